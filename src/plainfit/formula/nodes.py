@@ -1,0 +1,54 @@
+"""Formulas as immutable values. Two nodes are equal when they mean the same, wherever typed."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a node was typed: `text[start:end]`."""
+
+    text: str = ""
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    place: Place = field(default=Place(), compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Literal:
+    value: float | str | bool | tuple[float | str | bool, ...]
+    place: Place = field(default=Place(), compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function, or an operator by its sign: `+ - * / ^ < <= > >= == != and or not in`.
+
+    `**` is stored as `^`, `factor` as `C`, and a minus sign with one argument negates.
+    """
+
+    function: str
+    arguments: tuple["Node", ...]
+    options: tuple[tuple[str, Literal], ...] = ()
+    place: Place = field(default=Place(), compare=False, repr=False)
+
+
+Node: TypeAlias = Column | Literal | Call
+
+# The variables that a term multiplies, in the order of their first appearance in the formula.
+Term: TypeAlias = tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A formula multiplied out. The terms are in R's order: by degree, then as written."""
+
+    response: Node
+    intercept: bool
+    terms: tuple[Term, ...]
+    offsets: tuple[Node, ...] = ()

@@ -1,0 +1,89 @@
+"""The two things that every kind of input provides: a Source, and the Table it opens."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from plainfit.blocks import Block, ColumnType
+
+T = TypeVar("T")
+
+# A block holds about this many cells, so that memory does not grow with the rows.
+BLOCK_CELLS = 2_000_000
+SAMPLE_ROWS = 512
+
+
+def block_rows(columns: int) -> int:
+    return max(8_192, min(500_000, BLOCK_CELLS // max(columns, 1)))
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns that a job needs, spelled as the user spelled them."""
+
+    names: tuple[str, ...]
+    everything: bool = False
+    """Open all the other columns too."""
+    as_labels: frozenset[str] = frozenset()
+    """Used only as labels, as in `C(x)`: a number if every cell is one, else a category."""
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    """Kinds that a model remembers. They are applied, never inferred again."""
+
+
+class Table(ABC):
+    """Some columns of a source, with settled kinds, that can be read again and again."""
+
+    types: Mapping[str, ColumnType]
+    """By requested name; with `everything`, all the columns, in the source's order."""
+    rows: int | None
+    """The row count, where it is known without reading."""
+
+    @abstractmethod
+    def sample(self) -> Block:
+        """Up to about SAMPLE_ROWS rows, cheaply: evenly spaced if possible, else the first."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Callable[[], Block]]:
+        """One loader for each block, in order, and at least one.
+
+        The iterator is advanced by one thread at a time. The loaders run side by side, so
+        conversion belongs in them.
+        """
+
+
+class Source(ABC):
+    """An input whose paths are fixed, or whose columns are held, from the moment it is made."""
+
+    name: str
+    """For messages: 'houses.csv', 'the data frame'."""
+
+    @abstractmethod
+    def open(self, request: Request) -> Table:
+        """Raises MissingColumn if a requested name is not there."""
+
+
+class MissingColumn(Exception):
+    """Raised by `open` for the caller to word, since only it can point into the formula."""
+
+    def __init__(self, name: str, available: tuple[str, ...]) -> None:
+        super().__init__(name, available)
+        self.name = name
+        self.available = available
+
+
+class Revised(Exception):
+    """Raised while reading, when later rows overturn what the first ones suggested."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__(table)
+        self.table = table
+
+
+def settled(table: Table, work: Callable[[Table], T]) -> T:
+    """Do the first work on a table, starting again whenever the table is revised."""
+    while True:
+        try:
+            return work(table)
+        except Revised as revision:
+            table = revision.table
