@@ -1,0 +1,255 @@
+"""A column of each in-memory library, cut into runs of rows without copying the whole."""
+
+import datetime
+import decimal
+import math
+import numbers
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from plainfit.blocks import Codes, ColumnType
+from plainfit.sources.grid import BOOLEAN, CATEGORY, DATE, NUMBER, SINGLE, Cells, Unusable
+from plainfit.sources.labels import compacted, label_of, number_text
+
+DAY = np.timedelta64(1, "D")
+EPOCH = np.datetime64(0, "D")
+
+
+class Column(NamedTuple):
+    stored: ColumnType | None
+    """None for text, whose kind the reading rules decide."""
+    take: Callable[[slice], Cells]
+    pieces: Sequence[int] = ()
+    """The lengths of its separate runs of memory. A block inside one run needs no copy."""
+
+
+def column_of(values: Any) -> Column:
+    if isinstance(values, pl.Series):
+        return polars_column(values)
+    if isinstance(values, np.ndarray):
+        return numpy_column(values)
+    library = type(values).__module__.partition(".")[0]
+    if library == "pandas":
+        return pandas_column(getattr(values, "array", values))
+    if library == "pyarrow":
+        return arrow_column(values)
+    return object_column(values)
+
+
+def numpy_column(array: NDArray[Any]) -> Column:
+    kind = array.dtype.kind
+    if array.ndim != 1:
+        raise Unusable(f"an array of shape {array.shape}")
+    if isinstance(array, np.ma.MaskedArray):
+        stored = numpy_column(array.data).stored
+        return Column(stored, partial(_take_masked, array, stored))
+    if kind in "fiub":
+        view = array.view(np.uint8) if kind == "b" else array.view()
+        view.setflags(write=False)
+        single = kind == "f" and array.itemsize < 8
+        return Column(BOOLEAN if kind == "b" else SINGLE if single else NUMBER, view.__getitem__)
+    if kind in "Mm":
+        return Column(DATE if kind == "M" else NUMBER, lambda rows: _days(array[rows]))
+    if kind in "UST":
+        return Column(None, lambda rows: _object_text(array[rows].tolist()))
+    if kind == "O":
+        return object_column(array)
+    raise Unusable(f"{array.dtype} values")
+
+
+def _take_masked(array: Any, stored: ColumnType | None, rows: slice) -> Cells:
+    if stored is None:
+        return _object_text(array[rows].tolist())
+    values = numpy_column(array.data).take(rows)
+    assert isinstance(values, np.ndarray)
+    return np.where(np.ma.getmaskarray(array[rows]), np.nan, values)
+
+
+def _days(times: NDArray[Any]) -> NDArray[np.float64]:
+    days: NDArray[np.float64] = (times - EPOCH if times.dtype.kind == "M" else times) / DAY
+    return days
+
+
+def polars_type(dtype: pl.DataType) -> ColumnType | None:
+    kind = type(dtype)
+    if kind is pl.Float32 or kind is pl.Float16:
+        return SINGLE
+    if kind is pl.Float64 or dtype.is_numeric() or kind is pl.Duration:
+        return NUMBER
+    if kind is pl.String or kind is pl.Null or kind is pl.Time:
+        return None
+    if kind is pl.Boolean:
+        return BOOLEAN
+    if kind is pl.Date or kind is pl.Datetime:
+        return DATE
+    if isinstance(dtype, pl.Enum):
+        return ColumnType("category", tuple(dtype.categories.to_list()))
+    if kind is pl.Categorical:
+        return CATEGORY
+    raise Unusable(f"{dtype} values")
+
+
+def polars_cells(series: pl.Series) -> Cells:
+    dtype = series.dtype
+    kind = type(dtype)
+    if kind is pl.Float64 or kind is pl.Float32:
+        return series.to_numpy()
+    if kind is pl.String or kind is pl.Null or kind is pl.Time:
+        return series.cast(pl.String)
+    if isinstance(dtype, pl.Enum):
+        return Codes(physical_codes(series), tuple(dtype.categories.to_list()))
+    if isinstance(dtype, pl.Categorical):
+        return _categorical_codes(series, dtype)
+    if dtype.is_temporal():
+        return _days(series.to_numpy())
+    if kind is pl.Boolean:
+        return series.cast(pl.UInt8).to_numpy()
+    if kind in (pl.Decimal, pl.Int128, pl.UInt128, pl.Float16):
+        return series.cast(pl.Float64).to_numpy()
+    return series.to_numpy()
+
+
+def physical_codes(series: pl.Series) -> NDArray[np.int32]:
+    return series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def _categorical_codes(series: pl.Series, dtype: pl.Categorical) -> Codes:
+    """Categoricals share one list of labels, so keep only the stretch that this one uses."""
+    physical = series.to_physical()
+    low, high = physical.min(), physical.max()
+    if not isinstance(low, int) or not isinstance(high, int):
+        return Codes(physical_codes(series), ())
+    used = physical.unique().drop_nulls().sort() if high - low > 1_000 else None
+    if used is None:
+        stretch = pl.int_range(low, high + 1, dtype=physical.dtype, eager=True)
+        codes = physical_codes(physical - low if low else physical)
+        return Codes(codes, tuple(stretch.cat.to(dtype).to_list()))
+    codes = compacted(physical_codes(physical), used.to_numpy())
+    return Codes(codes, tuple(used.cat.to(dtype).to_list()))
+
+
+def polars_column(series: pl.Series) -> Column:
+    if type(series.dtype) is pl.Object:
+        return object_column(series.to_list())
+    stored = polars_type(series.dtype)
+    if series.n_chunks() > 1:
+        return Column(stored, lambda rows: polars_cells(series[rows]), series.chunk_lengths())
+    if stored is NUMBER and type(series.dtype) is pl.Float64 and not series.null_count():
+        return Column(stored, series.to_numpy().__getitem__)
+    return Column(stored, partial(_take_polars, series))
+
+
+def _take_polars(series: pl.Series, rows: slice) -> Cells:
+    return polars_cells(series if rows == slice(0, len(series)) else series[rows])
+
+
+def arrow_column(array: Any) -> Column:
+    import pyarrow as pa
+
+    array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    pieces = [len(piece) for piece in array.chunks]
+
+    def cut(rows: slice) -> Any:
+        return array[rows] if rows.step is None else array.take(np.arange(len(array))[rows])
+
+    if not pa.types.is_dictionary(array.type):
+        stored = polars_type(pl.Series(pa.array([], array.type)).dtype)
+        return Column(stored, lambda rows: polars_cells(pl.Series(cut(rows))), pieces)
+
+    def take(rows: slice) -> Codes:
+        coded = cut(rows).combine_chunks()
+        codes = coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        return Codes(codes, tuple(map(label_of, coded.dictionary.to_pylist())))
+
+    declared = (label_of(value) for piece in array.chunks for value in piece.dictionary.to_pylist())
+    levels = tuple(dict.fromkeys(declared)) if array.type.ordered else None
+    return Column(ColumnType("category", levels), take, pieces)
+
+
+def pandas_column(array: Any) -> Column:
+    """From one of pandas' extension arrays, none of which needs PyArrow unless it holds one."""
+    pd = sys.modules["pandas"]
+    dtype = array.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = tuple(map(label_of, dtype.categories.tolist()))
+        codes = array.codes
+        return Column(ColumnType("category", levels), lambda rows: Codes(codes[rows], levels))
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return arrow_column(array.__arrow_array__())
+    if isinstance(dtype, pd.StringDtype):
+        return Column(None, partial(_factorized, np.asarray(array)))
+    if isinstance(array, pd.arrays.NumpyExtensionArray):
+        return numpy_column(np.asarray(array))
+    if isinstance(dtype, pd.PeriodDtype):
+        return Column(DATE, lambda rows: _days(np.asarray(array[rows].to_timestamp())))
+    if dtype.kind in "Mm":
+        return numpy_column(np.asarray(array, dtype=dtype.base))
+    if dtype.kind in "fiub":
+        plain = np.dtype(dtype.type)
+        return Column(numpy_column(np.empty(0, plain)).stored, partial(_take_nullable, array))
+    return object_column(np.asarray(array, dtype=object))
+
+
+def _take_nullable(array: Any, rows: slice) -> Cells:
+    run = array[rows]
+    if np.any(run.isna()):
+        return np.asarray(run.to_numpy(dtype=np.float64, na_value=np.nan))
+    return numpy_column(np.asarray(run, dtype=array.dtype.type)).take(slice(None))
+
+
+def _factorized(array: NDArray[np.object_], rows: slice) -> Codes:
+    codes, labels = sys.modules["pandas"].factorize(array[rows])
+    return Codes(codes, tuple(map(label_of, labels.tolist())))
+
+
+def object_column(values: Sequence[Any] | NDArray[np.object_]) -> Column:
+    """Python objects: numbers, booleans or dates if all of them are, and otherwise text."""
+    if isinstance(values, np.ndarray) and "pandas" in sys.modules:
+        inferred = sys.modules["pandas"].api.types.infer_dtype(values, skipna=True)
+        if inferred == "string":
+            return Column(None, partial(_factorized, values))
+    kinds = {kind for kind in set(map(type, values)) if kind.__name__ not in _ABSENT}
+    for kind in kinds:
+        if issubclass(kind, list | tuple | dict | set | np.ndarray | complex):
+            raise Unusable(f"values of type {kind.__name__}")
+    if kinds and all(issubclass(kind, bool | np.bool_) for kind in kinds):
+        return Column(BOOLEAN, lambda rows: _object_numbers(values[rows]))
+    if kinds and all(issubclass(kind, numbers.Real | decimal.Decimal) for kind in kinds):
+        stored = SINGLE if kinds == {np.float32} else NUMBER
+        return Column(stored, lambda rows: _object_numbers(values[rows]))
+    if kinds and all(issubclass(kind, datetime.timedelta) for kind in kinds):
+        return Column(NUMBER, lambda rows: _days(np.array(_present(values[rows]), "m8[us]")))
+    return Column(None, lambda rows: _object_text(values[rows]))
+
+
+_ABSENT = frozenset({"NoneType", "NAType", "NaTType"})
+
+
+def _present(values: Any) -> list[Any]:
+    return [None if type(value).__name__ in _ABSENT else value for value in values]
+
+
+def _object_numbers(values: Any) -> NDArray[Any]:
+    array = np.array(values if isinstance(values, list) else values.tolist())
+    if array.dtype.kind in "fiu":
+        return array
+    return np.array(_present(values), dtype=np.float64)
+
+
+def _object_text(values: Any) -> pl.Series:
+    cells = [value if type(value) is str else _cell_text(value) for value in values]
+    return pl.Series(cells, dtype=pl.String)
+
+
+def _cell_text(value: Any) -> str | None:
+    if type(value).__name__ in _ABSENT:
+        return None
+    if isinstance(value, float | np.floating):
+        return None if math.isnan(value) else number_text(float(value))
+    return label_of(value)

@@ -1,0 +1,188 @@
+"""Tables that are already in memory."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from plainfit.blocks import Codes, ColumnType
+from plainfit.errors import PlainfitError, counted
+from plainfit.sources import base
+from plainfit.sources.columns import Column, column_of
+from plainfit.sources.grid import Chunk, Grid, Unusable
+
+# A bare array has no copy-on-write, so only a copy protects a fit from later edits to it.
+COPIED_CELLS = 1_000_000
+# Runs of memory shorter than this are cheaper to join than to fit one by one.
+SHORTEST_PIECE = 16_384
+
+
+class FrameGrid(Grid):
+    """Columns fetched by position, each when first needed, so that unused ones cost nothing."""
+
+    rows: int
+
+    def __init__(
+        self, name: str, header: Sequence[str], rows: int, fetch: Callable[[int], Any]
+    ) -> None:
+        self.name = name
+        self.header = tuple(header)
+        self.rows = rows
+        self._fetch = fetch
+        self._columns: dict[int, Column] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_columns": {}}
+
+    def _column(self, position: int) -> Column:
+        column = self._columns.get(position)
+        if column is None:
+            column = self._columns[position] = column_of(self._fetch(position))
+        return column
+
+    def stored(self, column: int) -> ColumnType | None:
+        return self._column(column).stored
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1:,} of {self.name}"
+
+    def sample(self, columns: Sequence[int]) -> Chunk:
+        if self.rows <= base.SAMPLE_ROWS:
+            return self._load(columns, 0, self.rows)
+        step = -(-self.rows // base.SAMPLE_ROWS)
+        # The last row stays out, since it may be a totals row.
+        rows = slice(0, self.rows - 1, step)
+        cells = {column: self._column(column).take(rows) for column in columns}
+        count = len(range(self.rows)[rows])
+        return Chunk(count, cells, lambda row: self.place(row * step), last=False)
+
+    def chunks(
+        self, columns: Sequence[int], plain: Collection[int] = ()
+    ) -> Iterator[Callable[[], Chunk]]:
+        size = base.block_rows(len(columns))
+        if self.rows <= min(size, SHORTEST_PIECE):
+            yield partial(self._load, columns, 0, self.rows)
+            return
+        for first, end in pairwise(self._seams(columns)):
+            count = -(-(end - first) // size)
+            edges = [first + (end - first) * block // count for block in range(count + 1)]
+            for start, stop in pairwise(edges):
+                yield partial(self._load, columns, start, stop)
+
+    def _seams(self, columns: Sequence[int]) -> list[int]:
+        ends = {end for column in columns for end in accumulate(self._column(column).pieces)}
+        seams = [0]
+        if len(ends) * SHORTEST_PIECE <= self.rows:
+            seams += sorted(ends - {0, self.rows})
+        return [*seams, self.rows]
+
+    def _load(self, columns: Sequence[int], start: int, stop: int) -> Chunk:
+        rows = slice(start, stop)
+        cells = {column: self._column(column).take(rows) for column in columns}
+        return Chunk(stop - start, cells, lambda row: self.place(start + row), stop == self.rows)
+
+    def last_words(self, chunk: Chunk) -> list[str]:
+        words = []
+        for position in range(len(self.header)):
+            try:
+                cells = self._column(position).take(slice(self.rows - 1, self.rows))
+            except Unusable:
+                continue
+            if isinstance(cells, Codes) and cells.codes[0] >= 0:
+                words.append(cells.labels[cells.codes[0]])
+            elif isinstance(cells, pl.Series):
+                words += cells.drop_nulls().to_list()
+        return words
+
+
+def polars_grid(frame: pl.DataFrame, name: str = "the data frame") -> FrameGrid:
+    return FrameGrid(name, frame.columns, frame.height, frame.clone().to_series)
+
+
+def frame_grid(data: Any) -> FrameGrid:
+    if isinstance(data, pl.DataFrame):
+        return polars_grid(data)
+    library, kind = type(data).__module__.partition(".")[0], type(data).__name__
+    families = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(data).__mro__}
+    if ("pandas", "DataFrame") in families:
+        held = data.copy(deep=False)
+        header = [str(name) for name in held.columns.tolist()]
+        # Indexing builds a Series, which costs as much as a whole small fit.
+        return FrameGrid("the data frame", header, len(held), held._get_column_array)
+    if library == "pyarrow" and kind in ("Table", "RecordBatch"):
+        return FrameGrid("the table", data.column_names, data.num_rows, data.column)
+    if isinstance(data, Mapping):
+        return _columns_grid(data)
+    if ("pandas", "Series") in families and data.index.inferred_type == "string":
+        return _columns_grid(data.to_dict())
+    if isinstance(data, np.ndarray | np.void) and data.dtype.names:
+        return _columns_grid({name: data[name] for name in data.dtype.names})
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return _columns_grid({name: [row.get(name) for row in data] for name in names})
+    raise PlainfitError(_not_a_table(data))
+
+
+def _not_a_table(data: Any) -> str:
+    if isinstance(data, np.ndarray):
+        return (
+            "A NumPy array has no column names. Use plainfit.fit_arrays(X, y), or give a dict of "
+            "columns such as {'x': X[:, 0], 'y': y}."
+        )
+    empty = isinstance(data, list | tuple) and not data
+    found = "an empty list" if empty else f"a value of type {type(data).__name__}"
+    return (
+        f"Cannot read {found} as a table. Give a path, a glob or a list of paths; a pandas, Polars "
+        "or PyArrow table; a dict of columns; or a list of rows, each a dict."
+    )
+
+
+def _is_scalar(value: Any) -> bool:
+    return (
+        isinstance(value, str | bytes | os.PathLike)
+        or not hasattr(value, "__iter__")
+        or getattr(value, "ndim", 1) == 0
+    )
+
+
+def _columns_grid(data: Mapping[Any, Any]) -> FrameGrid:
+    """Scalars alone make one row; beside longer columns they are repeated."""
+    share = COPIED_CELLS // max(len(data), 1)
+    held = {name: _held(name, v, share) for name, v in data.items() if not _is_scalar(v)}
+    rows = same_length(held) if held else 1
+    columns = [held[name] if name in held else _repeated(data[name], rows) for name in data]
+    return FrameGrid("the data", [str(name) for name in data], rows, columns.__getitem__)
+
+
+def _repeated(value: Any, rows: int) -> list[Any]:
+    return [value[()] if isinstance(value, np.ndarray) else value] * rows
+
+
+def _held(name: Any, values: Any, most_copied: int) -> Any:
+    library = type(values).__module__.partition(".")[0]
+    if isinstance(values, np.ndarray):
+        return values.copy() if values.size <= most_copied else values
+    if isinstance(values, pl.Series):
+        return values.clone()
+    if isinstance(values, Mapping | set | frozenset) or hasattr(values, "columns"):
+        raise PlainfitError(
+            f"Column {name!r} is a {type(values).__name__}. Give its values in order, as a list."
+        )
+    if library == "pandas":
+        return values.copy(deep=False) if hasattr(values, "array") else values.copy()
+    return values if library == "pyarrow" else list(values)
+
+
+def same_length(columns: Mapping[Any, Any]) -> int:
+    lengths = {len(values): name for name, values in reversed(list(columns.items()))}
+    if len(lengths) > 1:
+        (one, first), (other, second) = list(lengths.items())[:2]
+        raise PlainfitError(
+            f"Column {first!r} has {counted(one, 'value')} but {second!r} has {other:,}. "
+            "Give every column one value for each row."
+        )
+    return next(iter(lengths), 0)

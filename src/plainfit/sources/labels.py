@@ -1,0 +1,98 @@
+"""Text as the levels of a category."""
+
+import datetime
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from plainfit.blocks import Codes
+from plainfit.errors import listed
+
+# In a column of numbers or dates these mean "missing", in any letter case.
+MARKERS = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n", "?", ".", "..", "..."}
+    | {"-", "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+
+
+def tidy(text: str) -> str:
+    """The one spelling of text that differs only in outer spaces, composition or line ends."""
+    if text.isascii():
+        return text.strip().replace("\r\n", "\n")
+    return unicodedata.normalize("NFC", text.strip("\ufeff\u200b").strip()).replace("\r\n", "\n")
+
+
+def label_of(value: Any) -> str:
+    """A value as a label: 4 and 4.0 are both '4', and a date is in ISO form."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(sep=" ").removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
+
+
+def number_text(value: float) -> str:
+    """A true number among text cells, spelled so that its point cannot pass for a thousands mark."""
+    text = label_of(value)
+    return text + "0" if text[-4:-3] == "." and "e" not in text else text
+
+
+def compacted(codes: NDArray[Any], used: NDArray[Any]) -> NDArray[np.int32]:
+    """Renumber codes by their position in `used`, which is sorted."""
+    renumbered = np.full(int(used[-1]) + 2, -1, np.int32)
+    renumbered[used] = np.arange(len(used))
+    return renumbered.take(codes)
+
+
+def coded(text: pl.Series) -> Codes:
+    labels = text.unique(maintain_order=True).drop_nulls()
+    codes = text.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
+    return Codes(codes.to_numpy(), tuple(labels.to_list()))
+
+
+def tidied(raw: Codes, missing: Collection[str] = ()) -> Codes:
+    """Merge the labels that are one level, and turn blank ones into missing rows."""
+    spellings = tuple(map(tidy, raw.labels))
+    levels = tuple(label for label in dict.fromkeys(spellings) if label and label not in missing)
+    if len(levels) == len(spellings):
+        return Codes(raw.codes, levels)
+    position = {label: code for code, label in enumerate(levels)}
+    renumbered = np.array([*(position.get(label, -1) for label in spellings), -1], np.int32)
+    return Codes(renumbered.take(raw.codes), levels)
+
+
+def label_notes(name: str, labels: Iterable[str]) -> list[str]:
+    """Sentences on the levels of one category that may not be what the user takes them for."""
+    alike = defaultdict(list)
+    for label in labels:
+        alike[label.casefold().removesuffix(".") or label].append(label)
+    notes = []
+    markers = sorted(
+        label
+        for group in alike.values()
+        for label in group
+        if label.casefold() in MARKERS or label.casefold() == "none"
+    )
+    if markers:
+        kept = "is kept as a level" if len(markers) == 1 else "are kept as levels"
+        notes.append(
+            f"In {name}, {listed([repr(label) for label in markers])} {kept}. To leave such rows "
+            f"out, read the data with missing={markers!r} (--missing)."
+        )
+    twins = [" / ".join(map(repr, sorted(group))) for group in alike.values() if len(group) > 1]
+    if twins:
+        notes.append(
+            f"In {name}, some labels differ only by letter case or a final period, and are kept "
+            f"as separate levels: {listed(sorted(twins), most=4)}. If they mean the same, spell "
+            "them alike."
+        )
+    return notes
