@@ -1,0 +1,45 @@
+"""R's formula notation: from text to immutable terms. Nothing is ever run as Python."""
+
+from plainfit.formula.grammar import Formula, parse
+from plainfit.formula.messages import error_at, missing_column, refuse_unquoted
+from plainfit.formula.nodes import Call, Column, Literal, Node, Place, Term, Terms
+from plainfit.formula.parser import parse_condition, parse_expression
+from plainfit.formula.queries import (
+    columns_of,
+    degree_of,
+    is_category,
+    learns,
+    option,
+    walk,
+    without_wrapper,
+)
+from plainfit.formula.spelling import label, spell, spell_number
+from plainfit.formula.terms import expand
+
+__all__ = [
+    "Call",
+    "Column",
+    "Formula",
+    "Literal",
+    "Node",
+    "Place",
+    "Term",
+    "Terms",
+    "columns_of",
+    "degree_of",
+    "error_at",
+    "expand",
+    "is_category",
+    "label",
+    "learns",
+    "missing_column",
+    "option",
+    "parse",
+    "parse_condition",
+    "parse_expression",
+    "refuse_unquoted",
+    "spell",
+    "spell_number",
+    "walk",
+    "without_wrapper",
+]

@@ -1,0 +1,254 @@
+"""Read a formula. After the `~`, operators combine terms, and do no arithmetic.
+
+From loosest to tightest they are `+ -`, `* /`, `:` and `^`. A run at one level is kept flat, so
+that thousands of terms make a wide tree, not a deep one:
+
+    a + b:c - 1   ->   Sum(+ a, + Chain(b, : c), - Intercept)
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TypeAlias
+
+from plainfit.errors import PlainfitError
+from plainfit.formula.functions import is_constant, refuse_as_operand
+from plainfit.formula.messages import error_at
+from plainfit.formula.nodes import Call, Column, Literal, Node, Place
+from plainfit.formula.parser import Parser
+from plainfit.formula.queries import columns_of, walk, without_wrapper
+from plainfit.formula.spelling import ATOM, BINDING, COMPARISON, NEGATION, binding_of
+from plainfit.formula.tokens import Token, back_ticked
+
+
+@dataclass(frozen=True)
+class Intercept:
+    present: bool
+    place: Place
+
+
+@dataclass(frozen=True)
+class Dot:
+    place: Place
+
+
+@dataclass(frozen=True)
+class Power:
+    """`x^2`, which stands for `I(x^2)` unless x turns out to be a category."""
+
+    base: Node
+    variable: Node
+    place: Place
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """`(a + b + c)^2`."""
+
+    base: "Part"
+    degree: int
+    place: Place
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Parts joined, from left to right, by `:`, `*` or `/`."""
+
+    first: "Part"
+    rest: tuple[tuple[str, "Part"], ...]
+    place: Place
+
+
+@dataclass(frozen=True)
+class Sum:
+    """Parts, each with its sign."""
+
+    parts: tuple[tuple[str, "Part"], ...]
+    place: Place
+
+
+Part: TypeAlias = Node | Intercept | Dot | Power | Crossing | Chain | Sum
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula as written. Multiplying it out needs the table: see `expand`."""
+
+    text: str
+    response: Node = field(compare=False, repr=False)
+    right: Part = field(compare=False, repr=False)
+    names: tuple[str, ...] = field(compare=False, repr=False)
+    """The columns named, in order, with those that are only removed."""
+    as_labels: frozenset[str] = field(compare=False, repr=False)
+    """The columns that appear only as `C(column)`."""
+    has_dot: bool = field(compare=False, repr=False)
+
+
+@lru_cache(maxsize=256)
+def parse(text: str) -> Formula:
+    """Read a formula such as `log(price) ~ area * town`."""
+    parser = _FormulaParser(text)
+    response = parser.response()
+    right = parser.sum()
+    parser.finish()
+    nodes = [node for variable in (response, *parser.variables) for node in walk(variable)]
+    names = tuple(dict.fromkeys(node.name for node in nodes if isinstance(node, Column)))
+    # In the order written, a function's first argument comes right after it.
+    used_otherwise = {
+        node.name
+        for before, node in zip([None, *nodes], nodes, strict=False)
+        if isinstance(node, Column) and not (isinstance(before, Call) and before.function == "C")
+    }
+    return Formula(text, response, right, names, frozenset(names) - used_otherwise, parser.has_dot)
+
+
+class _FormulaParser(Parser):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.variables: list[Node] = []
+        self.has_dot = False
+
+    def response(self) -> Node:
+        first = self.peek()
+        if "~" not in self.text or first.kind == "~":
+            raise error_at(
+                Place(self.text, first.start, len(self.text)),
+                "A formula needs a response, then '~', then the predictors.",
+                "Write it like price ~ area + bedrooms.",
+            )
+        node = self.expression()
+        refuse_as_operand(node)
+        if binding_of(node) != ATOM:
+            node = self.combine("I", (node,), first)
+        if not self.accept("~"):
+            raise self.unexpected("'~'")
+        if not columns_of(node):
+            raise error_at(node.place, "The response names no column.", _as_a_name(first))
+        return node
+
+    def sum(self) -> Part:
+        first = self.peek()
+        parts: list[tuple[str, Part]] = []
+        with self.nested():
+            while not parts or self.peek().kind in ("+", "-"):
+                parts.append((self._sign(), self._chain(("*", "/"), self._interaction)))
+        self._refuse_condition()
+        if len(parts) == 1 and parts[0][0] == "+":
+            return parts[0][1]
+        return Sum(tuple(parts), self.since(first))
+
+    def _sign(self) -> str:
+        """Text that was pasted together may read `a + -1`, or `a + + b`."""
+        sign = "+"
+        while sign == "+" and self.peek().kind in ("+", "-"):
+            sign = self.take().kind
+        return sign
+
+    def _interaction(self) -> Part:
+        return self._chain((":",), self._power)
+
+    def _chain(self, operators: tuple[str, ...], operand: Callable[[], Part]) -> Part:
+        first = self.peek()
+        head = operand()
+        rest = []
+        while self.peek().kind in operators:
+            rest.append((self.take().kind, operand()))
+        if not rest:
+            return head
+        for part in (head, *(part for _, part in rest)):
+            if isinstance(part, Intercept):
+                raise _not_a_term(part.place)
+        return Chain(head, tuple(rest), self.since(first))
+
+    def _power(self) -> Part:
+        first = self.peek()
+        base = self._atom()
+        if not self.accept("^"):
+            return base
+        exponent = self.expression(NEGATION)
+        if columns_of(exponent) or isinstance(base, Intercept):
+            raise _not_a_term(self.since(first))
+        if isinstance(base, Power):
+            return self._raised(base.base, base.variable, exponent, first)
+        if isinstance(base, Node):
+            return self._raised(base, base, exponent, first)
+        return self._crossed(base, exponent, first)
+
+    def _raised(self, base: Node, variable: Node, exponent: Node, first: Token) -> Power:
+        if exponent != Literal(1.0):
+            power = self.combine("^", (without_wrapper(variable), exponent), first)
+            variable = self.combine("I", (power,), first)
+        return Power(base, variable, self.since(first))
+
+    def _crossed(self, base: Part, exponent: Node, first: Token) -> Crossing:
+        degree = exponent.value if isinstance(exponent, Literal) else None
+        single_term = isinstance(base, Chain) and base.rest[0][0] == ":"
+        if single_term or not (isinstance(degree, float) and degree.is_integer() and degree >= 1):
+            raise error_at(
+                self.since(first),
+                "Here '^' crosses a sum of terms, up to a whole degree: (a + b + c)^2.",
+                "For arithmetic, use I(): I((a + b)^0.5), I((a * b)^2).",
+            )
+        return Crossing(base, int(degree), self.since(first))
+
+    def _atom(self) -> Part:
+        token = self.peek()
+        if self.accept("("):
+            part = self.sum()
+            self.close(token)
+            return part
+        if self.accept("."):
+            self.has_dot = True
+            return Dot(self.at(token))
+        if token.kind == "number":
+            return self._intercept()
+        if token.kind == "text":
+            raise error_at(self.at(token), "Text in quotes cannot be a term.", _as_a_name(token))
+        node = self.variable()
+        if isinstance(node, Literal):
+            refuse_as_operand(node)
+        if is_constant(node) and not (isinstance(node, Call) and node.function == "offset"):
+            raise error_at(
+                node.place,
+                "This term is the same in every row.",
+                "For a constant, write 1. An awkward name takes back-ticks: `floor area`.",
+            )
+        self.variables.append(node)
+        return node
+
+    def _intercept(self) -> Intercept:
+        token = self.take()
+        if self.peek().kind in ("name", "stray"):
+            raise self.unexpected("an operator")
+        if float(token.typed) not in (0, 1):
+            raise _not_a_term(self.at(token), f" {_as_a_name(token)}")
+        return Intercept(float(token.typed) == 1, self.at(token))
+
+    def _refuse_condition(self) -> None:
+        """Say what to write for the operators that have no meaning between terms."""
+        token = self.peek()
+        if token.typed == "|":
+            advice = "For a separate intercept in each group, add it as a term: + C(group)."
+        elif token.typed == "%in%":
+            advice = "To nest b in a, write a/b. A condition goes inside I()."
+        elif token.kind == "~":
+            advice = "A formula has one '~'."
+        elif token.kind == "=" or (BINDING.get(token.kind) == COMPARISON and token.kind != "in"):
+            advice = "As a term, a condition goes inside I(): I(x > 5). To choose rows, use where."
+        elif token.kind == ",":
+            advice = "Join terms with '+'."
+        else:
+            return
+        raise self.unexpected("'+' or another operator on terms", advice)
+
+
+def _not_a_term(place: Place, more_advice: str = "") -> PlainfitError:
+    return error_at(
+        place,
+        "Operators between terms do no arithmetic: the only numbers are + 0, + 1 and - 1.",
+        f"Put arithmetic inside I(), as in I(x/1000).{more_advice}",
+    )
+
+
+def _as_a_name(token: Token) -> str:
+    return f"For a column of this name, write {back_ticked(token.content)}."

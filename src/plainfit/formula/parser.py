@@ -1,0 +1,283 @@
+"""Read expressions: what goes inside a function, before the `~`, and in `where`.
+
+Precedence climbing: `expression(SUM)` reads operators that bind at least as tightly as `+`, so in
+`a + b * c > 1` it stops before the `>`.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+from plainfit.errors import PlainfitError
+from plainfit.formula.functions import (
+    known_function,
+    make_call,
+    refuse_as_operand,
+    refuse_learning,
+)
+from plainfit.formula.messages import error_at
+from plainfit.formula.nodes import Call, Column, Literal, Node, Place
+from plainfit.formula.queries import columns_of
+from plainfit.formula.spelling import BINDING, COMPARISON, NEGATION, NOT, OR, POWER
+from plainfit.formula.tokens import KEYWORDS, TRUTHS, Token, back_ticked, tokenize
+
+# Comparing, hashing and pickling nodes all recurse, and must stay within Python's stack.
+MAX_DEPTH = 64
+
+_CLOSING = {"(": ")", "[": "]"}
+_WORDS = ("name", "number", "stray", "truth")
+
+
+@lru_cache(maxsize=256)
+def parse_expression(text: str) -> Node:
+    """Read one expression, such as `log(area) - 2 * x`."""
+    parser = Parser(text)
+    node = parser.expression()
+    parser.finish()
+    return node
+
+
+@lru_cache(maxsize=256)
+def parse_condition(text: str) -> Node:
+    """Read the condition of a `where`."""
+    node = parse_expression(text)
+    refuse_as_operand(node)
+    refuse_learning(node, "in where, which chooses those rows")
+    if not columns_of(node):
+        raise error_at(
+            node.place,
+            "This condition names no column.",
+            "Quotes make text. An awkward name takes back-ticks: `floor area` > 100.",
+        )
+    return node
+
+
+class Parser:
+    """A position in a text, and the grammar of expressions."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._tokens = tokenize(text)
+        self._position = 0
+        self._nesting = 0
+        self._heights: dict[int, int] = {}
+
+    def peek(self, ahead: int = 0) -> Token:
+        return self._tokens[min(self._position + ahead, len(self._tokens) - 1)]
+
+    def take(self) -> Token:
+        token = self.peek()
+        self._position += 1
+        return token
+
+    def accept(self, kind: str) -> bool:
+        found = self.peek().kind == kind
+        self._position += found
+        return found
+
+    def since(self, first: Token) -> Place:
+        """From that token to the last one taken."""
+        return Place(self.text, first.start, self._tokens[self._position - 1].end)
+
+    def at(self, token: Token) -> Place:
+        return Place(self.text, token.start, token.end)
+
+    def close(self, opening: Token) -> None:
+        closing = _CLOSING[opening.kind]
+        if self.peek().kind == "end":
+            raise error_at(self.at(opening), "This bracket is never closed.", f"Add a '{closing}'.")
+        if not self.accept(closing):
+            raise self.unexpected(f"'{closing}'")
+
+    def finish(self) -> None:
+        if self.peek().kind != "end":
+            raise self.unexpected("an operator")
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        self._nesting += 1
+        if self._nesting > MAX_DEPTH:
+            raise _too_deep(self.at(self.peek()))
+        yield
+        self._nesting -= 1
+
+    def expression(self, least_binding: int = OR) -> Node:
+        first = self.peek()
+        with self.nested():
+            node = self._prefixed()
+            while BINDING.get(self._next_operator(), 0) >= least_binding:
+                node = self._operation(node, first)
+        return node
+
+    def variable(self) -> Node:
+        """A column, or a call of a function."""
+        token = self.peek()
+        if token.kind not in ("name", "quoted"):
+            raise self.unexpected("a column's name")
+        self.take()
+        if token.kind == "quoted" or self.peek().kind != "(":
+            return Column(token.content, self.at(token))
+        return self._list(token) if token.typed == "c" else self._call(token)
+
+    def combine(self, function: str, operands: tuple[Node, ...], first: Token) -> Call:
+        """An operator's node, or `I`'s, over the text from `first` to here."""
+        for operand in operands[:1] if function == "in" else operands:
+            refuse_as_operand(operand)
+        return self._within_depth(Call(function, operands, place=self.since(first)))
+
+    def unexpected(self, wanted: str, advice: str = "") -> PlainfitError:
+        """The error for the next token, which does not belong."""
+        token = self.peek()
+        if token.kind == "unclosed":
+            return error_at(
+                self.at(token), "This quote is never closed.", f"Add a {token.typed[0]}."
+            )
+        if token.kind == "end":
+            message = f"Expected {wanted}, but the text {'ends' if self._position else 'is empty'}."
+            return error_at(self.at(token), message, advice)
+        if words := self._run_of_words():
+            name = back_ticked(self.text[words.start : words.end])
+            advice = advice or f"If this is one column's name, put it in back-ticks: {name}."
+        message = f"Expected {wanted}, but found {token.typed[:40]!r}."
+        return error_at(words or self.at(token), message, advice)
+
+    def _run_of_words(self) -> Place | None:
+        """The words around the next token, which may be a name such as `1st floor area`."""
+        tokens, first, last = self._tokens, self._position, self._position
+        if first and tokens[first - 1].typed == "in" and tokens[first].kind in _WORDS:
+            first -= 1
+        elif tokens[first].kind not in _WORDS and tokens[first].typed not in KEYWORDS:
+            return None
+        while first and tokens[first - 1].kind in _WORDS:
+            first -= 1
+        while tokens[last + 1].kind in _WORDS:
+            last += 1
+        return Place(self.text, tokens[first].start, tokens[last].end)
+
+    def _next_operator(self) -> str:
+        kind = self.peek().kind
+        if kind == "not" and self.peek(1).kind == "in":
+            return "in"
+        return "==" if kind == "=" else kind
+
+    def _operation(self, left: Node, first: Token) -> Node:
+        operator = self._next_operator()
+        binding = BINDING[operator]
+        negated = self.accept("not")
+        self.take()
+        if operator == "in":
+            right: Node = self._members()
+        else:
+            right = self.expression(NEGATION if binding == POWER else binding + 1)
+        if binding == COMPARISON and BINDING.get(self._next_operator()) == COMPARISON:
+            raise error_at(
+                self.at(self.peek()),
+                "Comparisons cannot be chained.",
+                "Join them with 'and': 1 < x and x < 5.",
+            )
+        node = self.combine(operator, (left, right), first)
+        return self.combine("not", (node,), first) if negated else node
+
+    def _prefixed(self) -> Node:
+        first = self.peek()
+        if self.accept("not"):
+            return self.combine("not", (self.expression(NOT),), first)
+        if self.accept("+"):
+            return self.expression(NEGATION)
+        if self.accept("-"):
+            operand = self.expression(NEGATION)
+            if isinstance(operand, Literal) and isinstance(operand.value, float):
+                return Literal(0.0 - operand.value, self.since(first))
+            return self.combine("-", (operand,), first)
+        if self.accept("("):
+            node = self.expression()
+            self.close(first)
+            return node
+        if first.kind == "[":
+            return self._list(first)
+        if first.kind in ("number", "text", "truth"):
+            return Literal(self._value(), self.at(first))
+        if first.kind not in ("name", "quoted"):
+            advice = "To negate a condition, write 'not'." if first.kind == "~" else ""
+            raise self.unexpected("a column's name or a value", advice)
+        return self.variable()
+
+    def _value(self) -> float | str | bool:
+        token = self.take()
+        if token.kind == "text":
+            return token.content
+        if token.kind == "truth":
+            return TRUTHS[token.typed]
+        if math.isinf(number := float(token.typed)):
+            raise error_at(self.at(token), "This number is too large.", "The limit is 1.8e308.")
+        return number
+
+    def _members(self) -> Literal:
+        first = self.peek()
+        if first.typed == "c" and self.peek(1).kind == "(":
+            self.take()
+        if self.peek().kind not in _CLOSING:
+            words = self._run_of_words()
+            advice = 'Write it like town in ["Bangor", "Bath"]'
+            if words:
+                advice += (
+                    f", or a name in back-ticks: {back_ticked(self.text[words.start : words.end])}"
+                )
+            raise self.unexpected("a list", f"{advice}.")
+        return self._list(first)
+
+    def _list(self, first: Token) -> Literal:
+        opening = self.take()
+        items = []
+        while self.peek().kind not in (_CLOSING[opening.kind], "end"):
+            items.append(self._item())
+            if not self.accept(","):
+                break
+        self.close(opening)
+        return Literal(tuple(items), self.since(first))
+
+    def _item(self) -> float | str | bool:
+        if self.peek().kind in ("text", "truth"):
+            return self._value()
+        sign = -1.0 if self.accept("-") else 1.0
+        if self.peek().typed in ("Inf", "inf"):
+            self.take()
+            return sign * math.inf
+        if self.peek().kind != "number":
+            raise self.unexpected("a value", "A list holds numbers, or text in quotes.")
+        return sign * float(self._value()) + 0.0
+
+    def _call(self, name: Token) -> Call:
+        function = known_function(name.typed, self.at(name))
+        opening = self.take()
+        positional: list[Node] = []
+        named: dict[str, Node] = {}
+        while self.peek().kind not in (")", "end"):
+            key = self.peek()
+            if function != "I" and key.kind == "name" and self.peek(1).kind == "=":
+                if key.typed in named:
+                    raise error_at(self.at(key), f"{key.typed}= is given twice.", "Remove one.")
+                self._position += 2
+                named[key.typed] = self.expression()
+            else:
+                positional.append(self.expression())
+            if not self.accept(","):
+                break
+        self.close(opening)
+        return self._within_depth(make_call(function, positional, named, self.since(name)))
+
+    def _within_depth(self, call: Call) -> Call:
+        below = [self._heights[id(part)] for part in call.arguments if isinstance(part, Call)]
+        self._heights[id(call)] = height = 1 + max(below, default=0)
+        if height > MAX_DEPTH:
+            raise _too_deep(call.place)
+        return call
+
+
+def _too_deep(place: Place) -> PlainfitError:
+    return error_at(
+        place,
+        f"This nests or chains more than {MAX_DEPTH} operations.",
+        "Use 'in [..]' for many alternatives, or add the result to the table as a column.",
+    )

@@ -1,0 +1,158 @@
+"""Multiply a formula out into terms, by R's rules.
+
+Variables are numbered as they first appear, and a term is a set of those numbers:
+
+    b * a - b   ->   {0}, {1}, {0, 1} without {0}   ->   a, b:a
+"""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TypeAlias
+
+from plainfit.formula.grammar import Chain, Crossing, Dot, Formula, Intercept, Part, Power, Sum
+from plainfit.formula.messages import error_at
+from plainfit.formula.nodes import Call, Column, Node, Place, Terms
+from plainfit.formula.queries import columns_of, is_category, without_wrapper
+from plainfit.formula.spelling import label, spell
+
+MAX_TERMS = 20_000
+MAX_TERM_DEGREE = 20
+# Terms made along the way, with repeats and those later removed. This bounds the time.
+_MAX_STEPS = 1_000_000
+
+# A dictionary, as a set that keeps its order.
+_TermSet: TypeAlias = dict[frozenset[int], None]
+
+
+@lru_cache(maxsize=256)
+def expand(formula: Formula, categories: frozenset[str], dot: tuple[str, ...] = ()) -> Terms:
+    """The formula's terms, given the columns that are categories and those `.` may stand for."""
+    in_response = columns_of(formula.response)
+    expansion = _Expansion(categories, [name for name in dot if name not in in_response])
+    found = expansion.terms_of(formula.right)
+    variables = list(expansion.numbers)
+    terms = tuple(
+        tuple(variables[number] for number in sorted(term)) for term in sorted(found, key=len)
+    )
+    used = [variables[number] for number in sorted(frozenset().union(*found))]
+    _refuse_response(formula.response, [*used, *expansion.offsets])
+    _refuse_same_label(used)
+    return Terms(formula.response, expansion.intercept, terms, tuple(expansion.offsets))
+
+
+class _Expansion:
+    def __init__(self, categories: frozenset[str], dot: list[str]) -> None:
+        self.numbers: dict[Node, int] = {}
+        self.offsets: dict[Node, None] = {}
+        self.intercept = True
+        self._categories = categories
+        self._dot = dot
+        self._steps = 0
+
+    def terms_of(self, part: Part, removing: bool = False, additive: bool = True) -> _TermSet:
+        """`removing`: under an odd number of minus signs. `additive`: under nothing but plus."""
+        match part:
+            case Sum():
+                return self._sum(part, removing, additive)
+            case Chain():
+                return self._chain(part, removing)
+            case Crossing():
+                return self._crossing(part, removing)
+            case Intercept():
+                self.intercept = part.present != removing
+                return {}
+            case Dot():
+                return self._gather(
+                    (self._term(Column(name, part.place)) for name in self._dot), part.place
+                )
+            case Power():
+                self._refuse_category(part)
+                return {self._term(part.variable): None}
+            case Call(function="offset"):
+                if not additive:
+                    raise error_at(
+                        part.place,
+                        "An offset can only be added.",
+                        "Write it like y ~ x + offset(z), or offset(-z).",
+                    )
+                self.offsets[part.arguments[0]] = None
+                return {}
+            case _:
+                return {self._term(part): None}
+
+    def _term(self, variable: Node) -> frozenset[int]:
+        return frozenset([self.numbers.setdefault(variable, len(self.numbers))])
+
+    def _sum(self, total: Sum, removing: bool, additive: bool) -> _TermSet:
+        terms: _TermSet = {}
+        for sign, part in total.parts:
+            if sign == "+":
+                self._gather(self.terms_of(part, removing, additive), total.place, terms)
+            else:
+                for term in self.terms_of(part, not removing, additive=False):
+                    terms.pop(term, None)
+        return terms
+
+    def _chain(self, chain: Chain, removing: bool) -> _TermSet:
+        left = self.terms_of(chain.first, removing, additive=False)
+        for operator, part in chain.rest:
+            right = self.terms_of(part, removing, additive=False)
+            outer = [frozenset().union(*left)] if operator == "/" else left
+            kept = {":": [], "*": [*left, *right], "/": [*left]}[operator]
+            products = (a | b for a in outer for b in right)
+            left = self._gather(products, chain.place, self._gather(kept, chain.place))
+        return left
+
+    def _crossing(self, crossing: Crossing, removing: bool) -> _TermSet:
+        terms = base = self.terms_of(crossing.base, removing, additive=False)
+        for _ in range(min(crossing.degree, len(base)) - 1):
+            terms = self._gather((a | b for a in base for b in terms), crossing.place)
+        return terms
+
+    def _gather(
+        self, terms: Iterable[frozenset[int]], place: Place, into: _TermSet | None = None
+    ) -> _TermSet:
+        """Collect distinct terms, and stop at the first that passes a limit."""
+        found = {} if into is None else into
+        for term in terms:
+            found[term] = None
+            self._steps += 1
+            if len(term) > MAX_TERM_DEGREE:
+                message = f"A term here multiplies more than {MAX_TERM_DEGREE} variables."
+            elif len(found) > MAX_TERMS or self._steps > _MAX_STEPS:
+                message = f"This multiplies out to too many terms: the limit is {MAX_TERMS:,}."
+            else:
+                continue
+            raise error_at(place, message, "Use fewer variables or a lower degree: (a + b + c)^2.")
+        return found
+
+    def _refuse_category(self, power: Power) -> None:
+        if is_category(power.base, self._categories):
+            raise error_at(
+                power.place,
+                f"{label(power.base)!r} is a category, so it has no powers.",
+                "Remove the power. To cross several terms, write (a + b)^2.",
+            )
+
+
+def _refuse_response(response: Node, variables: Iterable[Node]) -> None:
+    bare = without_wrapper(response)
+    for variable in variables:
+        if without_wrapper(variable) == bare:
+            raise error_at(
+                variable.place,
+                f"The response, {label(response)!r}, is also among the predictors.",
+                "Remove it from the right of the '~'.",
+            )
+
+
+def _refuse_same_label(variables: Iterable[Node]) -> None:
+    seen: dict[str, Node] = {}
+    for variable in variables:
+        earlier = seen.setdefault(label(variable), variable)
+        if earlier is not variable:
+            raise error_at(
+                variable.place,
+                f"{spell(earlier)} and {spell(variable)} would give coefficients the same name.",
+                "Write it the same way each time, or rename the column.",
+            )
