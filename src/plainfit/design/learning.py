@@ -14,14 +14,14 @@ import numpy as np
 
 from plainfit.blocks import Block
 from plainfit.design.expressions import Floats, Learnt, Scope, evaluate, required_columns
-from plainfit.design.polynomials import Recurrence, join, recurrence_of
+from plainfit.design.polynomials import Recurrence, column_errors, join, recurrence_of
 from plainfit.errors import counted
 from plainfit.formula import Call, Column, Node, degree_of, error_at, learns, spell, walk
 
 # Sums of larger values could overflow.
 _LARGEST = 1e290
-# A link this small, beside the spread of the values, is rounding error.
-_SMALLEST_LINK = 1e-13
+# R's poly gives up at about the same point.
+_LARGEST_COLUMN_ERROR = 1e-7
 
 
 @dataclass(frozen=True)
@@ -150,18 +150,21 @@ def _finish(call: Call, summary: Summary | None) -> tuple[float, ...]:
 
 
 def _check_degree(call: Call, summary: Summary) -> None:
-    links = summary.recurrence.links
-    sound = (link > _SMALLEST_LINK * max(links) for link in links)
+    degree, subject = degree_of(call), spell(call.arguments[0])
+    sound = column_errors(summary.recurrence) <= _LARGEST_COLUMN_ERROR
     highest = [*sound, False].index(False)
-    degree = degree_of(call)
     if highest >= degree:
         return
-    found = counted(highest + 1, "distinct value")
-    if len(summary.distinct) > highest + 1:
-        found += ", rounding aside,"
-    raise error_at(
-        call.place,
-        f"A polynomial of degree {degree} needs {degree + 1} distinct values, "
-        f"but {spell(call.arguments[0])} has {found} in the rows used.",
-        f"Lower the degree to {highest}." if highest else "Remove the term, or use more rows.",
-    )
+    if len(summary.distinct) <= degree:
+        message = (
+            f"A polynomial of degree {degree} needs {degree + 1} distinct values, but {subject} "
+            f"has {counted(len(summary.distinct), 'distinct value')} in the rows used."
+        )
+        advice = f"Lower the degree to {highest}." if highest else "Remove the term."
+    else:
+        message = (
+            f"The values of {subject} are too unevenly spread for orthogonal polynomials of "
+            f"degree {degree}: rounding would spoil them."
+        )
+        advice = f"Lower the degree to {highest}, use raw=True, or take the logarithm first."
+    raise error_at(call.place, message, advice)

@@ -15,7 +15,7 @@ Computation and Approximation", on sums of measures).
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,6 +69,21 @@ def orthogonal_columns(values: NDArray[np.float64], frozen: Sequence[float]) -> 
             following -= links[j - 1] * columns[j - 1]
         following /= links[j]
     return columns[1:]
+
+
+def column_errors(recurrence: Recurrence) -> NDArray[np.float64]:
+    """For each degree from 1, about how far rounding can move its unit-length column.
+
+    At a value far from the rest, the recurrence magnifies rounding at every step. Such values are
+    among the matrix's eigenvalues, so nudge those by a rounding error and see what moves.
+    """
+    matrix = np.diag(recurrence.diagonal) + np.diag(recurrence.links, -1)
+    nodes, vectors = np.linalg.eigh(matrix)
+    frozen = replace(recurrence, count=1, origin=0.0).frozen(len(recurrence.links))
+    with np.errstate(all="ignore"):
+        nudged = nodes + np.spacing(np.abs(nodes).max())
+        moved = orthogonal_columns(nudged, frozen) - orthogonal_columns(nodes, frozen)
+        return np.asarray(np.abs(moved * vectors[0]).max(axis=1))
 
 
 def _lanczos(

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from plainfit.errors import PlainfitError, listed, suggestion
+from plainfit.errors import PlainfitError, suggestion
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import Call, Column, Literal, Node, Place
 from plainfit.formula.queries import learns, walk
+from plainfit.formula.tokens import back_ticked
 
 MAX_POLY_DEGREE = 25
-MATHEMATICAL = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")
+_MATHEMATICAL = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class _Signature:
 _SIGNATURES = {
     **{
         name: _Signature(f"{name}(x)")
-        for name in (*MATHEMATICAL, "missing", "scale", "mean", "sd", "offset")
+        for name in (*_MATHEMATICAL, "missing", "scale", "mean", "sd", "offset")
     },
     "I": _Signature("I(x + 1)"),
     "C": _Signature('C(x) or C(x, base="a")', options=("base",)),
@@ -44,22 +45,21 @@ _INSTEAD = {
     **dict.fromkeys(("Treatment", "relevel"), 'To choose the baseline, write C(x, base="a").'),
     **dict.fromkeys(("is.na", "isna", "isnull", "is_null"), "Write missing(x)."),
     **dict.fromkeys(("power", "pow", "square"), "Write a power as x^2."),
+    **dict.fromkeys(("bs", "ns", "cr", "s"), "There are no splines. For a curve, try poly(x, 3)."),
     "cbind": "Fit one response at a time.",
 }
 
 
 def known_function(name: str, place: Place) -> str:
-    """The name under which a function is stored."""
+    """The name under which a function is stored. `place` is that of the name."""
     function = _SYNONYMS.get(name, name)
     if function in _SIGNATURES:
         return function
     bare = name.removeprefix("np.").removeprefix("numpy.").removeprefix("math.")
-    advice = (
-        _INSTEAD.get(bare)
-        or suggestion(bare, [*_SIGNATURES, *_SYNONYMS])
-        or f"The functions are {listed(sorted(_SIGNATURES), most=len(_SIGNATURES))}. "
-        "A column's name with brackets in it needs back-ticks: `area (m2)`."
-    )
+    advice = _INSTEAD.get(bare) or suggestion(bare, [*_SIGNATURES, *_SYNONYMS])
+    whole = place.text[place.start : place.text.find(")", place.end) + 1]
+    if whole and (" (" in whole or not advice):
+        advice = f"{advice} If this is a column's name, write {back_ticked(whole[:80])}.".lstrip()
     raise error_at(place, f"There is no function named {name!r}.", advice)
 
 
@@ -109,7 +109,7 @@ def refuse_as_operand(node: Node) -> None:
         raise error_at(
             node.place,
             f"{node.function}() cannot be part of an expression or the response.",
-            f"Make it a term of its own: y ~ z + {_SIGNATURES[node.function].example}.",
+            "Make it a term of its own, after the '~'.",
         )
 
 

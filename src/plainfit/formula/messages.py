@@ -87,7 +87,7 @@ def _needs_back_ticks(place: Place) -> PlainfitError:
     return error_at(
         place,
         f"{name!r} is a column's name, but without back-ticks it is not read as one.",
-        f"Write it as {back_ticked(name)}.",
+        f"Write it as {back_ticked(name)}. If you do not mean that column, change the spacing.",
     )
 
 
