@@ -1,0 +1,57 @@
+"""The Typer application, gathered from the modules in `commands`."""
+
+import importlib
+import pkgutil
+import re
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from plainfit.cli import commands
+from plainfit.cli.output import show
+
+
+class _Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Each argument as its metavar spells it: `FILE FORMULA`, not `{FILE FORMULA}...`."""
+        pieces = super().collect_usage_pieces(ctx)
+        return [re.sub(r"^\{(.*)\}(\.\.\.)?$", r"\1", piece) for piece in pieces]
+
+
+def build_app() -> typer.Typer:
+    # Rich's help would take a formula's square brackets for markup, and is slow to import.
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_plainfit)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        app.command(found.name, cls=_Command)(module.command)
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        show(f"plainfit {version('plainfit')}")
+        raise typer.Exit
+
+
+def _plainfit(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Linear regression from a file and a formula: fast, exact, checked and explained.
+
+    \b
+    plainfit demo
+    plainfit fit houses.csv 'price ~ bedrooms + area + neighborhood'
+    """

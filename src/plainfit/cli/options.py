@@ -1,0 +1,51 @@
+"""Arguments and options that several commands share."""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from plainfit.errors import PlainfitError, listed
+
+Where = Annotated[
+    str | None,
+    typer.Option("--where", metavar="CONDITION", help="Use only these rows, as in 'price > 0'."),
+]
+Weights = Annotated[
+    str | None, typer.Option("--weights", metavar="COLUMN", help="Precision weights, as in R.")
+]
+StdErrors = Annotated[
+    str, typer.Option("--std-errors", metavar="KIND", help="classical, or robust: HC0 to HC3.")
+]
+Cluster = Annotated[
+    str | None,
+    typer.Option("--cluster", metavar="COLUMN", help="Cluster the standard errors by this column."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, with every digit.")]
+
+
+def files_and_formulas(arguments: Sequence[str], command: str) -> tuple[list[str], list[str]]:
+    """Split `FILE... FORMULA...`. A shell turns an unquoted glob into many files."""
+    first = next((at for at, text in enumerate(arguments) if at and _is_formula(text)), None)
+    if first is None:
+        raise PlainfitError(
+            f"Expected a file and then a formula, but found {listed(list(map(repr, arguments)))}.\n"
+            f"Put the formula in quotes: plainfit {command} houses.csv 'price ~ area'"
+        )
+    return list(arguments[:first]), list(arguments[first:])
+
+
+def file_and_formula(arguments: Sequence[str], command: str) -> tuple[list[str], str]:
+    """The same, for a command that takes one formula."""
+    files, formulas = files_and_formulas(arguments, command)
+    if len(formulas) > 1:
+        raise PlainfitError(
+            f"Expected one formula, but found {listed(list(map(repr, formulas)))}.\n"
+            f"Put all of it in one pair of quotes: plainfit {command} houses.csv 'price ~ area'"
+        )
+    return files, formulas[0]
+
+
+def _is_formula(text: str) -> bool:
+    return "~" in text and not os.path.exists(text)

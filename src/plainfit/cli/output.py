@@ -1,0 +1,31 @@
+"""Results go to standard output, as text or as JSON."""
+
+import io
+import json
+import math
+import sys
+from collections.abc import Mapping
+
+
+def write_any_text() -> None:
+    """UTF-8, as files are read: the locale's encoding may not hold a name, or a table's rules."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def show(*results: object) -> None:
+    # Flushed now, while Typer is still there to keep a closed pipe quiet.
+    print(*results, sep="\n\n", flush=True)
+
+
+def show_json(result: Mapping[str, object]) -> None:
+    show(json.dumps(_with_nulls(result), indent=2, allow_nan=False))
+
+
+def _with_nulls(value: object) -> object:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, Mapping):
+        return {key: _with_nulls(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_nulls(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

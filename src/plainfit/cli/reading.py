@@ -1,0 +1,74 @@
+"""The options of `plainfit.read` as flags, declared once for every command that reads a file.
+
+@with_reading_flags
+def command(file: str, *, reading: Reading) -> None:
+    print(plainfit.describe(reading.source([file])))
+"""
+
+import csv
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import plainfit
+
+if TYPE_CHECKING:
+    from plainfit.sources.base import Source
+
+
+def _flag(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    sheet: Annotated[str | None, _flag("--sheet", "NAME", "The sheet of a workbook.")] = None
+    separator: Annotated[
+        str | None, _flag("--separator", "SIGN", "Between cells: ',', ';', tab, or ' ' for spaces.")
+    ] = None
+    decimal: Annotated[str | None, _flag("--decimal", "SIGN", "Decimal mark: '.' or ','.")] = None
+    encoding: Annotated[
+        str | None, _flag("--encoding", "NAME", "If the file is not UTF-8: cp1252, utf-16, ...")
+    ] = None
+    missing: Annotated[
+        list[str] | None, _flag("--missing", "TEXT", "A cell that means missing. May be repeated.")
+    ] = None
+    header_row: Annotated[
+        int | None, _flag("--header-row", "NUMBER", "The line that holds the column names.")
+    ] = None
+    names: Annotated[
+        str | None, _flag("--names", "A,B,...", "Column names, for a file with no header.")
+    ] = None
+    date_order: Annotated[
+        str | None, _flag("--date-order", "ORDER", "How to read 03/04/2020: dmy or mdy.")
+    ] = None
+
+    def source(self, files: Sequence[str]) -> "Source":
+        """Each of `files` is a path or a glob; `-` is standard input."""
+        options = {name: value for name, value in asdict(self).items() if value not in (None, [])}
+        # A tab is hard to type in a shell.
+        if self.separator in ("tab", r"\t"):
+            options["separator"] = "\t"
+        if self.names is not None:
+            rows = csv.reader(self.names.splitlines(), skipinitialspace=True)
+            options["names"] = [name for row in rows for name in row]
+        return plainfit.read(files[0] if len(files) == 1 else list(files), **options)
+
+
+def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of Reading in place of the command's `reading` parameter."""
+    flags = inspect.signature(Reading).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    parameters = [*own, *flags.values()]
+
+    def run(**arguments: Any) -> None:
+        reading = Reading(**{name: arguments.pop(name) for name in flags})
+        command(**arguments, reading=reading)
+
+    run.__doc__ = command.__doc__
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
