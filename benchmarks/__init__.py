@@ -1,0 +1,3 @@
+"""Time plainfit beside its peers: `python -m benchmarks --help`."""
+
+THREADS = 2
