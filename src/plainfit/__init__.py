@@ -1,0 +1,44 @@
+"""Linear regression that is fast, right to the last digits, checked and explained."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from plainfit.errors import PlainfitError
+
+if TYPE_CHECKING:
+    from plainfit.api import compare, correlation, describe, fit, fit_arrays, load, table
+    from plainfit.examples import example
+    from plainfit.model import Model
+    from plainfit.sources import read
+
+__all__ = [
+    "Model",
+    "PlainfitError",
+    "compare",
+    "correlation",
+    "describe",
+    "example",
+    "fit",
+    "fit_arrays",
+    "load",
+    "read",
+    "table",
+]
+
+_HOMES = {"Model": "model", "example": "examples", "read": "sources"}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `plainfit --help` does not wait for NumPy."""
+    if name == "sklearn":
+        return import_module("plainfit.sklearn")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("plainfit")
+    if name not in __all__:
+        raise AttributeError(f"module 'plainfit' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"plainfit.{_HOMES.get(name, 'api')}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

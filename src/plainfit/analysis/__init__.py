@@ -1,0 +1,1 @@
+"""Values worked out from a fit, with no layout."""

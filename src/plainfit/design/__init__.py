@@ -1,0 +1,1 @@
+"""Terms and learnt state, turned into numbers and codes."""

@@ -1,0 +1,1 @@
+"""The one map-and-merge loop, and the runners that carry it out."""

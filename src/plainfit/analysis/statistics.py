@@ -1,0 +1,91 @@
+"""How well a model fits, as R's `summary.lm`, `logLik`, `AIC` and `BIC` give it."""
+
+from dataclasses import dataclass
+from math import log, nan, pi, sqrt
+
+from scipy.linalg import solve_triangular
+from scipy.special import fdtrc
+
+from plainfit.analysis.coefficients import residual_variance
+from plainfit.analysis.study import Study
+from plainfit.core import Floats
+from plainfit.fitting.record import Fit
+
+
+@dataclass(frozen=True)
+class Stats:
+    n: int
+    df_model: int
+    df_residual: int
+    sse: float
+    mse: float
+    """sse / n."""
+    rmse: float
+    sigma: float
+    """sqrt(sse / df_residual)."""
+    r2: float
+    """Against the mean; against zero if the model has no intercept."""
+    adj_r2: float
+    f: float
+    p_value: float
+    log_likelihood: float
+    aic: float
+    bic: float
+    digits: float
+    """Correct digits, at least: relative to the larger of a coefficient and its standard error."""
+
+
+def effects(fit: Fit) -> Floats:
+    """The response along each orthonormal column, in term order. Squared, they are type 1 sums.
+
+    The estimates are `root @ effects`.
+    """
+    solution = fit.solution
+    if not solution.rank:
+        return solution.estimates[:0]
+    shifted = solution.shifted[solution.kept]
+    result: Floats = solve_triangular(solution.whitener[solution.kept], shifted)
+    if fit.design.plan.terms.intercept:
+        result[0] += fit.design.shifts.response * sqrt(fit.sums.weight)
+    else:
+        result += fit.design.shifts.response * (fit.sums.totals[:-1] @ solution.whitener)
+    return result
+
+
+def explained_squares(fit: Fit) -> float:
+    """The model's sum of squares, beyond the intercept's."""
+    intercept = int(fit.design.plan.terms.intercept)
+    if not fit.solution.estimates[intercept:].any():
+        return 0.0
+    beyond = effects(fit)[intercept:]
+    return float(beyond @ beyond)
+
+
+def statistics(study: Study) -> Stats:
+    fit = study.fit
+    n, rank, sse = fit.sums.rows, fit.solution.rank, fit.solution.sse
+    intercept = int(fit.design.plan.terms.intercept)
+    df_model, variance = rank - intercept, residual_variance(fit)
+    explained = explained_squares(fit)
+    total = explained + sse
+    f = explained / df_model / variance if df_model and sse else nan
+    log_likelihood = nan
+    if sse:
+        log_likelihood = (fit.sums.log_weights - n * (log(2 * pi) + 1 - log(n) + log(sse))) / 2
+    return Stats(
+        n=n,
+        df_model=df_model,
+        df_residual=fit.df_residual,
+        sse=sse,
+        mse=sse / n,
+        rmse=sqrt(sse / n),
+        sigma=sqrt(variance),
+        r2=explained / total if total else nan,
+        adj_r2=(1 - variance / total * (n - intercept) if df_model else 0.0) if total else nan,
+        f=f,
+        p_value=float(fdtrc(df_model, fit.df_residual, f)),
+        log_likelihood=log_likelihood,
+        aic=2 * (rank + 1) - 2 * log_likelihood,
+        bic=log(n) * (rank + 1) - 2 * log_likelihood,
+        digits=fit.solution.digits,
+    )

@@ -1,0 +1,71 @@
+"""What every analysis is given: a fit, its standard errors, its rows if at hand, and a cache."""
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from plainfit.core import Floats
+from plainfit.errors import PlainfitError
+from plainfit.fitting.record import Fit
+from plainfit.fitting.scan import Scanner
+from plainfit.passes.dataset import Dataset
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class StandardErrors:
+    """Standard errors other than the classical ones."""
+
+    kind: str
+    """'HC0' to 'HC3', or 'nid' for a quantile fit."""
+    middle: Floats
+    """The covariance of the coefficients is `root @ middle @ root.T`."""
+    df: int
+    cluster: str | None = None
+    clusters: int = 0
+    undefined: tuple[int, ...] = ()
+    """Columns that have no standard error."""
+    notes: tuple[str, ...] = ()
+
+
+class Cache:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._values: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        with self._lock:
+            if key not in self._values:
+                self._values[key] = compute()
+            value: T = self._values[key]
+            return value
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    fit: Fit
+    data: Dataset | None
+    errors: StandardErrors | None = None
+    cache: Cache = field(default_factory=Cache)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.fit.notes + (() if self.errors is None else self.errors.notes)
+
+    def require_least_squares(self, purpose: str) -> None:
+        if self.fit.quantile is not None:
+            raise PlainfitError(
+                f"{purpose} rests on squared error, and this is a fit of the {self.fit.quantile:g} "
+                "quantile.\nFit the same formula without quantile to use it."
+            )
+
+    def scanner(self, purpose: str) -> Scanner:
+        """For a pass over the rows. `purpose` names the caller in the refusal: 'check()'."""
+        if self.data is None:
+            raise PlainfitError(
+                f"{purpose} needs the rows that the model was fitted to, and a saved model holds "
+                "none.\nAttach them with plainfit.load(path, data)."
+            )
+        return Scanner(self.fit.design, self.fit.sums, self.data)

@@ -1,0 +1,224 @@
+"""Least squares from moments, reading the rows again only when too few digits are left.
+
+There are three levels, each the same elimination on a better Gram matrix:
+
+1. the plain moments of the shifted columns;
+2. the plain moments of the residuals that level 1 found, which are nearly orthogonal;
+3. the precise moments, turned into those of the residuals in extended precision.
+"""
+
+from dataclasses import dataclass
+from math import log10
+from typing import Protocol
+
+import numpy as np
+
+from plainfit.core import ROUNDOFF, Floats, Indices, Mask, accuracy
+from plainfit.core.accuracy import Noise
+from plainfit.core.elimination import Elimination, eliminate, whole_number_dependencies
+from plainfit.core.extended import Extended, power_of_two_above, product
+
+SMALL_ROWS, SMALL_COLUMNS = 10_000, 100
+# Up to this many cells the precise pass costs no more than a second plain one.
+TINY_CELLS = 5_000
+MOST_DIGITS = 15.0
+PRECISE_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Unshift:
+    """Turns coefficients of shifted columns into the user's: `c[rows] += additions @ c`.
+
+    The response is the last column here too.
+    """
+
+    rows: Indices
+    additions: Extended
+
+    def plain(self, shifted: Floats) -> Floats:
+        result = shifted.copy()
+        result[self.rows] += self.additions.high @ shifted
+        return result
+
+    def precise(self, shifted: Extended, scale: Floats) -> Extended:
+        result = shifted.apply(np.copy)
+        changed = product(self.additions, shifted, scale) + shifted.apply(lambda a: a[self.rows])
+        result.high[self.rows], result.low[self.rows] = changed.high, changed.low
+        return result
+
+
+class Problem(Protocol):
+    """The columns are the model's shifted ones, and then the shifted response."""
+
+    rows: int
+    gram: Floats
+    slack: Floats
+    unshift: Unshift
+    least_weight: float
+
+    def indicators(self) -> Mask:
+        """The columns that hold only zeros and ones."""
+
+    def dense(self) -> Mask:
+        """The columns, other than the intercept, that involve no category."""
+
+    def growth(self) -> Floats | float:
+        """Roundoffs in each entry of `gram`."""
+
+    def repeats(self) -> Floats: ...
+
+    def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Floats | float]:
+        """The Gram matrix of the columns times `basis`, which changes only `mixed`; its growth."""
+
+    def read_precisely(self) -> Extended: ...
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Rows of every array are the model's columns. A redundant column's are zero."""
+
+    kept: Mask
+    estimates: Floats
+    root: Floats
+    """`root @ root.T` is the inverse of X'WX."""
+    shifted: Floats
+    """The coefficients of the shifted response on the shifted columns."""
+    whitener: Floats
+    """W: the shifted columns times W are orthonormal, in term order. `root` is W, unshifted."""
+    null: Floats
+    """For each redundant column, the mix of shifted columns that is zero in every row."""
+    sse: float
+    """Zero when the fit is exact but for the rounding of the data."""
+    digits: float
+    method: str
+    """'plain', 'reread' or 'precise'."""
+
+    @property
+    def rank(self) -> int:
+        return int(self.root.shape[1])
+
+
+def solve(problem: Problem) -> Solution:
+    rows, size = problem.rows, len(problem.gram)
+    wanted = 13 if rows <= SMALL_ROWS and size <= SMALL_COLUMNS else 10
+    tiny = rows * size <= TINY_CELLS
+
+    found = eliminate(problem.gram, None, problem.slack, rows)
+    proven = None
+    if found.undecided.any():
+        proven = whole_number_dependencies(found, problem.indicators(), problem.least_weight)
+    if _is_settled(found):
+        noise = Noise(accuracy.summed_noise(found.gram, problem.growth()))
+        solution, own_digits = _solution(problem, found, noise, "plain")
+        # Where it is nearly free, hold a coefficient to its own size, however large its error bar.
+        if (own_digits if tiny else solution.digits) >= wanted:
+            return solution
+
+    lengths = np.sqrt(problem.gram.diagonal())
+    if not tiny:
+        mixed = problem.dense() | (found.squares < 1e-3 * lengths**2) | found.undecided
+        basis = np.where(mixed, found.residuals, np.eye(size))
+        if proven is not None:
+            mixed &= ~proven
+        gram, growth = problem.read_again(basis, mixed)
+        if proven is not None:
+            gram[proven], gram[:, proven] = 0.0, 0.0
+        found = eliminate(gram, basis, problem.slack, rows, proven)
+        if _is_settled(found):
+            noise = accuracy.recomputed_noise(gram, growth, basis, lengths, problem.repeats())
+            solution, _ = _solution(problem, found, noise, "reread")
+            if solution.digits >= wanted:
+                return solution
+
+    scale = power_of_two_above(lengths)
+    precise = problem.read_precisely().apply(lambda part: part / scale[:, None])
+    for _ in range(PRECISE_ROUNDS):
+        basis = np.where(_stale(found), 0.0, found.residuals)
+        half = product(precise, Extended.of(basis), scale)
+        gram = product(Extended.of(basis.T * scale), half, np.ones(size)).high
+        found = eliminate(gram, basis, problem.slack, rows, proven)
+        if _is_settled(found) and _is_orthogonal(found):
+            break
+    return _solution(problem, found, accuracy.precise_noise(gram, basis, lengths), "precise")[0]
+
+
+def _stale(found: Elimination) -> Mask:
+    """Entries by which a residual leans on a column that has since been dropped."""
+    stale: Mask = ~found.kept[:, None] & (found.residuals != 0)
+    np.fill_diagonal(stale, False)
+    return stale
+
+
+def _is_settled(found: Elimination) -> bool:
+    return not found.undecided.any() and (found.basis is None or not _stale(found).any())
+
+
+def _is_orthogonal(found: Elimination) -> bool:
+    spread = np.abs(found.gram.diagonal()) @ found.inner[:, found.kept] ** 2
+    return bool((spread <= 2 * found.squares[found.kept]).all())
+
+
+def _solution(
+    problem: Problem, found: Elimination, noise: Noise, method: str
+) -> tuple[Solution, float]:
+    """The solution, and its digits when each coefficient is measured against itself alone."""
+    kept = found.kept[:-1]
+    chosen = slice(-1) if kept.all() else np.flatnonzero(kept)
+    unshifted, rounding = _unshifted(problem, found, precisely=method == "precise")
+    lengths = np.sqrt(found.squares[chosen])
+    root = unshifted[:-1, chosen] / lengths
+    estimates = 0.0 - unshifted[:-1, -1]
+    moves, spreads = accuracy.errors(found, noise, found.inner[:-1, chosen] / lengths, root)
+    moves += rounding
+
+    sse, freedom = 0.0, problem.rows - len(lengths)
+    if found.kept[-1] and freedom > 0:
+        sse = float(found.squares[-1])
+        counted = chosen
+    else:
+        # An exact fit has no error bars to dwarf a zero that came out as rounding noise.
+        estimates[np.abs(estimates) <= moves] = 0.0
+        counted, spreads = np.flatnonzero(estimates), spreads * (freedom > 0)
+    moves, sizes = moves[counted], np.abs(estimates[counted])
+    std_errors = np.sqrt(np.vecdot(root, root)[counted] * (sse / max(freedom, 1)))
+    worst_spread = spreads.max(initial=10**-MOST_DIGITS)
+    worst = (moves / np.maximum(sizes, std_errors)).max(initial=worst_spread)
+    own_worst = (moves / np.maximum(sizes, moves + 1e-300)).max(initial=worst_spread)
+    solution = Solution(
+        kept=kept,
+        estimates=estimates,
+        root=root,
+        shifted=-found.residuals[:-1, -1],
+        whitener=found.residuals[:-1, chosen] / lengths,
+        null=found.residuals[:-1, :-1][:, ~kept],
+        sse=sse,
+        digits=max(0.0, int(-10 * log10(worst)) / 10),
+        method=method,
+    )
+    return solution, -log10(own_worst)
+
+
+def _unshifted(problem: Problem, found: Elimination, precisely: bool) -> tuple[Floats, Floats]:
+    """The residuals as mixes of the user's columns, and what that adds to the estimates' error."""
+    unshift = problem.unshift
+    leaned_on = [row for row in unshift.rows[::-1] if not found.kept[row]]
+    if precisely and found.basis is not None:
+        lengths = power_of_two_above(np.sqrt(np.abs(found.gram.diagonal())))
+        shifted = product(Extended.of(found.basis), Extended.of(found.inner), lengths)
+        mixes = unshift.precise(shifted, power_of_two_above(np.sqrt(problem.gram.diagonal())))
+        roundoff = accuracy.EXTENDED_ROUNDOFF
+    else:
+        plain = unshift.plain(found.residuals)
+        mixes = Extended.of(plain) if leaned_on else Extended(plain, plain[:0])
+        roundoff = 2 * ROUNDOFF
+    parts = np.abs(found.residuals[:, -1])
+    parts[unshift.rows] += np.abs(unshift.additions.high) @ parts
+    # A shift may have moved weight onto a redundant column. Pass it to the columns it repeats.
+    for row in leaned_on:
+        weights = Extended(mixes.high[row].copy(), mixes.low[row].copy())
+        weights.high[row] = 0.0
+        if weights.high.any():
+            null = Extended(mixes.high[:, row, None], mixes.low[:, row, None])
+            parts += np.abs(null.high[:, 0]) * parts[row]
+            mixes = mixes - null * weights
+    return mixes.high, roundoff * parts[:-1] + ROUNDOFF * np.abs(mixes.high[:-1, -1])

@@ -1,0 +1,272 @@
+"""What to compute from each block, decided from the formula and the columns' types alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
+
+from plainfit.blocks import ColumnType
+from plainfit.core.moments import Factors
+from plainfit.design import learning
+from plainfit.design.columns import (
+    Coding,
+    Levels,
+    ModelColumn,
+    Monomial,
+    Numbers,
+    Span,
+    columns_of_terms,
+    lower_monomials,
+    multiplied,
+)
+from plainfit.design.expressions import check
+from plainfit.errors import PlainfitError
+from plainfit.formula import (
+    Call,
+    Column,
+    Literal,
+    Node,
+    Term,
+    Terms,
+    columns_of,
+    degree_of,
+    error_at,
+    expand,
+    is_category,
+    label,
+    learns,
+    parse,
+    parse_condition,
+    without_wrapper,
+)
+
+# The solve holds several square matrices of this size: 200 MB each.
+MOST_COLUMNS = 5_000
+HIGHEST_POWER = 30
+
+
+@dataclass(frozen=True)
+class Specification:
+    """All that a plan is made from, as plain data."""
+
+    formula: str
+    where: str | None
+    weights: str | None
+    cluster: str | None
+    types: tuple[tuple[str, ColumnType], ...]
+    dot: tuple[str, ...] = ()
+    """The columns that `.` may stand for."""
+
+
+@dataclass(frozen=True)
+class Atom:
+    """A column of numbers that is worked out as it stands; powers and products are not."""
+
+    node: Node
+    row: int | None = None
+    """Which of an orthogonal polynomial's columns."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A shifted feature: the product of its atoms' powers, with these atoms shifted first."""
+
+    monomial: Monomial
+    shifted: frozenset[int]
+    centred: bool
+    """No atom can be shifted, but the product as a whole is."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    specification: Specification
+    types: Mapping[str, ColumnType]
+    terms: Terms
+    where: Node | None
+    atoms: tuple[Atom, ...]
+    factors: tuple[Node, ...]
+    codings: tuple[Coding, ...]
+    """One for each term, after an empty one for the intercept."""
+    recipes: Mapping[Factors, tuple[Recipe, ...]]
+    """The features of each group, other than its constant and the response."""
+    features: Mapping[tuple[int, Monomial], int]
+    """The number in its group of each term's monomial."""
+    spans_constant: bool
+    single: tuple[bool, ...]
+    """For each atom and then the response, whether it comes from float32 data."""
+    variables: tuple[Node, ...]
+    """The distinct nodes behind the atoms."""
+    learners: tuple[Call, ...]
+    width: int
+    """How many arrays of a block's length the features take."""
+
+    def __reduce__(self) -> tuple[object, tuple[Specification]]:
+        return plan_for, (self.specification,)
+
+
+def required_names(
+    formula: str, where: str | None, weights: str | None, cluster: str | None
+) -> tuple[tuple[str, ...], frozenset[str]]:
+    """The columns to read, and those among them that serve only as labels."""
+    parsed = parse(formula)
+    numbers = [*(columns_of(parse_condition(where)) if where else ()), *filter(None, [weights])]
+    labels = set(parsed.as_labels)
+    if cluster is not None and cluster not in parsed.names:
+        labels.add(cluster)
+    names = dict.fromkeys([*parsed.names, *numbers, *filter(None, [cluster])])
+    return tuple(names), frozenset(labels.difference([weights]))
+
+
+def too_wide(columns: int, cause: str) -> PlainfitError:
+    return PlainfitError(
+        f"The model would have at least {columns:,} coefficients, and the limit is "
+        f"{MOST_COLUMNS:,}: {cause}.\nLeave out identifiers, or group rare levels together."
+    )
+
+
+@lru_cache(maxsize=64)
+def plan_for(specification: Specification) -> Plan:
+    types = dict(specification.types)
+    categories = frozenset(name for name, type_ in types.items() if type_.kind == "category")
+    terms = expand(parse(specification.formula), categories, specification.dot)
+    where = parse_condition(specification.where) if specification.where else None
+    _check_kinds(terms, where, specification.weights, types)
+
+    nodes = list(dict.fromkeys(node for term in terms.terms for node in term))
+    factors = tuple(node for node in nodes if is_category(node, categories))
+    atoms: dict[Atom, int] = {}
+    numbers = {node: _numbers(node, atoms) for node in nodes if not is_category(node, categories)}
+    codings = _codings(terms, numbers, factors)
+    least = sum(prod(len(v.names) for v in c if isinstance(v, Numbers)) for c in codings)
+    if least > MOST_COLUMNS:
+        raise too_wide(least, "the formula has too many terms")
+
+    # Whether a shift is allowed does not depend on how many levels there are, so try with two.
+    trial = columns_of_terms(codings, [("a", "b")] * len(factors))
+    span = Span(trial, [2] * len(factors))
+    recipes, features = _recipes(trial, span)
+    variables = tuple(dict.fromkeys(atom.node for atom in atoms))
+    return Plan(
+        specification=specification,
+        types=types,
+        terms=terms,
+        where=where,
+        atoms=tuple(atoms),
+        factors=factors,
+        codings=codings,
+        recipes=recipes,
+        features=features,
+        spans_constant=span.express((), (), len(trial)) is not None,
+        single=tuple(
+            any(types[name].single for name in columns_of(node))
+            for node in (*(atom.node for atom in atoms), terms.response)
+        ),
+        variables=variables,
+        learners=learning.learners([terms.response, *nodes, *terms.offsets]),
+        width=max(len(atoms), sum(map(len, recipes.values()))) + len(factors) + 1,
+    )
+
+
+def _check_kinds(
+    terms: Terms, where: Node | None, weights: str | None, types: Mapping[str, ColumnType]
+) -> None:
+    for term in terms.terms:
+        for node in term:
+            check(node, types)
+    roles = [(terms.response, "The response"), *((node, "An offset") for node in terms.offsets)]
+    for node, role in roles:
+        if check(node, types) == "category":
+            raise error_at(
+                node.place,
+                f"{role} must be a number, but {label(node)} holds labels.",
+                f'For a yes/no outcome, compare it with a level: I({label(node)} == "yes").',
+            )
+        if isinstance(node, Call) and node.function == "poly":
+            raise error_at(node.place, f"{role} must be one column, but poly() gives several.")
+    if where is not None and check(where, types) != "boolean":
+        raise error_at(where.place, "where must be a condition.", "For example: price > 0.")
+    if weights is not None and types[weights].kind not in ("number", "boolean"):
+        raise PlainfitError(
+            f"The weights must be numbers, but {weights!r} is a {types[weights].kind}.\n"
+            "Name a numeric column."
+        )
+
+
+def _numbers(node: Node, atoms: dict[Atom, int]) -> Numbers:
+    if not (isinstance(node, Call) and node.function == "poly"):
+        return Numbers((label(node),), (_monomial(node, atoms),))
+    degrees = range(1, degree_of(node) + 1)
+    if learns(node):
+        monomials = [((atoms.setdefault(Atom(node, k - 1), len(atoms)), 1),) for k in degrees]
+        return Numbers(tuple(f"{label(node)}[{k}]" for k in degrees), tuple(monomials))
+    base = _monomial(node.arguments[0], atoms)
+    powers = tuple(multiplied([base] * k) for k in degrees)
+    return Numbers(tuple(f"{label(node)}[{k}]" for k in degrees), powers)
+
+
+def _monomial(node: Node, atoms: dict[Atom, int]) -> Monomial:
+    node = without_wrapper(node)
+    if isinstance(node, Call) and node.function in ("*", "^"):
+        left, right = node.arguments
+        if node.function == "*" and columns_of(left) and columns_of(right):
+            return multiplied([_monomial(left, atoms), _monomial(right, atoms)])
+        exponent = right.value if isinstance(right, Literal) else None
+        if node.function == "^" and exponent in range(1, HIGHEST_POWER + 1):
+            assert isinstance(exponent, float | bool)
+            return multiplied([_monomial(left, atoms)] * int(exponent))
+    return ((atoms.setdefault(Atom(node), len(atoms)), 1),)
+
+
+def _codings(
+    terms: Terms, numbers: Mapping[Node, Numbers], factors: Sequence[Node]
+) -> tuple[Coding, ...]:
+    """R's rule: a category gets contrasts where the term without it lies within an earlier one."""
+    codings: list[Coding] = [()] if terms.intercept else []
+    owes_constant = not terms.intercept
+    for at, term in enumerate(terms.terms):
+        coding: list[Numbers | Levels] = []
+        for node in term:
+            if node in numbers:
+                coding.append(numbers[node])
+                continue
+            contrasts = _within_any(set(term) - {node}, terms.terms[:at])
+            if contrasts and owes_constant:
+                contrasts = owes_constant = False
+            coding.append(Levels(label(node), factors.index(node), int(contrasts)))
+        codings.append(tuple(coding))
+    return tuple(codings)
+
+
+def _within_any(rest: set[Node], earlier: Sequence[Term]) -> bool:
+    return not rest or any(rest.issubset(term) for term in earlier)
+
+
+def _recipes(
+    columns: Sequence[ModelColumn], span: Span
+) -> tuple[dict[Factors, tuple[Recipe, ...]], dict[tuple[int, Monomial], int]]:
+    slots: dict[tuple[int, Monomial], list[int]] = {}
+    for at, column in enumerate(columns):
+        slots.setdefault((column.term, column.monomial), []).append(at)
+    recipes: dict[Factors, list[Recipe]] = {(): []}
+    features = {}
+    for (term, monomial), places in slots.items():
+        group = recipes.setdefault(tuple(factor for factor, _ in columns[places[0]].cell), [])
+        if monomial:
+            group.append(_recipe(monomial, [(columns[at], at) for at in places], span))
+        features[term, monomial] = len(group) if monomial else 0
+    return {factors: tuple(group) for factors, group in recipes.items()}, features
+
+
+def _recipe(monomial: Monomial, columns: Sequence[tuple[ModelColumn, int]], span: Span) -> Recipe:
+    def is_there(lower: Monomial) -> bool:
+        return all(span.express(lower, column.cell, at) is not None for column, at in columns)
+
+    shifted: frozenset[int] = frozenset()
+    for atom, _ in monomial:
+        if all(map(is_there, lower_monomials(monomial, shifted | {atom}))):
+            shifted |= {atom}
+    return Recipe(monomial, shifted, centred=not shifted and is_there(()))
+
+
+def cluster_node(name: str) -> Node:
+    return Call("C", (Column(name),))

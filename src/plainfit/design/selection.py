@@ -1,0 +1,245 @@
+"""Work out a block's variables, and keep the rows that a fit can use."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf, prod
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainfit.blocks import Block, Codes, Values
+from plainfit.core import Floats, Indices, Mask
+from plainfit.design.columns import Levels
+from plainfit.design.expressions import Scope, evaluate, required_columns
+from plainfit.design.plan import MOST_COLUMNS, Plan, cluster_node, too_wide
+from plainfit.design.tally import Fault, Tally
+from plainfit.formula import Column, Node, columns_of, label, learns, walk
+
+V = TypeVar("V", bound=Values)
+
+# Above this many labels, it pays to find out which of them a block uses.
+_MANY_LABELS = 64
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The variables in the rows that are used."""
+
+    block: Block
+    index: Indices | None
+    """Those rows' places in the block; None for all of them."""
+    atoms: Sequence[NDArray[Any]]
+    factors: Sequence[Codes]
+    response: NDArray[Any]
+    offset: Floats | None
+    weights: Floats | None
+    tally: Tally
+
+
+def select(plan: Plan, scope: Scope, block: Block, hopeful: bool = False) -> Selection:
+    """If `hopeful`, the numbers are not searched for gaps: the caller will see them in its sums."""
+    terms = plan.terms
+    nodes = (terms.response, *plan.variables, *plan.factors, *terms.offsets)
+    values = [evaluate(node, block, scope) for node in nodes]
+    sieve = _sifted(plan, scope, block, zip(nodes, values, strict=True), hopeful)
+    index = sieve.index()
+    response, *rest = values if index is None else (taken(each, index) for each in values)
+    assert not isinstance(response, Codes)
+    numbers, offsets = rest[: len(plan.variables)], rest[len(rest) - len(terms.offsets) :]
+    factors = [_in_use(each) for each in rest if isinstance(each, Codes)]
+    _refuse_too_wide(plan, factors)
+
+    tally = sieve.tally(block.rows if index is None else len(index))
+    if index is not None and factors:
+        before = [each for each in values if isinstance(each, Codes)]
+        tally = replace(tally, left_out_levels=tuple(map(sieve.levels_left_out, before)))
+    weights = None
+    if plan.specification.weights is not None:
+        column = taken(block.columns[plan.specification.weights], index)
+        weights = np.asarray(column, dtype=np.float64)
+        least, logs = float(weights.min(initial=inf)), float(np.log(weights).sum())
+        tally = replace(tally, least_weight=least, log_weights=logs)
+    atoms = atoms_of(plan, numbers)
+    return Selection(block, index, atoms, factors, response, total(offsets), weights, tally)
+
+
+def atoms_of(plan: Plan, variables: Sequence[Any]) -> Sequence[NDArray[Any]]:
+    """The atoms, from the values of `plan.variables`."""
+    if not plan.learners:
+        return variables
+    by_node = dict(zip(plan.variables, variables, strict=True))
+    return [by_node[a.node] if a.row is None else by_node[a.node][a.row] for a in plan.atoms]
+
+
+def total(offsets: Sequence[Any]) -> Floats | None:
+    return np.sum(offsets, axis=0, dtype=np.float64) if offsets else None
+
+
+def rows_to_learn_from(plan: Plan, scope: Scope, block: Block) -> Block:
+    """The rows that the fit will use, as far as can be told before anything is learnt."""
+    nodes: list[Node] = []
+    for node in (plan.terms.response, *plan.variables, *plan.factors, *plan.terms.offsets):
+        nodes += map(Column, required_columns(node)) if any(map(learns, walk(node))) else [node]
+    values = ((node, evaluate(node, block, scope)) for node in nodes)
+    index = _sifted(plan, scope, block, values, hopeful=False).index()
+    if index is None:
+        return block
+    names = {name for learner in plan.learners for name in columns_of(learner)}
+    return Block(len(index), {name: taken(block.columns[name], index) for name in names})
+
+
+def taken(values: V, index: Indices | None) -> V:
+    if index is None:
+        return values
+    if isinstance(values, Codes):
+        return Codes(values.codes[index], values.labels)  # type: ignore[return-value]
+    return values[..., index]  # type: ignore[return-value]
+
+
+def is_missing(values: Values) -> Mask:
+    return values.codes < 0 if isinstance(values, Codes) else np.isnan(values)
+
+
+def _sifted(
+    plan: Plan, scope: Scope, block: Block, variables: Iterable[tuple[Node, Values]], hopeful: bool
+) -> "_Sieve":
+    sieve = _Sieve(block)
+    if plan.where is not None:
+        sieve.apply_condition(plan.where, np.asarray(evaluate(plan.where, block, scope)))
+    weights, cluster = plan.specification.weights, plan.specification.cluster
+    if weights is not None:
+        sieve.apply_weights(weights, np.asarray(block.columns[weights]))
+    if cluster is not None:
+        sieve.inspect(cluster_node(cluster), block.columns[cluster])
+    for node, values in variables:
+        if not hopeful or isinstance(values, Codes):
+            sieve.inspect(node, values)
+    return sieve
+
+
+@dataclass
+class _Sieve:
+    """Gathers the reasons to leave rows out. A row counts under the first kind that applies."""
+
+    block: Block
+    filtered: Mask | None = None
+    weightless: Mask | None = None
+    missing: dict[str, Mask] = field(default_factory=dict)
+    faults: dict[tuple[Node, str], Mask] = field(default_factory=dict)
+    left_out: Mask | None = None
+
+    def apply_condition(self, where: Node, verdicts: Floats) -> None:
+        self.filtered = verdicts == 0
+        self._leave_out(self.filtered)
+        self.inspect(where, verdicts)
+
+    def apply_weights(self, name: str, weights: NDArray[Any]) -> None:
+        if not (weights.min(initial=1) > 0 and weights.max(initial=1) < inf):
+            self.weightless = weights == 0
+            self.faults[Column(name), "negative"] = weights < 0
+            self._leave_out(weights <= 0)
+            self.inspect(Column(name), weights)
+
+    def inspect(self, node: Node, values: Values) -> None:
+        if isinstance(values, Codes):
+            if values.codes.min(initial=0) >= 0:
+                return
+            unusable = absent = values.codes < 0
+        else:
+            if values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
+                return
+            unusable = ~np.atleast_2d(finite).all(axis=0)
+            absent = np.isnan(np.atleast_2d(values)[0])
+        self._leave_out(unusable)
+        for name in columns_of(node):
+            gaps = absent if isinstance(node, Column) else is_missing(self.block.columns[name])
+            self._count_missing(name, gaps & absent)
+            unusable = unusable & ~(gaps & absent)
+        if isinstance(values, Codes):
+            self._count_missing(label(node), unusable)
+        elif unusable.any():
+            self.faults[node, "undefined"] = unusable
+
+    def index(self) -> Indices | None:
+        if self.left_out is None or not self.left_out.any():
+            return None
+        return np.flatnonzero(~self.left_out)
+
+    def levels_left_out(self, category: Codes) -> frozenset[str]:
+        """The levels in rows that were wanted, but could not be used."""
+        assert self.left_out is not None
+        lost = self.left_out if self.filtered is None else self.left_out & ~self.filtered
+        codes = np.unique(category.codes[lost])[:MOST_COLUMNS]
+        return frozenset(category.labels[code] for code in codes.tolist() if code >= 0)
+
+    def tally(self, used: int) -> Tally:
+        rows, notes = self.block.rows, self.block.notes
+        if used == rows:
+            return Tally(rows, used, notes=notes)
+        remaining = np.ones(rows, dtype=bool)
+        filtered = _claim(remaining, [self.filtered])
+        by_column = Counter({name: _count(gaps & remaining) for name, gaps in self.missing.items()})
+        incomplete = _claim(remaining, self.missing.values())
+        weightless = _claim(remaining, [self.weightless])
+        faults: Mapping[tuple[Node, str], Fault] = {
+            cause: Fault(_count(found), int(found.argmax()))
+            for cause, where in self.faults.items()
+            if (found := where & remaining).any()
+        }
+        return Tally(rows, used, filtered, incomplete, weightless, +by_column, faults, notes)
+
+    def _leave_out(self, rows: Mask) -> None:
+        self.left_out = rows if self.left_out is None else self.left_out | rows
+
+    def _count_missing(self, name: str, rows: Mask) -> None:
+        self.missing[name] = rows | self.missing[name] if name in self.missing else rows
+
+
+def _count(mask: Mask) -> int:
+    return int(np.count_nonzero(mask))
+
+
+def _claim(remaining: Mask, reasons: Iterable[Mask | None]) -> int:
+    """Take these rows out of `remaining`, and count them."""
+    before = _count(remaining)
+    for rows in reasons:
+        if rows is not None:
+            remaining &= ~rows
+    return before - _count(remaining)
+
+
+def _in_use(category: Codes) -> Codes:
+    """Without most unused labels, which would swell every table that the category is in."""
+    if len(category.labels) <= _MANY_LABELS:
+        return category
+    used = np.zeros(len(category.labels), dtype=bool)
+    used[category.codes[:16_384]] = True
+    if not used.all():
+        used[category.codes] = True
+    if used.all():
+        return category
+    labels = tuple(category.labels[code] for code in np.flatnonzero(used).tolist())
+    return Codes((used.cumsum() - 1)[category.codes], labels)
+
+
+def _refuse_too_wide(plan: Plan, factors: Sequence[Codes]) -> None:
+    counts = [len(factor.labels) for factor in factors]
+    if prod(counts) > MOST_COLUMNS and _columns(plan, counts) > MOST_COLUMNS:
+        refuse_too_many_levels(plan, [len(np.unique(factor.codes)) for factor in factors])
+
+
+def refuse_too_many_levels(plan: Plan, counts: Sequence[int]) -> None:
+    if counts and (columns := _columns(plan, counts)) > MOST_COLUMNS:
+        most = max(range(len(counts)), key=counts.__getitem__)
+        raise too_wide(columns, f"{label(plan.factors[most])} has {counts[most]:,} levels or more")
+
+
+def _columns(plan: Plan, counts: Sequence[int]) -> int:
+    return sum(
+        prod(
+            max(counts[v.factor] - v.first, 0) if isinstance(v, Levels) else len(v.names) for v in c
+        )
+        for c in plan.codings
+    )

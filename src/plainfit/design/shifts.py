@@ -1,0 +1,129 @@
+"""Choose what to take from each column before it is summed, and build the shifted features.
+
+A shift need only be near the mean, so one sample fixes it for the whole table, and the moments of
+blocks simply add. If the sample misleads, the estimate of digits shows it, and the solve reads again.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import frexp, ldexp
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainfit.core import Floats
+from plainfit.core.extended import Extended
+from plainfit.core.moments import Factors, Feature, Piece
+from plainfit.design.plan import Plan, Recipe
+from plainfit.design.selection import Selection
+from plainfit.errors import PlainfitError
+from plainfit.formula import label
+
+# Squares of values beyond these, and their rounding errors, do not fit in a double.
+LARGEST, SMALLEST = 1e130, 1e-120
+
+
+@dataclass(frozen=True)
+class Shifts:
+    atoms: tuple[float, ...]
+    spreads: tuple[float, ...]
+    """The atoms' standard deviations in the sample."""
+    response: float
+    centres: tuple[float, ...]
+    """For the centred recipes, in the plan's order."""
+
+
+def shifts_from(plan: Plan, sample: Selection) -> Shifts:
+    response = sample.response if sample.offset is None else sample.response - sample.offset
+    centred = [recipe for group in plan.recipes.values() for recipe in group if recipe.centred]
+    products = [_product(recipe, sample.atoms, (), precisely=False) for recipe in centred]
+    values = np.array([*sample.atoms, response, *products], dtype=np.float64)
+    rows = values.shape[1] or 1
+    first = values[:, :1].copy() if values.size else np.zeros((len(values), 1))
+    # Measured from the first row, a constant column has a spread of exactly zero.
+    values -= first
+    offsets = values.sum(axis=1) / rows
+    values -= offsets[:, None]
+    spreads = np.sqrt(np.vecdot(values, values) / rows).tolist()
+    means = (first[:, 0] + offsets).tolist()
+    shifts, atoms = list(map(_short, means, spreads)), len(sample.atoms)
+    return Shifts(
+        tuple(shifts[:atoms]),
+        tuple(spreads[:atoms]),
+        shifts[atoms] if plan.spans_constant else 0.0,
+        tuple(shifts[atoms + 1 :]),
+    )
+
+
+def _short(mean: float, spread: float) -> float:
+    """The mean with few digits, so that whole numbers stay short, and add with no rounding."""
+    if not SMALLEST < spread < LARGEST:
+        return mean
+    step = frexp(spread)[1] - 4
+    return ldexp(round(ldexp(mean, -step)), step)
+
+
+def piece_of(plan: Plan, shifts: Shifts, selection: Selection, precisely: bool = False) -> Piece:
+    groups = features_of(plan, shifts, selection.atoms, precisely)
+    response: Any = selection.response
+    if selection.offset is not None:
+        response = (Extended.of(response) if precisely else response) - selection.offset
+    groups[()].append((response, shifts.response))
+    codes = [factor.codes for factor in selection.factors]
+    labels = tuple(factor.labels for factor in selection.factors)
+    return Piece(selection.tally.used, groups, codes, labels, selection.weights)
+
+
+def features_of(
+    plan: Plan, shifts: Shifts, atoms: Sequence[NDArray[Any]], precisely: bool = False
+) -> dict[Factors, list[Feature]]:
+    centres = iter(shifts.centres)
+    groups: dict[Factors, list[Feature]] = {}
+    for factors, recipes in plan.recipes.items():
+        features = groups[factors] = []
+        for recipe in recipes:
+            atom, power = recipe.monomial[0]
+            if recipe.shifted and power == 1 and len(recipe.monomial) == 1:
+                features.append((atoms[atom], shifts.atoms[atom]))
+            else:
+                values = _product(recipe, atoms, shifts.atoms, precisely)
+                features.append((values, next(centres) if recipe.centred else 0.0))
+    return groups
+
+
+def centres_by_feature(plan: Plan, shifts: Shifts) -> Mapping[Factors, list[float]]:
+    """What is taken from each feature as a whole, the group's constant first."""
+    centres = iter(shifts.centres)
+    return {
+        factors: [0.0, *(next(centres) if recipe.centred else 0.0 for recipe in recipes)]
+        for factors, recipes in plan.recipes.items()
+    }
+
+
+def _product(
+    recipe: Recipe, atoms: Sequence[NDArray[Any]], shifts: Sequence[float], precisely: bool
+) -> Floats | Extended:
+    result: Any = None
+    for atom, power in recipe.monomial:
+        base: Any = Extended.of(atoms[atom]) if precisely else np.asarray(atoms[atom], np.float64)
+        if atom in recipe.shifted:
+            base = base - shifts[atom]
+        for _ in range(power):
+            result = base if result is None else result * base
+    return result  # type: ignore[no-any-return]
+
+
+def out_of_range(name: str, size: str) -> PlainfitError:
+    return PlainfitError(
+        f"The values of {name} are too {size} to square: sizes from {SMALLEST:g} to {LARGEST:g} "
+        f"can be fitted.\nChange the units, or check the column for placeholders."
+    )
+
+
+def refuse_tiny_values(plan: Plan, sample: Selection) -> None:
+    """Squares that underflow would make a column look constant."""
+    nodes = [*(atom.node for atom in plan.atoms), plan.terms.response]
+    for node, values in zip(nodes, [*sample.atoms, sample.response], strict=True):
+        if 0 < np.abs(values, dtype=np.float64).max(initial=0) < SMALLEST:
+            raise out_of_range(label(node), "small")

@@ -1,0 +1,117 @@
+"""The count of rows that a fit used and left out, by reason."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from plainfit.errors import PlainfitError, counted, listed
+from plainfit.formula import Call, Column, Node, error_at, spell, walk
+
+_DOMAINS = {"log": "> 0", "log2": "> 0", "log10": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Rows whose value is neither usable nor missing."""
+
+    count: int
+    first: int
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: int
+    used: int
+    filtered: int = 0
+    incomplete: int = 0
+    weightless: int = 0
+    missing: Mapping[str, int] = field(default_factory=dict)
+    """By column. A row may count under several."""
+    faults: Mapping[tuple[Node, str], Fault] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    left_out_levels: tuple[frozenset[str], ...] = ()
+    least_weight: float = 1.0
+    log_weights: float = 0.0
+
+    def merge(self, later: "Tally") -> "Tally":
+        faults = dict(self.faults)
+        for cause, fault in later.faults.items():
+            earlier = faults.get(cause, Fault(0, self.rows + fault.first))
+            faults[cause] = Fault(earlier.count + fault.count, earlier.first)
+        levels = zip_longest(
+            self.left_out_levels, later.left_out_levels, fillvalue=frozenset[str]()
+        )
+        return Tally(
+            rows=self.rows + later.rows,
+            used=self.used + later.used,
+            filtered=self.filtered + later.filtered,
+            incomplete=self.incomplete + later.incomplete,
+            weightless=self.weightless + later.weightless,
+            missing=Counter(self.missing) + Counter(later.missing)
+            if later.missing
+            else self.missing,
+            faults=faults,
+            notes=tuple(dict.fromkeys(self.notes + later.notes)),
+            left_out_levels=tuple(mine | theirs for mine, theirs in levels),
+            least_weight=min(self.least_weight, later.least_weight),
+            log_weights=self.log_weights + later.log_weights,
+        )
+
+    def reasons(self, where: str | None) -> list[str]:
+        """A sentence for each reason that rows were left out."""
+        sentences = []
+        if self.filtered:
+            sentences.append(f"Left out {counted(self.filtered, 'row')} not meeting: {where}.")
+        if self.incomplete:
+            worst_first = sorted(self.missing.items(), key=lambda item: -item[1])
+            columns = [f"{name} ({count:,})" for name, count in worst_first]
+            cause = listed(columns) if len(columns) > 1 else worst_first[0][0]
+            rows = counted(self.incomplete, "row")
+            sentences.append(f"Left out {rows} with a missing value in {cause}.")
+        if self.weightless:
+            sentences.append(f"Left out {counted(self.weightless, 'row')} with a weight of zero.")
+        return sentences
+
+    def refuse_if_unusable(self, source_name: str, where: str | None) -> None:
+        for (node, problem), fault in self.faults.items():
+            rows = f"{counted(fault.count, 'row')} of {source_name}"
+            raise _fault_error(node, problem, f"{rows}; the first is row {fault.first + 1:,}")
+        if not self.rows:
+            raise PlainfitError(f"There are no rows in {source_name}, so there is nothing to fit.")
+        if not self.used:
+            advice = "Loosen where." if self.filtered == self.rows else ""
+            if self.incomplete:
+                advice = "Drop the emptiest column from the formula, or use fill(column, value)."
+            raise PlainfitError(
+                f"No rows of {source_name} are left to fit. {' '.join(self.reasons(where))}\n"
+                f"{advice or 'Give some rows a weight above zero.'}"
+            )
+
+
+def _fault_error(node: Node, problem: str, rows: str) -> PlainfitError:
+    if problem == "negative":
+        message = f"The weights, {spell(node)}, are negative in {rows}."
+        return error_at(node.place, message, f"Correct them, or use where: {spell(node)} >= 0")
+    if isinstance(node, Column):
+        return error_at(
+            node.place,
+            f"{spell(node)} is infinite in {rows}.",
+            f"Correct them, or leave them out with where: abs({spell(node)}) < 1e300",
+        )
+    conditions = dict.fromkeys(filter(None, map(_domain, walk(node))))
+    return error_at(
+        node.place,
+        f"{spell(node)} is undefined or infinite in {rows}.",
+        f"Leave those rows out with where: {' and '.join(conditions)}"
+        if conditions
+        else "Correct those rows, or leave them out with where.",
+    )
+
+
+def _domain(node: Node) -> str | None:
+    if isinstance(node, Call) and node.function in _DOMAINS:
+        return f"{spell(node.arguments[0])} {_DOMAINS[node.function]}"
+    if isinstance(node, Call) and node.function == "/":
+        return f"{spell(node.arguments[1])} != 0"
+    return None

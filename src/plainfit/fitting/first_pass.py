@@ -1,0 +1,173 @@
+"""Bind a formula to a table, learn what its functions need, and gather the moments."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from plainfit.blocks import Block, Codes, ColumnType
+from plainfit.core import kernel
+from plainfit.core.moments import Moments
+from plainfit.design import learning
+from plainfit.design.expressions import Learnt, Scope
+from plainfit.design.plan import Plan, Specification, plan_for, required_names
+from plainfit.design.selection import (
+    Selection,
+    is_missing,
+    refuse_too_many_levels,
+    rows_to_learn_from,
+    select,
+    taken,
+)
+from plainfit.design.shifts import Shifts, piece_of
+from plainfit.design.tally import Tally
+from plainfit.errors import PlainfitError, listed
+from plainfit.formula import columns_of, parse, refuse_unquoted
+from plainfit.passes.dataset import Dataset
+from plainfit.passes.loop import Pass, pieces
+from plainfit.sources import base
+from plainfit.sources.base import Request, Source
+
+# Text with this share of distinct values in a sample of at least so many rows is an identifier.
+_IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.9, 5
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the user asked to fit."""
+
+    formula: str
+    where: str | None = None
+    weights: str | None = None
+    cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.formula, str):
+            raise PlainfitError(
+                f"The formula must be text, such as 'y ~ x', not a {type(self.formula).__name__}.\n"
+                "The formula comes first, and then the data."
+            )
+        for name in ("where", "weights", "cluster"):
+            if not isinstance(value := getattr(self, name), str | None):
+                wanted = "a condition such as 'x > 0'" if name == "where" else "a column's name"
+                raise PlainfitError(f"{name} must be {wanted}, not a {type(value).__name__}.")
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.formula, *filter(None, [self.where])]
+
+    def open(self, source: Source) -> Dataset:
+        names, as_labels = required_names(self.formula, self.where, self.weights, self.cluster)
+        request = Request(names, parse(self.formula).has_dot, as_labels)
+        data = Dataset.open(source, request, self.texts)
+        for text in self.texts:
+            refuse_unquoted(text, getattr(data.table, "header", ()))
+        return data
+
+    def plan(self, types: Mapping[str, ColumnType], dot: tuple[str, ...] = ()) -> Plan:
+        options = (self.formula, self.where, self.weights, self.cluster)
+        return plan_for(Specification(*options, tuple(types.items()), dot))
+
+
+def bound(question: Question, data: Dataset) -> tuple[Plan, Dataset, list[str]]:
+    """The plan, the data with only the columns that it reads, and notes on what `.` skipped."""
+    if not data.request.everything:
+        return question.plan(data.table.types), data, []
+    skipped = _unfit_for_dot(data)
+    roles = (question.weights, question.cluster)
+    offered = tuple(name for name in data.table.types if name not in skipped and name not in roles)
+    terms = question.plan(data.table.types, offered).terms
+    used = dict.fromkeys(name for term in terms.terms for n in term for name in columns_of(n))
+    names = tuple(dict.fromkeys([*data.request.names, *used]))
+    narrowed = data.reopened(Request(names, as_labels=data.request.as_labels), question.texts)
+    notes = []
+    for reason in dict.fromkeys(skipped.values()):
+        these = [name for name, why in skipped.items() if why == reason and name not in names]
+        if these:
+            notes.append(f"The dot leaves out {listed(these)}: {reason}.")
+    dot = tuple(name for name in offered if name in names)
+    return question.plan(narrowed.table.types, dot), narrowed, notes
+
+
+def _unfit_for_dot(data: Dataset) -> dict[str, str]:
+    skipped, blank = {}, []
+    for name, values in data.table.sample().columns.items():
+        present = int(np.count_nonzero(~is_missing(values)))
+        if not present:
+            blank.append(name)
+        elif isinstance(values, Codes) and present >= _IDENTIFIER_ROWS:
+            distinct = len(np.unique(values.codes[values.codes >= 0]))
+            if distinct >= _IDENTIFIER_SHARE * present:
+                skipped[name] = "text that differs in nearly every row, like an identifier"
+    if blank:
+        filled = data.run(Pass(partial(_filled, blank), frozenset.union, base.block_rows(1)))
+        skipped |= {name: "no values" for name in blank if name not in filled}
+    return skipped
+
+
+def _filled(names: list[str], block: Block) -> frozenset[str]:
+    return frozenset(name for name in names if not is_missing(block.columns[name]).all())
+
+
+def learn(plan: Plan, data: Dataset) -> Learnt:
+    if not plan.learners:
+        return {}
+    state = data.run(Pass(partial(_summarize, plan), learning.merge, base.block_rows(plan.width)))
+    return learning.finish(plan.learners, state)
+
+
+def _summarize(plan: Plan, block: Block) -> learning.State:
+    scope = Scope(plan.types)
+    return learning.summarize(plan.learners, rows_to_learn_from(plan, scope, block), scope)
+
+
+def usable_sample(plan: Plan, scope: Scope, data: Dataset) -> Selection:
+    """Some rows that the fit will use, unless there are none at all."""
+    block = data.table.sample()
+    sample = select(plan, scope, block)
+    if sample.tally.used >= min(16, block.rows) or block.rows == data.table.rows:
+        return sample
+    for found in data.stream(partial(_sample_of_block, plan, scope)):
+        if found is not None:
+            return select(plan, scope, found)
+    return sample
+
+
+def _sample_of_block(plan: Plan, scope: Scope, block: Block) -> Block | None:
+    for piece in pieces(block, base.block_rows(plan.width)):
+        selection = select(plan, scope, piece)
+        if selection.tally.used:
+            index = np.arange(piece.rows) if selection.index is None else selection.index
+            index = index[:: -(-len(index) // base.SAMPLE_ROWS)]
+            return Block(len(index), {n: taken(v, index) for n, v in piece.columns.items()})
+    return None
+
+
+def gather(
+    plan: Plan, scope: Scope, shifts: Shifts, data: Dataset, hopeful: bool
+) -> tuple[Tally, Moments]:
+    """If `hopeful`, each block is first summed on the chance that it has no missing values."""
+    function = partial(_moments, plan, scope, shifts, hopeful)
+    return data.run(Pass(function, partial(_merge, plan), base.block_rows(plan.width)))
+
+
+def _moments(
+    plan: Plan, scope: Scope, shifts: Shifts, hopeful: bool, block: Block
+) -> tuple[Tally, Moments]:
+    with np.errstate(all="ignore"):
+        selection = select(plan, scope, block, hopeful)
+        moments = kernel.moments(piece_of(plan, shifts, selection))
+        if hopeful and not (selection.index is None and kernel.all_finite(moments)):
+            return _moments(plan, scope, shifts, False, block)
+    return selection.tally, moments
+
+
+def _merge(
+    plan: Plan, first: tuple[Tally, Moments], second: tuple[Tally, Moments]
+) -> tuple[Tally, Moments]:
+    labels = zip(first[1].labels, second[1].labels, strict=True)
+    if first[1].labels != second[1].labels:
+        refuse_too_many_levels(plan, [len({*mine, *theirs}) for mine, theirs in labels])
+    with np.errstate(all="ignore"):
+        return first[0].merge(second[0]), first[1].merge(second[1])

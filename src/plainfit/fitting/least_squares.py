@@ -1,0 +1,77 @@
+"""Fit by least squares."""
+
+from contextlib import nullcontext
+from functools import partial
+
+import numpy as np
+
+from plainfit.core.moments import Moments
+from plainfit.core.solve import solve
+from plainfit.design.design import Design
+from plainfit.design.expressions import Learnt, Scope, order_levels
+from plainfit.design.plan import Plan
+from plainfit.design.selection import Selection, refuse_too_many_levels
+from plainfit.design.shifts import Shifts, refuse_tiny_values, shifts_from
+from plainfit.design.tally import Tally
+from plainfit.fitting.first_pass import Question, bound, gather, learn, usable_sample
+from plainfit.fitting.notes import row_notes, solution_notes
+from plainfit.fitting.problem import LeastSquares
+from plainfit.fitting.record import Fit
+from plainfit.passes.blas import one_blas_thread
+from plainfit.passes.dataset import Dataset
+
+# Between these widths BLAS would start threads that cost more than they save, and they would go
+# on spinning through the next pass.
+_THREADED_BLAS = range(24, 1_000)
+
+
+def fit_least_squares(question: Question, data: Dataset) -> tuple[Fit, Dataset]:
+    """The fit, and the data as later passes should read it."""
+    return data.settled(partial(_bind, question))
+
+
+def _bind(question: Question, data: Dataset) -> tuple[Fit, Dataset]:
+    plan, narrowed, notes = bound(question, data)
+    if narrowed is data:
+        return _fit(plan, notes, data)
+    dot = plan.specification.dot
+    return narrowed.settled(lambda each: _fit(question.plan(each.table.types, dot), notes, each))
+
+
+def _fit(plan: Plan, notes: list[str], data: Dataset) -> tuple[Fit, Dataset]:
+    learnt = learn(plan, data)
+    scope = Scope(plan.types, learnt)
+    with np.errstate(all="ignore"):
+        sample = usable_sample(plan, scope, data)
+        shifts = shifts_from(plan, sample)
+    tally, moments = gather(plan, scope, shifts, data, hopeful=sample.index is None)
+    tally.refuse_if_unusable(data.source.name, plan.specification.where)
+    design = designed(plan, learnt, shifts, moments)
+    return solved(design, tally, moments, sample, data, notes), data
+
+
+def designed(plan: Plan, learnt: Learnt, shifts: Shifts, moments: Moments) -> Design:
+    levels = tuple(
+        order_levels(node, moments.levels_in_use(at), plan.types)
+        for at, node in enumerate(plan.factors)
+    )
+    refuse_too_many_levels(plan, [len(each) for each in levels])
+    return Design(plan, learnt, shifts, levels)
+
+
+def solved(
+    design: Design,
+    tally: Tally,
+    moments: Moments,
+    sample: Selection,
+    data: Dataset,
+    notes: list[str],
+) -> Fit:
+    problem = LeastSquares(design, tally, moments, sample, data)
+    if not problem.sums.squares.all():
+        refuse_tiny_values(design.plan, sample)
+    with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
+        solution = solve(problem)
+    found = solution_notes(design, problem.sums, solution, problem.unshift, problem.cell_weights)
+    all_notes = (*notes, *row_notes(design, tally), *found)
+    return Fit(design, problem.sums, solution, all_notes, data.source.name)

@@ -1,0 +1,38 @@
+"""The frozen result of fitting. It holds nothing that grows with the rows."""
+
+from dataclasses import dataclass
+
+from plainfit.core import Floats
+from plainfit.core.solve import Solution
+from plainfit.design.design import Design
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Weighted sums over the rows used: of the shifted columns, then the shifted response.
+
+    The response is net of any offset.
+    """
+
+    rows_read: int
+    rows: int
+    weight: float
+    log_weights: float
+    totals: Floats
+    with_response: Floats
+    squares: Floats
+
+
+@dataclass(frozen=True)
+class Fit:
+    design: Design
+    sums: Sums
+    solution: Solution
+    notes: tuple[str, ...]
+    source_name: str
+    quantile: float | None = None
+    """Set where the solution minimizes absolute error, not squared error."""
+
+    @property
+    def df_residual(self) -> int:
+        return self.sums.rows - self.solution.rank

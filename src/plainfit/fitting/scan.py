@@ -1,0 +1,157 @@
+"""Later passes over a fit's rows, which refuse data that has changed since the first."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from plainfit.blocks import Block
+from plainfit.core import Floats, Indices
+from plainfit.core.matrix import Matrix
+from plainfit.core.moments import Piece
+from plainfit.design.design import Design
+from plainfit.design.selection import Selection, select
+from plainfit.design.shifts import piece_of
+from plainfit.errors import PlainfitError
+from plainfit.fitting.record import Sums
+from plainfit.passes.dataset import Dataset
+from plainfit.passes.loop import Pass
+from plainfit.sources import base
+
+T = TypeVar("T")
+
+# Far above the rounding of a sum, as a share of the most that the sum could be.
+_SAME_SUM = 1e-11
+_CACHED_CELLS = 400_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of one block that the fit uses, in the shifted basis."""
+
+    design: Design
+    selection: Selection
+
+    @property
+    def block(self) -> Block:
+        return self.selection.block
+
+    @property
+    def count(self) -> int:
+        return self.selection.tally.used
+
+    @property
+    def index(self) -> Indices:
+        """Their places in the block."""
+        return np.arange(self.count) if self.selection.index is None else self.selection.index
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.selection.weights
+
+    @cached_property
+    def piece(self) -> Piece:
+        return piece_of(self.design.plan, self.design.shifts, self.selection)
+
+    @cached_property
+    def levels(self) -> list[Indices]:
+        """Each category's place in the design's levels."""
+        return self.design.level_numbers(self.selection.factors)
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return self.design.matrix(self.piece.groups, self.levels, self.count)
+
+    @cached_property
+    def response(self) -> Floats:
+        """Less the offset and the shift: `response - matrix.times(shifted)` is the residual."""
+        values, shift = self.piece.groups[()][-1]
+        shifted: Floats = np.subtract(values, shift, dtype=np.float64)
+        return shifted
+
+
+@dataclass(frozen=True)
+class _Witnessed(Generic[T]):
+    """A result, with the counts and sums of the rows that it came from."""
+
+    result: T
+    rows_read: int
+    rows: int
+    sums: Floats
+
+
+@dataclass(frozen=True)
+class Scanner:
+    design: Design
+    sums: Sums
+    data: Dataset
+
+    def run(
+        self,
+        function: Callable[[Rows], T],
+        merge: Callable[[T, T], T],
+        most_rows: int | None = None,
+    ) -> T:
+        """By default the function gets few enough rows for their columns to stay in the cache."""
+        total = self.data.run(self._pass(function, merge, most_rows))
+        self._verify(total.rows_read, total.rows, total.sums)
+        return total.result
+
+    def stream(self, function: Callable[[Rows], T], most_rows: int | None = None) -> Iterator[T]:
+        """Results in row order. A change in the data may be refused only after the last."""
+        rows_read, rows, sums = 0, 0, np.zeros((2, len(self.sums.totals)))
+        for part in self.data.stream(
+            self._pass(partial(_listed, function), list.__add__, most_rows)
+        ):
+            rows_read, rows, sums = rows_read + part.rows_read, rows + part.rows, sums + part.sums
+            yield from part.result
+        self._verify(rows_read, rows, sums)
+
+    def _pass(
+        self, function: Callable[[Rows], T], merge: Callable[[T, T], T], most_rows: int | None
+    ) -> Pass[_Witnessed[T]]:
+        width = self.design.plan.width
+        cached = min(base.block_rows(width), max(4_096, min(65_536, _CACHED_CELLS // width)))
+        clean = self.sums.rows == self.sums.rows_read
+        witness = partial(_witnessed, self.design, clean, self.data.source.name, function)
+        return Pass(witness, partial(_merged, merge), most_rows or cached)
+
+    def _verify(self, rows_read: int, rows: int, sums: Floats) -> None:
+        first = self.sums
+        most = np.outer(np.sqrt([first.weight, first.squares[-1]]), np.sqrt(first.squares))
+        same = np.abs(sums - [first.totals, first.with_response]) <= _SAME_SUM * most
+        if (rows_read, rows) != (first.rows_read, first.rows) or not same.all():
+            raise changed(self.data.source.name)
+
+
+def changed(source_name: str) -> PlainfitError:
+    return PlainfitError(
+        f"The rows of {source_name} are not those that the model was fitted to: the data has "
+        "changed.\nFit the model again, or go back to the original data."
+    )
+
+
+def _witnessed(
+    design: Design, clean: bool, source_name: str, function: Callable[[Rows], T], block: Block
+) -> _Witnessed[T]:
+    with np.errstate(all="ignore"):
+        rows = Rows(design, select(design.plan, design.scope, block, hopeful=clean))
+        weights = np.ones(rows.count) if rows.weights is None else rows.weights
+        sums = np.empty((2, design.layout.width + 1))
+        weighted = rows.response if rows.weights is None else weights * rows.response
+        for found, vector in zip(sums, (weights, weighted), strict=True):
+            found[:-1], found[-1] = rows.matrix.transposed_times(vector), rows.response @ vector
+    if not np.isfinite(sums).all() or any(level.min(initial=0) < 0 for level in rows.levels):
+        raise changed(source_name)
+    return _Witnessed(function(rows), block.rows, rows.count, sums)
+
+
+def _merged(merge: Callable[[T, T], T], a: _Witnessed[T], b: _Witnessed[T]) -> _Witnessed[T]:
+    result = merge(a.result, b.result)
+    return _Witnessed(result, a.rows_read + b.rows_read, a.rows + b.rows, a.sums + b.sums)
+
+
+def _listed(function: Callable[[Rows], T], rows: Rows) -> list[T]:
+    return [function(rows)]

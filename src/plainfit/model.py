@@ -1,0 +1,166 @@
+"""The Model: a thin face over a fit, its rows and its cache.
+
+Each method imports what it needs, so that a plain fit pays for none of it.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from plainfit.analysis import coefficients
+from plainfit.analysis.statistics import Stats, statistics
+from plainfit.analysis.study import Study
+from plainfit.analysis.tables import frame
+from plainfit.core import Floats
+
+if TYPE_CHECKING:
+    from plainfit.analysis.hypotheses import JointTest
+    from plainfit.analysis.scoring import Score
+    from plainfit.render.checks import Checks
+    from plainfit.render.document import Document
+
+
+class Model:
+    """A fitted regression. It is immutable; get one from `plainfit.fit`."""
+
+    __slots__ = ("_study",)
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+
+    @property
+    def coef(self) -> Mapping[str, float]:
+        """Each term's coefficient, in order. A redundant term's is NaN."""
+        fit = self._study.fit
+        return dict(zip(fit.design.layout.names, coefficients.estimates(fit).tolist(), strict=True))
+
+    @property
+    def stats(self) -> Stats:
+        """How well the model fits."""
+        return self._study.cache.get("stats", lambda: statistics(self._study))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on all that was dropped or assumed."""
+        return self._study.notes
+
+    def coefficients(self, level: float = 0.95) -> pl.DataFrame:
+        """A row for each term: `term, estimate, std_error, t, p_value, low, high`."""
+        return frame(coefficients.coefficient_columns(self._study, level))
+
+    def standardized(self, level: float = 0.95) -> pl.DataFrame:
+        """The table of `coefficients`, in standard deviations of each term and of the response."""
+        from plainfit.analysis.standardized import standardized
+
+        return standardized(self._study, level)
+
+    def covariance(self) -> Floats:
+        """The covariance of the coefficients, in the order of `coef`."""
+        return coefficients.covariance(self._study)
+
+    def with_std_errors(self, kind: str = "classical", cluster: str | None = None) -> "Model":
+        """The same fit with other standard errors: 'classical', or 'HC0' to 'HC3'."""
+        from plainfit.analysis.sandwich import with_errors
+
+        return Model(with_errors(self._study, kind, cluster))
+
+    def anova(self, type: int = 2) -> pl.DataFrame:
+        """What each term adds: to those before it (type 1), or to all the others (type 2)."""
+        from plainfit.analysis.anova import anova
+
+        return anova(self._study, type)
+
+    def test(self, *hypotheses: str) -> "JointTest":
+        """A joint test of linear hypotheses, such as `test("a = b", "c = 0")`."""
+        from plainfit.analysis.hypotheses import joint_test
+
+        return joint_test(self._study, hypotheses)
+
+    def rows(self) -> pl.DataFrame:
+        """For each input row: `fitted, residual, leverage, studentized, cooks_d, loo_residual`."""
+        from plainfit.analysis.influence import row_table
+
+        return row_table(self._study)
+
+    def check(self, cluster: str | None = None) -> "Checks":
+        """The assumptions, each with a verdict, the size of any problem, and what to do."""
+        from plainfit.render.checks import checks
+
+        return checks(self._study, cluster)
+
+    def predict(
+        self,
+        new: Any,
+        *,
+        interval: str | None = "calibrated",
+        level: float = 0.95,
+        mean: bool = False,
+    ) -> pl.DataFrame:
+        """For each new row: `prediction, low, high, note`, in the response's own units.
+
+        `interval` is also 'prediction' or 'confidence', as in R, or None. For a transformed
+        response the prediction is a median, unless `mean` is true.
+        """
+        from plainfit.analysis.prediction import predict
+
+        return predict(self._study, new, interval=interval, level=level, mean=mean)
+
+    def score(self, data: Any = None, where: str | None = None) -> "Score":
+        """The error on new rows, or the leave-one-out error if none are given."""
+        from plainfit.analysis.scoring import score
+
+        return score(self._study, data, where)
+
+    def similar(self, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> pl.DataFrame:
+        """The `k` training rows nearest to a new one, with their `distance`."""
+        from plainfit.analysis.neighbours import similar
+
+        return similar(self._study, new, k, on)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one JSON file, which holds no rows. `plainfit.load` reads it."""
+        from plainfit.storage import save
+
+        save(self._study, path)
+
+    def __reduce__(self) -> tuple[Any, tuple[str]]:
+        from plainfit.storage import dumps
+
+        return _unpickled, (dumps(self._study),)
+
+    def __copy__(self) -> "Model":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self
+
+    def __repr__(self) -> str:
+        return str(self._summary())
+
+    def _repr_html_(self) -> str:
+        return self._summary().html()
+
+    def _summary(self) -> "Document":
+        from plainfit.render.summary import summary
+
+        study = self._study
+        plan = study.fit.design.plan
+        return summary(
+            plan.specification.formula,
+            study.fit.source_name,
+            coefficients.coefficient_columns(study),
+            self.stats,
+            self.notes,
+            intercept=plan.terms.intercept,
+            std_errors="classical" if study.errors is None else study.errors.kind,
+            where=plan.specification.where,
+            weights=plan.specification.weights,
+        )
+
+
+def _unpickled(text: str) -> Model:
+    from plainfit.storage import loads
+
+    return Model(loads(text))

@@ -1,0 +1,79 @@
+"""Run a function over a table's blocks on this machine's threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import chain, islice
+from typing import TypeVar
+
+from plainfit.blocks import Block
+from plainfit.errors import PlainfitError
+from plainfit.passes.blas import one_blas_thread
+from plainfit.passes.loop import pieces
+from plainfit.sources.base import Table
+
+T = TypeVar("T")
+
+# Below the first, BLAS keeps to one thread by itself; below the second, starting ours costs more
+# than it saves.
+_TINY_CELLS, _SMALL_CELLS = 20_000, 600_000
+_MOST_THREADS = 16
+
+
+def thread_count() -> int:
+    if setting := os.environ.get("PLAINFIT_THREADS"):
+        if not (setting.isdecimal() and int(setting)):
+            raise PlainfitError(
+                f"PLAINFIT_THREADS is {setting!r}. Set it to 1 or more, or unset it."
+            )
+        return int(setting)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_THREADS)
+
+
+def mapped(table: Table, function: Callable[[Block], T]) -> Iterator[T]:
+    """The function's result for each block, in order, with only a few blocks read ahead."""
+    loaders = table.blocks()
+    first = list(islice(loaders, 2))
+    if len(first) == 1:
+        block = first[0]()
+        cells = block.rows * len(block.columns)
+        if cells <= _TINY_CELLS:
+            yield function(block)
+            return
+        if cells <= _SMALL_CELLS:
+            with one_blas_thread():
+                result = function(block)
+            yield result
+            return
+        first = [partial(_itself, part) for part in pieces(block, -(-block.rows // thread_count()))]
+    yield from _in_parallel(chain(first, loaders), function)
+
+
+def _in_parallel(
+    loaders: Iterator[Callable[[], Block]], function: Callable[[Block], T]
+) -> Iterator[T]:
+    threads = thread_count()
+    running: deque[Future[T]] = deque()
+    # A pool for each pass: a kept one would hang in a forked child.
+    with one_blas_thread(), ThreadPoolExecutor(threads, "plainfit") as pool:
+        try:
+            for load in loaders:
+                running.append(pool.submit(_applied, function, load))
+                if len(running) > 2 * threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def _applied(function: Callable[[Block], T], load: Callable[[], Block]) -> T:
+    return function(load())
+
+
+def _itself(block: Block) -> Block:
+    return block
