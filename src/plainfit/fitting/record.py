@@ -32,6 +32,10 @@ class Fit:
     source_name: str
     quantile: float | None = None
     """Set where the solution minimizes absolute error, not squared error."""
+    loss: float | None = None
+    """A quantile fit's minimum: the weighted sum of the check loss."""
+    baseline_loss: float | None = None
+    """The same with the intercept alone, or with no term if the model has no intercept."""
 
     @property
     def df_residual(self) -> int:
