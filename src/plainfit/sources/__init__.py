@@ -1,77 +1,114 @@
-"""Every kind of input as re-readable blocks of typed columns."""
+"""Every kind of input as re-readable blocks of typed columns.
 
-import glob
+files, frames  ->  Grid   stored cells, a chunk at a time    delimited, scans, workbook, frames
+                   Rule   what a text column means           rules, numerals, dates, reading
+                   Table  chunks through rules into blocks   table, convert, totals
+"""
+
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plainfit.blocks import Block, Codes, Values
-from plainfit.sources.base import MissingColumn, Request, Source, Table
-from plainfit.sources.frames import FrameGrid, frame_grid, polars_grid, same_length
-from plainfit.sources.grid import CATEGORY, Chunk, Grid
-from plainfit.sources.labels import coded, label_notes, tidied
+from plainfit.errors import PlainfitError
+from plainfit.sources.base import Source
+from plainfit.sources.delimited import DelimitedGrid
+from plainfit.sources.files import File, files_of
+from plainfit.sources.frames import FrameGrid, frame_grid, same_length
+from plainfit.sources.grid import Grid
+from plainfit.sources.labelled import labelled_grid
+from plainfit.sources.labels import label_notes
+from plainfit.sources.options import Options, marker_set, name_list
+from plainfit.sources.scans import ScanGrid, arrow_grid, json_grid, parquet_grid
+from plainfit.sources.source import FileSource, GridSource
+from plainfit.sources.workbook import workbook_grid
 
 __all__ = ["array_source", "as_source", "label_notes", "read"]
 
 
-class GridTable(Table):
-    def __init__(self, grid: Grid, at: dict[str, int]) -> None:
-        self.grid, self.at, self.rows = grid, at, grid.rows
-        self.types = {name: grid.stored(column) or CATEGORY for name, column in at.items()}
+def read(
+    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    *,
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    missing: str | float | Iterable[str | float] | None = None,
+    header_row: int | None = None,
+    names: str | Iterable[str] | None = None,
+    date_order: str | None = None,
+) -> Source:
+    """A file, a glob or a list of files, with its reading options spelled out.
 
-    def _block(self, load: Callable[[], Chunk]) -> Block:
-        chunk = load()
-        columns: dict[str, Values] = {}
-        for name, column in self.at.items():
-            cells = chunk.cells[column]
-            cells = coded(cells) if isinstance(cells, pl.Series) else cells
-            columns[name] = tidied(cells) if isinstance(cells, Codes) else cells
-        return Block(chunk.rows, columns)
+    Args:
+        path: "-" is standard input.
+        sheet: a workbook's sheet, by name or by number from 1.
+        separator: one character, or "tab". " " means any run of spaces and tabs.
+        decimal: "." or ",".
+        encoding: the text's encoding, if it is not UTF-8.
+        missing: more cells that mean "missing", in every column: "unknown", -999.
+        header_row: the line that holds the column names, counting from 1.
+        names: the column names of a file with no header. With `header_row`, they replace its.
+        date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/03.
+    """
+    options = Options(
+        sheet,
+        "\t" if separator in ("tab", "\\t") else separator,
+        decimal,
+        encoding,
+        marker_set(missing),
+        header_row,
+        name_list(names),
+        date_order.lower() if isinstance(date_order, str) else date_order,
+    )
+    patterns = path if isinstance(path, list | tuple) else [path]
+    if not patterns:
+        raise PlainfitError("The list of files is empty. Give at least one path.")
+    files = files_of(patterns)
+    name = files[0].name if len(files) == 1 else f"{files[0].name} and {len(files) - 1:,} more"
+    return FileSource(name, [partial(_file_grid, file, options) for file in files], options)
 
-    def sample(self) -> Block:
-        return self._block(partial(self.grid.sample, list(self.at.values())))
 
-    def blocks(self) -> Iterator[Callable[[], Block]]:
-        return (partial(self._block, load) for load in self.grid.chunks(list(self.at.values())))
-
-
-class GridSource(Source):
-    def __init__(self, grid: Grid) -> None:
-        self.grid, self.name = grid, grid.name
-
-    def open(self, request: Request) -> Table:
-        header = self.grid.header
-        for name in request.names:
-            if name not in header:
-                raise MissingColumn(name, header)
-        names = header if request.everything else request.names
-        return GridTable(self.grid, {name: header.index(name) for name in names})
-
-
-def read(path: Any, *, separator: str | None = None, **options: Any) -> Source:
-    paths = [path] if isinstance(path, str | os.PathLike) else path
-    files = [file for each in paths for file in sorted(glob.glob(os.fspath(each)))]
-    if files[0].endswith(".parquet"):
-        return GridSource(polars_grid(pl.read_parquet(files), files[0]))
-    separator = separator or ("\t" if files[0].endswith((".txt", ".tsv")) else ",")
-    frame = pl.read_csv(files, separator=separator, infer_schema_length=None)
-    return GridSource(polars_grid(frame, os.path.basename(files[0])))
+def _file_grid(file: File, options: Options, names: Sequence[str]) -> Grid:
+    kind = file.format()
+    if kind == "archive":
+        raise PlainfitError(f"{file.name} is packed in a way other than gzip. Unpack it first.")
+    usable = {
+        "text": ("separator", "header_row", "names"),
+        "workbook": ("sheet", "header_row", "names"),
+    }
+    for option in ("sheet", "separator", "header_row", "names"):
+        if getattr(options, option) is not None and option not in usable.get(kind, ()):
+            raise PlainfitError(f"The option {option} does not apply to {file.name}. Leave it out.")
+    if kind == "text":
+        return DelimitedGrid(file, options, names)
+    if kind == "workbook":
+        return workbook_grid(file, options, names)
+    if kind == "json":
+        return json_grid(file, options.encoding)
+    if kind in ("stata", "spss"):
+        return labelled_grid(file, "Stata" if kind == "stata" else "SPSS", options.encoding)
+    return parquet_grid(file) if kind == "parquet" else arrow_grid(file)
 
 
 def as_source(data: Any) -> Source:
+    """Whatever `fit` takes as its data."""
     if isinstance(data, Source):
         return data
-    if isinstance(data, str | os.PathLike):
+    if isinstance(data, str | os.PathLike) or (
+        isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike)
+    ):
         return read(data)
-    return GridSource(frame_grid(data.collect() if isinstance(data, pl.LazyFrame) else data))
+    if isinstance(data, pl.LazyFrame):
+        return GridSource(ScanGrid(data.clone(), "the lazy frame", kind=None, small=True))
+    return GridSource(frame_grid(data))
 
 
 def array_source(columns: Mapping[str, NDArray[Any]]) -> Source:
-    arrays = [np.asanyarray(array) for array in columns.values()]
+    """Arrays taken as they are: never copied, and with no row taken for a total."""
+    arrays = list(columns.values())
     grid = FrameGrid("the arrays", list(columns), same_length(columns), arrays.__getitem__)
-    return GridSource(grid)
+    return GridSource(grid, find_totals=False)

@@ -51,6 +51,13 @@ class Table(ABC):
         conversion belongs in them.
         """
 
+    def parts(self) -> list["Table"]:
+        """Tables that hold these rows in order, and that separate workers can read.
+
+        A part's Revised carries the whole table, to be cut into parts again.
+        """
+        return [self]
+
 
 class Source(ABC):
     """An input whose paths are fixed, or whose columns are held, from the moment it is made."""

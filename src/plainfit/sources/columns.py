@@ -127,7 +127,7 @@ def _categorical_codes(series: pl.Series, dtype: pl.Categorical) -> Codes:
         return Codes(physical_codes(series), ())
     used = physical.unique().drop_nulls().sort() if high - low > 1_000 else None
     if used is None:
-        stretch = pl.int_range(low, high + 1, dtype=physical.dtype, eager=True)
+        stretch = pl.Series(np.arange(low, high + 1), dtype=physical.dtype)
         codes = physical_codes(physical - low if low else physical)
         return Codes(codes, tuple(stretch.cat.to(dtype).to_list()))
     codes = compacted(physical_codes(physical), used.to_numpy())

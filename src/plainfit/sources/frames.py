@@ -1,7 +1,7 @@
 """Tables that are already in memory."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from plainfit.blocks import Codes, ColumnType
+from plainfit.blocks import ColumnType
 from plainfit.errors import PlainfitError, counted
 from plainfit.sources import base
 from plainfit.sources.columns import Column, column_of
-from plainfit.sources.grid import Chunk, Grid, Unusable
+from plainfit.sources.convert import as_text
+from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span, Unusable
 
 # A bare array has no copy-on-write, so only a copy protects a fit from later edits to it.
 COPIED_CELLS = 1_000_000
@@ -32,23 +33,24 @@ class FrameGrid(Grid):
         self.name = name
         self.header = tuple(header)
         self.rows = rows
+        self.empty = not rows
         self._fetch = fetch
         self._columns: dict[int, Column] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_columns": {}}
 
-    def _column(self, position: int) -> Column:
+    def column(self, position: int) -> Column:
         column = self._columns.get(position)
         if column is None:
             column = self._columns[position] = column_of(self._fetch(position))
         return column
 
     def stored(self, column: int) -> ColumnType | None:
-        return self._column(column).stored
+        return self.column(column).stored
 
     def place(self, row: int) -> str:
-        return f"row {row + 1:,} of {self.name}"
+        return f"row {row + 1} of {self.name}"
 
     def sample(self, columns: Sequence[int]) -> Chunk:
         if self.rows <= base.SAMPLE_ROWS:
@@ -56,12 +58,14 @@ class FrameGrid(Grid):
         step = -(-self.rows // base.SAMPLE_ROWS)
         # The last row stays out, since it may be a totals row.
         rows = slice(0, self.rows - 1, step)
-        cells = {column: self._column(column).take(rows) for column in columns}
-        count = len(range(self.rows)[rows])
-        return Chunk(count, cells, lambda row: self.place(row * step), last=False)
+        cells = {column: self.column(column).take(rows) for column in columns}
+        return self._chunk(cells, range(self.rows)[rows], last=False)
 
     def chunks(
-        self, columns: Sequence[int], plain: Collection[int] = ()
+        self,
+        columns: Sequence[int],
+        bare: Mapping[int, type[pl.DataType]] = NO_TYPES,
+        span: Span | None = None,
     ) -> Iterator[Callable[[], Chunk]]:
         size = base.block_rows(len(columns))
         if self.rows <= min(size, SHORTEST_PIECE):
@@ -74,7 +78,7 @@ class FrameGrid(Grid):
                 yield partial(self._load, columns, start, stop)
 
     def _seams(self, columns: Sequence[int]) -> list[int]:
-        ends = {end for column in columns for end in accumulate(self._column(column).pieces)}
+        ends = {end for column in columns for end in accumulate(self.column(column).pieces)}
         seams = [0]
         if len(ends) * SHORTEST_PIECE <= self.rows:
             seams += sorted(ends - {0, self.rows})
@@ -82,21 +86,30 @@ class FrameGrid(Grid):
 
     def _load(self, columns: Sequence[int], start: int, stop: int) -> Chunk:
         rows = slice(start, stop)
-        cells = {column: self._column(column).take(rows) for column in columns}
-        return Chunk(stop - start, cells, lambda row: self.place(start + row), stop == self.rows)
+        cells = {column: self.column(column).take(rows) for column in columns}
+        return self._chunk(cells, range(start, stop), stop == self.rows)
 
-    def last_words(self, chunk: Chunk) -> list[str]:
-        words = []
-        for position in range(len(self.header)):
-            try:
-                cells = self._column(position).take(slice(self.rows - 1, self.rows))
-            except Unusable:
-                continue
-            if isinstance(cells, Codes) and cells.codes[0] >= 0:
-                words.append(cells.labels[cells.codes[0]])
-            elif isinstance(cells, pl.Series):
-                words += cells.drop_nulls().to_list()
-        return words
+    def _chunk(self, cells: Mapping[int, Cells], rows: range, last: bool) -> Chunk:
+        return Chunk(
+            len(rows),
+            cells,
+            lambda row: self.place(rows[row]),
+            lambda row: words_in(self, rows[row]),
+            rows.start == 0,
+            last,
+        )
+
+
+def words_in(grid: FrameGrid, row: int) -> list[str]:
+    words = []
+    for position in range(len(grid.header)):
+        try:
+            cells = grid.column(position).take(slice(row, row + 1))
+        except Unusable:
+            continue
+        if not isinstance(cells, np.ndarray):
+            words += as_text(cells).drop_nulls().to_list()
+    return words
 
 
 def polars_grid(frame: pl.DataFrame, name: str = "the data frame") -> FrameGrid:

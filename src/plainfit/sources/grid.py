@@ -1,13 +1,16 @@
 """One file or frame as it is stored, before any rule says what its text means."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, ColumnType
+
+T = TypeVar("T")
 
 # Numbers as a block holds them, or text: coded already, or as a series of strings.
 Cells: TypeAlias = NDArray[Any] | Codes | pl.Series
@@ -17,6 +20,7 @@ SINGLE = ColumnType("number", single=True)
 BOOLEAN = ColumnType("boolean")
 DATE = ColumnType("date")
 CATEGORY = ColumnType("category")
+NO_TYPES: Mapping[int, type[pl.DataType]] = MappingProxyType({})
 
 
 class Chunk(NamedTuple):
@@ -26,8 +30,20 @@ class Chunk(NamedTuple):
     cells: Mapping[int, Cells]
     place: Callable[[int], str]
     """Words one of these rows for a message: 'line 12 of houses.csv'."""
+    words: Callable[[int], list[str]]
+    """The text in one of these rows, from every column of the grid."""
+    first: bool
     last: bool
     notes: tuple[str, ...] = ()
+
+
+class Span(NamedTuple):
+    """A stretch of a grid that can be read by itself: in bytes for text, and otherwise in rows."""
+
+    start: int
+    stop: int
+    line: int
+    last: bool
 
 
 class Unusable(Exception):
@@ -38,7 +54,14 @@ class Grid(ABC):
     name: str
     header: tuple[str, ...]
     rows: int | None = None
+    empty = False
+    small = False
+    """Costly to read twice, and likely to fit in memory."""
+    written = False
+    """Laid out by a person or an export, as text files and workbooks are."""
     separator: str | None = None
+    remarks: Mapping[int, str] = MappingProxyType({})
+    """Notes on columns, with {} for the name."""
 
     @abstractmethod
     def stored(self, column: int) -> ColumnType | None:
@@ -50,14 +73,33 @@ class Grid(ABC):
 
     @abstractmethod
     def chunks(
-        self, columns: Sequence[int], plain: Collection[int] = ()
+        self,
+        columns: Sequence[int],
+        bare: Mapping[int, type[pl.DataType]] = NO_TYPES,
+        span: Span | None = None,
     ) -> Iterator[Callable[[], Chunk]]:
-        """At least one loader. Text columns in `plain` may come back as numbers."""
+        """At least one loader. A text column in `bare` may come back parsed as that type."""
 
-    @abstractmethod
-    def last_words(self, chunk: Chunk) -> list[str]:
-        """The text in the last row of the last chunk, from every column."""
+    def spans(self) -> Sequence[Span | None]:
+        """Stretches that cover the grid in order. None is all of it."""
+        return [None]
 
-    def split(self) -> list["Grid"]:
-        """Runs of rows that can be read independently, in order."""
-        return [self]
+    def text_columns(self) -> list[int]:
+        columns = []
+        for column in range(len(self.header)):
+            try:
+                if self.stored(column) is None:
+                    columns.append(column)
+            except Unusable:
+                continue
+        return columns
+
+
+def with_last(items: Iterable[T], otherwise: T) -> Iterator[tuple[T, bool]]:
+    """Each item and whether it is the last; `otherwise` if there are none."""
+    iterator = iter(items)
+    held = next(iterator, otherwise)
+    for item in iterator:
+        yield held, False
+        held = item
+    yield held, True

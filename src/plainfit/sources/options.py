@@ -1,0 +1,73 @@
+"""What a user can say about how a file was written."""
+
+import codecs
+from dataclasses import dataclass
+from typing import Any
+
+from plainfit.errors import PlainfitError
+from plainfit.sources.labels import label_of, tidy
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+
+@dataclass(frozen=True)
+class Options:
+    sheet: str | int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    missing: frozenset[str] = frozenset()
+    header_row: int | None = None
+    names: tuple[str, ...] | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        mark = self.separator
+        if mark is not None and not (
+            isinstance(mark, str) and len(mark) == 1 and mark.isascii() and mark not in '"\r\n'
+        ):
+            raise _refusal("separator", mark, "one character, such as ',', ';', ' ' or 'tab'")
+        if self.decimal not in (None, ".", ","):
+            raise _refusal("decimal", self.decimal, "'.' or ','")
+        if self.date_order not in (None, *DATE_ORDERS):
+            raise _refusal("date_order", self.date_order, "'dmy', 'mdy' or 'ymd'")
+        row = self.header_row
+        if row is not None and (type(row) is not int or row < 1):
+            raise _refusal("header_row", row, "the header's line number, counting from 1")
+        if not isinstance(self.sheet, str | int | None):
+            raise _refusal("sheet", self.sheet, "a sheet's name, or its number counting from 1")
+        if self.names is not None and not self.names:
+            raise _refusal("names", [], "a name for each column")
+        if self.encoding is not None:
+            try:
+                codecs.lookup(self.encoding)
+                "".encode(self.encoding)
+            except (LookupError, TypeError):
+                wanted = "one that Python knows, such as 'cp1252' or 'utf-16'"
+                raise _refusal("encoding", self.encoding, wanted) from None
+
+
+def _refusal(option: str, value: object, wanted: str) -> PlainfitError:
+    return PlainfitError(f"Cannot use {option}={value!r}. Give {wanted}.")
+
+
+def spelled(option: str, value: object) -> str:
+    """An option as it is written in Python and on the command line."""
+    shown = ",".join(value) if isinstance(value, list) else str(value)
+    quoted = shown if shown.replace("-", "").isalnum() else repr(shown)
+    return f"{option}={value!r} (--{option.replace('_', '-')} {quoted})"
+
+
+def marker_set(missing: Any) -> frozenset[str]:
+    if missing is None:
+        return frozenset()
+    several = hasattr(missing, "__iter__") and not isinstance(missing, str | bytes)
+    return frozenset(tidy(label_of(marker)) for marker in (missing if several else [missing]))
+
+
+def name_list(names: Any) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if not hasattr(names, "__iter__"):
+        raise _refusal("names", names, "a list with a name for each column")
+    return tuple(map(str, names.split(",") if isinstance(names, str) else names))

@@ -1,0 +1,136 @@
+"""The rules for a source's columns: guessed from a sample, then settled by a census if need be."""
+
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plainfit.blocks import Block, Codes, ColumnType
+from plainfit.errors import PlainfitError
+from plainfit.sources.convert import as_text
+from plainfit.sources.grid import CATEGORY, NUMBER, Chunk, Grid
+from plainfit.sources.labels import tidied
+from plainfit.sources.numerals import Style
+from plainfit.sources.options import Options
+from plainfit.sources.rules import Rule, Tally, decide, is_doubtful, kind_of, shown_style, tally_of
+from plainfit.sources.totals import is_label
+
+
+class Field(NamedTuple):
+    """A column as one job uses it."""
+
+    positions: tuple[int, ...]
+    """In each grid."""
+    stored: tuple[ColumnType | None, ...]
+    as_label: bool = False
+    remembered: ColumnType | None = None
+
+
+class Reading:
+    """A source's grids, and what has been learnt about them, shared by the tables it opens."""
+
+    def __init__(self, grids: Sequence[Grid], options: Options) -> None:
+        self.grids = grids
+        self.options = options
+        self.rules: dict[Field, Rule] = {}
+        self.kept: dict[Any, list[Block]] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reading, (self.grids, self.options), {"rules": dict(self.rules)}
+
+    def rules_for(self, fields: dict[str, Field]) -> dict[str, Rule]:
+        rules = {}
+        unknown = []
+        for name, field in fields.items():
+            if field not in self.rules:
+                rule = self._stored_rule(name, field)
+                if rule is None:
+                    unknown.append(field)
+                    continue
+                self.rules[field] = rule
+            rules[name] = self.rules[field]
+        if not unknown:
+            return rules
+        self._guess(unknown)
+        return {name: self.rules[field] for name, field in fields.items()}
+
+    def _stored_rule(self, name: str, field: Field) -> Rule | None:
+        """The rule where no text has to be looked at."""
+        first, wanted = field.stored[0], field.remembered
+        if wanted and wanted.kind in ("category", "boolean"):
+            return Rule(wanted)
+        if first and first.kind != "category" and len(field.stored) == 1:
+            return Rule(wanted or first)
+        kinds = {stored.kind if stored else "text" for stored in field.stored}
+        if "text" in kinds or (wanted and "category" in kinds):
+            return None
+        if len(kinds) > 1:
+            other = next(g for g, s in zip(self.grids, field.stored, strict=True) if s != first)
+            raise PlainfitError(
+                f"Column {name!r} is stored as one kind of value in {self.grids[0].name} and as "
+                f"another in {other.name}. Save the files alike."
+            )
+        return Rule(wanted or self._common_type([stored for stored in field.stored if stored]))
+
+    def _common_type(self, stored: Sequence[ColumnType]) -> ColumnType:
+        if any(each.levels is None for each in stored):
+            return ColumnType(stored[0].kind, single=any(each.single for each in stored))
+        declared = tuple(level for each in stored for level in each.levels or ())
+        levels = tidied(Codes(np.empty(0, np.int32), declared), self.options.missing).labels
+        return ColumnType(CATEGORY.kind, levels)
+
+    def _guess(self, fields: Sequence[Field]) -> None:
+        sample = self.grids[0].sample(sorted({field.positions[0] for field in fields}))
+        whole = sample.last and len(self.grids) == 1
+        doubtful = []
+        for field in fields:
+            tally = self._tally(sample, field, 0)
+            self.rules[field] = rule = self._decide(field, tally, whole)
+            if not whole and is_doubtful(tally, rule):
+                doubtful.append(field)
+        if doubtful:
+            self._census(doubtful)
+
+    def settle(self, field: Field) -> Rule:
+        """The rule that every cell of the column leads to."""
+        with self._lock:
+            if not self.rules[field].final:
+                self._census([field])
+            return self.rules[field]
+
+    def _census(self, fields: Sequence[Field]) -> None:
+        tallies: dict[Field, Tally] = {field: Counter() for field in fields}
+        for index, grid in enumerate(self.grids):
+            for load in grid.chunks(sorted({field.positions[index] for field in fields})):
+                chunk = load()
+                for field, tally in tallies.items():
+                    tally.update(self._tally(chunk, field, index))
+        for field, tally in tallies.items():
+            self.rules[field] = self._decide(field, tally, whole=True)
+
+    def _tally(self, chunk: Chunk, field: Field, index: int) -> Tally:
+        cells, stored = chunk.cells[field.positions[index]], field.stored[index]
+        if isinstance(cells, np.ndarray):
+            form = "whole" if (stored or NUMBER).kind == "number" else (stored or NUMBER).kind
+            return Counter({form: int(np.count_nonzero(cells == cells))})
+        text = as_text(cells)
+        if chunk.last and chunk.rows > 2 and not field.as_label and is_label(text[-1]):
+            text = text[:-1]
+        return tally_of(text, self.options.missing)
+
+    def _decide(self, field: Field, tally: Tally, whole: bool) -> Rule:
+        kind = field.remembered or kind_of(tally, field.as_label)
+        neighbours = self._style_of_other_columns if whole else None
+        return decide(tally, kind, self.options, self.grids[0].separator, neighbours)
+
+    def _style_of_other_columns(self) -> Style | None:
+        """The decimal mark, if the columns of numbers that show one all agree."""
+        grid = self.grids[0]
+        sample = grid.sample(grid.text_columns())
+        tallies = [tally_of(as_text(cells)) for cells in sample.cells.values()]
+        styles = {shown_style(tally) for tally in tallies if kind_of(tally, False) is NUMBER}
+        styles.discard(None)
+        return styles.pop() if len(styles) == 1 else None

@@ -1,0 +1,143 @@
+"""Where the rows of delimited text end, and how many cells each has.
+
+Polars parses the cells, but once columns are selected it lets a row with too many pass, and a
+stray quote makes it swallow rows. So the text is cut and counted here, with one bit for each byte:
+
+    text         a , " b , c " , d ⏎
+    in quotes    0 0 1 1 1 1 0 0 0 0     a running parity of the quotes
+    separators   0 1 0 0 0 0 0 1 0 0     two outside quotes, so three cells
+
+Every run of text here begins and ends with a line break.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+NEWLINE, RETURN, QUOTE, SPACE, TAB = b'\n\r" \t'
+
+
+class StrayQuote(Exception):
+    """A cell opens with a quote, at this offset, and does not end with one."""
+
+
+class Rows(NamedTuple):
+    starts: NDArray[np.intp]
+    stops: NDArray[np.intp]
+    """Each row's end, without its line break."""
+    cells: NDArray[np.intp]
+
+
+def _bytes(text: bytes) -> NDArray[np.uint8]:
+    return np.frombuffer(text, np.uint8)
+
+
+def count_lines(text: bytes, stop: int | None = None) -> int:
+    return int(np.count_nonzero(_bytes(text)[1:stop] == NEWLINE))
+
+
+def _bits(marks: NDArray[np.bool_]) -> NDArray[np.uint64]:
+    packed = np.packbits(marks, bitorder="little")
+    words = np.zeros(len(packed) // 8 + 1, "<u8")
+    words.view(np.uint8)[: len(packed)] = packed
+    return words
+
+
+def _in_quotes(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
+    parity = _bits(data == QUOTE)
+    for shift in (1, 2, 4, 8, 16, 32):
+        parity ^= parity << np.uint64(shift)
+    parity[1:] ^= -np.bitwise_xor.accumulate(parity[:-1] >> np.uint64(63))
+    return parity
+
+
+def _count_before(bits: NDArray[np.uint64], offsets: NDArray[np.intp]) -> NDArray[Any]:
+    word, bit = offsets >> 6, (offsets & 63).astype(np.uint64)
+    through = np.cumsum(np.bitwise_count(bits), dtype=np.intp)
+    counts: NDArray[Any] = through[word] - np.bitwise_count(bits[word] >> bit)
+    return counts
+
+
+def rows_of(text: bytes, separator: int) -> Rows:
+    data = _bytes(text)
+    breaks = np.flatnonzero(data == NEWLINE)
+    separators = _bits(data == separator)
+    if QUOTE in text:
+        quoted = _in_quotes(data)
+        separators &= ~quoted
+        breaks = breaks[(quoted[breaks >> 6] >> (breaks & 63).astype(np.uint64)) & 1 == 0]
+    stops = breaks[1:] - (data[breaks[1:] - 1] == RETURN)
+    return Rows(breaks[:-1] + 1, stops, np.diff(_count_before(separators, breaks)) + 1)
+
+
+def blank_rows(text: bytes, rows: Rows, separator: int) -> list[int]:
+    data = _bytes(text)
+    padding = bytes([separator]) + b' \t"\r\n'
+    is_padding = np.zeros(256, np.bool_)
+    is_padding[list(padding)] = True
+    maybe = np.flatnonzero(is_padding.take(data[rows.starts]))
+    starts, stops = rows.starts[maybe], rows.stops[maybe]
+    for probe in (starts + 1, stops - 1, stops - 2):
+        inside = (probe >= starts) & (probe < stops)
+        maybe = np.where(inside & ~is_padding.take(data.take(probe, mode="clip")), -1, maybe)
+    return [
+        row
+        for row in maybe[maybe >= 0].tolist()
+        if not text[rows.starts[row] : rows.stops[row]].strip(padding)
+    ]
+
+
+def end_with(text: bytes, rows: Rows, separator: int) -> NDArray[np.bool_]:
+    """Which rows have an empty last cell."""
+    ends: NDArray[np.bool_] = _bytes(text)[rows.stops - 1] == separator
+    return ends
+
+
+def open_quote(text: bytes, separator: int) -> int | None:
+    """The offset of a quote left open, -1 if all are closed, or None if some are irregular."""
+    data = _bytes(text)
+    quotes = np.flatnonzero(data == QUOTE)
+    is_edge = np.zeros(256, np.bool_)
+    is_edge[[separator, NEWLINE, RETURN, QUOTE]] = True
+    if is_edge.take(data[quotes[::2] - 1]).all() and is_edge.take(data[quotes[1::2] + 1]).all():
+        return int(quotes[-1]) if len(quotes) % 2 else -1
+    return None
+
+
+def requoted(text: bytes, separator: int) -> tuple[bytes, bool]:
+    """Text whose quotes are regular, and whether one inside a cell (55" tv) was kept as text."""
+    mark = re.escape(bytes([separator]))
+    cell = re.compile(
+        rb"""(?x) (?<=[\n%(mark)b]) [ ]* (?:
+            ( "[^"]*+ (?:""[^"]*+)*+ (?:"|\Z) ) [ ]* (?=[\r\n%(mark)b]|\Z)  # a quoted cell
+          | ( " )                                                        # one that only opens
+          | ( [^"\n%(mark)b]++ " [^\r\n%(mark)b]* )                      # a quote inside a cell
+        )"""
+        % {b"mark": mark}
+    )
+    literal = False
+
+    def mend(match: re.Match[bytes]) -> bytes:
+        nonlocal literal
+        if match[2]:
+            raise StrayQuote(match.start(2))
+        literal = literal or bool(match[3])
+        return match[1] or b'"' + match[3].replace(b'"', b'""') + b'"'
+
+    return cell.sub(mend, text), literal
+
+
+def single_spaced(text: bytes) -> bytes:
+    """Aligned text with one space between cells, and none at either end of a line."""
+    data = _bytes(text)
+    gap = (data == SPACE) | (data == TAB)
+    if QUOTE in text:
+        quoted = np.unpackbits(_in_quotes(data).view(np.uint8), count=len(data), bitorder="little")
+        gap &= quoted == 0
+    data = np.where(gap, np.uint8(SPACE), data)
+    kept = ~(gap & np.roll(gap | (data == NEWLINE), 1))
+    data, gap = data[kept], gap[kept]
+    following = np.roll(data, -1)
+    return bytes(data[~(gap & ((following == NEWLINE) | (following == RETURN)))].data)

@@ -1,0 +1,224 @@
+"""The one Table: chunks of any grid, through the columns' rules, into blocks."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
+
+import polars as pl
+from numpy.typing import NDArray
+
+from plainfit.blocks import Block, Codes, Values
+from plainfit.errors import PlainfitError
+from plainfit.sources import base, totals
+from plainfit.sources.base import Revised, Table
+from plainfit.sources.convert import Misfit, complaint, convert
+from plainfit.sources.grid import Chunk, Span
+from plainfit.sources.reading import Field, Reading
+from plainfit.sources.rules import SAFE_DIGITS, Rule, form_of
+
+# A small file's blocks are kept, up to this many cells, so that it is parsed once.
+KEPT_CELLS = 4_000_000
+
+
+@dataclass(eq=False, repr=False)
+class GridTable(Table):
+    reading: Reading
+    fields: dict[str, Field]
+    rules: dict[str, Rule]
+    strict: frozenset[str]
+    """The requested columns. In the others, a cell that breaks the rule is missing and noted."""
+    find_totals: bool
+    notes: tuple[str, ...] = ()
+    part: tuple[int, Span | None] | None = None
+    """One grid, or one span of it, in place of the whole source."""
+
+    def __post_init__(self) -> None:
+        self.types = {name: rule.type for name, rule in self.rules.items()}
+        grids = self.reading.grids if self.part is None else [self.reading.grids[self.part[0]]]
+        self.rows = 0
+        for grid in grids:
+            if grid.rows is None:
+                self.rows = None
+                return
+            self.rows += grid.rows
+        if self.part and self.part[1]:
+            self.rows = self.part[1].stop - self.part[1].start
+
+    def parts(self) -> list[Table]:
+        grids = self.reading.grids
+        return [replace(self, part=(i, span)) for i, g in enumerate(grids) for span in g.spans()]
+
+    def sample(self) -> Block:
+        chunk = self.reading.grids[0].sample(self._positions(0))
+        return self._block(0, chunk, sampling=True)
+
+    def blocks(self) -> Iterator[Callable[[], Block]]:
+        if self.part:
+            return self._loaders(*self.part)
+        grids = self.reading.grids
+        if len(grids) == 1 and not grids[0].small:
+            return self._loaders(0)
+        loaders = (load for index in range(len(grids)) for load in self._loaders(index))
+        return self._keeping(loaders) if all(grid.small for grid in grids) else loaders
+
+    def _keeping(self, loaders: Iterator[Callable[[], Block]]) -> Iterator[Callable[[], Block]]:
+        size = base.block_rows(len(self.fields))
+        key = (*self.fields.items(), *self.rules.values(), self.strict, self.find_totals, size)
+        if key in self.reading.kept:
+            yield from (partial(_itself, block) for block in self.reading.kept[key])
+            return
+        blocks, cells = [], 0
+        for load in loaders:
+            blocks.append(load())
+            yield partial(_itself, blocks[-1])
+            cells += blocks[-1].rows * len(self.fields)
+            if cells > KEPT_CELLS:
+                blocks.clear()
+                yield from loaders
+                return
+        self.reading.kept = dict([*self.reading.kept.items(), (key, blocks)][-3:])
+
+    def _positions(self, index: int) -> list[int]:
+        return list({field.positions[index]: None for field in self.fields.values()})
+
+    def _chunks(self, index: int, span: Span | None = None) -> Iterator[Callable[[], Chunk]]:
+        grid = self.reading.grids[index]
+        bare: dict[int, type[pl.DataType]] = {}
+        if grid.separator:
+            uses = Counter(field.positions[index] for field in self.fields.values())
+            for name, rule in self.rules.items():
+                position = self.fields[name].positions[index]
+                if rule.bare and uses[position] == 1:
+                    bare[position] = pl.Int64 if rule.style == "whole" else pl.Float64
+        return grid.chunks(self._positions(index), bare, span)
+
+    def _loaders(self, index: int, span: Span | None = None) -> Iterator[Callable[[], Block]]:
+        return (partial(self._load, index, load) for load in self._chunks(index, span))
+
+    def _load(self, index: int, load: Callable[[], Chunk]) -> Block:
+        return self._block(index, load(), sampling=False)
+
+    def _block(self, index: int, chunk: Chunk, sampling: bool) -> Block:
+        columns, notes, total = self._converted(index, chunk, sampling)
+        if self.find_totals and chunk.last and total is None:
+            total = self._totals_row(index, chunk, columns, notes)
+        if total is not None:
+            columns = totals.blanked(columns, total)
+            notes.append(f"{_capital(chunk.place(total))} is a totals row, and is left out.")
+        return Block(chunk.rows, columns, tuple(notes))
+
+    def _converted(
+        self, index: int, chunk: Chunk, sampling: bool
+    ) -> tuple[dict[str, Values], list[str], int | None]:
+        """The columns, the notes on them, and the row with "Total" where a number belongs."""
+        columns: dict[str, Values] = {}
+        notes = [*self.notes, *chunk.notes]
+        total = None
+        missing = self.reading.options.missing
+        for name, field in self.fields.items():
+            rule, stored = self.rules[name], field.stored[index]
+            cells = chunk.cells[field.positions[index]]
+            if rule.type is stored and not missing and not isinstance(cells, Codes | pl.Series):
+                columns[name] = cells
+                continue
+            columns[name], misfit = convert(cells, stored, rule, missing)
+            notes += [note.format(name) for note in rule.notes]
+            if misfit and self._is_total_label(misfit, chunk):
+                total = misfit.row
+            elif sampling:
+                continue
+            elif misfit:
+                notes.append(self._refuse(name, misfit, chunk))
+            elif not rule.final and _belies_guess(columns[name], field):
+                self._settle(name)
+        return columns, notes, total
+
+    def _is_total_label(self, misfit: Misfit, chunk: Chunk) -> bool:
+        last = chunk.last and misfit.row == chunk.rows - 1
+        return self.find_totals and last and totals.is_label(misfit.cell)
+
+    def _settle(self, name: str) -> Rule:
+        """Look at the whole column, and start again if it says otherwise than the sample did."""
+        rule = self.reading.settle(self.fields[name])
+        if rule._replace(final=False, bare=False) != self.rules[name]._replace(
+            final=False, bare=False
+        ):
+            rules = self.reading.rules_for(self.fields)
+            raise Revised(replace(self, rules=rules, part=None))
+        return rule
+
+    def _refuse(self, name: str, misfit: Misfit, chunk: Chunk) -> str:
+        rule = self._settle(name)
+        if name not in self.strict:
+            return f"In {name}, cells that cannot be read as {rule.type.kind}s count as missing."
+        remembered = self.fields[name].remembered is not None
+        raise PlainfitError(complaint(name, misfit.cell, chunk.place(misfit.row), rule, remembered))
+
+    def _totals_row(
+        self, index: int, chunk: Chunk, columns: dict[str, Values], notes: list[str]
+    ) -> int | None:
+        numbers = self._numbers(columns)
+        row = totals.last_filled(numbers, chunk.rows)
+        if row is None or (chunk.first and row < 2):
+            return None
+
+        def labelled() -> bool:
+            return any(map(totals.is_label, chunk.words(row)))
+
+        # Text that a frame holds in other columns is costly to reach, so it alone raises no alarm.
+        if not any(totals.stands_out(values, row, chunk.first) for values in numbers) and not (
+            self.reading.grids[index].written and labelled()
+        ):
+            return None
+        last = [float(values[row]) for values in numbers]
+        if totals.is_total(totals.sums_of(self._above(index, chunk, numbers, row), last), labelled):
+            return row
+        if labelled():
+            notes.append(
+                f"{_capital(chunk.place(row))} is labelled like a totals row, but is not the sum "
+                "of the rows above, so it is kept."
+            )
+        return None
+
+    def _numbers(self, columns: dict[str, Values]) -> list[NDArray[Any]]:
+        """Requested ones if there are any, so that opening more columns drops the same row."""
+        names = [name for name in columns if self.types[name].kind == "number"]
+        chosen = [columns[name] for name in names if name in self.strict]
+        return cast(list[NDArray[Any]], chosen or [columns[name] for name in names])
+
+    def _above(
+        self, index: int, last: Chunk, numbers: Sequence[NDArray[Any]], row: int
+    ) -> Iterator[Sequence[NDArray[Any]]]:
+        if last.first:
+            yield [values[:row] for values in numbers]
+            return
+        for load in self._chunks(index):
+            chunk = load()
+            stop = max(chunk.rows - (last.rows - row if chunk.last else 0), 0)
+            run = self._numbers(self._converted(index, chunk, sampling=False)[0])
+            yield [values[:stop] for values in run]
+
+
+def _belies_guess(values: Values, field: Field) -> bool:
+    """Whether a block that fits its rule still casts doubt on the kind guessed from the sample."""
+    if not isinstance(values, Codes):
+        # Long identifiers would run together as numbers.
+        return field.as_label and bool((abs(values) >= 10.0**SAFE_DIGITS).any())
+    if field.as_label:
+        return False
+    spaced = Counter(values.codes[:: len(values.codes) // 256 + 1].tolist())
+    forms: Counter[str] = Counter()
+    for code, count in spaced.items():
+        forms[form_of(values.labels[code]) if code >= 0 else "missing"] += count
+    filled = forms.total() - forms["missing"]
+    return not filled or forms["word"] < 0.7 * filled
+
+
+def _itself(block: Block) -> Block:
+    return block
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
