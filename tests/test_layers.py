@@ -8,7 +8,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[1] / "src" / "plainfit"
 
 LAYERS = [
-    {"errors", "blocks", "examples"},
+    {"errors", "blocks", "examples", "files"},
     {"formula", "core"},
     {"sources", "design"},
     {"passes"},
@@ -23,6 +23,7 @@ DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 # The only imports allowed between two parts of one layer.
 BESIDE = {
     ("examples", "errors"),
+    ("files", "errors"),
     ("api", "model"),
     ("__init__", "api"),
     ("__init__", "model"),

@@ -1,0 +1,238 @@
+"""What a model remembers of its rows, from one pass. It holds no row, and is saved."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from math import inf, nan, sqrt
+
+import numpy as np
+
+from plainfit.analysis.calibration import Calibration, calibrate
+from plainfit.analysis.coefficients import residual_variance
+from plainfit.analysis.leverage import RowAlgebra, is_full
+from plainfit.analysis.novelty import novelty, rarities
+from plainfit.analysis.response import Response, response_of
+from plainfit.analysis.scatter import Axis, Scatter
+from plainfit.analysis.spreads import Misses, Spread
+from plainfit.analysis.study import Study
+from plainfit.blocks import Codes
+from plainfit.core import Floats
+from plainfit.design.expressions import evaluate
+from plainfit.design.plan import Plan
+from plainfit.design.selection import taken
+from plainfit.fitting.record import Fit
+from plainfit.fitting.scan import Rows
+from plainfit.formula import Column, Node, columns_of
+
+# The level of the range whose coverage `score` reports.
+SCORED_LEVEL = 0.95
+# Text that is only searched or compared may be free text, which is not for a model file to keep.
+_MOST_LABELS = 50
+
+
+@dataclass(frozen=True)
+class Profile:
+    """All of it describes the rows that the fit used. A column's kind is in `plan.types`."""
+
+    numbers: Mapping[str, Spread]
+    """Each number, boolean or date column that the formula reads, the response's too."""
+    categories: Mapping[str, Mapping[str, int]]
+    """Each category column that it reads: the rows in each level. Empty for free text."""
+    atoms: tuple[Spread, ...]
+    """For `plan.atoms`."""
+    factors: tuple[tuple[int, ...], ...]
+    """The rows in each of `design.levels`."""
+    response: Spread
+    """As it is written: `log(price)`."""
+    outcome: Spread
+    """In its own units: `price`."""
+    leave_one_out: Misses
+    """In the outcome's units. It has no rows of leverage 1, and none at all for a quantile fit."""
+    coverage: float
+    """The share of rows within their leave-one-out range, at `SCORED_LEVEL`."""
+    smear: float
+    """For `Response.mean`."""
+    novelty: float
+    """The most that any row has."""
+    calibration: Calibration
+
+
+def profile(study: Study) -> Profile:
+    return study.cache.get("profile", lambda: _computed(study))
+
+
+def predictor_columns(plan: Plan) -> tuple[str, ...]:
+    """The columns that a prediction needs, in the order written."""
+    nodes = (*(node for term in plan.terms.terms for node in term), *plan.terms.offsets)
+    return tuple(dict.fromkeys(name for node in nodes for name in columns_of(node)))
+
+
+def formula_columns(plan: Plan) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*columns_of(plan.terms.response), *predictor_columns(plan))))
+
+
+@dataclass(frozen=True)
+class _Job:
+    algebra: RowAlgebra
+    response: Response
+    rarity: dict[int, Floats]
+    axes: tuple[Axis, Axis]
+    numbers: tuple[Node, ...]
+    texts: tuple[str, ...]
+    """The category columns that are not factors as they stand."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    spreads: list[Spread]
+    """The job's numbers, the atoms, the response and the outcome."""
+    factors: list[Floats]
+    texts: list[Counter[str] | None]
+    misses: Misses
+    smear: float
+    novelty: float
+    scatter: Scatter
+
+
+def _computed(study: Study) -> Profile:
+    fit, plan = study.fit, study.fit.design.plan
+    names = formula_columns(plan)
+    numbers = [name for name in names if plan.types[name].kind != "category"]
+    texts = [name for name in names if name not in numbers and Column(name) not in plan.factors]
+    job = _Job(
+        RowAlgebra.of(fit),
+        response_of(plan.terms.response),
+        rarities(fit),
+        _axes(study),
+        tuple(map(Column, numbers)),
+        tuple(texts),
+    )
+    found = study.scanner("This").run(partial(_part, job), _merged)
+    factors = tuple(tuple(int(count) for count in counts) for counts in found.factors)
+    counted = {name: _kept(counts) for name, counts in zip(texts, found.texts, strict=True)}
+    for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
+        if isinstance(node, Column):
+            counted[node.name] = dict(zip(levels, counts, strict=True))
+    calibration, coverage = _calibrated(fit, *found.scatter.points())
+    least_squares = fit.quantile is None
+    return Profile(
+        numbers=dict(zip(numbers, found.spreads, strict=False)),
+        categories={name: counted[name] for name in names if name in counted},
+        atoms=tuple(found.spreads[len(numbers) : -2]),
+        factors=factors,
+        response=found.spreads[-2],
+        outcome=found.spreads[-1],
+        leave_one_out=found.misses if least_squares else Misses(),
+        coverage=coverage if least_squares else nan,
+        smear=found.smear / fit.sums.weight,
+        novelty=found.novelty,
+        calibration=calibration,
+    )
+
+
+def _axes(study: Study) -> tuple[Axis, Axis]:
+    fit = study.fit
+    mean = float(fit.sums.totals[-1]) / fit.sums.weight
+    spread = sqrt(max(float(fit.sums.squares[-1]) / fit.sums.weight - mean * mean, 0.0))
+    centre = fit.design.shifts.response + mean
+    if fit.design.plan.terms.offsets:
+        # The moments are of the response less its offset, which says nothing of where it lies.
+        whole = study.scanner("This").run(_response_spread, Spread.merge)
+        centre, spread = whole.mean, whole.sd
+    residual = sqrt(fit.solution.sse / fit.sums.rows)
+    return Axis(centre, spread or 1.0), Axis(0.0, residual or 1.0)
+
+
+def _response_spread(rows: Rows) -> Spread:
+    return Spread.of(rows.selection.response)
+
+
+def _part(job: _Job, rows: Rows) -> _Part:
+    design, selection, response = rows.design, rows.selection, job.response
+    weights = 1.0 if rows.weights is None else rows.weights
+    with np.errstate(all="ignore"):
+        shifted = job.algebra.shifted_fit(rows.matrix)
+        residuals, fitted = rows.response - shifted, shifted + design.shifts.response
+        if selection.offset is not None:
+            fitted += selection.offset
+        variance = job.algebra.variance(rows.matrix)
+        leverage = variance * weights
+        full = is_full(leverage)
+        usable = ~full if full.any() else slice(None)
+        written = np.asarray(selection.response, dtype=np.float64)
+        outcome = _values(response.outcome, rows) if response.curve else written
+        left_out = response.undo(written - residuals / (1 - leverage))
+        points = np.array([fitted, residuals * np.sqrt(weights / (1 - leverage))])
+        return _Part(
+            _spreads(job, rows, outcome),
+            [
+                np.bincount(levels, minlength=len(labels)).astype(np.float64)
+                for levels, labels in zip(rows.levels, design.levels, strict=True)
+            ],
+            [_labels(rows, name) for name in job.texts],
+            Misses.of(left_out[usable], outcome[usable]),
+            float((response.smeared(residuals) * weights).sum()) if response.curve else 0.0,
+            float(novelty(variance, rows.levels, job.rarity).max(initial=-inf)),
+            Scatter(job.axes, (points[:, usable],)),
+        )
+
+
+def _values(node: Node, rows: Rows) -> Floats:
+    values = taken(evaluate(node, rows.block, rows.design.scope), rows.selection.index)
+    return np.asarray(values, dtype=np.float64)
+
+
+def _spreads(job: _Job, rows: Rows, outcome: Floats) -> list[Spread]:
+    plan, selection = rows.design.plan, rows.selection
+    atoms = [Spread.of(values) for values in selection.atoms]
+    known = {atom.node: spread for atom, spread in zip(plan.atoms, atoms, strict=True)}
+    known[plan.terms.response] = response = Spread.of(selection.response)
+    own = known.get(job.response.outcome) or Spread.of(outcome)
+    known[job.response.outcome] = own
+    numbers = [known.get(node) or Spread.of(_values(node, rows)) for node in job.numbers]
+    return [*numbers, *atoms, response, own]
+
+
+def _labels(rows: Rows, name: str) -> Counter[str] | None:
+    category = taken(rows.block.columns[name], rows.selection.index)
+    assert isinstance(category, Codes)
+    counts = np.bincount(category.codes[category.codes >= 0])
+    used = np.flatnonzero(counts)
+    if len(used) > _MOST_LABELS:
+        return None
+    return Counter({category.labels[code]: int(counts[code]) for code in used.tolist()})
+
+
+def _joined(a: Counter[str] | None, b: Counter[str] | None) -> Counter[str] | None:
+    return None if a is None or b is None or len(a | b) > _MOST_LABELS else a + b
+
+
+def _kept(counts: Counter[str] | None) -> dict[str, int]:
+    is_free_text = counts is None or 2 * len(counts) > counts.total()
+    return {} if counts is None or is_free_text else dict(sorted(counts.items()))
+
+
+def _merged(a: _Part, b: _Part) -> _Part:
+    return _Part(
+        list(map(Spread.merge, a.spreads, b.spreads)),
+        list(map(np.add, a.factors, b.factors)),
+        list(map(_joined, a.texts, b.texts)),
+        a.misses.merge(b.misses),
+        a.smear + b.smear,
+        max(a.novelty, b.novelty),
+        a.scatter.merge(b.scatter),
+    )
+
+
+def _calibrated(fit: Fit, fitted: Floats, residuals: Floats) -> tuple[Calibration, float]:
+    centre, sigma = 0.0, sqrt(residual_variance(fit))
+    if fit.quantile is not None and len(residuals) > 1 and sigma:
+        # A quantile's residuals do not lie about zero.
+        centre, sigma = float(residuals.mean()), float(residuals.std(ddof=1))
+    calibration = calibrate(fitted, residuals, centre, sigma, fit.df_residual)
+    if not (len(residuals) and sigma > 0):
+        return calibration, nan
+    # A row lies in its leave-one-out range just when its scaled residual lies in the band.
+    low, high = calibration.at_level(SCORED_LEVEL).at(fitted)
+    return calibration, float(np.mean((low <= residuals) & (residuals <= high)))

@@ -1,0 +1,45 @@
+"""Write a file so that its readers see the old one or the whole new one, never a part."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from plainfit.errors import PlainfitError
+
+
+def as_path(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise PlainfitError(f"Expected the path of a file, but found {path!r:.60}.")
+    return Path(os.path.expanduser(path))
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only if the block ends without an error."""
+    target = as_path(path)
+    try:
+        if target.exists() and not target.is_file():
+            # A pipe or a device is written to, never replaced.
+            with target.open("wb") as file:
+                yield file
+            return
+        target = Path(os.path.realpath(target))
+        # In a folder of its own the draft gets a new file's usual permissions, and stays private.
+        with tempfile.TemporaryDirectory(prefix=".plainfit-", dir=target.parent) as folder:
+            draft = Path(folder, "draft")
+            with draft.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise PlainfitError(
+            f"Cannot write {os.fspath(path)}: {error.strerror or error}.\n"
+            "Name a file in a folder that exists, has room and can be written to."
+        ) from None
