@@ -19,6 +19,7 @@ from plainfit.sources.labels import compacted, label_of, number_text
 
 DAY = np.timedelta64(1, "D")
 EPOCH = np.datetime64(0, "D")
+_VIEWED = frozenset({pl.Float64, pl.Int64})
 
 
 class Column(NamedTuple):
@@ -30,10 +31,10 @@ class Column(NamedTuple):
 
 
 def column_of(values: Any) -> Column:
-    if isinstance(values, pl.Series):
-        return polars_column(values)
     if isinstance(values, np.ndarray):
         return numpy_column(values)
+    if isinstance(values, pl.Series):
+        return polars_column(values)
     library = type(values).__module__.partition(".")[0]
     if library == "pandas":
         return pandas_column(getattr(values, "array", values))
@@ -46,7 +47,7 @@ def numpy_column(array: NDArray[Any]) -> Column:
     kind = array.dtype.kind
     if array.ndim != 1:
         raise Unusable(f"an array of shape {array.shape}")
-    if isinstance(array, np.ma.MaskedArray):
+    if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):  # slow to import
         stored = numpy_column(array.data).stored
         return Column(stored, partial(_take_masked, array, stored))
     if kind in "fiub":
@@ -115,8 +116,12 @@ def polars_cells(series: pl.Series) -> Cells:
     return series.to_numpy()
 
 
-def physical_codes(series: pl.Series) -> NDArray[np.int32]:
-    return series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+def physical_codes(series: pl.Series) -> NDArray[np.signedinteger[Any]]:
+    physical = series.to_physical()
+    if physical.null_count():
+        return physical.cast(pl.Int32).fill_null(-1).to_numpy()
+    codes = physical.to_numpy()
+    return codes.view(np.int32) if codes.itemsize == 4 else codes.astype(f"i{2 * codes.itemsize}")
 
 
 def _categorical_codes(series: pl.Series, dtype: pl.Categorical) -> Codes:
@@ -135,14 +140,13 @@ def _categorical_codes(series: pl.Series, dtype: pl.Categorical) -> Codes:
 
 
 def polars_column(series: pl.Series) -> Column:
-    if type(series.dtype) is pl.Object:
+    dtype, whole = series.dtype, series.n_chunks() == 1
+    if type(dtype) in _VIEWED and whole and not series.null_count():
+        return Column(NUMBER, series.to_numpy().__getitem__)
+    if type(dtype) is pl.Object:
         return object_column(series.to_list())
-    stored = polars_type(series.dtype)
-    if series.n_chunks() > 1:
-        return Column(stored, lambda rows: polars_cells(series[rows]), series.chunk_lengths())
-    if stored is NUMBER and type(series.dtype) is pl.Float64 and not series.null_count():
-        return Column(stored, series.to_numpy().__getitem__)
-    return Column(stored, partial(_take_polars, series))
+    pieces = () if whole else series.chunk_lengths()
+    return Column(polars_type(dtype), partial(_take_polars, series), pieces)
 
 
 def _take_polars(series: pl.Series, rows: slice) -> Cells:

@@ -20,7 +20,7 @@ from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span, with_last
 from plainfit.sources.header import HEAD_ROWS, header_of
 from plainfit.sources.options import Options
 from plainfit.sources.rows import Rows, blank_rows, count_lines, end_with, rows_of
-from plainfit.sources.text import Piece, decoded, head_of, pieces_of, undecodable
+from plainfit.sources.text import Piece, decoded, head_of, lines_from, pieces_of, undecodable
 
 PIECE_BYTES = 8_000_000
 PART_BYTES = 64_000_000
@@ -69,13 +69,7 @@ class DelimitedGrid(Grid):
             return
         with self.file.open() as stream:
             stream.seek(span.start if span else self.start)
-
-            def read(size: int) -> bytes:
-                if span and stream.tell() + size >= span.stop:
-                    return b"\n" + stream.read(span.stop - stream.tell())
-                return b"".join((b"\n", stream.read(size), stream.readline()))
-
-            yield read
+            yield partial(lines_from, stream, span.stop if span else None)
 
     def _pieces(self, size: int, span: Span | None = None) -> Iterator[Piece]:
         blank = re.compile(rb'[\s"%b]*+' % re.escape(self.separator.encode()))

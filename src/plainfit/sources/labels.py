@@ -62,11 +62,12 @@ def coded(text: pl.Series) -> Codes:
     if not 0 < len(common) < 0.9 * _SEEN_ROWS:
         return _coded_exactly(text)
     known, hashes = common.hash().to_numpy(), text.hash().to_numpy()
-    by_slot = np.zeros(1 << 16, np.int32)
-    by_slot[known.view(np.uint16)[3::4]] = np.arange(len(known))
-    codes = by_slot.take(hashes.view(np.uint16)[3::4])
+    by_slot = np.zeros(1 << 16, np.intp)
+    by_slot[known >> 48] = np.arange(len(known))
+    codes = (hashes >> 48).view(np.intp)
+    by_slot.take(codes, out=codes, mode="wrap")
     # Equal 64-bit hashes are taken for equal labels. The other rows are rare labels and nulls.
-    others = np.flatnonzero(known.take(codes) != hashes)
+    others = np.flatnonzero(known.take(codes, mode="wrap") != hashes)
     if not len(others):
         return Codes(codes, tuple(common.to_list()))
     rest = _coded_exactly(pl.concat([common, text.gather(others)]))

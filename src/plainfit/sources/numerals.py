@@ -89,9 +89,9 @@ def parse_numbers(text: pl.Series, style: Style, symbol: str) -> pl.Series:
 def _parse_written(text: pl.Series, style: Style, symbol: str) -> pl.Series:
     marks = {",": ".", ".": ""} if style == "comma" else {",": ""}
     edits = dict.fromkeys([*_GAPS, ")", symbol or ")"], "") | dict.fromkeys("(−–", "-") | marks
-    cell = pl.first().str.strip_chars()
+    cell = text.str.strip_chars()
     value = cell.str.replace_many(edits).cast(pl.Float64, strict=False)
     fits = cell.str.contains(_pattern(style, re.escape(symbol)))
     if symbol == "%":  # beside 12%, a bare 0.5 could be a half or half a percent
         fits &= cell.str.contains("%", literal=True) | (value == 0)
-    return text.to_frame().select(pl.when(fits).then(value)).to_series()
+    return value if fits.all() else value.set(~fits, None)

@@ -45,17 +45,15 @@ class Reading:
         rules = {}
         unknown = []
         for name, field in fields.items():
-            if field not in self.rules:
-                rule = self._stored_rule(name, field)
-                if rule is None:
-                    unknown.append(field)
-                    continue
-                self.rules[field] = rule
-            rules[name] = self.rules[field]
+            rule = self._stored_rule(name, field) or self.rules.get(field)
+            if rule:
+                rules[name] = rule
+            else:
+                unknown.append(field)
         if not unknown:
             return rules
         self._guess(unknown)
-        return {name: self.rules[field] for name, field in fields.items()}
+        return {name: rules.get(name) or self.rules[field] for name, field in fields.items()}
 
     def _stored_rule(self, name: str, field: Field) -> Rule | None:
         """The rule where no text has to be looked at."""

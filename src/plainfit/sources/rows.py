@@ -11,12 +11,14 @@ Every run of text here begins and ends with a line break.
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 NEWLINE, RETURN, QUOTE, SPACE, TAB = b'\n\r" \t'
+_STRETCH = 1 << 19
 
 
 class StrayQuote(Exception):
@@ -34,19 +36,30 @@ def _bytes(text: bytes) -> NDArray[np.uint8]:
     return np.frombuffer(text, np.uint8)
 
 
+def _marks(data: NDArray[np.uint8], byte: int) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+    """Where a byte occurs, in stretches that fit the cache, each with its offset."""
+    for start in range(0, len(data), _STRETCH):
+        yield start, data[start : start + _STRETCH] == byte
+
+
+def _offsets(data: NDArray[np.uint8], byte: int) -> NDArray[np.intp]:
+    return np.concatenate([marks.nonzero()[0] + start for start, marks in _marks(data, byte)])
+
+
 def count_lines(text: bytes, stop: int | None = None) -> int:
-    return int(np.count_nonzero(_bytes(text)[1:stop] == NEWLINE))
+    return sum(int(np.count_nonzero(marks)) for _, marks in _marks(_bytes(text)[1:stop], NEWLINE))
 
 
-def _bits(marks: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    packed = np.packbits(marks, bitorder="little")
-    words = np.zeros(len(packed) // 8 + 1, "<u8")
-    words.view(np.uint8)[: len(packed)] = packed
+def _bits(data: NDArray[np.uint8], byte: int) -> NDArray[np.uint64]:
+    words = np.zeros(len(data) // 64 + 1, "<u8")
+    for start, marks in _marks(data, byte):
+        packed = np.packbits(marks, bitorder="little")
+        words.view(np.uint8)[start // 8 :][: len(packed)] = packed
     return words
 
 
 def _in_quotes(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
-    parity = _bits(data == QUOTE)
+    parity = _bits(data, QUOTE)
     for shift in (1, 2, 4, 8, 16, 32):
         parity ^= parity << np.uint64(shift)
     parity[1:] ^= -np.bitwise_xor.accumulate(parity[:-1] >> np.uint64(63))
@@ -62,8 +75,8 @@ def _count_before(bits: NDArray[np.uint64], offsets: NDArray[np.intp]) -> NDArra
 
 def rows_of(text: bytes, separator: int) -> Rows:
     data = _bytes(text)
-    breaks = np.flatnonzero(data == NEWLINE)
-    separators = _bits(data == separator)
+    breaks = _offsets(data, NEWLINE)
+    separators = _bits(data, separator)
     if QUOTE in text:
         quoted = _in_quotes(data)
         separators &= ~quoted
@@ -98,7 +111,7 @@ def end_with(text: bytes, rows: Rows, separator: int) -> NDArray[np.bool_]:
 def open_quote(text: bytes, separator: int) -> int | None:
     """The offset of a quote left open, -1 if all are closed, or None if some are irregular."""
     data = _bytes(text)
-    quotes = np.flatnonzero(data == QUOTE)
+    quotes = _offsets(data, QUOTE)
     is_edge = np.zeros(256, np.bool_)
     is_edge[[separator, NEWLINE, RETURN, QUOTE]] = True
     if is_edge.take(data[quotes[::2] - 1]).all() and is_edge.take(data[quotes[1::2] + 1]).all():

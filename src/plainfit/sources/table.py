@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
@@ -35,6 +36,7 @@ class GridTable(Table):
     """One grid, or one span of it, in place of the whole source."""
 
     def __post_init__(self) -> None:
+        self._sample: Block | None = None
         self.types = {name: rule.type for name, rule in self.rules.items()}
         grids = self.reading.grids if self.part is None else [self.reading.grids[self.part[0]]]
         self.rows = 0
@@ -51,10 +53,14 @@ class GridTable(Table):
         return [replace(self, part=(i, span)) for i, g in enumerate(grids) for span in g.spans()]
 
     def sample(self) -> Block:
-        chunk = self.reading.grids[0].sample(self._positions(0))
-        return self._block(0, chunk, sampling=True)
+        if self._sample is None:
+            chunk = self.reading.grids[0].sample(self._positions(0))
+            self._sample = self._block(0, chunk, sampling=True)
+        return self._sample
 
     def blocks(self) -> Iterator[Callable[[], Block]]:
+        if self._sample_is_all():
+            return iter((self.sample,))
         if self.part:
             return self._loaders(*self.part)
         grids = self.reading.grids
@@ -62,6 +68,16 @@ class GridTable(Table):
             return self._loaders(0)
         loaders = (load for index in range(len(grids)) for load in self._loaders(index))
         return self._keeping(loaders) if all(grid.small for grid in grids) else loaders
+
+    def _sample_is_all(self) -> bool:
+        """A sample lets bad cells pass, so it stands in only for a table that can have none."""
+        rows = self.rows
+        if rows is None or self.part or len(self.reading.grids) > 1:
+            return False
+        for name, field in self.fields.items():
+            if self.types[name] is not field.stored[0] and self.types[name].kind != "category":
+                return False
+        return rows < base.SAMPLE_ROWS and rows <= base.block_rows(len(self.fields))
 
     def _keeping(self, loaders: Iterator[Callable[[], Block]]) -> Iterator[Callable[[], Block]]:
         size = base.block_rows(len(self.fields))
@@ -120,7 +136,7 @@ class GridTable(Table):
         for name, field in self.fields.items():
             rule, stored = self.rules[name], field.stored[index]
             cells = chunk.cells[field.positions[index]]
-            if rule.type is stored and not missing and not isinstance(cells, Codes | pl.Series):
+            if rule.type is stored and not missing and isinstance(cells, np.ndarray):
                 columns[name] = cells
                 continue
             columns[name], misfit = convert(cells, stored, rule, missing)
@@ -141,6 +157,8 @@ class GridTable(Table):
 
     def _settle(self, name: str) -> Rule:
         """Look at the whole column, and start again if it says otherwise than the sample did."""
+        if self.rules[name].final:
+            return self.rules[name]
         rule = self.reading.settle(self.fields[name])
         if rule._replace(final=False, bare=False) != self.rules[name]._replace(
             final=False, bare=False
@@ -184,9 +202,12 @@ class GridTable(Table):
 
     def _numbers(self, columns: dict[str, Values]) -> list[NDArray[Any]]:
         """Requested ones if there are any, so that opening more columns drops the same row."""
-        names = [name for name in columns if self.types[name].kind == "number"]
-        chosen = [columns[name] for name in names if name in self.strict]
-        return cast(list[NDArray[Any]], chosen or [columns[name] for name in names])
+        asked: list[NDArray[Any]] = []
+        others: list[NDArray[Any]] = []
+        for name, values in columns.items():
+            if self.types[name].kind == "number" and isinstance(values, np.ndarray):
+                (asked if name in self.strict else others).append(values)
+        return asked or others
 
     def _above(
         self, index: int, last: Chunk, numbers: Sequence[NDArray[Any]], row: int

@@ -1,6 +1,7 @@
 """A text file as UTF-8: its first rows, its separator, and runs of whole rows."""
 
 import csv
+import gzip
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -93,6 +94,21 @@ def _separator(lines: Sequence[str], name: str) -> str:
             f"{spelled('separator', candidates[-1])}."
         )
     return str(dialect.delimiter) if dialect.delimiter in candidates else candidates[0]
+
+
+def lines_from(stream: IO[bytes], stop: int | None, size: int) -> bytes:
+    """A line break, then about `size` bytes up to the end of a line, or up to `stop`."""
+    start = stream.tell()
+    if stop is not None and start + size >= stop:
+        return b"\n" + stream.read(stop - start)
+    if not start or not size or isinstance(stream, gzip.GzipFile):
+        return b"".join((b"\n", stream.read(size), stream.readline()))
+    # Measuring first, and taking the line break from the file, saves a copy.
+    stream.seek(start + size)
+    size += len(stream.readline())
+    stream.seek(start - 1)
+    text = stream.read(size + 1)
+    return text if text.startswith(b"\n") else b"\n" + text[1:]
 
 
 def pieces_of(

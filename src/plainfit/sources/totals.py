@@ -61,19 +61,23 @@ def last_filled(columns: Sequence[NDArray[Any]], rows: int) -> int | None:
 
 def stands_out(values: NDArray[Any], row: int, whole: bool) -> bool:
     """A quick look that clears nearly every ordinary row. `whole` says no rows come earlier."""
-    last = abs(values.item(row))
-    if not 0 < last < math.inf:
+    last = values.item(row)
+    size = abs(last)
+    if not 0 < size < math.inf:
         return False
-    if row > _TAIL_ROWS:
-        tail = values[row - _TAIL_ROWS : row].tolist()
-        low, high = min(tail), max(tail)
-        # With both signs, a short column's total need not be large.
-        if last <= 1.5 * max(high, -low) and not (whole and row < _FEW_ROWS and low < 0 < high):
-            return False
     if whole and row < _FEW_ROWS:
-        total = sum(value for value in values[:row].tolist() if value == value)
-        return bool(abs(last - abs(total)) <= _ROUNDING * last)
-    return not (np.abs(values[:row], dtype=np.float64) * 1.5 >= last).any()
+        total = _plain_sum(values[:row])
+        if total != total:
+            total = _plain_sum(values[:row][np.isfinite(values[:row])])
+        return bool(abs(last - total) <= _ROUNDING * size)
+    if 1.5 * max(map(abs, values[:row][-_TAIL_ROWS:].tolist()), default=0) >= size:
+        return False
+    return not (np.abs(values[:row], dtype=np.float64) >= size / 1.5).any()
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _plain_sum(values: NDArray[Any]) -> float:
+    return float(np.add.reduce(values))
 
 
 def sums_of(runs: Iterable[Sequence[NDArray[Any]]], last: Sequence[float]) -> list[Sum]:
