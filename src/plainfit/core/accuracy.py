@@ -4,7 +4,7 @@ To first order, an error E in the Gram matrix G moves the coefficients b by `inv
 errors of different entries are taken as independent, and the total is multiplied by SAFETY.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,9 +41,16 @@ class Texture:
         on_grid = np.ldexp(ordered, 18 - top)
         return Texture(np.sqrt(chance + 1 / rows), (on_grid == np.rint(on_grid)).all(axis=1))
 
-    def growth(self, lengths: Floats) -> Floats:
-        """Roundoffs in each cross product, given how many terms each column adds in a row."""
+    def growth(self, lengths: Floats, shares: Floats) -> Floats:
+        """Roundoffs in each cross product.
+
+        Each column adds `lengths` terms in a row, and is confined to a share of the rows, within
+        which another column may repeat itself more than it does overall.
+        """
         growth: Floats = np.minimum.outer(self.repeats, self.repeats)
+        confinement = 1 / np.sqrt(np.maximum(shares, ROUNDOFF))
+        growth *= np.maximum.outer(confinement, confinement)
+        np.minimum(growth, 1.0, out=growth)
         growth *= np.maximum.outer(lengths / 4, lengths / 4)
         growth[np.logical_and.outer(self.short, self.short)] = 0.0
         return growth
@@ -53,6 +60,7 @@ class Texture:
 class Noise:
     """What a Gram matrix may be off by, in units of its two columns' lengths."""
 
+    lengths: Floats
     entries: Floats
     blur: Floats | None = None
     """The length of the error in each column, where the columns were computed from others."""
@@ -60,27 +68,33 @@ class Noise:
     """The part of it that does not average out over the rows."""
 
 
-def summed_noise(gram: Floats, growth: Floats | float) -> Floats:
+def summed_noise(gram: Floats, growth: Floats | float, floor: Floats | float = 0.0) -> Noise:
     """For a Gram matrix that was summed, and then factored, in double precision."""
-    noise = np.abs(_correlations(gram))
-    noise *= (growth + 1 + len(gram) ** 0.5 / 2) * ROUNDOFF
-    noise += ROUNDOFF
-    return noise
+    lengths = np.sqrt(np.abs(gram.diagonal())) + (floor + 1e-150)
+    entries = np.abs(gram)
+    entries /= lengths
+    entries /= lengths[:, None]
+    entries *= (growth + (1 + len(gram) ** 0.5 / 2)) * ROUNDOFF
+    entries += ROUNDOFF
+    return Noise(lengths, entries)
 
 
-def recomputed_noise(
-    gram: Floats, growth: Floats | float, basis: Floats, lengths: Floats, repeats: Floats
+def blurred_noise(
+    gram: Floats, growth: Floats | float, basis: Floats | None, rounded: Floats, repeats: Floats
 ) -> Noise:
-    """For columns that were first mixed by `basis`, from columns of the given lengths."""
-    parts = (basis * lengths[:, None]) ** 2
-    blur, steady = np.sqrt(parts.sum(axis=0)), np.sqrt(repeats**2 @ parts)
-    return Noise(summed_noise(gram, growth), ROUNDOFF * blur, ROUNDOFF * steady)
+    """For columns that each carry a roundoff of the length `rounded`, then mixed by `basis`."""
+    blur, steady = ROUNDOFF * rounded, ROUNDOFF * rounded * repeats
+    if basis is not None:
+        parts = (basis * blur[:, None]) ** 2
+        blur, steady = np.sqrt(parts.sum(axis=0)), np.sqrt(repeats**2 @ parts)
+    return replace(summed_noise(gram, growth, blur), blur=blur, steady_blur=steady)
 
 
 def precise_noise(gram: Floats, basis: Floats, lengths: Floats) -> Noise:
-    cancellation = (lengths @ np.abs(basis)) / _lengths(gram)
-    rounded = np.abs(_correlations(gram)) * ((1 + len(gram) ** 0.5 / 2) * ROUNDOFF)
-    return Noise(rounded + EXTENDED_ROUNDOFF * np.outer(cancellation, cancellation))
+    resolution = EXTENDED_ROUNDOFF**0.5 * (lengths @ np.abs(basis))
+    rounded = summed_noise(gram, 0.0, resolution)
+    unresolved = resolution / rounded.lengths
+    return replace(rounded, entries=rounded.entries - ROUNDOFF + np.outer(unresolved, unresolved))
 
 
 def errors(
@@ -91,7 +105,7 @@ def errors(
     `whitener` makes orthonormal columns out of the Gram matrix's; `root` is the same in the
     user's terms.
     """
-    lengths = _lengths(found.gram)
+    lengths = noise.lengths
     sizes = np.sqrt(np.vecdot(root, root))
     # How far each coefficient moves, in its own standard errors, with each normal equation.
     reach = root @ whitener.T
@@ -103,7 +117,7 @@ def errors(
     shares /= total
     pushes = noise.entries**2 @ shares
     moves = np.sqrt(reach @ pushes[:-1] * total)
-    spreads = reach @ noise.entries.diagonal()[:-1]
+    spreads = reach @ noise.entries[:-1, :-1].max(axis=1, initial=0.0)
     sse = found.squares[-1] if found.kept[-1] else np.inf
     spreads += (2 * shares @ pushes) ** 0.5 * total / sse
     if noise.blur is not None and noise.steady_blur is not None:
@@ -112,15 +126,3 @@ def errors(
         moves += in_residual + steady * max(found.squares[-1], 0.0) ** 0.5
         spreads += 2 * np.sqrt(reach @ (noise.blur / lengths)[:-1] ** 2) + in_residual / sse**0.5
     return SAFETY * sizes * moves, SAFETY / 2 * spreads
-
-
-def _lengths(gram: Floats) -> Floats:
-    lengths: Floats = np.sqrt(np.abs(gram.diagonal()))
-    return np.maximum(lengths, 1e-150)
-
-
-def _correlations(gram: Floats) -> Floats:
-    lengths = _lengths(gram)
-    correlations: Floats = gram / lengths
-    correlations /= lengths[:, None]
-    return correlations

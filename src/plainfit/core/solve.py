@@ -62,13 +62,11 @@ class Problem(Protocol):
     def dense(self) -> Mask:
         """The columns, other than the intercept, that involve no category."""
 
-    def growth(self) -> Floats | float:
-        """Roundoffs in each entry of `gram`."""
+    def noise(self) -> Noise:
+        """What `gram` may be off by."""
 
-    def repeats(self) -> Floats: ...
-
-    def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Floats | float]:
-        """The Gram matrix of the columns times `basis`, which changes only `mixed`; its growth."""
+    def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise]:
+        """The Gram matrix of the columns times `basis`, which changes only `mixed`."""
 
     def read_precisely(self) -> Extended: ...
 
@@ -100,7 +98,8 @@ class Solution:
 
 def solve(problem: Problem) -> Solution:
     rows, size = problem.rows, len(problem.gram)
-    wanted = 13 if rows <= SMALL_ROWS and size <= SMALL_COLUMNS else 10
+    small = rows <= SMALL_ROWS and size <= SMALL_COLUMNS
+    wanted = 13 if small else 10
     tiny = rows * size <= TINY_CELLS
 
     found = eliminate(problem.gram, None, problem.slack, rows)
@@ -108,24 +107,21 @@ def solve(problem: Problem) -> Solution:
     if found.undecided.any():
         proven = whole_number_dependencies(found, problem.indicators(), problem.least_weight)
     if _is_settled(found):
-        noise = Noise(accuracy.summed_noise(found.gram, problem.growth()))
-        solution, own_digits = _solution(problem, found, noise, "plain")
+        solution, own_digits = _solution(problem, found, problem.noise(), "plain")
         # Where it is nearly free, hold a coefficient to its own size, however large its error bar.
         if (own_digits if tiny else solution.digits) >= wanted:
             return solution
 
     lengths = np.sqrt(problem.gram.diagonal())
-    if not tiny:
+    # Reading again leaves the levels of a category as they are, which seldom allows 13 digits.
+    if not (tiny or (small and problem.indicators()[1:].any())):
         mixed = problem.dense() | (found.squares < 1e-3 * lengths**2) | found.undecided
-        basis = np.where(mixed, found.residuals, np.eye(size))
         if proven is not None:
             mixed &= ~proven
-        gram, growth = problem.read_again(basis, mixed)
-        if proven is not None:
-            gram[proven], gram[:, proven] = 0.0, 0.0
+        basis = np.where(mixed, found.residuals, np.eye(size))
+        gram, noise = problem.read_again(basis, mixed)
         found = eliminate(gram, basis, problem.slack, rows, proven)
         if _is_settled(found):
-            noise = accuracy.recomputed_noise(gram, growth, basis, lengths, problem.repeats())
             solution, _ = _solution(problem, found, noise, "reread")
             if solution.digits >= wanted:
                 return solution
@@ -163,7 +159,7 @@ def _solution(
 ) -> tuple[Solution, float]:
     """The solution, and its digits when each coefficient is measured against itself alone."""
     kept = found.kept[:-1]
-    chosen = slice(-1) if kept.all() else np.flatnonzero(kept)
+    chosen = slice(len(kept)) if kept.all() else np.flatnonzero(kept)
     unshifted, rounding = _unshifted(problem, found, precisely=method == "precise")
     lengths = np.sqrt(found.squares[chosen])
     root = unshifted[:-1, chosen] / lengths

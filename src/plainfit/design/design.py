@@ -123,6 +123,17 @@ class Design:
         slack: Floats = (lengths + sizes * np.sqrt(cell_weights)) * tolerances
         return slack
 
+    def rounded_lengths(self, lengths: Floats, cell_weights: Floats) -> Floats:
+        """The length of each column's error from being worked out in doubles, in roundoffs."""
+        rounded = lengths.copy()
+        for (factors, feature), places in self.layout.places.items():
+            recipe = self._recipe(factors, feature)
+            steps = 1 + len(self.plan.terms.offsets) if recipe is None else recipe.degree
+            if steps > 1:
+                centre = abs(self._centres[factors][feature])
+                rounded[places] = steps * (lengths[places] + centre * cell_weights[places] ** 0.5)
+        return rounded
+
     @cached_property
     def _centres(self) -> Mapping[Factors, list[float]]:
         centres = centres_by_feature(self.plan, self.shifts)

@@ -40,7 +40,7 @@ class Layout:
                     self.places.setdefault((factors, feature), []).append(at)
 
     def sum_for(self, monomial: Monomial, at: int) -> dict[int, int]:
-        """A monomial in the cell of column `at`, which may be the response, from earlier columns."""
+        """A monomial in the cell of column `at` (or of the response), from earlier columns."""
         found = self._span.express(monomial, self.columns[at].cell if at < self.width else (), at)
         assert found is not None, "the plan shifts only where the lower terms are there"
         return found
@@ -51,7 +51,7 @@ class Layout:
 
     @cached_property
     def indicators(self) -> Mask:
-        """The columns that hold only zeros and ones by their nature, and a False for the response."""
+        """The columns that hold only zeros and ones by nature; False for the response."""
         return np.array([*(not column.monomial for column in self.columns), False])
 
     @cached_property

@@ -76,6 +76,10 @@ class Recipe:
     centred: bool
     """No atom can be shifted, but the product as a whole is."""
 
+    @property
+    def degree(self) -> int:
+        return sum(power for _, power in self.monomial)
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -92,6 +96,8 @@ class Plan:
     features: Mapping[tuple[int, Monomial], int]
     """The number in its group of each term's monomial."""
     spans_constant: bool
+    computes_features: bool
+    """Whether any product, power or offset is rounded before it is summed."""
     single: tuple[bool, ...]
     """For each atom and then the response, whether it comes from float32 data."""
     variables: tuple[Node, ...]
@@ -157,6 +163,8 @@ def plan_for(specification: Specification) -> Plan:
         recipes=recipes,
         features=features,
         spans_constant=span.express((), (), len(trial)) is not None,
+        computes_features=bool(terms.offsets)
+        or any(recipe.degree > 1 for group in recipes.values() for recipe in group),
         single=tuple(
             any(types[name].single for name in columns_of(node))
             for node in (*(atom.node for atom in atoms), terms.response)

@@ -43,13 +43,14 @@ def solution_notes(
         yield from _redundancies(design, sums, solution, unshift, cell_weights)
     if sums.rows == solution.rank:
         yield (
-            f"With {counted(sums.rows, 'row')} and {counted(width, 'term')}, the fit passes through "
-            "every row. Nothing is left to measure error with, so there are no standard errors."
+            f"With {counted(sums.rows, 'row')} and {counted(width, 'term')}, the fit passes "
+            "through every row. Nothing is left to measure error with, so there are no standard "
+            "errors."
         )
     elif not solution.sse:
         constant = not solution.estimates[1:].any() and design.plan.terms.intercept
         cause = f"{label(response)} never varies, so the" if constant else "The"
-        yield f"{cause} fit is exact: every residual is zero but for rounding, and nothing is tested."
+        yield f"{cause} fit is exact: residuals are zero but for rounding, so nothing is tested."
 
 
 def _redundancies(

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from plainfit.core import Floats, Mask, kernel, precise
-from plainfit.core.accuracy import Texture
+from plainfit.core.accuracy import Noise, Texture, blurred_noise, summed_noise
 from plainfit.core.extended import Extended
 from plainfit.core.moments import Moments, Piece, Placement
 from plainfit.design.design import Design
@@ -55,16 +55,17 @@ class LeastSquares:
     def dense(self) -> Mask:
         return ~self.indicators() & ~self._coded
 
-    def growth(self) -> Floats | float:
-        longest = kernel.longest_sum(len(self._design.plan.recipes[()]) + 2, self.rows)
-        if longest <= _SHORT_SUM and not self._design.levels:
-            return longest / 4
-        return self._texture.growth(self._sum_lengths(longest, self._coded))
+    def noise(self) -> Noise:
+        plan = self._design.plan
+        longest = kernel.longest_sum(len(plan.recipes[()]) + 2, self.rows)
+        growth: Floats | float = longest / 4
+        if longest > _SHORT_SUM or plan.factors:
+            growth = self._growth(self._texture, longest, self._coded)
+        if not plan.computes_features:
+            return summed_noise(self.gram, growth)
+        return blurred_noise(self.gram, growth, None, self._rounded, self._texture.repeats)
 
-    def repeats(self) -> Floats:
-        return self._texture.repeats
-
-    def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Floats | float]:
+    def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise]:
         layout = self._design.layout
         mixes = basis[:, mixed]
         moments = self._scanner().run(partial(_mixed_moments, mixes), Moments.merge)
@@ -82,8 +83,8 @@ class LeastSquares:
         sample = self._sample_columns.copy()
         sample[mixed] = _weighted(_mixed(mixes, self._sample_rows), self._sample.weights)
         longest = kernel.longest_sum(mixes.shape[1] + 1, self.rows)
-        lengths = self._sum_lengths(longest, self._coded & ~mixed)
-        return gram, Texture.of(sample, self.rows).growth(lengths)
+        growth = self._growth(Texture.of(sample, self.rows), longest, self._coded & ~mixed)
+        return gram, blurred_noise(gram, growth, basis, self._rounded, self._texture.repeats)
 
     def read_precisely(self) -> Extended:
         layout, rows = self._design.layout, precise.piece_rows(self._design.plan.width)
@@ -100,10 +101,15 @@ class LeastSquares:
     def _coded(self) -> Mask:
         return np.array([*(bool(column.cell) for column in self._design.layout.columns), False])
 
-    def _sum_lengths(self, dense_length: float, coded: Mask) -> Floats:
+    def _growth(self, texture: Texture, dense_length: float, coded: Mask) -> Floats:
         """A level's sums run through all its rows in a strip."""
         strip = min(self.rows, kernel.strip_rows(len(self._design.plan.recipes[()]) + 2, 1))
-        return np.where(coded, strip * self.cell_weights / self.sums.weight, dense_length)
+        shares = np.where(coded, self.cell_weights / self.sums.weight, 1.0)
+        return texture.growth(np.where(coded, strip * shares, dense_length), shares)
+
+    @cached_property
+    def _rounded(self) -> Floats:
+        return self._design.rounded_lengths(np.sqrt(self.sums.squares), self.cell_weights)
 
     @cached_property
     def _sample_rows(self) -> Rows:
