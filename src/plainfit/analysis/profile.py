@@ -108,7 +108,7 @@ def _computed(study: Study) -> Profile:
         tuple(map(Column, numbers)),
         tuple(texts),
     )
-    found = study.scanner("This").run(partial(_part, job), _merged)
+    found = study.scanner("Profiling the columns").run(partial(_part, job), _merged)
     factors = tuple(tuple(int(count) for count in counts) for counts in found.factors)
     counted = {name: _kept(counts) for name, counts in zip(texts, found.texts, strict=True)}
     for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
@@ -138,7 +138,7 @@ def _axes(study: Study) -> tuple[Axis, Axis]:
     centre = fit.design.shifts.response + mean
     if fit.design.plan.terms.offsets:
         # The moments are of the response less its offset, which says nothing of where it lies.
-        whole = study.scanner("This").run(_response_spread, Spread.merge)
+        whole = study.scanner("Profiling the columns").run(_response_spread, Spread.merge)
         centre, spread = whole.mean, whole.sd
     residual = sqrt(fit.solution.sse / fit.sums.rows)
     return Axis(centre, spread or 1.0), Axis(0.0, residual or 1.0)

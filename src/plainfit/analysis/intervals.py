@@ -1,0 +1,68 @@
+"""The three kinds of range about a fitted value, on the scale of the fit."""
+
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from plainfit.analysis.calibration import Calibration
+from plainfit.analysis.coefficients import degrees_of_freedom, residual_variance, t_multiplier
+from plainfit.analysis.leverage import RowAlgebra
+from plainfit.analysis.study import Study
+from plainfit.core import Floats
+from plainfit.core.matrix import Matrix
+from plainfit.fitting.record import Fit
+
+_NEGLIGIBLE = 1e-13
+
+
+def algebra_with(fit: Fit, whitener: Floats) -> RowAlgebra:
+    """BLAS rounds by the layout in memory, so one layout gives a loaded model the same bits."""
+    solution = replace(
+        fit.solution,
+        whitener=np.ascontiguousarray(whitener),
+        shifted=np.ascontiguousarray(fit.solution.shifted),
+    )
+    return RowAlgebra.of(replace(fit, solution=solution))
+
+
+class Intervals:
+    def __init__(self, study: Study, calibration: Calibration) -> None:
+        self._fit, self._errors = study.fit, study.errors
+        self._df = degrees_of_freedom(study)
+        self._noise = residual_variance(study.fit)
+        self._band = lru_cache(maxsize=16)(calibration.at_level)
+
+    def calibrated(self, level: float, fitted: Floats, reach: Floats) -> tuple[Floats, Floats]:
+        low, high = self._band(level).at(fitted)
+        return fitted + reach * low, fitted + reach * high
+
+    def textbook(
+        self, level: float, fitted: Floats, matrix: Matrix, variance: Floats, own: Floats | float
+    ) -> tuple[Floats, Floats]:
+        """`own` is the variance of the row itself, over sigma squared: zero for its mean."""
+        of_fit = self._noise * variance if self._errors is None else self._robust(matrix, variance)
+        half = t_multiplier(level, self._df) * np.sqrt(of_fit + self._noise * own)
+        return fitted - half, fitted + half
+
+    def _robust(self, matrix: Matrix, variance: Floats) -> Floats:
+        known, unknown = self._robust_algebras
+        found = known.variance(matrix)
+        if unknown is not None:
+            found[unknown.variance(matrix) > 1e-9 * variance] = np.nan
+        return found
+
+    @cached_property
+    def _robust_algebras(self) -> tuple[RowAlgebra, RowAlgebra | None]:
+        """The second is for rows of leverage 1, whose residuals say nothing of their variance."""
+        assert self._errors is not None
+        fit, middle = self._fit, np.ascontiguousarray(self._errors.middle)
+        whitener = np.ascontiguousarray(fit.solution.whitener)
+        if not np.isfinite(middle).all():
+            return algebra_with(fit, whitener * np.nan), None
+        sizes, directions = np.linalg.eigh(middle)
+        known = algebra_with(fit, whitener @ (directions * np.sqrt(np.maximum(sizes, 0.0))))
+        if not self._errors.undefined or self._errors.cluster is not None:
+            return known, None
+        blind = sizes <= _NEGLIGIBLE * sizes.max(initial=0.0)
+        return known, algebra_with(fit, whitener @ directions[:, blind])

@@ -1,0 +1,235 @@
+"""Predictions for new rows, each with its range and its note."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from plainfit.analysis.cautions import Inputs, Limits, Notes, note_filter
+from plainfit.analysis.estimability import Estimability
+from plainfit.analysis.intervals import Intervals, algebra_with
+from plainfit.analysis.new_rows import open_new, source_of
+from plainfit.analysis.novelty import novelty, rarities
+from plainfit.analysis.profile import predictor_columns, profile
+from plainfit.analysis.response import response_of
+from plainfit.analysis.study import Study
+from plainfit.blocks import Block, ColumnType
+from plainfit.core import Floats, Mask
+from plainfit.design.design import NewRows
+from plainfit.errors import PlainfitError
+from plainfit.formula import Column, columns_of
+from plainfit.passes.dataset import Dataset
+from plainfit.passes.loop import pieces
+
+_INTERVALS = ("calibrated", "prediction", "confidence", None)
+_CACHED_CELLS = 400_000
+_UNDETERMINED = (
+    "The data cannot tell: it has no rows like this one, since some of the model's terms only "
+    "ever varied together, or never varied."
+)
+_NOVEL = "This combination of values is further from the rest than any in the data (high leverage)."
+
+
+@dataclass(frozen=True)
+class Options:
+    interval: str | None = "calibrated"
+    level: float = 0.95
+    mean: bool = False
+
+    def check(self, study: Study) -> None:
+        if not (isinstance(self.interval, str | None) and self.interval in _INTERVALS):
+            raise PlainfitError(
+                f"interval is {self.interval!r}, but must be 'calibrated', 'prediction', "
+                "'confidence' or None."
+            )
+        if not (isinstance(self.level, float | Real) and 0 < self.level < 1):
+            raise PlainfitError(
+                f"level is {self.level!r}, but must lie between 0 and 1, such as 0.95."
+            )
+        if self.interval == "prediction":
+            study.require_least_squares("The textbook prediction interval")
+        if self.mean:
+            study.require_least_squares("A prediction of the mean")
+
+
+class Predicted(NamedTuple):
+    """For each row of a block; NaN where there is no answer."""
+
+    prediction: Floats
+    low: Floats
+    high: Floats
+    notes: Notes
+    fitted: Floats
+    """On the scale of the fit."""
+    reach: Floats
+    """sqrt(1 / weight + leverage): what the calibration's quantiles are multiplied by."""
+
+    def frame(self) -> pl.DataFrame:
+        numbers = [
+            pl.Series(name, values, nan_to_null=True)
+            for name, values in zip(self._fields[:3], self[:3], strict=True)
+        ]
+        return pl.DataFrame([*numbers, self.notes.series()])
+
+
+def predict(
+    study: Study,
+    new: Any,
+    *,
+    interval: str | None = "calibrated",
+    level: float = 0.95,
+    mean: bool = False,
+) -> pl.DataFrame:
+    options = Options(interval, level, mean)
+    options.check(study)
+    model = predictor(study)
+    frames = model.open(new).settled(lambda data: list(model.frames(data, options)))
+    return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
+
+
+def predictor(study: Study) -> "Predictor":
+    return study.cache.get("predictor", lambda: Predictor(study))
+
+
+class Predictor:
+    """All that predicting needs, worked out once for a model."""
+
+    def __init__(self, study: Study) -> None:
+        self.fit = fit = study.fit
+        self.profile = found = profile(study)
+        plan = fit.design.plan
+        self.response = response_of(plan.terms.response)
+        self.columns = predictor_columns(plan)
+        self._weights = plan.specification.weights
+        filtered = () if plan.where is None else columns_of(plan.where)
+        self._optional = [name for name in filtered if name not in columns_of(plan.terms.response)]
+        self._optional += filter(None, [self._weights])
+        self._algebra = algebra_with(fit, fit.solution.whitener)
+        self._intervals = Intervals(study, found.calibration)
+        self._inputs = Inputs(fit.design, found)
+        self._estimability = Estimability.of(fit)
+        self._rarity = rarities(fit)
+        self._most_novel = found.novelty + 1e-6 * (abs(found.novelty) + 1 / fit.sums.weight)
+        self._outcome_limits = {mean: self._limits(mean) for mean in (False, True)}
+        self._most_rows = max(2_048, min(65_536, _CACHED_CELLS // (plan.width + 4)))
+
+    def open(self, new: Any, texts: tuple[str, ...] = ()) -> Dataset:
+        source = source_of(self.fit, new, self.columns)
+        return open_new(self.fit.design.plan, source, self.columns, self._optional, texts)
+
+    def frames(self, data: Dataset, options: Options) -> Iterator[pl.DataFrame]:
+        """The table of predictions, a block at a time."""
+        return data.stream(partial(self.frame, options))
+
+    def frame(self, options: Options, block: Block) -> pl.DataFrame:
+        if block.rows <= self._most_rows:
+            return self.predicted(options, block).frame()
+        frames = [self.predicted(options, piece).frame() for piece in self.pieces(block)]
+        return pl.concat(frames, rechunk=False)
+
+    def pieces(self, block: Block) -> Iterator[Block]:
+        """Short enough for their columns to stay in the cache."""
+        return pieces(block, self._most_rows)
+
+    def predicted(self, options: Options, block: Block) -> Predicted:
+        notes = Notes(block.rows)
+        if not block.rows:
+            none = np.empty(0)
+            return Predicted(none, none, none, notes, none, none)
+        with np.errstate(all="ignore"):
+            new = self.fit.design.new_rows(block)
+            fitted = self._fitted(block, new, notes)
+            variance = self._algebra.variance(new.matrix)
+            self._note_extrapolation(block, new, fitted, variance, notes)
+            prediction = self._in_own_units(fitted, options.mean)
+            self._outcome_limits[bool(options.mean)].check(prediction, notes)
+            own = self._own_variance(options, block, notes)
+            reach = np.sqrt(variance + own)
+            if options.interval is None:
+                ends = (np.full(block.rows, np.nan),) * 2
+            elif options.interval == "calibrated":
+                ends = self._intervals.calibrated(options.level, fitted, reach)
+            else:
+                ends = self._intervals.textbook(options.level, fitted, new.matrix, variance, own)
+            of_mean = options.mean and options.interval == "confidence"
+            low, high = (self._in_own_units(end, of_mean) for end in ends)
+            if self.response.falls:
+                low, high = high, low
+            if self.fit.design.plan.where is not None:
+                note_filter(self.fit.design, block, notes)
+            found = Predicted(prediction, low, high, notes, fitted, reach)
+            if not _all_finite(prediction if options.interval is None else high - low):
+                found = self._with_gaps_noted(options, found)
+        return found
+
+    def _fitted(self, block: Block, new: NewRows, notes: Notes) -> Floats:
+        fitted = self._algebra.shifted_fit(new.matrix) + self.fit.design.shifts.response
+        if new.offset is not None:
+            fitted += new.offset
+        unusable: Mask | None = None
+        if not _all_finite(fitted) or any(levels.min() < 0 for levels in new.levels):
+            unusable = self._inputs.unusable(block, new, notes)
+            overflowed = ~np.isfinite(fitted) & ~unusable
+            notes.add(overflowed, "The values are too large to work with.")
+            unusable |= overflowed
+            fitted[unusable] = np.nan
+        if self._estimability is not None:
+            undetermined = self._estimability.undetermined(new.matrix)
+            notes.add(undetermined if unusable is None else undetermined & ~unusable, _UNDETERMINED)
+            fitted[undetermined] = np.nan
+        return fitted
+
+    def _note_extrapolation(
+        self, block: Block, new: NewRows, fitted: Floats, variance: Floats, notes: Notes
+    ) -> None:
+        outside = self._inputs.outside(block, notes)
+        if len(self.columns) > 1:
+            novel = novelty(variance, new.levels, self._rarity) > self._most_novel
+            if novel.any():
+                novel &= ~np.isnan(fitted)
+                notes.add(novel if outside is None else novel & ~outside, _NOVEL)
+
+    def _own_variance(self, options: Options, block: Block, notes: Notes) -> Floats | float:
+        """The variance of a row about its mean, over sigma squared."""
+        name = self._weights
+        if options.interval in (None, "confidence"):
+            return 0.0
+        if name is None:
+            return 1.0
+        weights = np.asarray(block.columns.get(name, np.full(block.rows, np.nan)), np.float64)
+        absent, unusable = np.isnan(weights), (weights <= 0) | np.isinf(weights)
+        notes.add(absent, f"{name} is not given, so the range is for a weight of 1.")
+        notes.add(unusable, f"{name} is not a finite weight above zero.")
+        return np.where(absent, 1.0, np.where(unusable, np.nan, 1 / weights))
+
+    def _in_own_units(self, fitted: Floats, mean: bool) -> Floats:
+        if mean:
+            return self.response.mean(fitted, self.profile.smear)
+        return self.response.undo(fitted)
+
+    def _with_gaps_noted(self, options: Options, found: Predicted) -> Predicted:
+        answered = ~np.isnan(found.prediction)
+        if options.interval is not None:
+            spare = self.fit.df_residual > 0
+            cause = "for this row" if spare else "since no rows were left to measure error with"
+            found.notes.add(answered & np.isnan(found.low), f"There is no range {cause}.")
+        found.notes.add(np.isinf(found.prediction), "The prediction is too large to work with.")
+        prediction, low, high = (np.where(np.isinf(each), np.nan, each) for each in found[:3])
+        return found._replace(prediction=prediction, low=low, high=high)
+
+    def _limits(self, mean: bool) -> Limits:
+        outcome, spread = self.response.outcome, self.profile.outcome
+        types = self.fit.design.plan.types
+        type_ = types[outcome.name] if isinstance(outcome, Column) else ColumnType("number")
+        is_median = self.response.curve and not mean and self.fit.quantile is None
+        subject = f"The predicted {'median of ' if is_median else ''}{self.response.name}"
+        margin = 1e-9 * (spread.max - spread.min) + 1e-14 * abs(spread.max)
+        return Limits.of(subject, spread, type_, margin)
+
+
+def _all_finite(values: Floats) -> bool:
+    return bool(np.isfinite(values).all())
