@@ -1,28 +1,25 @@
 """Delimited text, cut into runs of whole rows that Polars parses side by side."""
 
-import csv
 import gzip
 import re
-import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 
-import numpy as np
 import polars as pl
 
 from plainfit.blocks import ColumnType
-from plainfit.errors import PlainfitError, counted
 from plainfit.sources import base
 from plainfit.sources.files import File, damaged
 from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span, with_last
 from plainfit.sources.header import HEAD_ROWS, header_of
+from plainfit.sources.layout import Layout, Shape
 from plainfit.sources.options import Options
-from plainfit.sources.rows import Rows, blank_rows, count_lines, end_with, rows_of
+from plainfit.sources.rows import QUOTE, count
 from plainfit.sources.text import Piece, decoded, head_of, lines_from, pieces_of, undecodable
 
-PIECE_BYTES = 8_000_000
+PIECE_BYTES = 6_000_000
 PART_BYTES = 64_000_000
 
 
@@ -37,10 +34,12 @@ class DelimitedGrid(Grid):
         self.encoding, self.separator = options.encoding, head.separator
         self.first_line = head.lines[index + 1]
         self.row_bytes = head.row_bytes
-        self.named_cells = len(self.header) if options.names else len(head.rows[index])
-        widths = [len(row) for row in head.rows[index + 1 :] if any(map(str.strip, row))]
-        self.usual_cells = max(self.named_cells, statistics.median_low(widths or [0]))
-        self.empty = not widths and head.lines[-1] <= HEAD_ROWS
+        body = [row for row in head.rows[index + 1 :] if any(map(str.strip, row))]
+        named = len(self.header) if options.names else len(head.rows[index])
+        usual = max(named, sorted(map(len, body))[(len(body) - 1) // 2] if body else 0)
+        self.shape = Shape(file.name, head.separator, len(self.header), named, usual)
+        self.filled_to_end = all(len(row) == len(self.header) and row[-1] for row in body)
+        self.empty = not body and head.lines[-1] <= HEAD_ROWS
         self.start = self._offset()
 
     def _offset(self) -> int | None:
@@ -129,22 +128,30 @@ class DelimitedGrid(Grid):
         first: bool,
         last: bool,
     ) -> Chunk:
-        rows = rows_of(piece.text, ord(self.separator))
-        frame = self._parse(piece.text, columns or [0], bare)
-        if frame.height != len(rows.cells):
-            raise damaged(self.name, "a table", ValueError(f"near line {piece.line}"))
-        if blank := blank_rows(piece.text, rows, ord(self.separator)):
-            kept = np.delete(np.arange(frame.height), blank)
-            frame, rows = frame[kept], Rows(*(values[kept] for values in rows))
-        notes = self._check_widths(piece, rows)
+        end = len(self.header) - 1
+        hopeful = self.filled_to_end and QUOTE not in piece.text
+        selected = [*columns, end] if end not in columns and (hopeful or not columns) else columns
+        frame = self._parse(piece.text, selected, bare)
+        layout = Layout(piece, self.shape)
+        notes: tuple[str, ...] = ()
+        if not (hopeful and self._is_regular(piece.text, frame)):
+            frame, notes = layout.without_blank_rows(frame), layout.check_widths()
         if piece.literal_quote:
             notes += (f'In {self.name}, a quote inside a cell, as in 55" tv, is read as text.',)
         cells: dict[int, Cells] = {
             column: series if series.dtype == pl.String else series.to_numpy()
             for column, series in zip(columns, frame, strict=False)
         }
-        place, words = partial(self._place, piece, rows), partial(self._cells, piece, rows)
-        return Chunk(frame.height, cells, place, words, first, last, notes)
+        return Chunk(frame.height, cells, layout.place, layout.cells, first, last, notes)
+
+    def _is_regular(self, text: bytes, frame: pl.DataFrame) -> bool:
+        """If no row is blank or short and the separators add up, then no row is long either."""
+        end = len(self.header) - 1
+        return (
+            not frame[str(end)].null_count()
+            and any(column.dtype != pl.String and not column.null_count() for column in frame)
+            and count(text, ord(self.separator)) == frame.height * end
+        )
 
     def _parse(
         self, text: bytes, columns: Sequence[int], bare: Mapping[int, type[pl.DataType]]
@@ -167,58 +174,3 @@ class DelimitedGrid(Grid):
             if "utf-8" in str(error).lower():
                 raise undecodable(self.name, self.encoding) from None
             raise damaged(self.name, "a table", error) from None
-
-    def _place(self, piece: Piece, rows: Rows, row: int) -> str:
-        line = piece.line + count_lines(piece.text, int(rows.starts[row]))
-        return f"line {line} of {self.name}"
-
-    def _cells(self, piece: Piece, rows: Rows, row: int) -> list[str]:
-        text = piece.text[rows.starts[row] : rows.stops[row]].decode(errors="replace")
-        cut = text[: csv.field_size_limit() - 1].replace("\r", " ")
-        return next(csv.reader([cut], delimiter=self.separator))
-
-    def _check_widths(self, piece: Piece, rows: Rows) -> tuple[str, ...]:
-        if not len(rows.cells):
-            return ()
-        if rows.cells.max() > self.named_cells:
-            self._check_long_rows(piece, rows)
-        short = np.flatnonzero(rows.cells < len(self.header))
-        if not len(short):
-            return ()
-        if self.separator == " ":
-            raise self._wrong_width(
-                piece, rows, short[0], "Spaces cannot show which is absent: write NA in its place."
-            )
-        return (
-            f"Some rows of {self.name} have fewer cells than there are columns. The cells at "
-            "their ends are read as missing.",
-        )
-
-    def _check_long_rows(self, piece: Piece, rows: Rows) -> None:
-        """Let trailing separators pass, unless a cell may have pushed an empty one outwards."""
-        open_ended = end_with(piece.text, rows, ord(self.separator))
-        usual = rows.cells == self.usual_cells
-        often_empty = bool((open_ended & usual).any())
-        plainly_trailing = open_ended & (rows.cells == self.named_cells + 1)
-        if often_empty:
-            plainly_trailing &= usual
-        for row in np.flatnonzero((rows.cells > self.named_cells) & ~plainly_trailing).tolist():
-            shifted = often_empty and rows.cells[row] > self.usual_cells
-            extra = min(self.named_cells, self.usual_cells - shifted)
-            if any(map(str.strip, self._cells(piece, rows, row)[extra:])):
-                raise self._wrong_width(
-                    piece,
-                    rows,
-                    row,
-                    f"Put quotes around any cell that holds {self.separator!r}, or set separator, "
-                    "header_row or names (--separator, --header-row, --names).",
-                )
-
-    def _wrong_width(self, piece: Piece, rows: Rows, row: int, fix: str) -> PlainfitError:
-        cells = int(rows.cells[row])
-        text = piece.text[rows.starts[row] : rows.stops[row]][:80].decode(errors="replace")
-        return PlainfitError(
-            f"Too {'many' if cells > len(self.header) else 'few'} cells in "
-            f"{self._place(piece, rows, row)}: {cells:,}, for {counted(len(self.header), 'column')}"
-            f". It reads {text!r}. {fix}"
-        )

@@ -1,7 +1,6 @@
 """Find the header row, and the columns that a formula names in it."""
 
 import re
-import statistics
 from collections.abc import Sequence
 
 from plainfit.errors import PlainfitError
@@ -38,7 +37,8 @@ def names_held(row: Sequence[str], names: Sequence[str]) -> int:
 def find_header(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
     """The first row that holds the names, or the most of them. At least one row is filled."""
     filled = [sum(map(bool, map(str.strip, row))) for row in rows]
-    usual = statistics.median_low(count for count in filled if count)
+    counts = sorted(filter(None, filled))
+    usual = counts[len(counts) // 2]
     # A column of row names often has no name of its own.
     full = [i for i, n in enumerate(filled) if n and n + (not rows[i][0].strip()) >= usual]
     likely = next((i for i in full[1:20] if _opens_table(rows, filled, i)), full[0])

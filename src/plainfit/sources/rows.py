@@ -46,8 +46,13 @@ def _offsets(data: NDArray[np.uint8], byte: int) -> NDArray[np.intp]:
     return np.concatenate([marks.nonzero()[0] + start for start, marks in _marks(data, byte)])
 
 
+def count(text: bytes, byte: int, stop: int | None = None) -> int:
+    """As bytes.count, but several times as fast, and letting other threads run."""
+    return sum(int(np.count_nonzero(marks)) for _, marks in _marks(_bytes(text)[:stop], byte))
+
+
 def count_lines(text: bytes, stop: int | None = None) -> int:
-    return sum(int(np.count_nonzero(marks)) for _, marks in _marks(_bytes(text)[1:stop], NEWLINE))
+    return count(text, NEWLINE, stop) - 1
 
 
 def _bits(data: NDArray[np.uint8], byte: int) -> NDArray[np.uint64]:

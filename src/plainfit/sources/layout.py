@@ -1,0 +1,103 @@
+"""The rows of one piece of delimited text, checked against the header."""
+
+import csv
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from plainfit.errors import PlainfitError, counted
+from plainfit.sources.files import damaged
+from plainfit.sources.rows import Rows, blank_rows, count_lines, end_with, rows_of
+from plainfit.sources.text import Piece
+
+
+class Shape(NamedTuple):
+    name: str
+    separator: str
+    columns: int
+    header_cells: int
+    """More than `columns` if the header ends in separators."""
+    usual_cells: int
+    """More again if most rows end in a separator that the header lacks."""
+
+
+@dataclass
+class Layout:
+    piece: Piece
+    shape: Shape
+
+    def __post_init__(self) -> None:
+        self._rows: Rows | None = None
+
+    @property
+    def rows(self) -> Rows:
+        """Found when first needed: regular text needs them only for a message."""
+        if self._rows is None:
+            self._rows = rows_of(self.piece.text, ord(self.shape.separator))
+        return self._rows
+
+    def place(self, row: int) -> str:
+        line = self.piece.line + count_lines(self.piece.text, int(self.rows.starts[row]))
+        return f"line {line} of {self.shape.name}"
+
+    def _text(self, row: int) -> str:
+        return self.piece.text[self.rows.starts[row] : self.rows.stops[row]].decode(
+            errors="replace"
+        )
+
+    def cells(self, row: int) -> list[str]:
+        text = self._text(row)[: csv.field_size_limit() - 1].replace("\r", " ")
+        return next(csv.reader([text], delimiter=self.shape.separator))
+
+    def without_blank_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
+        if frame.height != len(self.rows.cells):
+            raise damaged(self.shape.name, "a table", ValueError(f"after line {self.piece.line}"))
+        blank = blank_rows(self.piece.text, self.rows, ord(self.shape.separator))
+        if not blank:
+            return frame
+        kept = np.delete(np.arange(frame.height), blank)
+        self._rows = Rows(*(values[kept] for values in self.rows))
+        return frame[kept]
+
+    def check_widths(self) -> tuple[str, ...]:
+        """Refuses a row that is too long, and returns a note if any is too short."""
+        shape, cells = self.shape, self.rows.cells
+        if (cells > shape.header_cells).any():
+            self._check_long_rows()
+        short = np.flatnonzero(cells < shape.columns)
+        if not len(short):
+            return ()
+        if shape.separator == " ":
+            raise self._refusal(short[0], "Spaces cannot show which is absent: write NA for it.")
+        return (
+            f"Some rows of {shape.name} have fewer cells than there are columns. The cells at "
+            "their ends are read as missing.",
+        )
+
+    def _check_long_rows(self) -> None:
+        """Let trailing separators pass, unless a cell may have pushed an empty one outwards."""
+        shape, cells = self.shape, self.rows.cells
+        open_ended = end_with(self.piece.text, self.rows, ord(shape.separator))
+        usual = cells == shape.usual_cells
+        often_empty = bool((open_ended & usual).any())
+        plainly_trailing = open_ended & (cells == shape.header_cells + 1)
+        if often_empty:
+            plainly_trailing &= usual
+        for row in np.flatnonzero((cells > shape.header_cells) & ~plainly_trailing).tolist():
+            shifted = often_empty and cells[row] > shape.usual_cells
+            extra = min(shape.header_cells, shape.usual_cells - shifted)
+            if any(map(str.strip, self.cells(row)[extra:])):
+                raise self._refusal(
+                    row,
+                    f"Put quotes around any cell that holds {shape.separator!r}, or set separator, "
+                    "header_row or names (--separator, --header-row, --names).",
+                )
+
+    def _refusal(self, row: int, fix: str) -> PlainfitError:
+        cells, columns = int(self.rows.cells[row]), self.shape.columns
+        return PlainfitError(
+            f"Too {'many' if cells > columns else 'few'} cells in {self.place(row)}: {cells:,}, "
+            f"for {counted(columns, 'column')}. It reads {self._text(row)[:80]!r}. {fix}"
+        )
