@@ -16,7 +16,7 @@ from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span, with_last
 from plainfit.sources.header import HEAD_ROWS, header_of
 from plainfit.sources.layout import Layout, Shape
 from plainfit.sources.options import Options
-from plainfit.sources.rows import QUOTE, count
+from plainfit.sources.rows import count_separators
 from plainfit.sources.text import Piece, decoded, head_of, lines_from, pieces_of, undecodable
 
 PIECE_BYTES = 6_000_000
@@ -129,7 +129,7 @@ class DelimitedGrid(Grid):
         last: bool,
     ) -> Chunk:
         end = len(self.header) - 1
-        hopeful = self.filled_to_end and QUOTE not in piece.text
+        hopeful = self.filled_to_end
         selected = [*columns, end] if end not in columns and (hopeful or not columns) else columns
         frame = self._parse(piece.text, selected, bare)
         layout = Layout(piece, self.shape)
@@ -150,7 +150,7 @@ class DelimitedGrid(Grid):
         return (
             not frame[str(end)].null_count()
             and any(column.dtype != pl.String and not column.null_count() for column in frame)
-            and count(text, ord(self.separator)) == frame.height * end
+            and count_separators(text, ord(self.separator)) == frame.height * end
         )
 
     def _parse(

@@ -58,10 +58,14 @@ def coded(text: pl.Series) -> Codes:
     """Text as codes. Common labels are found by hash, three times as fast as Polars finds them."""
     if len(text) < 4 * _SEEN_ROWS:
         return _coded_exactly(text)
-    common = text.gather_every(len(text) // _SEEN_ROWS).unique(maintain_order=True).drop_nulls()
+    hashes, step = text.hash().to_numpy(), len(text) // _SEEN_ROWS
+    seen = step * np.sort(np.unique(hashes[::step], return_index=True)[1])
+    common = text.gather(seen)
+    if common.null_count():
+        seen, common = seen[common.is_not_null().to_numpy()], common.drop_nulls()
     if not 0 < len(common) < 0.9 * _SEEN_ROWS:
         return _coded_exactly(text)
-    known, hashes = common.hash().to_numpy(), text.hash().to_numpy()
+    known = hashes[seen]
     by_slot = np.zeros(1 << 16, np.intp)
     by_slot[known >> 48] = np.arange(len(known))
     codes = (hashes >> 48).view(np.intp)

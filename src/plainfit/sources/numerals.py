@@ -87,11 +87,18 @@ def parse_numbers(text: pl.Series, style: Style, symbol: str) -> pl.Series:
 
 
 def _parse_written(text: pl.Series, style: Style, symbol: str) -> pl.Series:
-    marks = {",": ".", ".": ""} if style == "comma" else {",": ""}
-    edits = dict.fromkeys([*_GAPS, ")", symbol or ")"], "") | dict.fromkeys("(−–", "-") | marks
     cell = text.str.strip_chars()
-    value = cell.str.replace_many(edits).cast(pl.Float64, strict=False)
     fits = cell.str.contains(_pattern(style, re.escape(symbol)))
+    digits = cell.str.strip_chars(symbol + _GAPS) if symbol else cell
+    digits = digits.str.replace_all("." if style == "comma" else ",", "", literal=True)
+    if style == "comma":
+        digits = digits.str.replace(",", ".", literal=True)
+    values = digits.cast(pl.Float64, strict=False)
+    if values.null_count() > text.null_count():
+        rest = (values.is_null() & fits).arg_true()
+        edits = dict.fromkeys([*_GAPS, ")", symbol or ")"], "") | dict.fromkeys("(−–", "-")
+        bare = digits.gather(rest).str.replace_many(edits)
+        values = values.scatter(rest, bare.cast(pl.Float64, strict=False))
     if symbol == "%":  # beside 12%, a bare 0.5 could be a half or half a percent
-        fits &= cell.str.contains("%", literal=True) | (value == 0)
-    return value if fits.all() else value.set(~fits, None)
+        fits &= cell.str.contains("%", literal=True) | (values == 0)
+    return values if fits.all() else values.set(~fits, None)

@@ -46,13 +46,13 @@ def _offsets(data: NDArray[np.uint8], byte: int) -> NDArray[np.intp]:
     return np.concatenate([marks.nonzero()[0] + start for start, marks in _marks(data, byte)])
 
 
-def count(text: bytes, byte: int, stop: int | None = None) -> int:
+def _count(text: bytes, byte: int, stop: int | None = None) -> int:
     """As bytes.count, but several times as fast, and letting other threads run."""
     return sum(int(np.count_nonzero(marks)) for _, marks in _marks(_bytes(text)[:stop], byte))
 
 
 def count_lines(text: bytes, stop: int | None = None) -> int:
-    return count(text, NEWLINE, stop) - 1
+    return _count(text, NEWLINE, stop) - 1
 
 
 def _bits(data: NDArray[np.uint8], byte: int) -> NDArray[np.uint64]:
@@ -76,6 +76,13 @@ def _count_before(bits: NDArray[np.uint64], offsets: NDArray[np.intp]) -> NDArra
     through = np.cumsum(np.bitwise_count(bits), dtype=np.intp)
     counts: NDArray[Any] = through[word] - np.bitwise_count(bits[word] >> bit)
     return counts
+
+
+def count_separators(text: bytes, separator: int) -> int:
+    if QUOTE not in text:
+        return _count(text, separator)
+    data = _bytes(text)
+    return int(np.bitwise_count(_bits(data, separator) & ~_in_quotes(data)).sum())
 
 
 def rows_of(text: bytes, separator: int) -> Rows:
