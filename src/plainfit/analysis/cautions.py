@@ -111,12 +111,10 @@ class Inputs:
     def __init__(self, design: Design, profile: Profile) -> None:
         plan = design.plan
         self._design = design
-        numeric = {
-            name for node in (*plan.variables, *plan.terms.offsets) for name in columns_of(node)
-        }
-        numeric |= {
-            name for node in plan.factors if "cut(" in label(node) for name in columns_of(node)
-        }
+        # A column that only gives a factor its levels is judged by those levels.
+        cuts = (part for node in plan.factors for part in walk(node) if _calls(part, "cut"))
+        nodes = (*plan.variables, *plan.terms.offsets, *cuts)
+        numeric = {name for node in nodes for name in columns_of(node)}
         names = predictor_columns(plan)
         self._limits = {
             name: Limits.of(name, profile.numbers[name], plan.types[name])
@@ -192,12 +190,12 @@ def note_filter(design: Design, block: Block, notes: Notes) -> None:
 
 def _asks_for_gaps(where: Node, absent: set[str]) -> bool:
     """`missing` and `fill` would take a column that was not given for one with gaps."""
-    return any(
-        isinstance(part, Call)
-        and part.function in ("missing", "fill")
-        and not absent.isdisjoint(columns_of(part))
-        for part in walk(where)
-    )
+    fillers = (part for part in walk(where) if _calls(part, "missing", "fill"))
+    return any(not absent.isdisjoint(columns_of(part)) for part in fillers)
+
+
+def _calls(node: Node, *functions: str) -> bool:
+    return isinstance(node, Call) and node.function in functions
 
 
 def _blank(type_: ColumnType, rows: int) -> Values:

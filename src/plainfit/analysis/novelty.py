@@ -1,15 +1,18 @@
 """How far a row's mix of values lies from the rest of the data.
 
 Leverage measures that, but a level with m rows adds about 1 / m to it, and one rare level would
-then hide every odd mix of numbers. Novelty is leverage without that part.
+then hide every odd mix of numbers. Novelty is leverage without that part. A few outliers would hide
+them too, so a new row is held against the data's tenth most novel row, not against its first.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from plainfit.core import Floats, Indices
+from plainfit.core import Floats, Indices, Mask
 from plainfit.fitting.record import Fit
+
+_MOST_OUTLIERS, _ROWS_AN_OUTLIER = 10, 300
 
 
 def rarities(fit: Fit) -> dict[int, Floats]:
@@ -28,3 +31,20 @@ def novelty(variance: Floats, levels: Sequence[Indices], rarity: dict[int, Float
     for factor, parts in rarity.items():
         variance = variance - parts.take(levels[factor])
     return variance
+
+
+def outliers_among(rows: int) -> int:
+    return min(_MOST_OUTLIERS, 1 + rows // _ROWS_AN_OUTLIER)
+
+
+def largest(values: Floats, count: int) -> Floats:
+    """In rising order."""
+    return np.sort(np.partition(values, -count)[-count:] if len(values) > count else values)
+
+
+def unseen(values: Floats, most_novel: Floats, rounding: float) -> Mask:
+    """The rows as far out as the data's outliers, other than those outliers themselves."""
+    found: Mask = values > most_novel[0] + rounding
+    if found.any():
+        found[found] = np.abs(values[found, None] - most_novel).min(axis=1) > rounding
+    return found

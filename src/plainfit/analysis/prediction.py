@@ -13,7 +13,7 @@ from plainfit.analysis.cautions import Inputs, Limits, Notes, note_filter
 from plainfit.analysis.estimability import Estimability
 from plainfit.analysis.intervals import Intervals, algebra_with
 from plainfit.analysis.new_rows import open_new, source_of
-from plainfit.analysis.novelty import novelty, rarities
+from plainfit.analysis.novelty import novelty, rarities, unseen
 from plainfit.analysis.profile import predictor_columns, profile
 from plainfit.analysis.response import response_of
 from plainfit.analysis.study import Study
@@ -31,7 +31,7 @@ _UNDETERMINED = (
     "The data cannot tell: it has no rows like this one, since some of the model's terms only "
     "ever varied together, or never varied."
 )
-_NOVEL = "This combination of values is further from the rest than any in the data (high leverage)."
+_NOVEL = "This combination of values is outside the data, though no one value is (high leverage)."
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Predictor:
         self._inputs = Inputs(fit.design, found)
         self._estimability = Estimability.of(fit)
         self._rarity = rarities(fit)
-        self._most_novel = found.novelty + 1e-6 * (abs(found.novelty) + 1 / fit.sums.weight)
+        self._rounding = 1e-6 * (abs(float(found.novelty[-1])) + 1 / fit.sums.weight)
         self._outcome_limits = {mean: self._limits(mean) for mean in (False, True)}
         self._most_rows = max(2_048, min(65_536, _CACHED_CELLS // (plan.width + 4)))
 
@@ -188,7 +188,8 @@ class Predictor:
     ) -> None:
         outside = self._inputs.outside(block, notes)
         if len(self.columns) > 1:
-            novel = novelty(variance, new.levels, self._rarity) > self._most_novel
+            values = novelty(variance, new.levels, self._rarity)
+            novel = unseen(values, self.profile.novelty, self._rounding)
             if novel.any():
                 novel &= ~np.isnan(fitted)
                 notes.add(novel if outside is None else novel & ~outside, _NOVEL)

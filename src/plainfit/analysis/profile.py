@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from math import inf, nan, sqrt
+from math import nan, sqrt
 
 import numpy as np
 
 from plainfit.analysis.calibration import Calibration, calibrate
 from plainfit.analysis.coefficients import residual_variance
 from plainfit.analysis.leverage import RowAlgebra, is_full
-from plainfit.analysis.novelty import novelty, rarities
+from plainfit.analysis.novelty import largest, novelty, outliers_among, rarities
 from plainfit.analysis.response import Response, response_of
 from plainfit.analysis.scatter import Axis, Scatter
 from plainfit.analysis.spreads import Misses, Spread
@@ -53,8 +53,8 @@ class Profile:
     """The share of rows within their leave-one-out range, at `SCORED_LEVEL`."""
     smear: float
     """For `Response.mean`."""
-    novelty: float
-    """The most that any row has."""
+    novelty: Floats
+    """The few largest, in rising order."""
     calibration: Calibration
 
 
@@ -77,6 +77,7 @@ class _Job:
     algebra: RowAlgebra
     response: Response
     rarity: dict[int, Floats]
+    outliers: int
     axes: tuple[Axis, Axis]
     numbers: tuple[Node, ...]
     texts: tuple[str, ...]
@@ -91,7 +92,7 @@ class _Part:
     texts: list[Counter[str] | None]
     misses: Misses
     smear: float
-    novelty: float
+    novelty: Floats
     scatter: Scatter
 
 
@@ -104,11 +105,14 @@ def _computed(study: Study) -> Profile:
         RowAlgebra.of(fit),
         response_of(plan.terms.response),
         rarities(fit),
+        outliers_among(fit.sums.rows),
         _axes(study),
         tuple(map(Column, numbers)),
         tuple(texts),
     )
-    found = study.scanner("Profiling the columns").run(partial(_part, job), _merged)
+    found = study.scanner("Profiling the columns").run(
+        partial(_part, job), partial(_merged, job.outliers)
+    )
     factors = tuple(tuple(int(count) for count in counts) for counts in found.factors)
     counted = {name: _kept(counts) for name, counts in zip(texts, found.texts, strict=True)}
     for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
@@ -173,7 +177,7 @@ def _part(job: _Job, rows: Rows) -> _Part:
             [_labels(rows, name) for name in job.texts],
             Misses.of(left_out[usable], outcome[usable]),
             float((response.smeared(residuals) * weights).sum()) if response.curve else 0.0,
-            float(novelty(variance, rows.levels, job.rarity).max(initial=-inf)),
+            largest(novelty(variance, rows.levels, job.rarity), job.outliers),
             Scatter(job.axes, (points[:, usable],)),
         )
 
@@ -213,14 +217,14 @@ def _kept(counts: Counter[str] | None) -> dict[str, int]:
     return {} if counts is None or is_free_text else dict(sorted(counts.items()))
 
 
-def _merged(a: _Part, b: _Part) -> _Part:
+def _merged(outliers: int, a: _Part, b: _Part) -> _Part:
     return _Part(
         list(map(Spread.merge, a.spreads, b.spreads)),
         list(map(np.add, a.factors, b.factors)),
         list(map(_joined, a.texts, b.texts)),
         a.misses.merge(b.misses),
         a.smear + b.smear,
-        max(a.novelty, b.novelty),
+        largest(np.concatenate([a.novelty, b.novelty]), outliers),
         a.scatter.merge(b.scatter),
     )
 

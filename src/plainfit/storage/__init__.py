@@ -1,0 +1,98 @@
+"""The model file: JSON with a format version, no rows and no code. docs/model-file.md defines it.
+
+A file that one release wrote must open in every later one. So `writing` and `reading` spell out
+each field, and a change to either needs a new version beside this one.
+"""
+
+import hashlib
+import json
+import os
+from dataclasses import replace
+from typing import Any
+
+from plainfit.analysis.study import Study
+from plainfit.errors import PlainfitError
+from plainfit.files import as_path, atomic_write
+from plainfit.storage.attaching import attached
+from plainfit.storage.fields import Damaged, Fields
+from plainfit.storage.reading import study_of
+from plainfit.storage.writing import sections_of
+
+FORMAT, VERSION = "plainfit model", 1
+_REMEDY = "Fit the model again and save it, or restore the file from a copy."
+_PEEK = 4_096
+
+
+def save(study: Study, path: str | os.PathLike[str]) -> None:
+    text = dumps(study)
+    with atomic_write(path) as file:
+        file.write(text.encode("ascii"))
+
+
+def load(path: str | os.PathLike[str], data: Any = None) -> Study:
+    target = as_path(path)
+    try:
+        with target.open("rb") as file:
+            # A table of any size, given by mistake, is refused without being read.
+            content = file.read(_PEEK)
+            if b"{" in content:
+                content += file.read()
+    except OSError as error:
+        raise PlainfitError(
+            f"Cannot read {os.fspath(path)}: {error.strerror or error}.\n"
+            "Give the path of a file that model.save, or plainfit fit --save, wrote."
+        ) from None
+    study = loads(content, target.name)
+    return study if data is None else replace(study, data=attached(study.fit, data))
+
+
+def dumps(study: Study) -> str:
+    record = {"format": FORMAT, "version": VERSION, **sections_of(study)}
+    return _laid_out(record | {"sha256": checksum(record)}) + "\n"
+
+
+def loads(text: str | bytes, name: str = "The saved model") -> Study:
+    record = _parsed(text, name)
+    version = record.get("version")
+    if type(version) is int and version > VERSION:
+        raise PlainfitError(
+            f"{name} is in format version {version}, and this plainfit reads up to version "
+            f"{VERSION}.\nUpgrade to open it: pip install --upgrade plainfit"
+        )
+    try:
+        if version != VERSION:
+            raise Damaged("it has no valid format version")
+        if record.pop("sha256", None) != checksum(record):
+            raise Damaged("its content does not match its checksum")
+        return study_of(Fields(record))
+    except Damaged as damage:
+        raise PlainfitError(f"{name} is damaged: {damage}.\n{_REMEDY}") from None
+
+
+def checksum(record: dict[str, Any]) -> str:
+    """Of the values and not the layout, which an editor or Git may change."""
+    return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
+
+
+def _parsed(text: str | bytes, name: str) -> dict[str, Any]:
+    try:
+        record = json.loads(text)
+    except (ValueError, RecursionError):
+        if FORMAT in repr(text[:_PEEK]):
+            raise PlainfitError(f"{name} is damaged or cut short.\n{_REMEDY}") from None
+        record = None
+    if not (isinstance(record, dict) and record.get("format") == FORMAT):
+        raise PlainfitError(
+            f"{name} is not a plainfit model, or is damaged.\n"
+            "Give a file that model.save, or plainfit fit --save, wrote."
+        )
+    return record
+
+
+def _laid_out(value: Any, depth: int = 0) -> str:
+    """A line for each field of each section."""
+    if not (isinstance(value, dict) and value and depth < 2):
+        return json.dumps(value, allow_nan=False)
+    indent = "  " * depth
+    lines = (f"{indent}  {json.dumps(k)}: {_laid_out(v, depth + 1)}" for k, v in value.items())
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
