@@ -1,6 +1,11 @@
-"""What a fit says of single rows: their residuals, the variance of their fit, their leverage."""
+"""What a fit says of single rows: their residuals, the variance of their fit, their leverage.
 
-from dataclasses import dataclass
+With many levels, whitening each row would cost as much as its dummies. So the whitened space is
+split in two. For `y ~ x + g`, one part is spanned by 1 and x less their means in each level of g,
+and is worked out row by row. The other is spanned by g's columns, and is looked up by level.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,24 +16,51 @@ from plainfit.fitting.scan import Rows
 
 # Within this of 1, what is left of 1 - leverage is mostly rounding.
 _FULL_LEVERAGE = 1e-10
-# With more columns of categories than this, indexing beats a row of the whitener for each row.
+# With more columns of categories than this, indexing beats whitening.
 _MANY_LEVELS = 24
+
+
+@dataclass(frozen=True)
+class Split:
+    """The whitener is `dense @ axes.T + coded`, and `coded` is zero for the dense columns."""
+
+    dense: Floats
+    axes: Floats
+    coded: Floats
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Split | None":
+        """None where there are too few levels for it to pay."""
+        whitener, dense = fit.solution.whitener, fit.design.layout.dense_columns
+        if len(whitener) - len(dense) <= _MANY_LEVELS:
+            return None
+        axes = np.linalg.qr(whitener[dense[fit.solution.kept[dense]]].T).Q
+        along = whitener @ axes
+        coded = whitener - along @ axes.T
+        coded[dense] = 0.0
+        return cls(along, axes, coded)
+
+    def whitened(self, products: Floats) -> Floats:
+        """From the cross products of the coded columns, in place, and then of the dense part."""
+        change = np.concatenate([self.coded, self.axes.T])
+        result: Floats = change.T @ products @ change
+        return result
 
 
 @dataclass(frozen=True)
 class RowAlgebra:
     shifted: Floats
-    whitener: Floats | None
-    inverse: Floats | None
-    """The inverse of Z'WZ, held in place of the whitener where there are many levels."""
+    whitener: Floats
+    """All of it, or the dense part of its split."""
+    coded_inverse: Floats | None
+    """The inverse cross products of the categories' columns, if it is split."""
 
     @classmethod
     def of(cls, fit: Fit) -> "RowAlgebra":
-        solution = fit.solution
-        whitener = solution.whitener
-        if len(whitener) - fit.design.plan.width <= _MANY_LEVELS:
-            return cls(solution.shifted, whitener, None)
-        return cls(solution.shifted, None, whitener @ whitener.T)
+        split = Split.of(fit)
+        if split is None:
+            return cls(fit.solution.shifted, fit.solution.whitener, None)
+        return cls(fit.solution.shifted, split.dense, split.coded @ split.coded.T)
 
     def shifted_fit(self, matrix: Matrix) -> Floats:
         """The fitted values, less the offset and the response's shift."""
@@ -38,18 +70,22 @@ class RowAlgebra:
         """In the response's units: not multiplied by the weights."""
         return rows.response - self.shifted_fit(rows.matrix)
 
-    def variance(self, matrix: Matrix) -> Floats:
-        """`z' inv(Z'WZ) z` for each row z: the variance of its fitted value, over sigma squared."""
-        if self.inverse is not None:
-            return np.maximum(matrix.quadratic(self.inverse), 0.0)
-        assert self.whitener is not None
-        whitened = matrix.times(self.whitener)
+    def variance(self, matrix: Matrix, whitened: Floats | None = None) -> Floats:
+        """`z' inv(Z'WZ) z` for each row z: the variance of its fitted value, over sigma squared.
+
+        A caller that has `matrix.times(whitener)` already may pass it.
+        """
+        if whitened is None:
+            whitened = matrix.times(self.whitener)
         result: Floats = np.einsum("ij,ij->j", whitened, whitened)
+        if self.coded_inverse is not None:
+            coded = replace(matrix, dense=matrix.dense[:0], dense_columns=matrix.dense_columns[:0])
+            result += coded.quadratic(self.coded_inverse)
         return result
 
-    def leverage(self, rows: Rows) -> Floats:
+    def leverage(self, rows: Rows, whitened: Floats | None = None) -> Floats:
         """The diagonal of the hat matrix. Where it is 1 but for rounding, it is exactly 1."""
-        result = self.variance(rows.matrix)
+        result = self.variance(rows.matrix, whitened)
         if rows.weights is not None:
             result *= rows.weights
         result[is_full(result)] = 1.0

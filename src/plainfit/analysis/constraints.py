@@ -1,0 +1,164 @@
+"""Linear hypotheses, from text to exact equations among a model's coefficients.
+
+    "2*area - town[Bangor] = 1"   ->   {1: 2, 4: -1, CONSTANT: -1}, which sums to zero
+
+A coefficient's name may hold any sign, so names are matched against the model's, longest first.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+from plainfit.errors import PlainfitError, listed, suggestion
+from plainfit.formula import Place, error_at
+
+# The weight of each coefficient, by its column.
+Equation: TypeAlias = dict[int, Fraction]
+CONSTANT = 1 << 30
+
+_EXAMPLE = "Write hypotheses like 'a = 0', 'a = b' or '2*a + b = 1'."
+_DEEPEST = 50
+_LARGEST = 1e150
+_NUMBER = re.compile(r"(\d{1,99}\.?\d{0,99}|\.\d{1,99})([eE][+-]?\d{1,2})?(?![\d.])")
+_SIGN = re.compile(r"==?|[-+*/(),]")
+_UNKNOWN = re.compile(r"`[^`]*`?|(?:[\w.:]|\[[^\]]*\]|\([^()]*\))+|.", re.DOTALL)
+_GOES_ON = re.compile(r"[\w.:\[(]")
+
+
+class _Token(NamedTuple):
+    sign: str
+    """Empty for a coefficient or a number."""
+    value: Equation
+    place: Place
+
+
+def equations_of(hypotheses: Sequence[str], names: Sequence[str]) -> list[Equation]:
+    """Independent equations that say the same, each starting at a later column than the last."""
+    columns = {name: at for at, name in enumerate(names)}
+    spellings = {f"`{name}`": at for name, at in columns.items()} | columns
+    lengths = sorted(set(map(len, spellings)), reverse=True)
+    parsers = (_Parser(list(_tokens(text, spellings, lengths, names))) for text in hypotheses)
+    equations = _independent(equation for parser in parsers for equation in parser.equations())
+    if any(not 1 / _LARGEST < abs(weight) < _LARGEST for e in equations for weight in e.values()):
+        raise PlainfitError("The numbers in the hypotheses are too extreme. Change their units.")
+    return equations
+
+
+def _independent(equations: Iterable[Equation]) -> list[Equation]:
+    by_first: dict[int, Equation] = {}
+    for equation in equations:
+        while equation and (first := min(equation)) in by_first:
+            equation = _sum(equation, by_first[first], -equation[first])
+        if not equation:
+            continue
+        if first == CONSTANT:
+            raise PlainfitError("The hypotheses contradict each other. Leave one of them out.")
+        by_first[first] = _sum({}, equation, 1 / equation[first])
+    return [by_first[first] for first in sorted(by_first)]
+
+
+def _sum(left: Equation, right: Equation, times: Fraction | int) -> Equation:
+    sums = {at: left.get(at, 0) + times * right.get(at, Fraction()) for at in left | right}
+    return {at: weight for at, weight in sums.items() if weight}
+
+
+def _tokens(
+    text: str, spellings: Mapping[str, int], lengths: Sequence[int], names: Sequence[str]
+) -> Iterator[_Token]:
+    start = 0
+    while (start := len(text) - len(text[start:].lstrip())) < len(text):
+        ends = (start + length for length in lengths if start + length <= len(text))
+        named = (e for e in ends if text[start:e] in spellings and not _GOES_ON.match(text, e))
+        end, sign, value = next(named, start), "", {}
+        if (number := _NUMBER.match(text, start)) and number.end() >= end:
+            end, value = number.end(), {CONSTANT: Fraction(number[0])}
+        elif end > start:
+            value = {spellings[text[start:end]]: Fraction(1)}
+        elif found := _SIGN.match(text, start):
+            end, sign = found.end(), found[0][0]
+        else:
+            raise _unknown(text, start, names)
+        yield _Token(sign, value, Place(text, start, end))
+        start = end
+    yield _Token("end", {}, Place(text, start, start))
+
+
+def _unknown(text: str, start: int, names: Sequence[str]) -> PlainfitError:
+    found = _UNKNOWN.match(text, start)
+    assert found is not None
+    name, place = found[0].strip("`"), Place(text, start, found.end())
+    if not any(map(str.isalnum, name)):
+        return error_at(place, "A hypothesis is a linear equation in the coefficients.", _EXAMPLE)
+    advice = suggestion(name, names) or f"The coefficients are {listed(list(map(repr, names)))}."
+    if levels := [repr(other) for other in names if other.startswith(f"{name}[")]:
+        advice = f"Name its coefficients, {listed(levels)}, or test the whole term with anova()."
+    return error_at(place, f"The model has no coefficient named {name!r}.", advice)
+
+
+class _Parser:
+    def __init__(self, tokens: list[_Token]) -> None:
+        self._waiting = tokens[::-1]
+
+    def equations(self) -> Iterator[Equation]:
+        """`a = b = c` is two equations, and `a` alone is `a = 0`."""
+        while True:
+            first = self._waiting[-1].place
+            sides = [self._sum(0)]
+            while self._take("="):
+                sides.append(self._sum(0))
+            for left, right in pairwise(sides if len(sides) > 1 else [*sides, {}]):
+                equation = _sum(left, right, -1)
+                if equation.keys() <= {CONSTANT}:
+                    raise error_at(
+                        Place(first.text, first.start, self._waiting[-1].place.start),
+                        "This says nothing about any coefficient.",
+                        f"{_EXAMPLE} Put a name that is a number in back-ticks.",
+                    )
+                yield equation
+            if self._take("end"):
+                return
+            if not self._take(","):
+                raise self._expected("a sign such as + or =")
+
+    def _sum(self, depth: int) -> Equation:
+        total = self._product(depth)
+        while token := self._take("+", "-"):
+            total = _sum(total, self._product(depth), 1 if token.sign == "+" else -1)
+        return total
+
+    def _product(self, depth: int) -> Equation:
+        result = self._factor(depth)
+        while token := self._take("*", "/"):
+            other = self._factor(depth)
+            if token.sign == "*" and result.keys() <= {CONSTANT}:
+                result, other = other, result
+            number = other.get(CONSTANT, Fraction())
+            if other.keys() - {CONSTANT}:
+                advice = "Write a / b = 2 as a = 2*b."
+                raise error_at(token.place, "This is not linear in the coefficients.", advice)
+            if token.sign == "/" and not number:
+                raise error_at(token.place, "This divides by zero.")
+            result = _sum({}, result, number if token.sign == "*" else 1 / number)
+        return result
+
+    def _factor(self, depth: int) -> Equation:
+        if depth > _DEEPEST:
+            raise self._expected("fewer brackets and signs")
+        if token := self._take("+", "-"):
+            return _sum({}, self._factor(depth + 1), 1 if token.sign == "+" else -1)
+        if token := self._take(""):
+            return token.value
+        if not self._take("("):
+            raise self._expected("a coefficient or a number")
+        inner = self._sum(depth + 1)
+        if not self._take(")"):
+            raise self._expected("a closing bracket")
+        return inner
+
+    def _take(self, *signs: str) -> _Token | None:
+        return self._waiting.pop() if self._waiting[-1].sign in signs else None
+
+    def _expected(self, what: str) -> PlainfitError:
+        return error_at(self._waiting[-1].place, f"Expected {what} in the hypothesis.", _EXAMPLE)

@@ -1,0 +1,140 @@
+"""F tests in the whitened basis, where the effects are independent under classical errors.
+
+A hypothesis is a set of orthonormal directions there. The response along them, squared, is the
+hypothesis's sum of squares. Robust errors change only the covariance it is measured against.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+from math import nan
+
+import numpy as np
+from scipy.linalg import null_space, solve_triangular
+from scipy.linalg.lapack import dpotrf
+from scipy.special import fdtrc
+
+from plainfit.analysis.coefficients import degrees_of_freedom, residual_variance
+from plainfit.analysis.study import Study
+from plainfit.core import Floats, Mask
+from plainfit.core.solve import Unshift
+from plainfit.errors import listed
+from plainfit.fitting.record import Fit
+
+# A direction with less than this share of the largest variance has only rounding.
+_SINGULAR = 1e-12
+# Parts of a dependency among columns that are this much smaller than its largest are rounding.
+_NO_PART = 1e-7
+# A sum this much smaller than its parts is zero.
+_CANCELLED = 1e-11
+
+
+def f_test(
+    study: Study, along: Floats, directions: Floats | slice, given: int = 0
+) -> tuple[float, float]:
+    """F and p for the response `along` the directions, beyond the first `given` of them.
+
+    Both are NaN where the model's standard errors cannot make the test.
+    """
+    df, variance = len(along) - given, residual_variance(study.fit)
+    if not df or not variance > 0:
+        return nan, nan
+    if study.errors is None:
+        scores = along / variance**0.5
+    elif len(along) > study.errors.df and study.errors.cluster is not None:
+        return nan, nan
+    else:
+        middle = study.errors.middle
+        if isinstance(directions, slice):
+            covariance = middle[directions, directions]
+        else:
+            covariance = directions.T @ middle @ directions
+        factor, failed = dpotrf(covariance, lower=True)
+        size = max(variance, covariance.diagonal().max())
+        if failed or not factor.diagonal().min() ** 2 > _SINGULAR * size:
+            return nan, nan
+        scores = solve_triangular(factor, along, lower=True)
+    f = float(scores[given:] @ scores[given:]) / df
+    return f, float(fdtrc(df, degrees_of_freedom(study), f))
+
+
+def lacks_errors(study: Study, columns: Iterable[int]) -> bool:
+    return study.errors is not None and not set(study.errors.undefined).isdisjoint(columns)
+
+
+def why_untestable(study: Study, columns: Iterable[int], df: int) -> str:
+    """Why a test of these columns has no F under robust errors, and what to do."""
+    errors = study.errors
+    assert errors is not None
+    if lacking := sorted(set(errors.undefined).intersection(columns)):
+        names = listed([study.fit.design.layout.names[at] for at in lacking])
+        cause = f"there is no standard error for {names} (the model's notes say why)"
+    elif errors.cluster is not None and df > errors.df:
+        cause = f"it has {df:,} constraints, and {errors.clusters:,} clusters allow {errors.df:,}"
+    else:
+        cause = "their covariance is singular there, as for levels that lie within one cluster"
+    kind = errors.kind if errors.cluster is None else "clustered"
+    return (
+        f"The test cannot be made with {kind} errors: {cause}.\n"
+        "Test fewer coefficients, or use with_std_errors('classical')."
+    )
+
+
+def orthonormal(rows: Floats) -> tuple[Floats, Floats]:
+    """Q and R with `rows[::-1].T = Q @ R`.
+
+    Taken from the last row and the last direction back, rows of a triangular matrix keep their
+    zeros, and so their digits.
+    """
+    q, r = np.linalg.qr(rows[::-1, ::-1].T)
+    return np.ascontiguousarray(q[::-1]), r
+
+
+def complement(directions: Floats) -> Floats:
+    """Orthonormal directions that complete independent ones to the whole space."""
+    result: Floats = np.linalg.qr(directions, mode="complete").Q[:, directions.shape[1] :]
+    return result
+
+
+class Submodels:
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+
+    def lost_without(self, columns: Mask) -> Floats:
+        """The directions that the model loses with these columns.
+
+        There are fewer of them than columns where redundant ones step in.
+        """
+        solution, unshift = self._fit.solution, self._unshift
+        # Shifted columns keep more digits, and serve if those that stay need none of those that go.
+        as_shifted = not unshift.additions.high[columns[unshift.rows], :-1][:, ~columns].any()
+        rows = (solution.whitener if as_shifted else solution.root)[columns]
+        null = (self._null if as_shifted else self._unshifted_null)[columns]
+        null = null[:, null.any(axis=0)]
+        if null.size:
+            null *= self._lengths[columns, None]
+            free = null_space((null / np.linalg.norm(null, axis=0)).T, rcond=_NO_PART)
+            rows = free.T @ (rows * self._lengths[columns, None])
+        return orthonormal(rows)[0]
+
+    @cached_property
+    def _unshift(self) -> Unshift:
+        return self._fit.design.unshift()
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        squares = self._fit.sums.squares[:-1]
+        return np.sqrt(np.where(squares > 0, squares, 1.0))
+
+    @cached_property
+    def _null(self) -> Floats:
+        null = self._fit.solution.null
+        parts = np.abs(null) * self._lengths[:, None]
+        return np.where(parts > _NO_PART * parts.max(axis=0, initial=0.0), null, 0.0)
+
+    @cached_property
+    def _unshifted_null(self) -> Floats:
+        rows, additions = self._unshift.rows, self._unshift.additions.high[:, :-1]
+        null, reach = self._null.copy(), np.abs(self._null)
+        null[rows] += additions @ null
+        reach[rows] += np.abs(additions) @ reach
+        return np.where(np.abs(null) > _CANCELLED * reach, null, 0.0)
