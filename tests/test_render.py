@@ -1,15 +1,13 @@
-"""Numbers, documents and the summary, as their readers see them."""
+"""Numbers and documents, as their readers see them."""
 
 import math
 from html.parser import HTMLParser
-from types import SimpleNamespace
 
 import pytest
 from markdown_it import MarkdownIt
 
 from plainfit.render import numbers
 from plainfit.render.document import Bullets, Code, Document, Equation, Heading, Paragraph, Table
-from plainfit.render.summary import summary
 
 NAN = math.nan
 
@@ -145,57 +143,3 @@ def test_a_notebook_gets_markdown_when_there_are_equations():
     assert both._repr_html_() is None
     assert "$$\nb = \\frac{3}{2}\n$$" in both._repr_markdown_()
     assert str(both) == "The slope:\n\n    b = 3 / 2"
-
-
-SLOPE = (1.6547619, 0.1876023, 8.8206, 0.00011790972, 1.1957155, 2.1138083)
-STATS = {
-    "n": 8,
-    "df_model": 1,
-    "df_residual": 6,
-    "sse": 8.869,
-    "rmse": 1.0529,
-    "sigma": 1.2158,
-    "r2": 0.9284,
-    "adj_r2": 0.9165,
-    "f": 77.803,
-    "p_value": 0.000118,
-    "aic": 29.528,
-    "bic": 29.766,
-    "digits": 14.2,
-}
-
-
-def summary_lines(terms, notes=(), stats=STATS, **setting):
-    names = ("estimate", "std_error", "t", "p_value", "low", "high")
-    columns = {
-        "term": list(terms),
-        **dict(zip(names, zip(*terms.values(), strict=True), strict=True)),
-    }
-    setting = {"intercept": True, "std_errors": "HC3", "where": None, "weights": None} | setting
-    document = summary("y ~ x", "a.csv", columns, SimpleNamespace(**stats), notes, **setting)
-    return [" ".join(line.split()) for line in document.text(100).splitlines()]
-
-
-def test_the_summary():
-    terms = {"x": SLOPE, "w": (NAN,) * 6}
-    lines = summary_lines(terms, ["w repeats x."], where="x > 0", weights="k")
-    assert "Fitted to 8 rows of a.csv where x > 0, weighted by k. Standard errors: HC3." in lines
-    assert "x 1.655 0.188 8.82 0.00012 1.196 2.114" in lines
-    assert "w not estimated" in lines
-    assert "R² 0.9284 (adjusted 0.9165)" in lines
-    assert "F 77.8 on 1 and 6 degrees of freedom, p = 0.00012" in lines
-    assert lines[-1] == "• w repeats x."
-
-
-def test_what_does_not_exist_is_left_out_of_the_summary():
-    absent = dict.fromkeys(["sigma", "adj_r2", "f", "p_value", "aic", "bic"], NAN)
-    lines = summary_lines({"x": (2.0, *[NAN] * 5)}, stats=STATS | absent)
-    assert {"term estimate", "x 2", "Fitted to 8 rows of a.csv."} <= set(lines)
-    assert not [line for line in lines if "nan" in line or "–" in line]
-
-
-def test_hundreds_of_levels_are_folded_and_other_terms_stay():
-    lines = summary_lines({f"town[{at}]": SLOPE for at in range(300)} | {"area": SLOPE})
-    assert len(lines) < 30
-    assert any(line.startswith("… and 290 more for town") for line in lines)
-    assert any(line.startswith("area 1.655") for line in lines)

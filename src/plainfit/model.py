@@ -145,19 +145,7 @@ class Model:
     def _summary(self) -> "Document":
         from plainfit.render.summary import summary
 
-        study = self._study
-        plan = study.fit.design.plan
-        return summary(
-            plan.specification.formula,
-            study.fit.source_name,
-            coefficients.coefficient_columns(study),
-            self.stats,
-            self.notes,
-            intercept=plan.terms.intercept,
-            std_errors="classical" if study.errors is None else study.errors.kind,
-            where=plan.specification.where,
-            weights=plan.specification.weights,
-        )
+        return summary(self._study)
 
 
 def _unpickled(text: str) -> Model:

@@ -35,6 +35,17 @@ class Stats:
     """Correct digits, at least: relative to the larger of a coefficient and its standard error."""
 
 
+@dataclass(frozen=True)
+class QuantileStats(Stats):
+    """Sigma, R² and F belong to least squares, and are NaN. The likelihood is quantreg's."""
+
+    quantile: float
+    loss: float
+    """The minimum: the weighted sum of each residual times `quantile - (residual < 0)`."""
+    r1: float
+    """Koenker and Machado's: the share of the loss that the predictors remove."""
+
+
 def effects(fit: Fit) -> Floats:
     """The response along each orthonormal column, in term order. Squared, they are type 1 sums.
 
@@ -63,12 +74,15 @@ def explained_squares(fit: Fit) -> float:
 
 def statistics(study: Study) -> Stats:
     fit = study.fit
+    if fit.quantile is not None:
+        return _quantile_statistics(fit)
     n, rank, sse = fit.sums.rows, fit.solution.rank, fit.solution.sse
     intercept = int(fit.design.plan.terms.intercept)
     df_model, variance = rank - intercept, residual_variance(fit)
     explained = explained_squares(fit)
     total = explained + sse
     f = explained / df_model / variance if df_model and sse else nan
+    p_value = float(fdtrc(df_model, fit.df_residual, f))
     log_likelihood = nan
     if sse:
         log_likelihood = (fit.sums.log_weights - n * (log(2 * pi) + 1 - log(n) + log(sse))) / 2
@@ -83,9 +97,37 @@ def statistics(study: Study) -> Stats:
         r2=explained / total if total else nan,
         adj_r2=(1 - variance / total * (n - intercept) if df_model else 0.0) if total else nan,
         f=f,
-        p_value=float(fdtrc(df_model, fit.df_residual, f)),
+        p_value=p_value,
         log_likelihood=log_likelihood,
         aic=2 * (rank + 1) - 2 * log_likelihood,
         bic=log(n) * (rank + 1) - 2 * log_likelihood,
         digits=fit.solution.digits,
+    )
+
+
+def _quantile_statistics(fit: Fit) -> QuantileStats:
+    quantile, loss, baseline = fit.quantile, fit.loss, fit.baseline_loss
+    assert quantile is not None and loss is not None and baseline is not None
+    n, rank, sse = fit.sums.rows, fit.solution.rank, fit.solution.sse
+    df_model = rank - fit.design.plan.terms.intercept
+    log_likelihood = n * (log(quantile * (1 - quantile)) - 1 - log(loss / n)) if loss else nan
+    return QuantileStats(
+        n=n,
+        df_model=df_model,
+        df_residual=fit.df_residual,
+        sse=sse,
+        mse=sse / n,
+        rmse=sqrt(sse / n),
+        sigma=nan,
+        r2=nan,
+        adj_r2=nan,
+        f=nan,
+        p_value=nan,
+        log_likelihood=log_likelihood,
+        aic=2 * rank - 2 * log_likelihood,
+        bic=log(n) * rank - 2 * log_likelihood,
+        digits=fit.solution.digits,
+        quantile=quantile,
+        loss=loss,
+        r1=(max(1 - loss / baseline, 0.0) if df_model else 0.0) if baseline else nan,
     )

@@ -4,14 +4,15 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from plainfit.analysis.coefficients import coefficient_columns, degrees_of_freedom
+from plainfit.analysis.statistics import QuantileStats, Stats, statistics
+from plainfit.analysis.study import StandardErrors, Study
 from plainfit.errors import counted
+from plainfit.fitting.record import Fit
 from plainfit.render import numbers
 from plainfit.render.document import Bullets, Document, Heading, Paragraph, Part, Table
-
-if TYPE_CHECKING:
-    from plainfit.analysis.statistics import Stats
 
 _HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")
 _COLUMNS = ("term", "estimate", "std_error", "t", "p_value", "low", "high")
@@ -22,45 +23,47 @@ _LEVELS_SHOWN = 10
 _LEVEL = re.compile(r"\[.*?\](?=:|\Z)", re.DOTALL)
 
 
-def summary(
-    formula: str,
-    source_name: str,
-    coefficients: Mapping[str, Sequence[Any]],
-    stats: "Stats",
-    notes: Sequence[str],
-    *,
-    intercept: bool,
-    std_errors: str,
-    where: str | None,
-    weights: str | None,
-) -> Document:
-    """`coefficients` holds the columns of `Model.coefficients()`, with NaN for what is absent."""
+def summary(study: Study) -> Document:
+    coefficients = coefficient_columns(study)
     has_errors = not all(map(math.isnan, coefficients["std_error"]))
-    parts: list[Part] = [
-        Heading(_one_line(formula)),
-        Paragraph(_setting(stats, source_name, where, weights, std_errors if has_errors else None)),
-    ]
+    setting = _setting(study.fit) + (f" {errors_in_words(study.errors)}" if has_errors else "")
+    formula = study.fit.design.plan.specification.formula
+    parts: list[Part] = [Heading(_one_line(formula)), Paragraph(setting)]
     if len(coefficients["term"]):
         parts.append(_coefficient_table(coefficients, has_errors))
-    parts.append(Table((), list(_fit_rows(stats, intercept)), align="ll"))
-    if notes:
-        parts += [Heading("Notes", level=2), Bullets(notes)]
+    parts.append(Table((), list(_fit_rows(study)), align="ll"))
+    if study.notes:
+        parts += [Heading("Notes", level=2), Bullets(study.notes)]
     return Document(*parts)
+
+
+def errors_in_words(errors: StandardErrors | None) -> str:
+    if errors is None:
+        return "Standard errors: classical."
+    if errors.cluster is not None:
+        clusters = counted(errors.clusters, "cluster")
+        return f"Standard errors: clustered by {errors.cluster} ({clusters}, {errors.kind})."
+    return f"Standard errors: robust to unequal spread ({errors.kind})."
 
 
 def _one_line(text: str) -> str:
     return " ".join(line.strip() for line in text.strip().splitlines())
 
 
-def _setting(
-    stats: "Stats", source_name: str, where: str | None, weights: str | None, std_errors: str | None
-) -> str:
-    sentence = f"Fitted to {counted(stats.n, 'row')} of {source_name}"
-    if where:
-        sentence += f" where {_one_line(where)}"
-    if weights:
-        sentence += f", weighted by {weights}"
-    return f"{sentence}. Standard errors: {std_errors}." if std_errors else f"{sentence}."
+def _setting(fit: Fit) -> str:
+    specification, subject = fit.design.plan.specification, "Fitted"
+    if fit.quantile is not None:
+        subject = (
+            "The median, fitted"
+            if fit.quantile == 0.5
+            else f"The {fit.quantile:g} quantile, fitted"
+        )
+    sentence = f"{subject} to {counted(fit.sums.rows, 'row')} of {fit.source_name}"
+    if specification.where:
+        sentence += f" where {_one_line(specification.where)}"
+    if specification.weights:
+        sentence += f", weighted by {specification.weights}"
+    return f"{sentence}."
 
 
 def _coefficient_table(coefficients: Mapping[str, Sequence[Any]], has_errors: bool) -> Table:
@@ -85,25 +88,47 @@ def _coefficient_row(
     return [term, value, error, numbers.fixed(t), numbers.p_value(p), *ends]
 
 
-def _fit_rows(stats: "Stats", intercept: bool) -> Iterator[tuple[str, str]]:
+def _fit_rows(study: Study) -> Iterator[tuple[str, str]]:
     """A line for each measure of fit that exists."""
-    if stats.df_model and math.isfinite(stats.r2):
-        yield "R²", _r_squared(stats, intercept)
-    if math.isfinite(stats.sigma):
-        degrees = counted(stats.df_residual, "degree")
-        yield "Residual SD", f"{numbers.number(stats.sigma)} on {degrees} of freedom"
-    yield "RMSE", f"{numbers.number(stats.rmse)} (SSE {numbers.number(stats.sse)})"
-    if math.isfinite(stats.f):
-        degrees = f"{stats.df_model:,} and {stats.df_residual:,} degrees of freedom"
-        yield "F", f"{numbers.number(stats.f)} on {degrees}, {numbers.p_phrase(stats.p_value)}"
+    stats = study.cache.get("stats", lambda: statistics(study))
+    if isinstance(stats, QuantileStats):
+        yield from _quantile_rows(study.fit, stats)
+    else:
+        yield from _least_squares_rows(study, stats)
     if math.isfinite(stats.aic):
         yield "AIC", f"{numbers.fixed(stats.aic, 1)} (BIC {numbers.fixed(stats.bic, 1)})"
     if math.isfinite(stats.digits):
         yield "Arithmetic", f"good to {counted(math.floor(stats.digits), 'digit')}"
 
 
-def _r_squared(stats: "Stats", intercept: bool) -> str:
-    text = numbers.share(stats.r2)
-    if math.isfinite(stats.adj_r2):
-        text += f" (adjusted {numbers.share(stats.adj_r2)})"
-    return text if intercept else f"{text}, measured against zero, as there is no intercept"
+def _least_squares_rows(study: Study, stats: Stats) -> Iterator[tuple[str, str]]:
+    if stats.df_model and math.isfinite(stats.r2):
+        text = numbers.share(stats.r2)
+        if math.isfinite(stats.adj_r2):
+            text += f" (adjusted {numbers.share(stats.adj_r2)})"
+        yield "R²", text + _against(study.fit)
+    if math.isfinite(stats.sigma):
+        degrees = counted(stats.df_residual, "degree")
+        yield "Residual SD", f"{numbers.number(stats.sigma)} on {degrees} of freedom"
+    yield "RMSE", f"{numbers.number(stats.rmse)} (SSE {numbers.number(stats.sse)})"
+    if math.isfinite(stats.f):
+        degrees = f"{stats.df_model:,} and {degrees_of_freedom(study):,} degrees of freedom"
+        name = "F" if study.errors is None else "Robust F"
+        yield name, f"{numbers.number(stats.f)} on {degrees}, {numbers.p_phrase(stats.p_value)}"
+
+
+def _quantile_rows(fit: Fit, stats: QuantileStats) -> Iterator[tuple[str, str]]:
+    median, mean_loss = stats.quantile == 0.5, stats.loss / fit.sums.weight
+    if stats.df_model and math.isfinite(stats.r1):
+        meaning = f"the share of {'absolute error' if median else 'the loss'} removed"
+        yield "R1", f"{numbers.share(stats.r1)} ({meaning}){_against(fit)}"
+    if median:
+        yield "Mean absolute error", numbers.number(2 * mean_loss)
+    else:
+        costs = f"a miss counts {stats.quantile:g} above the fit, {1 - stats.quantile:g} below"
+        yield "Mean loss", f"{numbers.number(mean_loss)} ({costs})"
+
+
+def _against(fit: Fit) -> str:
+    intercept = fit.design.plan.terms.intercept
+    return "" if intercept else ", measured against zero, as there is no intercept"

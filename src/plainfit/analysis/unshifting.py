@@ -1,0 +1,32 @@
+"""The user's coefficients, from shifted ones that least squares did not find, and their digits."""
+
+from math import log10
+
+import numpy as np
+
+from plainfit.core import Floats
+from plainfit.core.solve import MOST_DIGITS, Solution
+from plainfit.design.design import Design
+
+
+def unshifted(design: Design, solution: Solution, shifted: Floats, response: float = 1.0) -> Floats:
+    """For a vector, or each column of a matrix. A change in coefficients has `response` 0."""
+    unshift = design.unshift()
+
+    def plain(values: Floats, last: float) -> Floats:
+        return unshift.plain(np.concatenate([values, np.full((1, *values.shape[1:]), last)]))[:-1]
+
+    result, redundant = plain(shifted, -response), ~solution.kept
+    if result[redundant].any():
+        # A shift has moved weight onto a redundant column. Pass it to the columns it repeats.
+        null = plain(solution.null, 0.0)
+        result -= null @ np.linalg.solve(null[redundant], result[redundant])
+        result[redundant] = 0.0
+    return result
+
+
+def digits_of(errors: Floats, estimates: Floats, variances: Floats) -> float:
+    """Correct digits, against the larger of each estimate and its standard error."""
+    sizes = np.maximum(np.abs(estimates), np.sqrt(np.maximum(variances, 0.0)))
+    worst = (errors[sizes > 0] / sizes[sizes > 0]).max(initial=10**-MOST_DIGITS)
+    return max(0.0, int(-10 * log10(worst)) / 10)

@@ -1,0 +1,179 @@
+"""The linear program of a quantile fit, solved by an interior point method and then made exact.
+
+Give each row a share of its weight: all of it if the row lies above the fit, none if below, and
+any part if on it. The fit is best when the columns' sums over the shares reach a target, which is
+1 - quantile of their sums over the weights. For the median of 3, 5, 9 the target is 1.5:
+
+    fit 5    residuals -2, 0, 4    shares 0, 0.5, 1
+
+Mehrotra's predictor and corrector steps approach that point from inside. Once they show which rows
+lie on the fit, it is put through those rows, and the shares are checked to prove it best (Mehrotra
+and Ye, "Finding an interior point in the optimal face of linear programs", 1993).
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from plainfit.core import ROUNDOFF, Floats, Indices, Mask
+from plainfit.core.gram import Factor, rows_of, term_sizes, weighted_gram
+from plainfit.core.matrix import Matrix
+
+_TO_THE_EDGE = 0.9995
+# A proof is tried once the gap has shrunk this far; a gap that grows so means no minimum exists.
+_NEARLY_THERE, _RUNAWAY = 1e-5, 1e4
+_REFINEMENTS = 3
+# Rows that tie but for the rounding of the data leave a gap of some roundoffs that no step closes.
+_ATTEMPTS_AT_NEAR_TIES, _NEAR_TIE = 3, 1e4
+_SIDES = np.array([[-1.0], [1.0]])
+
+
+@dataclass(frozen=True)
+class Program:
+    matrix: Matrix
+    response: Floats
+    weights: Floats
+    target: Floats
+    target_noise: Floats
+    """The most that rounding can add to each column's sum."""
+
+    def residuals(self, coefficients: Floats) -> Floats:
+        fitted = self.matrix.times(coefficients)
+        return np.subtract(self.response, fitted, out=fitted)
+
+
+@dataclass(frozen=True)
+class Minimum:
+    coefficients: Floats
+    on_fit: Indices
+    """The rows that the fit passes through."""
+    factor: Factor
+    """Of those rows' cross products. If it is singular, other fits are as good."""
+    noise: Floats
+    """How far from zero rounding may have left each of their residuals."""
+
+
+@dataclass(frozen=True)
+class _Point:
+    coefficients: Floats
+    shares: Floats
+    """Two rows: the weight less the share, and the share."""
+    parts: Floats
+    """Two rows, whose difference is the residual. Each times its row of `shares` tends to zero."""
+
+    @property
+    def gap(self) -> float:
+        return float(np.vdot(self.shares, self.parts))
+
+
+def minimize(program: Program, start: Floats, most_steps: int) -> tuple[Minimum | None, Floats]:
+    """The minimum, if one was proved, and the last coefficients that were tried."""
+    before = _centred(program, start)
+    first_gap, near_ties = before.gap, []
+    with np.errstate(all="ignore"):
+        for point in islice(_steps(program, before), most_steps):
+            if not 0 < point.gap < _RUNAWAY * first_gap:
+                break
+            if point.gap < _NEARLY_THERE * first_gap and (proof := _proved(program, before, point)):
+                near_ties.append(proof)
+                if proof[0] <= 1 or len(near_ties) == _ATTEMPTS_AT_NEAR_TIES:
+                    break
+            before = point
+    if not near_ties:
+        return None, before.coefficients
+    minimum = min(near_ties, key=lambda proof: proof[0])[1]
+    return minimum, minimum.coefficients
+
+
+def _centred(program: Program, coefficients: Floats) -> _Point:
+    """The point with these residuals at which every product of a share and a part is the same."""
+    residuals, weights = program.residuals(coefficients), program.weights
+    sizes = np.abs(residuals) * weights
+    product = float(sizes.mean()) or 1.0
+    lesser = 2 * weights / (2 + sizes / product + np.hypot(2, sizes / product))
+    pair = np.array([lesser, weights - lesser])
+    shares = np.where(residuals > 0, pair, pair[::-1])
+    return _Point(coefficients, shares, product / shares)
+
+
+def _steps(program: Program, point: _Point) -> Iterator[_Point]:
+    while True:
+        point = _step(program, point)
+        yield point
+
+
+def _step(program: Program, point: _Point) -> _Point:
+    matrix, shares, parts = program.matrix, point.shares, point.parts
+    residuals = program.residuals(point.coefficients)
+    ratios = parts / shares
+    pull = 1 / (ratios[0] + ratios[1])
+    factor = Factor.of(weighted_gram(matrix, pull), dependent=8 * ROUNDOFF)
+    shortfall = program.target - matrix.transposed_times(shares[1])
+
+    def towards(aim: Floats, extra: Floats | float) -> tuple[Floats, Floats, Floats]:
+        move = factor.solve(matrix.transposed_times(pull * aim) - shortfall)
+        share_moves = _SIDES * (pull * (aim - matrix.times(move)))
+        return move, share_moves, extra - parts - ratios * share_moves
+
+    _, share_moves, part_moves = towards(residuals, 0.0)
+    reached = np.vdot(
+        shares + _reach(shares, share_moves) * share_moves,
+        parts + _reach(parts, part_moves) * part_moves,
+    )
+    gap = point.gap
+    product = (reached / gap) ** 3 * gap / shares.size
+    extra = (product - share_moves * part_moves) / shares
+    move, share_moves, part_moves = towards(residuals - extra[0] + extra[1], extra)
+    length = _reach(parts, part_moves)
+    return _Point(
+        point.coefficients + length * move,
+        shares + _reach(shares, share_moves) * share_moves,
+        parts + length * part_moves,
+    )
+
+
+def _reach(values: Floats, moves: Floats) -> float:
+    """The longest step, up to a whole one, that keeps the values positive."""
+    return _TO_THE_EDGE / max(-float((moves / values).min()), _TO_THE_EDGE)
+
+
+def _proved(program: Program, before: _Point, point: _Point) -> tuple[float, Minimum] | None:
+    """A fit through the rows that seem to lie on it, with its gap as a multiple of rounding."""
+    on_fit = _rows_on_fit(before, point)
+    index = np.flatnonzero(on_fit)
+    rows, response = rows_of(program.matrix, index), program.response[index]
+    factor = Factor.of(weighted_gram(rows, np.ones(len(index))))
+
+    shares = np.where(on_fit, point.shares[1], program.weights * (point.parts[0] > point.parts[1]))
+    for _ in range(_REFINEMENTS):
+        shortfall = program.target - program.matrix.transposed_times(shares)
+        if (np.abs(shortfall) <= program.target_noise).all():
+            break
+        moved = shares[index] + rows.times(factor.solve(shortfall))
+        shares[index] = np.clip(moved, 0.0, program.weights[index])
+    else:
+        return None
+
+    coefficients = point.coefficients
+    for _ in range(_REFINEMENTS):
+        misses = response - rows.times(coefficients)
+        coefficients = coefficients + factor.solve(rows.transposed_times(misses))
+    residuals = program.residuals(coefficients)
+    gap = residuals @ (program.weights * (residuals > 0) - shares)
+    sizes = np.abs(response) + term_sizes(rows, coefficients)
+    # Solving spreads rounding over the rows, even those where the fit is zero.
+    sizes += ROUNDOFF * term_sizes(rows, point.coefficients).max(initial=0) + sizes.max(initial=0)
+    rounding = 4 * ROUNDOFF * sizes
+    allowed = rounding @ program.weights[index]
+    if not gap <= _NEAR_TIE * allowed:
+        return None
+    minimum = Minimum(coefficients, index, factor, rounding + np.abs(residuals[index]))
+    return float(gap / allowed) if gap > 0 else 0.0, minimum
+
+
+def _rows_on_fit(before: _Point, after: _Point) -> Mask:
+    """There the residual's parts shrink faster than the shares do, whatever the units."""
+    on_fit: Mask = (after.parts / before.parts).max(axis=0) < (after.shares / before.shares).min(0)
+    return on_fit
