@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import threadpoolctl
 
 REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -11,3 +12,12 @@ def reference_data():
     if not REFERENCE_DATA.is_dir():
         pytest.skip("the reference data folder, ../shared/data, is absent")
     return REFERENCE_DATA
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread_for_references():
+    """BLAS threads spin while they wait, which is ruinous when tests share the cores."""
+    import scipy.linalg  # noqa: F401  (loads the second BLAS, so that it is limited too)
+
+    with threadpoolctl.threadpool_limits(1):
+        yield

@@ -117,7 +117,7 @@ def errors(
     shares /= total
     pushes = noise.entries**2 @ shares
     moves = np.sqrt(reach @ pushes[:-1] * total)
-    spreads = reach @ noise.entries[:-1, :-1].max(axis=1, initial=0.0)
+    spreads = reach @ noise.entries[:-1, :-1].max(axis=1, initial=0.0, where=found.kept[:-1])
     sse = found.squares[-1] if found.kept[-1] else np.inf
     spreads += (2 * shares @ pushes) ** 0.5 * total / sse
     if noise.blur is not None and noise.steady_blur is not None:

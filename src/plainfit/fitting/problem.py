@@ -9,6 +9,7 @@ from plainfit.core import Floats, Mask, kernel, precise
 from plainfit.core.accuracy import Noise, Texture, blurred_noise, summed_noise
 from plainfit.core.extended import Extended
 from plainfit.core.moments import Moments, Piece, Placement
+from plainfit.core.strips import longest_sum
 from plainfit.design.design import Design
 from plainfit.design.selection import Selection
 from plainfit.design.shifts import LARGEST, SMALLEST, out_of_range, piece_of
@@ -57,7 +58,7 @@ class LeastSquares:
 
     def noise(self) -> Noise:
         plan = self._design.plan
-        longest = kernel.longest_sum(len(plan.recipes[()]) + 2, self.rows)
+        longest = longest_sum(len(plan.recipes[()]) + 2, self.rows)
         growth: Floats | float = longest / 4
         if longest > _SHORT_SUM or plan.factors:
             growth = self._growth(self._texture, longest, self._coded)
@@ -82,7 +83,7 @@ class LeastSquares:
 
         sample = self._sample_columns.copy()
         sample[mixed] = _weighted(_mixed(mixes, self._sample_rows), self._sample.weights)
-        longest = kernel.longest_sum(mixes.shape[1] + 1, self.rows)
+        longest = longest_sum(mixes.shape[1] + 1, self.rows)
         growth = self._growth(Texture.of(sample, self.rows), longest, self._coded & ~mixed)
         return gram, blurred_noise(gram, growth, basis, self._rounded, self._texture.repeats)
 

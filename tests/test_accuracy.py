@@ -1,0 +1,78 @@
+"""Correct digits, against NIST's certified values and exact arithmetic."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from hard_designs import KINDS, hard_design
+from rational import correct_digits, exactly, least_squares
+
+import plainfit
+from plainfit.core.extended import Extended, row_products
+
+NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"] + [
+    f"Wampler{k}" for k in range(1, 6)
+]
+
+
+@pytest.mark.parametrize("name", NIST)
+def test_nist_to_13_digits_in_any_row_order(name, reference_data, tmp_path):
+    certified = json.loads((reference_data / "nist" / "certified.json").read_text())[name]
+    path = reference_data / "nist" / f"{name}.csv"
+    header, *lines = path.read_text().splitlines()
+    rng = np.random.default_rng(0)
+    for order in range(6):
+        model = plainfit.fit(certified["formula"], path)
+        table = model.coefficients()
+        for column, key in (("estimate", "estimates"), ("std_error", "std_errors")):
+            expected = [float(value) for value in certified[key]]
+            assert table[column].to_list() == pytest.approx(expected, rel=1e-13, abs=0)
+        assert model.stats.sigma == pytest.approx(float(certified["sigma"]), rel=1e-13, abs=0)
+        assert model.stats.r2 == pytest.approx(float(certified["r2"]), rel=1e-12)
+        path = tmp_path / f"{order}.csv"
+        path.write_text("\n".join([header, *rng.permutation(lines)]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("rows", "seeds", "promised"), [(40, 12, 13), (2500, 3, 13), (12000, 2, 10)]
+)
+def test_hard_designs_keep_their_digits_and_never_overstate(kind, rows, seeds, promised):
+    for seed in range(seeds):
+        formula, data, columns, weights = hard_design(kind, seed, rows)
+        model = plainfit.fit(formula, data, weights=weights)
+        estimates, std_errors, _ = least_squares(columns, data["y"], data.get("w"))
+        assert promised <= model.stats.digits <= correct_digits(model, estimates, std_errors)
+
+
+def test_a_sample_that_misleads_costs_no_digits(tmp_path):
+    rng = np.random.default_rng(3)
+    x = np.concatenate([rng.normal(size=600), 1e9 + rng.normal(size=20_000)])
+    frame = pl.DataFrame({"x": x, "y": x % 7 + rng.normal(size=len(x))})
+    frame.write_parquet(tmp_path / "sorted.parquet")
+    model = plainfit.fit("y ~ x + x^2", tmp_path / "sorted.parquet", where="x > 1000")
+    kept = exactly(x[600:])
+    exact = least_squares([np.ones(len(kept)), kept, kept**2], frame["y"][600:])
+    assert 10 <= model.stats.digits <= correct_digits(model, *exact[:2])
+
+
+def test_an_offset_is_taken_without_rounding():
+    rng = np.random.default_rng(4)
+    x, base = rng.normal(size=50), rng.normal(size=50)
+    y = 1e9 + x + base + rng.normal(size=50)
+    model = plainfit.fit("y ~ x + offset(base)", {"x": x, "y": y, "base": base})
+    exact = least_squares([np.ones(50), x], exactly(y) - exactly(base))
+    assert 13 <= model.stats.digits <= correct_digits(model, *exact[:2])
+
+
+@pytest.mark.parametrize("length", [1, 7, 8000])
+def test_extended_products_have_30_digits(length):
+    rng = np.random.default_rng(length)
+    high = rng.uniform(0.9, 1, (2, length)) * [[1e-9], [-3e7]]
+    values = Extended(high, high * rng.uniform(-1e-17, 1e-17, high.shape))
+    first, second = (exactly(values.high[k]) + exactly(values.low[k]) for k in range(2))
+    found = row_products(values, values)
+    total = exactly(found.high[0]) + exactly(found.low[0])
+    assert abs(total[1] / (first @ second) - 1) < 1e-30
+    assert abs(total[0] / (first @ first) - 1) < 1e-30
