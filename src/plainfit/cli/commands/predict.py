@@ -1,0 +1,212 @@
+import csv
+import glob
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from plainfit.cli.options import AsJson
+from plainfit.cli.output import show, show_json
+from plainfit.cli.reading import Reading, with_reading_flags
+from plainfit.errors import PlainfitError
+
+if TYPE_CHECKING:
+    from plainfit.analysis.prediction import Options
+    from plainfit.analysis.study import Study
+    from plainfit.render.prediction_files import Batch
+
+_ROWS_SHOWN, _SIMILAR_ROWS = 20, 5
+
+
+def _option(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help)
+
+
+@with_reading_flags
+def command(
+    arguments: Annotated[
+        list[str], typer.Argument(metavar="MODEL.json (FILE | NAME=VALUE...)", hidden=True)
+    ],
+    *,
+    actual: Annotated[
+        float | None, _option("--actual", "VALUE", "Say where this falls among such cases.")
+    ] = None,
+    similar: Annotated[
+        str | None, _option("--similar", "FILE", "The fitted file: show its nearest rows.")
+    ] = None,
+    out: Annotated[
+        str | None, _option("--out", "FILE", "Write the predictions as .csv or .parquet.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, _option("--keep", "COLUMN", "Copy this column too. May be repeated.")
+    ] = None,
+    level: Annotated[float, _option("--level", "SHARE", "Of cases within the range.")] = 0.95,
+    interval: Annotated[
+        str, _option("--interval", "KIND", "calibrated, prediction, confidence or none.")
+    ] = "calibrated",
+    mean: Annotated[
+        bool, typer.Option("--mean", help="For a log or sqrt model: the mean, not the median.")
+    ] = False,
+    as_json: AsJson = False,
+    reading: Reading,
+) -> None:
+    """Predict from a saved model: one case, or every row of a file.
+
+    \b
+    plainfit predict model.json bedrooms=2 area=1100 neighborhood=Edwards --actual 180000
+    plainfit predict model.json listings.csv --keep id --out prices.csv
+    """
+    from plainfit.analysis.prediction import Options
+    from plainfit.render.prediction_files import Batch
+    from plainfit.storage import load
+
+    path, *given = arguments
+    study = load(path, None if similar is None else reading.source([similar]))
+    options = Options(None if interval == "none" else interval, level, mean)
+    values, files = _values_and_files(given, study.fit.design.plan.types)
+    new = reading.source(files) if files else _one_row(values, reading)
+    asks_of_one = actual is not None or similar is not None
+    if asks_of_one and (out is not None or keep):
+        raise PlainfitError(
+            "--actual and --similar speak of one case, and --out and --keep make a table.\n"
+            "Run the command once for each."
+        )
+    if asks_of_one or not (files or out is not None or keep):
+        _show_case(study, new, options, actual, as_json, values)
+    elif out is None or out == "-":
+        _show_rows(study, Batch.of(study, new, options, keep or ()), as_json, whole=out == "-")
+    else:
+        _refuse_overwriting(out, [path, *files])
+        _write_rows(study, Batch.of(study, new, options, keep or ()), as_json, out)
+
+
+def _values_and_files(
+    arguments: Sequence[str], columns: Collection[str]
+) -> tuple[dict[str, str], list[str]]:
+    """A column's name may hold `=`, and so may a path: `year=2024/sales.csv`."""
+    values: dict[str, str] = {}
+    files = []
+    for text in arguments:
+        if "=" not in text or os.path.exists(text) or glob.glob(text, recursive=True):
+            files.append(text)
+            continue
+        known = [name for name in columns if text.startswith(f"{name}=")]
+        name = max(known, key=len, default=text.partition("=")[0])
+        if name in values:
+            raise PlainfitError(f"{name} is given twice. Give each column one value.")
+        values[name] = text[len(name) + 1 :]
+    if values and files:
+        raise PlainfitError(
+            f"Expected NAME=VALUE, but found {files[0]!r}.\nGive either a file or values, and put "
+            "quotes around a value with spaces: 'town=Old Town'"
+        )
+    return values, files
+
+
+def _one_row(values: dict[str, str], reading: Reading) -> Any:
+    """Only a file takes the flags on how to read a cell, so with any of them it becomes one."""
+    if not (values and (reading.decimal or reading.missing or reading.date_order)):
+        return values
+    flags = Reading(
+        separator=",",
+        header_row=1,
+        decimal=reading.decimal,
+        missing=reading.missing,
+        date_order=reading.date_order,
+    )
+    with tempfile.TemporaryDirectory(prefix="plainfit-") as folder:
+        path = Path(folder, "the values given")
+        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            csv.writer(file, quoting=csv.QUOTE_ALL).writerows([values, values.values()])
+        return flags.source([str(path)])
+
+
+def _show_case(
+    study: "Study",
+    new: Any,
+    options: "Options",
+    actual: float | None,
+    as_json: bool,
+    values: dict[str, str],
+) -> None:
+    from plainfit.analysis.cases import one_case
+    from plainfit.analysis.prediction import predictor
+    from plainfit.render.prediction import case_in_words
+
+    case = one_case(study, new, options, actual)
+    if as_json:
+        record = {**_heading(study, options), **asdict(case)}
+        if study.data is not None:
+            from plainfit.analysis.neighbours import similar
+
+            record["similar"] = json.loads(similar(study, new, _SIMILAR_ROWS, None).write_json())
+        show_json(record)
+        return
+    used = {name.casefold() for name in predictor(study).open(new).request.names}
+    words = case_in_words(study, case, options, [n for n in values if n.casefold() not in used])
+    if study.data is not None:
+        from plainfit.render.neighbours import comparables
+
+        words += comparables(study, new, _SIMILAR_ROWS, None)
+    show(words)
+
+
+def _show_rows(study: "Study", batch: "Batch", as_json: bool, whole: bool) -> None:
+    from plainfit.render.escaping import lines_for_terminal
+    from plainfit.render.prediction import first_rows
+
+    if as_json:
+        show_json({**_heading(study, batch.options), "rows": batch.head().to_dicts()})
+    elif sys.stdout.isatty() and not whole:
+        table = batch.head(_ROWS_SHOWN + 1)
+        show(first_rows(study, batch.options, table[:_ROWS_SHOWN], len(table) > _ROWS_SHOWN))
+    else:
+        # Through a file, so that a refusal at a late row leaves no half of a table in the pipe.
+        with tempfile.TemporaryDirectory(prefix="plainfit-") as folder:
+            batch.write(path := Path(folder, "predictions.csv"))
+            with path.open(encoding="utf-8", newline="") as file:
+                if sys.stdout.isatty():
+                    sys.stdout.writelines(map(lines_for_terminal, file))
+                else:
+                    shutil.copyfileobj(file, sys.stdout)
+            sys.stdout.flush()
+
+
+def _write_rows(study: "Study", batch: "Batch", as_json: bool, out: str) -> None:
+    from plainfit.render.prediction import rows_in_words
+
+    written = batch.write(out)
+    if as_json:
+        show_json({**_heading(study, batch.options), **asdict(written)})
+    else:
+        show(rows_in_words(study, batch.options, written, out))
+
+
+def _heading(study: "Study", options: "Options") -> dict[str, object]:
+    from plainfit.analysis.prediction import predictor
+
+    response, quantile = predictor(study).response, study.fit.quantile
+    statistic = "median" if response.curve and not options.mean else "mean"
+    return {
+        "response": response.name,
+        "statistic": statistic if quantile is None else f"quantile {quantile:g}",
+        "interval": options.interval,
+        "level": options.level,
+    }
+
+
+def _refuse_overwriting(out: str, inputs: Sequence[str]) -> None:
+    out = os.path.expanduser(out)
+    patterns = [os.path.expanduser(text) for text in inputs]
+    paths = [*patterns, *(path for text in patterns for path in glob.glob(text, recursive=True))]
+    if os.path.isfile(out) and any(os.path.exists(p) and os.path.samefile(p, out) for p in paths):
+        raise PlainfitError(
+            f"--out {out} would replace a file that is being read.\nChoose another name."
+        )
