@@ -1,0 +1,134 @@
+"""How often `check()` alarms on clean data, and how often it catches what is wrong.
+
+    python -m benchmarks.check_rates [--scale 0.1] [false-alarms] [power] [trivial]
+
+The tests run the same simulations with fewer draws. The exit code is 1 if a target is missed.
+"""
+
+import argparse
+import sys
+from collections import Counter
+
+import numpy as np
+
+import plainfit
+
+MOST_FALSE_ALARMS, LEAST_POWER = 0.05, 0.9
+# Rows, and the draws at that size.
+SIZES = {50: 1_000, 200: 1_000, 1_000: 500, 10_000: 200, 100_000: 60, 1_000_000: 20}
+DESIGNS = ("1 predictor", "3 predictors", "10 correlated", "skewed", "levels, sorted", "weighted")
+# Each departure, and the check that should catch it.
+DEPARTURES = {
+    "curve": "linearity",
+    "spread": "constant_variance",
+    "autocorrelation": "independence",
+    "exponential": "normality",
+    "outlier": "influence",
+}
+
+
+def problems(model):
+    return {row["check"] for row in model.check().records() if row["verdict"] == "problem"}
+
+
+def clean_model(design, rows, draws):
+    """A fit to data that meets every assumption."""
+    count = {"1 predictor": 1, "10 correlated": 10}.get(design, 3)
+    x, noise = draws.standard_normal((count, rows)), draws.standard_normal(rows)
+    data, options, terms = {}, {}, [f"x{at}" for at in range(count)]
+    if design == "10 correlated":
+        x += draws.standard_normal(rows)
+    elif design == "skewed":
+        x = np.exp(x)
+    elif design == "weighted":
+        data["w"], options["weights"] = draws.lognormal(size=rows), "w"
+        noise /= np.sqrt(data["w"])
+    elif design == "levels, sorted":
+        data["g"] = np.sort(draws.integers(min(rows // 5, 200), size=rows))
+        noise += np.sin(data["g"])
+        terms.append("C(g)")
+    data |= {"y": 1 + x.sum(axis=0) + noise, **dict(zip(terms, x, strict=False))}
+    return plainfit.fit(f"y ~ {' + '.join(terms)}", data, **options)
+
+
+def departed_model(departure, rows, count, draws, strength=1.0):
+    """Standard normal predictors and unit noise. The affected predictor may have no slope."""
+    x, noise = draws.standard_normal((rows, count)), draws.standard_normal(rows)
+    affected = x[:, draws.integers(count)]
+    if departure == "curve":
+        noise += 0.5 * strength * affected**2
+    elif departure == "spread":
+        noise *= np.exp(0.35 * strength * affected)
+    elif departure == "autocorrelation":
+        noise = np.convolve(noise, (0.4 * strength) ** np.arange(40))[:rows]
+    elif departure == "exponential":
+        noise = strength**0.5 * draws.exponential(size=rows) + (1 - strength) ** 0.5 * noise
+    else:
+        noise[draws.integers(rows)] += 6
+    return plainfit.fit_arrays(x, 1 + x @ draws.choice([0, 0.2, 1, 3], count) + noise)
+
+
+def false_alarms(design, rows, repeats):
+    """The share of data sets with any problem, and the count by check."""
+    draws = np.random.default_rng([1, DESIGNS.index(design), rows])
+    found = [problems(clean_model(design, rows, draws)) for _ in range(repeats)]
+    return sum(map(bool, found)) / repeats, Counter(name for each in found for name in each)
+
+
+def power(departure, count, repeats):
+    draws = np.random.default_rng([2, list(DEPARTURES).index(departure), count])
+    models = (departed_model(departure, 200, count, draws) for _ in range(repeats))
+    return sum(DEPARTURES[departure] in problems(model) for model in models) / repeats
+
+
+def trivial_problems(departure, seed=0):
+    """At a million rows, with a tenth of the departure, or the one row off by 6."""
+    draws = np.random.default_rng([3, seed])
+    return problems(departed_model(departure, 1_000_000, 3, draws, strength=0.1))
+
+
+def report_false_alarms(scale, designs):
+    for design in designs:
+        for rows, repeats in SIZES.items():
+            repeats = max(1, round(repeats * scale))
+            share, by_check = false_alarms(design, rows, repeats)
+            line = f"{design:15} {rows:>9,} rows {share:6.1%} of {repeats:<5} {dict(by_check)}"
+            yield line, share <= MOST_FALSE_ALARMS
+
+
+def report_power(scale):
+    for departure in DEPARTURES:
+        for count in (1, 3, 5, 10):
+            share = power(departure, count, max(1, round(500 * scale)))
+            yield f"{departure:15} {count:2} predictors, caught {share:6.1%}", share >= LEAST_POWER
+
+
+def report_trivial(scale):
+    for departure in DEPARTURES:
+        found = [trivial_problems(departure, seed) for seed in range(max(1, round(5 * scale)))]
+        yield f"{departure:15} trivial: {sum(map(bool, found))} of {len(found)}", not any(found)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.check_rates", description=__doc__)
+    parser.add_argument("parts", nargs="*", help="false-alarms, power or trivial; all by default")
+    parser.add_argument("--scale", type=float, default=1, help="of the draws")
+    parser.add_argument("--design", action="append", choices=DESIGNS, help="for false alarms")
+    arguments = parser.parse_args()
+    reports = {
+        "false-alarms": report_false_alarms(arguments.scale, arguments.design or DESIGNS),
+        "power": report_power(arguments.scale),
+        "trivial": report_trivial(arguments.scale),
+    }
+    if unknown := set(arguments.parts) - set(reports):
+        parser.error(f"no part named {unknown.pop()!r}")
+    missed = False
+    for part in arguments.parts or reports:
+        for line, met in reports[part]:
+            print(line if met else f"{line}  MISSED", flush=True)
+            missed |= not met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,181 @@
+"""How much wider is each term's standard error for its overlap with the others?
+
+This is the VIF, or for a term of several columns Fox and Monette's GVIF. With V the covariance of
+the slopes and C its inverse, a term's is det(V[term]) * det(C[term]). All the other columns taken
+together have the same value, so a category of 2,000 levels is worked out from the few that remain.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import exp, inf, log
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from plainfit.analysis.checks import remedies
+from plainfit.analysis.checks.finding import Advice, Finding, multiple, unchecked
+from plainfit.core import Floats, Indices
+from plainfit.errors import listed
+from plainfit.fitting.record import Fit
+from plainfit.formula import Term, columns_of
+
+_NAME = "collinearity"
+# For the VIF, or the GVIF to the power 1 / columns.
+_NOTABLE, _LARGE = 5.0, 10.0
+_LARGEST_LOG = 700
+
+
+@dataclass(frozen=True)
+class Inflation:
+    term: Term
+    columns: Indices
+    """Among the slopes that have an estimate."""
+    log_gvif: float
+
+    @property
+    def gvif(self) -> float:
+        return exp(self.log_gvif) if self.log_gvif < _LARGEST_LOG else inf
+
+    @property
+    def per_column(self) -> float:
+        return exp(min(self.log_gvif / len(self.columns), _LARGEST_LOG))
+
+    @property
+    def label(self) -> str:
+        return remedies.term_label(self.term)
+
+    @property
+    def widening(self) -> str:
+        errors = "errors" if len(self.columns) > 1 else "error"
+        return f"the standard {errors} of {self.label} {multiple(self.per_column**0.5)} times wider"
+
+
+def collinearity(fit: Fit) -> Finding:
+    root, terms = slopes(fit)
+    found = inflations(root, terms)
+    if not found:
+        return _with_dropped(fit, unchecked(_NAME, "the model has no predictors"))
+    worst = max(found, key=lambda each: each.per_column)
+    values = ("GVIF" if len(worst.columns) > 1 else "VIF", worst.gvif)
+    if len(found) == 1:
+        size = "With one term, there is nothing to overlap."
+        return _with_dropped(fit, Finding(_NAME, "ok", size, *values))
+    if worst.per_column < _NOTABLE:
+        size = f"At worst, overlap makes {worst.widening}."
+        return _with_dropped(fit, Finding(_NAME, "ok", size, *values))
+    return _with_dropped(fit, _overlap(fit, root, found, worst, values))
+
+
+def slopes(fit: Fit) -> tuple[Floats, list[tuple[Term, Indices]]]:
+    """A triangular root of V, with rows of length 1, and each term's rows in it."""
+    plan, kept = fit.design.plan, fit.solution.kept.copy()
+    intercept = int(plan.terms.intercept)
+    kept[:intercept] = False
+    root = fit.solution.root[kept, intercept:]
+    root /= np.sqrt(np.vecdot(root, root))[:, None]
+    places, terms = kept.cumsum() - 1, []
+    for at, term in enumerate(plan.terms.terms):
+        columns = fit.design.layout.columns_of_term(at)
+        if kept[columns].any():
+            terms.append((term, places[columns[kept[columns]]]))
+    return root, terms
+
+
+def inflations(root: Floats, terms: Sequence[tuple[Term, Indices]]) -> list[Inflation]:
+    if len(terms) < 2:
+        return [Inflation(term, columns, 0.0) for term, columns in terms]
+    everything = np.arange(len(root))
+    sides = [c if 2 * len(c) <= len(root) else np.delete(everything, c) for _, c in terms]
+    needed = np.unique(np.concatenate(sides))
+    inverse = _inverse_columns(root, needed).T
+    return [
+        Inflation(
+            *term, max(0.0, _log_det(root[side]) + _log_det(inverse[needed.searchsorted(side)]))
+        )
+        for term, side in zip(terms, sides, strict=True)
+    ]
+
+
+def _inverse_columns(root: Floats, columns: Indices) -> Floats:
+    units = np.zeros((len(root), len(columns)))
+    units[columns, np.arange(len(columns))] = 1.0
+    result: Floats = solve_triangular(root, units, check_finite=False)
+    return result
+
+
+def _log_det(rows: Floats) -> float:
+    """Of `rows @ rows.T`, which is never formed: that would square the condition number."""
+    if len(rows) == 1:
+        return log(rows[0] @ rows[0])
+    return 2 * float(np.log(np.abs(np.linalg.qr(rows.T, mode="r").diagonal())).sum())
+
+
+def _overlap(
+    fit: Fit, root: Floats, found: list[Inflation], worst: Inflation, values: tuple[str, float]
+) -> Finding:
+    """Judged without powers and interactions, which overlap their own variables by design."""
+    main = _main_effects(found)
+    if len(main) < len(found):
+        built = worst
+        root, found = _alone(root, main)
+        worst = max(found, key=lambda each: each.per_column, default=built)
+        if not found or worst.per_column < _NOTABLE:
+            size = (
+                f"Overlap makes {built.widening}, but it comes from powers and interactions, and "
+                "does no harm to predictions or to the tests of the highest terms."
+            )
+            return Finding(_NAME, "note", size, *values, terms=(built.label,))
+    partner = _partner(root, found, worst)
+    names = (worst.label, partner.label)
+    size = f"Overlap, most of all with {partner.label}, makes {worst.widening}."
+    if not fit.design.plan.terms.intercept:
+        size += " With no intercept, that includes the overlap of their means."
+        return Finding(_NAME, "note", size, *values, terms=names)
+    size += " Predictions are not harmed, but the two are hard to tell apart."
+    if worst.per_column < _LARGE:
+        return Finding(_NAME, "note", size, *values, terms=names)
+    plan, unwanted = fit.design.plan, _reads(worst.term)
+    formula = remedies.dropping(plan, [t for t in plan.terms.terms if unwanted <= _reads(t)])
+    advice = (Advice("If you need only one of them, drop the other", "formula", formula),)
+    return Finding(_NAME, "problem", size, *values, advice=advice, terms=names)
+
+
+def _reads(term: Term) -> frozenset[str]:
+    return frozenset(name for node in term for name in columns_of(node))
+
+
+def _main_effects(found: list[Inflation]) -> list[Inflation]:
+    """The first term of each variable."""
+    first: dict[frozenset[str], Inflation] = {}
+    for each in found:
+        if len(each.term) == 1:
+            first.setdefault(_reads(each.term), each)
+    return list(first.values())
+
+
+def _alone(root: Floats, terms: list[Inflation]) -> tuple[Floats, list[Inflation]]:
+    """The root and the inflations of the model with only these terms."""
+    if not terms:
+        return root[:0], []
+    columns = np.concatenate([each.columns for each in terms])
+    factor = np.linalg.qr(_inverse_columns(root, columns), mode="r")
+    alone = _inverse_columns(factor, np.arange(len(columns)))
+    alone /= np.sqrt(np.vecdot(alone, alone))[:, None]
+    return alone, inflations(alone, [(t.term, columns.searchsorted(t.columns)) for t in terms])
+
+
+def _partner(root: Floats, found: list[Inflation], worst: Inflation) -> Inflation:
+    """The term whose estimates are most correlated with those of `worst`."""
+    correlations = np.abs(root @ root[worst.columns].T).max(axis=1)
+    others = (each for each in found if each is not worst)
+    return max(others, key=lambda each: correlations[each.columns].max())
+
+
+def _with_dropped(fit: Fit, finding: Finding) -> Finding:
+    names = [fit.design.layout.names[at] for at in np.flatnonzero(~fit.solution.kept)]
+    if not names:
+        return finding
+    size = f"The other terms leave nothing to estimate for {listed(names, most=3)}: see the notes."
+    if finding.verdict == "ok":
+        return replace(finding, verdict="note", size=size)
+    return replace(finding, size=f"{finding.size} {size}")

@@ -1,0 +1,124 @@
+"""Do single rows steer the fit? Bonferroni's outlier test, sized by Cook's distance.
+
+Cook's distance alone is no evidence: some row of every data set has the largest.
+"""
+
+from math import nan, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr
+
+from plainfit.analysis.checks import remedies
+from plainfit.analysis.checks.finding import Advice, Finding, Verdict, multiple, obstacle, unchecked
+from plainfit.analysis.diagnostics import Diagnostics
+from plainfit.analysis.influence import studentized
+from plainfit.analysis.standouts import Standouts, numeric_columns
+from plainfit.analysis.study import Study
+from plainfit.errors import counted, listed
+from plainfit.fitting.record import Fit
+
+_NAME, _TEST = "influence", "largest studentized residual"
+# An outlier matters if it moves some estimate or prediction by this many standard errors.
+_LARGE_MOVE = 0.25
+_LARGE_COOKS_D = 1.0
+_MOST_NAMED = 5
+
+_Part = tuple[Verdict, str, list[int]]
+
+
+def influence(study: Study, sums: Diagnostics) -> Finding:
+    fit, standouts = study.fit, sums.standouts
+    values = (_TEST, *_outlier_test(fit, standouts))
+    if reason := obstacle(fit):
+        return unchecked(_NAME, reason, *values)
+    outlying, pinned = _outlying(fit, standouts), _pinned(fit, standouts)
+    parts = [part for part in (outlying, pinned, _pulling(fit, standouts)) if part]
+    if not parts:
+        size = "No row is an outlier."
+        if fit.solution.rank:
+            largest = standouts.rows["pull"].max(initial=0) / fit.solution.rank
+            size = f"No row is an outlier, and the largest Cook's distance is {largest:.2g}."
+        return Finding(_NAME, "ok", size, *values)
+    advice: list[Advice] = []
+    if outlying and outlying[0] == "problem":
+        advice += [Advice("Look for mistakes in these rows; rows() gives each one's values.")]
+        advice += remedies.median_fit(study, "Compare with the median, which outliers pull less")
+    if pinned and pinned[0] == "problem":
+        advice += [Advice("Check that row, and collect more like it or drop the term.")]
+    result: Verdict = "problem" if advice else "note"
+    rows = tuple(dict.fromkeys(row for _, _, numbers in parts for row in numbers))
+    size = " ".join(words for _, words, _ in parts)
+    return Finding(_NAME, result, size, *values, tuple(advice), rows=rows)
+
+
+def _outlier_test(fit: Fit, standouts: Standouts) -> tuple[float, float]:
+    """The studentized residual of largest size, and its p-value, as car's `outlierTest`."""
+    scaled = standouts.rows["scaled"]
+    if not scaled.any() or fit.df_residual < 2:
+        return nan, nan
+    t = float(studentized(scaled, fit.df_residual)[np.abs(scaled).argmax()])
+    tested = fit.sums.rows - standouts.pinned
+    return t, min(1.0, 2 * tested * float(stdtr(fit.df_residual - 1, -abs(t))))
+
+
+def _outlying(fit: Fit, standouts: Standouts) -> _Part | None:
+    if not standouts.outliers:
+        return None
+    rows = _by_pull(standouts.rows[standouts.rows["outlier"]])
+    numbers, move = _numbers(rows), sqrt(rows["pull"][0])
+    one = standouts.outliers == 1
+    words = f"{_named(numbers, standouts.outliers)} {'lies' if one else 'lie'} far from the fit. "
+    words += "It" if one else f"Row {numbers[0]}"
+    words += " moves an estimate or prediction by up to "
+    if move < _LARGE_MOVE:
+        return "note", f"{words}{move:.2g} standard errors. That is little.", numbers
+    cooks_d = f"Cook's distance {move**2 / fit.solution.rank:.2g}"
+    return "problem", f"{words}{multiple(move)} standard errors ({cooks_d}).", numbers
+
+
+def _pinned(fit: Fit, standouts: Standouts) -> _Part | None:
+    rows = standouts.rows[standouts.rows["pinned"]]
+    if not rows.size:
+        return None
+    setting = rows[rows["sets"] >= 0]
+    if setting.size:
+        name = fit.design.layout.names[numeric_columns(fit)[setting["sets"][0]]]
+        numbers = _numbers(setting)
+        words = f"Row {numbers[0]} alone sets the coefficient of {name} (leverage 1)."
+        if standouts.pinned > 1:
+            words += (
+                f" The fit is also forced through {counted(standouts.pinned - 1, 'other row')}."
+            )
+        return "problem", words, numbers
+    numbers, one = _numbers(rows), standouts.pinned == 1
+    words = (
+        f"{_named(numbers, standouts.pinned)} {'has' if one else 'have'} leverage 1, as the only "
+        f"row of a level does, so an error in {'it' if one else 'them'} would not show."
+    )
+    return "note", words, numbers
+
+
+def _pulling(fit: Fit, standouts: Standouts) -> _Part | None:
+    rows = standouts.rows
+    large = rows["pull"] > _LARGE_COOKS_D * fit.solution.rank
+    rows = _by_pull(rows[large & ~rows["outlier"]])
+    if not rows.size:
+        return None
+    numbers, cooks_d = _numbers(rows), multiple(rows["pull"][0] / fit.solution.rank)
+    words = f"Row {numbers[0]} is no outlier, but the fit leans on it (Cook's distance {cooks_d})."
+    return "note", words, numbers[:1]
+
+
+def _by_pull(rows: NDArray[np.void]) -> NDArray[np.void]:
+    return rows[np.argsort(-rows["pull"], kind="stable")]
+
+
+def _numbers(rows: NDArray[np.void]) -> list[int]:
+    return [int(place) + 1 for place in rows["place"][:_MOST_NAMED]]
+
+
+def _named(numbers: list[int], count: int) -> str:
+    """'Row 3', 'Rows 3, 8 and 40 more'."""
+    rest = [f"{count - len(numbers):,} more"] if count > len(numbers) else []
+    return f"Row{'s' * (count > 1)} {listed([*map(str, numbers), *rest])}"

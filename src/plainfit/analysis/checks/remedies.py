@@ -1,0 +1,80 @@
+"""The model's formula with one thing changed, and advice that several checks give."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from plainfit.analysis.checks.finding import Advice
+from plainfit.analysis.diagnostics import Diagnostics
+from plainfit.analysis.study import Study
+from plainfit.design.plan import Plan
+from plainfit.formula import Call, Column, Literal, Node, Term, label, spell
+from plainfit.formula.tokens import tokenize
+
+# A logarithm is close to a straight line over a narrower range, so it would change little.
+_WIDE_RANGE = 3.0
+_SKEWED = 0.3
+_MEDIAN_COLUMNS = 200
+
+
+def term_label(term: Term) -> str:
+    return ":".join(map(label, term))
+
+
+def adding(plan: Plan, text: str) -> str:
+    return f"{_typed(plan)} + {text}"
+
+
+def dropping(plan: Plan, terms: Sequence[Term]) -> str:
+    return " - ".join([_typed(plan), *map(_spelled, terms)])
+
+
+def replacing(plan: Plan, old: Node, new: Node) -> str:
+    terms = plan.terms
+    parts = [] if terms.intercept else ["0"]
+    parts += [_spelled([new if node == old else node for node in term]) for term in terms.terms]
+    parts += [f"offset({spell(node)})" for node in terms.offsets]
+    return f"{spell(terms.response)} ~ {' + '.join(parts)}"
+
+
+def log_response(study: Study, sums: Diagnostics, words: str) -> tuple[Advice, ...]:
+    """Advice to take logs, for a positive response with a wide range."""
+    plan = study.fit.design.plan
+    response = plan.terms.response
+    if not (
+        isinstance(response, Column)
+        and not plan.terms.offsets
+        and 0 < _WIDE_RANGE * sums.least <= sums.most
+    ):
+        return ()
+    logged = Call("log", (response,))
+    if any(logged in term for term in plan.terms.terms):
+        return ()
+    typed = _typed(plan)
+    tilde = next(token for token in tokenize(typed) if token.typed == "~")
+    return (Advice(words, "formula", f"{spell(logged)} {typed[tilde.start :]}"),)
+
+
+def is_skewed_upward(sums: Diagnostics) -> bool:
+    rows, _, squares, cubes, _ = sums.moments
+    return bool(cubes * rows**0.5 > _SKEWED * squares**1.5)
+
+
+def median_fit(study: Study, words: str) -> tuple[Advice, ...]:
+    """Advice to fit the median, where none of the model's options stands in the way."""
+    fit = study.fit
+    plain = study.errors is None and fit.design.plan.specification.weights is None
+    narrow = 0 < fit.design.layout.width <= _MEDIAN_COLUMNS
+    return (Advice(words, "quantile", 0.5),) if plain and narrow else ()
+
+
+def next_polynomial(poly: Call, degree: int) -> Call:
+    variable, old = poly.arguments[:2]
+    return replace(poly, arguments=(variable, Literal(float(degree), old.place)))
+
+
+def _typed(plan: Plan) -> str:
+    return " ".join(line.strip() for line in plan.specification.formula.strip().splitlines())
+
+
+def _spelled(term: Sequence[Node]) -> str:
+    return ":".join(map(spell, term))

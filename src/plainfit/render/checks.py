@@ -1,0 +1,131 @@
+"""The checks, as people read them and as a table."""
+
+import math
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from plainfit.analysis.checks import Advice, Finding, findings
+from plainfit.analysis.study import Study
+from plainfit.errors import counted
+from plainfit.render import numbers
+from plainfit.render.document import Code, Document, Heading, Paragraph, Part, Table
+
+_SCHEMA = {
+    "check": pl.String,
+    "verdict": pl.String,
+    "statistic": pl.Float64,
+    "p_value": pl.Float64,
+    "size": pl.String,
+    "advice": pl.String,
+}
+_UNSEEN = (
+    "No check can see a missing predictor, errors in the predictors, or how the rows were chosen."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Checks:
+    """What `Model.check` returns. Print it, or take its `table()`."""
+
+    findings: tuple[Finding, ...]
+
+    def table(self) -> pl.DataFrame:
+        """A row for each check: `check, verdict, statistic, p_value, size, advice`."""
+        return pl.DataFrame(self.records(), schema=_SCHEMA)
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows of `table()`, ready for JSON."""
+        return [
+            {
+                "check": finding.check,
+                "verdict": finding.verdict,
+                "statistic": _finite(finding.statistic),
+                "p_value": _finite(finding.p_value),
+                "size": finding.size,
+                "advice": _advice_cell(finding.advice),
+            }
+            for finding in self.findings
+        ]
+
+    def document(self, *, command_line: bool = False) -> Document:
+        """With `command_line`, advice is spelled for `plainfit fit`, not for Python."""
+        rows = [(title(each), each.verdict, described(each)) for each in self.findings]
+        parts: list[Part] = [Heading(f"Checks: {self._tally()}"), Table((), rows, "lll")]
+        if advice := self._distinct_advice():
+            parts.append(Heading("What to try, one change at a time", level=2))
+        for finding, each in advice:
+            parts.append(Paragraph(f"{title(finding)}: {_lowered(each.words)}"))
+            if each.option:
+                parts.append(Code(pasted(each, command_line=command_line)))
+        return Document(*parts, Paragraph(_UNSEEN))
+
+    def __repr__(self) -> str:
+        return self.document().text()
+
+    def _repr_html_(self) -> str:
+        return self.document().html()
+
+    def _tally(self) -> str:
+        problems = sum(each.verdict == "problem" for each in self.findings)
+        notes = sum(each.verdict == "note" and each.made for each in self.findings)
+        unmade = sum(not each.made for each in self.findings)
+        words = [counted(problems, "problem") if problems else "no problem found"]
+        words += [counted(notes, "note")] if notes else []
+        return ", ".join([*words, f"{unmade} not made"] if unmade else words)
+
+    def _distinct_advice(self) -> list[tuple[Finding, Advice]]:
+        distinct: dict[object, tuple[Finding, Advice]] = {}
+        for finding in self.findings:
+            for each in finding.advice:
+                key = (each.option, each.value) if each.option else each.words
+                distinct.setdefault(key, (finding, each))
+        return list(distinct.values())
+
+
+def checks(study: Study, cluster: str | None = None) -> Checks:
+    return Checks(findings(study, cluster))
+
+
+def title(finding: Finding) -> str:
+    return finding.check.replace("_", " ").capitalize()
+
+
+def described(finding: Finding) -> str:
+    """The size, and then the test behind it."""
+    if not finding.made or math.isnan(finding.statistic):
+        return finding.size
+    evidence = f"{finding.test} {numbers.number(finding.statistic, 3)}"
+    if not math.isnan(finding.p_value):
+        evidence += f", {numbers.p_phrase(finding.p_value)}"
+    return f"{finding.size} [{evidence}]"
+
+
+def pasted(advice: Advice, *, command_line: bool = False) -> str:
+    """A formula, or an argument of `fit`."""
+    option, value = advice.option or "", advice.value
+    if command_line:
+        flag = "" if option == "formula" else f"--{option.replace('_', '-')} "
+        return flag + shlex.quote(str(value))
+    if option == "formula":
+        return str(value)
+    text = repr(value)
+    if isinstance(value, str) and '"' not in value and "'" not in value:
+        text = f'"{text[1:-1]}"'
+    return f"{option}={text}"
+
+
+def _advice_cell(advice: tuple[Advice, ...]) -> str | None:
+    """A line for each thing to paste; a sentence only where there is none."""
+    lines = [pasted(each) for each in advice if each.option]
+    return "\n".join(lines) or " ".join(each.words for each in advice) or None
+
+
+def _lowered(words: str) -> str:
+    return words[:1].lower() + words[1:]
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
