@@ -11,7 +11,8 @@ from rational import correct_digits, exactly, least_squares
 import plainfit
 from plainfit.core.extended import Extended, row_products
 
-NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"] + [
+NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
+NIST += [f"Wampler{k}" for k in range(1, 6)]
     f"Wampler{k}" for k in range(1, 6)
 ]
 

@@ -28,6 +28,11 @@ FORMULAS = [
     "y ~ a:g:h + b:h",
     "y ~ (a + b + c + flag)^3",
 ]
+FUZZ_VARIABLES = """
+    a b g h flag . 0 1 y a^2 log(a) sqrt(abs(b)) C(flag) poly(a,2) poly(b,2,raw=True) I(a*b)
+    I(1) I(a/0) I(a>b) offset(c) scale(a) center(b,3) cut(a,[-9,0,9]) fill(y,0) missing(y)
+    I(exp(a*200)) I(g=="k") I(a^0) (a+g) (g+h)^2 I(a*1e-200) I(a^30) C(w,base=1) I("k") (
+"""
 
 
 def table(seed, rows=600, gaps=True):
@@ -65,7 +70,7 @@ def dense_fit(terms, formula, frame, weights):
     ranks = [np.linalg.matrix_rank(factor[:, : j + 1], rtol=1e-10) for j in range(len(terms))]
     kept = np.diff([0, *ranks]) > 0
     inverse = np.linalg.pinv(x[:, kept])
-    variance = np.sum((y - x[:, kept] @ inverse @ y) ** 2) / (len(y) - kept.sum())
+    variance = np.sum((y - x[:, kept] @ (inverse @ y)) ** 2) / (len(y) - kept.sum())
     estimates, covariance = np.full(len(terms), np.nan), np.full((len(terms),) * 2, np.nan)
     estimates[kept], covariance[np.ix_(kept, kept)] = inverse @ y, variance * inverse @ inverse.T
     return estimates, covariance
@@ -156,43 +161,7 @@ def test_every_kind_of_table_gives_the_same_fit(tmp_path):
 
 def test_any_formula_text_gives_a_fit_or_a_refusal():
     rng, frame = np.random.default_rng(7), table(7, 40)
-    variables = [
-        "a",
-        "b",
-        "g",
-        "h",
-        "flag",
-        ".",
-        "0",
-        "1",
-        "y",
-        "a^2",
-        "log(a)",
-        "sqrt(abs(b))",
-        "C(flag)",
-        "poly(a,2)",
-        "poly(b,2,raw=True)",
-        "I(a*b)",
-        "I(1)",
-        "I(a/0)",
-        "I(a>b)",
-        "offset(c)",
-        "scale(a)",
-        "center(b,3)",
-        "cut(a,[-9,0,9])",
-        "fill(y,0)",
-        "missing(y)",
-        "I(exp(a*200))",
-        'I(g=="k")',
-        "I(a^0)",
-        "(a+g)",
-        "(g+h)^2",
-        "I(a*1e-200)",
-        "I(a^30)",
-        "C(w,base=1)",
-        'I("k")',
-        "(",
-    ]
+    variables = FUZZ_VARIABLES.split()
     fitted = 0
     for _ in range(700):
         parts = [f"{rng.choice(variables)} {rng.choice(list('+++-:*/'))}" for _ in range(4)]

@@ -16,6 +16,8 @@ from plainfit.analysis.tables import frame
 from plainfit.core import Floats
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from plainfit.analysis.hypotheses import JointTest
     from plainfit.analysis.scoring import Score
     from plainfit.render.checks import Checks
@@ -118,6 +120,34 @@ class Model:
         from plainfit.analysis.neighbours import similar
 
         return similar(self._study, new, k, on)
+
+    def explain(self) -> "Document":
+        """The fit in plain sentences, in the data's units."""
+        from plainfit.render.explanation import explanation
+
+        return explanation(self._study)
+
+    def steps(self) -> "Document":
+        """The fit worked by hand, with these numbers."""
+        from plainfit.render.steps import steps
+
+        return steps(self._study)
+
+    def plot(self, kind: str = "fit", **options: Any) -> "Figure":
+        """A Matplotlib figure, drawn on `ax` if one is given.
+
+        The kinds are fit, residuals, qq, distribution, scale, influence, order, coefficients,
+        added_variable, predicted, rows, index, standardized, loss, projection and descent.
+        """
+        from plainfit.render.plots import plot
+
+        return plot(self._study, kind, **options)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML file that works offline. The plotted points are in it."""
+        from plainfit.render.report import write_report
+
+        write_report(self._study, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file, which holds no rows. `plainfit.load` reads it."""

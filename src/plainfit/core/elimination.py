@@ -70,7 +70,7 @@ def whole_number_dependencies(found: Elimination, indicators: Mask, least_weight
     """
     suspects = np.flatnonzero(found.undecided & indicators)
     mixes = np.rint(found.residuals[:, suspects]) * indicators[:, None]
-    squares = np.vecdot(mixes, found.gram @ mixes, axis=0)
+    squares = np.vecdot(mixes.T, mixes.T @ found.gram)
     noise = NOISE * (found.gram.diagonal() @ mixes**2)
     is_zero = np.abs(squares) + noise < least_weight / 2
     proven = np.zeros_like(indicators)

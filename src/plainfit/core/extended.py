@@ -41,7 +41,7 @@ class Extended:
         return self.apply(np.negative)
 
     def __sub__(self, other: Any) -> "Extended":
-        return self + -other
+        return self.__add__(-other)
 
     def __mul__(self, other: Any) -> "Extended":
         other = Extended.of(other)

@@ -55,7 +55,7 @@ def _add_categories(
 ) -> None:
     """`dense` is the strip's rows, each times the root of the weights; None stands for ones."""
     root = dense[0]
-    columns = {(): dense}
+    columns: dict[Factors, list[Floats | None]] = {(): dense}
     for factors, features in list(piece.groups.items())[1:]:
         shifted = (np.subtract(values[rows], by, dtype=np.float64) for values, by in features)
         columns[factors] = [root, *(_times(root, values) for values in shifted)]

@@ -76,4 +76,4 @@ class Matrix:
 
     def _within(self, part: Coded) -> tuple[Indices, Floats]:
         used = part.columns < self.width
-        return part.columns * used, used * (1.0 if part.values is None else part.values)
+        return part.columns * used, np.where(used, 1.0 if part.values is None else part.values, 0.0)

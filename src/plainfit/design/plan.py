@@ -228,7 +228,10 @@ def _monomial(node: Node, atoms: dict[Atom, int]) -> Monomial:
 def _codings(
     terms: Terms, numbers: Mapping[Node, Numbers], factors: Sequence[Node]
 ) -> tuple[Coding, ...]:
-    """R's rule: a category gets contrasts where the term without it lies within an earlier one."""
+    """R's rule: a category gets contrasts where the term without it lies within an earlier one.
+
+    With no intercept, the first category of all keeps every level.
+    """
     codings: list[Coding] = [()] if terms.intercept else []
     owes_constant = not terms.intercept
     for at, term in enumerate(terms.terms):
@@ -237,9 +240,8 @@ def _codings(
             if node in numbers:
                 coding.append(numbers[node])
                 continue
-            contrasts = _within_any(set(term) - {node}, terms.terms[:at])
-            if contrasts and owes_constant:
-                contrasts = owes_constant = False
+            contrasts = not owes_constant and _within_any(set(term) - {node}, terms.terms[:at])
+            owes_constant = False
             coding.append(Levels(label(node), factors.index(node), int(contrasts)))
         codings.append(tuple(coding))
     return tuple(codings)

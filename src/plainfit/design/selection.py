@@ -150,7 +150,7 @@ class _Sieve:
         else:
             if values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
                 return
-            unusable = ~np.atleast_2d(finite).all(axis=0)
+            unusable = np.asarray(~(finite if finite.ndim == 1 else finite.all(axis=0)))
             absent = np.isnan(np.atleast_2d(values)[0])
         self._leave_out(unusable)
         for name in columns_of(node):

@@ -1,5 +1,6 @@
 """Bind a formula to a table, learn what its functions need, and gather the moments."""
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -101,7 +102,7 @@ def _unfit_for_dot(data: Dataset) -> dict[str, str]:
             if distinct >= _IDENTIFIER_SHARE * present:
                 skipped[name] = "text that differs in nearly every row, like an identifier"
     if blank:
-        filled = data.run(Pass(partial(_filled, blank), frozenset.union, base.block_rows(1)))
+        filled = data.run(Pass(partial(_filled, blank), operator.or_, base.block_rows(1)))
         skipped |= {name: "no values" for name in blank if name not in filled}
     return skipped
 
@@ -149,7 +150,9 @@ def gather(
 ) -> tuple[Tally, Moments]:
     """If `hopeful`, each block is first summed on the chance that it has no missing values."""
     function = partial(_moments, plan, scope, shifts, hopeful)
-    return data.run(Pass(function, partial(_merge, plan), base.block_rows(plan.width)))
+    rows = base.block_rows(plan.width)
+    pass_: Pass[tuple[Tally, Moments]] = Pass(function, partial(_merge, plan), rows)
+    return data.run(pass_)
 
 
 def _moments(

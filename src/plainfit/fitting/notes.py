@@ -57,7 +57,8 @@ def _redundancies(
     design: Design, sums: Sums, solution: Solution, unshift: Unshift, cell_weights: Floats
 ) -> Iterator[str]:
     names = design.layout.names
-    empty, last, others = [], [], []
+    empty, last = [], []
+    others: list[str] = []
     for at, null in zip(np.flatnonzero(~solution.kept).tolist(), solution.null.T, strict=True):
         if not cell_weights[at]:
             empty.append(names[at])

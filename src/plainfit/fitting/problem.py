@@ -8,7 +8,7 @@ import numpy as np
 from plainfit.core import Floats, Mask, kernel, precise
 from plainfit.core.accuracy import Noise, Texture, blurred_noise, summed_noise
 from plainfit.core.extended import Extended
-from plainfit.core.moments import Moments, Piece, Placement
+from plainfit.core.moments import Factors, Moments, Piece, Placement
 from plainfit.core.strips import longest_sum
 from plainfit.design.design import Design
 from plainfit.design.selection import Selection
@@ -73,7 +73,8 @@ class LeastSquares:
         # The mixed columns are now the dense features; what else is dense is the intercept.
         dense = np.flatnonzero(mixed | ~self._coded)
         features = (mixed.cumsum() * mixed)[dense]
-        placements = {(): Placement(dense, features, np.empty((0, len(dense)), dtype=np.intp))}
+        no_levels = np.empty((0, len(dense)), dtype=np.intp)
+        placements: dict[Factors, Placement] = {(): Placement(dense, features, no_levels)}
         for factors, placed in list(layout.placements.items())[1:]:
             same = ~mixed[placed.columns]
             placements[factors] = Placement(
