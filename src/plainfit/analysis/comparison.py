@@ -20,13 +20,13 @@ from plainfit.analysis.wald import f_test, lacks_errors, why_untestable
 from plainfit.errors import PlainfitError, counted, listed
 from plainfit.formula import spell, without_wrapper
 
-_USE_TABLE = "To set any models side by side, use plainfit.table."
+_USE_TABLE = "To set any models side by side, use plainfit.table, or the command's --table."
 
 
 @dataclass(frozen=True)
 class Comparison:
     table: pl.DataFrame
-    std_errors: str
+    errors: StandardErrors | None
     df_residual: int
     """The denominator's degrees of freedom in the last test."""
     notes: tuple[str, ...]
@@ -54,7 +54,7 @@ def comparison(given: Sequence[Study]) -> Comparison:
     last = studies[-1]
     return Comparison(
         _table(given, studies, additions),
-        errors_name(last.errors),
+        last.errors,
         degrees_of_freedom(last),
         _notes(given, last.fit.sums.rows),
     )

@@ -38,7 +38,7 @@ class Addition:
 def addition_from_moments(compact: Fit, augmented: Fit) -> Addition | None:
     """If the compact model is the augmented one less some columns, on the same rows.
 
-    The names suggest it. The proof is that the augmented model's moments give the compact one's SSE.
+    Names suggest it. The proof is that the augmented model's moments give the compact one's SSE.
     """
     small, large = compact.design, augmented.design
     if not (

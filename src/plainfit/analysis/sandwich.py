@@ -148,7 +148,7 @@ def _without_noise(fit: Fit, errors: StandardErrors) -> StandardErrors:
 
 
 def _exceeds(fit: Fit, middle: Floats, share: float) -> Mask:
-    """The coefficients whose variance under `middle` is above `share` of that under the identity."""
+    """The coefficients that `middle` gives over `share` of their variance with a sigma of 1."""
     root = fit.solution.root
     result: Mask = np.vecdot(root @ middle, root) > share * np.vecdot(root, root)
     return result

@@ -35,13 +35,13 @@ def _squares_about_means(fit: Fit) -> Floats:
         return result
     coordinates = solve_triangular(solution.root[solution.kept], np.eye(solution.rank))
     if fit.design.plan.terms.intercept:
-        squares = np.vecdot(coordinates[1:], coordinates[1:], axis=0)
+        squares = (coordinates[1:] ** 2).sum(axis=0)
     else:
         constant = fit.sums.totals[:-1] @ solution.whitener
         means = constant @ coordinates / weight
         centred = coordinates - np.outer(constant, means)
         outside = 0.0 if fit.design.plan.spans_constant else weight - constant @ constant
-        squares = np.vecdot(centred, centred, axis=0) + means**2 * max(outside, 0.0)
+        squares = (centred**2).sum(axis=0) + means**2 * max(outside, 0.0)
         if not fit.design.plan.spans_constant:
             squares[squares <= _CONSTANT * weight * means**2] = np.nan
     result[solution.kept] = squares

@@ -1,0 +1,52 @@
+"""What `plainfit compare` prints."""
+
+from typing import Any
+
+from plainfit.analysis.comparison import Comparison
+from plainfit.errors import counted
+from plainfit.render import numbers
+from plainfit.render.document import Bullets, Document, Heading, Paragraph, Part, Table
+from plainfit.render.summary import errors_in_words
+
+_HEADER = ("model", "parameters", "SSE", "df left", "df", "PRE", "F", "p")
+
+
+def comparison_document(comparison: Comparison) -> Document:
+    records = comparison.table.to_dicts()
+    last_step = _last_step(records[-1], comparison.df_residual)
+    parts: list[Part] = [
+        Heading(f"{len(records)} nested models on {counted(records[0]['n'], 'row')}"),
+        Table(_HEADER, list(map(_row, records))),
+        Paragraph(f"{last_step} {errors_in_words(comparison.errors)}"),
+    ]
+    if comparison.notes:
+        parts += [Heading("Notes", level=2), Bullets(comparison.notes)]
+    return Document(*parts)
+
+
+def _row(record: dict[str, Any]) -> list[str]:
+    model = [
+        " ".join(record["formula"].split()),
+        f"{record['parameters']:,}",
+        numbers.number(record["sse"], 6),
+        f"{record['df_residual']:,}",
+    ]
+    if record["df"] is None:
+        return [*model, "", "", "", ""]
+    test = numbers.share(record["pre"]), numbers.number(record["f"])
+    return [*model, f"{record['df']:,}", *test, numbers.p_value(record["p_value"])]
+
+
+def _last_step(record: dict[str, Any], df_residual: int) -> str:
+    if not record["df"]:
+        return "The last two models make the same fit, so there is nothing to test."
+    if record["pre"] is None:
+        return "The model before the last fits exactly, so there is no error to remove."
+    sentence = (
+        f"With {counted(record['df'], 'more parameter')}, the last model removes "
+        f"{numbers.percent(record['pre'], 3)} of the squared error that the one before leaves"
+    )
+    if record["f"] is None:
+        return f"{sentence}. Its fit is exact, so nothing is tested."
+    test = f"F({record['df']}, {df_residual}) = {numbers.number(record['f'])}"
+    return f"{sentence}: {test}, {numbers.p_phrase(record['p_value'])}."

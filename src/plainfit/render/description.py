@@ -1,0 +1,56 @@
+"""What `plainfit describe` prints."""
+
+from typing import Any
+
+import numpy as np
+
+from plainfit.analysis.description import Description
+from plainfit.design.dates import iso_labels
+from plainfit.errors import counted
+from plainfit.render import numbers
+from plainfit.render.document import Bullets, Document, Heading, Paragraph, Part, Table
+
+_MEASURES = ("mean", "median", "sd", "min", "max")
+_LONGEST_LABEL = 24
+
+
+def description_document(description: Description) -> Document:
+    records = description.table.to_dicts()
+    size = f"{counted(description.rows, 'row')}, {counted(len(records), 'column')}"
+    parts: list[Part] = [Heading(f"{description.source_name}: {size}")]
+    response = description.response
+    in_order = sorted(records, key=lambda record: record["column"] != response)
+    header = ("column", "kind", "missing", "levels", *_MEASURES)
+    parts.append(Table(header, list(map(_summary_row, in_order)), "llrrrrrrr"))
+    if ranked := [record for record in records if record.get("pre") is not None]:
+        parts += [
+            Heading(f"What each column explains of {response}, alone", level=2),
+            Table(("term", "PRE", "adjusted", "rows lost"), list(map(_ranking_row, ranked))),
+            Paragraph(
+                "PRE is the share of the squared error about the mean that the term removes. "
+                "The adjusted figure allows for what its levels would remove by chance."
+            ),
+        ]
+    notes = [f"{record['column']}: {record['note']}" for record in in_order if record["note"]]
+    if notes := [*notes, *description.notes]:
+        parts += [Heading("Notes", level=2), Bullets(notes)]
+    return Document(*parts)
+
+
+def _summary_row(record: dict[str, Any]) -> list[str]:
+    levels = "" if record["levels"] is None else f"{record['levels']:,}"
+    row = [record["column"], record["kind"], f"{record['missing']:,}", levels]
+    if (label := record["commonest"]) is not None:
+        short = label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
+        return [*row, f"commonest: {short}"]
+    if record["mean"] is None:
+        return [*row, ""]
+    if record["kind"] == "date":
+        days = np.floor([record[name] for name in ("min", "max", "median")])
+        return [*row, "{} to {}, median {}".format(*iso_labels(days))]
+    return [*row, *(numbers.number(record[name]) for name in _MEASURES)]
+
+
+def _ranking_row(record: dict[str, Any]) -> list[str]:
+    shares = (numbers.share(record[name], 3) for name in ("pre", "adj_pre"))
+    return [record["term"], *shares, f"{record['rows_lost']:,}"]
