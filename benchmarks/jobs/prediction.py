@@ -102,7 +102,10 @@ JOBS = [
         "predict",
         "Predictions with ranges, 1,000,000 rows x 10",
         many_rows,
-        [Target(5, "statsmodels", ["statsmodels formula", "statsmodels arrays"])],
+        [
+            Target(5, "statsmodels formula", ["statsmodels formula"]),
+            Target(5, "statsmodels arrays", ["statsmodels arrays"]),
+        ],
     ),
     Job(
         "predict-one",

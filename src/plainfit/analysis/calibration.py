@@ -23,6 +23,7 @@ _REJECTS_AT = 0.001
 _MOST_GROUPS, _GROUP_ROWS = 20, 100
 # A group's own quantile counts for half when it has this many rows in the tail.
 _TAIL_ROWS = 10
+_MANY_ROWS = 500
 _TAILS = (
     *(0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.015, 0.025, 0.035),
     *(0.05, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45),
@@ -67,12 +68,13 @@ class Calibration:
 
     def band(self, low_share: float, high_share: float) -> "Band":
         if not len(self.knots):
-            return Band(None, np.array([self.textbook(low_share) + 1j * self.textbook(high_share)]))
-        ends = self.curve(low_share) + 1j * self.curve(high_share)
-        far = 1e6 * (self.knots[-1] - self.knots[0]) or 1.0
-        beyond = ends[[0, -1]] + far * self.growth * (ends[[0, -1]] - self.centres * (1 + 1j))
-        knots = np.concatenate([self.knots[:1] - far, self.knots, self.knots[-1:] + far])
-        return Band(knots, np.concatenate([beyond[:1], ends, beyond[1:]]))
+            ends = np.array([[self.textbook(low_share)], [self.textbook(high_share)]])
+            return Band(self.knots, ends, np.zeros((2, 1)))
+        ends = np.array([self.curve(low_share), self.curve(high_share)])
+        outward = self.growth * (ends[:, [0, -1]] - self.centres)
+        slopes = np.hstack([-outward[:, :1], np.diff(ends) / np.diff(self.knots), outward[:, 1:]])
+        start = np.maximum(np.arange(len(self.knots) + 1) - 1, 0)
+        return Band(self.knots, ends[:, start] - slopes * self.knots[start], slopes)
 
     def at_level(self, level: float) -> "Band":
         return self.band((1 - level) / 2, (1 + level) / 2)
@@ -83,21 +85,33 @@ class Calibration:
         for _ in range(40):
             middle = (low + high) / 2
             share = float(ndtr(middle))
-            quantile = np.ravel(self.band(share, share).at(np.array([fitted]))[0])[0]
+            quantile = self.band(share, share).at(np.array([fitted]))[0, 0]
             low, high = (middle, high) if quantile < residual else (low, middle)
         return float(ndtr(low))
 
 
 @dataclass(frozen=True)
 class Band:
-    """Two quantiles, as the parts of complex numbers, so that one search interpolates both."""
+    """A low and a high quantile: a line for each, in each stretch that the knots mark off."""
 
-    knots: Floats | None
-    ends: np.ndarray[tuple[int, ...], np.dtype[np.complex128]]
+    knots: Floats
+    intercepts: Floats
+    slopes: Floats
 
-    def at(self, fitted: Floats) -> tuple[Floats, Floats]:
-        ends = self.ends if self.knots is None else np.interp(fitted, self.knots, self.ends)
-        return ends.real, ends.imag
+    def at(self, fitted: Floats) -> Floats:
+        """The low quantiles above the high ones. Without knots, one pair serves every row."""
+        if not len(self.knots):
+            return self.intercepts
+        if len(fitted) < _MANY_ROWS:
+            stretch = self.knots.searchsorted(fitted, side="right")
+        else:
+            # Among so few knots, comparing with all of them is five times as fast as searching.
+            passed = (fitted >= self.knots[:, None]).view(np.uint8)
+            stretch = passed.sum(axis=0, dtype=np.uint8).astype(np.intp)
+        found: Floats = self.slopes.take(stretch, axis=1, mode="clip")
+        found *= fitted
+        found += self.intercepts.take(stretch, axis=1, mode="clip")
+        return found
 
 
 def calibrate(

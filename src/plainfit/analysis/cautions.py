@@ -6,11 +6,12 @@ from math import inf
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from plainfit.analysis.profile import Profile, predictor_columns
 from plainfit.analysis.spreads import Spread
 from plainfit.blocks import Block, Codes, ColumnType, Values
-from plainfit.core import Floats, Indices, Mask
+from plainfit.core import Floats, Mask
 from plainfit.core.moments import positions
 from plainfit.design.dates import iso_labels
 from plainfit.design.design import SINGLE_TOLERANCE, Design, NewRows
@@ -27,7 +28,7 @@ class Notes:
 
     def __init__(self, rows: int) -> None:
         self._rows = rows
-        self._codes: Indices | None = None
+        self._codes: NDArray[np.uint32] | None = None
         self._texts = [""]
 
     def add(self, rows: Mask | None, sentence: str) -> None:
@@ -35,37 +36,53 @@ class Notes:
         index = np.arange(self._rows) if rows is None else rows.nonzero()[0]
         if not len(index):
             return
-        if self._codes is None:
-            self._codes = np.zeros(self._rows, dtype=np.intp)
-        before = self._codes[index]
+        codes = self._coded()
+        before = codes[index]
         used = np.bincount(before).nonzero()[0]
         after = np.zeros(used[-1] + 1, dtype=np.intp)
         after[used] = np.arange(len(used)) + len(self._texts)
-        self._codes[index] = after[before]
+        codes[index] = after[before]
         self._texts += [f"{self._texts[code]} {sentence}".lstrip() for code in used.tolist()]
 
     def add_by_label(self, rows: Mask, category: Codes, before: str, after: str) -> None:
         """A sentence that names each row's label."""
         if not rows.any():
             return
-        if self._codes is None:
-            self._codes = np.zeros(self._rows, dtype=np.intp)
+        codes = self._coded()
         count = len(category.labels)
         pairs, which = np.unique(
-            self._codes[rows] * count + category.codes[rows], return_inverse=True
+            codes[rows].astype(np.intp) * count + category.codes[rows], return_inverse=True
         )
-        self._codes[rows] = which + len(self._texts)
+        codes[rows] = which + len(self._texts)
         for pair in pairs.tolist():
             text = category.labels[pair % count]
             shown = text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 3]}..."
             self._texts.append(f"{self._texts[pair // count]} {before}{shown!r}{after}".lstrip())
 
+    @classmethod
+    def joined(cls, parts: Sequence["Notes"]) -> "Notes":
+        """For consecutive runs of rows."""
+        whole, start = cls(sum(part._rows for part in parts)), 0
+        for part in parts:
+            if part._codes is not None:
+                noted = (part._codes != 0).nonzero()[0]
+                whole._coded()[start + noted] = part._codes[noted] + len(whole._texts) - 1
+                whole._texts += part._texts[1:]
+            start += part._rows
+        return whole
+
     def series(self) -> pl.Series:
         if self._codes is None:
-            return _NO_NOTE if self._rows == 1 else _NO_NOTE.clear(self._rows)
+            return _NO_NOTE if self._rows == 1 else _NO_NOTE.new_from_index(0, self._rows)
         if self._rows == 1:
             return pl.Series("note", [self._texts[self._codes[0]]], dtype=pl.String)
-        return pl.Series("note", [None, *self._texts[1:]], dtype=pl.String).gather(self._codes)
+        texts = pl.Series("note", [None, *self._texts[1:]], dtype=pl.String)
+        return texts.gather(pl.Series(self._codes))
+
+    def _coded(self) -> NDArray[np.uint32]:
+        if self._codes is None:
+            self._codes = np.zeros(self._rows, dtype=np.uint32)
+        return self._codes
 
 
 @dataclass(frozen=True)
@@ -92,17 +109,21 @@ class Limits:
             f"{subject} is above the range of the data ({low} to {high}).",
         )
 
-    def check(self, values: Floats, notes: Notes, among: Mask | None = None) -> Mask | None:
-        """The rows that are outside, if there may be any."""
-        if len(values) == 1 and self.low <= values.item() <= self.high:
-            return None
-        if self.low <= values.min().item() and values.max().item() <= self.high:
-            return None
-        wide = np.asarray(values, dtype=np.float64)
-        below, above = wide < self.low, wide > self.high
-        for rows, sentence in ((below, self.too_low), (above, self.too_high)):
-            notes.add(rows if among is None else rows & among, sentence)
-        return below | above
+    def check(self, values: Floats, notes: Notes) -> list[Mask]:
+        """Note the rows beyond each end, and return them."""
+        if len(values) == 1:
+            least = most = values.item()
+        else:
+            least, most = values.min().item(), values.max().item()
+        found = []
+        # A gap makes both NaN, and then the rows have to be looked at.
+        if not least >= self.low:
+            found.append(values < np.float64(self.low))
+            notes.add(found[-1], self.too_low)
+        if not most <= self.high:
+            found.append(values > np.float64(self.high))
+            notes.add(found[-1], self.too_high)
+        return found
 
 
 class Inputs:
@@ -127,16 +148,18 @@ class Inputs:
             if profile.categories.get(name) and name in numeric and Column(name) not in plan.factors
         }
 
-    def outside(self, block: Block, notes: Notes) -> Mask | None:
+    def outside(self, block: Block, notes: Notes) -> list[Mask]:
         """Note the rows that can be predicted, but only by going beyond the data."""
-        found = [limits.check(_numbers(block, n), notes) for n, limits in self._limits.items()]
+        found = []
+        for name, limits in self._limits.items():
+            found += limits.check(_numbers(block, name), notes)
         for name, levels in self._compared.items():
             category = block.columns[name]
             assert isinstance(category, Codes)
             unseen = np.append(positions(category.labels, levels) < 0, False)[category.codes]
             notes.add_by_label(unseen, category, f"{name} is ", ", which is not in the data.")
             found.append(unseen)
-        return _any([rows for rows in found if rows is not None])
+        return found
 
     def unusable(self, block: Block, new: NewRows, notes: Notes) -> Mask:
         """Note the rows that have a missing, undefined or unseen value."""
@@ -206,10 +229,6 @@ def _numbers(block: Block, name: str) -> Floats:
     values = block.columns[name]
     assert not isinstance(values, Codes)
     return values
-
-
-def _any(masks: Sequence[Mask]) -> Mask | None:
-    return np.logical_or.reduce(masks) if masks else None
 
 
 def _shown(value: float) -> str:

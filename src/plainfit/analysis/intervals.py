@@ -14,6 +14,9 @@ from plainfit.core.matrix import Matrix
 from plainfit.fitting.record import Fit
 
 _NEGLIGIBLE = 1e-13
+_SIDES = np.array([[-1.0], [1.0]])
+# Up to here, writing out a few rows' dummies costs less than the calls that avoid it.
+_FEW_ROWS, _FEW_COLUMNS = 16, 200
 
 
 def algebra_with(fit: Fit, whitener: Floats) -> RowAlgebra:
@@ -26,6 +29,24 @@ def algebra_with(fit: Fit, whitener: Floats) -> RowAlgebra:
     return RowAlgebra.of(replace(fit, solution=solution))
 
 
+class Projection:
+    """Each row's shifted fit, and its variance over sigma squared, from one product."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._algebra = algebra = algebra_with(fit, fit.solution.whitener)
+        self._both = np.vstack([algebra.shifted, algebra.whitener.T]).copy(order="C").T
+        self._in_full = None
+        if fit.design.layout.width <= _FEW_COLUMNS:
+            self._in_full = np.vstack([algebra.shifted, fit.solution.whitener.T]).copy(order="C")
+
+    def of(self, matrix: Matrix) -> tuple[Floats, Floats]:
+        if self._in_full is not None and matrix.rows <= _FEW_ROWS:
+            both = self._in_full @ (matrix.to_dense() if matrix.coded else matrix.dense)
+            return both[0], np.vecdot(whitened := both[1:].T, whitened)
+        both = matrix.times(self._both)
+        return both[0], self._algebra.variance(matrix, both[1:])
+
+
 class Intervals:
     def __init__(self, study: Study, calibration: Calibration) -> None:
         self._fit, self._errors = study.fit, study.errors
@@ -33,17 +54,21 @@ class Intervals:
         self._noise = residual_variance(study.fit)
         self._band = lru_cache(maxsize=16)(calibration.at_level)
 
-    def calibrated(self, level: float, fitted: Floats, reach: Floats) -> tuple[Floats, Floats]:
-        low, high = self._band(level).at(fitted)
-        return fitted + reach * low, fitted + reach * high
+    def calibrated(self, level: float, fitted: Floats, reach: Floats) -> Floats:
+        """The low ends above the high ones."""
+        ends = self._band(level).at(fitted) * reach
+        ends += fitted
+        return ends
 
     def textbook(
         self, level: float, fitted: Floats, matrix: Matrix, variance: Floats, own: Floats | float
-    ) -> tuple[Floats, Floats]:
+    ) -> Floats:
         """`own` is the variance of the row itself, over sigma squared: zero for its mean."""
         of_fit = self._noise * variance if self._errors is None else self._robust(matrix, variance)
         half = t_multiplier(level, self._df) * np.sqrt(of_fit + self._noise * own)
-        return fitted - half, fitted + half
+        ends: Floats = _SIDES * half
+        ends += fitted
+        return ends
 
     def _robust(self, matrix: Matrix, variance: Floats) -> Floats:
         known, unknown = self._robust_algebras

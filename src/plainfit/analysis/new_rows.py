@@ -1,20 +1,42 @@
 """Open a table of rows that a model has not seen, reading its columns as the model's were read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from plainfit.blocks import ColumnType
+from plainfit.blocks import Block, Codes, ColumnType, Values
 from plainfit.design.plan import Plan
 from plainfit.errors import PlainfitError, counted, listed, suggestion
 from plainfit.fitting.record import Fit
 from plainfit.passes.dataset import Dataset
 from plainfit.sources import array_source, as_source
 from plainfit.sources.base import MissingColumn, Request, Source
+from plainfit.sources.labels import tidy
 
 _TEXT = ColumnType("category")
+_PLAIN = frozenset({float, int, str, bool, type(None)})
+_FIRST = np.zeros(1, dtype=np.intp)
+
+
+def lone_row(new: Any, names: Sequence[str], types: Mapping[str, ColumnType]) -> Block | None:
+    """A dict of single values that need no reading rule, without the cost of opening a table."""
+    if type(new) is not dict or not _PLAIN.issuperset(map(type, new.values())):
+        return None
+    columns: dict[str, Values] = {}
+    for name in names:
+        value, kind = new.get(name), types[name].kind
+        if kind == "category" and isinstance(value, str) and (level := tidy(value)):
+            columns[name] = Codes(_FIRST, (level,))
+        elif (kind == "boolean" and isinstance(value, bool)) or (
+            kind == "number"
+            and (type(value) is float or (type(value) is int and abs(value) < 2**53))
+        ):
+            columns[name] = np.array([value], dtype=np.float64)
+        else:
+            return None
+    return Block(1, columns)
 
 
 def source_of(fit: Fit, new: Any, names: Sequence[str]) -> Source:

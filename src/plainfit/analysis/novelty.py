@@ -42,9 +42,11 @@ def largest(values: Floats, count: int) -> Floats:
     return np.sort(np.partition(values, -count)[-count:] if len(values) > count else values)
 
 
-def unseen(values: Floats, most_novel: Floats, rounding: float) -> Mask:
-    """The rows as far out as the data's outliers, other than those outliers themselves."""
+def unseen(values: Floats, most_novel: Floats, rounding: float) -> Mask | None:
+    """The rows as far out as the data's outliers, other than those outliers themselves, if any."""
     found: Mask = values > most_novel[0] + rounding
-    if found.any():
-        found[found] = np.abs(values[found, None] - most_novel).min(axis=1) > rounding
+    far = found.nonzero()[0]
+    if not len(far):
+        return None
+    found[far] = np.abs(values[far, None] - most_novel).min(axis=1) > rounding
     return found

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,8 +12,8 @@ import polars as pl
 
 from plainfit.analysis.cautions import Inputs, Limits, Notes, note_filter
 from plainfit.analysis.estimability import Estimability
-from plainfit.analysis.intervals import Intervals, algebra_with
-from plainfit.analysis.new_rows import open_new, source_of
+from plainfit.analysis.intervals import Intervals, Projection
+from plainfit.analysis.new_rows import lone_row, open_new, source_of
 from plainfit.analysis.novelty import novelty, rarities, unseen
 from plainfit.analysis.profile import predictor_columns, profile
 from plainfit.analysis.response import response_of
@@ -27,6 +28,7 @@ from plainfit.passes.loop import pieces
 
 _INTERVALS = ("calibrated", "prediction", "confidence", None)
 _CACHED_CELLS = 400_000
+_EMPTY = np.empty(0)
 _UNDETERMINED = (
     "The data cannot tell: it has no rows like this one, since some of the model's terms only "
     "ever varied together, or never varied."
@@ -68,13 +70,6 @@ class Predicted(NamedTuple):
     reach: Floats
     """sqrt(1 / weight + leverage): what the calibration's quantiles are multiplied by."""
 
-    def frame(self) -> pl.DataFrame:
-        numbers = [
-            pl.Series(name, values, nan_to_null=True)
-            for name, values in zip(self._fields[:3], self[:3], strict=True)
-        ]
-        return pl.DataFrame([*numbers, self.notes.series()])
-
 
 def predict(
     study: Study,
@@ -87,6 +82,8 @@ def predict(
     options = Options(interval, level, mean)
     options.check(study)
     model = predictor(study)
+    if (row := model.lone_row(new)) is not None:
+        return model.frame(options, row)
     frames = model.open(new).settled(lambda data: list(model.frames(data, options)))
     return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
 
@@ -108,7 +105,7 @@ class Predictor:
         filtered = () if plan.where is None else columns_of(plan.where)
         self._optional = [name for name in filtered if name not in columns_of(plan.terms.response)]
         self._optional += filter(None, [self._weights])
-        self._algebra = algebra_with(fit, fit.solution.whitener)
+        self._projection = Projection(fit)
         self._intervals = Intervals(study, found.calibration)
         self._inputs = Inputs(fit.design, found)
         self._estimability = Estimability.of(fit)
@@ -121,15 +118,24 @@ class Predictor:
         source = source_of(self.fit, new, self.columns)
         return open_new(self.fit.design.plan, source, self.columns, self._optional, texts)
 
+    def lone_row(self, new: Any) -> Block | None:
+        return lone_row(new, (*self.columns, *self._optional), self.fit.design.plan.types)
+
     def frames(self, data: Dataset, options: Options) -> Iterator[pl.DataFrame]:
         """The table of predictions, a block at a time."""
         return data.stream(partial(self.frame, options))
 
     def frame(self, options: Options, block: Block) -> pl.DataFrame:
         if block.rows <= self._most_rows:
-            return self.predicted(options, block).frame()
-        frames = [self.predicted(options, piece).frame() for piece in self.pieces(block)]
-        return pl.concat(frames, rechunk=False)
+            return _table(*self.predicted(options, block)[:4])
+        numbers, notes, start = np.empty((3, block.rows)), [], 0
+        for piece in self.pieces(block):
+            found = self.predicted(options, piece)
+            for column, values in zip(numbers, found[:3], strict=True):
+                column[start : start + piece.rows] = values
+            notes.append(found.notes)
+            start += piece.rows
+        return _table(numbers[0], numbers[1], numbers[2], Notes.joined(notes))
 
     def pieces(self, block: Block) -> Iterator[Block]:
         """Short enough for their columns to stay in the cache."""
@@ -138,40 +144,51 @@ class Predictor:
     def predicted(self, options: Options, block: Block) -> Predicted:
         notes = Notes(block.rows)
         if not block.rows:
-            none = np.empty(0)
-            return Predicted(none, none, none, notes, none, none)
+            return Predicted(_EMPTY, _EMPTY, _EMPTY, notes, _EMPTY, _EMPTY)
         with np.errstate(all="ignore"):
             new = self.fit.design.new_rows(block)
-            fitted = self._fitted(block, new, notes)
-            variance = self._algebra.variance(new.matrix)
+            shifted, variance = self._projection.of(new.matrix)
+            fitted = self._fitted(shifted, block, new, notes)
             self._note_extrapolation(block, new, fitted, variance, notes)
             prediction = self._in_own_units(fitted, options.mean)
             self._outcome_limits[bool(options.mean)].check(prediction, notes)
-            own = self._own_variance(options, block, notes)
-            reach = np.sqrt(variance + own)
-            if options.interval is None:
-                ends = (np.full(block.rows, np.nan),) * 2
-            elif options.interval == "calibrated":
-                ends = self._intervals.calibrated(options.level, fitted, reach)
-            else:
-                ends = self._intervals.textbook(options.level, fitted, new.matrix, variance, own)
-            of_mean = options.mean and options.interval == "confidence"
-            low, high = (self._in_own_units(end, of_mean) for end in ends)
-            if self.response.falls:
-                low, high = high, low
+            low, high, reach = self._range(options, block, new, fitted, variance, notes)
             if self.fit.design.plan.where is not None:
                 note_filter(self.fit.design, block, notes)
             found = Predicted(prediction, low, high, notes, fitted, reach)
-            if not _all_finite(prediction if options.interval is None else high - low):
-                found = self._with_gaps_noted(options, found)
-        return found
+            if _all_finite(prediction) and (options.interval is None or _all_finite(high - low)):
+                return found
+            return self._with_gaps_noted(options, found)
 
-    def _fitted(self, block: Block, new: NewRows, notes: Notes) -> Floats:
-        fitted = self._algebra.shifted_fit(new.matrix) + self.fit.design.shifts.response
+    def _range(
+        self,
+        options: Options,
+        block: Block,
+        new: NewRows,
+        fitted: Floats,
+        variance: Floats,
+        notes: Notes,
+    ) -> tuple[Floats, Floats, Floats]:
+        """The low ends, the high ends and, for a calibrated range, its reach."""
+        if options.interval is None:
+            none = np.full(block.rows, np.nan)
+            return none, none, none
+        own = 0.0 if options.interval == "confidence" else self._own_variance(block, notes)
+        if options.interval == "calibrated":
+            reach = np.sqrt(variance + own)
+            ends = self._intervals.calibrated(options.level, fitted, reach)
+        else:
+            reach = _EMPTY
+            ends = self._intervals.textbook(options.level, fitted, new.matrix, variance, own)
+        ends = self._in_own_units(ends, options.mean and options.interval == "confidence")
+        return (ends[1], ends[0], reach) if self.response.falls else (ends[0], ends[1], reach)
+
+    def _fitted(self, shifted: Floats, block: Block, new: NewRows, notes: Notes) -> Floats:
+        fitted = shifted + self.fit.design.shifts.response
         if new.offset is not None:
             fitted += new.offset
         unusable: Mask | None = None
-        if not _all_finite(fitted) or any(levels.min() < 0 for levels in new.levels):
+        if not _all_finite(fitted) or any(-1 in levels for levels in new.levels):
             unusable = self._inputs.unusable(block, new, notes)
             overflowed = ~np.isfinite(fitted) & ~unusable
             notes.add(overflowed, "The values are too large to work with.")
@@ -187,18 +204,18 @@ class Predictor:
         self, block: Block, new: NewRows, fitted: Floats, variance: Floats, notes: Notes
     ) -> None:
         outside = self._inputs.outside(block, notes)
-        if len(self.columns) > 1:
-            values = novelty(variance, new.levels, self._rarity)
-            novel = unseen(values, self.profile.novelty, self._rounding)
-            if novel.any():
-                novel &= ~np.isnan(fitted)
-                notes.add(novel if outside is None else novel & ~outside, _NOVEL)
+        if len(self.columns) < 2:
+            return
+        values = novelty(variance, new.levels, self._rarity)
+        novel = unseen(values, self.profile.novelty, self._rounding)
+        if novel is not None:
+            for explained in (*outside, np.isnan(fitted)):
+                novel &= ~explained
+            notes.add(novel, _NOVEL)
 
-    def _own_variance(self, options: Options, block: Block, notes: Notes) -> Floats | float:
+    def _own_variance(self, block: Block, notes: Notes) -> Floats | float:
         """The variance of a row about its mean, over sigma squared."""
         name = self._weights
-        if options.interval in (None, "confidence"):
-            return 0.0
         if name is None:
             return 1.0
         weights = np.asarray(block.columns.get(name, np.full(block.rows, np.nan)), np.float64)
@@ -232,5 +249,14 @@ class Predictor:
         return Limits.of(subject, spread, type_, margin)
 
 
+def _table(prediction: Floats, low: Floats, high: Floats, notes: Notes) -> pl.DataFrame:
+    rest = [_series("low", low), _series("high", high), notes.series()]
+    return _series("prediction", prediction).to_frame().hstack(rest)
+
+
+def _series(name: str, values: Floats) -> pl.Series:
+    return pl.Series(name, values, nan_to_null=not _all_finite(values))
+
+
 def _all_finite(values: Floats) -> bool:
-    return bool(np.isfinite(values).all())
+    return isfinite(values[0]) if len(values) == 1 else bool(np.isfinite(values).all())

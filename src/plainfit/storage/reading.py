@@ -137,6 +137,8 @@ def _solution(fields: Fields, width: int) -> Solution:
     root[moved] = fields.matrix("root", len(moved), rank)
     if not (np.isfinite(whitener).all() and whitener[kept, np.arange(rank)].all()):
         raise fields.wrong("whitener")
+    if fields.flag("column_major"):
+        root, whitener = np.asfortranarray(root), np.asfortranarray(whitener)
     return Solution(
         kept=kept,
         estimates=fields.numbers("estimates", width),
@@ -222,7 +224,7 @@ def _spread(fields: Fields) -> Spread:
 
 def _calibration(fields: Fields) -> Calibration:
     knots, shares = fields.numbers("knots"), fields.numbers("shares")
-    if (np.diff(knots) < 0).any():
+    if len(knots) > 255 or (np.diff(knots) <= 0).any():
         raise fields.wrong("knots")
     if len(knots) and (len(shares) < 2 or (np.diff([0, *shares, 1]) <= 0).any()):
         raise fields.wrong("shares")

@@ -71,7 +71,7 @@ def _rows_to_guess(fit: Fit) -> Indices:
 
 def _first_columns(kept: Mask, rows: Indices) -> Indices:
     """For each row, the first column past its diagonal."""
-    return np.cumsum(kept)[rows]
+    return kept.astype(np.intp).cumsum()[rows]
 
 
 def _guess(lean: Floats, others: Floats, first: Indices) -> Floats:

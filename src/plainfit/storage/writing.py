@@ -123,6 +123,8 @@ def _solution(fit: Fit) -> Record:
         "root_rows": np.flatnonzero(moved).tolist(),
         "root": matrix(solution.root[moved]),
         "null": matrix(solution.null),
+        # Sums along a row round differently when the rows are not contiguous.
+        "column_major": not solution.root.flags.c_contiguous,
     }
 
 
