@@ -1,0 +1,70 @@
+"""The fit in plain sentences, in the data's units."""
+
+from dataclasses import dataclass
+
+from plainfit.analysis.explanation.effects import Effect, effects
+from plainfit.analysis.study import Study
+from plainfit.errors import counted, listed
+from plainfit.render.document import Bullets, Document, Equation, Heading, Paragraph, Part
+from plainfit.render.equation import equation
+from plainfit.render.explanation import overall
+from plainfit.render.explanation.terms import Passage, passage
+from plainfit.render.explanation.wording import names
+
+__all__ = ["Explanation", "Passage", "explained", "explanation"]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The pieces, as plain text. A sentence that does not apply is empty."""
+
+    equation: Equation
+    passages: tuple[Passage, ...]
+    left_out: str
+    """On the predictors that a wide model gives no passage."""
+    intercept: str
+    fit: str
+    regression_to_the_mean: str
+    cautions: tuple[str, ...]
+
+
+def explained(study: Study) -> Explanation:
+    return study.cache.get("explanation", lambda: _explained(study))
+
+
+def explanation(study: Study) -> Document:
+    found = explained(study)
+    parts: list[Part] = [Heading("What the model says"), found.equation]
+    for each in found.passages:
+        parts += [Paragraph(each.sentence), *([Bullets(each.details)] if each.details else [])]
+    closing = (found.left_out, found.intercept, found.fit, found.regression_to_the_mean)
+    parts += map(Paragraph, filter(None, closing))
+    if found.cautions:
+        parts += [Heading("How to read this", level=2), Bullets(found.cautions)]
+    return Document(*parts)
+
+
+def _explained(study: Study) -> Explanation:
+    shown, others = effects(study)
+    left_out = ""
+    if others:
+        left_out = (
+            f"Those are the {len(shown)} predictors with the clearest links. The table of "
+            f"coefficients has {counted(len(others), 'other')}: {listed(names(others), most=5)}."
+        )
+    has_terms, has_open_range = any(e.moves for e in shown), any(map(_has_open_range, shown))
+    return Explanation(
+        equation(study),
+        tuple(passage(study, effect) for effect in shown),
+        left_out,
+        overall.intercept_in_words(study),
+        overall.fit_in_words(study),
+        overall.regression_to_the_mean(study),
+        tuple(overall.cautions(study, has_terms, has_open_range)),
+    )
+
+
+def _has_open_range(effect: Effect) -> bool:
+    changes = [move.change for move in effect.moves]
+    changes += [change for each in effect.moderations for _, change in each.changes]
+    return any(change.low < 0 < change.high for change in changes)

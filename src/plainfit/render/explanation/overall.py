@@ -1,0 +1,220 @@
+"""Sentences on the model as a whole: its intercept, how well it fits, and how to read it."""
+
+from collections.abc import Iterator
+from math import isfinite, isnan
+
+from plainfit.analysis.explanation.contrasts import Estimate
+from plainfit.analysis.explanation.inputs import Input
+from plainfit.analysis.explanation.intercept import Intercept, intercept, is_logged
+from plainfit.analysis.explanation.quality import correlation, misses
+from plainfit.analysis.profile import profile
+from plainfit.analysis.statistics import QuantileStats, statistics
+from plainfit.analysis.study import Study
+from plainfit.design.design import Design
+from plainfit.errors import listed
+from plainfit.fitting.record import Fit
+from plainfit.formula import Call, Literal, label, spell
+from plainfit.render.explanation.wording import RANGE, Wording, named, setting, shown
+from plainfit.render.numbers import percent, rounded, share
+
+_MOST_NAMED = 5
+
+
+def intercept_in_words(study: Study) -> str:
+    fit, found = study.fit, intercept(study)
+    words, plan = Wording(fit), fit.design.plan
+    if found is None:
+        if plan.spans_constant:
+            return "There is no intercept: the levels' own coefficients take its place."
+        return (
+            f"There is no intercept, so the fit is forced to give {words.written} a value of zero "
+            f"where every term is zero{_before_offset(fit)}."
+        )
+    as_fitted = words.level(found.estimate, as_fitted=True)
+    if found.origin is None:
+        return (
+            f"The intercept is {as_fitted}. It sets the height of the fit, and is best not read "
+            "as a prediction: in no plain case are all the other terms zero."
+        )
+    if not (found.origin or plan.terms.offsets):
+        return _lone_intercept(fit, found.estimate, words)
+    settings = [setting(each, value) for each, value in found.origin.items()]
+    where = f" where {listed(settings)}" if settings else ""
+    if len(settings) > _MOST_NAMED:
+        where = " where every numeric term is zero"
+        where += " and every category is at its baseline" if plan.factors else ""
+    if plan.terms.offsets:
+        sentence = f"The intercept, {as_fitted}, is the predicted {words.written}{where}"
+        return " ".join([f"{sentence}{_before_offset(fit)}.", *_centering(fit, found, words)])
+    sentence = (
+        f"The intercept gives the prediction of {words.predicted}{where}: "
+        f"{words.level(found.estimate)}."
+    )
+    return " ".join([sentence, *_centering(fit, found, words)])
+
+
+def _before_offset(fit: Fit) -> str:
+    return ", before the offset is added" if fit.design.plan.terms.offsets else ""
+
+
+def _lone_intercept(fit: Fit, estimate: Estimate, words: Wording) -> str:
+    weighted = "weighted " if fit.design.plan.specification.weights else ""
+    if fit.quantile is not None:
+        meaning = words.predicted.replace("the ", f"the {weighted}", 1)
+    elif words.response.curve:
+        meaning = f"the {weighted}mean of {words.written}, turned back into {words.predicted}"
+    else:
+        meaning = f"the {weighted}mean of {words.written}"
+    return f"Every row gets the same prediction, which is {meaning}: {words.level(estimate)}."
+
+
+def _centering(fit: Fit, found: Intercept, words: Wording) -> Iterator[str]:
+    if not found.outside:
+        return
+    ranges = [
+        f"{named(each)} runs from {shown(each, each.spread.min)} to {shown(each, each.spread.max)}"
+        for each in found.outside[:_MOST_NAMED]
+    ]
+    if len(found.outside) > _MOST_NAMED:
+        ranges = [f"{ranges[0]}, for one"]
+    yield f"That lies outside the data ({'; '.join(ranges)}), so it only anchors the equation."
+    if found.centred is None or isnan(found.centred.value):
+        return
+    if len(found.outside) > _MOST_NAMED:
+        yield "Wrap the numeric terms in center() to move it among the rows; the fit stays the same."
+        return
+    centred = listed([_centred(each, fit.design) for each in found.outside])
+    value = words.level(found.centred, as_fitted=bool(fit.design.plan.terms.offsets))
+    yield f"Write {centred} in the formula, and it gives {value} instead, with the same fit."
+
+
+def _centred(input_: Input, design: Design) -> str:
+    variable = input_.variables[0]
+    if is_logged(input_, design) and isinstance(variable, Call):
+        ratio = Call("/", (input_.node, Literal(input_.typical)))
+        return spell(Call(variable.function, (ratio,)))
+    at = shown(input_, input_.typical) if input_.kind == "date" else input_.typical
+    return spell(Call("center", (input_.node, Literal(at))))
+
+
+def fit_in_words(study: Study) -> str:
+    fit, words = study.fit, Wording(study.fit)
+    stats = study.cache.get("stats", lambda: statistics(study))
+    if not fit.df_residual:
+        return (
+            "There are as many coefficients as rows, so the model passes through every row "
+            "whatever the values. That says nothing of how well it predicts, and there are no ranges."
+        )
+    if not fit.solution.sse:
+        return "The fit is exact: it misses no row, so there is no error to give ranges from."
+    if isinstance(stats, QuantileStats):
+        return _quantile_fit(fit, stats, words)
+    return " ".join(
+        [*_least_squares_fit(fit, stats.r2, stats.df_model, words), *_new_rows(study, words)]
+    )
+
+
+def _least_squares_fit(fit: Fit, r2: float, terms: int, words: Wording) -> Iterator[str]:
+    plan, missed = fit.design.plan, misses(fit)
+    subject = words.written + (" less the offset" if plan.terms.offsets else "")
+    measure = "weighted root mean square" if plan.specification.weights else "root mean square"
+    typical = f"A typical miss ({measure}) is {words.size(missed.model)}"
+    typical += f" in {words.written}" if words.response.curve else ""
+    if plan.terms.intercept and not terms:
+        yield f"{typical}. A model with predictors has that to beat."
+        return
+    if plan.terms.intercept:
+        yield f"The model accounts for {percent(r2)} of the variation in {subject} (R² = {share(r2, 3)})."
+    elif terms:
+        yield (
+            f"R² is {share(r2, 3)}, but with no intercept it is measured against guessing zero, "
+            "and cannot be compared with the usual one."
+        )
+    guess = "the offset plus a constant" if plan.terms.offsets else "the mean"
+    yield f"{typical}, against {words.size(missed.mean)} from guessing {guess} for every row."
+
+
+def _new_rows(study: Study, words: Wording) -> Iterator[str]:
+    """Only where leaving a row out tells something new: in other units, or a larger miss."""
+    found, fit = profile(study), study.fit
+    left_out = found.leave_one_out.rmse
+    is_larger = not fit.design.plan.specification.weights and left_out > 1.05 * misses(fit).model
+    if isfinite(left_out) and (words.response.curve or is_larger):
+        units = f" in {words.response.name} itself" if words.response.curve else ""
+        yield f"When each row is predicted from the others, it is {words.size(left_out)}{units}."
+
+
+def _quantile_fit(fit: Fit, stats: QuantileStats, words: Wording) -> str:
+    plan = fit.design.plan
+    guess = "zero" if not plan.terms.intercept else "one value"
+    guess = f"the offset plus {guess}" if plan.terms.offsets else guess
+    weighted = "weighted " if plan.specification.weights else ""
+    if stats.quantile != 0.5:
+        sentence = f"About {percent(stats.quantile, 6)} of the {weighted}rows lie below the fit."
+        removed = (
+            f" It removes {percent(stats.r1)} of the loss from guessing {guess} for every row."
+        )
+        return sentence + (removed if stats.df_model else "")
+    assert fit.baseline_loss is not None
+    own, other = (
+        words.size(2 * loss / fit.sums.weight) for loss in (stats.loss, fit.baseline_loss)
+    )
+    sentence = f"A typical miss ({weighted}mean absolute error) is {own}"
+    sentence += f" in {words.written}" if words.response.curve else ""
+    if not stats.df_model:
+        return f"{sentence}. A model with predictors has that to beat."
+    guess = "the median" if guess == "one value" else guess
+    return f"{sentence}, against {other} from guessing {guess} for every row: {percent(stats.r1)} less."
+
+
+def regression_to_the_mean(study: Study) -> str:
+    """Empty unless the fit is a line in one numeric term."""
+    found, own = correlation(study.fit), profile(study)
+    if found is None or not found.r or own.response.binary or own.atoms[0].binary:
+        return ""
+    size, written = share(abs(found.r), 2), Wording(study.fit).written
+    weighted = "weighted " if study.fit.design.plan.specification.weights else ""
+    return (
+        f"The {weighted}correlation is r = {'-' if found.r < 0 else ''}{size}. So a row that is "
+        f"one standard deviation ({rounded(found.column_sd)}) above the mean in {found.column} is "
+        f"predicted to be only {size} of one ({rounded(abs(found.r) * found.response_sd)}) "
+        f"{'above' if found.r > 0 else 'below'} the mean in {written}. This is regression to the "
+        "mean: rows that are extreme in one tend to be less extreme in the other."
+    )
+
+
+def cautions(study: Study, has_terms: bool, has_open_range: bool) -> list[str]:
+    fit, words = study.fit, Wording(study.fit)
+    plan, found = fit.design.plan, []
+    if has_terms:
+        found.append(
+            "These are associations among the rows, not causes: changing a predictor need not "
+            f"change {words.response.name}."
+        )
+    if has_open_range:
+        found.append(
+            "A range that runs from less to more does not show that there is no link: the data "
+            "fits any size within it."
+        )
+    if fit.solution.sse and has_terms:
+        errors, kind = study.errors, "mean" if fit.quantile is None else "quantile"
+        sentence = f"Each {RANGE} is for a difference in the {kind}; single rows vary more."
+        if errors is not None and errors.cluster is not None:
+            sentence += f" The ranges allow for rows that share a value of {errors.cluster}."
+        elif errors is not None and fit.quantile is None:
+            sentence += f" The ranges allow for unequal spread ({errors.kind})."
+        found.append(sentence)
+    if words.response.curve and fit.quantile is None:
+        found.append(
+            f"The model is of {words.written}, so what it says of {words.response.name} is about "
+            "a typical row (the median), not the mean."
+        )
+    for node in plan.terms.offsets:
+        found.append(
+            f"The offset, {label(node)}, is added as it stands, with no coefficient to fit."
+        )
+    if weights := plan.specification.weights:
+        found.append(f"Each row counts in proportion to {weights}.")
+    if plan.where is not None:
+        found.append(f"All of this holds only for rows where {spell(plan.where)}.")
+    return found
