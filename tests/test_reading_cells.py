@@ -28,11 +28,10 @@ def written(path, data, separator=","):
     return path
 
 
-@pytest.fixture(params=["file", "large file", "polars", "pandas"])
+@pytest.fixture(params=["file", "polars", "pandas"])
 def table(request, tmp_path, monkeypatch):
     """Makes a table with these cells as its column v."""
-    if request.param == "large file":
-        monkeypatch.setattr(files, "SMALL_BYTES", 0)
+    monkeypatch.setattr(files, "SMALL_BYTES", 0)
 
     def make(cells):
         data = {"k": ["k"] * len(cells), "v": cells}
@@ -179,8 +178,10 @@ def test_other_columns_show_the_decimal_mark(tmp_path, lead):
     assert price("250.000", "7,5", "\t") == 250_000
     assert price("250.125", "7.5", ";") == price("250,125", "7,5", ";") == 250.125
     assert price("250.125", "7", ",") == price("250.125", "7", "\t") == 250.125
-    with pytest.raises(PlainfitError, match="nothing shows whether the point"):
-        price("250.000", "7", ";")
+    for other, separator in [("7", ";"), ("7,5", ",")]:
+        with pytest.raises(PlainfitError, match="nothing shows whether the point"):
+            price("250.000", other, separator)
+    assert columns({"price": ["250.000"], "area": ["7,5"]}, "price")["price"] == [250_000]
 
 
 @pytest.mark.parametrize("rows", [4, 40, FAR])

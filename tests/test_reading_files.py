@@ -138,6 +138,13 @@ def test_a_quote_inside_a_cell_swallows_no_rows(save, lead):
     assert "quote inside a cell" in found.notes
 
 
+def test_with_no_names_to_go_by_data_is_not_silently_taken_for_the_header(save):
+    with pytest.raises(PlainfitError, match="Too many cells in line 2"):
+        columns(save("y,x\na,3,4\nb,5,6\n"))
+    assert "looks like data" in columns(save("1.5,2\n3,4\n")).notes
+    assert list(columns(save("Sales\ntown,2020\na,4\n"))) == ["town", "2020"]
+
+
 def test_short_rows(save):
     found = columns(save("y,x\n1,2\n3\n4,5\n"))
     assert found["x"] == [2, None, 5]
@@ -275,6 +282,7 @@ def test_a_workbook_keeps_every_digit_and_every_word(save):
     }
     typed = workbook(save, Data=[["y"], ["1.234"], ["1.234,5"], ["2,5"], [1.234]])
     assert columns(read(typed, decimal=","))["y"] == [1234, 1234.5, 2.5, 1.234]
+    assert columns(workbook(save, Data=[["y", "x"], ["1.234", "2,5"]]), "y")["y"] == [1234]
     with pytest.raises(PlainfitError, match="'oops' in row 3002 "):
         columns(workbook(save, Data=[["y"], *[[1.5]] * 3_000, ["oops"]]), "y")
 

@@ -68,6 +68,19 @@ def test_a_dot_does_not_pass_over_a_stray_word(tmp_path):
     assert list(plainfit.fit("y ~ x", path).coef.values()) == LINE
 
 
+def test_a_dot_does_not_pass_over_ambiguous_dates():
+    data = {"y": [y for _, y in ROWS], "day": [f"0{x}/09/2024" for x, _ in ROWS]}
+    with pytest.raises(plainfit.PlainfitError, match="date_order"):
+        plainfit.fit("y ~ .", data)
+
+
+def test_labels_that_may_be_one_level_are_pointed_out():
+    data = {"y": [y for _, y in ROWS], "g": ["St", "st", "St.", "None"] * 2}
+    notes = " ".join(plainfit.fit("y ~ g", data).notes)
+    assert "'St' / 'St.' / 'st'" in notes
+    assert "'None' is kept as a level" in notes
+
+
 def run(text, *arguments):
     command = [sys.executable, "-m", "plainfit", "fit", "-", "y ~ x", "--json", "--quick"]
     return subprocess.run([*command, *arguments], input=text, capture_output=True, check=False)

@@ -200,3 +200,5 @@ def test_label_notes():
     assert "'NA' and 'None' are kept as levels" in note
     (note,) = label_notes("road", ["St", "St.", "st", "Ave"])
     assert "'St' / 'St.' / 'st'" in note
+    (note,) = label_notes("weight", [f"{k}.5 kg" for k in range(9)])
+    assert "have a unit" in note

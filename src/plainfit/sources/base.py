@@ -36,6 +36,8 @@ class Table(ABC):
 
     types: Mapping[str, ColumnType]
     """By requested name; with `everything`, all the columns, in the source's order."""
+    header: tuple[str, ...] = ()
+    """The names of all the source's columns, opened or not."""
     rows: int | None
     """The row count, where it is known without reading."""
 

@@ -55,7 +55,7 @@ def numpy_column(array: NDArray[Any]) -> Column:
         view.setflags(write=False)
         single = kind == "f" and array.itemsize < 8
         return Column(BOOLEAN if kind == "b" else SINGLE if single else NUMBER, view.__getitem__)
-    if kind in "Mm":
+    if kind == "M" or (kind == "m" and np.datetime_data(array.dtype)[0] not in "YM"):
         return Column(DATE if kind == "M" else NUMBER, lambda rows: _days(array[rows]))
     if kind in "UST":
         return Column(None, lambda rows: _object_text(array[rows].tolist()))
@@ -243,7 +243,9 @@ def _object_numbers(values: Any) -> NDArray[Any]:
     array = np.array(values if isinstance(values, list) else values.tolist())
     if array.dtype.kind in "fiu":
         return array
-    return np.array(_present(values), dtype=np.float64)
+    # By way of Decimal, an integer past the range of floats is infinite and not an exception.
+    wide = [decimal.Decimal(v) if type(v) is int else v for v in _present(values)]
+    return np.array(wide, dtype=np.float64)
 
 
 def _object_text(values: Any) -> pl.Series:

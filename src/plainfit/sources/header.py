@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from plainfit.errors import PlainfitError
+from plainfit.errors import PlainfitError, listed
 from plainfit.sources.labels import tidy
 from plainfit.sources.options import Options, spelled
-from plainfit.sources.rules import form_of
+from plainfit.sources.rules import NUMBER_FORMS, form_of
 
 # The header is looked for in this many rows, unless `header_row` says where it is.
 HEAD_ROWS = 200
@@ -42,6 +42,10 @@ def find_header(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
     # A column of row names often has no name of its own.
     full = [i for i, n in enumerate(filled) if n and n + (not rows[i][0].strip()) >= usual]
     likely = next((i for i in full[1:20] if _opens_table(rows, filled, i)), full[0])
+    # Rows with more cells than their header must be refused, not taken for the header.
+    above = likely - 1
+    if above >= 0 and 2 * filled[above] >= usual and looks_like_data(rows[likely]):
+        likely = above
     best, most = likely, 0
     for index in dict.fromkeys([likely, *full, *range(len(rows))]):
         held = names_held(named(rows[index]), names)
@@ -58,6 +62,14 @@ def _opens_table(rows: Sequence[Sequence[str]], filled: Sequence[int], index: in
         return False
     words = all(form_of(cell) == "word" for cell in rows[index] if cell.strip())
     return words and any(form_of(cell) not in ("word", "missing") for cell in rows[index + 1])
+
+
+def looks_like_data(row: Sequence[str]) -> bool:
+    """Years and dates are common as column names, and other numbers are not."""
+    return any(
+        form_of(cell) in NUMBER_FORMS and not re.fullmatch("[12][0-9]{3}", cell.strip())
+        for cell in row
+    )
 
 
 def named(row: Sequence[str]) -> tuple[str, ...]:
@@ -97,12 +109,14 @@ def explain_absence(name: str, header: Sequence[str], file: str) -> None:
                 f"{file} was read as one column, {header[0][:60]!r}. If that is several, read it "
                 f"with {spelled('separator', 'tab' if mark == chr(9) else mark)}."
             )
-    numbers = sum(form_of(held) != "word" for held in header)
-    if 2 * numbers > len(header) and form_of(name) == "word":
-        start = ", ".join(header[:4])
-        years = all(re.fullmatch("[12][0-9]{3}", h) for h in header if form_of(h) != "word")
-        if not years:
-            raise PlainfitError(
-                f"No column named {name!r} in {file}, whose first row ({start}) looks like data. "
-                f"If it has no header, name the columns: {spelled('names', ['y', 'x'])}."
-            )
+    if looks_like_data(header) and 2 * sum(form_of(held) != "word" for held in header) > len(
+        header
+    ):
+        raise PlainfitError(f"No column named {name!r}. {headerless(header, file)}")
+
+
+def headerless(header: Sequence[str], file: str) -> str:
+    return (
+        f"The first row of {file} ({listed(header, most=4)}) looks like data. If there is no "
+        f"header, name the columns: {spelled('names', ['y', 'x'])}."
+    )

@@ -1,9 +1,10 @@
 """Text as the levels of a category."""
 
 import datetime
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,8 @@ def _coded_exactly(text: pl.Series) -> Codes:
         found = [position.setdefault(cell, len(position) - 1) for cell in text.to_list()]
         return Codes(np.array(found, np.int32), tuple(c for c in position if c is not None))
     labels = text.unique(maintain_order=True).drop_nulls()
-    codes = text.cast(pl.Enum(labels)).to_physical().cast(pl.Int32).fill_null(-1)
+    positions = np.arange(len(labels), dtype=np.int32)
+    codes = text.replace_strict(labels, positions, default=-1, return_dtype=pl.Int32)
     return Codes(codes.to_numpy(), tuple(labels.to_list()))
 
 
@@ -102,27 +104,43 @@ def tidied(raw: Codes, missing: Collection[str] = ()) -> Codes:
 
 def label_notes(name: str, labels: Iterable[str]) -> list[str]:
     """Sentences on the levels of one category that may not be what the user takes them for."""
-    alike = defaultdict(list)
-    for label in labels:
-        alike[label.casefold().removesuffix(".") or label].append(label)
-    notes = []
-    markers = sorted(
-        label
-        for group in alike.values()
-        for label in group
-        if label.casefold() in MARKERS or label.casefold() == "none"
+    levels = sorted(labels)
+    notes = (note(name, levels) for note in (_marker_note, _twin_note, _unit_note))
+    return [note for note in notes if note]
+
+
+def _marker_note(name: str, levels: Sequence[str]) -> str | None:
+    markers = [level for level in levels if level.casefold() in MARKERS or level.lower() == "none"]
+    if not markers:
+        return None
+    kept = "is kept as a level" if len(markers) == 1 else "are kept as levels"
+    return (
+        f"In {name}, {listed([repr(level) for level in markers])} {kept}. To leave such rows "
+        f"out, read the data with missing={markers!r} (--missing)."
     )
-    if markers:
-        kept = "is kept as a level" if len(markers) == 1 else "are kept as levels"
-        notes.append(
-            f"In {name}, {listed([repr(label) for label in markers])} {kept}. To leave such rows "
-            f"out, read the data with missing={markers!r} (--missing)."
-        )
-    twins = [" / ".join(map(repr, sorted(group))) for group in alike.values() if len(group) > 1]
-    if twins:
-        notes.append(
-            f"In {name}, some labels differ only by letter case or a final period, and are kept "
-            f"as separate levels: {listed(sorted(twins), most=4)}. If they mean the same, spell "
-            "them alike."
-        )
-    return notes
+
+
+def _twin_note(name: str, levels: Sequence[str]) -> str | None:
+    alike = defaultdict(list)
+    for level in levels:
+        plain = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
+        alike[plain.removesuffix(".") or plain].append(repr(level))
+    twins = [" / ".join(group) for group in alike.values() if len(group) > 1]
+    if not twins:
+        return None
+    return (
+        f"In {name}, some labels differ only by letter case, spacing or a final period, and are "
+        f"kept as separate levels: {listed(twins, most=4)}. If they mean the same, spell them "
+        "alike."
+    )
+
+
+def _unit_note(name: str, levels: Sequence[str]) -> str | None:
+    if len(levels) < 8 or not all(re.fullmatch(r"-?\d[\d.,]* ?\D+", level) for level in levels):
+        return None
+    if len({level.lstrip("-0123456789., ") for level in levels}) > 1:
+        return None
+    return (
+        f"{name} is read as a category, since its cells have a unit, as in {levels[0]!r}. Remove "
+        "the unit to fit it as a number."
+    )

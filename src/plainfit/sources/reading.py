@@ -14,7 +14,16 @@ from plainfit.sources.grid import CATEGORY, NUMBER, Chunk, Grid
 from plainfit.sources.labels import tidied
 from plainfit.sources.numerals import Style
 from plainfit.sources.options import Options
-from plainfit.sources.rules import Rule, Tally, decide, is_doubtful, kind_of, shown_style, tally_of
+from plainfit.sources.rules import (
+    Rule,
+    Setting,
+    Tally,
+    decide,
+    is_doubtful,
+    kind_of,
+    shown_style,
+    tally_of,
+)
 from plainfit.sources.totals import is_label
 
 
@@ -36,6 +45,7 @@ class Reading:
         self.options = options
         self.rules: dict[Field, Rule] = {}
         self.kept: dict[Any, list[Block]] = {}
+        self._shown: dict[Style, bool] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -121,14 +131,18 @@ class Reading:
 
     def _decide(self, field: Field, tally: Tally, whole: bool) -> Rule:
         kind = field.remembered or kind_of(tally, field.as_label)
-        neighbours = self._style_of_other_columns if whole else None
-        return decide(tally, kind, self.options, self.grids[0].separator, neighbours)
+        setting = Setting(self.options, self.grids[0].separator, self._shows)
+        return decide(tally, kind, setting, final=whole)
 
-    def _style_of_other_columns(self) -> Style | None:
-        """The decimal mark, if the columns of numbers that show one all agree."""
-        grid = self.grids[0]
-        sample = grid.sample(grid.text_columns())
-        tallies = [tally_of(as_text(cells)) for cells in sample.cells.values()]
-        styles = {shown_style(tally) for tally in tallies if kind_of(tally, False) is NUMBER}
-        styles.discard(None)
-        return styles.pop() if len(styles) == 1 else None
+    def _shows(self, style: Style) -> bool:
+        if style not in self._shown:
+            grid = self.grids[0]
+            sample = grid.sample(grid.text_columns())
+            mark = "[0-9],[0-9]" if style == "comma" else r"[0-9]\.[0-9]"
+            texts = map(as_text, sample.cells.values())
+            tallies = (tally_of(text) for text in texts if text.str.contains(mark).any())
+            self._shown[style] = any(
+                kind_of(tally, as_label=False) is NUMBER and shown_style(tally) == style
+                for tally in tallies
+            )
+        return self._shown[style]

@@ -40,6 +40,23 @@ class Rule(NamedTuple):
     notes: tuple[str, ...] = ()
     """With {} for the column's name."""
 
+    def reads_like(self, other: "Rule") -> bool:
+        return self._replace(final=other.final, bare=other.bare) == other
+
+    def guessing(self) -> "Rule":
+        """With what is ambiguous settled one way or the other."""
+        style: Style = "comma" if self.style == "comma" else "point"
+        return self._replace(style=style, date_order=self.date_order or "dmy")
+
+
+class Setting(NamedTuple):
+    """What is known about a column from outside its cells."""
+
+    options: Options
+    separator: str | None
+    shows: Callable[[Style], bool]
+    """Whether some column of numbers beside it shows this decimal mark."""
+
 
 @lru_cache(maxsize=8_192)
 def form_of(cell: str) -> str:
@@ -127,22 +144,15 @@ def is_doubtful(tally: Tally, rule: Rule) -> bool:
     return False
 
 
-def decide(
-    tally: Tally,
-    kind: ColumnType,
-    options: Options,
-    separator: str | None,
-    neighbours: Callable[[], Style | None] | None,
-) -> Rule:
-    """The rule for a column. `neighbours` is given only if the tally is of every cell."""
-    final = neighbours is not None
+def decide(tally: Tally, kind: ColumnType, setting: Setting, final: bool) -> Rule:
+    """The rule for a column. It is `final` if the tally is of every cell."""
     if kind.kind == "date":
-        return _date_rule(tally, kind, options, final)
+        return _date_rule(tally, kind, setting.options, final)
     if kind.kind != "number":
         return Rule(kind, final)
     symbols = {key.removeprefix("symbol "): n for key, n in tally.items() if "symbol " in key}
     symbol = max(symbols, key=symbols.__getitem__, default="")
-    style, notes = _style(tally, symbol, options, separator, neighbours)
+    style, notes = _style(tally, symbol, setting, final)
     if symbol == "%":
         notes += ("{} is read in percentage points: 12% is 12.",)
     if tally["brackets"]:
@@ -152,28 +162,26 @@ def decide(
 
 
 def _style(
-    tally: Tally,
-    symbol: str,
-    options: Options,
-    separator: str | None,
-    neighbours: Callable[[], Style | None] | None,
+    tally: Tally, symbol: str, setting: Setting, final: bool
 ) -> tuple[Style, tuple[str, ...]]:
-    if options.decimal:
-        return "point" if options.decimal == "." else "comma", ()
+    if setting.options.decimal:
+        return "point" if setting.options.decimal == "." else "comma", ()
     if shown := shown_style(tally):
         return shown, ()
     # Where decimal commas are at home, 250.000 is as likely to be a quarter of a million.
-    continental = separator == ";" or symbol in ("€", "EUR", "R$", "kr", "zł", "Kč")
-    if separator in (",", None) and not continental and not tally["comma?"]:
+    continental = setting.separator == ";" or symbol in ("€", "EUR", "R$", "kr", "zł", "Kč")
+    if not (continental or tally["comma?"] or setting.shows("comma")):
         return "plain", ()
-    if neighbours is None or not tally["point?"] + tally["comma?"]:
+    if not final or not tally["point?"] + tally["comma?"]:
         return "whole", ()
-    nearby = neighbours()
-    if nearby == "comma":
-        return nearby, ("{} is read with a decimal comma, like the other columns: 1.234 is 1234.",)
-    if nearby == "point" and tally["comma?"]:
-        return nearby, ("{} is read with a decimal point, like the other columns: 1,234 is 1234.",)
-    return "whole" if continental and not nearby else "plain", ()
+    point, comma = setting.shows("point"), setting.shows("comma")
+    if point and not comma:
+        note = "{} is read with a decimal point, like the other columns: 1,234 is 1234."
+        return ("point", (note,)) if tally["comma?"] else ("plain", ())
+    # Between commas, a quoted 1,2 may as well be a list, so it proves nothing about other columns.
+    if comma and not point and (setting.separator != "," or not tally["point?"]):
+        return "comma", ("{} is read with a decimal comma, like the other columns: 1.234 is 1234.",)
+    return "plain" if point and not continental else "whole", ()
 
 
 def _date_rule(tally: Tally, kind: ColumnType, options: Options, final: bool) -> Rule:

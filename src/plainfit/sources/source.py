@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from plainfit.errors import PlainfitError, listed
 from plainfit.sources.base import MissingColumn, Request, Source, Table
 from plainfit.sources.grid import Grid, Unusable
-from plainfit.sources.header import explain_absence, positions_of
+from plainfit.sources.header import explain_absence, headerless, looks_like_data, positions_of
 from plainfit.sources.labels import tidy
 from plainfit.sources.options import Options
 from plainfit.sources.reading import Field, Reading
@@ -57,9 +57,10 @@ def _table(reading: Reading, request: Request, find_totals: bool) -> GridTable:
         fields = _with_other_columns(grids, fields, request)
     rules = reading.rules_for(fields)
     strict = frozenset(request.names)
-    return GridTable(
-        reading, fields, rules, strict, find_totals and not request.types, _notes(grids, fields)
-    )
+    notes = _notes(grids, fields)
+    if not strict and grids[0].written and looks_like_data(grids[0].header):
+        notes += (headerless(grids[0].header, grids[0].name),)
+    return GridTable(reading, fields, rules, strict, find_totals and not request.types, notes)
 
 
 def _field(grids: Sequence[Grid], name: str, request: Request) -> Field:

@@ -37,6 +37,7 @@ class GridTable(Table):
 
     def __post_init__(self) -> None:
         self._sample: Block | None = None
+        self.header = self.reading.grids[0].header
         self.types = {name: rule.type for name, rule in self.rules.items()}
         grids = self.reading.grids if self.part is None else [self.reading.grids[self.part[0]]]
         self.rows = 0
@@ -144,7 +145,8 @@ class GridTable(Table):
             if misfit and self._is_total_label(misfit, chunk):
                 total = misfit.row
             elif sampling:
-                continue
+                if misfit:  # a guess keeps an ambiguous column from passing for an empty one
+                    columns[name] = convert(cells, stored, rule.guessing(), missing)[0]
             elif misfit:
                 notes.append(self._refuse(name, misfit, chunk))
             elif not rule.final and _belies_guess(columns[name], field):
@@ -160,19 +162,21 @@ class GridTable(Table):
         if self.rules[name].final:
             return self.rules[name]
         rule = self.reading.settle(self.fields[name])
-        if rule._replace(final=False, bare=False) != self.rules[name]._replace(
-            final=False, bare=False
-        ):
+        if not rule.reads_like(self.rules[name]):
             rules = self.reading.rules_for(self.fields)
             raise Revised(replace(self, rules=rules, part=None))
         return rule
 
     def _refuse(self, name: str, misfit: Misfit, chunk: Chunk) -> str:
         rule = self._settle(name)
-        if name not in self.strict:
-            return f"In {name}, cells that cannot be read as {rule.type.kind}s count as missing."
+        note = f"In {name}, cells that cannot be read as {rule.type.kind}s count as missing."
+        if name not in self.strict and not chunk.first:
+            return note
         remembered = self.fields[name].remembered is not None
-        raise PlainfitError(complaint(name, misfit.cell, chunk.place(misfit.row), rule, remembered))
+        message = complaint(name, misfit.cell, chunk.place(misfit.row), rule, remembered)
+        if name in self.strict:
+            raise PlainfitError(message)
+        return f"{note} {message}"
 
     def _totals_row(
         self, index: int, chunk: Chunk, columns: dict[str, Values], notes: list[str]

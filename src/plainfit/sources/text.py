@@ -58,7 +58,7 @@ def decoded(file: File, encoding: str | None) -> Iterator[IO[str]]:
 def head_of(file: File, options: Options, count: int) -> Head:
     with decoded(file, options.encoding) as stream:
         lines = list(islice(stream, count))
-    if any("\0" in line for line in lines[:2]):
+    if lines and "\0" in lines[0]:
         raise undecodable(file.name, options.encoding)
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     separator = options.separator or _separator(lines, file.name)
