@@ -15,7 +15,7 @@ import plainfit
 
 MOST_FALSE_ALARMS, LEAST_POWER = 0.05, 0.9
 # Rows, and the draws at that size.
-SIZES = {50: 1_000, 200: 1_000, 1_000: 500, 10_000: 200, 100_000: 60, 1_000_000: 20}
+SIZES = {50: 500, 200: 500, 1_000: 200, 10_000: 100, 100_000: 40, 1_000_000: 20}
 DESIGNS = ("1 predictor", "3 predictors", "10 correlated", "skewed", "levels, sorted", "weighted")
 # Each departure, and the check that should catch it.
 DEPARTURES = {

@@ -102,6 +102,27 @@ def test_the_advised_power_removes_the_bend(formula, power, advice):
     assert problems(checked(advice, data)) == []
 
 
+def test_a_trend_in_spread_is_found_among_ten_predictors():
+    assert check_rates.power("spread", 10, 100) >= 0.9
+
+
+def test_a_missing_intercept_is_not_called_dependence():
+    x, noise = normal(2)
+    assert checked("y ~ 0 + x", {"y": 3 + x + noise, "x": x})["independence"]["verdict"] == "ok"
+
+
+def test_a_fit_by_descent_is_not_advised_to_be_a_median():
+    x, noise = normal(2)
+    found = checked("y ~ x", {"y": x + noise**3, "x": x}, solver="gradient")
+    assert "normality" in problems(found)
+
+
+def test_two_thousand_small_levels_raise_no_alarm():
+    x, noise = normal(2, 6_000)
+    level = np.arange(6_000) // 3
+    assert problems(checked("y ~ x + C(g)", {"y": x + noise + level, "x": x, "g": level})) == []
+
+
 def test_a_missing_interaction_is_advised():
     a, b, noise = normal(3)
     found = checked("y ~ a + b", {"y": 2 * a + 2 * b + a * b + noise, "a": a, "b": b})

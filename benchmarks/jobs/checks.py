@@ -1,4 +1,4 @@
-"""The six checks, and the table of rows, on a model that is already fitted."""
+"""The six checks, and the table of rows."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,22 +14,28 @@ from plainfit.analysis.study import Cache
 COMPARED = ("independence", "constant_variance", "normality", "influence", "collinearity")
 
 
-def ours(frame, names, work, answer):
-    def contender(name, table):
-        study = plainfit.fit(data.formula(names), table)._study
-        # A model remembers its results, so each call gets one that has none yet.
-        return call(name, lambda: work(plainfit.Model(replace(study, cache=Cache()))), answer)
-
-    tables = {"plainfit, Polars": frame, "plainfit, pandas": data.as_pandas(frame)}
-    return [contender(name, table) for name, table in tables.items()]
+def tables(frame):
+    return {"plainfit, Polars": frame, "plainfit, pandas": data.as_pandas(frame)}.items()
 
 
-def statsmodels(frame, names, work):
+def check_afresh(model):
+    """A model remembers its results, so each call gets a copy that has none yet."""
+    return plainfit.Model(replace(model._study, cache=Cache())).check().table()
+
+
+def fit_and_rows(formula, table):
+    return plainfit.fit(formula, table).rows()
+
+
+def statsmodels(frame, names, work, *, timing_the_fit):
     def prepare():
         from statsmodels.regression.linear_model import OLS
 
         X = np.asfortranarray(np.column_stack([np.ones(len(frame)), frame.select(names)]))
-        return partial(work, OLS(frame["y"].to_numpy(), X, hasconst=True).fit())
+        y = frame["y"].to_numpy()
+        if timing_the_fit:
+            return lambda: work(OLS(y, X, hasconst=True).fit())
+        return partial(work, OLS(y, X, hasconst=True).fit())
 
     return prepared_call("statsmodels", prepare, dict, slow=True)
 
@@ -83,16 +89,25 @@ def check_entries(scale):
         lambda _: check_answer(fitted.check().table()),
     )
     return Entries(
-        ours=ours(frame, names, lambda model: model.check().table(), check_answer),
-        peers=[statsmodels(frame, names, statsmodels_checks), fit],
+        ours=[
+            call(
+                name, partial(check_afresh, plainfit.fit(data.formula(names), table)), check_answer
+            )
+            for name, table in tables(frame)
+        ],
+        peers=[statsmodels(frame, names, statsmodels_checks, timing_the_fit=False), fit],
     )
 
 
 def rows_entries(scale):
+    """The fit is timed too, since statsmodels does most of the work for leverage in its fit."""
     frame, names = data.table(data.scaled(1_000_000, scale), 10), data.predictors(10)
     return Entries(
-        ours=ours(frame, names, plainfit.Model.rows, rows_answer),
-        peers=[statsmodels(frame, names, statsmodels_rows)],
+        ours=[
+            call(name, partial(fit_and_rows, data.formula(names), table), rows_answer)
+            for name, table in tables(frame)
+        ],
+        peers=[statsmodels(frame, names, statsmodels_rows, timing_the_fit=True)],
     )
 
 
@@ -108,7 +123,7 @@ JOBS = [
     ),
     Job(
         "rows",
-        "rows() on a fitted model, 1,000,000 rows x 10",
+        "a fit and its rows(), 1,000,000 rows x 10",
         rows_entries,
         [Target(2, "the same values", ["statsmodels"])],
     ),

@@ -113,11 +113,14 @@ def _outlier_square(fit: Fit) -> float:
 
 def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
     roots = None if rows.weights is None else np.sqrt(rows.weights)
+    # First, so that the extras can reuse the memory that this frees.
+    leverage = probe.algebra.leverage(rows)
     extras = _extras(probe, rows, roots)
     z, squared = extras[RESIDUAL], extras[SQUARED]
-    with_first = np.array([extras @ column for column in extras[:FITTED_2]]).T
+    # np.dot lets other threads run, where `@` with a small result holds them up.
+    with_first = np.array([np.dot(extras, column) for column in extras[:FITTED_2]]).T
     standouts, outliers = Standouts.of(
-        rows, z, squared, probe.algebra.leverage(rows), probe.outlier_square, probe.leaning
+        rows, z, squared, leverage, probe.outlier_square, probe.leaning
     )
     tame = _moments(with_first)
     if outliers.size:
@@ -128,8 +131,8 @@ def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
     return Diagnostics(
         with_model=_with_model(rows.matrix, extras if roots is None else extras * roots),
         with_first=with_first,
-        squares=np.vecdot(extras, extras),
-        fitted_cross=float(extras[FITTED_2] @ extras[FITTED_3]),
+        squares=np.array([np.dot(column, column) for column in extras]),
+        fitted_cross=float(np.dot(extras[FITTED_2], extras[FITTED_3])),
         tame=tame,
         beyond=np.array([np.count_nonzero(z < -NORMAL_REACH), np.count_nonzero(z > NORMAL_REACH)]),
         least=float(response.min()) if rows.count else inf,
@@ -167,7 +170,11 @@ def _with_model(matrix: Matrix, extras: Floats) -> Floats:
         result = np.array([coded.transposed_times(column) for column in extras])
     else:
         result = np.empty((len(extras), matrix.width))
-    result[:, matrix.dense_columns] = extras @ matrix.dense.T
+    # BLAS multiplies four rows at a time, and is twice as slow with some left over.
+    odd = len(extras) % 4
+    result[odd:, matrix.dense_columns] = np.dot(matrix.dense, extras[odd:].T).T
+    for at in range(odd):
+        result[at, matrix.dense_columns] = np.dot(matrix.dense, extras[at])
     return result
 
 

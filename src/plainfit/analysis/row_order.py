@@ -49,7 +49,7 @@ class RowOrder:
             earlier, later = (_taken(matrix, part, roots) for part in (slice(-1), slice(1, None)))
             model_steps = _squared_steps(algebra, earlier, later)
         return cls(
-            steps=float(steps @ steps),
+            steps=float(np.dot(steps, steps)),
             model_steps=model_steps,
             rises=int(np.count_nonzero(response[1:] > response[:-1])),
             falls=int(np.count_nonzero(response[1:] < response[:-1])),

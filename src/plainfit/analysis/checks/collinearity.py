@@ -21,7 +21,7 @@ from plainfit.formula import Term, columns_of
 
 _NAME = "collinearity"
 # For the VIF, or the GVIF to the power 1 / columns.
-_NOTABLE, _LARGE = 5.0, 10.0
+_SLIGHT, _NOTABLE, _LARGE = 1.1, 5.0, 10.0
 _LARGEST_LOG = 700
 
 
@@ -62,6 +62,7 @@ def collinearity(fit: Fit) -> Finding:
         return _with_dropped(fit, Finding(_NAME, "ok", size, *values))
     if worst.per_column < _NOTABLE:
         size = f"At worst, overlap makes {worst.widening}."
+        size = size if worst.per_column >= _SLIGHT else "The terms hardly overlap."
         return _with_dropped(fit, Finding(_NAME, "ok", size, *values))
     return _with_dropped(fit, _overlap(fit, root, found, worst, values))
 
@@ -125,6 +126,8 @@ def _overlap(
                 "does no harm to predictions or to the tests of the highest terms."
             )
             return Finding(_NAME, "note", size, *values, terms=(built.label,))
+        if worst.term != built.term:
+            values = (f"{values[0]} of {built.label}", values[1])
     partner = _partner(root, found, worst)
     names = (worst.label, partner.label)
     size = f"Overlap, most of all with {partner.label}, makes {worst.widening}."

@@ -9,6 +9,7 @@ from math import sqrt
 from scipy.special import ndtr
 
 from plainfit.analysis.checks.error_change import error_change
+from plainfit.analysis.checks.extras import REPEATED
 from plainfit.analysis.checks.finding import (
     Advice,
     Finding,
@@ -66,7 +67,10 @@ def _by_order(study: Study, sums: Diagnostics) -> Finding:
     if reason:
         return unchecked(_NAME, reason, _TEST, statistic)
     n = fit.sums.rows
-    gap = _expected(fit, sums.order) - statistic
+    # With no intercept the residuals may share a mean, which says nothing of their order.
+    _, total, squares, *_ = sums.moments
+    centred = max(squares - total**2 / n, REPEATED * squares)
+    gap = _expected(fit, sums.order) - float(sums.order.steps / centred)
     values = (_TEST, statistic, 2 * float(ndtr(-abs(gap) / sqrt(4 * (n - 2) / (n * n - 1)))))
     if _is_sorted(fit, sums.order):
         response = label(fit.design.plan.terms.response)

@@ -82,7 +82,7 @@ def _is_only_outliers(sums: Diagnostics) -> bool:
 def _described(shape: _Shape) -> str:
     if shape.tails < 0 and shape.skew**2 < shape.tails**2 / 4:
         return "have light tails"
-    if abs(shape.skew) / _LARGE_SKEW < shape.tails / _LARGE_TAILS and abs(shape.skew) < _LARGE_SKEW:
+    if shape.tails > 3 * shape.skew**2:
         return "have heavy tails"
     return f"are skewed {'upward' if shape.skew > 0 else 'downward'}"
 

@@ -35,10 +35,10 @@ def influence(study: Study, sums: Diagnostics) -> Finding:
     outlying, pinned = _outlying(fit, standouts), _pinned(fit, standouts)
     parts = [part for part in (outlying, pinned, _pulling(fit, standouts)) if part]
     if not parts:
-        size = "No row is an outlier."
+        size = "No row is a clear outlier."
         if fit.solution.rank:
             largest = standouts.rows["pull"].max(initial=0) / fit.solution.rank
-            size = f"No row is an outlier, and the largest Cook's distance is {largest:.2g}."
+            size = f"No row is a clear outlier, and the largest Cook's distance is {largest:.2g}."
         return Finding(_NAME, "ok", size, *values)
     advice: list[Advice] = []
     if outlying and outlying[0] == "problem":

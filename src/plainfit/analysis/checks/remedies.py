@@ -51,7 +51,7 @@ def log_response(study: Study, sums: Diagnostics, words: str) -> tuple[Advice, .
         return ()
     typed = _typed(plan)
     tilde = next(token for token in tokenize(typed) if token.typed == "~")
-    return (Advice(words, "formula", f"{spell(logged)} {typed[tilde.start :]}"),)
+    return (Advice(words, "formula", f"{spell(logged)} ~ {typed[tilde.end :].lstrip()}"),)
 
 
 def is_skewed_upward(sums: Diagnostics) -> bool:
@@ -63,6 +63,7 @@ def median_fit(study: Study, words: str) -> tuple[Advice, ...]:
     """Advice to fit the median, where none of the model's options stands in the way."""
     fit = study.fit
     plain = study.errors is None and fit.design.plan.specification.weights is None
+    plain = plain and not any("gradient descent" in note.lower() for note in fit.notes)
     narrow = 0 < fit.design.layout.width <= _MEDIAN_COLUMNS
     return (Advice(words, "quantile", 0.5),) if plain and narrow else ()
 
