@@ -13,8 +13,6 @@ from plainfit.core.extended import Extended, row_products
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
 NIST += [f"Wampler{k}" for k in range(1, 6)]
-    f"Wampler{k}" for k in range(1, 6)
-]
 
 
 @pytest.mark.parametrize("name", NIST)

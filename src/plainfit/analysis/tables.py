@@ -9,7 +9,9 @@ import polars as pl
 
 def frame(columns: Mapping[str, Any]) -> pl.DataFrame:
     """NaN in an array of floats becomes null."""
-    return pl.DataFrame([_series(name, values) for name, values in columns.items()])
+    first, *others = (_series(name, values) for name, values in columns.items())
+    # The constructor would infer a schema, at a cost that shows in a small fit.
+    return first.to_frame().hstack(others, in_place=True)
 
 
 def _series(name: str, values: Any) -> pl.Series:

@@ -5,6 +5,7 @@ errors of different entries are taken as independent, and the total is multiplie
 """
 
 from dataclasses import dataclass, replace
+from math import inf, sqrt
 
 import numpy as np
 
@@ -98,31 +99,31 @@ def precise_noise(gram: Floats, basis: Floats, lengths: Floats) -> Noise:
 
 
 def errors(
-    found: Elimination, noise: Noise, whitener: Floats, root: Floats
+    found: Elimination, noise: Noise, whitener: Floats, root: Floats, sizes: Floats
 ) -> tuple[Floats, Floats]:
     """Each coefficient's error, and the relative error of each standard error.
 
-    `whitener` makes orthonormal columns out of the Gram matrix's; `root` is the same in the
-    user's terms.
+    `whitener` makes orthonormal columns out of the Gram matrix's. `root` is the same in the
+    user's terms, and `sizes` are the lengths of its rows.
     """
     lengths = noise.lengths
-    sizes = np.sqrt(np.vecdot(root, root))
     # How far each coefficient moves, in its own standard errors, with each normal equation.
     reach = root @ whitener.T
     reach *= lengths[:-1]
-    reach /= np.maximum(sizes, np.finfo(float).tiny)[:, None]
+    reach /= (sizes + 1e-300)[:, None]
     reach *= reach
-    shares = (found.inner[:, -1] * lengths) ** 2
-    total = shares.sum()
+    shares = found.inner[:, -1] * lengths
+    shares *= shares
+    total = sum(shares.tolist())
     shares /= total
-    pushes = noise.entries**2 @ shares
-    moves = np.sqrt(reach @ pushes[:-1] * total)
-    spreads = reach @ noise.entries[:-1, :-1].max(axis=1, initial=0.0, where=found.kept[:-1])
-    sse = found.squares[-1] if found.kept[-1] else np.inf
-    spreads += (2 * shares @ pushes) ** 0.5 * total / sse
+    pushes = (noise.entries * noise.entries) @ shares
+    moves = np.sqrt(reach @ pushes[:-1]) * sqrt(total)
+    worst = np.maximum.reduce(noise.entries[:-1, :-1], axis=1, initial=0.0, where=found.kept[:-1])
+    sse = float(found.squares[-1]) if found.kept[-1] else inf
+    spreads = reach @ worst + sqrt(2 * (shares @ pushes)) * total / sse
     if noise.blur is not None and noise.steady_blur is not None:
         in_residual = noise.blur @ np.abs(found.inner[:, -1])
         steady = np.sqrt(reach @ (noise.steady_blur / lengths)[:-1] ** 2)
-        moves += in_residual + steady * max(found.squares[-1], 0.0) ** 0.5
-        spreads += 2 * np.sqrt(reach @ (noise.blur / lengths)[:-1] ** 2) + in_residual / sse**0.5
+        moves += in_residual + steady * sqrt(max(found.squares[-1], 0.0))
+        spreads += 2 * np.sqrt(reach @ (noise.blur / lengths)[:-1] ** 2) + in_residual / sqrt(sse)
     return SAFETY * sizes * moves, SAFETY / 2 * spreads

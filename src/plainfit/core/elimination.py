@@ -40,7 +40,9 @@ def eliminate(
 ) -> Elimination:
     """`slack` is the size of the rounding that each shifted column may have brought with it."""
     diagonal = np.abs(gram.diagonal())
-    floor = np.maximum(RESOLVED * diagonal, 0.0 if basis is None else _allowed(slack, basis))
+    floor = RESOLVED * diagonal
+    if basis is not None:
+        floor = np.maximum(floor, _allowed(slack, basis))
     if redundant is not None:
         floor[redundant] = np.inf
     while True:
@@ -49,11 +51,11 @@ def eliminate(
         spread = diagonal @ (inner * inner)
         allowed = _allowed(slack, residuals)
         doubtful = kept & (squares <= np.maximum(RESOLVED * spread, allowed))
-        if not doubtful.any():
+        if not np.count_nonzero(doubtful):
             break
         floor[doubtful.argmax()] = np.inf
     undecided = ~kept
-    if undecided.any():
+    if np.count_nonzero(undecided):
         undecided &= np.maximum(squares, 0.0) + NOISE * spread > allowed
         # As many columns as rows leave nothing for any later one.
         undecided &= kept.cumsum() < rows
@@ -92,7 +94,7 @@ def _in_order(gram: Floats, floor: Floats) -> tuple[Floats, Floats, Mask]:
     lengths = factor.diagonal()
     squares = lengths * lengths
     kept = squares > floor
-    if not failed and kept.all():
+    if not failed and np.count_nonzero(kept) == len(kept):
         return dtrtri(factor / lengths[:, None], unitdiag=1, overwrite_c=1)[0], squares, kept
     if len(gram) == 1:
         return np.ones((1, 1)), gram[0].copy(), np.zeros(1, dtype=bool)

@@ -44,7 +44,7 @@ def moments(piece: Piece) -> Moments:
 
 
 def all_finite(sums: Moments) -> bool:
-    return all(isfinite(table.sum()) for table in sums.tables.values())
+    return all(isfinite(np.add.reduce(table, axis=None)) for table in sums.tables.values())
 
 
 def _add_categories(

@@ -139,7 +139,10 @@ def _assembled(
     for (left, right), table in tables.items():
         down, across = placements[left], placements[right]
         if not left:
-            gram[down.columns[:, None], down.columns] = table[down.features[:, None], down.features]
+            dense = table.take(down.features, axis=0).take(down.features, axis=1)
+            if len(tables) == 1:
+                return dense
+            gram[down.columns[:, None], down.columns] = dense
             continue
         # Two columns overlap only if they agree on the categories that they share.
         overlap = np.ones((len(down.columns), len(across.columns)), dtype=bool)

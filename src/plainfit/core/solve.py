@@ -8,7 +8,7 @@ There are three levels, each the same elimination on a better Gram matrix:
 """
 
 from dataclasses import dataclass
-from math import log10
+from math import log10, sqrt
 from typing import Protocol
 
 import numpy as np
@@ -23,6 +23,7 @@ SMALL_ROWS, SMALL_COLUMNS = 10_000, 100
 TINY_CELLS = 5_000
 MOST_DIGITS = 15.0
 PRECISE_ROUNDS = 8
+_NEGLIGIBLE = 2e-15
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def solve(problem: Problem) -> Solution:
 
     found = eliminate(problem.gram, None, problem.slack, rows)
     proven = None
-    if found.undecided.any():
+    if np.count_nonzero(found.undecided):
         proven = whole_number_dependencies(found, problem.indicators(), problem.least_weight)
     if _is_settled(found):
         solution, own_digits = _solution(problem, found, problem.noise(), "plain")
@@ -146,7 +147,9 @@ def _stale(found: Elimination) -> Mask:
 
 
 def _is_settled(found: Elimination) -> bool:
-    return not found.undecided.any() and (found.basis is None or not _stale(found).any())
+    if np.count_nonzero(found.undecided):
+        return False
+    return found.basis is None or not _stale(found).any()
 
 
 def _is_orthogonal(found: Elimination) -> bool:
@@ -159,36 +162,38 @@ def _solution(
 ) -> tuple[Solution, float]:
     """The solution, and its digits when each coefficient is measured against itself alone."""
     kept = found.kept[:-1]
-    chosen = slice(len(kept)) if kept.all() else np.flatnonzero(kept)
+    rank = int(np.count_nonzero(kept))
+    chosen = slice(rank) if rank == len(kept) else np.flatnonzero(kept)
     unshifted, rounding = _unshifted(problem, found, precisely=method == "precise")
     lengths = np.sqrt(found.squares[chosen])
     root = unshifted[:-1, chosen] / lengths
+    whitener = found.residuals[:-1, chosen] / lengths
     estimates = 0.0 - unshifted[:-1, -1]
-    moves, spreads = accuracy.errors(found, noise, found.inner[:-1, chosen] / lengths, root)
-    moves += rounding
+    sizes = np.sqrt(np.vecdot(root, root))
+    inner = whitener if found.basis is None else found.inner[:-1, chosen] / lengths
+    moves, spreads = accuracy.errors(found, noise, inner, root, sizes)
 
-    sse, freedom = 0.0, problem.rows - len(lengths)
-    if found.kept[-1] and freedom > 0:
-        sse = float(found.squares[-1])
-        counted = chosen
-    else:
-        # An exact fit has no error bars to dwarf a zero that came out as rounding noise.
-        estimates[np.abs(estimates) <= moves] = 0.0
-        counted, spreads = np.flatnonzero(estimates), spreads * (freedom > 0)
-    moves, sizes = moves[counted], np.abs(estimates[counted])
-    std_errors = np.sqrt(np.vecdot(root, root)[counted] * (sse / max(freedom, 1)))
-    worst_spread = spreads.max(initial=10**-MOST_DIGITS)
-    worst = (moves / np.maximum(sizes, std_errors)).max(initial=worst_spread)
-    own_worst = (moves / np.maximum(sizes, moves + 1e-300)).max(initial=worst_spread)
+    freedom = problem.rows - rank
+    sse = float(found.squares[-1]) if found.kept[-1] and freedom else 0.0
+    if not sse:
+        # No error bar will dwarf a term that adds less than the response's own rounding.
+        estimates[np.abs(estimates) * problem.slack[:-1] <= _NEGLIGIBLE * problem.slack[-1]] = 0.0
+    sigma = sqrt(sse / freedom) if sse else 0.0
+    worst = own_worst = max([10**-MOST_DIGITS, *(spreads.tolist() if sse else ())])
+    errors = (moves + rounding).tolist()
+    for error, estimate, size in zip(errors, estimates.tolist(), sizes.tolist(), strict=True):
+        if size and (estimate or sse):
+            worst = max(worst, error / max(abs(estimate), size * sigma))
+            own_worst = max(own_worst, error / abs(estimate) if estimate else 1.0)
     solution = Solution(
         kept=kept,
         estimates=estimates,
         root=root,
         shifted=-found.residuals[:-1, -1],
-        whitener=found.residuals[:-1, chosen] / lengths,
-        null=found.residuals[:-1, :-1][:, ~kept],
+        whitener=whitener,
+        null=root[:, :0] if rank == len(kept) else found.residuals[:-1, :-1][:, ~kept],
         sse=sse,
-        digits=max(0.0, int(-10 * log10(worst)) / 10),
+        digits=int(-10 * log10(min(worst, 1.0))) / 10,
         method=method,
     )
     return solution, -log10(own_worst)
@@ -197,18 +202,18 @@ def _solution(
 def _unshifted(problem: Problem, found: Elimination, precisely: bool) -> tuple[Floats, Floats]:
     """The residuals as mixes of the user's columns, and what that adds to the estimates' error."""
     unshift = problem.unshift
-    leaned_on = [row for row in unshift.rows[::-1] if not found.kept[row]]
+    leaned_on = [row for row in unshift.rows.tolist()[::-1] if not found.kept[row]]
+    parts = np.abs(found.residuals[:, -1])
+    parts[unshift.rows] += np.abs(unshift.additions.high) @ parts
     if precisely and found.basis is not None:
         lengths = power_of_two_above(np.sqrt(np.abs(found.gram.diagonal())))
         shifted = product(Extended.of(found.basis), Extended.of(found.inner), lengths)
         mixes = unshift.precise(shifted, power_of_two_above(np.sqrt(problem.gram.diagonal())))
         roundoff = accuracy.EXTENDED_ROUNDOFF
+    elif leaned_on:
+        mixes, roundoff = Extended.of(unshift.plain(found.residuals)), 2 * ROUNDOFF
     else:
-        plain = unshift.plain(found.residuals)
-        mixes = Extended.of(plain) if leaned_on else Extended(plain, plain[:0])
-        roundoff = 2 * ROUNDOFF
-    parts = np.abs(found.residuals[:, -1])
-    parts[unshift.rows] += np.abs(unshift.additions.high) @ parts
+        return unshift.plain(found.residuals), 3 * ROUNDOFF * parts[:-1]
     # A shift may have moved weight onto a redundant column. Pass it to the columns it repeats.
     for row in leaned_on:
         weights = Extended(mixes.high[row].copy(), mixes.low[row].copy())

@@ -148,7 +148,10 @@ class _Sieve:
                 return
             unusable = absent = values.codes < 0
         else:
-            if values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
+            if values.dtype.kind != "f":
+                return
+            finite = np.isfinite(values)
+            if np.count_nonzero(finite) == finite.size:
                 return
             unusable = np.asarray(~(finite if finite.ndim == 1 else finite.all(axis=0)))
             absent = np.isnan(np.atleast_2d(values)[0])

@@ -6,7 +6,7 @@ blocks simply add. If the sample misleads, the estimate of digits shows it and t
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import frexp, ldexp
+from math import frexp, ldexp, sqrt
 from typing import Any
 
 import numpy as np
@@ -40,13 +40,10 @@ def shifts_from(plan: Plan, sample: Selection) -> Shifts:
     products = [_product(recipe, sample.atoms, (), precisely=False) for recipe in centred]
     values = np.array([*sample.atoms, response, *products], dtype=np.float64)
     rows = values.shape[1] or 1
-    first = values[:, :1].copy() if values.size else np.zeros((len(values), 1))
-    # Measured from the first row, a constant column has a spread of exactly zero.
-    values -= first
-    offsets = values.sum(axis=1) / rows
-    values -= offsets[:, None]
-    spreads = np.sqrt(np.vecdot(values, values) / rows).tolist()
-    means = (first[:, 0] + offsets).tolist()
+    middles = np.add.reduce(values, axis=1, keepdims=True) / rows
+    values -= middles
+    means = middles.ravel().tolist()
+    spreads = [sqrt(squares / rows) for squares in np.vecdot(values, values).tolist()]
     shifts, atoms = list(map(_short, means, spreads)), len(sample.atoms)
     return Shifts(
         tuple(shifts[:atoms]),

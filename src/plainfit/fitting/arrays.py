@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.first_pass import Question
+from plainfit.fitting.sparse import SparseSource
 from plainfit.formula import Column, spell
 from plainfit.sources import array_source
 from plainfit.sources.base import Source
@@ -23,30 +24,33 @@ def from_arrays(
     weights: ArrayLike | None,
     cluster: ArrayLike | None,
 ) -> tuple[Question, Source]:
-    matrix = _array("X", X)
+    is_sparse = hasattr(X, "tocsr")
+    matrix: Any = X if is_sparse else _array("X", X)
     if matrix.ndim not in (1, 2):
         raise PlainfitError(f"X must be rows by columns, but its shape is {matrix.shape}.")
-    predictors = np.atleast_2d(matrix.T)
+    rows, count = matrix.shape[0], matrix.shape[1] if matrix.ndim == 2 else 1
     if names is None:
         names = list(getattr(X, "columns", ()))
         if not (names and all(isinstance(name, str) for name in names)):
-            names = [f"x{number}" for number in range(1, len(predictors) + 1)]
-    _check_names(names, len(predictors))
-    columns = dict(zip(names, predictors, strict=True))
+            names = [f"x{number}" for number in range(1, count + 1)]
+    _check_names(names, count)
+    taken = tuple(names)
+    columns = {} if is_sparse else dict(zip(names, np.atleast_2d(matrix.T), strict=True))
 
     def add(name: str, values: ArrayLike) -> str:
-        vector = _vector(name, values, len(matrix))
-        while name in columns:
+        vector = _vector(name, values, rows)
+        while name in columns or name in taken:
             name += "_"
         columns[name] = vector
         return name
 
     question = Question(
-        _formula(add("y", y), tuple(names), bool(intercept)),
+        _formula(add("y", y), taken, bool(intercept)),
         weights=None if weights is None else add("weights", weights),
         cluster=None if cluster is None else add("cluster", cluster),
     )
-    return question, array_source(columns)
+    source = array_source(columns)
+    return question, SparseSource(matrix, names, source) if is_sparse else source
 
 
 @lru_cache(maxsize=16)
@@ -72,11 +76,6 @@ def _array(name: str, values: ArrayLike) -> NDArray[Any]:
         array = np.asanyarray(values)
     except ValueError:
         raise PlainfitError(f"The rows of {name} differ in length. Make it rectangular.") from None
-    if hasattr(values, "toarray"):
-        raise PlainfitError(
-            f"{name} is sparse. Pass {name}.toarray(), or give plainfit.fit the categories "
-            "themselves, which it never expands into dummies."
-        )
     return np.asarray(array) if isinstance(array, np.matrix) else array
 
 

@@ -146,10 +146,13 @@ def _sample_of_block(plan: Plan, scope: Scope, block: Block) -> Block | None:
 
 
 def gather(
-    plan: Plan, scope: Scope, shifts: Shifts, data: Dataset, hopeful: bool
+    plan: Plan, scope: Scope, shifts: Shifts, data: Dataset, sample: Selection
 ) -> tuple[Tally, Moments]:
-    """If `hopeful`, each block is first summed on the chance that it has no missing values."""
-    function = partial(_moments, plan, scope, shifts, hopeful)
+    if sample.block.rows == data.table.rows and next(data.table.blocks())() is sample.block:
+        with np.errstate(all="ignore"):
+            return sample.tally, kernel.moments(piece_of(plan, shifts, sample))
+    # If the sample has no gaps, each block is first summed on the chance that it has none.
+    function = partial(_moments, plan, scope, shifts, sample.index is None)
     rows = base.block_rows(plan.width)
     pass_: Pass[tuple[Tally, Moments]] = Pass(function, partial(_merge, plan), rows)
     return data.run(pass_)

@@ -44,7 +44,7 @@ def _fit(plan: Plan, notes: list[str], data: Dataset) -> tuple[Fit, Dataset]:
     with np.errstate(all="ignore"):
         sample = usable_sample(plan, scope, data)
         shifts = shifts_from(plan, sample)
-    tally, moments = gather(plan, scope, shifts, data, hopeful=sample.index is None)
+    tally, moments = gather(plan, scope, shifts, data, sample)
     tally.refuse_if_unusable(data.source.name, plan.specification.where)
     design = designed(plan, learnt, shifts, moments)
     return solved(design, tally, moments, sample, data, notes), data
@@ -68,7 +68,7 @@ def solved(
     notes: list[str],
 ) -> Fit:
     problem = LeastSquares(design, tally, moments, sample, data)
-    if not problem.sums.squares.all():
+    if np.count_nonzero(problem.sums.squares) <= design.layout.width:
         refuse_tiny_values(design.plan, sample)
     with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
         solution = solve(problem)

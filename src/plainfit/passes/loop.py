@@ -39,11 +39,14 @@ def merged(results: Iterable[T], merge: Callable[[T, T], T]) -> T:
 def pieces(block: Block, most_rows: int) -> Iterator[Block]:
     count = max(1, -(-block.rows // most_rows))
     for at in range(count):
-        start, stop = block.rows * at // count, block.rows * (at + 1) // count
-        columns = {
-            name: Codes(values.codes[start:stop], values.labels)
-            if isinstance(values, Codes)
-            else values[start:stop]
-            for name, values in block.columns.items()
-        }
-        yield Block(stop - start, columns, block.notes)
+        yield rows_of(block, block.rows * at // count, block.rows * (at + 1) // count)
+
+
+def rows_of(block: Block, start: int, stop: int) -> Block:
+    columns = {
+        name: Codes(values.codes[start:stop], values.labels)
+        if isinstance(values, Codes)
+        else values[start:stop]
+        for name, values in block.columns.items()
+    }
+    return Block(stop - start, columns, block.notes)

@@ -1,0 +1,130 @@
+"""plainfit as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plainfit.analysis.study import Study
+from plainfit.core import Floats
+from plainfit.errors import PlainfitError
+from plainfit.fitting.arrays import from_arrays
+from plainfit.fitting.least_squares import fit_least_squares
+from plainfit.fitting.merging import merge_fits
+from plainfit.fitting.record import Fit
+from plainfit.model import Model
+
+try:
+    from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+    from sklearn.utils import assert_all_finite, check_array
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ModuleNotFoundError as absent:
+    raise ImportError("plainfit.sklearn needs scikit-learn: pip install scikit-learn") from absent
+
+_FLOATS = [np.float64, np.float32]
+
+
+class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Ordinary least squares, in place of scikit-learn's `LinearRegression`.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+        Whether the model has an intercept.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        A column that repeats earlier ones has 0.
+    intercept_ : float or ndarray of shape (n_targets,)
+    rank_ : int
+        How many of the features are not redundant.
+    model_ : plainfit.Model, or a list with one for each target
+        For standard errors, tests and ranges. It holds no training rows.
+    """
+
+    def __init__(self, *, fit_intercept: bool = True) -> None:
+        self.fit_intercept = fit_intercept
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to these rows alone."""
+        return self._learn(X, y, sample_weight, earlier=[])
+
+    def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Add rows. The result is the fit to all the rows so far, whatever their order."""
+        models = getattr(self, "model_", [])
+        earlier = [model._study.fit for model in (models if isinstance(models, list) else [models])]
+        return self._learn(X, y, sample_weight, earlier)
+
+    def predict(self, X: Any) -> Floats:
+        """The fitted value for each row."""
+        check_is_fitted(self)
+        X = validate_data(
+            self, X, reset=False, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False
+        )
+        with np.errstate(all="ignore"):
+            predictions: Floats = X @ self.coef_.T
+            predictions += self.intercept_
+            # A gap in X shows in the predictions, so clean rows are read only once.
+            if not (np.isfinite(predictions.sum()) and self.coef_.all()):
+                assert_all_finite(X, input_name="X")
+        return predictions
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _learn(self, X: Any, y: Any, weights: Any, earlier: list[Fit]) -> Self:
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise PlainfitError(f"fit_intercept is {self.fit_intercept!r}, not True or False.")
+        checks = {"dtype": _FLOATS, "ensure_all_finite": False}
+        each = (checks | {"accept_sparse": "csr"}, checks | {"ensure_2d": False})
+        X, y = validate_data(self, X, y, reset=not earlier, validate_separately=each)
+        targets = np.atleast_2d(y.T)
+        if weights is not None:
+            weights = np.full(len(y), weights) if np.isscalar(weights) else weights
+            weights = check_array(weights, ensure_2d=False, input_name="sample_weight")
+            if earlier and not weights.any():
+                return self
+        fits = [self._fit_one(X, target, weights) for target in targets]
+        if earlier:
+            if [fit.design.layout.names for fit in earlier] != [
+                f.design.layout.names for f in fits
+            ]:
+                raise PlainfitError(
+                    "The number of targets, or fit_intercept, differs from the earlier batches'.\n"
+                    "Call fit to start again."
+                )
+            fits = list(map(merge_fits, earlier, fits))
+        self._adopt(fits, single=y.ndim == 1)
+        return self
+
+    def _fit_one(self, X: Any, y: Floats, weights: Floats | None) -> Fit:
+        names = getattr(self, "feature_names_in_", None)
+        names = None if names is None else names.tolist()
+        question, source = from_arrays(X, y, names, self.fit_intercept, weights, None)
+        # A fit finds gaps at no cost, so X is searched only for scikit-learn's wording of them.
+        try:
+            fit, _ = fit_least_squares(question, question.open(source))
+        except PlainfitError:
+            _refuse_gaps(X, y)
+            raise
+        if fit.sums.rows < fit.sums.rows_read:
+            _refuse_gaps(X, y)
+        return fit
+
+    def _adopt(self, fits: list[Fit], single: bool) -> None:
+        start = int(self.fit_intercept)
+        estimates = np.array([fit.solution.estimates for fit in fits])
+        intercepts = estimates[:, 0] if start else np.zeros(len(fits))
+        models = [Model(Study(fit, None)) for fit in fits]
+        self.coef_ = estimates[0, start:] if single else estimates[:, start:]
+        self.intercept_ = intercepts[0] if single else intercepts
+        self.model_ = models[0] if single else models
+        self.rank_ = fits[0].solution.rank - start
+
+
+def _refuse_gaps(X: Any, y: Floats) -> None:
+    assert_all_finite(X, input_name="X")
+    assert_all_finite(y, input_name="y")
