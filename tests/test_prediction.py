@@ -252,6 +252,24 @@ def test_neither_blocks_nor_company_change_a_row(monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "formula",
+    [
+        "price ~ area + bedrooms + neighborhood",
+        "I(-log(price)) ~ 0 + area + building_type + lot_area + pool",
+        "sqrt(price) ~ 0 + area",
+        "price ~ area * building_type",
+    ],
+)
+def test_a_dict_of_single_values_gives_the_bits_of_a_table_of_one_row(formula):
+    ames = plainfit.example("ames")
+    model = plainfit.fit(formula, ames[:2000])
+    rows = ames[2000::40].to_dicts()
+    odd = [{"area": 3500, "bedrooms": 0}, {"area": 9e3}, {"area": None}, {"neighborhood": " NAmes"}]
+    for row in (*rows, *(rows[0] | change for change in odd)):
+        assert model.predict(row, mean=True).equals(model.predict([row], mean=True))
+
+
+@pytest.mark.parametrize(
     ("new", "options", "message"),
     [
         ({"xx": 1}, {}, "No column named 'x'.*\n.*Did you mean 'xx'"),

@@ -78,6 +78,17 @@ def test_a_higher_level_holds_a_lower_one_and_the_range_goes_on_widening():
     assert (tables[3]["high"] - tables[3]["low"]).diff()[1:].min() > 0
 
 
+@pytest.mark.parametrize("quantile", [None, 0.5])
+@pytest.mark.parametrize("formula", ["y ~ g", "y ~ g + x"])
+def test_a_value_that_most_rows_share_is_inside(formula, quantile):
+    random = np.random.default_rng(5)
+    x, g = random.random(8_000), random.choice(list("abc"), 8_000)
+    spend = (random.random(8_000) < 0.1 + 0.2 * x) * random.exponential(size=8_000)
+    table = pl.DataFrame({"x": x, "g": g, "y": spend})
+    model = plainfit.fit(formula, table[:3_000], quantile=quantile)
+    assert 0.93 < model.score(table[3_000:]).coverage < 0.99
+
+
 def test_units_change_nothing():
     table, new = fanning(3_000, 3), {"x": [0.2, 1, 9]}
     plain = plainfit.fit("y ~ x", table).predict(new).drop("note").to_numpy()

@@ -1,5 +1,7 @@
 """Predictions from a model that is already fitted: many rows with ranges, and one row."""
 
+from functools import partial
+
 import numpy as np
 
 import plainfit
@@ -76,9 +78,9 @@ def many_rows(scale):
     )
 
 
-def one_row(scale):
+def one_row(formula, scale):
     fitted = skewed(3_000, 2, {"town": 28})
-    formula, row = "y ~ x1 + x2 + town", fitted.drop("y").row(0, named=True)
+    row = fitted.drop("y").row(0, named=True)
     model = plainfit.fit(formula, fitted)
 
     def from_formula():
@@ -110,7 +112,13 @@ JOBS = [
     Job(
         "predict-one",
         "One prediction, from 2 numbers and a category of 28 levels",
-        one_row,
+        partial(one_row, "y ~ x1 + x2 + town"),
+        [Target(10, "statsmodels", ["statsmodels formula"])],
+    ),
+    Job(
+        "predict-one-interaction",
+        "The same with an interaction, which takes the general route",
+        partial(one_row, "y ~ x1 * x2 + town"),
         [Target(10, "statsmodels", ["statsmodels formula"])],
     ),
 ]

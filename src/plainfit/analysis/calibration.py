@@ -24,6 +24,7 @@ _MOST_GROUPS, _GROUP_ROWS = 20, 100
 # A group's own quantile counts for half when it has this many rows in the tail.
 _TAIL_ROWS = 10
 _MANY_ROWS = 500
+_MARGIN = 1e-11
 _TAILS = (
     *(0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.015, 0.025, 0.035),
     *(0.05, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45),
@@ -71,6 +72,9 @@ class Calibration:
             ends = np.array([[self.textbook(low_share)], [self.textbook(high_share)]])
             return Band(self.knots, ends, np.zeros((2, 1)))
         ends = np.array([self.curve(low_share), self.curve(high_share)])
+        # Many rows may share the value at an end, such as a spend of zero. Rounding must not put
+        # them outside it.
+        ends += _MARGIN * self.sigma * np.array([[-1.0], [1.0]])
         outward = self.growth * (ends[:, [0, -1]] - self.centres)
         slopes = np.hstack([-outward[:, :1], np.diff(ends) / np.diff(self.knots), outward[:, 1:]])
         start = np.maximum(np.arange(len(self.knots) + 1) - 1, 0)
@@ -123,7 +127,7 @@ def calibrate(
         return Calibration(centre, sigma, df, none, none, np.empty((0, 0)), none, none)
     order = np.argsort(fitted)
     fitted, residuals = fitted[order], residuals[order]
-    breaks = _breaks(fitted)
+    breaks = _breaks(fitted, sigma)
     edges = _edges(breaks, len(fitted) // _GROUP_ROWS)
     knots, means = _means(fitted, edges), _means(residuals, edges)
     deviations = _means(np.abs(residuals - np.repeat(means, np.diff(edges))), edges)
@@ -153,9 +157,9 @@ def _look_normal(fitted: Floats, residuals: Floats) -> bool:
     return not (np.ptp(fitted) and lengths and chdtrc(1, n * (x @ y / lengths) ** 2) < _REJECTS_AT)
 
 
-def _breaks(fitted: Floats) -> Indices:
+def _breaks(fitted: Floats, sigma: float) -> Indices:
     """Where a group may begin or end: never among ties, which rounding may have parted."""
-    tie = max(1e-10 * (fitted[-1] - fitted[0]), 1e-15 * abs(fitted[0]))
+    tie = max(1e-10 * (fitted[-1] - fitted[0]), 1e-12 * sigma, 1e-15 * abs(fitted[0]))
     return np.concatenate([[0], np.flatnonzero(np.diff(fitted) > tie) + 1, [len(fitted)]])
 
 

@@ -20,10 +20,14 @@ _PLAIN = frozenset({float, int, str, bool, type(None)})
 _FIRST = np.zeros(1, dtype=np.intp)
 
 
-def lone_row(new: Any, names: Sequence[str], types: Mapping[str, ColumnType]) -> Block | None:
-    """A dict of single values that need no reading rule, without the cost of opening a table."""
-    if type(new) is not dict or not _PLAIN.issuperset(map(type, new.values())):
-        return None
+def is_lone_row(new: Any) -> bool:
+    return type(new) is dict and _PLAIN.issuperset(map(type, new.values()))
+
+
+def block_of(
+    new: dict[str, Any], names: Sequence[str], types: Mapping[str, ColumnType]
+) -> Block | None:
+    """A lone row, if none of its values needs a rule to read it."""
     columns: dict[str, Values] = {}
     for name in names:
         value, kind = new.get(name), types[name].kind

@@ -13,10 +13,11 @@ import polars as pl
 from plainfit.analysis.cautions import Inputs, Limits, Notes, note_filter
 from plainfit.analysis.estimability import Estimability
 from plainfit.analysis.intervals import Intervals, Projection
-from plainfit.analysis.new_rows import lone_row, open_new, source_of
+from plainfit.analysis.new_rows import block_of, is_lone_row, open_new, source_of
 from plainfit.analysis.novelty import novelty, rarities, unseen
 from plainfit.analysis.profile import predictor_columns, profile
 from plainfit.analysis.response import response_of
+from plainfit.analysis.shortcut import Shortcut
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block, ColumnType
 from plainfit.core import Floats, Mask
@@ -82,8 +83,8 @@ def predict(
     options = Options(interval, level, mean)
     options.check(study)
     model = predictor(study)
-    if (row := model.lone_row(new)) is not None:
-        return model.frame(options, row)
+    if (table := model.lone_row(options, new)) is not None:
+        return table
     frames = model.open(new).settled(lambda data: list(model.frames(data, options)))
     return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
 
@@ -107,6 +108,7 @@ class Predictor:
         self._optional += filter(None, [self._weights])
         self._projection = Projection(fit)
         self._intervals = Intervals(study, found.calibration)
+        self._shortcut = Shortcut.of(fit, found)
         self._inputs = Inputs(fit.design, found)
         self._estimability = Estimability.of(fit)
         self._rarity = rarities(fit)
@@ -118,8 +120,32 @@ class Predictor:
         source = source_of(self.fit, new, self.columns)
         return open_new(self.fit.design.plan, source, self.columns, self._optional, texts)
 
-    def lone_row(self, new: Any) -> Block | None:
-        return lone_row(new, (*self.columns, *self._optional), self.fit.design.plan.types)
+    def lone_row(self, options: Options, new: Any) -> pl.DataFrame | None:
+        """For a dict of single values, which is not worth opening as a table."""
+        if not is_lone_row(new):
+            return None
+        if options.interval == "calibrated" and (found := self._by_shortcut(options, new)):
+            return _table(*found, Notes(1))
+        block = block_of(new, (*self.columns, *self._optional), self.fit.design.plan.types)
+        return None if block is None else self.frame(options, block)
+
+    def _by_shortcut(
+        self, options: Options, new: dict[str, Any]
+    ) -> tuple[Floats, Floats, Floats] | None:
+        if self._shortcut is None or (projected := self._shortcut.project(new)) is None:
+            return None
+        fitted, variance = projected
+        with np.errstate(all="ignore"):
+            ends = self._intervals.calibrated(options.level, fitted, np.sqrt(variance + 1.0))
+            prediction, ends = self._in_own_units(fitted, options.mean), self.response.undo(ends)
+        limits = self._outcome_limits[bool(options.mean)]
+        if not (limits.low <= prediction[0] <= limits.high and all(map(isfinite, ends.flat))):
+            return None
+        return (
+            (prediction, ends[1], ends[0])
+            if self.response.falls
+            else (prediction, ends[0], ends[1])
+        )
 
     def frames(self, data: Dataset, options: Options) -> Iterator[pl.DataFrame]:
         """The table of predictions, a block at a time."""
