@@ -63,14 +63,11 @@ case <- function(table, formula, cluster, compact, weights = NULL) {
     table = table, formula = formula, weights = weights, cluster = cluster, compact = compact,
     estimated = I(unname(!is.na(coef(m)))),
     coefficients = unname(cbind(coef(s), confint(m)[!is.na(coef(m)), ])),
-    stats = c(
-      list(n = nobs(m), df_residual = m$df.residual, sse = deviance(m), sigma = s$sigma,
-           log_likelihood = c(logLik(m)), aic = AIC(m), bic = BIC(m)),
-      # summary.lm counts an offset among what the model explains.
-      if (is.null(m$offset)) list(
-        r2 = s$r.squared, adj_r2 = s$adj.r.squared, f = s$fstatistic[[1]],
-        p_value = pf(s$fstatistic[[1]], s$fstatistic[[2]], s$fstatistic[[3]], lower.tail = FALSE)
-      )
+    stats = list(
+      n = nobs(m), df_residual = m$df.residual, sse = deviance(m), sigma = s$sigma,
+      log_likelihood = c(logLik(m)), aic = AIC(m), bic = BIC(m),
+      r2 = s$r.squared, adj_r2 = s$adj.r.squared, f = s$fstatistic[[1]],
+      p_value = pf(s$fstatistic[[1]], s$fstatistic[[2]], s$fstatistic[[3]], lower.tail = FALSE)
     ),
     anova1 = unname(as.matrix(first[c("Df", "Sum Sq", "F value", "Pr(>F)")])),
     anova2 = unname(as.matrix(second[c(2, 1, 3, 4)])),

@@ -129,6 +129,12 @@ def test_each_columns_pre_is_that_of_its_own_fit(small_blocks):
         assert row["rows_lost"] == 8_993 - stats.n
 
 
+def test_values_too_large_to_square_get_no_figures_made_of_overflow():
+    row = by_column({"x": [1e200, -1e200, 3.0], "y": [1, 2, 4]}, "y")["x"]
+    assert (row["median"], row["sd"], row["pre"]) == (3, None, None)
+    assert "too large" in row["note"]
+
+
 def test_a_constant_or_absent_response_ranks_nothing():
     for y in ([0.1] * 4, [np.nan] * 4):
         table = plainfit.describe({"y": y, "x": [1, 2, 3, 5], "g": list("aabb")}, "y")

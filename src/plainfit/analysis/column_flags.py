@@ -95,6 +95,8 @@ def sentences(
         )
     if (numbers and numbers.least == numbers.most) or (sums.levels and len(sums.levels.keys) == 1):
         yield "It never varies."
+    if numbers is not None and not numbers.squarable:
+        yield "Its values are too large or too small to square. Change the units."
     if role == "identifier":
         many = "" if numbers or sums.levels else f", with over {MOST_LABELS:,} levels"
         yield f"It looks like an identifier (ID){many}. Leave it out: - {typed}."

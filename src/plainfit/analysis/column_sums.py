@@ -14,6 +14,7 @@ from plainfit.blocks import Block, Codes, Values
 from plainfit.core import Floats
 from plainfit.design.plan import MOST_COLUMNS
 from plainfit.design.selection import is_missing, taken
+from plainfit.design.shifts import LARGEST, SMALLEST
 from plainfit.passes.dataset import Dataset
 from plainfit.passes.loop import Pass
 from plainfit.sources import base
@@ -37,6 +38,12 @@ class Numbers:
     @property
     def count(self) -> int:
         return int(self.pairs.count[0, 0])
+
+    @property
+    def squarable(self) -> bool:
+        """Whether their squares fit in a double, as a fit and a standard deviation need."""
+        size = max(-self.least, self.most)
+        return size <= 0 or SMALLEST <= size <= LARGEST
 
     def merge(self, later: "Numbers") -> "Numbers":
         return Numbers(

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import partial
-from math import isnan, nan, sqrt
+from math import inf, isnan, nan, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -143,7 +143,9 @@ def _summary(
         pairs, count = numbers.pairs, numbers.count
         record |= {
             "mean": float(pairs.origins[0] + pairs.means[0, 0]),
-            "sd": sqrt(pairs.squares[0, 0] / (count - 1)) if count > 1 else None,
+            "sd": sqrt(pairs.squares[0, 0] / (count - 1))
+            if count > 1 and numbers.squarable
+            else None,
             "min": numbers.least,
             "max": numbers.most,
         }
@@ -193,7 +195,7 @@ def _is_uneven(sums: ColumnSums) -> bool:
 
 def _by_line(numbers: Numbers) -> _Removed:
     pairs = numbers.pairs
-    if not pairs.squares[1, 0] > 0:
+    if not (numbers.squarable and 0 < pairs.squares[1, 0] < inf):
         return _Removed()
     r, rows = float(pairs.correlations()[0, 1]), int(pairs.count[0, 1])
     return _Removed(0.0, 0, rows) if isnan(r) else _Removed(r * r, 1, rows)
