@@ -1,0 +1,150 @@
+"""Plots of the residuals. Each says what a healthy one looks like."""
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from plainfit.analysis.sample import PlotSample
+from plainfit.analysis.smoothing import smoothed
+from plainfit.analysis.study import Study
+from plainfit.core import Floats
+from plainfit.errors import counted
+from plainfit.render.plots.chart import AMBER, BLUE, INK, Chart
+from plainfit.render.plots.choices import predictor_named, response_dates, response_name
+from plainfit.render.plots.fitted import level_dots, shown_levels
+
+_NAMED_ROWS = 3
+
+
+def residuals(study: Study, chart: Chart, x: str | None = None) -> None:
+    sample = chart.sample(study)
+    values, name = _weighted(study, chart, sample)
+    chart.reading = "Healthy: an even cloud about zero, with no curve or funnel."
+    if x is None:
+        chart.title = "Residuals against fitted values"
+        chart.axes(f"fitted {response_name(study)}", name, dates=response_dates(study, "x"))
+        places = sample.fitted
+    else:
+        dial = predictor_named(study, "x", x)
+        chart.title, places = f"Residuals against {dial.name}", dial.settings(sample.block)
+        if dial.levels:
+            chart.reading = "Healthy: every level spreads about zero, and about as widely."
+            chart.axes(name, "")
+            shown = shown_levels(chart, dial)
+            level_dots(chart, shown, places, values)
+            chart.ax.axvline(0, color=INK, linewidth=0.8)
+            chart.levels([dial.levels[level] for level in shown])
+            return
+        chart.axes(dial.name, name, dates="x" * dial.is_date, whole="x" * dial.spread.whole)
+    chart.zero()
+    _with_trend(chart, sample, places, values, study.fit.quantile)
+
+
+def order(study: Study, chart: Chart) -> None:
+    sample = chart.sample(study)
+    values, name = _weighted(study, chart, sample)
+    chart.title = "Residuals in row order"
+    chart.reading = "Healthy: no drift, waves or long runs on one side of zero."
+    chart.axes("row", name, whole="x")
+    chart.zero()
+    _with_trend(chart, sample, sample.row_numbers.astype(np.float64), values, study.fit.quantile)
+
+
+def scale(study: Study, chart: Chart) -> None:
+    sample = chart.sample(study)
+    values, name = _weighted(study, chart, sample)
+    if sample.leverage is not None:
+        # A row of high leverage pulls the fit to itself, which shrinks its residual.
+        values = values / np.sqrt(np.where(sample.leverage < 1, 1 - sample.leverage, np.nan))
+    chart.title = "Size of the residuals"
+    chart.reading = "Healthy: a flat trend, so that the fit misses by as much at either end."
+    chart.axes(
+        f"fitted {response_name(study)}", f"size of {name}", dates=response_dates(study, "x")
+    )
+    _with_trend(chart, sample, sample.fitted, np.abs(values), None)
+    chart.ax.update_datalim([(sample.fitted[0], 0)])
+    chart.ax.set_ylim(bottom=0)
+
+
+def qq(study: Study, chart: Chart) -> None:
+    sample = chart.sample(study, random_only=True)
+    values, name = _weighted(study, chart, sample)
+    values = np.sort(values[~sample.added])
+    count = len(values)
+    ranks = np.arange(1.0, count + 1)
+    expected = ndtri((ranks - 0.375) / (count + 0.25))
+    lower, middle, upper = np.quantile(values, [0.25, 0.5, 0.75], method="normal_unbiased")
+    slope, centre = (upper - lower) / (2 * ndtri(0.75)), (lower + upper) / 2
+    if not slope:
+        slope, centre = values.std(), middle
+    chart.title = "Residuals against the normal curve"
+    chart.reading = "Healthy: points along the line. A bow means skew, and an S odd tails."
+    if study.fit.quantile is not None:
+        chart.remarks.append("A quantile fit does not assume normal residuals.")
+    chart.axes("normal quantile", name)
+    chart.dots(expected, values)
+    chart.line(expected[[0, -1]], centre + slope * expected[[0, -1]], key="normal", linewidth=1.2)
+    # The i-th smallest of n uniform values has a beta distribution.
+    at = np.unique(np.searchsorted(expected, np.linspace(expected[0], expected[-1], 60)))
+    ends = ndtri(betaincinv(ranks[at], count + 1 - ranks[at], [[0.025], [0.975]]))
+    chart.band(expected[at], centre + slope * ends, BLUE, 0.14, "95% range for each point")
+
+
+def influence(study: Study, chart: Chart) -> None:
+    study.require_least_squares("plot('influence')")
+    sample = chart.sample(study)
+    leverage, size, cooks = sample.leverage, sample.studentized, sample.cooks_d
+    assert leverage is not None and size is not None and cooks is not None
+    chart.title = "Which rows pull the fit"
+    chart.reading = "Healthy: no row far to the right and also far from zero."
+    chart.axes("leverage", "studentized residual")
+    chart.zero()
+    drawn = np.isfinite(size)
+    chart.dots(leverage[drawn], size[drawn])
+    if absent := int((~drawn).sum()):
+        chart.remarks.append(
+            f"Not drawn, having no studentized residual: {counted(absent, 'row')}."
+        )
+    worst = np.flatnonzero(drawn)[np.argsort(-cooks[drawn])][:_NAMED_ROWS].tolist()
+    if not (worst and study.fit.solution.rank):
+        chart.ax.set(xlim=(0, 1), ylim=(-3, 3))
+        return
+    chart.marks(leverage[worst], size[worst], AMBER, "largest Cook's distance", markersize=5)
+    chart.ax.margins(y=0.12)
+    chart.ax.set_xlim(0, 1.12 * leverage[drawn].max())
+    limits = chart.ax.get_ylim()
+    _name_rows(chart, sample.row_numbers[worst].tolist(), leverage[worst], size[worst])
+    _cook_contours(study, chart, max(map(abs, limits)))
+    chart.ax.set_ylim(limits)
+
+
+def _name_rows(chart: Chart, numbers: list[int], x: Floats, y: Floats) -> None:
+    """Above and below by turns, from the top down, so that close rows can both be read."""
+    for turn, at in enumerate(np.argsort(-y)):
+        chart.note(f"row {numbers[at]}", (x[at], y[at]), ((0, 5), (-6, 0), (0, -6))[turn], size=8)
+
+
+def _cook_contours(study: Study, chart: Chart, reach: float) -> None:
+    df, right = study.fit.df_residual, min(chart.ax.get_xlim()[1], 0.999)
+    leverage = np.linspace(right / 100, right, 100)
+    squares = 0.5 * study.fit.solution.rank * (1 - leverage) / leverage
+    edge = np.sqrt(squares * (df - 1) / np.where(squares < df, df - squares, np.nan))
+    if (edge < reach).any():
+        chart.guide(leverage, edge, "Cook's distance 0.5")
+        chart.guide(leverage, -edge)
+
+
+def _weighted(study: Study, chart: Chart, sample: PlotSample) -> tuple[Floats, str]:
+    if not study.fit.solution.sse:
+        chart.remarks.append("The fit is exact: every residual is zero.")
+    if sample.weights is None:
+        return sample.residual, "residual"
+    return sample.residual * np.sqrt(sample.weights), "residual × √weight"
+
+
+def _with_trend(
+    chart: Chart, sample: PlotSample, x: Floats, y: Floats, quantile: float | None
+) -> None:
+    chart.dots(x, y)
+    places, trend = smoothed(x[~sample.added], y[~sample.added], quantile)
+    if len(places) > 1:
+        chart.line(places, trend, AMBER, "trend" if quantile is None else "trend of the quantile")

@@ -1,0 +1,51 @@
+"""One HTML file that holds the whole fit, and needs no network."""
+
+import base64
+import hashlib
+import os
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined, Template
+from markupsafe import Markup
+
+from plainfit.analysis.study import Study
+from plainfit.files import as_path, atomic_write
+from plainfit.render.escaping import lines_for_terminal
+from plainfit.render.report.explorers import explorers
+from plainfit.render.report.sections import sections
+
+
+def write_report(study: Study, path: str | os.PathLike[str]) -> None:
+    as_path(path)
+    script = _packaged("stage.js") + _packaged("explorers.js")
+    page = _template().render(
+        **sections(study),
+        explorers=explorers(study),
+        style=Markup(_packaged("report.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    with atomic_write(path) as file:
+        file.write(page.encode())
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.from_string(_packaged("report.html"))
+
+
+def _printable(value: object) -> object:
+    return lines_for_terminal(value) if type(value) is str else value
+
+
+def _packaged(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")

@@ -1,0 +1,216 @@
+"""All that the three explorers show, worked out here so that the page only looks it up."""
+
+from dataclasses import dataclass
+from math import isfinite
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from plainfit.analysis.cases import Case
+from plainfit.analysis.one_term import Centrable, centrable, intercepts
+from plainfit.analysis.prediction import Options, predictor
+from plainfit.analysis.profile import profile
+from plainfit.analysis.sample import PlotSample, plot_sample
+from plainfit.analysis.simple_fits import (
+    SimpleFit,
+    name_of,
+    numeric_variables,
+    simple_fits,
+    values_of,
+)
+from plainfit.analysis.slices import Dial, adjusted, dials, sliced
+from plainfit.analysis.study import Study
+from plainfit.core import Floats, Indices
+from plainfit.formula import Node, columns_of
+from plainfit.render.document import Paragraph
+from plainfit.render.escaping import for_terminal
+from plainfit.render.numbers import number, with_error
+from plainfit.render.plots.choices import held_in_words, is_date, response_name, setting_in_words
+from plainfit.render.prediction import case_in_words, meaning
+from plainfit.render.report.stage import Scale, stops
+
+Record: TypeAlias = dict[str, Any]
+
+_MOST_PREDICTORS, _MOST_LEVELS, _MOST_POINTS = 20, 200, 1_000
+# How far the probe goes past the data, and how far away a zero is still shown, in its spans.
+_BEYOND, _FARTHEST_ZERO = 0.2, 8
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    sample: PlotSample
+    at: Indices
+    """Fewer than the plots have, so that a phone can redraw them as they are dragged."""
+
+
+def explorers(study: Study) -> Record:
+    drawn = None
+    if study.data is not None:
+        sample = plot_sample(study)
+        at = np.flatnonzero(~sample.added)
+        evenly = np.linspace(0, len(at) - 1, min(len(at), _MOST_POINTS))
+        drawn = _Drawn(sample, at[np.rint(evenly).astype(np.intp)])
+    varying = [dial for dial in dials(study).values() if dial.varies]
+    probes = (_probe(study, dial, drawn) for dial in varying[:_MOST_PREDICTORS])
+    centrings = (_centring(study, each, drawn) for each in centrable(study.fit)[:_MOST_PREDICTORS])
+    return {
+        "residuals": [] if drawn is None else _residuals(study, drawn),
+        "probe": list(filter(None, probes)),
+        "centering": list(filter(None, centrings)),
+        "meaning": meaning(study, Options()).partition(" For a mean,")[0],
+        "points": ""
+        if drawn is None or len(drawn.at) == study.fit.sums.rows
+        else f"{len(drawn.at):,}",
+        "first": _MOST_PREDICTORS if len(varying) > _MOST_PREDICTORS else 0,
+    }
+
+
+def _residuals(study: Study, drawn: _Drawn) -> list[Record]:
+    design, response = study.fit.design, study.fit.design.plan.terms.response
+    nodes = list(numeric_variables(design).values())[:_MOST_PREDICTORS]
+    *fits, itself = simple_fits(study, [*nodes, response], response)
+    found = [
+        _line_to_drag(study, drawn, node, simple)
+        for node, simple in zip(nodes, fits, strict=True)
+        if simple.sxx > 0
+    ]
+    if found:
+        return found
+    flat = SimpleFit(itself.rows, itself.weight, 0.0, itself.y_mean, 0.0, 0.0, itself.syy)
+    return [_line_to_drag(study, drawn, None, flat)]
+
+
+def _line_to_drag(study: Study, drawn: _Drawn, node: Node | None, simple: SimpleFit) -> Record:
+    """With no `node`, the line is flat and the rows are in their own order."""
+    design, sample, y = study.fit.design, drawn.sample, drawn.sample.response[drawn.at]
+    if node is None:
+        x = sample.row_numbers[drawn.at].astype(np.float64)
+        across = Scale.around("row", x, whole=True)
+    else:
+        x = values_of(design, node, sample.block)[drawn.at]
+        whole = bool((x == np.rint(x)).all())
+        across = Scale.around(name_of(node), x, is_date=is_date(study, node), whole=whole)
+    dates = is_date(study, design.plan.terms.response)
+    up = Scale.around(response_name(study), y, simple.y_mean, is_date=dates)
+    return {
+        **_stage(across, up, x, y),
+        "flat": node is None,
+        "mean": [float(across.exact(simple.x_mean)), float(up.exact(simple.y_mean))],
+        "unit": [(scale.high - scale.low) / 1_000 for scale in (across, up)],
+        "fit": vars(simple),
+    }
+
+
+def _probe(study: Study, dial: Dial, drawn: _Drawn | None) -> Record | None:
+    settings, response = _settings(dial), predictor(study).response
+    found = sliced(study, {dial.name: settings}, "calibrated")
+    if not np.isfinite(found.prediction).any():
+        return None
+    curves = np.array([found.prediction, found.low, found.high])
+    x = y = np.empty(0)
+    if dial.levels:
+        order = np.arange(len(settings)) if dial.numbers else np.argsort(found.prediction)
+        positions, inside = np.argsort(order).astype(np.float64), np.full(len(settings), True)
+        across = Scale(dial.name, -0.6, len(settings) - 0.4)
+    else:
+        positions, inside = settings, (dial.spread.min <= settings) & (settings <= dial.spread.max)
+        across = Scale(dial.name, settings[0], settings[-1], dial.is_date, dial.spread.whole)
+        if drawn is not None:
+            x = dial.settings(drawn.sample.block)[drawn.at]
+            y = response.undo(adjusted(study, drawn.sample, [dial])[drawn.at])
+    dates = is_date(study, response.outcome)
+    # A curve may run away outside the data, and is then left to leave the stage.
+    up = Scale.around(response.name, curves[:, inside], y, is_date=dates)
+    cases = map(Case, *curves.tolist(), [None] * len(settings))
+    notes = found.notes.series().to_list()
+    record = {
+        **_stage(across, up, x, y),
+        "held": for_terminal(held_in_words(study, [dial.name], most=_MOST_PREDICTORS)),
+        "start": int(np.abs(settings - dial.typical).argmin()),
+        "values": [for_terminal(setting_in_words(dial, each)) for each in settings.tolist()],
+        "at": across.places(positions),
+        "curves": list(map(up.places, curves)),
+        "sentences": [_sentence(study, case) for case in cases],
+        "notes": (distinct := list(dict.fromkeys(for_terminal(note or "") for note in notes))),
+        "note": [distinct.index(for_terminal(note or "")) for note in notes],
+        "levels": bool(dial.levels),
+    }
+    if dial.levels:
+        more = f"The {len(settings)} commonest of " * (len(settings) < len(dial.levels))
+        return record | {"extent": f"{more or 'The data has '}{len(dial.levels):,} levels."}
+    ends = dial.spread.min, dial.spread.max
+    low, high = (setting_in_words(dial, end, 7) for end in ends)
+    return record | {"data": across.places(ends), "extent": f"The data runs from {low} to {high}."}
+
+
+def _settings(dial: Dial) -> Floats:
+    if dial.levels:
+        return np.array(dial.commonest(_MOST_LEVELS), dtype=np.float64)
+    least, most, whole = dial.spread.min, dial.spread.max, dial.spread.whole
+    beyond = max(_BEYOND * (most - least), float(whole))
+    low = max(least - beyond, 0.0) if least >= 0 else least - beyond
+    settings = np.union1d(stops(low, most + beyond, whole), [dial.typical])
+    return settings if len(settings) > 1 else np.array([least, most])
+
+
+def _sentence(study: Study, case: Case) -> str:
+    first = case_in_words(study, case, Options()).parts[0]
+    assert isinstance(first, Paragraph)
+    return for_terminal(first.words)
+
+
+def _centring(study: Study, variable: Centrable, drawn: _Drawn | None) -> Record | None:
+    fit, spread, name = study.fit, profile(study).atoms[variable.atom], name_of(variable.node)
+    span, dates = spread.max - spread.min, is_date(study, variable.node)
+    if not span > 1e-12 * abs(spread.max):
+        return None
+    low, high = spread.min - span / 2, spread.max + span / 2
+    if not dates and abs(spread.mean) < _FARTHEST_ZERO * span:
+        low, high = min(low, 0.0), max(high, 0.0)
+    centres = np.union1d(stops(low, high, dates and spread.whole), [spread.mean])
+    heights, reach = intercepts(study, variable, centres)
+    if not np.isfinite(heights).all():
+        return None
+    x = y = np.empty(0)
+    if drawn is not None:
+        x = values_of(fit.design, variable.node, drawn.sample.block)[drawn.at]
+        y = intercepts(study, variable, x)[0] + drawn.sample.residual[drawn.at]
+    curves = np.array([heights, heights - reach, heights + reach])
+    across = Scale.around(name, centres, is_date=dates)
+    response = fit.design.plan.terms.response
+    up = Scale.around(response_name(study), curves, y, is_date=is_date(study, response))
+    mean, dial = int(np.searchsorted(centres, spread.mean)), Dial(name, 0.0, spread, dates)
+    values = [setting_in_words(dial, centre) for centre in centres.tolist()]
+    values[mean] = setting_in_words(dial, spread.mean, _digits(spread.mean, span))
+    return {
+        **_stage(across, up, x, y),
+        "held": for_terminal(held_in_words(study, columns_of(variable.node), _MOST_PREDICTORS)),
+        "mean": mean,
+        "zero": int(np.searchsorted(centres, 0)) if 0 in centres else None,
+        "values": values,
+        "at": across.places(centres),
+        "curves": list(map(up.places, curves)),
+        "data": across.places([spread.min, spread.max]),
+        "outside": ((centres < spread.min) | (centres > spread.max)).astype(int).tolist(),
+        "slope": number(fit.solution.estimates[variable.column]),
+        "intercepts": list(map(_with_interval, heights.tolist(), reach.tolist())),
+    }
+
+
+def _digits(value: float, span: float) -> int:
+    """Enough to tell it from values a thousandth of the span away."""
+    return min(4 + int(np.log10(max(abs(value) / span, 1))), 15)
+
+
+def _with_interval(height: float, reach: float) -> list[str]:
+    value, _, low, high = with_error(height, reach, height - reach, height + reach)
+    return [value, f"{low} to {high}" if isfinite(reach) else "none"]
+
+
+def _stage(across: Scale, up: Scale, x: Floats, y: Floats) -> Record:
+    known = np.isfinite(x) & np.isfinite(y)
+    return {
+        "x": across.record(),
+        "y": up.record(),
+        "points": [across.places(x[known]), up.places(y[known])],
+    }

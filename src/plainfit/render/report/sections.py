@@ -1,0 +1,225 @@
+"""What the report says, section by section, as plain text for the template to escape."""
+
+import json
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from plainfit.analysis.anova import anova
+from plainfit.analysis.checks import Finding, findings
+from plainfit.analysis.coefficients import coefficient_columns
+from plainfit.analysis.slices import dials
+from plainfit.analysis.standardized import standardized
+from plainfit.analysis.statistics import QuantileStats, statistics
+from plainfit.analysis.study import Study
+from plainfit.errors import PlainfitError
+from plainfit.render import numbers
+from plainfit.render.checks import described, pasted, title
+from plainfit.render.document import Paragraph, Table
+from plainfit.render.explanation import explained
+from plainfit.render.plots.choices import response_name
+from plainfit.render.plots.ticks import amount
+from plainfit.render.report.pictures import Picture, picture
+from plainfit.render.summary import summary
+
+_CHECK_PLOTS = {
+    "linearity": "residuals",
+    "independence": "order",
+    "constant_variance": "scale",
+    "normality": "qq",
+    "influence": "influence",
+    "collinearity": "added_variable",
+}
+_MOST_LINES = 6
+_SHORT_CALL = 60
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    title: str
+    verdict: str
+    words: str
+    evidence: str
+    advice: list[tuple[str, str]]
+    """Each is a sentence, and what to paste if there is anything."""
+    picture: Picture | None
+
+
+def sections(study: Study) -> dict[str, Any]:
+    parts, fit = summary(study).parts, study.fit
+    setting = next(part.words for part in parts if isinstance(part, Paragraph))
+    checkable = study.data is not None and fit.quantile is None
+    terms, why_no_terms = _terms(study)
+    return {
+        "formula": " ".join(fit.design.plan.specification.formula.split()),
+        "method": "Linear regression" if fit.quantile is None else "Quantile regression",
+        "setting": _without_folders(study, setting),
+        "figures": _figures(study),
+        "explanation": explained(study),
+        "overview": _overview(study),
+        "coefficients": _coefficients(study),
+        "measures": [part for part in parts if isinstance(part, Table)][-1].rows,
+        "terms": terms,
+        "why_no_terms": why_no_terms,
+        "checks": [_check(study, finding) for finding in findings(study)] if checkable else [],
+        "unchecked": [] if checkable or study.data is None else _quantile_pictures(study),
+        "has_rows": study.data is not None,
+        "rows_used": f"{fit.sums.rows:,}",
+        "rows_read": f"{fit.sums.rows_read:,}",
+        "notes": [_without_folders(study, note) for note in study.notes],
+        "call": _call(study),
+    }
+
+
+def _figures(study: Study) -> list[tuple[str, str]]:
+    stats, name = study.cache.get("stats", lambda: statistics(study)), response_name(study)
+    figures = [(f"{stats.n:,}", "row" if stats.n == 1 else "rows")]
+    if isinstance(stats, QuantileStats):
+        share, meaning = stats.r1, "of the loss removed (R1)"
+    else:
+        share, meaning = stats.r2, "of the variation accounted for (R²)"
+    if stats.df_model and math.isfinite(share):
+        against = "" if study.fit.design.plan.terms.intercept else ", measured against zero"
+        figures.append((numbers.percent(share), meaning + against))
+    miss = math.sqrt(stats.sse / study.fit.sums.weight)
+    if not isinstance(stats, QuantileStats):
+        figures.append((numbers.rounded(miss), f"typical miss in {name}"))
+    elif stats.quantile == 0.5:
+        mean = 2 * stats.loss / study.fit.sums.weight
+        figures.append((numbers.rounded(mean), f"mean absolute miss in {name}"))
+    return figures
+
+
+def _overview(study: Study) -> Picture | None:
+    """The fit itself where one plot can hold it all, and otherwise actual against predicted."""
+    inputs = sorted(dials(study).values(), key=lambda dial: bool(dial.levels))
+    grouped = len(inputs) == 2 and not inputs[0].levels and 1 < len(inputs[1].levels) <= _MOST_LINES
+    if len(inputs) < 2 or grouped or study.data is None:
+        # Redundant terms can leave the fit unknown along a predictor, and then it is refused.
+        with suppress(PlainfitError):
+            return picture(study, "fit", by=inputs[1].name if grouped else None)
+    return None if study.data is None else picture(study, "predicted")
+
+
+def _coefficients(study: Study) -> list[dict[str, Any]]:
+    table, bars = coefficient_columns(study), _bars(study)
+    columns = ("term", "estimate", "std_error", "t", "p_value", "low", "high")
+    rows = []
+    for term, estimate, error, t, p, low, high in zip(*(table[c] for c in columns), strict=True):
+        value, spread, *ends = map(_signed, numbers.with_error(estimate, error, low, high))
+        rows.append(
+            {
+                "term": term,
+                "estimate": None if math.isnan(estimate) else value,
+                "interval": numbers.ABSENT if math.isnan(error) else " to ".join(ends),
+                "error": spread,
+                "t": _signed(numbers.fixed(t)),
+                "p": numbers.p_value(p),
+                "bar": bars.get(term),
+            }
+        )
+    return rows
+
+
+def _bars(study: Study) -> dict[str, dict[str, float]]:
+    """Each standardized interval, in per cent of a scale that they all share."""
+    table = standardized(study, 0.95).select("term", "low", "estimate", "high").drop_nulls()
+    ends = table.drop("term").to_numpy()
+    least, most = ends.min(initial=0.0), ends.max(initial=0.0)
+    if not most > least:
+        return {}
+    places = np.round(100 * (np.insert(ends, 0, 0.0, axis=1) - least) / (most - least), 1)
+    return {
+        term: dict(zip(("zero", "low", "estimate", "high"), row, strict=True))
+        for term, row in zip(table["term"], places.tolist(), strict=True)
+    }
+
+
+def _terms(study: Study) -> tuple[list[dict[str, Any]], str]:
+    """The PRE table, or why there is none."""
+    if study.fit.quantile is not None:
+        return [], "PRE compares squared errors, which a quantile fit does not minimize."
+    if not study.fit.design.plan.terms.terms:
+        return [], "There is no term to leave out: this is the model that others are compared with."
+    try:
+        table = anova(study, 2)
+    except PlainfitError as refusal:
+        return [], str(refusal)
+    rows = [
+        {
+            "term": term,
+            "df": f"{df:,}",
+            "squares": amount(squares),
+            "pre": numbers.ABSENT if pre is None else numbers.percent(pre if pre > 1e-6 else 0),
+            "share": round(100 * (pre or 0), 1),
+            "f": numbers.number(f),
+            "p": numbers.p_value(p),
+        }
+        for term, df, squares, pre, f, p in table.iter_rows()
+    ]
+    return rows, ""
+
+
+def _check(study: Study, finding: Finding) -> Check:
+    kind, options = _CHECK_PLOTS[finding.check], {}
+    if kind == "residuals":
+        options = {"x": name for name in finding.terms[:1] if name in dials(study)}
+    elif kind == "added_variable":
+        kept = np.array(study.fit.design.layout.names)[study.fit.solution.kept]
+        options = {"term": name for name in finding.terms[:1] if name in kept}
+    # With one column there is nothing for it to overlap.
+    drawn = finding.made and (kind != "added_variable" or study.fit.solution.rank > 2)
+    return Check(
+        name=finding.check,
+        title=title(finding),
+        verdict=finding.verdict if finding.made else "not checked",
+        words=finding.size,
+        evidence=described(finding).removeprefix(finding.size)[2:-1],
+        advice=[(each.words, pasted(each) if each.option else "") for each in finding.advice],
+        picture=picture(study, kind, **options) if drawn else None,
+    )
+
+
+def _quantile_pictures(study: Study) -> list[Picture]:
+    return [picture(study, kind) for kind in ("residuals", "order")]
+
+
+def _call(study: Study) -> str:
+    fit, errors, asked = study.fit, study.errors, study.fit.design.plan.specification
+    options: dict[str, object] = {"where": asked.where, "weights": asked.weights}
+    if errors is not None and fit.quantile is None:
+        usual = errors.cluster is not None and errors.kind == "HC1"
+        options |= {"std_errors": None if usual else errors.kind, "cluster": errors.cluster}
+    options["quantile"] = fit.quantile
+    if any(note.startswith("Gradient descent") for note in fit.notes):
+        options["solver"] = "gradient"
+    file = PurePath(fit.source_name)
+    arguments = [
+        _literal(asked.formula),
+        _literal(file.name) if file.suffix[1:].isalnum() else "data",
+        *(f"{name}={_literal(value)}" for name, value in options.items() if value is not None),
+    ]
+    if len(line := ", ".join(arguments)) > _SHORT_CALL:
+        line = "".join(f"\n    {argument}," for argument in arguments) + "\n"
+    return f"model = plainfit.fit({line})"
+
+
+def _literal(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _signed(text: str) -> str:
+    return f"−{text[1:]}" if text.startswith("-") else text
+
+
+def _without_folders(study: Study, text: str) -> str:
+    """A report is mailed to others, who have no business with the sender's folders."""
+    for folder in PurePath(study.fit.source_name).parents:
+        if folder.name:
+            text = text.replace(str(folder / "_")[:-1], "")
+    return text
