@@ -12,7 +12,7 @@ PEER = "scikit-learn NearestNeighbors"
 
 
 def entries(scale):
-    """From the table to the answer, so plainfit's time includes a fit that the peer does not need."""
+    """From the table to the answer, so plainfit's time includes a fit that the peer skips."""
     names = data.predictors(10)
     frame = data.table(data.scaled(1_000_000, scale), len(names))
     new = data.table(1, len(names), part=1).select(names)

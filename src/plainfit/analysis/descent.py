@@ -106,8 +106,9 @@ def by_descent(study: Study) -> Study:
     if not (found.converged and digits >= LEAST_DIGITS):
         raise PlainfitError(
             f"After {steps}, rounding keeps gradient descent from getting closer than "
-            f"{counted(int(digits), 'digit')} to the exact fit, and {LEAST_DIGITS} are needed: some "
-            f"coefficients are tiny beside the terms that they are worked out from.\n{_USE_EXACT}"
+            f"{counted(int(digits), 'digit')} to the exact fit, and {LEAST_DIGITS} are needed: "
+            "some coefficients are tiny beside the terms that they are worked out from.\n"
+            + _USE_EXACT
         )
     note = (
         f"Gradient descent on the standardized columns took {steps} of size "
@@ -139,7 +140,7 @@ def _too_slow(space: _Standardized) -> PlainfitError:
     worst = [names[at] for at in space.columns[inflation >= inflation.max() / 3].tolist()]
     return PlainfitError(
         f"Gradient descent would need {amount} steps, and the limit for "
-        f"{counted(len(space.columns), 'column')} is {space.most_steps:,}. The error hardly changes "
-        f"along a mix of {listed(worst, most=5)}, as these columns nearly repeat others.\n"
+        f"{counted(len(space.columns), 'column')} is {space.most_steps:,}. The error hardly "
+        f"changes along a mix of {listed(worst, most=5)}, as these columns nearly repeat others.\n"
         f"{_USE_EXACT}"
     )

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from plainfit.analysis.leverage import RowAlgebra
-from plainfit.core import Floats, Indices, Mask
+from plainfit.core import ROUNDOFF, Floats, Indices, Mask
+from plainfit.core.cases import Cases
 from plainfit.core.matrix import Coded, Matrix
-from plainfit.core.quantile import Cases
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows, Scanner, changed
 
@@ -31,7 +31,8 @@ class Basis:
     """Each replaced column, as a mix of the shifted ones."""
     left: Floats
     """The length of each column's residual on earlier ones."""
-    lengths: Floats
+    sum_noise: Floats
+    """The most that rounding can add to each column's weighted sum."""
 
     @staticmethod
     def of(fit: Fit) -> "Basis":
@@ -42,7 +43,9 @@ class Basis:
         squares = fit.sums.squares[kept]
         replaced = left**2 < least[kept] * squares
         mixes = whitener[:, replaced] * left[replaced]
-        return Basis(kept, replaced, mixes, left, np.where(replaced, left, np.sqrt(squares)))
+        largest_sums = np.sqrt(np.where(replaced, left**2, squares) * fit.sums.weight)
+        noise = (16 + fit.sums.rows**0.5) * ROUNDOFF * largest_sums
+        return Basis(kept, replaced, mixes, left, noise)
 
     def to_shifted(self, coefficients: Floats) -> Floats:
         """For a vector, or for each column of a matrix."""
@@ -91,7 +94,7 @@ def _part(basis: Basis, algebra: RowAlgebra, rows: Rows) -> Cases:
     response = np.asarray(rows.piece.groups[()][-1][0], dtype=np.float64)
     weights = np.ones(rows.count) if rows.weights is None else rows.weights
     variances = algebra.variance(rows.matrix)
-    return Cases(basis.matrix(rows.matrix), response, weights, variances, basis.lengths)
+    return Cases(basis.matrix(rows.matrix), response, weights, variances, basis.sum_noise)
 
 
 def _room_for(part: Cases, rows: int) -> Cases:
@@ -101,7 +104,7 @@ def _room_for(part: Cases, rows: int) -> Cases:
         for each in matrix.coded
     ]
     room = Matrix(matrix.width, np.empty((len(matrix.dense), rows)), matrix.dense_columns, coded)
-    return Cases(room, np.empty(rows), np.empty(rows), np.empty(rows), part.lengths)
+    return Cases(room, np.empty(rows), np.empty(rows), np.empty(rows), part.sum_noise)
 
 
 def _arrays(cases: Cases) -> list[Floats | Indices]:

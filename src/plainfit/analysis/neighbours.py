@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from plainfit.analysis.nearest import Nearest, Scale, ranks, squared_distances
 from plainfit.analysis.new_rows import open_new, source_of
-from plainfit.analysis.profile import predictor_columns, profile
+from plainfit.analysis.profile import predictor_columns
 from plainfit.analysis.response import response_of
 from plainfit.analysis.spreads import Spread
 from plainfit.analysis.study import Study
@@ -24,8 +24,9 @@ from plainfit.design.expressions import evaluate, required_columns
 from plainfit.design.plan import Plan
 from plainfit.design.selection import taken
 from plainfit.errors import PlainfitError, listed
+from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows, Scanner
-from plainfit.formula import Node, missing_column, parse
+from plainfit.formula import Column, Node, missing_column, parse
 from plainfit.passes.dataset import Dataset
 
 # Each new row is compared with every training row.
@@ -160,15 +161,29 @@ def _scales(study: Study, scanner: Scanner, names: tuple[str, ...]) -> list[Scal
     plan, types = study.fit.design.plan, scanner.data.table.types
     labels, optional = parse(plan.specification.formula).as_labels, _may_be_missing(plan)
     numbers = [n for n in names if types[n].kind in ("number", "date") and n not in labels]
-    spreads = dict(profile(study).numbers) if numbers else {}
-    if others := tuple(name for name in numbers if name not in spreads):
+    sds = _known_sds(study.fit)
+    if others := tuple(name for name in numbers if name not in sds):
         found = study.cache.get(
             ("spreads", others), lambda: scanner.run(partial(_spreads, others), _merged)
         )
-        spreads.update(zip(others, found, strict=True))
+        sds |= {name: spread.sd for name, spread in zip(others, found, strict=True)}
     # A number that never varies has no scale, so like a category it either differs or does not.
-    sds = {name: spreads[name].sd for name in numbers if spreads[name].sd > 0}
+    sds = {name: sds[name] for name in numbers if sds[name] > 0}
     return [Scale(name, sds.get(name), 1.0 if name in optional else inf) for name in names]
+
+
+def _known_sds(fit: Fit) -> dict[str, float]:
+    """Those that the fit's sums give with no further pass: of centred, unweighted, plain terms."""
+    plan, layout, sums = fit.design.plan, fit.design.layout, fit.sums
+    if plan.specification.weights is not None or not plan.terms.intercept or sums.rows < 2:
+        return {}
+    variances = (sums.squares - sums.totals**2 / sums.rows) / (sums.rows - 1)
+    places = {layout.columns[at].monomial: at for at in layout.dense_columns.tolist()}
+    return {
+        atom.node.name: max(float(variances[places[plain]]), 0.0) ** 0.5
+        for number, atom in enumerate(plan.atoms)
+        if isinstance(atom.node, Column) and (plain := ((number, 1),)) in places
+    }
 
 
 def _spreads(names: tuple[str, ...], rows: Rows) -> list[Spread]:

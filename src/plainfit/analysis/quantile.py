@@ -1,7 +1,6 @@
 """Fit a quantile, such as the median, in place of the mean."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Real
 
@@ -11,9 +10,10 @@ from plainfit.analysis.held_rows import Basis, held_rows
 from plainfit.analysis.study import StandardErrors, Study
 from plainfit.analysis.unshifting import digits_of, unshifted
 from plainfit.core import ROUNDOFF, Floats
+from plainfit.core.cases import Cases
 from plainfit.core.interior import Minimum
-from plainfit.core.quantile import Cases, Unsolved, central_minima
-from plainfit.core.sparsity import spread
+from plainfit.core.quantile import Search, Unsolved
+from plainfit.core.sparsity import bandwidth, spread
 from plainfit.errors import PlainfitError, counted, listed
 from plainfit.fitting.first_pass import Question
 from plainfit.fitting.least_squares import fit_least_squares
@@ -24,8 +24,6 @@ from plainfit.passes.dataset import Dataset
 
 # Nearer than this to 0 or 1, the sums that prove a minimum are lost in rounding.
 _MOST_EXTREME = 1e-6
-# With fewer columns than this, BLAS's threads cost more than they save.
-_WIDE = 500
 # Fewer rows than this for each coefficient, beyond the fit, say little about their density.
 _THIN_TAIL = 5
 
@@ -36,7 +34,8 @@ def fit_quantile(
     _check_options(question, quantile, std_errors, solver)
     fit, data = fit_least_squares(question, data)
     fit = replace(fit, quantile=float(quantile))
-    with one_blas_thread() if fit.solution.rank < _WIDE else nullcontext():
+    # The work is many small products, on which BLAS's threads cost more than they save.
+    with one_blas_thread():
         basis = Basis.of(fit)
         cases = held_rows(fit, basis, Scanner(fit.design, fit.sums, data))
         try:
@@ -63,8 +62,8 @@ def _check_options(question: Question, quantile: float, std_errors: str, solver:
         )
     if std_errors != "classical":
         raise PlainfitError(
-            f"{std_errors} standard errors are for least squares. A quantile fit has its own, which "
-            "already allow for unequal spread.\nLeave out std_errors."
+            f"{std_errors} standard errors are for least squares. A quantile fit has its own, "
+            "which already allow for unequal spread.\nLeave out std_errors."
         )
     if solver != "exact":
         raise PlainfitError(
@@ -86,21 +85,23 @@ def _solved(fit: Fit, quantile: float, basis: Basis, cases: Cases) -> tuple[Fit,
 
     fit = _recentred(fit, centre)
     np.subtract(cases.response, centre, out=cases.response)
-    minima = central_minima(cases, quantile, np.zeros(rank))
+    search = Search(cases, quantile, bandwidth(quantile, fit.sums.rows))
+    minima = search.central_minima()
     coefficients = np.mean([each.coefficients for each in minima], axis=0)
-    errors = _errors(fit, quantile, basis, cases, coefficients)
+    errors = _errors(fit, basis, search)
 
     shifted = basis.to_shifted(coefficients)
     estimates = unshifted(fit.design, fit.solution, shifted)
     moves = _rounding(fit, basis, cases, minima, shifted)
     estimates[np.abs(estimates) <= moves] = 0.0
     residuals = cases.residuals(coefficients)
-    variances = _yardsticks(fit, errors, cases, residuals)
+    squares = residuals**2 * cases.weights
+    variances = _yardsticks(fit, errors, np.delete(squares, minima[0].on_fit))
     solution = replace(
         fit.solution,
         estimates=estimates,
         shifted=shifted,
-        sse=float(residuals @ (residuals * cases.weights)),
+        sse=float(squares.sum()),
         digits=min(fit.solution.digits, digits_of(moves, estimates, variances)),
     )
     notes = (*fit.notes, *_on_ties(minima))
@@ -111,8 +112,11 @@ def _solved(fit: Fit, quantile: float, basis: Basis, cases: Cases) -> tuple[Fit,
 
 def _sample_quantile(cases: Cases, quantile: float) -> float:
     """A value of the response that has the least loss."""
-    weights = cases.weights if np.ptp(cases.weights) else None
-    return float(np.quantile(cases.response, quantile, method="inverted_cdf", weights=weights))
+    response, weights = cases.response, cases.weights
+    if np.ptp(weights):
+        return float(np.quantile(response, quantile, method="inverted_cdf", weights=weights))
+    place = int(quantile * len(response))
+    return float(np.partition(response, place)[place])
 
 
 def _recentred(fit: Fit, centre: float) -> Fit:
@@ -130,13 +134,12 @@ def _recentred(fit: Fit, centre: float) -> Fit:
     )
 
 
-def _yardsticks(fit: Fit, errors: StandardErrors, cases: Cases, residuals: Floats) -> Floats:
-    """Each coefficient's variance; where it has none, what a typical residual would give."""
+def _yardsticks(fit: Fit, errors: StandardErrors, squares: Floats) -> Floats:
+    """Each coefficient's variance; where it has none, what the median squared miss would give."""
     root, undefined = fit.solution.root, list(errors.undefined)
     variances: Floats = np.vecdot(root @ errors.middle, root)
-    if undefined:
-        typical = np.quantile(residuals**2 * cases.weights, 0.75)
-        variances[undefined] = typical * np.vecdot(root, root)[undefined]
+    if undefined and len(squares):
+        variances[undefined] = np.median(squares) * np.vecdot(root, root)[undefined]
     return variances
 
 
@@ -161,18 +164,16 @@ def _rounding(
     return result
 
 
-def _errors(
-    fit: Fit, quantile: float, basis: Basis, cases: Cases, coefficients: Floats
-) -> StandardErrors:
-    found = spread(cases, quantile, coefficients)
+def _errors(fit: Fit, basis: Basis, search: Search) -> StandardErrors:
     to_whitened, root = basis.to_whitened(fit.solution.whitener), fit.solution.root
+    found = spread(search, to_whitened.T @ to_whitened)
     middle = to_whitened @ found.covariance @ to_whitened.T
     undefined: list[int] = []
     if found.unmeasured.size:
         directions = to_whitened @ found.unmeasured
         shares = np.linalg.norm(root @ (directions / np.linalg.norm(directions, axis=0)), axis=1)
         undefined = np.flatnonzero(shares > 1e-7 * np.linalg.norm(root, axis=1)).tolist()
-    notes = _on_errors(fit, quantile, undefined, found.crossings)
+    notes = _on_errors(fit, search.quantile, undefined, found.crossings)
     return StandardErrors(
         "nid", (middle + middle.T) / 2, fit.df_residual, undefined=(*undefined,), notes=(*notes,)
     )
@@ -182,15 +183,18 @@ def _on_errors(fit: Fit, quantile: float, undefined: list[int], crossings: int) 
     rows, rank = fit.sums.rows, fit.solution.rank
     tail = rows * min(quantile, 1 - quantile)
     if undefined:
+        names = listed([fit.design.layout.names[at] for at in undefined])
         yield (
-            f"There is no standard error for {listed([fit.design.layout.names[at] for at in undefined])}: "
-            "with so few rows, or so many equal values, the quantiles just above and below this "
-            "one have the same fit there."
+            f"There is no standard error for {names}: with so few rows, or so many equal values, "
+            "the quantiles just above and below this one have the same fit there."
         )
-    elif tail < _THIN_TAIL * rank:
+    if len(undefined) == rank:
+        return
+    if tail < _THIN_TAIL * rank:
+        side = "above" if quantile > 0.5 else "below"
         yield (
-            f"The standard errors are rough: for {counted(rank, 'coefficient')}, the fit has only about "
-            f"{counted(round(tail), 'row')} {'above' if quantile > 0.5 else 'below'} it."
+            f"The standard errors are rough: for {counted(rank, 'coefficient')}, the fit has only "
+            f"about {counted(round(tail), 'row')} {side} it."
         )
     # The two fits often share a row for each coefficient, which is harmless.
     elif crossings > max(rank, rows / 100):

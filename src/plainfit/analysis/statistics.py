@@ -83,6 +83,11 @@ def statistics(study: Study) -> Stats:
     total = explained + sse
     f = explained / df_model / variance if df_model and sse else nan
     p_value = float(fdtrc(df_model, fit.df_residual, f))
+    if study.errors is not None:
+        # That module builds on this one.
+        from plainfit.analysis.hypotheses import overall_test
+
+        f, p_value = overall_test(study)
     log_likelihood = nan
     if sse:
         log_likelihood = (fit.sums.log_weights - n * (log(2 * pi) + 1 - log(n) + log(sse))) / 2
@@ -110,7 +115,9 @@ def _quantile_statistics(fit: Fit) -> QuantileStats:
     assert quantile is not None and loss is not None and baseline is not None
     n, rank, sse = fit.sums.rows, fit.solution.rank, fit.solution.sse
     df_model = rank - fit.design.plan.terms.intercept
-    log_likelihood = n * (log(quantile * (1 - quantile)) - 1 - log(loss / n)) if loss else nan
+    log_likelihood = nan
+    if loss:
+        log_likelihood = fit.sums.log_weights + n * (log(quantile * (1 - quantile) * n / loss) - 1)
     return QuantileStats(
         n=n,
         df_model=df_model,

@@ -11,6 +11,7 @@ from plainfit.core.matrix import Coded, Matrix
 _STRIP_CELLS = 60_000
 # A column is dependent when earlier ones leave less than this share of its square.
 _DEPENDENT = 1e-13
+_NONE = np.empty(0, dtype=np.intp)
 
 
 def rows_of(matrix: Matrix, index: Indices) -> Matrix:
@@ -41,17 +42,28 @@ def weighted_gram(matrix: Matrix, weights: Floats) -> Floats:
         among_dense += (columns * weights[start : start + strip]) @ columns.T
     if not matrix.coded:
         return among_dense
-    half = np.zeros((size, size))
-    half[np.ix_(matrix.dense_columns, matrix.dense_columns)] = among_dense / 2
+    gram = np.zeros((size, size))
+    gram[np.ix_(matrix.dense_columns, matrix.dense_columns)] = among_dense
     for at, part in enumerate(matrix.coded):
         weighted = _times_values(weights, part)
         for place, column in zip(matrix.dense_columns, dense, strict=True):
-            half[place] += np.bincount(part.columns, weighted * column, size)
+            gram[place] += np.bincount(part.columns, weighted * column, size)
         for earlier in matrix.coded[:at]:
-            cells = earlier.columns * size + part.columns
-            np.add.at(half.reshape(-1), cells, _times_values(weighted, earlier))
-        half.flat[:: size + 1] += np.bincount(part.columns, _times_values(weighted, part), size) / 2
-    return half[:-1, :-1] + half[:-1, :-1].T
+            products = _times_values(weighted, earlier)
+            np.add.at(gram.reshape(-1), earlier.columns * size + part.columns, products)
+            np.add.at(gram.reshape(-1), part.columns * size + earlier.columns, products)
+        gram.flat[:: size + 1] += np.bincount(part.columns, _times_values(weighted, part), size)
+    gram[:, matrix.dense_columns] = gram[matrix.dense_columns].T
+    return gram[:-1, :-1]
+
+
+def factored(matrix: Matrix, weights: Floats, dependent: float = _DEPENDENT) -> "Factor":
+    """The factor of `weighted_gram`, at little cost for the category with the most levels."""
+    used = (
+        np.bincount(part.columns, minlength=matrix.width)[: matrix.width] for part in matrix.coded
+    )
+    apart = max(map(np.flatnonzero, used), key=len, default=_NONE)
+    return Factor.of(weighted_gram(matrix, weights), apart, dependent)
 
 
 def _times_values(weights: Floats, part: Coded) -> Floats:
@@ -63,36 +75,48 @@ class Factor:
     """A pivoted Cholesky factor. Solutions are zero in the columns that depend on others."""
 
     gram: Floats
+    apart: Indices
+    """Columns that share no row, so that eliminating them first is only a division."""
+    others: Indices
+    """The independent ones among the rest."""
+    on_apart: Floats
+    """Their coefficients on the columns that are apart."""
     lower: Floats
-    independent: Indices
-    lengths: Floats
+    """The factor of what is left of them."""
 
     @staticmethod
-    def of(gram: Floats, dependent: float = _DEPENDENT) -> "Factor":
-        lengths = np.sqrt(gram.diagonal())
-        lengths[lengths == 0] = 1.0
-        scaled = gram / lengths
-        scaled /= lengths[:, None]
-        lower, order, rank, _ = dpstrf(scaled.T, tol=dependent, lower=True, overwrite_a=True)
-        independent = order[:rank].astype(np.intp) - 1
-        return Factor(
-            gram, np.asfortranarray(lower[:rank, :rank]), independent, lengths[independent]
-        )
+    def of(gram: Floats, apart: Indices = _NONE, dependent: float = _DEPENDENT) -> "Factor":
+        squares = gram.diagonal()
+        apart, usable = apart[squares[apart] > 0], squares > 0
+        usable[apart] = False
+        rest = np.flatnonzero(usable)
+        rows, lengths = gram[rest], np.sqrt(squares[rest])
+        on_apart = rows[:, apart] / squares[apart]
+        left = (rows[:, rest] - on_apart @ rows[:, apart].T) / lengths / lengths[:, None]
+        # LAPACK holds every pivot to the tolerance but the first.
+        if not left.diagonal().max(initial=0) > dependent:
+            return Factor(gram, apart, rest[:0], on_apart[:0], left[:0, :0])
+        lower, order, rank, _ = dpstrf(left.T, tol=dependent, lower=True, overwrite_a=True)
+        chosen = order[:rank] - 1
+        lower = np.asfortranarray(lower[:rank, :rank] * lengths[chosen, None])
+        return Factor(gram, apart, rest[chosen], on_apart[chosen], lower)
 
     @property
     def is_singular(self) -> bool:
-        return len(self.independent) < len(self.gram)
+        return len(self.apart) + len(self.others) < len(self.gram)
 
     def solve(self, right: Floats) -> Floats:
-        result = np.zeros(right.shape)
-        if len(self.independent):
-            lengths = self.lengths if right.ndim == 1 else self.lengths[:, None]
-            scaled, _ = dpotrs(self.lower, right[self.independent] / lengths, lower=True)
-            result[self.independent] = scaled / lengths
+        result, first = np.zeros(right.shape), right[self.apart]
+        if len(self.others):
+            left = right[self.others] - self.on_apart @ first
+            result[self.others] = dpotrs(self.lower, left, lower=True)[0]
+        if len(self.apart):
+            alone = (first.T / self.gram.diagonal()[self.apart]).T
+            result[self.apart] = alone - self.on_apart.T @ result[self.others]
         return result
 
     def null_space(self) -> Floats:
-        dependent = np.setdiff1d(np.arange(len(self.gram)), self.independent)
+        dependent = np.setdiff1d(np.arange(len(self.gram)), np.append(self.apart, self.others))
         null = -self.solve(self.gram[:, dependent])
         null[dependent, np.arange(len(dependent))] = 1.0
         return null

@@ -18,30 +18,18 @@ from itertools import islice
 import numpy as np
 
 from plainfit.core import ROUNDOFF, Floats, Indices, Mask
-from plainfit.core.gram import Factor, rows_of, term_sizes, weighted_gram
-from plainfit.core.matrix import Matrix
+from plainfit.core.cases import Cases
+from plainfit.core.gram import Factor, factored, rows_of, term_sizes
 
-_TO_THE_EDGE = 0.9995
+_SHORT_OF_THE_EDGE, _NEAR_THE_EDGE = 0.9, 0.9995
 # A proof is tried once the gap has shrunk this far; a gap that grows so means no minimum exists.
 _NEARLY_THERE, _RUNAWAY = 1e-5, 1e4
 _REFINEMENTS = 3
+# Within this part of a weight, a share may be all of it or none but for rounding.
+_WHOLE_SHARE = 1e-6
 # Rows that tie but for the rounding of the data leave a gap of some roundoffs that no step closes.
 _ATTEMPTS_AT_NEAR_TIES, _NEAR_TIE = 3, 1e4
 _SIDES = np.array([[-1.0], [1.0]])
-
-
-@dataclass(frozen=True)
-class Program:
-    matrix: Matrix
-    response: Floats
-    weights: Floats
-    target: Floats
-    target_noise: Floats
-    """The most that rounding can add to each column's sum."""
-
-    def residuals(self, coefficients: Floats) -> Floats:
-        fitted = self.matrix.times(coefficients)
-        return np.subtract(self.response, fitted, out=fitted)
 
 
 @dataclass(frozen=True)
@@ -53,6 +41,8 @@ class Minimum:
     """Of those rows' cross products. If it is singular, other fits are as good."""
     noise: Floats
     """How far from zero rounding may have left each of their residuals."""
+    unique: bool
+    """Proved so: the rows with only part of their weight as a share are enough to fix the fit."""
 
 
 @dataclass(frozen=True)
@@ -68,15 +58,21 @@ class _Point:
         return float(np.vdot(self.shares, self.parts))
 
 
-def minimize(program: Program, start: Floats, most_steps: int) -> tuple[Minimum | None, Floats]:
+def minimize(
+    cases: Cases, target: Floats, start: Floats, most_steps: int
+) -> tuple[Minimum | None, Floats]:
     """The minimum, if one was proved, and the last coefficients that were tried."""
-    before = _centred(program, start)
+    if not cases.matrix.rows:
+        return None, start
+    before = _centred(cases, start)
     first_gap, near_ties = before.gap, []
     with np.errstate(all="ignore"):
-        for point in islice(_steps(program, before), most_steps):
+        for point in islice(_steps(cases, target, before), most_steps):
             if not 0 < point.gap < _RUNAWAY * first_gap:
                 break
-            if point.gap < _NEARLY_THERE * first_gap and (proof := _proved(program, before, point)):
+            if point.gap < _NEARLY_THERE * first_gap and (
+                proof := _proved(cases, target, before, point)
+            ):
                 near_ties.append(proof)
                 if proof[0] <= 1 or len(near_ties) == _ATTEMPTS_AT_NEAR_TIES:
                     break
@@ -87,9 +83,9 @@ def minimize(program: Program, start: Floats, most_steps: int) -> tuple[Minimum 
     return minimum, minimum.coefficients
 
 
-def _centred(program: Program, coefficients: Floats) -> _Point:
+def _centred(cases: Cases, coefficients: Floats) -> _Point:
     """The point with these residuals at which every product of a share and a part is the same."""
-    residuals, weights = program.residuals(coefficients), program.weights
+    residuals, weights = cases.residuals(coefficients), cases.weights
     sizes = np.abs(residuals) * weights
     product = float(sizes.mean()) or 1.0
     lesser = 2 * weights / (2 + sizes / product + np.hypot(2, sizes / product))
@@ -98,19 +94,19 @@ def _centred(program: Program, coefficients: Floats) -> _Point:
     return _Point(coefficients, shares, product / shares)
 
 
-def _steps(program: Program, point: _Point) -> Iterator[_Point]:
+def _steps(cases: Cases, target: Floats, point: _Point) -> Iterator[_Point]:
     while True:
-        point = _step(program, point)
+        point = _step(cases, target, point)
         yield point
 
 
-def _step(program: Program, point: _Point) -> _Point:
-    matrix, shares, parts = program.matrix, point.shares, point.parts
-    residuals = program.residuals(point.coefficients)
+def _step(cases: Cases, target: Floats, point: _Point) -> _Point:
+    matrix, shares, parts = cases.matrix, point.shares, point.parts
+    residuals = cases.residuals(point.coefficients)
     ratios = parts / shares
     pull = 1 / (ratios[0] + ratios[1])
-    factor = Factor.of(weighted_gram(matrix, pull), dependent=8 * ROUNDOFF)
-    shortfall = program.target - matrix.transposed_times(shares[1])
+    factor = factored(matrix, pull, dependent=8 * ROUNDOFF)
+    shortfall = target - matrix.transposed_times(shares[1])
 
     def towards(aim: Floats, extra: Floats | float) -> tuple[Floats, Floats, Floats]:
         move = factor.solve(matrix.transposed_times(pull * aim) - shortfall)
@@ -135,24 +131,28 @@ def _step(program: Program, point: _Point) -> _Point:
 
 
 def _reach(values: Floats, moves: Floats) -> float:
-    """The longest step, up to a whole one, that keeps the values positive."""
-    return _TO_THE_EDGE / max(-float((moves / values).min()), _TO_THE_EDGE)
+    """A step, up to a whole one, that keeps the values positive."""
+    blocked_at = 1 / max(-float((moves / values).min()), _NEAR_THE_EDGE)
+    # A step that is blocked early stops well short, or the next ones would be blocked there too.
+    return min(blocked_at * min(max(blocked_at, _SHORT_OF_THE_EDGE), _NEAR_THE_EDGE), 1.0)
 
 
-def _proved(program: Program, before: _Point, point: _Point) -> tuple[float, Minimum] | None:
+def _proved(
+    cases: Cases, target: Floats, before: _Point, point: _Point
+) -> tuple[float, Minimum] | None:
     """A fit through the rows that seem to lie on it, with its gap as a multiple of rounding."""
     on_fit = _rows_on_fit(before, point)
     index = np.flatnonzero(on_fit)
-    rows, response = rows_of(program.matrix, index), program.response[index]
-    factor = Factor.of(weighted_gram(rows, np.ones(len(index))))
+    rows, response = rows_of(cases.matrix, index), cases.response[index]
+    factor = factored(rows, np.ones(len(index)))
 
-    shares = np.where(on_fit, point.shares[1], program.weights * (point.parts[0] > point.parts[1]))
+    shares = np.where(on_fit, point.shares[1], cases.weights * (point.parts[0] > point.parts[1]))
     for _ in range(_REFINEMENTS):
-        shortfall = program.target - program.matrix.transposed_times(shares)
-        if (np.abs(shortfall) <= program.target_noise).all():
+        shortfall = target - cases.matrix.transposed_times(shares)
+        if (np.abs(shortfall) <= cases.sum_noise).all():
             break
         moved = shares[index] + rows.times(factor.solve(shortfall))
-        shares[index] = np.clip(moved, 0.0, program.weights[index])
+        shares[index] = np.clip(moved, 0.0, cases.weights[index])
     else:
         return None
 
@@ -160,16 +160,20 @@ def _proved(program: Program, before: _Point, point: _Point) -> tuple[float, Min
     for _ in range(_REFINEMENTS):
         misses = response - rows.times(coefficients)
         coefficients = coefficients + factor.solve(rows.transposed_times(misses))
-    residuals = program.residuals(coefficients)
-    gap = residuals @ (program.weights * (residuals > 0) - shares)
+    residuals = cases.residuals(coefficients)
+    gap = residuals @ (cases.weights * (residuals > 0) - shares)
     sizes = np.abs(response) + term_sizes(rows, coefficients)
     # Solving spreads rounding over the rows, even those where the fit is zero.
-    sizes += ROUNDOFF * term_sizes(rows, point.coefficients).max(initial=0) + sizes.max(initial=0)
+    started_at = term_sizes(rows, point.coefficients).max(initial=0)
+    least = np.abs(cases.response).min(where=cases.response != 0, initial=started_at)
+    sizes += sizes.max(initial=0) + ROUNDOFF * least
     rounding = 4 * ROUNDOFF * sizes
-    allowed = rounding @ program.weights[index]
+    allowed = rounding @ cases.weights[index]
     if not gap <= _NEAR_TIE * allowed:
         return None
-    minimum = Minimum(coefficients, index, factor, rounding + np.abs(residuals[index]))
+    partial = np.abs(shares[index] / cases.weights[index] - 0.5) < 0.5 - _WHOLE_SHARE
+    unique = not (factor if partial.all() else factored(rows, 1.0 * partial)).is_singular
+    minimum = Minimum(coefficients, index, factor, rounding + np.abs(residuals[index]), unique)
     return float(gap / allowed) if gap > 0 else 0.0, minimum
 
 

@@ -3,200 +3,238 @@
 Only the side that a row lies on matters, unless it lies on the fit itself. So, as in Portnoy and
 Koenker's "The Gaussian hare and the Laplacian tortoise" (1997), for 200,000 rows:
 
-1. fit a sample of 1,500, and improve that by Newton steps on all the rows;
-2. solve exactly on the 1,000 rows nearest to it, holding the others to their sides;
-3. if none of the others has changed side, that is the answer. Otherwise take in more rows.
+1. fit a sample of 1,500, and improve that by a Newton step on all the rows;
+2. go on with the nearest 20,000, which also serve the neighbouring quantiles;
+3. solve exactly on the nearest 1,000, holding the others to their sides;
+4. if none of the others has changed side, that is the answer. Otherwise take in more rows.
 
 The sample affects only the speed.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from plainfit.core import ROUNDOFF, Floats, Mask
-from plainfit.core.gram import Factor, rows_of, term_sizes, weighted_gram
-from plainfit.core.interior import Minimum, Program, minimize
-from plainfit.core.matrix import Matrix
+from plainfit.core import Floats, Indices, Mask
+from plainfit.core.cases import Cases
+from plainfit.core.gram import factored, rows_of, term_sizes
+from plainfit.core.interior import Minimum, minimize
 
 _SAMPLE_ROWS, _BAND_ROWS, _ROWS_A_COLUMN = 1_500, 1_000, 30
 _NEWTON_STEPS, _REPAIRS = 8, 4
-_STEPS_ON_A_BAND, _STEPS_ON_ALL = 50, 500
+_STEPS_ON_A_BAND, _STEPS_ON_ALL = 60, 500
 # Far above the rounding of the shares, and too small to make a worse fit the best.
 _TILT = 1e-5
-
-
-@dataclass(frozen=True)
-class Cases:
-    """All the rows. The columns must be independent and not badly conditioned."""
-
-    matrix: Matrix
-    response: Floats
-    weights: Floats
-    variances: Floats
-    """For each row z, `z' inverse(Z'WZ) z`: how far an error in the coefficients moves its fit."""
-    lengths: Floats
-    """Of the weighted columns."""
-
-    def residuals(self, coefficients: Floats) -> Floats:
-        fitted = self.matrix.times(coefficients)
-        return np.subtract(self.response, fitted, out=fitted)
-
-    def slopes(self, residuals: Floats, quantile: float) -> Floats:
-        """Each row's loss is its residual times this."""
-        slopes: Floats = np.subtract(quantile, residuals < 0)
-        slopes *= self.weights
-        return slopes
-
-    def loss(self, residuals: Floats, quantile: float) -> float:
-        return float(residuals @ self.slopes(residuals, quantile))
-
-    @cached_property
-    def totals(self) -> Floats:
-        return self.matrix.transposed_times(self.weights)
-
-    @cached_property
-    def target_noise(self) -> Floats:
-        growth = 16 + len(self.weights) ** 0.5
-        noise: Floats = growth * ROUNDOFF * self.lengths * self.weights.sum() ** 0.5
-        return noise
-
-    @cached_property
-    def draws(self) -> Floats:
-        """A sample of about m rows takes those whose draw is under m, by their leverage."""
-        uniform = np.random.default_rng(0).random(len(self.weights))
-        with np.errstate(divide="ignore"):
-            return uniform * self.matrix.width / (self.variances * self.weights)
 
 
 class Unsolved(Exception):
     """No minimum could be proved."""
 
 
-def central_minima(cases: Cases, quantile: float, start: Floats) -> list[Minimum]:
-    """The minimum; or, where many fits are equally good, the lowest and the highest of them."""
-    found = best_fit(cases, quantile, start)
-    if not found.factor.is_singular:
-        return [found]
-    tilt = _TILT * cases.matrix.transposed_times(cases.weights**2 * cases.variances)
-    target = (1 - quantile) * cases.totals
-    try:
-        ends = [_from_nearby(cases, target + way * tilt, found.coefficients) for way in (1, -1)]
-    except Unsolved:
-        return [found]
-    residuals = cases.residuals(found.coefficients)
-    return ends if all(_as_good(cases, quantile, found, residuals, e) for e in ends) else [found]
+@dataclass(frozen=True)
+class _Band:
+    """Some rows near a fit, with the others held to their sides of it."""
+
+    whole: Cases
+    inside: Mask
+    above: Mask
+
+    @cached_property
+    def index(self) -> Indices:
+        return np.flatnonzero(self.inside)
+
+    @cached_property
+    def cases(self) -> Cases:
+        return self.whole.at(self.index)
+
+    @cached_property
+    def held(self) -> Floats:
+        """What the rows outside supply of the target."""
+        return self.whole.totals(self.above & ~self.inside)
+
+    def crossed(self, coefficients: Floats) -> Mask:
+        above = self.whole.response > self.whole.matrix.times(coefficients)
+        crossed: Mask = (above != self.above) & ~self.inside
+        return crossed
+
+    def in_the_whole(self, found: Minimum) -> Minimum:
+        return replace(found, on_fit=self.index[found.on_fit])
 
 
-def best_fit(cases: Cases, quantile: float, start: Floats) -> Minimum:
-    rows, width = cases.matrix.rows, cases.matrix.width
-    in_the_tail = 4 * width / min(quantile, 1 - quantile)
-    size = max(_SAMPLE_ROWS, _ROWS_A_COLUMN * width, in_the_tail)
-    target = (1 - quantile) * cases.totals
-    if 3 * size > rows:
-        return _on_all_rows(cases, target, start)
-    rough = _on_a_sample(cases, quantile, size, start)
-    return _from_nearby(cases, target, _improved(cases, quantile, size, rough))
+@dataclass(frozen=True)
+class Search:
+    """For the fits of one quantile and of others within `reach` of it."""
+
+    cases: Cases
+    quantile: float
+    reach: float
+
+    def central_minima(self) -> list[Minimum]:
+        """The minimum; or, where many fits are equally good, the lowest and the highest."""
+        cases, found = self.cases, self.minimum(self.quantile)
+        if found.unique:
+            return [found]
+        tilt = _TILT * cases.matrix.transposed_times(cases.weights**2 * cases.variances)
+        target = self._target(self.quantile)
+        try:
+            ends = [_exactly(cases, target + way * tilt, found.coefficients) for way in (1, -1)]
+        except Unsolved:
+            return [found]
+        apart = np.abs(cases.matrix.times(ends[1].coefficients - ends[0].coefficients)).max()
+        distinct = apart > 100 * max(end.noise.max(initial=0) for end in ends)
+        return ends if distinct and all(self._as_good(found, end) for end in ends) else [found]
+
+    def minimum(self, quantile: float) -> Minimum:
+        cases, target = self.cases, self._target(quantile)
+        if 3 * self._sample_size > cases.matrix.rows:
+            return _on_all_rows(cases, target, np.zeros(cases.matrix.width))
+        if self._surroundings:
+            band, start = self._surroundings
+            start = _improved(band.cases, target - band.held, start, _NEWTON_STEPS)
+            if found := _on_bands(band.cases, target - band.held, start):
+                if band.crossed(found.coefficients).any():
+                    return _exactly(cases, target, found.coefficients)
+                return band.in_the_whole(found)
+        rough = (self._rough if quantile == self.quantile else self._on_the_sample(quantile))[1]
+        return _exactly(cases, target, _improved(cases, target, rough, _NEWTON_STEPS))
+
+    def _target(self, quantile: float) -> Floats:
+        return (1 - quantile) * self._totals
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return self.cases.totals()
+
+    @property
+    def _sample_size(self) -> float:
+        width = self.cases.matrix.width
+        in_the_tail = 4 * width / min(self.quantile, 1 - self.quantile)
+        return max(_SAMPLE_ROWS, _ROWS_A_COLUMN * width, in_the_tail)
+
+    @cached_property
+    def _sample(self) -> Cases:
+        """Drawn by leverage, so that a rare level is there too."""
+        cases = self.cases
+        chances = cases.variances * cases.weights * (self._sample_size / cases.matrix.width)
+        index = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+        sample = cases.at(index)
+        return replace(sample, weights=sample.weights / np.minimum(chances[index], 1.0))
+
+    def _on_the_sample(self, quantile: float) -> tuple[Minimum | None, Floats]:
+        target, start = (1 - quantile) * self._sample.totals(), np.zeros(self.cases.matrix.width)
+        return minimize(self._sample, target, start, _STEPS_ON_ALL)
+
+    @cached_property
+    def _rough(self) -> tuple[Minimum | None, Floats]:
+        return self._on_the_sample(self.quantile)
+
+    @cached_property
+    def _surroundings(self) -> tuple[_Band, Floats] | None:
+        """None where it would hold many of the rows, or ties make Newton steps useless."""
+        cases, (found, rough) = self.cases, self._rough
+        size = 6 * self.reach * cases.matrix.rows + 2 * self._sample_size
+        if 3 * size > cases.matrix.rows or not found or len(found.on_fit) > 2 * len(rough):
+            return None
+        centre = _improved(cases, self._target(self.quantile), rough, 1)
+        residuals = cases.residuals(centre)
+        scales = np.sqrt(cases.variances + cases.variances.mean())
+        distances = _distances(residuals, scales)
+        return _Band(cases, distances <= _nth(distances, size), residuals > 0), centre
+
+    def _as_good(self, best: Minimum, other: Minimum) -> bool:
+        cases = self.cases
+        residuals = cases.residuals(best.coefficients)
+        # Summed as differences, which an outlier's loss cannot swamp.
+        rise = cases.matrix.times(other.coefficients - best.coefficients)
+        before, after = (
+            cases.slopes(each, self.quantile) for each in (residuals, residuals - rise)
+        )
+        extra = residuals @ (after - before) - rise @ after
+        rounding = sum(each.noise @ cases.weights[each.on_fit] for each in (best, other))
+        return bool(extra <= 8 * rounding + 1e-12 * (np.abs(rise) @ cases.weights))
 
 
-def _as_good(
-    cases: Cases, quantile: float, best: Minimum, residuals: Floats, other: Minimum
-) -> bool:
-    # Summed as differences, which an outlier's loss cannot swamp.
-    rise = cases.matrix.times(other.coefficients - best.coefficients)
-    before, after = cases.slopes(residuals, quantile), cases.slopes(residuals - rise, quantile)
-    extra = residuals @ (after - before) - rise @ after
-    rounding = sum(each.noise @ cases.weights[each.on_fit] for each in (best, other))
-    return bool(extra <= 8 * rounding + 1e-12 * (np.abs(rise) @ cases.weights))
+def _improved(cases: Cases, target: Floats, coefficients: Floats, steps: int) -> Floats:
+    """Newton steps, with the curvature taken from how densely the rows lie around the fit."""
+    residuals, scales = cases.residuals(coefficients), np.sqrt(cases.variances)
+    distances = _distances(residuals, scales)
+    count = 2 * max(_SAMPLE_ROWS, _ROWS_A_COLUMN * len(target), cases.matrix.rows / 100)
+    bandwidth = _nth(distances, min(count, cases.matrix.rows / 2))
+    near = np.flatnonzero(distances < bandwidth)
+    densities = cases.weights[near] / (2 * bandwidth * scales[near])
+    curvature = factored(rows_of(cases.matrix, near), densities)
+    before, least = coefficients, np.inf
+    for step in range(steps):
+        above = (cases.residuals(coefficients) if step else residuals) > 0
+        gradient = cases.totals(above) - target
+        move = curvature.solve(gradient)
+        left = float(gradient @ move)
+        if not 0 < left < least / 2:
+            return coefficients if left < least else before
+        before, coefficients, least = coefficients, coefficients + move, left
+    return coefficients
+
+
+def _distances(residuals: Floats, scales: Floats) -> Floats:
+    """A row of zeros is infinitely far from every fit, or NaN, which sorts last too."""
+    distances = np.abs(residuals)
+    with np.errstate(all="ignore"):
+        distances /= scales
+    return distances
+
+
+def _nth(distances: Floats, count: float) -> float:
+    """About the `count`-th smallest. A few thousand values tell it well enough."""
+    stride = int(count // 500) + 1
+    # An odd stride is the less likely to fall in step with a pattern in the rows.
+    stride += stride % 2 == 0
+    some, place = distances[::stride], int(count // stride)
+    return float(np.partition(some, place)[place])
+
+
+def _exactly(cases: Cases, target: Floats, start: Floats) -> Minimum:
+    return _on_bands(cases, target, start) or _on_all_rows(cases, target, start)
 
 
 def _on_all_rows(cases: Cases, target: Floats, start: Floats) -> Minimum:
-    program = Program(cases.matrix, cases.response, cases.weights, target, cases.target_noise)
-    found, _ = minimize(program, start, _STEPS_ON_ALL)
+    found, _ = minimize(cases, target, start, _STEPS_ON_ALL)
     if found is None:
         raise Unsolved
     return found
 
 
-def _on_a_sample(cases: Cases, quantile: float, size: float, start: Floats) -> Floats:
-    index = np.flatnonzero(cases.draws < size)
-    matrix, weights = rows_of(cases.matrix, index), cases.weights[index]
-    weights /= np.minimum(size * cases.variances[index] * weights / matrix.width, 1.0)
-    target = (1 - quantile) * matrix.transposed_times(weights)
-    program = Program(matrix, cases.response[index], weights, target, cases.target_noise)
-    return minimize(program, start, _STEPS_ON_A_BAND)[1]
-
-
-def _improved(cases: Cases, quantile: float, size: float, coefficients: Floats) -> Floats:
-    """Newton steps, with the curvature taken from how densely the rows lie around the fit."""
-    residuals = cases.residuals(coefficients)
-    reach = _nearest(residuals, np.sqrt(cases.variances))
-    bandwidths = reach(max(2 * size, cases.matrix.rows / 50))
-    near = np.flatnonzero(np.abs(residuals) < bandwidths)
-    densities = cases.weights[near] / (2 * bandwidths[near])
-    curvature = Factor.of(weighted_gram(rows_of(cases.matrix, near), densities))
-    best, least = coefficients, np.inf
-    for _ in range(_NEWTON_STEPS):
-        gradient = cases.matrix.transposed_times(cases.slopes(residuals, quantile))
-        move = curvature.solve(gradient)
-        left = gradient @ move
-        if left < least:
-            best = coefficients
-        if not 0 < left < least / 2:
-            break
-        coefficients, least = coefficients + move, left
-        residuals = cases.residuals(coefficients)
-    return best
-
-
-def _nearest(residuals: Floats, scales: Floats) -> Callable[[float], Floats]:
-    """For a count, the distances in proportion to `scales` within which that many rows lie."""
-    with np.errstate(all="ignore"):
-        distances = np.abs(residuals) / scales
-
-    def reach(count: float) -> Floats:
-        place = min(int(count), len(distances) - 1)
-        distances.partition(place)
-        with np.errstate(all="ignore"):
-            result: Floats = scales * distances[place]
-        return result
-
-    return reach
-
-
-def _from_nearby(cases: Cases, target: Floats, start: Floats) -> Minimum:
+def _on_bands(cases: Cases, target: Floats, start: Floats) -> Minimum | None:
+    """On ever wider bands around `start`, up to half of the rows."""
+    size, rows = max(_BAND_ROWS, _ROWS_A_COLUMN * len(target)), cases.matrix.rows
     residuals = cases.residuals(start)
-    sizes, above = np.abs(residuals), residuals > 0
-    reach = _nearest(residuals, cases.variances)
-    size = max(_BAND_ROWS, _ROWS_A_COLUMN * cases.matrix.width)
+    distances = _distances(residuals, cases.variances)
     # Rows that tie must go in together, whatever rounding has done to them.
-    some = np.arange(0, len(sizes), len(sizes) // 256 + 1)
-    tie = 1e-10 * np.median(sizes[some] + term_sizes(rows_of(cases.matrix, some), start))
-    while 2 * size < len(sizes):
-        band = sizes <= reach(size) + tie
-        size = int(np.count_nonzero(band))
-        if found := _on_a_band(cases, target, start, band, above):
+    some = np.arange(0, rows, rows // 256 + 1)
+    sizes = np.abs(residuals[some]) + term_sizes(rows_of(cases.matrix, some), start)
+    tied = np.abs(residuals) <= 1e-10 * np.median(sizes)
+    above = residuals > 0
+    thin_side = min(above, ~above, key=np.count_nonzero)
+    while 2 * size < rows:
+        inside = tied | (distances <= _nth(distances, size))
+        # An extreme quantile rests on a few rows, however far out they lie.
+        band = _Band(
+            cases, inside | thin_side if np.count_nonzero(thin_side) < size else inside, above
+        )
+        if found := _on_a_band(band, target, start):
             return found
-        size = max(4 * size, _BAND_ROWS)
-    return _on_all_rows(cases, target, start)
+        size = 4 * max(size, len(band.index))
+    return None
 
 
-def _on_a_band(
-    cases: Cases, target: Floats, start: Floats, band: Mask, above: Mask
-) -> Minimum | None:
+def _on_a_band(band: _Band, target: Floats, start: Floats) -> Minimum | None:
     for _ in range(_REPAIRS):
-        index = np.flatnonzero(band)
-        rest = target - cases.matrix.transposed_times(cases.weights * (above & ~band))
-        matrix, response = rows_of(cases.matrix, index), cases.response[index]
-        program = Program(matrix, response, cases.weights[index], rest, cases.target_noise)
-        found, coefficients = minimize(program, start, _STEPS_ON_A_BAND)
-        crossed = ((cases.residuals(coefficients) > 0) != above) & ~band
+        found, coefficients = minimize(band.cases, target - band.held, start, _STEPS_ON_A_BAND)
+        crossed = band.crossed(coefficients)
         count = np.count_nonzero(crossed)
         if not count:
-            return found and replace(found, on_fit=index[found.on_fit])
-        if count > 2 * len(index):
+            return found and band.in_the_whole(found)
+        if count > 2 * len(band.index):
             break
-        band = band | crossed
+        band = _Band(band.whole, band.inside | crossed, band.above)
     return None

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from plainfit.core import Floats
-from plainfit.core.gram import Factor, weighted_gram
-from plainfit.core.quantile import Cases, best_fit
+from plainfit.core.gram import Factor, factored, weighted_gram
+from plainfit.core.quantile import Search
 
 # Two fits that pass through one row differ there by their rounding, which is far below this.
 _SAME_FIT = 1e-11
@@ -37,15 +37,18 @@ def bandwidth(quantile: float, rows: int) -> float:
     return width
 
 
-def spread(cases: Cases, quantile: float, coefficients: Floats) -> Spread:
-    width = bandwidth(quantile, cases.matrix.rows)
-    lower, upper = (best_fit(cases, quantile + way * width, coefficients) for way in (-1, 1))
+def spread(search: Search, gram: Floats) -> Spread:
+    """The search's reach is the bandwidth, and `gram` is Z'WZ."""
+    cases, quantile, width = search.cases, search.quantile, search.reach
+    lower, upper = search.minimum(quantile - width), search.minimum(quantile + width)
     rise = cases.matrix.times(upper.coefficients - lower.coefficients)
     noise = max(each.noise.max(initial=0) for each in (lower, upper))
     apart = rise > 1e3 * noise + _SAME_FIT * np.abs(rise).mean()
     densities = np.divide(2 * width * cases.weights, rise, out=np.zeros(len(rise)), where=apart)
-    bread = Factor.of(weighted_gram(cases.matrix, densities))
-    meat = weighted_gram(cases.matrix, cases.weights**2)
+    bread = factored(cases.matrix, densities)
+    meat = gram * cases.weights[0]
+    if np.ptp(cases.weights):
+        meat = weighted_gram(cases.matrix, cases.weights**2)
     null = bread.null_space()
     if bread.is_singular:
         # A row that has a coefficient to itself must add nothing to the others' variance.

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from plainfit.analysis.coefficients import coefficient_columns, degrees_of_freedom
+from plainfit.analysis.sandwich import errors_name
 from plainfit.analysis.statistics import QuantileStats, Stats, statistics
 from plainfit.analysis.study import StandardErrors, Study
 from plainfit.errors import counted
@@ -26,7 +27,7 @@ _LEVEL = re.compile(r"\[.*?\](?=:|\Z)", re.DOTALL)
 def summary(study: Study) -> Document:
     coefficients = coefficient_columns(study)
     has_errors = not all(map(math.isnan, coefficients["std_error"]))
-    setting = _setting(study.fit) + (f" {errors_in_words(study.errors)}" if has_errors else "")
+    setting = _setting(study.fit) + (f" {_errors_in_words(study.errors)}" if has_errors else "")
     formula = study.fit.design.plan.specification.formula
     parts: list[Part] = [Heading(_one_line(formula)), Paragraph(setting)]
     if len(coefficients["term"]):
@@ -37,12 +38,9 @@ def summary(study: Study) -> Document:
     return Document(*parts)
 
 
-def errors_in_words(errors: StandardErrors | None) -> str:
-    if errors is None:
-        return "Standard errors: classical."
-    if errors.cluster is not None:
-        clusters = counted(errors.clusters, "cluster")
-        return f"Standard errors: clustered by {errors.cluster} ({clusters}, {errors.kind})."
+def _errors_in_words(errors: StandardErrors | None) -> str:
+    if errors is None or errors.cluster is not None:
+        return f"Standard errors: {errors_name(errors)}."
     return f"Standard errors: robust to unequal spread ({errors.kind})."
 
 
