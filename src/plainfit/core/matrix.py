@@ -44,7 +44,8 @@ class Matrix:
     def transposed_times(self, vector: Floats) -> Floats:
         """`Z.T @ vector`."""
         result = np.zeros(self.width + 1)
-        result[self.dense_columns] = self.dense @ vector
+        # `@` keeps the interpreter's lock when its result is small; `dot` lets other threads run.
+        result[self.dense_columns] = np.dot(self.dense, vector)
         for part in self.coded:
             weights = vector if part.values is None else vector * part.values
             result += np.bincount(part.columns, weights, self.width + 1)

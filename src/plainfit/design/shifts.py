@@ -1,7 +1,7 @@
 """Choose what to take from each column before it is summed, and build the shifted features.
 
 A shift need only be near the mean, so one sample fixes it for the whole table, and the moments of
-blocks simply add. If the sample misleads, the estimate of digits shows it and the solve reads again.
+blocks simply add. If the sample misleads, the digits show it and the solve reads again.
 """
 
 from collections.abc import Mapping, Sequence

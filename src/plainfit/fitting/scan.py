@@ -142,7 +142,7 @@ def _witnessed(
         sums = np.empty((2, design.layout.width + 1))
         weighted = rows.response if rows.weights is None else weights * rows.response
         for found, vector in zip(sums, (weights, weighted), strict=True):
-            found[:-1], found[-1] = rows.matrix.transposed_times(vector), rows.response @ vector
+            found[:-1], found[-1] = rows.matrix.transposed_times(vector), np.dot(rows.response, vector)
     if not np.isfinite(sums).all() or any(level.min(initial=0) < 0 for level in rows.levels):
         raise changed(source_name)
     return _Witnessed(function(rows), block.rows, rows.count, sums)
