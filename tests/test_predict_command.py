@@ -119,6 +119,13 @@ def test_a_late_bad_row_leaves_the_old_file(run, monkeypatch):
     run("m.json new.csv", 2)
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("out", ["p.csv", "p.parquet"])
+def test_a_full_disk(run, out):
+    Path(out).symlink_to("/dev/full")
+    assert "No space left" in run(f"m.json a.csv --out {out}", 2)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

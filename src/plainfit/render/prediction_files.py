@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -125,8 +126,19 @@ def _as_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
         parts = []
         for at, frame in enumerate(frames):
             parts.append(Path(folder, f"{at}.parquet"))
-            frame.write_parquet(parts[-1], compression="lz4", statistics=False)
-        pl.scan_parquet(parts, glob=False).sink_parquet(file)
+            with _as_os_error():
+                frame.write_parquet(parts[-1], compression="lz4", statistics=False)
+        with _as_os_error():
+            pl.scan_parquet(parts, glob=False).sink_parquet(file)
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    """Polars reports a full disk as a failed computation."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error).rpartition(": ")[2]) from None
 
 
 _Writer = Callable[[Iterable[pl.DataFrame], BinaryIO], None]
