@@ -169,6 +169,7 @@ def test_short_rows(save):
         (b"PK\x03\x04 and no more", "t.xlsx", "workbook.*cut short"),
         (b"no more", "t.dta", "Stata.*cut short"),
         ('{"y": 1, "g": "a"}\n{"y": ', "t.jsonl", "JSON Lines.*cut short"),
+        ('{"y": 1}\n{"y": NaN}\n', "t.jsonl", "bare NaN"),
         (b"PK\x03\x04", "t.zip", "Unpack"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",

@@ -85,6 +85,10 @@ def _worded(name: str, kind: str | None) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        if kind == "JSON Lines" and str(error).endswith(("('N')", "('I')")):
+            raise PlainfitError(
+                f"{name} has a bare NaN or Infinity, which JSON does not allow. Write null instead."
+            ) from None
         if kind:
             raise damaged(name, kind, error) from None
         raise PlainfitError(f"Polars could not compute {name}: {error}") from None
