@@ -87,6 +87,19 @@ def test_the_coefficients_reach_a_general_solvers_minimum(seed, narrow_bands, mo
     assert model.stats.loss == pytest.approx(reached, rel=1e-11, abs=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_weights_that_span_ten_powers_of_ten(seed):
+    random = np.random.default_rng(seed)
+    g = np.minimum(random.geometric(0.5, 5_000), 12)
+    y, w = np.round(g + random.standard_cauchy(len(g))), random.lognormal(0, 3, len(g))
+    model = plainfit.fit("y ~ 0 + C(g)", {"y": y, "g": g, "w": w}, quantile=0.5, weights="w")
+    medians = [
+        np.quantile(y[g == level], 0.5, weights=w[g == level], method="inverted_cdf")
+        for level in np.unique(g)
+    ]
+    np.testing.assert_allclose(values(model), medians, rtol=1e-13)
+
+
 @pytest.mark.parametrize("n", [1, 2, 3, 4, 7, 10, 100, 30_000, 30_001])
 @pytest.mark.parametrize("quantile", [0.5, 0.25, 0.9])
 def test_an_intercept_alone_is_the_sample_quantile(n, quantile):

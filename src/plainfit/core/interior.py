@@ -24,6 +24,7 @@ from plainfit.core.gram import Factor, factored, rows_of, term_sizes
 _SHORT_OF_THE_EDGE, _NEAR_THE_EDGE = 0.9, 0.9995
 # A proof is tried once the gap has shrunk this far; a gap that grows so means no minimum exists.
 _NEARLY_THERE, _RUNAWAY = 1e-5, 1e4
+_BLOCKED = 0.01
 _REFINEMENTS = 3
 # Within this part of a weight, a share may be all of it or none but for rounding.
 _WHOLE_SHARE = 1e-6
@@ -59,12 +60,15 @@ class _Point:
 
 
 def minimize(
-    cases: Cases, target: Floats, start: Floats, most_steps: int
+    cases: Cases, target: Floats, start: Floats, most_steps: int, cautious: bool = False
 ) -> tuple[Minimum | None, Floats]:
-    """The minimum, if one was proved, and the last coefficients that were tried."""
+    """The minimum, if one was proved, and the last coefficients that were tried.
+
+    A `cautious` start, far inside the bounds, takes more steps but is hard to derail.
+    """
     if not cases.matrix.rows:
         return None, start
-    before = _centred(cases, start)
+    before = _centred(cases, start, cautious)
     first_gap, near_ties = before.gap, []
     with np.errstate(all="ignore"):
         for point in islice(_steps(cases, target, before), most_steps):
@@ -83,11 +87,11 @@ def minimize(
     return minimum, minimum.coefficients
 
 
-def _centred(cases: Cases, coefficients: Floats) -> _Point:
+def _centred(cases: Cases, coefficients: Floats, cautious: bool) -> _Point:
     """The point with these residuals at which every product of a share and a part is the same."""
     residuals, weights = cases.residuals(coefficients), cases.weights
     sizes = np.abs(residuals) * weights
-    product = float(sizes.mean()) or 1.0
+    product = float(sizes.sum() if cautious else sizes.mean()) or 1.0
     lesser = 2 * weights / (2 + sizes / product + np.hypot(2, sizes / product))
     pair = np.array([lesser, weights - lesser])
     shares = np.where(residuals > 0, pair, pair[::-1])
@@ -114,10 +118,11 @@ def _step(cases: Cases, target: Floats, point: _Point) -> _Point:
         return move, share_moves, extra - parts - ratios * share_moves
 
     _, share_moves, part_moves = towards(residuals, 0.0)
-    reached = np.vdot(
-        shares + _reach(shares, share_moves) * share_moves,
-        parts + _reach(parts, part_moves) * part_moves,
-    )
+    share_length, part_length = _reach(shares, share_moves), _reach(parts, part_moves)
+    reached = np.vdot(shares + share_length * share_moves, parts + part_length * part_moves)
+    if min(share_length, part_length) < _BLOCKED:
+        # Correcting for a whole step that cannot be taken would throw the next point far off.
+        share_moves *= share_length * part_length
     gap = point.gap
     product = (reached / gap) ** 3 * gap / shares.size
     extra = (product - share_moves * part_moves) / shares

@@ -198,10 +198,10 @@ def _exactly(cases: Cases, target: Floats, start: Floats) -> Minimum:
 
 
 def _on_all_rows(cases: Cases, target: Floats, start: Floats) -> Minimum:
-    found, _ = minimize(cases, target, start, _STEPS_ON_ALL)
-    if found is None:
-        raise Unsolved
-    return found
+    for cautious in (False, True):
+        if found := minimize(cases, target, start, _STEPS_ON_ALL, cautious)[0]:
+            return found
+    raise Unsolved
 
 
 def _on_bands(cases: Cases, target: Floats, start: Floats) -> Minimum | None:
