@@ -3,10 +3,10 @@
 from typing import Any
 
 from plainfit.analysis.comparison import Comparison
+from plainfit.analysis.sandwich import errors_name
 from plainfit.errors import counted
 from plainfit.render import numbers
 from plainfit.render.document import Bullets, Document, Heading, Paragraph, Part, Table
-from plainfit.render.summary import errors_in_words
 
 _HEADER = ("model", "parameters", "SSE", "df left", "df", "PRE", "F", "p")
 
@@ -17,7 +17,7 @@ def comparison_document(comparison: Comparison) -> Document:
     parts: list[Part] = [
         Heading(f"{len(records)} nested models on {counted(records[0]['n'], 'row')}"),
         Table(_HEADER, list(map(_row, records))),
-        Paragraph(f"{last_step} {errors_in_words(comparison.errors)}"),
+        Paragraph(f"{last_step} Standard errors: {errors_name(comparison.errors)}."),
     ]
     if comparison.notes:
         parts += [Heading("Notes", level=2), Bullets(comparison.notes)]
