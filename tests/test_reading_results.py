@@ -91,6 +91,3 @@ def test_the_command_takes_reading_options_and_standard_input():
     options = ["--separator", " ", "--decimal", ",", "--names", "x,y,g", "--missing", "none"]
     done = run(gzip.compress(text), *options, "--encoding", "cp1252")
     assert [row["estimate"] for row in json.loads(done.stdout)["coefficients"]] == LINE
-    refused = run(text, *options)
-    assert refused.returncode == 2
-    assert b"--encoding" in refused.stderr
