@@ -24,6 +24,8 @@ from plainfit.fitting.record import Fit
 from plainfit.formula import Column, Node
 
 LEVEL = 0.95
+# In an exact fit, a change below this share of the response's spread is a zero that was rounded.
+_ROUNDING = 1e-12
 
 # An input that is not named is at its typical value.
 Case: TypeAlias = Mapping[Input, Value]
@@ -31,11 +33,11 @@ Case: TypeAlias = Mapping[Input, Value]
 
 @dataclass(frozen=True)
 class Estimate:
-    """On the scale of the fit. The value is NaN if the data cannot tell; the ends, with no range."""
+    """On the scale of the fit. NaN stands for what the data cannot tell."""
 
     value: float
-    low: float
-    high: float
+    low: float = np.nan
+    high: float = np.nan
 
 
 def contrasts(study: Study) -> "Contrasts":
@@ -77,6 +79,8 @@ class Contrasts:
             low, high = self._intervals.textbook(LEVEL, values, matrix, variance, 0.0)
         if not self.fit.solution.sse:
             low = high = np.full(len(values), np.nan)
+            sums = self.fit.sums
+            values[np.abs(values) < _ROUNDING * (sums.squares[-1] / sums.weight) ** 0.5] = 0.0
         return list(map(Estimate, values.tolist(), low.tolist(), high.tolist()))
 
     def dragged(self, before: Case, after: Case) -> tuple[Input, ...]:

@@ -63,6 +63,11 @@ class Effect:
     """From the typical value to none, where the formula gives gaps a value."""
     reversal: Reversal | None = None
 
+    @property
+    def changes(self) -> list[Estimate]:
+        varied = (change for each in self.moderations for _, change in each.changes)
+        return [*(move.change for move in self.moves), *varied]
+
 
 def effects(study: Study) -> tuple[list[Effect], list[Input]]:
     """The effects of the inputs that stand out most, in order, and the inputs left unexplained."""

@@ -23,7 +23,7 @@ from plainfit.design.dates import days_of
 from plainfit.design.design import Design
 from plainfit.design.expressions import check, evaluate
 from plainfit.design.kinds import label_source
-from plainfit.formula import Call, Column, Node, columns_of, label, spell, without_wrapper
+from plainfit.formula import Call, Column, Node, columns_of, label, without_wrapper
 
 Value: TypeAlias = float | str
 
@@ -51,7 +51,7 @@ class Input:
         spread, middle = self.spread, float(self.typical)
         low = max(spread.mean - spread.sd, (3 * spread.min + spread.mean) / 4)
         high = min(spread.mean + spread.sd, (3 * spread.max + spread.mean) / 4)
-        low, high = _rounded(low, spread, self.kind), _rounded(high, spread, self.kind)
+        low, high = round_value(low, spread, self.kind), round_value(high, spread, self.kind)
         ends = (low if low < middle else spread.min, high if high > middle else spread.max)
         return tuple(sorted({middle, *ends}))
 
@@ -59,11 +59,9 @@ class Input:
 def bare_name(node: Node) -> str:
     """With no `I()` or `C()` around it."""
     node = without_wrapper(node)
-    return (
-        bare_name(node.arguments[0])
-        if _calls(node, "C") and isinstance(node, Call)
-        else (label(node) if isinstance(node, Column) else spell(node))
-    )
+    if isinstance(node, Call) and node.function == "C":
+        return bare_name(node.arguments[0])
+    return label(node)
 
 
 def readable_step(spread: Spread) -> float:
@@ -116,7 +114,7 @@ def _stands_alone(
     node: Node, readers: Mapping[str, Sequence[Node]], design: Design, profile: Profile
 ) -> bool:
     plan, names = design.plan, columns_of(node)
-    if isinstance(node, Column) or not names or node in plan.terms.offsets:
+    if isinstance(node, Column) or not names or node in plan.terms.offsets or _calls(node, "poly"):
         return False
     has_free_column = any(len(readers[name]) == 1 for name in names)
     if node in plan.factors or len(names) > 1:
@@ -144,7 +142,9 @@ def _column_input(name: str, moved: tuple[Node, ...], design: Design, profile: P
         values = {_value_of(str(level), kind): rows for level, rows in levels.items()}
         return _with_levels(column, kind, moved, values)
     if kind == "category":
-        return _with_levels(column, kind, moved, {**profile.categories[name]} or {"": 0})
+        # Free text keeps no levels. Only an offset can read it here, and any one label will do.
+        counts: dict[Value, int] = dict(profile.categories[name].items()) or {"": 0}
+        return _with_levels(column, kind, moved, counts)
     found = _with_spread(column, kind, moved, profile.numbers[name])
     alone = [node for node in moved if node not in plan.factors and columns_of(node) == (name,)]
     if found.levels or all(
@@ -182,13 +182,13 @@ def _with_levels(
 
 def _with_spread(node: Node, kind: Kind, variables: tuple[Node, ...], spread: Spread) -> Input:
     if not spread.binary:
-        return Input(node, kind, variables, _rounded(spread.mean, spread, kind), spread, {})
+        return Input(node, kind, variables, round_value(spread.mean, spread, kind), spread, {})
     ones = round(spread.mean * spread.count)
     levels: dict[Value, int] = {0.0: spread.count - ones, 1.0: ones}
     return Input(node, kind, variables, float(spread.mean > 0.5), spread, levels)
 
 
-def _rounded(value: float, spread: Spread, kind: Kind) -> float:
+def round_value(value: float, spread: Spread, kind: Kind) -> float:
     """To the coarsest unit that keeps it near where it was, and within the data."""
     if not spread.max > spread.min:
         return value

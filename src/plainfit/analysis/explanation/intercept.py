@@ -23,8 +23,10 @@ class Intercept:
     """Each input's value where every other term is zero. None if there is no such case."""
     outside: tuple[Input, ...] = ()
     """Those whose value there lies beyond the data."""
+    to_center: tuple[Input, ...] = ()
+    """Those, and any others whose zero is far from most rows."""
     centred: Estimate | None = None
-    """The intercept once these are centered at their typical values, if that keeps the fit."""
+    """The intercept once they are centered at their typical values, if that keeps the fit."""
 
 
 def intercept(study: Study) -> Intercept | None:
@@ -33,7 +35,7 @@ def intercept(study: Study) -> Intercept | None:
         return None
     table = coefficient_columns(study, LEVEL)
     value, low, high = (float(table[name][0]) for name in ("estimate", "low", "high"))
-    estimate = Estimate(value, low, high) if low < high else Estimate(value, *[float("nan")] * 2)
+    estimate = Estimate(value, low, high) if low < high else Estimate(value)
     inputs = [each for each in found.inputs if found.columns[each] and each not in found.redundant]
     origin = {each: at for each in inputs if (at := _origin(each, fit.design)) is not None}
     rounding = _NEAR * (abs(value) + sqrt(fit.sums.squares[-1] / fit.sums.weight))
@@ -43,7 +45,10 @@ def intercept(study: Study) -> Intercept | None:
     result = Intercept(estimate, origin, outside)
     if not (outside and all(_can_be_centred(each, fit.design) for each in outside)):
         return result
-    return replace(result, centred=_net(found, origin | {each: each.typical for each in outside}))
+    far = (e for e in origin if not e.levels and abs(e.spread.mean) > 2 * e.spread.sd)
+    moved = {*outside, *(each for each in far if _can_be_centred(each, fit.design))}
+    centres = {each: each.typical for each in origin if each in moved}
+    return replace(result, to_center=tuple(centres), centred=_net(found, origin | centres))
 
 
 def is_logged(input_: Input, design: Design) -> bool:

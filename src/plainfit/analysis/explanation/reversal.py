@@ -75,4 +75,5 @@ def _centred_products(fit: Fit, at: int) -> Floats:
     unit = (np.flatnonzero(kept) == at).astype(np.float64)
     products = np.zeros(len(kept))
     products[kept] = solve_triangular(whitener, solve_triangular(whitener, unit), trans="T")
-    return products - totals * totals[at] / fit.sums.weight
+    products -= totals * totals[at] / fit.sums.weight
+    return products

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from plainfit.analysis.explanation.effects import Effect, effects
+from plainfit.analysis.explanation.effects import effects
 from plainfit.analysis.study import Study
 from plainfit.errors import counted, listed
 from plainfit.render.document import Bullets, Document, Equation, Heading, Paragraph, Part
@@ -52,7 +52,8 @@ def _explained(study: Study) -> Explanation:
             f"Those are the {len(shown)} predictors with the clearest links. The table of "
             f"coefficients has {counted(len(others), 'other')}: {listed(names(others), most=5)}."
         )
-    has_terms, has_open_range = any(e.moves for e in shown), any(map(_has_open_range, shown))
+    has_terms = any(effect.moves for effect in shown)
+    has_open_range = any(c.low < 0 < c.high for effect in shown for c in effect.changes)
     return Explanation(
         equation(study),
         tuple(passage(study, effect) for effect in shown),
@@ -62,9 +63,3 @@ def _explained(study: Study) -> Explanation:
         overall.regression_to_the_mean(study),
         tuple(overall.cautions(study, has_terms, has_open_range)),
     )
-
-
-def _has_open_range(effect: Effect) -> bool:
-    changes = [move.change for move in effect.moves]
-    changes += [change for each in effect.moderations for _, change in each.changes]
-    return any(change.low < 0 < change.high for change in changes)

@@ -3,27 +3,31 @@
 from collections.abc import Iterator
 from math import isfinite, isnan
 
-from plainfit.analysis.explanation.contrasts import Estimate
+from plainfit.analysis.explanation.contrasts import LEVEL, Estimate
 from plainfit.analysis.explanation.inputs import Input
 from plainfit.analysis.explanation.intercept import Intercept, intercept, is_logged
 from plainfit.analysis.explanation.quality import correlation, misses
 from plainfit.analysis.profile import profile
-from plainfit.analysis.statistics import QuantileStats, statistics
+from plainfit.analysis.statistics import QuantileStats, Stats, statistics
 from plainfit.analysis.study import Study
 from plainfit.design.design import Design
 from plainfit.errors import listed
 from plainfit.fitting.record import Fit
 from plainfit.formula import Call, Literal, label, spell
 from plainfit.render.explanation.wording import RANGE, Wording, named, setting, shown
-from plainfit.render.numbers import percent, rounded, share
+from plainfit.render.numbers import p_phrase, percent, rounded, share
 
 _MOST_NAMED = 5
+# Below this, "less extreme" would only be a long way to say "unrelated".
+_LEAST_R = 0.05
 
 
 def intercept_in_words(study: Study) -> str:
     fit, found = study.fit, intercept(study)
     words, plan = Wording(fit), fit.design.plan
     if found is None:
+        if not fit.solution.rank:
+            return "There is no coefficient to fit."
         if plan.spans_constant:
             return "There is no intercept: the levels' own coefficients take its place."
         return (
@@ -43,13 +47,12 @@ def intercept_in_words(study: Study) -> str:
     if len(settings) > _MOST_NAMED:
         where = " where every numeric term is zero"
         where += " and every category is at its baseline" if plan.factors else ""
-    if plan.terms.offsets:
-        sentence = f"The intercept, {as_fitted}, is the predicted {words.written}{where}"
-        return " ".join([f"{sentence}{_before_offset(fit)}.", *_centering(fit, found, words)])
-    sentence = (
-        f"The intercept gives the prediction of {words.predicted}{where}: "
-        f"{words.level(found.estimate)}."
-    )
+    sentence = f"The intercept is the prediction{where}: {words.level(found.estimate)}."
+    if plan.terms.offsets or words.response.curve:
+        sentence = f"The intercept is the predicted {words.written}{where}{_before_offset(fit)}: "
+        sentence += f"{as_fitted}."
+        if not (plan.terms.offsets or found.outside):
+            sentence += f" For {words.predicted}, that is {words.level(found.estimate)}."
     return " ".join([sentence, *_centering(fit, found, words)])
 
 
@@ -80,12 +83,17 @@ def _centering(fit: Fit, found: Intercept, words: Wording) -> Iterator[str]:
     yield f"That lies outside the data ({'; '.join(ranges)}), so it only anchors the equation."
     if found.centred is None or isnan(found.centred.value):
         return
-    if len(found.outside) > _MOST_NAMED:
-        yield "Wrap the numeric terms in center() to move it among the rows; the fit stays the same."
+    if len(found.to_center) > _MOST_NAMED:
+        yield "Wrap the numeric terms in center() to move it among the rows, with the same fit."
         return
-    centred = listed([_centred(each, fit.design) for each in found.outside])
-    value = words.level(found.centred, as_fitted=bool(fit.design.plan.terms.offsets))
-    yield f"Write {centred} in the formula, and it gives {value} instead, with the same fit."
+    centred = listed([_centred(each, fit.design) for each in found.to_center])
+    replaced = listed([label(each.variables[0]) for each in found.to_center])
+    has_offset = bool(fit.design.plan.terms.offsets)
+    value = words.level(found.centred, as_fitted=has_offset)
+    result = f"becomes {value}"
+    if words.response.curve and not has_offset:
+        result = f"then puts {words.predicted} at {value}"
+    yield f"With {centred} in place of {replaced}, the fit is the same, and the intercept {result}."
 
 
 def _centred(input_: Input, design: Design) -> str:
@@ -103,28 +111,29 @@ def fit_in_words(study: Study) -> str:
     if not fit.df_residual:
         return (
             "There are as many coefficients as rows, so the model passes through every row "
-            "whatever the values. That says nothing of how well it predicts, and there are no ranges."
+            "whatever the values. That says nothing of how well it predicts, and gives no ranges."
         )
     if not fit.solution.sse:
         return "The fit is exact: it misses no row, so there is no error to give ranges from."
     if isinstance(stats, QuantileStats):
         return _quantile_fit(fit, stats, words)
-    return " ".join(
-        [*_least_squares_fit(fit, stats.r2, stats.df_model, words), *_new_rows(study, words)]
-    )
+    return " ".join([*_least_squares_fit(fit, stats, words), *_new_rows(study, words)])
 
 
-def _least_squares_fit(fit: Fit, r2: float, terms: int, words: Wording) -> Iterator[str]:
-    plan, missed = fit.design.plan, misses(fit)
+def _least_squares_fit(fit: Fit, stats: Stats, words: Wording) -> Iterator[str]:
+    plan, missed, r2, terms = fit.design.plan, misses(fit), stats.r2, stats.df_model
     subject = words.written + (" less the offset" if plan.terms.offsets else "")
     measure = "weighted root mean square" if plan.specification.weights else "root mean square"
     typical = f"A typical miss ({measure}) is {words.size(missed.model)}"
     typical += f" in {words.written}" if words.response.curve else ""
     if plan.terms.intercept and not terms:
-        yield f"{typical}. A model with predictors has that to beat."
+        yield f"{typical}, which is the mark for a model with predictors to beat."
         return
     if plan.terms.intercept:
-        yield f"The model accounts for {percent(r2)} of the variation in {subject} (R² = {share(r2, 3)})."
+        part = f"{percent(r2)} of the variation in {subject}"
+        yield f"The model accounts for {part} (R² = {share(r2, 3)})."
+        if stats.p_value > 1 - LEVEL:
+            yield f"Chance alone could well give that much here ({p_phrase(stats.p_value)})."
     elif terms:
         yield (
             f"R² is {share(r2, 3)}, but with no intercept it is measured against guessing zero, "
@@ -141,7 +150,8 @@ def _new_rows(study: Study, words: Wording) -> Iterator[str]:
     is_larger = not fit.design.plan.specification.weights and left_out > 1.05 * misses(fit).model
     if isfinite(left_out) and (words.response.curve or is_larger):
         units = f" in {words.response.name} itself" if words.response.curve else ""
-        yield f"When each row is predicted from the others, it is {words.size(left_out)}{units}."
+        miss = words.size(left_out) + units
+        yield f"When each row is predicted from the others, a typical miss is {miss}."
 
 
 def _quantile_fit(fit: Fit, stats: QuantileStats, words: Wording) -> str:
@@ -162,15 +172,16 @@ def _quantile_fit(fit: Fit, stats: QuantileStats, words: Wording) -> str:
     sentence = f"A typical miss ({weighted}mean absolute error) is {own}"
     sentence += f" in {words.written}" if words.response.curve else ""
     if not stats.df_model:
-        return f"{sentence}. A model with predictors has that to beat."
+        return f"{sentence}, which is the mark for a model with predictors to beat."
     guess = "the median" if guess == "one value" else guess
-    return f"{sentence}, against {other} from guessing {guess} for every row: {percent(stats.r1)} less."
+    sentence += f", against {other} from guessing {guess} for every row"
+    return f"{sentence}: {percent(stats.r1)} less."
 
 
 def regression_to_the_mean(study: Study) -> str:
     """Empty unless the fit is a line in one numeric term."""
     found, own = correlation(study.fit), profile(study)
-    if found is None or not found.r or own.response.binary or own.atoms[0].binary:
+    if found is None or abs(found.r) < _LEAST_R or own.response.binary or own.atoms[0].binary:
         return ""
     size, written = share(abs(found.r), 2), Wording(study.fit).written
     weighted = "weighted " if study.fit.design.plan.specification.weights else ""
@@ -197,8 +208,8 @@ def cautions(study: Study, has_terms: bool, has_open_range: bool) -> list[str]:
             "fits any size within it."
         )
     if fit.solution.sse and has_terms:
-        errors, kind = study.errors, "mean" if fit.quantile is None else "quantile"
-        sentence = f"Each {RANGE} is for a difference in the {kind}; single rows vary more."
+        errors = study.errors
+        sentence = f"A {RANGE} shows how well the data pins a figure down. Single rows vary more."
         if errors is not None and errors.cluster is not None:
             sentence += f" The ranges allow for rows that share a value of {errors.cluster}."
         elif errors is not None and fit.quantile is None:

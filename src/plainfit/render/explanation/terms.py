@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import isnan, nan
+from math import isnan
 
 from plainfit.analysis.explanation.contrasts import Estimate, contrasts
 from plainfit.analysis.explanation.effects import MOST_LEVELS, Effect, Moderation, Move
@@ -10,7 +10,7 @@ from plainfit.analysis.explanation.inputs import Input, Value
 from plainfit.analysis.study import Study
 from plainfit.errors import counted, listed
 from plainfit.formula import Call, columns_of, spell
-from plainfit.render.explanation.wording import Wording, named, names, setting, shown
+from plainfit.render.explanation.wording import Wording, named, names, setting, shown, truth
 from plainfit.render.numbers import number, percent, rounded
 
 _MOST_NAMED = 4
@@ -40,29 +40,41 @@ class Passage:
 
 
 def passage(study: Study, effect: Effect) -> Passage:
-    input_, words = effect.input, Wording(study.fit)
-    name, columns = named(input_), columns_of(input_.node)
+    name, columns = effect.input.name, columns_of(effect.input.node)
+    if reason := _why_nothing(effect):
+        return Passage(name, columns, reason)
+    words = Wording(study.fit)
+    remarks = [*_remarks(study, effect, words), *_features(effect, words)]
+    if len(effect.moves) > 1:
+        lead, details = _moves(effect, words)
+        varied = [_moderation_in_brief(effect, each, words) for each in effect.moderations]
+        sentences, details = [_capital(_conditions(effect), lead)], [*details, *remarks, *varied]
+    else:
+        sentences = [_capital(_conditions(effect), _one_move(effect, words)), *remarks]
+        details = [item for each in effect.moderations for item in _moderation(effect, each, words)]
+        if doubted := names([each.moderator for each in effect.moderations if _is_in_doubt(each)]):
+            details.append(f"The data leaves open whether it varies with {listed(doubted, 'or')}.")
+    if unshown := effect.moderators[len(effect.moderations) :]:
+        details.append(f"It also depends on {listed(names(unshown), most=_MOST_NAMED)}.")
+    return Passage(name, columns, " ".join(sentences), tuple(details))
+
+
+def _why_nothing(effect: Effect) -> str:
+    """Empty where there is something to say."""
+    name = named(effect.input)
     if effect.shape == "constant":
-        sentence = f"The data says nothing about {name}, since it never varies."
-        return Passage(input_.name, columns, sentence)
+        return f"The data says nothing about {name}, since it never varies."
     if effect.shape == "redundant":
-        sentence = (
+        return (
             f"The other terms already fix the value of {name}, so it has no coefficient: the data "
             "cannot tell its part from theirs."
         )
-        return Passage(input_.name, columns, sentence)
-    if all(isnan(move.change.value) for move in effect.moves) and not effect.moderations:
-        sentence = (
+    if all(isnan(change.value) for change in effect.changes):
+        return (
             f"The data cannot tell what goes with {name} alone: it has no rows that differ in "
             f"{name} while the other terms stay the same."
         )
-        return Passage(input_.name, columns, sentence)
-    lead, details = _one_move(effect, words) if len(effect.moves) == 1 else _moves(effect, words)
-    sentences = [_capital(_conditions(effect), lead), *_remarks(study, effect, words)]
-    details += [*_curve(effect, words), *_moderations(effect, words)]
-    if len(effect.moves) > 1:
-        sentences, details = sentences[:1], details + sentences[1:]
-    return Passage(input_.name, columns, " ".join(sentences), tuple(details))
+    return ""
 
 
 def _capital(conditions: str, rest: str) -> str:
@@ -86,7 +98,7 @@ def _conditions(effect: Effect) -> str:
 
 
 def _subject(effect: Effect, move: Move) -> str:
-    """The move, as the subject of 'goes with'."""
+    """A numeric input's move, as the subject of 'goes with'."""
     input_, name = effect.input, named(effect.input)
     if effect.shape == "line" and input_.kind == "date":
         return f"each {_PERIODS[effect.step]} later in {name}"
@@ -96,47 +108,56 @@ def _subject(effect: Effect, move: Move) -> str:
         return f"each doubling of {name}"
     if effect.shape == "log":
         return f"each {percent(effect.step - 1)} increase in {name}"
-    start, end = shown(input_, move.start), shown(input_, move.end)
-    if effect.shape == "levels":
-        return f"having {name} = {end} rather than {start}"
-    return f"a rise in {name} from {start} to {end}"
+    return f"a rise in {name} from {shown(input_, move.start)} to {shown(input_, move.end)}"
 
 
-def _one_move(effect: Effect, words: Wording) -> tuple[str, list[str]]:
+def _verb(effect: Effect) -> str:
+    return "they tend to have" if effect.shape == "levels" else "it goes with"
+
+
+def _groups(input_: Input, move: Move) -> tuple[str, str]:
+    """The rows at a move's end, and those at its start."""
+    if input_.kind == "boolean" and move.end == 1:
+        return f"rows where {truth(input_.node)}", "the other rows"
+    end, start = (f"rows with {named(input_)} = {shown(input_, v)}" for v in (move.end, move.start))
+    return end, start
+
+
+def _one_move(effect: Effect, words: Wording) -> str:
     move = effect.moves[0]
     if isnan(move.change.value):
-        return f"{_UNKNOWN} what {_subject(effect, move)} goes with.", []
-    sentence = f"{_subject(effect, move)} goes with {words.change(move.change)}."
-    if move.change.low < 0 < move.change.high:
-        sentence += " The data leaves the direction open."
-    return sentence, []
+        return f"{_UNKNOWN} what goes with {named(effect.input)}."
+    if effect.shape == "levels":
+        these, those = _groups(effect.input, move)
+        sentence = f"{these} tend to have {words.change(move.change, than=those)}."
+    else:
+        sentence = f"{_subject(effect, move)} goes with {words.change(move.change)}."
+    is_open = move.change.low < 0 < move.change.high
+    return f"{sentence} The data leaves the direction open." if is_open else sentence
 
 
 def _moves(effect: Effect, words: Wording) -> tuple[str, list[str]]:
     input_, name = effect.input, named(effect.input)
     if effect.shape == "curve":
-        lead = f"the link between {name} and {words.changed} is not a straight line:"
+        lead = f"the fitted link between {name} and {words.changed} is not a straight line:"
         return lead, [
             f"From {shown(input_, move.start)} to {shown(input_, move.end)}: "
-            f"{_outcome(move.change, words)}."
+            f"{_outcome(move.change, words, with_name=True)}."
             for move in effect.moves
         ]
-    baseline = effect.moves[0].start
-    changes = [(move.end, move.change) for move in effect.moves]
-    chosen, remark = _few(input_, changes)
-    lead = (
-        f"here is how {words.changed} differs by {name}, against {shown(input_, baseline)} "
-        f"({counted(input_.levels[baseline], 'row')})"
-    )
-    lead += f". Of the other {len(changes):,} levels, {remark}:" if remark else ":"
-    return lead, [
-        f"{shown(input_, level)} ({counted(input_.levels[level], 'row')}): "
-        f"{_outcome(change, words, False)}."
-        for level, change in chosen
-    ]
+
+    def level(value: Value) -> str:
+        # The counts are of all rows, which would mislead beside a moderator's one value.
+        rows = "" if effect.moderators else f" ({counted(input_.levels[value], 'row')})"
+        return shown(input_, value) + rows
+
+    chosen, remark = _few(input_, [(move.end, move.change) for move in effect.moves])
+    lead = f"here is how {words.changed} differs by {name}, against {level(effect.moves[0].start)}"
+    lead += f". Of the other {len(effect.moves):,} levels, {remark}:" if remark else ":"
+    return lead, [f"{level(value)}: {_outcome(change, words)}." for value, change in chosen]
 
 
-def _outcome(change: Estimate, words: Wording, with_name: bool = True) -> str:
+def _outcome(change: Estimate, words: Wording, *, with_name: bool = False) -> str:
     return _UNKNOWN if isnan(change.value) else words.change(change, named=with_name)
 
 
@@ -158,7 +179,7 @@ def _few(
     return [*known[:2], common, *known[-2:]], remark
 
 
-def _curve(effect: Effect, words: Wording) -> Iterator[str]:
+def _features(effect: Effect, words: Wording) -> Iterator[str]:
     input_ = effect.input
     if effect.turn is not None:
         at, is_peak = effect.turn
@@ -170,37 +191,47 @@ def _curve(effect: Effect, words: Wording) -> Iterator[str]:
             f"{words.change(jump.change)}."
         )
     if effect.missing is not None:
+        than = f"rows where it is {shown(input_, effect.missing.start)}"
         yield (
-            f"Having {named(input_)} missing, rather than {shown(input_, effect.missing.start)}, "
-            f"goes with {words.change(effect.missing.change)}."
+            f"Rows where {named(input_)} is missing tend to have "
+            f"{words.change(effect.missing.change, than=than)}."
         )
 
 
-def _moderations(effect: Effect, words: Wording) -> Iterator[str]:
-    for moderation in effect.moderations:
-        yield from _moderation(effect, moderation, words)
-    if unshown := effect.moderators[len(effect.moderations) :]:
-        yield f"It also depends on {listed(names(unshown), most=_MOST_NAMED)}."
-
-
 def _moderation(effect: Effect, moderation: Moderation, words: Wording) -> Iterator[str]:
-    moderator, is_whole = moderation.moderator, len(effect.moves) == 1
+    moderator = moderation.moderator
     chosen, remark = _few(moderator, moderation.changes)
     if remark:
-        yield f"It depends on {named(moderator)}. Of its {len(moderator.levels):,} levels, {remark}."
-    subject = "it" if is_whole else _subject(effect, moderation.move)
+        yield f"It varies with {named(moderator)}. Of {len(moderator.levels):,} levels, {remark}."
     for value, change in chosen:
-        if value == moderator.typical and not remark and effect.shape != "curve":
-            continue
-        where = f"Where {setting(moderator, value)}"
-        if isnan(change.value):
-            yield f"{where}, {_UNKNOWN}."
-        else:
-            yield f"{where}, {subject} goes with {words.change(change, named=False)}."
-    gap = moderation.gap
-    known = [value for value, change in moderation.changes if not isnan(change.value)]
-    if is_whole and gap.low < 0 < gap.high and (len(known) == 2 or not moderator.levels):
-        yield f"The data leaves open whether it really differs with {named(moderator)}."
+        if remark or value != moderator.typical:
+            verb = "" if isnan(change.value) else f"{_verb(effect)} "
+            where = setting(moderator, value) + (" instead" if len(effect.moderators) > 1 else "")
+            yield f"Where {where}, {verb}{_outcome(change, words)}."
+
+
+def _moderation_in_brief(effect: Effect, moderation: Moderation, words: Wording) -> str:
+    """One of several moves, at the two ends of a moderator."""
+    input_, moderator, move = effect.input, moderation.moderator, moderation.move
+    sentence = f"These figures vary with {named(moderator)}."
+    known = [pair for pair in moderation.changes if not isnan(pair[1].value)]
+    if len(known) < 2:
+        return sentence
+    if moderator.levels:
+        known.sort(key=lambda pair: pair[1].value)
+    start, end = shown(input_, move.start), shown(input_, move.end)
+    which = f"{end} against {start}" if effect.shape == "levels" else f"{start} to {end}"
+    first, last = (
+        f"{_outcome(change, words)} where {setting(moderator, value)}"
+        for value, change in (known[0], known[-1])
+    )
+    return f"{sentence} The one for {which} goes from {first} to {last}."
+
+
+def _is_in_doubt(moderation: Moderation) -> bool:
+    """Among many levels, the gap between just two says little."""
+    is_one_gap = len(moderation.moderator.levels) <= 2
+    return is_one_gap and moderation.gap.low < 0 < moderation.gap.high
 
 
 def _remarks(study: Study, effect: Effect, words: Wording) -> Iterator[str]:
@@ -213,7 +244,7 @@ def _remarks(study: Study, effect: Effect, words: Wording) -> Iterator[str]:
             contrasts(study).fitted({input_: at}).value for at in (move.start, move.end)
         )
         if not isnan(before + after):
-            start, end = (words.level(Estimate(at, nan, nan)) for at in (before, after))
+            start, end = (words.level(Estimate(at)) for at in (before, after))
             yield (
                 f"For a typical row, with {name} at {shown(input_, move.start)} and then "
                 f"{shown(input_, move.end)}, the prediction of {words.predicted} is {start} and "
@@ -224,8 +255,8 @@ def _remarks(study: Study, effect: Effect, words: Wording) -> Iterator[str]:
             sd = study.fit.design.learnt[spell(node)][1]
             yield f"The coefficient of {spell(node)} is per standard deviation: {rounded(sd)}."
     if (turned := effect.reversal) is not None:
-        alone = words.change(Estimate(turned.alone, nan, nan), named=False)
+        alone = words.change(Estimate(turned.alone), named=False)
         yield (
-            f"With nothing held fixed, it goes with {alone}: the sign turns mainly because {name} "
-            f"and {named(turned.reason)} {_RELATIONS[turned.direction]}."
+            f"With nothing held fixed, {_verb(effect)} {alone}: the sign turns mainly because "
+            f"{name} and {named(turned.reason)} {_RELATIONS[turned.direction]}."
         )

@@ -8,10 +8,11 @@ import numpy as np
 from plainfit.analysis.explanation.contrasts import LEVEL, Estimate
 from plainfit.analysis.explanation.inputs import Input, Value, bare_name
 from plainfit.analysis.response import response_of
+from plainfit.analysis.spreads import Spread
 from plainfit.design.dates import iso_labels
 from plainfit.design.expressions import check
 from plainfit.fitting.record import Fit
-from plainfit.formula import Call, Column, Node, spell, without_wrapper
+from plainfit.formula import Call, Node, spell, without_wrapper
 from plainfit.render.numbers import number, percent, rounded
 
 RANGE = f"{percent(LEVEL)} range"
@@ -37,35 +38,36 @@ class Wording:
         self.changed = _statistic(fit.quantile, falls, changed)
         self.predicted = _statistic(fit.quantile, response.falls, grouped(self.response.outcome))
         if self._is_share:
-            self.changed = self.predicted = f"the share of rows where {self.written}"
-            if isinstance(plan.terms.response, Column):
-                self.changed = self.predicted = f"{self.changed} is true"
+            self.changed = self.predicted = f"the chance that {truth(plan.terms.response)}"
+        self._least_digits = 3 if fit.solution.sse else 5
 
     def change(self, estimate: Estimate, *, named: bool = True, than: str = "") -> str:
         """'29,100 less in price (95% range: 26,500 to 31,800 less)'."""
         value, *ends = map(self._in_units, (estimate.value, estimate.low, estimate.high))
         near, far = sorted(ends, key=abs)
-        digits = _digits(value, near, far)
-        text = f"{self._amount(value, digits)} {_side(value)}" if value else "no change"
+        digits = max(self._least_digits, _digits(value, near, far))
+        text = f"{self._amount(value, digits)} {_side(value)}" if value else "no difference"
         text += (f" in {self.changed}" if named else "") + (f" than {than}" if than else "")
         if isnan(near) or near == far:
             return text
         if near * far > 0:
-            span = (
-                f"{self._amount(near, digits, False)} to {self._amount(far, digits)} {_side(far)}"
-            )
+            least, most = (self._amount(end, digits, False) for end in (near, far))
+            span = f"{least} to {most} {_side(far)}"
         else:
-            low, high = (self._amount(end, digits) for end in sorted(ends))
+            low, high = (
+                self._amount(min(ends), digits, False),
+                self._amount(max(ends), digits, False),
+            )
             span = f"{low} less to {high} more"
         return f"{text} ({RANGE}: {span})"
 
     def level(self, estimate: Estimate, *, as_fitted: bool = False) -> str:
-        """A fitted value in the response's own units: '181,000 (95% range: 179,000 to 183,000)'."""
+        """A fitted value, in the response's own units and with its range."""
         values = np.array([estimate.value, estimate.low, estimate.high])
         with np.errstate(all="ignore"):
             value, *ends = (values if as_fitted else self.response.undo(values)).tolist()
         low, high = sorted(ends)
-        digits = _digits(value, low, high)
+        digits = max(self._least_digits, _digits(value, low, high))
         texts = [rounded(each, digits) for each in (value, low, high)]
         if self._is_share and not as_fitted:
             texts = [percent(each, digits) for each in (value, low, high)]
@@ -106,6 +108,12 @@ def grouped(node: Node) -> str:
     return f"({name})" if has_operator else name
 
 
+def truth(condition: Node) -> str:
+    """'pool is true', or 'year > 2000'."""
+    name = bare_name(condition)
+    return f"{name} is true" if grouped(condition) == name else name
+
+
 def shown(input_: Input, value: Value) -> str:
     if isinstance(value, str):
         return value if len(value) <= _LONGEST_LEVEL else f"{value[: _LONGEST_LEVEL - 1]}…"
@@ -116,7 +124,11 @@ def shown(input_: Input, value: Value) -> str:
     if input_.kind == "date" and abs(value) < _LAST_DAY:
         unit = 1 if input_.spread.sd > 5 or input_.spread.whole else 86_400
         return iso_labels(np.array([round(value * unit) / unit]))[0]
-    spread = input_.spread
+    return among(value, input_.spread)
+
+
+def among(value: float, spread: Spread) -> str:
+    """With the digits it takes to place it among these values."""
     digits = 15
     if value and spread.sd > 0:
         digits = min(15, max(1, floor(log10(abs(value))) - floor(log10(spread.sd)) + 3))
@@ -152,5 +164,5 @@ def _side(value: float) -> str:
 def _digits(value: float, low: float, high: float) -> int:
     """Enough that the ends of a range never read the same."""
     if not (value and isfinite(value) and 0 < abs(high - low) < float("inf")):
-        return 3 if isfinite(high - low) else 4
-    return min(15, max(3, floor(log10(abs(value))) - floor(log10(abs(high - low))) + 2))
+        return 0
+    return min(15, floor(log10(abs(value))) - floor(log10(abs(high - low))) + 2)

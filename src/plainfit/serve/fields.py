@@ -1,0 +1,116 @@
+"""The form's fields: one for each column that a prediction needs."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import isfinite
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from plainfit.analysis.explanation.inputs import round_value
+from plainfit.analysis.profile import predictor_columns, profile
+from plainfit.analysis.spreads import Spread
+from plainfit.analysis.study import Study
+from plainfit.design.dates import days_of, iso_labels
+from plainfit.design.expressions import required_columns
+from plainfit.design.kinds import label_source
+from plainfit.errors import PlainfitError
+from plainfit.formula import Column, spell_number
+from plainfit.render.explanation.wording import among
+
+Control: TypeAlias = Literal["number", "date", "datetime-local", "text", "select"]
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str
+    """Its name in the address. The prefix keeps a column apart from the form's own fields."""
+    name: str
+    control: Control
+    default: str = ""
+    hint: str = ""
+    choices: tuple[str, ...] = ()
+    required: bool = False
+
+    def read(self, text: str) -> float | str | None:
+        # A browser sends every line break as CR LF.
+        text = text if text in self.choices else text.replace("\r\n", "\n").strip()
+        if not text and self.required:
+            raise PlainfitError("Give a value.")
+        if not text:
+            return None
+        if self.control == "number":
+            return _number(text)
+        if self.control in ("date", "datetime-local") and days_of(text) is None:
+            raise PlainfitError("Give a date, such as 2024-03-31.")
+        if self.choices and text not in self.choices:
+            raise PlainfitError("Choose one from the list.")
+        return text
+
+
+def fields_of(study: Study) -> tuple[Field, ...]:
+    plan = study.fit.design.plan
+    nodes = (*plan.variables, *plan.factors, *plan.terms.offsets)
+    required = {name for node in nodes for name in required_columns(node)}
+    names = predictor_columns(plan)
+    fields = [_field(study, name, name in required) for name in names]
+    weights = plan.specification.weights
+    if weights is not None and weights not in names:
+        hint = "The row's weight. It sets the width of the range."
+        fields.append(Field(f"x.{weights}", weights, "number", hint=hint))
+    return tuple(fields)
+
+
+def _field(study: Study, name: str, required: bool) -> Field:
+    key, kind = f"x.{name}", study.fit.design.plan.types[name].kind
+    if levels := _levels(study, name):
+        commonest = max(levels, key=levels.__getitem__)
+        return Field(key, name, "select", commonest, "", tuple(levels), required)
+    if kind == "category":
+        return Field(key, name, "text", hint="Any text", required=required)
+    spread = profile(study).numbers[name]
+    if kind == "boolean":
+        default = "true" if spread.mean > 0.5 else "false"
+        return Field(key, name, "select", default, "", ("false", "true"), required)
+    if not spread.count:
+        return Field(key, name, "number" if kind == "number" else "date", required=required)
+    typical = round_value(spread.mean, spread, kind)
+    if kind == "date":
+        default, *ends = _moments(spread, (typical, spread.min, spread.max))
+        control: Control = "date" if spread.whole else "datetime-local"
+        return Field(key, name, control, default, _span(ends), required=required)
+    hint = _span(among(value, spread) for value in (spread.min, spread.max))
+    return Field(key, name, "number", spell_number(typical), hint, required=required)
+
+
+def _levels(study: Study, name: str) -> Mapping[str, int]:
+    """Of a category, or of any column that `C()` makes one. Empty for free text."""
+    design, found = study.fit.design, profile(study)
+    for factor, levels, counts in zip(
+        design.plan.factors, design.levels, found.factors, strict=True
+    ):
+        if label_source(factor) == Column(name):
+            return dict(zip(levels, counts, strict=True))
+    return found.categories.get(name, {})
+
+
+def _moments(spread: Spread, days: Iterable[float]) -> list[str]:
+    """To the second, and all in one form, as the browser's control wants."""
+    if spread.whole:
+        return iso_labels(np.array(days))
+    seconds = np.rint(np.array(days) * 86_400).astype("datetime64[s]")
+    return [str(text) for text in np.datetime_as_string(seconds)]
+
+
+def _span(ends: Iterable[str]) -> str:
+    return f"Data: {' to '.join(ends)}"
+
+
+def _number(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        raise PlainfitError("Give a number, such as 1500 or 2.5.") from None
+    if not isfinite(value):
+        raise PlainfitError("Give a finite number.")
+    return value
