@@ -17,7 +17,7 @@ from plainfit.analysis.study import Study
 from plainfit.formula import Call, walk
 
 MOST_INPUTS = 15
-MOST_LEVELS = 6
+MOST_LEVELS = 12
 _MOST_MODERATORS = 2
 _DAYS = (365.25, 30.0, 7.0, 1.0, 1 / 24, 1 / 1_440, 1 / 86_400)
 

@@ -65,9 +65,9 @@ def bare_name(node: Node) -> str:
 
 
 def readable_step(spread: Spread) -> float:
-    """The power of ten nearest below the usual distance between rows."""
+    """A power of ten near the usual distance between rows. It leans to 1, the easiest to read."""
     step = 10.0 ** floor(log10(1.5 * spread.sd))
-    return max(step, 1.0) if spread.whole else step
+    return max(step, 1.0) if spread.whole or spread.sd > 0.4 else step
 
 
 def inputs_of(design: Design, profile: Profile) -> tuple[Input, ...]:

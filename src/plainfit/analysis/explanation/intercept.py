@@ -61,7 +61,8 @@ def _net(found: Contrasts, case: Mapping[Input, Value]) -> Estimate:
 
 
 def _is_outside(input_: Input, value: Value) -> bool:
-    return not (input_.levels or input_.spread.min <= float(value) <= input_.spread.max)
+    spread = input_.spread
+    return not input_.levels and spread.count > 0 and not spread.min <= float(value) <= spread.max
 
 
 def _origin(input_: Input, design: Design) -> Value | None:

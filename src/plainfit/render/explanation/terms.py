@@ -246,9 +246,8 @@ def _remarks(study: Study, effect: Effect, words: Wording) -> Iterator[str]:
         if not isnan(before + after):
             start, end = (words.level(Estimate(at)) for at in (before, after))
             yield (
-                f"For a typical row, with {name} at {shown(input_, move.start)} and then "
-                f"{shown(input_, move.end)}, the prediction of {words.predicted} is {start} and "
-                f"then {end}."
+                f"For a typical row, the prediction of {words.predicted} is {start} where "
+                f"{setting(input_, move.start)}, and {end} where it is {shown(input_, move.end)}."
             )
     for node in input_.variables if effect.shape == "line" else ():
         if isinstance(node, Call) and node.function == "scale" and node.arguments == (input_.node,):

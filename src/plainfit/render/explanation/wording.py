@@ -86,6 +86,8 @@ class Wording:
             return float(np.expm1(change / self.response.outer.slope))
 
     def _amount(self, value: float, digits: int, with_unit: bool = True) -> str:
+        if not isfinite(value):
+            return "vastly"
         if self.is_ratio:
             return percent(float(f"{abs(value):.{digits}g}") if value > 0 else -value, digits)
         text = rounded(abs(value) * (100 if self._is_share else 1), digits)
