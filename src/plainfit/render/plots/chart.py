@@ -166,7 +166,7 @@ class Chart:
 
     def _fits(self, names: tuple[str, ...], columns: int) -> bool:
         parts = np.array_split([len(name) for name in names], columns)
-        return bool(sum(part.max() * CHARACTER + 28 for part in parts) <= self._width() + 12)
+        return bool(sum(part.max() * CHARACTER + 30 for part in parts) <= self._width())
 
     def _width(self) -> float:
         """In points, less what long tick labels will take from it."""

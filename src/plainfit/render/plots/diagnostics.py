@@ -13,6 +13,7 @@ from plainfit.render.plots.choices import predictor_named, response_dates, respo
 from plainfit.render.plots.fitted import level_dots, shown_levels
 
 _NAMED_ROWS = 3
+_BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
 
 
 def residuals(study: Study, chart: Chart, x: str | None = None) -> None:
@@ -46,7 +47,9 @@ def order(study: Study, chart: Chart) -> None:
     chart.reading = "Healthy: no drift, waves or long runs on one side of zero."
     chart.axes("row", name, whole="x")
     chart.zero()
-    _with_trend(chart, sample, sample.row_numbers.astype(np.float64), values, study.fit.quantile)
+    _with_trend(
+        chart, sample, sample.row_numbers.astype(np.float64), values, study.fit.quantile, span=0.1
+    )
 
 
 def scale(study: Study, chart: Chart) -> None:
@@ -77,7 +80,7 @@ def qq(study: Study, chart: Chart) -> None:
     if not slope:
         slope, centre = values.std(), middle
     chart.title = "Residuals against the normal curve"
-    chart.reading = "Healthy: points along the line. A bow means skew, and an S odd tails."
+    chart.reading = "Healthy: points along the line. Skew bends them; heavy tails curl the ends."
     if study.fit.quantile is not None:
         chart.remarks.append("A quantile fit does not assume normal residuals.")
     chart.axes("normal quantile", name)
@@ -120,7 +123,13 @@ def influence(study: Study, chart: Chart) -> None:
 def _name_rows(chart: Chart, numbers: list[int], x: Floats, y: Floats) -> None:
     """Above and below by turns, from the top down, so that close rows can both be read."""
     for turn, at in enumerate(np.argsort(-y)):
-        chart.note(f"row {numbers[at]}", (x[at], y[at]), ((0, 5), (-6, 0), (0, -6))[turn], size=8)
+        chart.note(
+            f"row {numbers[at]}",
+            (x[at], y[at]),
+            ((0, 5), (-6, 0), (0, -6))[turn],
+            size=8,
+            bbox=_BACKING,
+        )
 
 
 def _cook_contours(study: Study, chart: Chart, reach: float) -> None:
@@ -142,9 +151,14 @@ def _weighted(study: Study, chart: Chart, sample: PlotSample) -> tuple[Floats, s
 
 
 def _with_trend(
-    chart: Chart, sample: PlotSample, x: Floats, y: Floats, quantile: float | None
+    chart: Chart,
+    sample: PlotSample,
+    x: Floats,
+    y: Floats,
+    quantile: float | None,
+    span: float = 0.5,
 ) -> None:
     chart.dots(x, y)
-    places, trend = smoothed(x[~sample.added], y[~sample.added], quantile)
+    places, trend = smoothed(x[~sample.added], y[~sample.added], quantile, span)
     if len(places) > 1:
         chart.line(places, trend, AMBER, "trend" if quantile is None else "trend of the quantile")

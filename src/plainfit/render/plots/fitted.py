@@ -27,6 +27,7 @@ _CURVE_POINTS = 200
 _MOST_BARS = 40
 _MOST_LEVELS = 30
 _MOST_LINES = 200
+_FEWEST_DEGREES = 3
 _CANDIDATES = ("#009e73", "#cc79a7", "#56b4e9", "#7a4fb5", "#a08500")
 _RANGES = {"confidence": "its 95% interval", "calibrated": "95% of cases"}
 
@@ -37,8 +38,14 @@ def fit(
     x: str | None = None,
     by: str | None = None,
     lines: Any = None,
-    bands: bool = True,
+    bands: bool | None = None,
 ) -> None:
+    if bands is None:
+        bands = study.fit.df_residual >= _FEWEST_DEGREES
+        if not bands and lines is None:
+            chart.remarks.append(
+                "With so few rows the 95% bands would fill the plot: none is drawn."
+            )
     ranges = _RANGES if switch("bands", bands) else {}
     group = None if by is None else _group(study, by)
     free = [dial for dial in dials(study).values() if dial.varies and dial is not group]
@@ -149,35 +156,32 @@ def _bands(
         chart.band(x, ends, BLUE, 0.22 if interval == "confidence" else 0.09, key)
 
 
-def _keep_in_view(chart: Chart, *values: Floats) -> None:
-    """The bands of a few rows are so wide that they would flatten the rows themselves."""
-    low, high = np.nanmin(np.concatenate(values)), np.nanmax(np.concatenate(values))
-    if high > low:
-        bottom, top = chart.ax.get_ylim()
-        chart.ax.set_ylim(max(bottom, low - (high - low) / 2), min(top, high + (high - low) / 2))
-
-
 def _bars(chart: Chart, sample: PlotSample, x: Floats, y: Floats, residuals: Floats) -> None:
     at = np.flatnonzero(~sample.added)
     key = "residuals"
     if len(at) > 3 * _MOST_BARS:
         # Evenly along the axis, or they would all crowd where the rows do.
+        # Ties are shuffled, since the rows may be sorted by the response.
+        at = np.random.default_rng(0).permutation(at)
         at, key = at[np.argsort(x[at], kind="stable")], "some residuals"
         at = at[np.unique(np.searchsorted(x[at], np.linspace(x[at[0]], x[at[-1]], _MOST_BARS)))]
     chart.segments([x[at], x[at]], [y[at], y[at] - residuals[at]], AMBER, key, zorder=2.2)
 
 
 def _mean(study: Study) -> float:
-    fit = study.fit
-    if not fit.design.plan.terms.offsets:
+    """NaN where a saved model has not kept it."""
+    fit, plan = study.fit, study.fit.design.plan
+    if not plan.terms.offsets:
         return fit.design.shifts.response + float(fit.sums.totals[-1]) / fit.sums.weight
-    return profile(study).response.mean
+    if plan.specification.weights is None:
+        return profile(study).response.mean
+    response = plan.terms.response
+    return np.nan if study.data is None else simple_fits(study, [response], response)[0].y_mean
 
 
 def _along(study: Study, chart: Chart, dial: Dial, ranges: dict[str, str]) -> None:
     grid = _axes(study, chart, dial, _described(study, chart, [dial]))
-    curve = _curve(study, {dial.name: grid})
-    chart.line(grid, curve, key=_fit_name(study))
+    chart.line(grid, _curve(study, {dial.name: grid}), key=_fit_name(study))
     _bands(study, chart, grid, {dial.name: grid}, ranges)
     chart.guide(grid[[0, -1]], [_mean(study)] * 2, "mean only")
     if study.data is not None:
@@ -185,7 +189,6 @@ def _along(study: Study, chart: Chart, dial: Dial, ranges: dict[str, str]) -> No
         x, y = dial.settings(sample.block), adjusted(study, sample, [dial])
         chart.dots(x, y)
         _bars(chart, sample, x, y, sample.residual)
-        _keep_in_view(chart, y, curve)
 
 
 def _with_candidates(study: Study, chart: Chart, dial: Dial, pairs: Floats) -> None:

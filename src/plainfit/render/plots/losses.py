@@ -5,7 +5,7 @@ import numpy as np
 from plainfit.analysis.descent import Path, descent_path
 from plainfit.analysis.distribution import distribution
 from plainfit.analysis.study import Study
-from plainfit.errors import counted
+from plainfit.errors import PlainfitError, counted
 from plainfit.render.numbers import number
 from plainfit.render.plots.chart import AMBER, BLUE, INK, SERIES, Chart
 from plainfit.render.plots.choices import chosen, response_dates, response_name
@@ -79,6 +79,11 @@ def loss(study: Study, chart: Chart) -> None:
 
 def descent(study: Study, chart: Chart, of: str = "loss") -> None:
     of, path = chosen("of", of, ("loss", "coefficients")), descent_path(study)
+    if len(path.steps) < 2:
+        raise PlainfitError(
+            "Gradient descent starts at the mean, which is already this model's fit, so it takes "
+            "no step.\nAdd a predictor to the formula, or look at plot('loss')."
+        )
     gaps = path.loss - path.least_loss
     shown = slice(max(int((gaps > _SETTLED * gaps[0]).sum()) + 1, 2))
     steps = counted(int(path.steps[-1]), "step")

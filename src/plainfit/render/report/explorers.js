@@ -6,6 +6,7 @@ function written(value, digits = 4) {
   const options = { maximumSignificantDigits: digits };
   if (size >= 1e15 || (size > 0 && size < 1e-6)) options.notation = "scientific";
   else if (size >= 1e7) Object.assign(options, { notation: "compact", compactDisplay: "long" });
+  else if (size >= 1e4) options.maximumSignificantDigits = Math.max(digits, 1 + Math.floor(Math.log10(size)));
   return value.toLocaleString("en-US", options).replace("-", "−");
 }
 
@@ -61,7 +62,9 @@ function residuals({ stage, part, say }) {
     say("line", `Your line: ${view.y.name} = ${written(fit.y_mean + gap - slope * fit.x_mean)}${tail}`);
     say("sse", written(fit.sse + excess));
     part("sse").dataset.value = fit.sse + excess;
-    const share = fit.sse ? `${written((100 * excess) / fit.sse, 2)}% above` : "Above";
+    const ratio = excess / fit.sse;
+    let share = ratio < 1 ? `${written(100 * ratio, 2)}% above` : `${written(1 + ratio, 2)} times`;
+    if (!fit.sse) share = "Above";
     say("verdict", excess ? `${share} the minimum.` : "That is the minimum. No line does better.");
     handles.forEach((handle, grip) => {
       const [x, y] = [GRIPS[grip][0], onStage(height(GRIPS[grip][0]))];
@@ -107,7 +110,7 @@ function residuals({ stage, part, say }) {
     const subject = view.flat
       ? `This is the simple fit of one guess at ${view.y.name} for every row.`
       : `This is the simple fit of ${view.y.name} on ${view.x.name} alone.`;
-    say("about", `Drag the line to shrink the squared bars. Least squares is dashed. ${subject}`);
+    say("about", `Drag the line to shrink the sum of the squared bars. Least squares is dashed. ${subject}`);
     say("least", written(view.fit.sse));
     part("least").dataset.value = view.fit.sse;
     say("mean", written(view.fit.sse + view.fit.sxx * view.fit.slope ** 2));
@@ -183,7 +186,7 @@ function centering({ stage, part, say }) {
   return (view, fresh) => {
     stage.curveWithBand(view.at, view.curves);
     say("slope", view.slope);
-    say("held", view.held && `The others are centred at ${view.held}.`);
+    say("held", view.held && `The others are centred or held at ${view.held}.`);
     part("zero").hidden = view.zero === null;
     part("zero").onclick = () => go(view.zero);
     part("mean").onclick = () => go(view.mean);

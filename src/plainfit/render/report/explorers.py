@@ -50,14 +50,19 @@ def explorers(study: Study) -> Record:
         at = np.flatnonzero(~sample.added)
         evenly = np.linspace(0, len(at) - 1, min(len(at), _MOST_POINTS))
         drawn = _Drawn(sample, at[np.rint(evenly).astype(np.intp)])
-    varying = [dial for dial in dials(study).values() if dial.varies]
+    # Without a profile, nothing is known of where the data lies.
+    varying = [dial for dial in dials(study).values() if dial.varies] if study.has_profile else []
+    slopes = centrable(study.fit) if study.has_profile else []
     probes = (_probe(study, dial, drawn) for dial in varying[:_MOST_PREDICTORS])
-    centrings = (_centring(study, each, drawn) for each in centrable(study.fit)[:_MOST_PREDICTORS])
+    centrings = (_centring(study, each, drawn) for each in slopes[:_MOST_PREDICTORS])
+    lines = [] if drawn is None else _residuals(study, drawn)
+    closest = min(lines, key=lambda line: line["fit"]["sse"], default=None)
     return {
-        "residuals": [] if drawn is None else _residuals(study, drawn),
+        "opening": closest and closest["x"]["name"],
+        "residuals": lines,
         "probe": list(filter(None, probes)),
         "centering": list(filter(None, centrings)),
-        "meaning": meaning(study, Options()).partition(" For a mean,")[0],
+        "meaning": meaning(study, Options()).partition(" For a mean,")[0] if varying else "",
         "points": ""
         if drawn is None or len(drawn.at) == study.fit.sums.rows
         else f"{len(drawn.at):,}",
@@ -102,45 +107,71 @@ def _line_to_drag(study: Study, drawn: _Drawn, node: Node | None, simple: Simple
 
 
 def _probe(study: Study, dial: Dial, drawn: _Drawn | None) -> Record | None:
-    settings, response = _settings(dial), predictor(study).response
+    settings = _settings(dial)
     found = sliced(study, {dial.name: settings}, "calibrated")
     if not np.isfinite(found.prediction).any():
         return None
     curves = np.array([found.prediction, found.low, found.high])
-    x = y = np.empty(0)
-    if dial.levels:
-        order = np.arange(len(settings)) if dial.numbers else np.argsort(found.prediction)
-        positions, inside = np.argsort(order).astype(np.float64), np.full(len(settings), True)
-        across = Scale(dial.name, -0.6, len(settings) - 0.4)
-    else:
-        positions, inside = settings, (dial.spread.min <= settings) & (settings <= dial.spread.max)
-        across = Scale(dial.name, settings[0], settings[-1], dial.is_date, dial.spread.whole)
-        if drawn is not None:
-            x = dial.settings(drawn.sample.block)[drawn.at]
-            y = response.undo(adjusted(study, drawn.sample, [dial])[drawn.at])
-    dates = is_date(study, response.outcome)
-    # A curve may run away outside the data, and is then left to leave the stage.
-    up = Scale.around(response.name, curves[:, inside], y, is_date=dates)
+    notes = [for_terminal(note or "") for note in found.notes.series()]
+    distinct = list(dict.fromkeys(notes))
     cases = map(Case, *curves.tolist(), [None] * len(settings))
-    notes = found.notes.series().to_list()
-    record = {
-        **_stage(across, up, x, y),
+    stage = (
+        _level_stage(study, dial, curves)
+        if dial.levels
+        else _number_stage(study, dial, settings, curves, drawn)
+    )
+    return {
+        **stage,
+        "levels": bool(dial.levels),
         "held": for_terminal(held_in_words(study, [dial.name], most=_MOST_PREDICTORS)),
         "start": int(np.abs(settings - dial.typical).argmin()),
         "values": [for_terminal(setting_in_words(dial, each)) for each in settings.tolist()],
+        "sentences": [_sentence(study, case) for case in cases],
+        "notes": distinct,
+        "note": list(map(distinct.index, notes)),
+    }
+
+
+def _level_stage(study: Study, dial: Dial, curves: Floats) -> Record:
+    count, none = curves.shape[1], np.empty(0)
+    across, up = Scale(dial.name, -0.6, count - 0.4), _outcome_scale(study, curves)
+    positions = np.arange(count) if dial.numbers else curves[0].argsort().argsort()
+    extent = f"The {count} commonest of" if count < len(dial.levels) else "The data has"
+    return {
+        **_stage(across, up, none, none),
         "at": across.places(positions),
         "curves": list(map(up.places, curves)),
-        "sentences": [_sentence(study, case) for case in cases],
-        "notes": (distinct := list(dict.fromkeys(for_terminal(note or "") for note in notes))),
-        "note": [distinct.index(for_terminal(note or "")) for note in notes],
-        "levels": bool(dial.levels),
+        "extent": f"{extent} {len(dial.levels):,} levels.",
     }
-    if dial.levels:
-        more = f"The {len(settings)} commonest of " * (len(settings) < len(dial.levels))
-        return record | {"extent": f"{more or 'The data has '}{len(dial.levels):,} levels."}
-    ends = dial.spread.min, dial.spread.max
-    low, high = (setting_in_words(dial, end, 7) for end in ends)
-    return record | {"data": across.places(ends), "extent": f"The data runs from {low} to {high}."}
+
+
+def _number_stage(
+    study: Study, dial: Dial, settings: Floats, curves: Floats, drawn: _Drawn | None
+) -> Record:
+    least, most = dial.spread.min, dial.spread.max
+    x = y = np.empty(0)
+    if drawn is not None:
+        x = dial.settings(drawn.sample.block)[drawn.at]
+        y = predictor(study).response.undo(adjusted(study, drawn.sample, [dial])[drawn.at])
+    inside = curves[:, (least <= settings) & (settings <= most)]
+    # A curve may run away outside the data, and is followed only so far.
+    near = _outcome_scale(study, inside, y)
+    room = _BEYOND * (near.high - near.low)
+    up = _outcome_scale(study, inside, y, np.clip(curves[0], near.low - room, near.high + room))
+    across = Scale.around(dial.name, settings, is_date=dial.is_date, whole=dial.spread.whole)
+    low, high = (setting_in_words(dial, end, _digits(end, most - least)) for end in (least, most))
+    return {
+        **_stage(across, up, x, y),
+        "at": across.places(settings),
+        "curves": list(map(up.places, curves)),
+        "data": across.places([least, most]),
+        "extent": f"The data runs from {low} to {high}.",
+    }
+
+
+def _outcome_scale(study: Study, *values: Floats) -> Scale:
+    response = predictor(study).response
+    return Scale.around(response.name, *values, is_date=is_date(study, response.outcome))
 
 
 def _settings(dial: Dial) -> Floats:
@@ -199,7 +230,8 @@ def _centring(study: Study, variable: Centrable, drawn: _Drawn | None) -> Record
 
 def _digits(value: float, span: float) -> int:
     """Enough to tell it from values a thousandth of the span away."""
-    return min(4 + int(np.log10(max(abs(value) / span, 1))), 15)
+    before_point = int(np.log10(max(abs(value), 1))) + 1
+    return min(max(4 + int(np.log10(max(abs(value) / span, 1))), before_point), 15)
 
 
 def _with_interval(height: float, reach: float) -> list[str]:

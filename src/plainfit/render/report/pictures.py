@@ -17,7 +17,7 @@ from plainfit.render.plots.chart import CHARACTER, Chart
 
 # In points. At this width the words are their own size on a phone.
 _WIDTH, _RIGHT, _BOTTOM, _TALLEST = 350, 12, 36, 195
-_DOTS_AN_INCH = 170
+_DOTS_AN_INCH = 150
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 # Several pictures share a page, where ids must be unique and a style sheet would reach everything.
 _UNWANTED = re.compile(r'(?<=<g) id="[^"]*"|<style.*?</style>|(?<=>)\s+(?=<)', re.DOTALL)

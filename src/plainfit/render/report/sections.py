@@ -3,7 +3,7 @@
 import json
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
@@ -32,7 +32,6 @@ _CHECK_PLOTS = {
     "constant_variance": "scale",
     "normality": "qq",
     "influence": "influence",
-    "collinearity": "added_variable",
 }
 _MOST_LINES = 6
 _SHORT_CALL = 60
@@ -62,12 +61,14 @@ def sections(study: Study) -> dict[str, Any]:
         "figures": _figures(study),
         "explanation": explained(study),
         "overview": _overview(study),
+        "spread": _spread(study),
         "coefficients": _coefficients(study),
         "measures": [part for part in parts if isinstance(part, Table)][-1].rows,
         "terms": terms,
         "why_no_terms": why_no_terms,
         "checks": [_check(study, finding) for finding in findings(study)] if checkable else [],
         "unchecked": [] if checkable or study.data is None else _quantile_pictures(study),
+        "is_saved": study.has_profile,
         "has_rows": study.data is not None,
         "rows_used": f"{fit.sums.rows:,}",
         "rows_read": f"{fit.sums.rows_read:,}",
@@ -97,6 +98,8 @@ def _figures(study: Study) -> list[tuple[str, str]]:
 
 def _overview(study: Study) -> Picture | None:
     """The fit itself where one plot can hold it all, and otherwise actual against predicted."""
+    if not study.has_profile:
+        return None
     inputs = sorted(dials(study).values(), key=lambda dial: bool(dial.levels))
     grouped = len(inputs) == 2 and not inputs[0].levels and 1 < len(inputs[1].levels) <= _MOST_LINES
     if len(inputs) < 2 or grouped or study.data is None:
@@ -104,6 +107,12 @@ def _overview(study: Study) -> Picture | None:
         with suppress(PlainfitError):
             return picture(study, "fit", by=inputs[1].name if grouped else None)
     return None if study.data is None else picture(study, "predicted")
+
+
+def _spread(study: Study) -> Picture | None:
+    """With no predictor, the response's own mean and median are all there is to tell."""
+    alone = study.data is not None and not dials(study)
+    return picture(study, "distribution", of="response") if alone else None
 
 
 def _coefficients(study: Study) -> list[dict[str, Any]]:
@@ -166,23 +175,34 @@ def _terms(study: Study) -> tuple[list[dict[str, Any]], str]:
 
 
 def _check(study: Study, finding: Finding) -> Check:
-    kind, options = _CHECK_PLOTS[finding.check], {}
-    if kind == "residuals":
-        options = {"x": name for name in finding.terms[:1] if name in dials(study)}
-    elif kind == "added_variable":
-        kept = np.array(study.fit.design.layout.names)[study.fit.solution.kept]
-        options = {"term": name for name in finding.terms[:1] if name in kept}
-    # With one column there is nothing for it to overlap.
-    drawn = finding.made and (kind != "added_variable" or study.fit.solution.rank > 2)
+    words = finding.size.removeprefix("Not checked: ")
     return Check(
         name=finding.check,
         title=title(finding),
         verdict=finding.verdict if finding.made else "not checked",
-        words=finding.size,
+        words=words[:1].upper() + words[1:] if not finding.made else words,
         evidence=described(finding).removeprefix(finding.size)[2:-1],
         advice=[(each.words, pasted(each) if each.option else "") for each in finding.advice],
-        picture=picture(study, kind, **options) if drawn else None,
+        picture=_evidence(study, finding) if finding.made else None,
     )
+
+
+def _evidence(study: Study, finding: Finding) -> Picture | None:
+    if finding.check == "collinearity":
+        # The largest classical error, in standard deviations, belongs to the largest VIF.
+        errors = standardized(replace(study, errors=None), 0.95).drop_nulls("std_error")
+        if len(errors) < 2:
+            return None
+        numeric = {column.name for column in study.fit.design.layout.columns if not column.cell}
+        # One level of a category overlaps the other levels, which is no fault.
+        worst = max(
+            errors.iter_rows(named=True), key=lambda r: (r["term"] in numeric, r["std_error"])
+        )
+        return picture(study, "added_variable", term=worst["term"])
+    curved = [name for name in finding.terms if name in dials(study)]
+    if finding.check == "linearity" and curved:
+        return picture(study, "residuals", x=curved[0])
+    return picture(study, _CHECK_PLOTS[finding.check])
 
 
 def _quantile_pictures(study: Study) -> list[Picture]:
