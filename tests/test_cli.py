@@ -163,7 +163,7 @@ def test_the_demo_ends_with_a_command_that_works(run):
 
 def test_version_and_help(run):
     assert run("--version") == f"plainfit {version('plainfit')}\n"
-    assert "Fit a formula to a file." in run("--help")
+    assert "Fit a formula to a file" in run("--help")
     assert "--date-order" in run("fit --help")
 
 

@@ -48,7 +48,7 @@ def fit(
     """
     question = Question(formula, where, weights, cluster)
     _check_options(std_errors, solver)
-    return _fitted(question, question.open(as_source(data)), std_errors, quantile, solver)
+    return _fitted(question, question.open(as_source(data, client)), std_errors, quantile, solver)
 
 
 def fit_arrays(

@@ -18,6 +18,27 @@ def as_path(path: str | os.PathLike[str]) -> Path:
 
 
 @contextmanager
+def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A folder that becomes `path` only if the block ends without an error."""
+    target = as_path(path).absolute()
+    if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+        raise PlainfitError(f"{os.fspath(path)} already exists.\nName a new or empty folder.")
+    # Not a TemporaryDirectory, which workers that run as another user could not enter.
+    draft = target.with_name(f".plainfit-{os.urandom(8).hex()}")
+    try:
+        draft.mkdir()
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise PlainfitError(
+            f"Cannot write {os.fspath(path)}: {error.strerror or error}.\n"
+            "Name a folder whose parent exists, has room, and can be written to by every worker."
+        ) from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends without an error."""
     target = as_path(path)

@@ -14,6 +14,7 @@ from plainfit.analysis.statistics import Stats, statistics
 from plainfit.analysis.study import Study
 from plainfit.analysis.tables import frame
 from plainfit.core import Floats
+from plainfit.sources import as_source
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -86,6 +87,12 @@ class Model:
 
         return row_table(self._study)
 
+    def write_rows(self, folder: str | os.PathLike[str]) -> None:
+        """Write the table of `rows` as a new folder of Parquet files. On Dask, the workers do."""
+        from plainfit.render.parquet_folder import write_rows
+
+        write_rows(self._study, folder)
+
     def check(self, cluster: str | None = None) -> "Checks":
         """The assumptions, each with a verdict, the size of any problem, and what to do."""
         from plainfit.render.checks import checks
@@ -108,6 +115,23 @@ class Model:
         from plainfit.analysis.prediction import predict
 
         return predict(self._study, new, interval=interval, level=level, mean=mean)
+
+    def write_predictions(
+        self,
+        new: Any,
+        folder: str | os.PathLike[str],
+        *,
+        interval: str | None = "calibrated",
+        level: float = 0.95,
+        mean: bool = False,
+        client: Any = None,
+    ) -> None:
+        """Write the table of `predict` as a new folder of Parquet files, as `write_rows` does."""
+        from plainfit.analysis.prediction import Options
+        from plainfit.render.parquet_folder import write_predictions
+
+        rows = new if client is None else as_source(new, client)
+        write_predictions(self._study, rows, folder, Options(interval, level, mean))
 
     def score(self, data: Any = None, where: str | None = None) -> "Score":
         """The error on new rows, or the leave-one-out error if none are given."""

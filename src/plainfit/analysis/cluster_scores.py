@@ -43,7 +43,7 @@ def cluster_middle(fit: Fit, scanner: Scanner, cluster: str) -> tuple[Floats, in
         function = partial(_scores, fit.solution.shifted, cluster)
         return replace(scanner, data=data).run(function, _Scores.merge)
 
-    scores = _with_column(scanner.data, cluster).settled(gather)
+    scores = with_column(scanner.data, cluster).settled(gather)
     split = Split.of(fit)
     whitener = fit.solution.whitener if split is None else split.dense
     whitened = scores.dense.sums[:, 1:] @ whitener[fit.design.layout.dense_columns]
@@ -56,7 +56,7 @@ def cluster_middle(fit: Fit, scanner: Scanner, cluster: str) -> tuple[Floats, in
     return middle, int(np.count_nonzero(scores.dense.sums[:, 0]))
 
 
-def _with_column(data: Dataset, name: str) -> Dataset:
+def with_column(data: Dataset, name: str) -> Dataset:
     request = data.request
     if name in request.names:
         return data

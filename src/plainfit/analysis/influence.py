@@ -82,11 +82,11 @@ def unshifted(rows: Rows, shifted_fit: Floats) -> Floats:
 def row_table(study: Study) -> pl.DataFrame:
     """A row for each input row, null where the fit left it out."""
     study.require_least_squares("rows()")
-    parts = study.scanner("rows()").stream(partial(_table, Influence.of(study.fit)))
+    parts = study.scanner("rows()").stream(partial(table_of, Influence.of(study.fit)))
     return pl.concat(list(parts), rechunk=False)
 
 
-def _table(influence: Influence, rows: Rows) -> pl.DataFrame:
+def table_of(influence: Influence, rows: Rows) -> pl.DataFrame:
     columns = influence.measures(rows)
     if rows.count < rows.block.rows:
         for name, values in columns.items():

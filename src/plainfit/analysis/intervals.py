@@ -1,11 +1,11 @@
 """The three kinds of range about a fitted value, on the scale of the fit."""
 
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
-from plainfit.analysis.calibration import Calibration
+from plainfit.analysis.calibration import Band, Calibration
 from plainfit.analysis.coefficients import degrees_of_freedom, residual_variance, t_multiplier
 from plainfit.analysis.leverage import RowAlgebra
 from plainfit.analysis.study import Study
@@ -52,11 +52,15 @@ class Intervals:
         self._fit, self._errors = study.fit, study.errors
         self._df = degrees_of_freedom(study)
         self._noise = residual_variance(study.fit)
-        self._band = lru_cache(maxsize=16)(calibration.at_level)
+        self._calibration = calibration
+        self._bands: dict[float, Band] = {}
 
     def calibrated(self, level: float, fitted: Floats, reach: Floats) -> Floats:
         """The low ends above the high ones."""
-        ends = self._band(level).at(fitted) * reach
+        if (band := self._bands.get(level)) is None:
+            band = self._calibration.at_level(level)
+            self._bands = dict([*self._bands.items(), (level, band)][-16:])
+        ends = band.at(fitted) * reach
         ends += fitted
         return ends
 

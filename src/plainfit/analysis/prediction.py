@@ -15,7 +15,7 @@ from plainfit.analysis.estimability import Estimability
 from plainfit.analysis.intervals import Intervals, Projection
 from plainfit.analysis.new_rows import block_of, is_lone_row, open_new, source_of
 from plainfit.analysis.novelty import novelty, rarities, unseen
-from plainfit.analysis.profile import predictor_columns, profile
+from plainfit.analysis.profile import predictor_columns, profile_for_predicting
 from plainfit.analysis.response import response_of
 from plainfit.analysis.shortcut import Shortcut
 from plainfit.analysis.study import Study
@@ -34,6 +34,7 @@ _UNDETERMINED = (
     "The data cannot tell: it has no rows like this one, since some of the model's terms only "
     "ever varied together, or never varied."
 )
+_TEXTBOOK = "This is the textbook range: the model kept no rows to calibrate it with."
 _NOVEL = "This combination of values is outside the data, though no one value is (high leverage)."
 
 
@@ -98,7 +99,8 @@ class Predictor:
 
     def __init__(self, study: Study) -> None:
         self.fit = fit = study.fit
-        self.profile = found = profile(study)
+        self.profile = found = profile_for_predicting(study)
+        self._calibrated = study.has_profile
         plan = fit.design.plan
         self.response = response_of(plan.terms.response)
         self.columns = predictor_columns(plan)
@@ -108,7 +110,7 @@ class Predictor:
         self._optional += filter(None, [self._weights])
         self._projection = Projection(fit)
         self._intervals = Intervals(study, found.calibration)
-        self._shortcut = Shortcut.of(fit, found)
+        self._shortcut = Shortcut.of(fit, found) if self._calibrated else None
         self._inputs = Inputs(fit.design, found)
         self._estimability = Estimability.of(fit)
         self._rarity = rarities(fit)
@@ -203,6 +205,8 @@ class Predictor:
         if options.interval == "calibrated":
             reach = np.sqrt(variance + own)
             ends = self._intervals.calibrated(options.level, fitted, reach)
+            if not self._calibrated:
+                notes.add(None, _TEXTBOOK)
         else:
             reach = _EMPTY
             ends = self._intervals.textbook(options.level, fitted, new.matrix, variance, own)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from math import nan, sqrt
+from math import inf, nan, sqrt
 
 import numpy as np
 
@@ -62,6 +62,27 @@ def profile(study: Study) -> Profile:
     return study.cache.get("profile", lambda: _computed(study))
 
 
+def profile_for_predicting(study: Study) -> Profile:
+    """Where there is no profile, one that knows of no limits and gives the textbook range."""
+    if study.has_profile:
+        return profile(study)
+    fit, plan = study.fit, study.fit.design.plan
+    unknown = Spread(fit.sums.rows, -inf, inf, whole=False)
+    return Profile(
+        numbers=dict.fromkeys(formula_columns(plan), unknown),
+        categories={},
+        atoms=(unknown,) * len(plan.atoms),
+        factors=(),
+        response=unknown,
+        outcome=unknown,
+        leave_one_out=Misses(),
+        coverage=nan,
+        smear=0.0,
+        novelty=np.array([inf]),
+        calibration=_calibrated(fit, np.empty(0), np.empty(0))[0],
+    )
+
+
 def predictor_columns(plan: Plan) -> tuple[str, ...]:
     """The columns that a prediction needs, in the order written."""
     nodes = (*(node for term in plan.terms.terms for node in term), *plan.terms.offsets)
@@ -110,9 +131,7 @@ def _computed(study: Study) -> Profile:
         tuple(map(Column, numbers)),
         tuple(texts),
     )
-    found = study.scanner("Profiling the columns").run(
-        partial(_part, job), partial(_merged, job.outliers)
-    )
+    found = study.scanner("This").run(partial(_part, job), partial(_merged, job.outliers))
     factors = tuple(tuple(int(count) for count in counts) for counts in found.factors)
     counted = {name: _kept(counts) for name, counts in zip(texts, found.texts, strict=True)}
     for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
@@ -142,7 +161,7 @@ def _axes(study: Study) -> tuple[Axis, Axis]:
     centre = fit.design.shifts.response + mean
     if fit.design.plan.terms.offsets:
         # The moments are of the response less its offset, which says nothing of where it lies.
-        whole = study.scanner("Profiling the columns").run(_response_spread, Spread.merge)
+        whole = study.scanner("This").run(_response_spread, Spread.merge)
         centre, spread = whole.mean, whole.sd
     residual = sqrt(fit.solution.sse / fit.sums.rows)
     return Axis(centre, spread or 1.0), Axis(0.0, residual or 1.0)

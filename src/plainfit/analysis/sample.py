@@ -4,8 +4,9 @@ Rows are drawn by their position, from a seeded generator. So neither the size o
 copies of a row can change the sample, as they would a sample drawn by the rows' contents.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -82,22 +83,41 @@ def _sample(study: Study, scanner: Scanner) -> PlotSample:
 
 def _fetched(scanner: Scanner, wanted: Indices) -> tuple[Indices, Block]:
     """The input places and the columns of the rows with these ranks among those used."""
-    places, parts, read, used = [], [], 0, 0
-    for block, index in scanner.stream(_located):
+    starts = np.zeros((1, 2), dtype=np.intp)
+    if scanner.data.source.on_dask:
+        # A part does not know how many rows come before it.
+        starts = np.cumsum([(0, 0), *scanner.by_part(_counts, _total)], axis=0)
+    parts = scanner.by_part(_located, partial(_picked, wanted, starts))
+    found = [each for part in parts for each in part]
+    columns = {name: _joined([values[name] for _, values in found]) for name in found[0][1]}
+    return np.concatenate([places for places, _ in found]), Block(len(wanted), columns)
+
+
+def _counts(rows: Rows) -> tuple[int, int]:
+    return rows.block.rows, rows.count
+
+
+def _total(_: int, counts: Iterator[tuple[int, int]]) -> list[int]:
+    return [sum(column) for column in zip(*counts, strict=True)]
+
+
+def _located(rows: Rows) -> tuple[Block, Indices | None]:
+    return rows.block, rows.selection.index
+
+
+def _picked(
+    wanted: Indices, starts: Indices, part: int, blocks: Iterator[tuple[Block, Indices | None]]
+) -> list[tuple[Indices, dict[str, Values]]]:
+    found, (read, used) = [], starts[part].tolist()
+    for block, index in blocks:
         count = block.rows if index is None else len(index)
         start, stop = np.searchsorted(wanted, [used, used + count])
         if stop > start:
             local = wanted[start:stop] - used
             local = local if index is None else index[local]
-            places.append(local + read)
-            parts.append({name: taken(values, local) for name, values in block.columns.items()})
+            found.append((local + read, {n: taken(v, local) for n, v in block.columns.items()}))
         read, used = read + block.rows, used + count
-    columns = {name: _joined([part[name] for part in parts]) for name in parts[0]}
-    return np.concatenate(places), Block(len(wanted), columns)
-
-
-def _located(rows: Rows) -> tuple[Block, Indices | None]:
-    return rows.block, rows.selection.index
+    return found
 
 
 def _joined(parts: Sequence[Values]) -> Values:

@@ -35,6 +35,10 @@ class Cache:
         self._lock = threading.RLock()
         self._values: dict[Hashable, Any] = {}
 
+    def __contains__(self, key: Hashable) -> bool:
+        with self._lock:
+            return key in self._values
+
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         with self._lock:
             if key not in self._values:
@@ -54,6 +58,11 @@ class Study:
     def notes(self) -> tuple[str, ...]:
         return self.fit.notes + (() if self.errors is None else self.errors.notes)
 
+    @property
+    def has_profile(self) -> bool:
+        """False for an estimator's model, which never read its rows a second time."""
+        return self.data is not None or "profile" in self.cache
+
     def require_least_squares(self, purpose: str) -> None:
         if self.fit.quantile is not None:
             raise PlainfitError(
@@ -64,8 +73,11 @@ class Study:
     def scanner(self, purpose: str) -> Scanner:
         """For a pass over the rows. `purpose` names the caller in the refusal: 'check()'."""
         if self.data is None:
+            holder, advice = "a saved model", "Attach them with plainfit.load(path, data)."
+            if not self.has_profile:
+                holder, advice = "an estimator's model", "Fit them with plainfit.fit_arrays(X, y)."
             raise PlainfitError(
-                f"{purpose} needs the rows that the model was fitted to, and a saved model holds "
-                "none.\nAttach them with plainfit.load(path, data)."
+                f"{purpose} needs the rows that the model was fitted to, and {holder} holds "
+                f"none.\n{advice}"
             )
         return Scanner(self.fit.design, self.fit.sums, self.data)

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import glob
 import os
 from collections.abc import Sequence
 from typing import Annotated
@@ -45,6 +46,23 @@ def file_and_formula(arguments: Sequence[str], command: str) -> tuple[list[str],
             f"Put all of it in one pair of quotes: plainfit {command} houses.csv 'price ~ area'"
         )
     return files, formulas[0]
+
+
+def refuse_overwriting(inputs: Sequence[str], outputs: Sequence[str | None]) -> None:
+    """A slip such as `--save houses.csv` must not cost the user their data."""
+    given = [os.path.expanduser(output) for output in outputs if output is not None]
+    if len(set(map(os.path.realpath, given))) < len(given):
+        raise PlainfitError(f"Two results would be written to {given[0]}. Give each its own name.")
+    for output in filter(os.path.isfile, given):
+        patterns = [os.path.expanduser(text) for text in inputs]
+        paths = [
+            *patterns,
+            *(path for each in patterns for path in glob.glob(each, recursive=True)),
+        ]
+        if any(os.path.exists(path) and os.path.samefile(path, output) for path in paths):
+            raise PlainfitError(
+                f"Writing {output} would replace a file that is being read.\nChoose another name."
+            )
 
 
 def _is_formula(text: str) -> bool:

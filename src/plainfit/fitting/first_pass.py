@@ -63,7 +63,7 @@ class Question:
         request = Request(names, parse(self.formula).has_dot, as_labels)
         data = Dataset.open(source, request, self.texts)
         for text in self.texts:
-            refuse_unquoted(text, getattr(data.table, "header", ()))
+            refuse_unquoted(text, data.table.header)
         return data
 
     def plan(self, types: Mapping[str, ColumnType], dot: tuple[str, ...] = ()) -> Plan:
@@ -78,10 +78,14 @@ def bound(question: Question, data: Dataset) -> tuple[Plan, Dataset, list[str]]:
     skipped = _unfit_for_dot(data)
     roles = (question.weights, question.cluster)
     offered = tuple(name for name in data.table.types if name not in skipped and name not in roles)
-    terms = question.plan(data.table.types, offered).terms
-    used = dict.fromkeys(name for term in terms.terms for n in term for name in columns_of(n))
+    plan = question.plan(data.table.types, offered)
+    nodes = [node for term in plan.terms.terms for node in term]
+    nodes += [plan.terms.response, *plan.terms.offsets, *filter(None, [plan.where])]
+    used = dict.fromkeys(name for node in nodes for name in columns_of(node))
     names = tuple(dict.fromkeys([*data.request.names, *used]))
-    narrowed = data.reopened(Request(names, as_labels=data.request.as_labels), question.texts)
+    # A column that the formula only takes out may hold anything.
+    as_labels = data.request.as_labels | (set(names) - {*used, question.weights})
+    narrowed = data.reopened(Request(names, as_labels=as_labels), question.texts)
     notes = []
     for reason in dict.fromkeys(skipped.values()):
         these = [name for name, why in skipped.items() if why == reason and name not in names]
@@ -127,7 +131,7 @@ def usable_sample(plan: Plan, scope: Scope, data: Dataset) -> Selection:
     """Some rows that the fit will use, unless there are none at all."""
     block = data.table.sample()
     sample = select(plan, scope, block)
-    if sample.tally.used >= min(16, block.rows) or block.rows == data.table.rows:
+    if sample.tally.used >= min(16, block.rows or 1) or block.rows == data.table.rows:
         return sample
     for found in data.stream(partial(_sample_of_block, plan, scope)):
         if found is not None:

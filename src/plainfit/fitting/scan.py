@@ -1,9 +1,10 @@
 """Later passes over a fit's rows, which refuse data that has changed since the first."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Generic, TypeVar
+from functools import cached_property, partial, reduce
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -17,10 +18,11 @@ from plainfit.design.shifts import piece_of
 from plainfit.errors import PlainfitError
 from plainfit.fitting.record import Sums
 from plainfit.passes.dataset import Dataset
-from plainfit.passes.loop import Pass
+from plainfit.passes.loop import Collect, Pass
 from plainfit.sources import base
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 # Far above the rounding of a sum, as a share of the most that the sum could be.
 _SAME_SUM = 1e-11
@@ -96,18 +98,25 @@ class Scanner:
     ) -> T:
         """By default the function gets few enough rows for their columns to stay in the cache."""
         total = self.data.run(self._pass(function, merge, most_rows))
-        self._verify(total.rows_read, total.rows, total.sums)
+        self._verify(total)
         return total.result
 
     def stream(self, function: Callable[[Rows], T], most_rows: int | None = None) -> Iterator[T]:
         """Results in row order. A change in the data may be refused only after the last."""
-        rows_read, rows, sums = 0, 0, np.zeros((2, len(self.sums.totals)))
-        for part in self.data.stream(
-            self._pass(partial(_listed, function), list.__add__, most_rows)
-        ):
-            rows_read, rows, sums = rows_read + part.rows_read, rows + part.rows, sums + part.sums
-            yield from part.result
-        self._verify(rows_read, rows, sums)
+        seen: list[_Witnessed[None]] = []
+        yield from _unpacked(self.data.stream(self._listing(function, most_rows)), seen)
+        self._verify(seen[0])
+
+    def by_part(self, function: Callable[[Rows], T], collect: Collect[T, R]) -> list[R]:
+        """As `Dataset.by_part`."""
+        parts = self.data.by_part(self._listing(function, None), partial(_collected, collect))
+        self._verify(reduce(partial(_merged, _nothing), (seen for seen, _ in parts)))
+        return [result for _, result in parts]
+
+    def _listing(
+        self, function: Callable[[Rows], T], most_rows: int | None
+    ) -> Pass[_Witnessed[list[T]]]:
+        return self._pass(partial(_listed, function), operator.add, most_rows)
 
     def _pass(
         self, function: Callable[[Rows], T], merge: Callable[[T, T], T], most_rows: int | None
@@ -118,11 +127,11 @@ class Scanner:
         witness = partial(_witnessed, self.design, clean, self.data.source.name, function)
         return Pass(witness, partial(_merged, merge), most_rows or cached)
 
-    def _verify(self, rows_read: int, rows: int, sums: Floats) -> None:
+    def _verify(self, seen: _Witnessed[Any]) -> None:
         first = self.sums
         most = np.outer(np.sqrt([first.weight, first.squares[-1]]), np.sqrt(first.squares))
-        same = np.abs(sums - [first.totals, first.with_response]) <= _SAME_SUM * most
-        if (rows_read, rows) != (first.rows_read, first.rows) or not same.all():
+        same = np.abs(seen.sums - [first.totals, first.with_response]) <= _SAME_SUM * most
+        if (seen.rows_read, seen.rows) != (first.rows_read, first.rows) or not same.all():
             raise changed(self.data.source.name)
 
 
@@ -142,7 +151,10 @@ def _witnessed(
         sums = np.empty((2, design.layout.width + 1))
         weighted = rows.response if rows.weights is None else weights * rows.response
         for found, vector in zip(sums, (weights, weighted), strict=True):
-            found[:-1], found[-1] = rows.matrix.transposed_times(vector), np.dot(rows.response, vector)
+            found[:-1], found[-1] = (
+                rows.matrix.transposed_times(vector),
+                np.dot(rows.response, vector),
+            )
     if not np.isfinite(sums).all() or any(level.min(initial=0) < 0 for level in rows.levels):
         raise changed(source_name)
     return _Witnessed(function(rows), block.rows, rows.count, sums)
@@ -155,3 +167,23 @@ def _merged(merge: Callable[[T, T], T], a: _Witnessed[T], b: _Witnessed[T]) -> _
 
 def _listed(function: Callable[[Rows], T], rows: Rows) -> list[T]:
     return [function(rows)]
+
+
+def _unpacked(parts: Iterator[_Witnessed[list[T]]], seen: list[_Witnessed[None]]) -> Iterator[T]:
+    """The results, while `seen` keeps one running total of what they came from."""
+    for part in parts:
+        latest = _Witnessed(None, part.rows_read, part.rows, part.sums)
+        seen[:] = [_merged(_nothing, seen[0], latest) if seen else latest]
+        yield from part.result
+
+
+def _collected(
+    collect: Collect[T, R], at: int, parts: Iterator[_Witnessed[list[T]]]
+) -> tuple[_Witnessed[None], R]:
+    seen: list[_Witnessed[None]] = []
+    result = collect(at, _unpacked(parts, seen))
+    return seen[0], result
+
+
+def _nothing(*_: None) -> None:
+    return None

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from plainfit.blocks import Block
 from plainfit.formula import missing_column
-from plainfit.passes.loop import Pass, merged
-from plainfit.passes.threads import mapped
+from plainfit.passes.loop import Collect, Pass
+from plainfit.passes.threads import ThreadRunner
 from plainfit.sources.base import MissingColumn, Request, Source, Table, settled
 
+if TYPE_CHECKING:
+    from plainfit.passes.dask import DaskRunner
+
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,19 @@ class Dataset:
         )
 
     def run(self, pass_: Pass[T]) -> T:
-        return merged(self.stream(pass_), pass_.merge)
+        return self._runner().run(self.table, pass_)
 
     def stream(self, function: Callable[[Block], T]) -> Iterator[T]:
-        """A result for each block, in order."""
-        return mapped(self.table, function)
+        """A result for each block, in order. They all come to this process."""
+        return self._runner().stream(self.table, function)
+
+    def by_part(self, function: Callable[[Block], T], collect: Collect[T, R]) -> list[R]:
+        """For results too large to travel: `collect` takes them where each part is read."""
+        return self._runner().by_part(self.table, function, collect)
+
+    def _runner(self) -> "ThreadRunner | DaskRunner":
+        if not self.source.on_dask:
+            return ThreadRunner()
+        from plainfit.passes.dask import DaskRunner
+
+        return DaskRunner(self.source.client)

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 from plainfit.blocks import Block, Codes
 
 T = TypeVar("T")
+R = TypeVar("R")
+
+# Takes a part's number and its blocks' results, where the part is read. It must read them all.
+Collect: TypeAlias = Callable[[int, Iterator[T]], R]
 
 
 @dataclass(frozen=True)

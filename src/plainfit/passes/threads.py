@@ -11,10 +11,12 @@ from typing import TypeVar
 from plainfit.blocks import Block
 from plainfit.errors import PlainfitError
 from plainfit.passes.blas import one_blas_thread
-from plainfit.passes.loop import pieces
+from plainfit.passes.loop import Collect, Pass, merged, pieces
+from plainfit.passes.progress import Progress
 from plainfit.sources.base import Table
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 # Below the first, BLAS keeps to one thread by itself; below the second, starting ours costs more
 # than it saves.
@@ -33,7 +35,22 @@ def thread_count() -> int:
     return min(cores or 1, _MOST_THREADS)
 
 
-def mapped(table: Table, function: Callable[[Block], T]) -> Iterator[T]:
+class ThreadRunner:
+    """The whole table is its one part."""
+
+    def run(self, table: Table, pass_: Pass[T]) -> T:
+        return merged(_mapped(table, pass_), pass_.merge)
+
+    def by_part(
+        self, table: Table, function: Callable[[Block], T], collect: Collect[T, R]
+    ) -> list[R]:
+        return [collect(0, _mapped(table, function))]
+
+    def stream(self, table: Table, function: Callable[[Block], T]) -> Iterator[T]:
+        return _mapped(table, function)
+
+
+def _mapped(table: Table, function: Callable[[Block], T]) -> Iterator[T]:
     """The function's result for each block, in order, with only a few blocks read ahead."""
     loaders = table.blocks()
     first = list(islice(loaders, 2))
@@ -49,14 +66,17 @@ def mapped(table: Table, function: Callable[[Block], T]) -> Iterator[T]:
             yield result
             return
         first = [partial(_itself, part) for part in pieces(block, -(-block.rows // thread_count()))]
-    yield from _in_parallel(chain(first, loaders), function)
+    with Progress(table.rows) as progress:
+        for rows, result in _in_parallel(chain(first, loaders), function):
+            progress.advance(rows)
+            yield result
 
 
 def _in_parallel(
     loaders: Iterator[Callable[[], Block]], function: Callable[[Block], T]
-) -> Iterator[T]:
+) -> Iterator[tuple[int, T]]:
     threads = thread_count()
-    running: deque[Future[T]] = deque()
+    running: deque[Future[tuple[int, T]]] = deque()
     # A pool for each pass: a kept one would hang in a forked child.
     with one_blas_thread(), ThreadPoolExecutor(threads, "plainfit") as pool:
         try:
@@ -71,8 +91,9 @@ def _in_parallel(
                 future.cancel()
 
 
-def _applied(function: Callable[[Block], T], load: Callable[[], Block]) -> T:
-    return function(load())
+def _applied(function: Callable[[Block], T], load: Callable[[], Block]) -> tuple[int, T]:
+    block = load()
+    return block.rows, function(block)
 
 
 def _itself(block: Block) -> Block:

@@ -32,14 +32,14 @@ def case_in_words(
         notes.append(f"The model does not use {listed(unused)}.")
     parts: list[Part] = [Paragraph(f"There is no prediction of {name} for this case.")]
     if not isnan(case.prediction):
-        prediction, low, high = _shown(study, case.prediction, case.low, case.high)
+        prediction, low, high = shown(study, case.prediction, case.low, case.high)
         sentences = [f"The predicted {name} is {prediction}."]
         if options.interval is not None and ABSENT not in (low, high):
             level = percent(options.level, 6)
             sentences.append(_RANGES[options.interval].format(level=level, low=low, high=high))
         parts = [Paragraph(" ".join(sentences))]
         if not isnan(case.actual):
-            parts.append(Paragraph(_placed(name, case)))
+            parts.append(Paragraph(placed(name, case)))
         notes[:0] = filter(None, [meaning(study, options)])
     return Document(*parts, *([Bullets(notes)] if notes else []))
 
@@ -77,7 +77,7 @@ def first_rows(study: Study, options: Options, table: pl.DataFrame, more: bool) 
     for *copied, prediction, low, high, note in table.iter_rows():
         values = (np.nan if value is None else value for value in (prediction, low, high))
         cells = (ABSENT if cell is None else str(cell) for cell in copied)
-        rows.append([*cells, *_shown(study, *values), note or ""])
+        rows.append([*cells, *shown(study, *values), note or ""])
     remarks = [meaning(study, options)]
     if more:
         remarks.append(f"These are the first {len(rows)} rows. For all of them, add --out FILE.")
@@ -85,7 +85,7 @@ def first_rows(study: Study, options: Options, table: pl.DataFrame, more: bool) 
     return Document(shown, *map(Paragraph, filter(None, remarks)))
 
 
-def _shown(study: Study, prediction: float, low: float, high: float) -> list[str]:
+def shown(study: Study, prediction: float, low: float, high: float) -> list[str]:
     """With enough digits that the three never read the same."""
     values = (prediction, low, high)
     outcome, types = predictor(study).response.outcome, study.fit.design.plan.types
@@ -98,7 +98,7 @@ def _shown(study: Study, prediction: float, low: float, high: float) -> list[str
     return [number(value, digits) for value in values]
 
 
-def _placed(name: str, case: Case) -> str:
+def placed(name: str, case: Case) -> str:
     subject = f"An actual {name} of {number(case.actual, 15)}"
     gap, share = case.actual - case.prediction, case.share_below
     distance = f"{number(abs(gap))} {'above' if gap > 0 else 'below'} the prediction"

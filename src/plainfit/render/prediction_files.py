@@ -126,14 +126,14 @@ def _as_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
         parts = []
         for at, frame in enumerate(frames):
             parts.append(Path(folder, f"{at}.parquet"))
-            with _as_os_error():
+            with as_os_error():
                 frame.write_parquet(parts[-1], compression="lz4", statistics=False)
-        with _as_os_error():
+        with as_os_error():
             pl.scan_parquet(parts, glob=False).sink_parquet(file)
 
 
 @contextmanager
-def _as_os_error() -> Iterator[None]:
+def as_os_error() -> Iterator[None]:
     """Polars reports a full disk as a failed computation."""
     try:
         yield

@@ -10,7 +10,7 @@ from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError, counted
 from plainfit.render.explanation import explained
 from plainfit.render.numbers import percent
-from plainfit.render.prediction import _placed, _shown, meaning
+from plainfit.render.prediction import placed, shown, meaning
 from plainfit.serve.fields import Field, fields_of
 
 _OPTIONS = Options()
@@ -59,7 +59,7 @@ class Page:
         self.fields = fields_of(study)
         hint = "To see where it falls"
         self.actual = Field("actual", f"Actual {self.response}", "number", hint=hint)
-        ends = _shown(study, self._outcome.min, self._outcome.min, self._outcome.max)
+        ends = shown(study, self._outcome.min, self._outcome.min, self._outcome.max)
         self.span = " to ".join(ends[1:])
         self.explanation = explained(study)
 
@@ -90,8 +90,8 @@ class Page:
         notes = case.note or ""
         if isnan(case.prediction):
             return Answer("", "", "", notes, None)
-        prediction, low, high = _shown(self._study, case.prediction, case.low, case.high)
-        actual = "" if isnan(case.actual) else _placed(self.response, case)
+        prediction, low, high = shown(self._study, case.prediction, case.low, case.high)
+        actual = "" if isnan(case.actual) else placed(self.response, case)
         if not case.low < case.high:
             return Answer(prediction, "", actual, notes, None)
         sentence = f"{percent(_OPTIONS.level)} of such cases lie between {low} and {high}."

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from plainfit.errors import PlainfitError
 from plainfit.sources.base import Source
+from plainfit.sources.dask import DaskFrameSource, is_dask_frame, with_client
 from plainfit.sources.delimited import DelimitedGrid
 from plainfit.sources.files import File, files_of
 from plainfit.sources.frames import FrameGrid, frame_grid, same_length
@@ -94,8 +95,10 @@ def _file_grid(file: File, options: Options, names: Sequence[str]) -> Grid:
     return parquet_grid(file) if kind == "parquet" else arrow_grid(file)
 
 
-def as_source(data: Any) -> Source:
+def as_source(data: Any, client: Any = None) -> Source:
     """Whatever `fit` takes as its data."""
+    if client is not None:
+        return with_client(as_source(data), client)
     if isinstance(data, Source):
         return data
     if isinstance(data, str | os.PathLike) or (
@@ -104,7 +107,7 @@ def as_source(data: Any) -> Source:
         return read(data)
     if isinstance(data, pl.LazyFrame):
         return GridSource(ScanGrid(data.clone(), "the lazy frame", kind=None, small=True))
-    return GridSource(frame_grid(data))
+    return DaskFrameSource(data) if is_dask_frame(data) else GridSource(frame_grid(data))
 
 
 def array_source(columns: Mapping[str, NDArray[Any]]) -> Source:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from plainfit.blocks import Block, ColumnType
 
@@ -60,12 +60,19 @@ class Table(ABC):
         """
         return [self]
 
+    def revised(self, table: "Table") -> "Table":
+        """The table of a Revised, which may have come from another process."""
+        return table
+
 
 class Source(ABC):
     """An input whose paths are fixed, or whose columns are held, from the moment it is made."""
 
     name: str
     """For messages: 'houses.csv', 'the data frame'."""
+    on_dask = False
+    client: Any = None
+    """On Dask, the client whose workers read it; None for the scheduler that Dask would use."""
 
     @abstractmethod
     def open(self, request: Request) -> Table:
@@ -95,4 +102,4 @@ def settled(table: Table, work: Callable[[Table], T]) -> T:
         try:
             return work(table)
         except Revised as revision:
-            table = revision.table
+            table = table.revised(revision.table)

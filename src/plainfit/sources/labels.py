@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ MARKERS = frozenset(
     | {"-", "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 _SEEN_ROWS = 2_048
+_KEPT_LABELS = 50_000
 
 
 def tidy(text: str) -> str:
@@ -93,13 +95,24 @@ def _coded_exactly(text: pl.Series) -> Codes:
 
 def tidied(raw: Codes, missing: Collection[str] = ()) -> Codes:
     """Merge the labels that are one level, and turn blank ones into missing rows."""
-    spellings = tuple(map(tidy, raw.labels))
+    # Every block of a declared category has the same labels. Free text is not worth keeping.
+    levels_of = _kept_levels if len(raw.labels) <= _KEPT_LABELS else _levels
+    levels, renumbered = levels_of(raw.labels, frozenset(missing))
+    return Codes(raw.codes if renumbered is None else renumbered.take(raw.codes), levels)
+
+
+def _levels(
+    labels: tuple[str, ...], missing: frozenset[str]
+) -> tuple[tuple[str, ...], NDArray[np.int32] | None]:
+    spellings = tuple(map(tidy, labels))
     levels = tuple(label for label in dict.fromkeys(spellings) if label and label not in missing)
     if len(levels) == len(spellings):
-        return Codes(raw.codes, levels)
+        return levels, None
     position = {label: code for code, label in enumerate(levels)}
-    renumbered = np.array([*(position.get(label, -1) for label in spellings), -1], np.int32)
-    return Codes(renumbered.take(raw.codes), levels)
+    return levels, np.array([*(position.get(label, -1) for label in spellings), -1], np.int32)
+
+
+_kept_levels = lru_cache(maxsize=8)(_levels)
 
 
 def label_notes(name: str, labels: Iterable[str]) -> list[str]:

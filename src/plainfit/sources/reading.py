@@ -43,6 +43,8 @@ class Reading:
     def __init__(self, grids: Sequence[Grid], options: Options) -> None:
         self.grids = grids
         self.options = options
+        filled = (at for at, grid in enumerate(grids) if not grid.empty)
+        self.first_filled = next(filled, 0)
         self.rules: dict[Field, Rule] = {}
         self.kept: dict[Any, list[Block]] = {}
         self._shown: dict[Style, bool] = {}
@@ -91,11 +93,12 @@ class Reading:
         return ColumnType(CATEGORY.kind, levels)
 
     def _guess(self, fields: Sequence[Field]) -> None:
-        sample = self.grids[0].sample(sorted({field.positions[0] for field in fields}))
+        index = self.first_filled
+        sample = self.grids[index].sample(sorted({field.positions[index] for field in fields}))
         whole = sample.last and len(self.grids) == 1
         doubtful = []
         for field in fields:
-            tally = self._tally(sample, field, 0)
+            tally = self._tally(sample, field, index)
             self.rules[field] = rule = self._decide(field, tally, whole)
             if not whole and is_doubtful(tally, rule):
                 doubtful.append(field)
@@ -136,7 +139,7 @@ class Reading:
 
     def _shows(self, style: Style) -> bool:
         if style not in self._shown:
-            grid = self.grids[0]
+            grid = self.grids[self.first_filled]
             sample = grid.sample(grid.text_columns())
             mark = "[0-9],[0-9]" if style == "comma" else r"[0-9]\.[0-9]"
             texts = map(as_text, sample.cells.values())

@@ -53,10 +53,17 @@ class GridTable(Table):
         grids = self.reading.grids
         return [replace(self, part=(i, span)) for i, g in enumerate(grids) for span in g.spans()]
 
+    def revised(self, table: Table) -> Table:
+        """What a worker's copy of the source has learnt holds for every later opening too."""
+        assert isinstance(table, GridTable)
+        self.reading.rules.update(table.reading.rules)
+        return replace(table, reading=self.reading)
+
     def sample(self) -> Block:
         if self._sample is None:
-            chunk = self.reading.grids[0].sample(self._positions(0))
-            self._sample = self._block(0, chunk, sampling=True)
+            index = self.reading.first_filled
+            chunk = self.reading.grids[index].sample(self._positions(index))
+            self._sample = self._block(index, chunk, sampling=True)
         return self._sample
 
     def blocks(self) -> Iterator[Callable[[], Block]]:

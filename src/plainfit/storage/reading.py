@@ -49,8 +49,8 @@ def study_of(file: Fields) -> Study:
     )
     errors = file.optional("std_errors", file.section)
     study = Study(fit, None, None if errors is None else _errors(errors, solution))
-    found = _profile(file.section("profile"), design)
-    study.cache.get("profile", lambda: found)
+    if (fields := file.optional("profile", file.section)) is not None:
+        study.cache.get("profile", lambda: _profile(fields, design))
     return study
 
 

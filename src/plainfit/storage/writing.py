@@ -29,7 +29,7 @@ def sections_of(study: Study) -> Record:
         "solution": _solution(fit),
         "quantile": None if fit.quantile is None else _quantile(fit),
         "std_errors": None if study.errors is None else _errors(study.errors, fit),
-        "profile": _profile(profile(study)),
+        "profile": _profile(profile(study)) if study.has_profile else None,
     }
 
 

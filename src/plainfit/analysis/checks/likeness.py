@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 from scipy.special import fdtrc
 
-from plainfit.analysis.cluster_scores import _with_column
+from plainfit.analysis.cluster_scores import with_column
 from plainfit.analysis.groups import Groups, keys_and_codes
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
@@ -32,7 +32,7 @@ def likeness(study: Study, cluster: str) -> Likeness | None:
         function = partial(_sums, fit.solution.shifted, cluster)
         return replace(scanner, data=data).run(function, Groups.merge)
 
-    sums = _with_column(scanner.data, cluster).settled(gather).sums
+    sums = with_column(scanner.data, cluster).settled(gather).sums
     weights, totals = sums[sums[:, 0] > 0].T
     rows, groups = fit.sums.rows, len(weights)
     if groups == rows:

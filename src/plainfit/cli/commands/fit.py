@@ -1,15 +1,45 @@
+import sys
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import plainfit
-from plainfit.cli.options import AsJson, Cluster, StdErrors, Weights, Where, file_and_formula
-from plainfit.cli.output import show, show_json
+from plainfit.cli.options import (
+    AsJson,
+    Cluster,
+    StdErrors,
+    Weights,
+    Where,
+    file_and_formula,
+    refuse_overwriting,
+)
+from plainfit.cli.output import show, show_fit, show_json
 from plainfit.cli.reading import Reading, with_reading_flags
+from plainfit.render.escaping import for_terminal
 
 if TYPE_CHECKING:
     from plainfit.model import Model
+
+Quantile = Annotated[
+    float | None,
+    typer.Option("--quantile", metavar="SHARE", help="Fit this quantile; 0.5 is the median."),
+]
+Solver = Annotated[
+    str, typer.Option("--solver", metavar="KIND", help="exact, or gradient for gradient descent.")
+]
+Report = Annotated[
+    str | None, typer.Option("--report", metavar="OUT.html", help="Write an interactive report.")
+]
+Save = Annotated[
+    str | None,
+    typer.Option("--save", metavar="MODEL.json", help="Save the model as a file."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Have this Dask cluster read the files."),
+]
 
 
 @with_reading_flags
@@ -20,11 +50,16 @@ def command(
     weights: Weights = None,
     std_errors: StdErrors = "classical",
     cluster: Cluster = None,
+    quantile: Quantile = None,
+    solver: Solver = "exact",
     quick: Annotated[bool, typer.Option("--quick", help="Print the summary alone.")] = False,
     as_json: AsJson = False,
+    report: Report = None,
+    save: Save = None,
+    scheduler: Scheduler = None,
     reading: Reading,
 ) -> None:
-    """Fit a formula to a file.
+    """Fit a formula to a file, check its assumptions and explain it.
 
     FILE is a path, a glob, or - for standard input. FORMULA is in R's notation, in quotes.
 
@@ -33,23 +68,48 @@ def command(
     plainfit fit houses.csv 'log(price) ~ `floor area`' --where 'price > 0'
     """
     files, formula = file_and_formula(arguments, "fit")
-    model = plainfit.fit(
-        formula,
-        reading.source(files),
-        where=where,
-        weights=weights,
-        std_errors=std_errors,
-        cluster=cluster,
-    )
-    if as_json:
-        show_json(_record(model))
-    else:
-        show(model)
+    source = reading.source(files)
+    refuse_overwriting(files, [save, report])
+    with _client(scheduler) as client:
+        model = plainfit.fit(
+            formula,
+            source,
+            where=where,
+            weights=weights,
+            std_errors=std_errors,
+            cluster=cluster,
+            quantile=quantile,
+            solver=solver,
+            client=client,
+        )
+        # The files come first, so that a pager closed early cannot stop them being written.
+        for path, write in ((save, model.save), (report, model.report)):
+            if path is not None:
+                write(path)
+        if as_json:
+            show_json(_record(model, quick))
+        elif quick:
+            show(model)
+        else:
+            show_fit(model)
+    for path in filter(None, (save, report)):
+        print(f"Wrote {for_terminal(path)}", file=sys.stderr)
 
 
-def _record(model: "Model") -> dict[str, object]:
-    return {
+def _client(scheduler: str | None) -> AbstractContextManager[Any]:
+    if scheduler is None:
+        return nullcontext()
+    from plainfit.passes.dask import connected
+
+    return connected(scheduler)
+
+
+def _record(model: "Model", quick: bool) -> dict[str, object]:
+    record: dict[str, object] = {
         "coefficients": model.coefficients().to_dicts(),
         "stats": asdict(model.stats),
         "notes": model.notes,
     }
+    if not quick:
+        record["checks"] = model.check().records() if model._study.fit.quantile is None else []
+    return record

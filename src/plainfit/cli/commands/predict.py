@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plainfit.cli.options import AsJson
+from plainfit.cli.options import AsJson, refuse_overwriting
 from plainfit.cli.output import show, show_json
 from plainfit.cli.reading import Reading, with_reading_flags
 from plainfit.errors import PlainfitError
@@ -83,7 +83,7 @@ def command(
     elif out is None or out == "-":
         _show_rows(study, Batch.of(study, new, options, keep or ()), as_json, whole=out == "-")
     else:
-        _refuse_overwriting(out, [path, *files])
+        refuse_overwriting([path, *files], [out])
         _write_rows(study, Batch.of(study, new, options, keep or ()), as_json, out)
 
 
@@ -200,13 +200,3 @@ def _heading(study: "Study", options: "Options") -> dict[str, object]:
         "interval": options.interval,
         "level": options.level,
     }
-
-
-def _refuse_overwriting(out: str, inputs: Sequence[str]) -> None:
-    out = os.path.expanduser(out)
-    patterns = [os.path.expanduser(text) for text in inputs]
-    paths = [*patterns, *(path for text in patterns for path in glob.glob(text, recursive=True))]
-    if os.path.isfile(out) and any(os.path.exists(p) and os.path.samefile(p, out) for p in paths):
-        raise PlainfitError(
-            f"--out {out} would replace a file that is being read.\nChoose another name."
-        )
