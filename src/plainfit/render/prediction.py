@@ -81,8 +81,8 @@ def first_rows(study: Study, options: Options, table: pl.DataFrame, more: bool) 
     remarks = [meaning(study, options)]
     if more:
         remarks.append(f"These are the first {len(rows)} rows. For all of them, add --out FILE.")
-    shown = Table(table.columns, rows, "l" * len(kept) + "rrrl")
-    return Document(shown, *map(Paragraph, filter(None, remarks)))
+    grid = Table(table.columns, rows, "l" * len(kept) + "rrrl")
+    return Document(grid, *map(Paragraph, filter(None, remarks)))
 
 
 def shown(study: Study, prediction: float, low: float, high: float) -> list[str]:

@@ -10,7 +10,7 @@ from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError, counted
 from plainfit.render.explanation import explained
 from plainfit.render.numbers import percent
-from plainfit.render.prediction import placed, shown, meaning
+from plainfit.render.prediction import meaning, placed, shown
 from plainfit.serve.fields import Field, fields_of
 
 _OPTIONS = Options()
