@@ -3,13 +3,12 @@
 import datetime
 import io
 import pickle
-import subprocess
-import sys
 
 import matplotlib
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -301,16 +300,13 @@ def test_awkward_models_are_drawn_or_refused(formula, refused):
     assert set(refusals(plainfit.fit(formula, pl.DataFrame(frame)))) == refused
 
 
-def test_a_figure_displays_in_a_notebook_and_from_a_script():
-    script = f"""
-import sys, warnings, matplotlib, plainfit
-figure = plainfit.fit("y ~ x", {THREE}).plot()
-assert figure._repr_png_()[0].startswith(b"\\x89PNG")
-assert "matplotlib.pyplot" not in sys.modules
-matplotlib.use("agg")
-from matplotlib import pyplot
-pyplot.show = lambda: print(pyplot.gcf() is figure, pyplot.get_fignums())
-figure.show()
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout == "True [1]\n", done.stderr
+def test_a_figure_displays_in_a_notebook_and_joins_pyplot_only_when_shown(monkeypatch):
+    shown, before = [], pyplot.get_fignums()
+    monkeypatch.setattr(pyplot, "show", lambda: shown.append(pyplot.gcf()))
+    pyplot.switch_backend("agg")
+    figure = plainfit.fit("y ~ x", THREE).plot()
+    assert figure._repr_png_()[0].startswith(b"\x89PNG")
+    assert pyplot.get_fignums() == before
+    figure.show()
+    pyplot.close(figure)
+    assert shown == [figure]

@@ -177,11 +177,13 @@ def test_names_and_levels_show_as_typed(page, tmp_path):
     assert set(page.locator("#probe-level option").all_inner_texts()) == {*names, "_x"}
 
 
-def estimators_model():
+def test_an_estimators_model_is_told_how_to_get_a_report(tmp_path):
     pytest.importorskip("sklearn")
     from plainfit.sklearn import LinearRegression
 
-    return LinearRegression().fit([[1], [2], [3]], THREE["y"]).model_
+    model = LinearRegression().fit([[1], [2], [3]], THREE["y"]).model_
+    with pytest.raises(PlainfitError, match=r"(?s)report\(\) needs the rows.*fit_arrays"):
+        model.report(tmp_path / "report.html")
 
 
 @pytest.mark.parametrize(
@@ -192,7 +194,6 @@ def estimators_model():
         (lambda: plainfit.fit("y ~ x", THREE, where="x < 3"), 3, "2 of the 3 rows"),
         (lambda: plainfit.fit("log(y) ~ x", THREE, quantile=0.5), 3, "gets no verdicts"),
         (lambda: pickle.loads(pickle.dumps(plainfit.fit("y ~ x", THREE))), 2, "holds no rows"),
-        (estimators_model, 0, "fit_arrays"),
     ],
 )
 def test_every_sort_of_model_has_a_report(page, tmp_path, make, explorers, words):

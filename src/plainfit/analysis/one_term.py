@@ -63,6 +63,8 @@ def intercepts(study: Study, variable: Centrable, centres: Floats) -> tuple[Floa
     whitened = row @ solution.whitener + np.outer(moved, solution.whitener[variable.column])
     if study.errors is None:
         variances = np.vecdot(whitened, whitened) * residual_variance(study.fit)
+    elif {0, variable.column} & {*study.errors.undefined}:
+        variances = np.full(len(centres), np.nan)
     else:
         variances = np.maximum(np.vecdot(whitened @ study.errors.middle, whitened), 0.0)
     reach = t_multiplier(0.95, degrees_of_freedom(study)) * np.sqrt(variances)

@@ -47,6 +47,8 @@ def fit(
                 "With so few rows the 95% bands would fill the plot: none is drawn."
             )
     ranges = _RANGES if switch("bands", bands) else {}
+    if not study.has_profile:
+        study.scanner("plot('fit')")
     group = None if by is None else _group(study, by)
     free = [dial for dial in dials(study).values() if dial.varies and dial is not group]
     dial = min(free, key=lambda each: bool(each.levels), default=None)

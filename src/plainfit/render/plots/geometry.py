@@ -55,7 +55,7 @@ def rows(
     dates = "".join(letter for letter, node in kinds if is_date(study, node))
     whole = "".join(letter for letter, node in kinds if profile(study).numbers[node.name].whole)
     chart.axes(x, y, dates=dates, whole=whole)
-    chart.dots(*(np.asarray(sample.block.columns[name]) for name in (x, y)))
+    chart.dots(np.asarray(sample.block.columns[x]), np.asarray(sample.block.columns[y]))
     at = [float(np.asarray(given.columns[name])[0]) for name in on]
     if len(on) == 2:
         ends = [[np.full(len(each), own), each] for own, each in zip(at, near, strict=True)]

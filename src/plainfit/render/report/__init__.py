@@ -17,7 +17,10 @@ from plainfit.render.report.sections import sections
 
 
 def write_report(study: Study, path: str | os.PathLike[str]) -> None:
+    # What will be refused is refused before any drawing.
     as_path(path)
+    if not study.has_profile:
+        study.scanner("report()")
     script = _packaged("stage.js") + _packaged("explorers.js")
     page = _template().render(
         **sections(study),

@@ -50,11 +50,9 @@ def explorers(study: Study) -> Record:
         at = np.flatnonzero(~sample.added)
         evenly = np.linspace(0, len(at) - 1, min(len(at), _MOST_POINTS))
         drawn = _Drawn(sample, at[np.rint(evenly).astype(np.intp)])
-    # Without a profile, nothing is known of where the data lies.
-    varying = [dial for dial in dials(study).values() if dial.varies] if study.has_profile else []
-    slopes = centrable(study.fit) if study.has_profile else []
+    varying = [dial for dial in dials(study).values() if dial.varies]
     probes = (_probe(study, dial, drawn) for dial in varying[:_MOST_PREDICTORS])
-    centrings = (_centring(study, each, drawn) for each in slopes[:_MOST_PREDICTORS])
+    centrings = (_centring(study, each, drawn) for each in centrable(study.fit)[:_MOST_PREDICTORS])
     lines = [] if drawn is None else _residuals(study, drawn)
     closest = min(lines, key=lambda line: line["fit"]["sse"], default=None)
     return {
@@ -62,7 +60,7 @@ def explorers(study: Study) -> Record:
         "residuals": lines,
         "probe": list(filter(None, probes)),
         "centering": list(filter(None, centrings)),
-        "meaning": meaning(study, Options()).partition(" For a mean,")[0] if varying else "",
+        "meaning": meaning(study, Options()).partition(" For a mean,")[0],
         "points": ""
         if drawn is None or len(drawn.at) == study.fit.sums.rows
         else f"{len(drawn.at):,}",

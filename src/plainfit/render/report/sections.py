@@ -68,7 +68,6 @@ def sections(study: Study) -> dict[str, Any]:
         "why_no_terms": why_no_terms,
         "checks": [_check(study, finding) for finding in findings(study)] if checkable else [],
         "unchecked": [] if checkable or study.data is None else _quantile_pictures(study),
-        "is_saved": study.has_profile,
         "has_rows": study.data is not None,
         "rows_used": f"{fit.sums.rows:,}",
         "rows_read": f"{fit.sums.rows_read:,}",
@@ -98,8 +97,6 @@ def _figures(study: Study) -> list[tuple[str, str]]:
 
 def _overview(study: Study) -> Picture | None:
     """The fit itself where one plot can hold it all, and otherwise actual against predicted."""
-    if not study.has_profile:
-        return None
     inputs = sorted(dials(study).values(), key=lambda dial: bool(dial.levels))
     grouped = len(inputs) == 2 and not inputs[0].levels and 1 < len(inputs[1].levels) <= _MOST_LINES
     if len(inputs) < 2 or grouped or study.data is None:
