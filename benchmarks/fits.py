@@ -66,11 +66,11 @@ def polars_ds(frame, names, *, calls=1):
     return prepared_call("polars-ds lin_reg", prepare, read, calls=calls)
 
 
-def polars_ds_report(frame, names, *, std_err="se", calls=1):
+def polars_ds_report(frame, names, *, std_err="se", calls=1, **more):
     def prepare():
         import polars_ds as pds
 
-        options = {"add_bias": True, "std_err": std_err, "null_policy": "ignore"}
+        options = {"add_bias": True, "std_err": std_err, "null_policy": "ignore"} | more
         return lambda: frame.select(pds.lin_reg_report(*names, target="y", **options))
 
     def read(result):
@@ -150,7 +150,7 @@ def pyfixest(formula, frame, *, vcov="iid"):
     return prepared_call("pyfixest", prepare, read, slow=True)
 
 
-def fixest(formula, frame, *, vcov="'iid'", slow=False):
-    """`vcov` is R code."""
-    work = f"feols({formula}, d, vcov = {vcov}, fixef.rm = 'none', notes = FALSE)"
+def fixest(formula, frame, *, vcov="'iid'", more="", slow=False):
+    """`vcov` and `more` are R code."""
+    work = f"feols({formula}, d, vcov = {vcov}, fixef.rm = 'none', notes = FALSE{more})"
     return r_call("fixest", ["fixest"], frame, work, R_ANSWER, slow=slow)

@@ -4,17 +4,20 @@ To first order, an error E in the Gram matrix G moves the coefficients b by `inv
 errors of different entries are taken as independent, and the total is multiplied by SAFETY.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf, sqrt
 
 import numpy as np
 
-from plainfit.core import ROUNDOFF, Floats, Mask
+from plainfit.core import ROUNDOFF, Floats, Indices, Mask
 from plainfit.core.elimination import Elimination
 
 SAFETY = 3.0
 # What the precise pass and the products made from it may be off by.
 EXTENDED_ROUNDOFF = 2.0**-103
+# Past this many columns, sums over `inv(G)` are estimated from random probes of it.
+_WIDE, _PROBES, _PROBE_SAFETY = 200, 64, 1.5
+_CACHED_CELLS = 32_768
 
 
 @dataclass(frozen=True)
@@ -32,70 +35,99 @@ class Texture:
     @staticmethod
     def of(sample: Floats, rows: int) -> "Texture":
         """`sample` has a row for each column."""
-        ordered = np.sort(sample, axis=1)
-        position = np.arange(ordered.shape[1])
-        starts = np.where(ordered != np.roll(ordered, 1, axis=1), position, 0)
-        equal_pairs = (position - np.maximum.accumulate(starts, axis=1)).sum(axis=1)
-        pairs = len(position) * (len(position) - 1) / 2
-        chance = equal_pairs / pairs if pairs else np.ones(len(sample))
-        top = np.frexp(np.abs(ordered).max(axis=1, keepdims=True))[1]
-        on_grid = np.ldexp(ordered, 18 - top)
-        return Texture(np.sqrt(chance + 1 / rows), (on_grid == np.rint(on_grid)).all(axis=1))
+        ordered, count = np.sort(sample, axis=1), sample.shape[1]
+        chance = np.full(len(sample), 0.0 if count > 1 else 1.0)
+        changes = ordered[:, 1:] != ordered[:, :-1]
+        if len(tied := np.flatnonzero(~changes.all(axis=1))):
+            position = np.arange(1, count)
+            run_starts = np.maximum.accumulate(changes[tied] * position, axis=1)
+            chance[tied] = (position - run_starts).sum(axis=1) / (count * (count - 1) / 2)
+        top = np.frexp(np.maximum(-ordered[:, :1], ordered[:, -1:]))[1]
+        ordered *= np.ldexp(1.0, 18 - np.maximum(top, -900))
+        return Texture(np.sqrt(chance + 1 / rows), (ordered == np.rint(ordered)).all(axis=1))
 
-    def growth(self, lengths: Floats, shares: Floats) -> Floats:
-        """Roundoffs in each cross product.
+    def taken(self, columns: Indices) -> "Texture":
+        return Texture(self.repeats[columns], self.short[columns])
 
-        Each column adds `lengths` terms in a row, and is confined to a share of the rows, within
-        which another column may repeat itself more than it does overall.
-        """
-        growth: Floats = np.minimum.outer(self.repeats, self.repeats)
-        confinement = 1 / np.sqrt(np.maximum(shares, ROUNDOFF))
-        growth *= np.maximum.outer(confinement, confinement)
-        np.minimum(growth, 1.0, out=growth)
-        growth *= np.maximum.outer(lengths / 4, lengths / 4)
-        growth[np.logical_and.outer(self.short, self.short)] = 0.0
-        return growth
+
+@dataclass(frozen=True)
+class Summation:
+    """How the cross products were added up."""
+
+    texture: Texture
+    lengths: Floats
+    """How many terms each column adds one after another."""
+    confinement: Floats
+    """One over the root of its share of the rows, within which others may repeat themselves."""
+
+    def roundoffs(self, rows: slice) -> Floats:
+        repeats, short = self.texture.repeats, self.texture.short
+        result: Floats = np.minimum(repeats[rows, None], repeats)
+        result *= np.maximum(self.confinement[rows, None], self.confinement)
+        np.minimum(result, 1.0, out=result)
+        result *= np.maximum(self.lengths[rows, None] / 4, self.lengths / 4)
+        result[short[rows, None] & short] = 0.0
+        return result
 
 
 @dataclass(frozen=True)
 class Noise:
-    """What a Gram matrix may be off by, in units of its two columns' lengths."""
+    """What a Gram matrix that is factored in double precision may be off by."""
 
-    lengths: Floats
-    entries: Floats
+    summation: Summation | float
+    """Or the roundoffs in every sum."""
+    swing: float = 1.0
+    """How large the parts of a sum may have been, as a share of the most that it could be."""
     blur: Floats | None = None
-    """The length of the error in each column, where the columns were computed from others."""
+    """The length of the error in each column, where columns were worked out from others."""
     steady_blur: Floats | None = None
     """The part of it that does not average out over the rows."""
+    resolution: Floats | None = None
+    """Products of these are the errors of a precise Gram matrix."""
 
+    @staticmethod
+    def blurred(
+        summation: Summation | float,
+        swing: float,
+        basis: Floats | None,
+        rounded: Floats,
+        repeats: Floats,
+    ) -> "Noise":
+        """For columns that each carry a roundoff of the length `rounded`, mixed by `basis`."""
+        blur, steady = ROUNDOFF * rounded, ROUNDOFF * rounded * repeats
+        if basis is not None:
+            parts = (basis * blur[:, None]) ** 2
+            blur, steady = np.sqrt(parts.sum(axis=0)), np.sqrt(repeats**2 @ parts)
+        return Noise(summation, swing, blur, steady)
 
-def summed_noise(gram: Floats, growth: Floats | float, floor: Floats | float = 0.0) -> Noise:
-    """For a Gram matrix that was summed, and then factored, in double precision."""
-    lengths = np.sqrt(np.abs(gram.diagonal())) + (floor + 1e-150)
-    entries = np.abs(gram)
-    entries /= lengths
-    entries /= lengths[:, None]
-    entries *= (growth + (1 + len(gram) ** 0.5 / 2)) * ROUNDOFF
-    entries += ROUNDOFF
-    return Noise(lengths, entries)
+    @staticmethod
+    def precise(basis: Floats, lengths: Floats) -> "Noise":
+        return Noise(0.0, 0.0, resolution=EXTENDED_ROUNDOFF**0.5 * (lengths @ np.abs(basis)))
 
+    def lengths(self, gram: Floats) -> Floats:
+        """The columns' lengths, as far as they can be told from zero."""
+        least = self.resolution if self.blur is None else self.blur
+        lengths: Floats = np.sqrt(np.abs(gram.diagonal())) + 1e-150
+        return lengths if least is None else lengths + least
 
-def blurred_noise(
-    gram: Floats, growth: Floats | float, basis: Floats | None, rounded: Floats, repeats: Floats
-) -> Noise:
-    """For columns that each carry a roundoff of the length `rounded`, then mixed by `basis`."""
-    blur, steady = ROUNDOFF * rounded, ROUNDOFF * rounded * repeats
-    if basis is not None:
-        parts = (basis * blur[:, None]) ** 2
-        blur, steady = np.sqrt(parts.sum(axis=0)), np.sqrt(repeats**2 @ parts)
-    return replace(summed_noise(gram, growth, blur), blur=blur, steady_blur=steady)
-
-
-def precise_noise(gram: Floats, basis: Floats, lengths: Floats) -> Noise:
-    resolution = EXTENDED_ROUNDOFF**0.5 * (lengths @ np.abs(basis))
-    rounded = summed_noise(gram, 0.0, resolution)
-    unresolved = resolution / rounded.lengths
-    return replace(rounded, entries=rounded.entries - ROUNDOFF + np.outer(unresolved, unresolved))
+    def entries(self, gram: Floats, lengths: Floats, rows: slice) -> Floats:
+        """Roundoffs in these rows of the matrix, in units of the two columns' lengths."""
+        summation = self.summation
+        summed = summation if isinstance(summation, float) else summation.roundoffs(rows)
+        # Factoring adds a term for each earlier column.
+        factored: Floats | float = 1 + sqrt(len(gram)) / 2
+        if len(gram) > 16:
+            by_place = 1 + np.sqrt(np.arange(len(gram))) / 2
+            factored = np.minimum(by_place[rows, None], by_place)
+        result = np.abs(gram[rows])
+        result /= lengths
+        result /= lengths[rows, None]
+        result *= summed + factored
+        result += 0.5 if self.swing == 1 else 0.5 * np.minimum(self.swing + summed, 1.0)
+        if self.resolution is not None:
+            unresolved = self.resolution / lengths
+            result += unresolved[rows, None] * (unresolved / ROUNDOFF)
+        return result
 
 
 def errors(
@@ -106,24 +138,49 @@ def errors(
     `whitener` makes orthonormal columns out of the Gram matrix's. `root` is the same in the
     user's terms, and `sizes` are the lengths of its rows.
     """
-    lengths = noise.lengths
-    # How far each coefficient moves, in its own standard errors, with each normal equation.
-    reach = root @ whitener.T
-    reach *= lengths[:-1]
-    reach /= (sizes + 1e-300)[:, None]
-    reach *= reach
+    lengths = noise.lengths(found.gram)
     shares = found.inner[:, -1] * lengths
     shares *= shares
     total = sum(shares.tolist())
     shares /= total
-    pushes = (noise.entries * noise.entries) @ shares
-    moves = np.sqrt(reach @ pushes[:-1]) * sqrt(total)
-    worst = np.maximum.reduce(noise.entries[:-1, :-1], axis=1, initial=0.0, where=found.kept[:-1])
-    sse = float(found.squares[-1]) if found.kept[-1] else inf
-    spreads = reach @ worst + sqrt(2 * (shares @ pushes)) * total / sse
+    # For each normal equation: the variance of its error, its worst entry, and its two blurs.
+    loads = np.zeros((2 if noise.blur is None else 4, len(lengths)))
+    counted = found.kept.copy()
+    counted[-1] = False
+    step = -(-_CACHED_CELLS // len(lengths))
+    for start in range(0, len(lengths), step):
+        rows = slice(start, start + step)
+        entries = noise.entries(found.gram, lengths, rows)
+        np.maximum.reduce(entries, axis=1, initial=0.0, where=counted, out=loads[1, rows])
+        entries *= entries
+        loads[0, rows] = entries @ shares
     if noise.blur is not None and noise.steady_blur is not None:
+        loads[2], loads[3] = (noise.blur / lengths) ** 2, (noise.steady_blur / lengths) ** 2
+
+    reached = _reached(loads[:, :-1], lengths[:-1], whitener, root, sizes)
+    sse = float(found.squares[-1]) if found.kept[-1] else inf
+    moves = np.sqrt(reached[0]) * (ROUNDOFF * sqrt(total))
+    spreads = ROUNDOFF * (reached[1] + sqrt(2 * (shares @ loads[0])) * total / sse)
+    if noise.blur is not None:
         in_residual = noise.blur @ np.abs(found.inner[:, -1])
-        steady = np.sqrt(reach @ (noise.steady_blur / lengths)[:-1] ** 2)
-        moves += in_residual + steady * sqrt(max(found.squares[-1], 0.0))
-        spreads += 2 * np.sqrt(reach @ (noise.blur / lengths)[:-1] ** 2) + in_residual / sqrt(sse)
+        moves += in_residual + np.sqrt(reached[3] * max(found.squares[-1], 0.0))
+        spreads += 2 * np.sqrt(reached[2]) + in_residual / sqrt(sse)
     return SAFETY * sizes * moves, SAFETY / 2 * spreads
+
+
+def _reached(
+    loads: Floats, lengths: Floats, whitener: Floats, root: Floats, sizes: Floats
+) -> Floats:
+    """Each load, summed with the square of how far its equation moves each coefficient."""
+    units = (sizes + 1e-300)[:, None]
+    if len(lengths) <= _WIDE:
+        reach = root @ whitener.T
+        reach *= lengths
+        reach /= units
+        reach *= reach
+        return loads @ reach.T
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(lengths), 1, _PROBES))
+    pushes = (np.sqrt(loads) * lengths).T[:, :, None] * probes
+    moved = root @ (whitener.T @ pushes.reshape(len(lengths), -1)) / units
+    result: Floats = _PROBE_SAFETY * (moved**2).reshape(len(lengths), -1, _PROBES).mean(axis=2).T
+    return result

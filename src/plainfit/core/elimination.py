@@ -48,7 +48,7 @@ def eliminate(
     while True:
         inner, squares, kept = _in_order(gram, floor)
         residuals = inner if basis is None else basis @ inner
-        spread = diagonal @ (inner * inner)
+        spread = np.einsum("i,ij,ij->j", diagonal, inner, inner)
         allowed = _allowed(slack, residuals)
         doubtful = kept & (squares <= np.maximum(RESOLVED * spread, allowed))
         if not np.count_nonzero(doubtful):
@@ -95,7 +95,8 @@ def _in_order(gram: Floats, floor: Floats) -> tuple[Floats, Floats, Mask]:
     squares = lengths * lengths
     kept = squares > floor
     if not failed and np.count_nonzero(kept) == len(kept):
-        return dtrtri(factor / lengths[:, None], unitdiag=1, overwrite_c=1)[0], squares, kept
+        factor /= lengths[:, None].copy()
+        return dtrtri(factor, unitdiag=1, overwrite_c=1)[0], squares, kept
     if len(gram) == 1:
         return np.ones((1, 1)), gram[0].copy(), np.zeros(1, dtype=bool)
     half = len(gram) // 2

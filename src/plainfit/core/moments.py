@@ -12,7 +12,6 @@ features. No dummy column is ever built, and no baseline is chosen until all row
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -54,9 +53,6 @@ class Piece:
             cells += self.codes[factor][rows]
         return cells
 
-    def largest_table(self) -> int:
-        return max((prod(self.shape(union(*pair))) for pair in self.pairs()), default=0)
-
 
 @dataclass(frozen=True)
 class Placement:
@@ -91,6 +87,12 @@ class Moments:
             tables[pair] = table.apply(move) if isinstance(table, Extended) else move(table)
         return Moments(labels, tables)
 
+    def extended(self) -> "Moments":
+        return Moments(self.labels, {pair: Extended.of(t) for pair, t in self.tables.items()})
+
+    def rounded(self) -> "Moments":
+        return Moments(self.labels, {pair: table.high for pair, table in self.tables.items()})
+
     def levels_in_use(self, factor: int) -> list[str]:
         factors = next(left for left, right in self.tables if factor in left and not right)
         weights = np.moveaxis(self.tables[factors, ()][..., 0, 0], factors.index(factor), 0)
@@ -101,9 +103,8 @@ class Moments:
         return _assembled(self.tables, placements, size)
 
     def precise_gram(self, placements: Mapping[Factors, Placement], size: int) -> Extended:
-        highs = {pair: table.high for pair, table in self.tables.items()}
         lows = {pair: table.low for pair, table in self.tables.items()}
-        return Extended(_assembled(highs, placements, size), _assembled(lows, placements, size))
+        return Extended(self.rounded().gram(placements, size), _assembled(lows, placements, size))
 
     def cell_weights(self, placements: Mapping[Factors, Placement], size: int) -> Floats:
         """For each column, the total weight of the rows where it can differ from zero."""
@@ -150,7 +151,7 @@ def _assembled(
             overlap &= (
                 down.levels[left.index(factor), :, None] == across.levels[right.index(factor)]
             )
-        i, j = np.nonzero(overlap)
+        i, j = np.divmod(np.flatnonzero(overlap), max(overlap.shape[1], 1))
         levels = [
             down.levels[left.index(factor), i]
             if factor in left

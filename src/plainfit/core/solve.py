@@ -37,7 +37,7 @@ class Unshift:
     additions: Extended
 
     def plain(self, shifted: Floats) -> Floats:
-        result = shifted.copy()
+        result = shifted.copy(order="K")
         result[self.rows] += self.additions.high @ shifted
         return result
 
@@ -136,7 +136,7 @@ def solve(problem: Problem) -> Solution:
         found = eliminate(gram, basis, problem.slack, rows, proven)
         if _is_settled(found) and _is_orthogonal(found):
             break
-    return _solution(problem, found, accuracy.precise_noise(gram, basis, lengths), "precise")[0]
+    return _solution(problem, found, Noise.precise(basis, lengths), "precise")[0]
 
 
 def _stale(found: Elimination) -> Mask:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from plainfit.core import ROUNDOFF, Floats, Mask
-from plainfit.core.accuracy import Noise, blurred_noise, summed_noise
+from plainfit.core.accuracy import Noise
 from plainfit.core.extended import Extended, row_products
 from plainfit.core.solve import Solution, Unshift, solve
 from plainfit.design.design import Design
@@ -37,12 +37,12 @@ class _StandIns:
         return ~self.indicators()
 
     def noise(self) -> Noise:
-        return summed_noise(self.gram, 0.0)
+        return Noise(0.0)
 
     def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise]:
         columns, lengths = basis.T @ self.columns, np.sqrt(self.gram.diagonal())
         gram = columns @ columns.T
-        return gram, blurred_noise(gram, 0.0, basis, lengths, np.ones(len(gram)))
+        return gram, Noise.blurred(0.0, 1.0, basis, lengths, np.ones(len(gram)))
 
     def read_precisely(self) -> Extended:
         columns = Extended.of(self.columns)

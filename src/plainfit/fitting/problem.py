@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property, partial
+from math import sqrt
 
 import numpy as np
 
-from plainfit.core import Floats, Mask, kernel, precise
-from plainfit.core.accuracy import Noise, Texture, blurred_noise, summed_noise
+from plainfit.core import ROUNDOFF, Floats, Mask, kernel, precise
+from plainfit.core.accuracy import Noise, Summation, Texture
 from plainfit.core.extended import Extended
 from plainfit.core.moments import Factors, Moments, Piece, Placement
 from plainfit.core.strips import longest_sum
@@ -59,17 +60,16 @@ class LeastSquares:
     def noise(self) -> Noise:
         plan = self._design.plan
         longest = longest_sum(len(plan.recipes[()]) + 2, self.rows)
-        growth: Floats | float = longest / 4
+        summation: Summation | float = longest / 4
         if longest > _SHORT_SUM or plan.factors:
-            growth = self._growth(self._texture, longest, self._coded)
+            summation = self._summation(self._texture, longest, self._coded)
         if not plan.computes_features:
-            return summed_noise(self.gram, growth)
-        return blurred_noise(self.gram, growth, None, self._rounded, self._texture.repeats)
+            return Noise(summation)
+        return Noise.blurred(summation, 1.0, None, self._rounded, self._texture.repeats)
 
     def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise]:
-        layout = self._design.layout
-        mixes = basis[:, mixed]
-        moments = self._scanner().run(partial(_mixed_moments, mixes), Moments.merge)
+        layout, scanner, mixes = self._design.layout, self._scanner(), basis[:, mixed]
+        moments = scanner.run(partial(_mixed_moments, mixes), Moments.merge)
         # The mixed columns are now the dense features; what else is dense is the intercept.
         dense = np.flatnonzero(mixed | ~self._coded)
         features = (mixed.cumsum() * mixed)[dense]
@@ -80,13 +80,20 @@ class LeastSquares:
             placements[factors] = Placement(
                 placed.columns[same], placed.features[same], placed.levels[:, same]
             )
-        gram = moments.relabelled(self._design.levels).gram(placements, layout.width + 1)
+        gram = moments.relabelled(self._design.levels).rounded().gram(placements, layout.width + 1)
 
-        sample = self._sample_columns.copy()
-        sample[mixed] = _weighted(_mixed(mixes, self._sample_rows), self._sample.weights)
+        sample = _weighted(_mixed(mixes, self._sample_rows), self._sample.weights)
+        fresh = Texture.of(sample, self.rows)
+        texture = self._texture.taken(np.arange(len(gram)))
+        texture.repeats[mixed], texture.short[mixed] = fresh.repeats, fresh.short
         longest = longest_sum(mixes.shape[1] + 1, self.rows)
-        growth = self._growth(Texture.of(sample, self.rows), longest, self._coded & ~mixed)
-        return gram, blurred_noise(gram, growth, basis, self._rounded, self._texture.repeats)
+        summation = self._summation(texture, longest, self._coded & ~mixed)
+        swing = min(1.0, sqrt(scanner.piece_rows / self.rows))
+        noise = Noise.blurred(summation, swing, basis, self._rounded, self._texture.repeats)
+        assert noise.blur is not None and noise.steady_blur is not None
+        untouched = self.indicators() & ~mixed
+        noise.blur[untouched] = noise.steady_blur[untouched] = 0.0
+        return gram, noise
 
     def read_precisely(self) -> Extended:
         layout, rows = self._design.layout, precise.piece_rows(self._design.plan.width)
@@ -103,11 +110,12 @@ class LeastSquares:
     def _coded(self) -> Mask:
         return np.array([*(bool(column.cell) for column in self._design.layout.columns), False])
 
-    def _growth(self, texture: Texture, dense_length: float, coded: Mask) -> Floats:
+    def _summation(self, texture: Texture, dense_length: float, coded: Mask) -> Summation:
         """A level's sums run through all its rows in a strip."""
         strip = min(self.rows, kernel.strip_rows(len(self._design.plan.recipes[()]) + 2, 1))
         shares = np.where(coded, self.cell_weights / self.sums.weight, 1.0)
-        return texture.growth(np.where(coded, strip * shares, dense_length), shares)
+        lengths = np.where(coded, strip * shares, dense_length)
+        return Summation(texture, lengths, 1 / np.sqrt(shares + ROUNDOFF))
 
     @cached_property
     def _rounded(self) -> Floats:
@@ -118,18 +126,16 @@ class LeastSquares:
         return Rows(self._design, self._sample)
 
     @cached_property
-    def _sample_columns(self) -> Floats:
-        """Each column's feature in the sample, whatever the row's level."""
-        piece, layout = self._sample_rows.piece, self._design.layout
-        columns = np.ones((layout.width + 1, piece.rows))
-        for (factors, feature), places in layout.places.items():
-            values, shift = piece.groups[factors][feature - 1]
-            columns[places] = np.subtract(values, shift, dtype=np.float64)
-        return _weighted(columns, piece.weights)
-
-    @cached_property
     def _texture(self) -> Texture:
-        return Texture.of(self._sample_columns, self.rows)
+        """That of each column's feature in the sample, whatever the row's level."""
+        piece, layout = self._sample_rows.piece, self._design.layout
+        features = np.ones((len(layout.places) + 1, piece.rows))
+        which = np.zeros(layout.width + 1, dtype=np.intp)
+        for at, ((factors, feature), places) in enumerate(layout.places.items(), 1):
+            values, shift = piece.groups[factors][feature - 1]
+            np.subtract(values, shift, out=features[at], dtype=np.float64)
+            which[places[0] if len(places) == 1 else places] = at
+        return Texture.of(_weighted(features, piece.weights), self.rows).taken(which)
 
     def _refuse_out_of_range(self, squares: list[float], weight: float) -> None:
         plan = self._design.plan
@@ -156,7 +162,8 @@ def _mixed(mixes: Floats, rows: Rows) -> Floats:
 def _mixed_moments(mixes: Floats, rows: Rows) -> Moments:
     piece = rows.piece
     groups = {**piece.groups, (): [(column, 0.0) for column in _mixed(mixes, rows)]}
-    return kernel.moments(replace(piece, groups=groups))
+    # Sorted rows give pieces whose sums are large and cancel, so add them with no rounding.
+    return kernel.moments(replace(piece, groups=groups)).extended()
 
 
 def _precise_moments(rows: Rows) -> Moments:

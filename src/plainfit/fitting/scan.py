@@ -90,13 +90,19 @@ class Scanner:
     sums: Sums
     data: Dataset
 
+    @property
+    def piece_rows(self) -> int:
+        """Few enough rows for their columns to stay in the cache."""
+        width = self.design.plan.width
+        return min(base.block_rows(width), max(4_096, min(65_536, _CACHED_CELLS // width)))
+
     def run(
         self,
         function: Callable[[Rows], T],
         merge: Callable[[T, T], T],
         most_rows: int | None = None,
     ) -> T:
-        """By default the function gets few enough rows for their columns to stay in the cache."""
+        """The function gets at most `most_rows` rows at a time, or else `piece_rows`."""
         total = self.data.run(self._pass(function, merge, most_rows))
         self._verify(total)
         return total.result
@@ -121,11 +127,9 @@ class Scanner:
     def _pass(
         self, function: Callable[[Rows], T], merge: Callable[[T, T], T], most_rows: int | None
     ) -> Pass[_Witnessed[T]]:
-        width = self.design.plan.width
-        cached = min(base.block_rows(width), max(4_096, min(65_536, _CACHED_CELLS // width)))
         clean = self.sums.rows == self.sums.rows_read
         witness = partial(_witnessed, self.design, clean, self.data.source.name, function)
-        return Pass(witness, partial(_merged, merge), most_rows or cached)
+        return Pass(witness, partial(_merged, merge), most_rows or self.piece_rows)
 
     def _verify(self, seen: _Witnessed[Any]) -> None:
         first = self.sums
