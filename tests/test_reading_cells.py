@@ -206,6 +206,48 @@ def test_other_totals_rows(tmp_path):
     assert y("g,y\na,1\nb,2\n\nGrand total:,3\n,\n") == [1, 2, None]
     assert y("g,y\na,1\nb,2\nTotal,3\nSource: a survey,\n") == [1, 2, None, None]
     assert y("g,y\nShell,1\nBP,2\nTotal,9\n") == [1, 2, 9]
+    assert y("g,y\na,1\nb,4\nTotal,5\nAverage,2.5\n") == [1, 4, None, None]
+    assert y("g,y\nAverage,1\nGood,3\nAverage,2\n") == [1, 3, 2]
+    assert y(",x,y\n0,1,3\n1,2,5\n2,3,4\n3,4,8\n4,5,6\n5,15,26\n") == [3, 5, 4, 8, 6, None]
+    groups = "g,y\na,1\nb,2\nEast total,3\nc,4\nd,5\nWest total,9\nGrand total,12\n"
+    assert y(groups) == [1, 2, None, 4, 5, None, None]
+
+
+@pytest.mark.parametrize("label", ["Total", "All", None])
+def test_a_totals_row_is_found_from_columns_outside_the_formula(tmp_path, label):
+    rate = [0.5, 0.25, 0.8, 0.5, 0.5]
+    data = {"g": [*"abcd", label], "won": [10, 10, 40, 15, 75], "of": [20, 40, 50, 30, 140]}
+    frame = pl.DataFrame(data | {"rate": rate})
+    frame.write_csv(tmp_path / "t.csv")
+    sources = [tmp_path / "t.csv", frame, frame.lazy(), frame.to_pandas(), frame.to_arrow()]
+    for source in [*sources, frame.to_pandas().set_index("g")] if label else sources:
+        for names in (["rate"], ["won"], ["rate", "of"]):
+            found = columns(source, *names)
+            assert [found[name][-1] for name in names] == [None] * len(names)
+            assert found[names[0]][:-1] == frame[names[0]].to_list()[:-1]
+
+
+@pytest.mark.parametrize("most", [2, 5, 12])
+def test_small_integers_that_add_up_by_chance_are_kept(most):
+    tables = np.random.default_rng(most).integers(most + 1, size=(100_000, 2, 4))
+    lucky = tables[(tables[:, :, :-1].sum(axis=2) == tables[:, :, -1]).all(axis=1)][:60]
+    assert len(lucky) > 10
+    for x, y in lucky.tolist():
+        assert columns({"x": x, "y": y}) == {"x": x, "y": y}
+
+
+def test_a_sum_that_may_be_chance_is_kept_and_pointed_out():
+    found = columns({"x": [1, 2, 4, 7], "y": [2, 5, 4, 11]})
+    assert found["y"] == [2, 5, 4, 11]
+    assert "Row 4 of the data is the sum of the rows above" in found.notes
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("7.5", "inf"), ("7", "-inf"), ("$7", "Infinity")])
+def test_infinity_in_a_file_is_refused_by_line(tmp_path, lead, usual, odd):
+    path = written(tmp_path / "t.csv", {"v": [usual] * lead + [odd, usual]})
+    with pytest.raises(PlainfitError, match=f"'{odd}' in line {lead + 2} .* infinite"):
+        columns(path, "v")
+    assert columns(read(path, missing=odd), "v")["v"][lead] is None
 
 
 @pytest.mark.parametrize(

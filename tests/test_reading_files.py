@@ -15,6 +15,7 @@ import pytest
 import xlsxwriter
 from reading_support import Read, columns
 
+from plainfit.blocks import ColumnType
 from plainfit.errors import PlainfitError
 from plainfit.sources import base, delimited, files, read, scans
 from plainfit.sources.base import MissingColumn, Request
@@ -143,6 +144,29 @@ def test_with_no_names_to_go_by_data_is_not_silently_taken_for_the_header(save):
         columns(save("y,x\na,3,4\nb,5,6\n"))
     assert "looks like data" in columns(save("1.5,2\n3,4\n")).notes
     assert list(columns(save("Sales\ntown,2020\na,4\n"))) == ["town", "2020"]
+
+
+def test_a_repeated_header_does_not_hide_the_rows_above_it(save):
+    path = save("y,x\n1,2\n3,4\n5,7\n\ny,x\n6,1\n")
+    with pytest.raises(PlainfitError, match="'y' in line 6"):
+        columns(path, "y", "x")
+    assert columns(path)["y"] == [1, 3, 5, None, 6]
+
+
+def test_new_rows_for_a_model_keep_their_places(save):
+    def x(path):
+        return columns(path, "x", types={"x": ColumnType("number")})["x"]
+
+    assert x(save('x\r\n\r\n1\r\n""\r\n3\r\n')) == [None, 1, None, 3]
+    assert x(save("x\n1\n" + "\n" * 2_500 + "3\n")) == [1, *[None] * 2_500, 3]
+    assert x(save("x,g\n1,a\n,\n\n3,b\n")) == [1, None, 3]
+    assert x(workbook(save, Data=[["x"], [1], [], [3]])) == [1, None, 3]
+
+
+def test_partition_folders_are_columns(save, tmp_path):
+    data = {"y": [1, 2, 3], "year": [2020, 2021, 2021], "g": ["a b", None, "c/d"]}
+    pd.DataFrame(data).to_parquet(tmp_path / "run=1", partition_cols=["year", "g"])
+    assert columns(tmp_path / "run=1/**/*.parquet") == data
 
 
 def test_short_rows(save):

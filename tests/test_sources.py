@@ -139,6 +139,23 @@ def test_many_rows_of_labels_with_rare_ones_and_nulls(levels, dtype):
     assert columns(pl.DataFrame({"g": labels}, {"g": dtype}))["g"] == labels
 
 
+@pytest.mark.parametrize("repeats", [1, 2_000])
+def test_odd_objects_among_labels(repeats):
+    cells = ["a\ud800", "a", float("nan"), None, 1, True, 2.5] * repeats
+    labels = ["a\\ud800", "a", None, None, "1", "True", "2.5"] * repeats
+    for data in ({"g": cells}, pd.DataFrame({"g": cells}, dtype=object)):
+        assert columns(data, "g", as_labels=frozenset("g"))["g"] == labels
+    assert list(columns({"a\ud800": [1]})) == ["a\\ud800"]
+    with pytest.raises(PlainfitError, match="not valid Unicode"):
+        columns({"a\ud800": [1]}, "a\ud800")
+
+
+def test_a_named_index_is_read_when_it_is_asked_for():
+    frame = pd.DataFrame(DATA).set_index(["town", "sold"])
+    assert columns(frame, "town", "sold") == {name: EXPECTED[name] for name in ("town", "sold")}
+    assert list(columns(frame)) == ["x", "count", "pool"]
+
+
 def test_remembered_kinds_are_applied():
     def applied(kind, values):
         return columns({"v": values}, "v", types={"v": ColumnType(kind)})["v"]

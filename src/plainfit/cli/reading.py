@@ -49,9 +49,6 @@ class Reading:
     def source(self, files: Sequence[str]) -> "Source":
         """Each of `files` is a path or a glob; `-` is standard input."""
         options = {name: value for name, value in asdict(self).items() if value not in (None, [])}
-        # A tab is hard to type in a shell.
-        if self.separator in ("tab", r"\t"):
-            options["separator"] = "\t"
         if self.names is not None:
             rows = csv.reader(self.names.splitlines(), skipinitialspace=True)
             options["names"] = [name for row in rows for name in row]

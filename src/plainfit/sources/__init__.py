@@ -2,7 +2,7 @@
 
 files, frames  ->  Grid   stored cells, a chunk at a time    delimited, scans, workbook, frames
                    Rule   what a text column means           rules, numerals, dates, reading
-                   Table  chunks through rules into blocks   table, convert, totals
+                   Table  chunks through rules into blocks   table, convert, footer
 """
 
 import os
@@ -70,7 +70,7 @@ def read(
         raise PlainfitError("The list of files is empty. Give at least one path.")
     files = files_of(patterns)
     name = files[0].name if len(files) == 1 else f"{files[0].name} and {len(files) - 1:,} more"
-    return FileSource(name, [partial(_file_grid, file, options) for file in files], options)
+    return FileSource(name, [partial(_file_grid, file) for file in files], options)
 
 
 def _file_grid(file: File, options: Options, names: Sequence[str]) -> Grid:

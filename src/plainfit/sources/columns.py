@@ -6,6 +6,7 @@ import math
 import numbers
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from plainfit.sources.labels import compacted, label_of, number_text
 
 DAY = np.timedelta64(1, "D")
 EPOCH = np.datetime64(0, "D")
+_SHARED_ROWS = 4_096
 _VIEWED = frozenset({pl.Float64, pl.Int64})
 
 
@@ -94,6 +96,10 @@ def polars_type(dtype: pl.DataType) -> ColumnType | None:
     if kind is pl.Categorical:
         return CATEGORY
     raise Unusable(f"{dtype} values")
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return type(dtype) in (pl.String, pl.Categorical, pl.Enum)
 
 
 def polars_cells(series: pl.Series) -> Cells:
@@ -187,7 +193,7 @@ def pandas_column(array: Any) -> Column:
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return arrow_column(array.__arrow_array__())
     if isinstance(dtype, pd.StringDtype):
-        return Column(None, partial(_factorized, np.asarray(array)))
+        return Column(None, partial(_take_text, np.asarray(array)))
     if isinstance(array, pd.arrays.NumpyExtensionArray):
         return numpy_column(np.asarray(array))
     if isinstance(dtype, pd.PeriodDtype):
@@ -207,17 +213,24 @@ def _take_nullable(array: Any, rows: slice) -> Cells:
     return numpy_column(np.asarray(run, dtype=array.dtype.type)).take(slice(None))
 
 
-def _factorized(array: NDArray[np.object_], rows: slice) -> Codes:
-    codes, labels = sys.modules["pandas"].factorize(array[rows])
-    return Codes(codes, tuple(map(label_of, labels.tolist())))
+def _take_text(values: Any, rows: slice) -> Cells:
+    run = values[rows]
+    if not (isinstance(run, np.ndarray) and len(run) > _SHARED_ROWS and "pandas" in sys.modules):
+        return _object_text(run)
+    # Readers make one object for each label, and addresses are ten times as quick to code as text.
+    addresses = np.frombuffer(run.tobytes(), np.intp)
+    if len(np.unique(addresses[:_SHARED_ROWS])) > 0.9 * _SHARED_ROWS:
+        return _object_text(run)
+    codes, distinct = sys.modules["pandas"].factorize(addresses)
+    holders = np.empty(len(distinct), np.intp)
+    holders[codes] = np.arange(len(codes))
+    return Codes(codes, tuple(_cell_text(value) or "" for value in run[holders]))
 
 
 def object_column(values: Sequence[Any] | NDArray[np.object_]) -> Column:
     """Python objects: numbers, booleans or dates if all of them are, and otherwise text."""
-    if isinstance(values, np.ndarray) and "pandas" in sys.modules:
-        inferred = sys.modules["pandas"].api.types.infer_dtype(values, skipna=True)
-        if inferred == "string":
-            return Column(None, partial(_factorized, values))
+    if any(type(value) is str for value in values[:8]):
+        return Column(None, partial(_take_text, values))
     kinds = {kind for kind in set(map(type, values)) if kind.__name__ not in _ABSENT}
     for kind in kinds:
         if issubclass(kind, list | tuple | dict | set | np.ndarray | complex):
@@ -229,7 +242,7 @@ def object_column(values: Sequence[Any] | NDArray[np.object_]) -> Column:
         return Column(stored, lambda rows: _object_numbers(values[rows]))
     if kinds and all(issubclass(kind, datetime.timedelta) for kind in kinds):
         return Column(NUMBER, lambda rows: _days(np.array(_present(values[rows]), "m8[us]")))
-    return Column(None, lambda rows: _object_text(values[rows]))
+    return Column(None, partial(_take_text, values))
 
 
 _ABSENT = frozenset({"NoneType", "NAType", "NaTType"})
@@ -249,13 +262,32 @@ def _object_numbers(values: Any) -> NDArray[Any]:
 
 
 def _object_text(values: Any) -> pl.Series:
-    cells = [value if type(value) is str else _cell_text(value) for value in values]
+    values = values.tolist() if isinstance(values, np.ndarray) else values
+    with suppress(TypeError, UnicodeEncodeError):
+        return pl.Series(values, dtype=pl.String)
+    cells = [v if type(v) is str and v.isascii() else _cell_text(v) for v in values]
     return pl.Series(cells, dtype=pl.String)
 
 
 def _cell_text(value: Any) -> str | None:
-    if type(value).__name__ in _ABSENT:
+    if _is_absent(value):
         return None
+    return number_text(float(value)) if isinstance(value, float | np.floating) else label_of(value)
+
+
+def _is_absent(value: Any) -> bool:
     if isinstance(value, float | np.floating):
-        return None if math.isnan(value) else number_text(float(value))
-    return label_of(value)
+        return math.isnan(value)
+    return type(value).__name__ in _ABSENT
+
+
+def text_at(values: Any, row: int) -> str | None:
+    """One cell of a column from any library: '' if it is empty, and None if it is not text."""
+    if isinstance(values, pl.Series):
+        return values[row] or "" if is_text(values.dtype) else None
+    if type(values).__module__.startswith("pyarrow"):
+        return (
+            text_at(pl.Series(values[row : row + 1]), 0) if "string" in str(values.type) else None
+        )
+    cell = getattr(values, "array", values)[row]
+    return cell if isinstance(cell, str) else "" if _is_absent(cell) else None

@@ -38,6 +38,7 @@ class DelimitedGrid(Grid):
         named = len(self.header) if options.names else len(head.rows[index])
         usual = max(named, sorted(map(len, body))[(len(body) - 1) // 2] if body else 0)
         self.shape = Shape(file.name, head.separator, len(self.header), named, usual)
+        self.keep_empty_rows = options.keep_empty_rows
         self.filled_to_end = all(len(row) == len(self.header) and row[-1] for row in body)
         self.empty = not body and head.lines[-1] <= HEAD_ROWS
         self.start = self._offset()
@@ -75,7 +76,7 @@ class DelimitedGrid(Grid):
         line = span.line if span else self.first_line
         with self._reader(span) as read:
             for piece in pieces_of(read, line, size, self.separator, self.name):
-                if not blank.fullmatch(piece.text):
+                if self.keep_empty_rows or not blank.fullmatch(piece.text):
                     yield piece
 
     def sample(self, columns: Sequence[int]) -> Chunk:
@@ -135,7 +136,8 @@ class DelimitedGrid(Grid):
         layout = Layout(piece, self.shape)
         notes: tuple[str, ...] = ()
         if not (hopeful and self._is_regular(piece.text, frame)):
-            frame, notes = layout.without_blank_rows(frame), layout.check_widths()
+            frame = layout.without_blank_rows(frame, self.keep_empty_rows)
+            notes = layout.check_widths()
         if piece.literal_quote:
             notes += (f'In {self.name}, a quote inside a cell, as in 55" tv, is read as text.',)
         cells: dict[int, Cells] = {

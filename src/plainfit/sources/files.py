@@ -13,14 +13,20 @@ import weakref
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import IO, Any, cast
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import IO, Any, TypeAlias, cast
+from urllib.parse import unquote
 
 from plainfit.errors import PlainfitError, suggestion
+from plainfit.sources.labels import label_of
+
+Partition: TypeAlias = dict[str, str | None]
 
 # Input of up to this size is held in memory, so that a fit outlives changes to the file.
 SMALL_BYTES = 16_000_000
 
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _SIGNATURES = {
     b"PAR1": "parquet",
     b"ARROW1": "arrow",
@@ -45,6 +51,8 @@ class File:
     name: str
     location: str | bytes
     """An absolute path, or a small file's content."""
+    partition: Partition = field(default_factory=dict)
+    """Columns that its folders give, as in year=2024/part-0.parquet."""
 
     @property
     def small(self) -> bool:
@@ -101,7 +109,16 @@ def files_of(patterns: Sequence[Any]) -> list[File]:
         names = paths
     with _worded(names[0]):
         small = sum(os.path.getsize(path) for path in paths if path != "-") <= SMALL_BYTES
-    return [_file(path, name, small) for path, name in zip(paths, names, strict=True)]
+    files = zip(paths, map(label_of, names), _partitions(paths), strict=True)
+    return [_file(path, name, small, partition) for path, name, partition in files]
+
+
+def _partitions(paths: Sequence[str]) -> list[Partition]:
+    """From the folders named key=value, below those that all the paths share."""
+    folders = [os.path.abspath(path).split(os.sep)[:-1] for path in paths]
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
+    pairs = ([unquote(name).split("=", 1) for name in f[shared:] if "=" in name] for f in folders)
+    return [{key: None if v == _HIVE_NULL else v for key, v in found} for found in pairs]
 
 
 def _matches(pattern: Any) -> list[str]:
@@ -109,9 +126,10 @@ def _matches(pattern: Any) -> list[str]:
         raise PlainfitError(f"Expected a path, but found a value of type {type(pattern).__name__}.")
     path = os.path.expanduser(os.fsdecode(pattern))
     if path != "-" and os.path.isdir(path):
+        pattern = "*.csv" if glob.glob("*.csv", root_dir=path) else os.path.join("**", "*.parquet")
         raise PlainfitError(
             f"{path} is a folder. Name a file in it, or several with a pattern such as "
-            f"{os.path.join(path, '*.csv')!r}."
+            f"{os.path.join(path, pattern)!r}."
         )
     if path == "-" or os.path.exists(path):
         return [path]
@@ -134,13 +152,13 @@ def _not_found(path: str) -> str:
     return f"No file {verb} {path[:200]!r}. {near or 'Check the path.'}"
 
 
-def _file(path: str, name: str, small: bool) -> File:
+def _file(path: str, name: str, small: bool, partition: Partition) -> File:
     if path == "-":
         return _spooled(sys.stdin.buffer, "standard input")
     with _worded(name), open(path, "rb") as stream:
         if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
             return _spooled(stream, name)
-        return File(name, stream.read() if small else os.path.abspath(path))
+        return File(name, stream.read() if small else os.path.abspath(path), partition)
 
 
 def _spooled(stream: IO[bytes], name: str) -> File:

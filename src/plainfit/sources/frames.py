@@ -12,14 +12,16 @@ import polars as pl
 from plainfit.blocks import ColumnType
 from plainfit.errors import PlainfitError, counted
 from plainfit.sources import base
-from plainfit.sources.columns import Column, column_of
-from plainfit.sources.convert import as_text
-from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span, Unusable
+from plainfit.sources.columns import Column, column_of, text_at
+from plainfit.sources.grid import NO_TYPES, NUMBER, Cells, Chunk, Grid, Span
+from plainfit.sources.labels import label_of
 
 # A bare array has no copy-on-write, so only a copy protects a fit from later edits to it.
 COPIED_CELLS = 1_000_000
 # Runs of memory shorter than this are cheaper to join than to fit one by one.
 SHORTEST_PIECE = 16_384
+# A row's label is looked for in this many columns, and in the index.
+LABEL_COLUMNS = 12
 
 
 class FrameGrid(Grid):
@@ -94,22 +96,51 @@ class FrameGrid(Grid):
             len(rows),
             cells,
             lambda row: self.place(rows[row]),
-            lambda row: words_in(self, rows[row]),
+            lambda row: self.words(rows[row]),
             rows.start == 0,
             last,
         )
 
+    def words(self, row: int) -> list[str]:
+        words = []
+        for position in range(min(len(self.header) - self.index_columns, LABEL_COLUMNS)):
+            opened = self._columns.get(position)
+            if opened and opened.stored is NUMBER:
+                continue
+            text = text_at(self._fetch(position), row)
+            if text is not None and (text.strip() or not position):
+                words.append(text)
+        return words
 
-def words_in(grid: FrameGrid, row: int) -> list[str]:
-    words = []
-    for position in range(len(grid.header)):
-        try:
-            cells = grid.column(position).take(slice(row, row + 1))
-        except Unusable:
-            continue
-        if not isinstance(cells, np.ndarray):
-            words += as_text(cells).drop_nulls().to_list()
-    return words
+
+class PandasGrid(FrameGrid):
+    """The named levels of its index follow its columns."""
+
+    def __init__(self, frame: Any) -> None:
+        held = frame.copy(deep=False)
+        self._index = index = held.index
+        header = [_name(name) for name in held.columns.tolist()]
+        names = {_name(name): level for level, name in enumerate(index.names) if name is not None}
+        levels = {name: level for name, level in names.items() if name not in header}
+        self.index_columns = len(levels)
+        fetch = partial(_pandas_values, held, len(header), list(levels.values()))
+        super().__init__("the data frame", [*header, *levels], len(index), fetch)
+
+    def words(self, row: int) -> list[str]:
+        label = self._index[row]
+        labels = label if isinstance(label, tuple) else (label,)
+        return super().words(row) + [word for word in labels if isinstance(word, str) and word]
+
+
+def _pandas_values(frame: Any, width: int, levels: Sequence[int], position: int) -> Any:
+    if position < width:
+        # Indexing builds a Series, which costs as much as a whole small fit.
+        return frame._get_column_array(position)
+    return frame.index.get_level_values(levels[position - width])
+
+
+def _name(name: Any) -> str:
+    return label_of(str(name))
 
 
 def polars_grid(frame: pl.DataFrame, name: str = "the data frame") -> FrameGrid:
@@ -122,10 +153,7 @@ def frame_grid(data: Any) -> FrameGrid:
     library, kind = type(data).__module__.partition(".")[0], type(data).__name__
     families = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(data).__mro__}
     if ("pandas", "DataFrame") in families:
-        held = data.copy(deep=False)
-        header = [str(name) for name in held.columns.tolist()]
-        # Indexing builds a Series, which costs as much as a whole small fit.
-        return FrameGrid("the data frame", header, len(held), held._get_column_array)
+        return PandasGrid(data)
     if library == "pyarrow" and kind in ("Table", "RecordBatch"):
         return FrameGrid("the table", data.column_names, data.num_rows, data.column)
     if isinstance(data, Mapping):
@@ -168,7 +196,7 @@ def _columns_grid(data: Mapping[Any, Any]) -> FrameGrid:
     held = {name: _held(name, v, share) for name, v in data.items() if not _is_scalar(v)}
     rows = same_length(held) if held else 1
     columns = [held[name] if name in held else _repeated(data[name], rows) for name in data]
-    return FrameGrid("the data", [str(name) for name in data], rows, columns.__getitem__)
+    return FrameGrid("the data", [_name(name) for name in data], rows, columns.__getitem__)
 
 
 def _repeated(value: Any, rows: int) -> list[Any]:

@@ -31,7 +31,7 @@ class Chunk(NamedTuple):
     place: Callable[[int], str]
     """Words one of these rows for a message: 'line 12 of houses.csv'."""
     words: Callable[[int], list[str]]
-    """The text in one of these rows, from every column of the grid."""
+    """The text in one of these rows, opened or not. An empty first cell comes first, as ''."""
     first: bool
     last: bool
     notes: tuple[str, ...] = ()
@@ -59,6 +59,10 @@ class Grid(ABC):
     """Costly to read twice, and likely to fit in memory."""
     written = False
     """Laid out by a person or an export, as text files and workbooks are."""
+    scanned = False
+    """Its rows are reached only by running a query."""
+    index_columns = 0
+    """This many of the last columns are a frame's index, and are opened only by name."""
     separator: str | None = None
     remarks: Mapping[int, str] = MappingProxyType({})
     """Notes on columns, with {} for the name."""
@@ -84,12 +88,12 @@ class Grid(ABC):
         """Stretches that cover the grid in order. None is all of it."""
         return [None]
 
-    def text_columns(self) -> list[int]:
-        columns = []
-        for column in range(len(self.header)):
+    def usable_columns(self) -> dict[int, ColumnType | None]:
+        """How each is stored, by position. An index is not among them."""
+        columns = {}
+        for column in range(len(self.header) - self.index_columns):
             try:
-                if self.stored(column) is None:
-                    columns.append(column)
+                columns[column] = self.stored(column)
             except Unusable:
                 continue
         return columns

@@ -47,18 +47,20 @@ def find_header(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int:
     if above >= 0 and 2 * filled[above] >= usual and looks_like_data(rows[likely]):
         likely = above
     best, most = likely, 0
-    for index in dict.fromkeys([likely, *full, *range(len(rows))]):
+    # A later table, or the same header again, must not hide the first rows that hold the names.
+    earlier = [index for index in full if index < likely and names]
+    for index in dict.fromkeys([*earlier, likely, *full, *range(len(rows))]):
         held = names_held(named(rows[index]), names)
         if held == len(names):
             return index
-        if held > most:
+        if held > most or (held == most and index == likely):
             best, most = index, held
     return best
 
 
 def _opens_table(rows: Sequence[Sequence[str]], filled: Sequence[int], index: int) -> bool:
     """Words after a gap and above numbers: a header below export details as wide as itself."""
-    if filled[index - 1] or index + 1 == len(rows):
+    if filled[index - 1] or index + 1 == len(rows) or rows[index] in rows[:index]:
         return False
     words = all(form_of(cell) == "word" for cell in rows[index] if cell.strip())
     return words and any(form_of(cell) not in ("word", "missing") for cell in rows[index + 1])

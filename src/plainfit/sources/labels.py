@@ -28,13 +28,19 @@ def tidy(text: str) -> str:
     """The one spelling of text that differs only in outer spaces, composition or line ends."""
     if text.isascii():
         return text.strip().replace("\r\n", "\n")
-    return unicodedata.normalize("NFC", text.strip("\ufeff\u200b").strip()).replace("\r\n", "\n")
+    text = _encodable(text).strip("\ufeff\u200b").strip()
+    return unicodedata.normalize("NFC", text).replace("\r\n", "\n")
+
+
+def _encodable(text: str) -> str:
+    """A lone surrogate, which Polars and terminals refuse, is spelled out as its escape."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def label_of(value: Any) -> str:
     """A value as a label: 4 and 4.0 are both '4', and a date is in ISO form."""
     if isinstance(value, str):
-        return str.__str__(value)
+        return str.__str__(value) if value.isascii() else _encodable(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, float | np.floating) and float(value).is_integer():

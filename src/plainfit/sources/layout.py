@@ -51,10 +51,13 @@ class Layout:
         text = self._text(row)[: csv.field_size_limit() - 1].replace("\r", " ")
         return next(csv.reader([text], delimiter=self.shape.separator))
 
-    def without_blank_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def without_blank_rows(self, frame: pl.DataFrame, keep_empty: bool) -> pl.DataFrame:
+        """With `keep_empty`, a row stays if it has a cell for each column, as in ",,"."""
         if frame.height != len(self.rows.cells):
             raise damaged(self.shape.name, "a table", ValueError(f"after line {self.piece.line}"))
         blank = blank_rows(self.piece.text, self.rows, ord(self.shape.separator))
+        if keep_empty:
+            blank = [row for row in blank if self.rows.cells[row] < self.shape.columns]
         if not blank:
             return frame
         kept = np.delete(np.arange(frame.height), blank)

@@ -20,6 +20,8 @@ class Options:
     header_row: int | None = None
     names: tuple[str, ...] | None = None
     date_order: str | None = None
+    keep_empty_rows: bool = False
+    """Set by the job, and not by the user."""
 
     def __post_init__(self) -> None:
         mark = self.separator
@@ -70,4 +72,4 @@ def name_list(names: Any) -> tuple[str, ...] | None:
         return None
     if not hasattr(names, "__iter__"):
         raise _refusal("names", names, "a list with a name for each column")
-    return tuple(map(str, names.split(",") if isinstance(names, str) else names))
+    return tuple(map(label_of, names.split(",") if isinstance(names, str) else names))

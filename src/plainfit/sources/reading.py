@@ -47,6 +47,8 @@ class Reading:
         self.first_filled = next(filled, 0)
         self.rules: dict[Field, Rule] = {}
         self.kept: dict[Any, list[Block]] = {}
+        self.footers: dict[tuple[int, int], tuple[list[int], tuple[str, ...]]] = {}
+        """Verdicts on totals, by grid and row. Rows are counted from the end."""
         self._shown: dict[Style, bool] = {}
         self._lock = threading.Lock()
 
@@ -140,7 +142,7 @@ class Reading:
     def _shows(self, style: Style) -> bool:
         if style not in self._shown:
             grid = self.grids[self.first_filled]
-            sample = grid.sample(grid.text_columns())
+            sample = grid.sample([at for at, kind in grid.usable_columns().items() if not kind])
             mark = "[0-9],[0-9]" if style == "comma" else r"[0-9]\.[0-9]"
             texts = map(as_text, sample.cells.values())
             tallies = (tally_of(text) for text in texts if text.str.contains(mark).any())

@@ -26,6 +26,7 @@ Tally = Counter[str]
 NUMBER_FORMS = ("whole", "point", "comma", "point?", "comma?")
 # A float64 tells apart every pair of numbers with this many digits.
 SAFE_DIGITS = 15
+_FEW_CELLS = 512
 
 
 class Rule(NamedTuple):
@@ -71,6 +72,11 @@ def form_of(cell: str) -> str:
 
 def tally_of(text: pl.Series, missing: Collection[str] = ()) -> Tally:
     tally: Tally = Counter()
+    if len(text) <= _FEW_CELLS and not missing:
+        cells = Counter(text.to_list())
+        del cells[None]
+        if all(form_of(cell) == "word" for cell in cells):  # cheaper than one call to Polars
+            return Counter(word=cells.total())
     text = text.drop_nulls().alias("cell")
     if missing:
         marked = text.str.strip_chars().is_in(list(missing))

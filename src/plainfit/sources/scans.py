@@ -10,9 +10,9 @@ import polars as pl
 from plainfit.blocks import ColumnType
 from plainfit.errors import PlainfitError
 from plainfit.sources import base
-from plainfit.sources.columns import polars_cells, polars_type
+from plainfit.sources.columns import is_text, polars_cells, polars_type
 from plainfit.sources.files import File, damaged
-from plainfit.sources.frames import polars_grid, words_in
+from plainfit.sources.frames import LABEL_COLUMNS, polars_grid
 from plainfit.sources.grid import NO_TYPES, Chunk, Grid, Span, with_last
 from plainfit.sources.text import decoded
 
@@ -23,6 +23,8 @@ KEYED_RECORDS = 10_000
 
 class ScanGrid(Grid):
     """`kind` is a file's format, for messages, and None for the user's own query."""
+
+    scanned = True
 
     def __init__(self, scan: pl.LazyFrame, name: str, kind: str | None, small: bool) -> None:
         self.scan, self.name, self.kind, self.small = scan, name, kind, small
@@ -74,8 +76,10 @@ class ScanGrid(Grid):
             return f"row {start + row + 1} of {self.name}"
 
         def words(row: int) -> list[str]:
+            if not any(map(is_text, self.dtypes[:LABEL_COLUMNS])):
+                return []
             with _worded(self.name, self.kind):
-                return words_in(polars_grid(self.scan.slice(start + row, 1).collect()), 0)
+                return polars_grid(self.scan.slice(start + row, 1).collect()).words(0)
 
         return Chunk(frame.height, cells, place, words, start == 0, last)
 
@@ -97,6 +101,9 @@ def _worded(name: str, kind: str | None) -> Iterator[None]:
 def parquet_grid(file: File) -> Grid:
     with _worded(file.name, "Parquet"):
         scan = pl.scan_parquet(file.location, glob=False)
+        stored = scan.collect_schema()
+        folders = {key: value for key, value in file.partition.items() if key not in stored}
+        scan = scan.with_columns(pl.lit(v, pl.String).alias(key) for key, v in folders.items())
     return ScanGrid(scan, file.name, "Parquet", file.small)
 
 

@@ -1,17 +1,20 @@
 """The one Source: it matches requested names to the columns of its grids."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
 
 from plainfit.errors import PlainfitError, listed
 from plainfit.sources.base import MissingColumn, Request, Source, Table
 from plainfit.sources.grid import Grid, Unusable
 from plainfit.sources.header import explain_absence, headerless, looks_like_data, positions_of
-from plainfit.sources.labels import tidy
+from plainfit.sources.labels import label_of, tidy
 from plainfit.sources.options import Options
 from plainfit.sources.reading import Field, Reading
 from plainfit.sources.table import GridTable
 
 DEFAULTS = Options()
+Finder: TypeAlias = Callable[[Options, Sequence[str]], Grid]
 
 
 class GridSource(Source):
@@ -29,24 +32,24 @@ class GridSource(Source):
 class FileSource(Source):
     """Files, whose header row and sheet are found by the names that are asked for."""
 
-    def __init__(
-        self, name: str, finders: Sequence[Callable[[Sequence[str]], Grid]], options: Options
-    ) -> None:
+    def __init__(self, name: str, finders: Sequence[Finder], options: Options) -> None:
         self.name = name
         self._finders = finders
         self._options = options
-        self._reading: Reading | None = None
+        self._readings: dict[Options, Reading] = {}
 
     def open(self, request: Request) -> Table:
-        reading = self._reading
+        # New rows for a model: each gets an answer, in the place that it has in the file.
+        options = replace(self._options, keep_empty_rows=bool(request.types))
+        reading = self._readings.get(options)
         if reading is None or not all(
             positions_of(name, reading.grids[0].header) for name in request.names
         ):
-            reading = Reading([find(request.names) for find in self._finders], self._options)
+            reading = Reading([find(options, request.names) for find in self._finders], options)
         if all(grid.empty for grid in reading.grids):
             raise PlainfitError(f"{self.name} has a header but no rows. Check how it was saved.")
         table = _table(reading, request, find_totals=True)
-        self._reading = reading
+        self._readings[options] = reading
         return table
 
 
@@ -64,6 +67,8 @@ def _table(reading: Reading, request: Request, find_totals: bool) -> GridTable:
 
 
 def _field(grids: Sequence[Grid], name: str, request: Request) -> Field:
+    if label_of(name) != name:
+        raise PlainfitError(f"The name {name!r} is not valid Unicode. Rename the column.")
     positions, stored = [], []
     for grid in grids:
         found = positions_of(name, grid.header)
@@ -107,7 +112,8 @@ def _with_other_columns(
     """Every usable column that all the grids have, in order. Of duplicates, the first."""
     fields = dict(requested)
     taken = {field.positions[0] for field in requested.values()}
-    for position, held in enumerate(grids[0].header):
+    header = grids[0].header
+    for position, held in enumerate(header[: len(header) - grids[0].index_columns]):
         name = tidy(held)
         if position in taken or name in fields:
             continue

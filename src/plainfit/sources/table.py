@@ -1,7 +1,7 @@
 """The one Table: chunks of any grid, through the columns' rules, into blocks."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,9 @@ from plainfit.errors import PlainfitError
 from plainfit.sources import base, totals
 from plainfit.sources.base import Revised, Table
 from plainfit.sources.convert import Misfit, complaint, convert
+from plainfit.sources.footer import blanked, footer_of, left_out
 from plainfit.sources.grid import Chunk, Span
+from plainfit.sources.options import spelled
 from plainfit.sources.reading import Field, Reading
 from plainfit.sources.rules import SAFE_DIGITS, Rule, form_of
 
@@ -126,11 +128,16 @@ class GridTable(Table):
 
     def _block(self, index: int, chunk: Chunk, sampling: bool) -> Block:
         columns, notes, total = self._converted(index, chunk, sampling)
-        if self.find_totals and chunk.last and total is None:
-            total = self._totals_row(index, chunk, columns, notes)
-        if total is not None:
-            columns = totals.blanked(columns, total)
-            notes.append(f"{_capital(chunk.place(total))} is a totals row, and is left out.")
+        if self.find_totals and not sampling and self.reading.grids[index].written:
+            self._refuse_infinity(index, chunk, columns)
+        if self.find_totals and chunk.last:
+            if total is None:
+                footer = footer_of(self.reading, index, chunk, self._numbers(columns))
+            else:
+                footer = left_out(chunk, [total])
+            notes += footer.notes
+            if footer.rows:
+                columns = blanked(columns, footer.rows)
         return Block(chunk.rows, columns, tuple(notes))
 
     def _converted(
@@ -185,31 +192,18 @@ class GridTable(Table):
             raise PlainfitError(message)
         return f"{note} {message}"
 
-    def _totals_row(
-        self, index: int, chunk: Chunk, columns: dict[str, Values], notes: list[str]
-    ) -> int | None:
-        numbers = self._numbers(columns)
-        row = totals.last_filled(numbers, chunk.rows)
-        if row is None or (chunk.first and row < 2):
-            return None
-
-        def labelled() -> bool:
-            return any(map(totals.is_label, chunk.words(row)))
-
-        # Text that a frame holds in other columns is costly to reach, so it alone raises no alarm.
-        if not any(totals.stands_out(values, row, chunk.first) for values in numbers) and not (
-            self.reading.grids[index].written and labelled()
-        ):
-            return None
-        last = [float(values[row]) for values in numbers]
-        if totals.is_total(totals.sums_of(self._above(index, chunk, numbers, row), last), labelled):
-            return row
-        if labelled():
-            notes.append(
-                f"{_capital(chunk.place(row))} is labelled like a totals row, but is not the sum "
-                "of the rows above, so it is kept."
-            )
-        return None
+    def _refuse_infinity(self, index: int, chunk: Chunk, columns: dict[str, Values]) -> None:
+        """Only here is the line known. Elsewhere a row's number is place enough, so a fit tells."""
+        for name, values in columns.items():
+            if name in self.strict and not isinstance(values, Codes) and np.isinf(values).any():
+                row = int(np.isinf(values).argmax())
+                cells = chunk.cells[self.fields[name].positions[index]]
+                cell = cells[row].strip() if isinstance(cells, pl.Series) else str(values[row])
+                raise PlainfitError(
+                    f"Column {name!r} has {cell!r} in {chunk.place(row)}, which is infinite. "
+                    f"Correct the cell, or read the data with {spelled('missing', cell)} to leave "
+                    "such rows out."
+                )
 
     def _numbers(self, columns: dict[str, Values]) -> list[NDArray[Any]]:
         """Requested ones if there are any, so that opening more columns drops the same row."""
@@ -219,18 +213,6 @@ class GridTable(Table):
             if self.types[name].kind == "number" and isinstance(values, np.ndarray):
                 (asked if name in self.strict else others).append(values)
         return asked or others
-
-    def _above(
-        self, index: int, last: Chunk, numbers: Sequence[NDArray[Any]], row: int
-    ) -> Iterator[Sequence[NDArray[Any]]]:
-        if last.first:
-            yield [values[:row] for values in numbers]
-            return
-        for load in self._chunks(index):
-            chunk = load()
-            stop = max(chunk.rows - (last.rows - row if chunk.last else 0), 0)
-            run = self._numbers(self._converted(index, chunk, sampling=False)[0])
-            yield [values[:stop] for values in run]
 
 
 def _belies_guess(values: Values, field: Field) -> bool:
@@ -250,7 +232,3 @@ def _belies_guess(values: Values, field: Field) -> bool:
 
 def _itself(block: Block) -> Block:
     return block
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]

@@ -1,122 +1,156 @@
 """Tell a totals row from an ordinary last row that happens to equal a sum.
 
-In 1, 2, 3 the last value is the sum of those above, and means nothing by it. So a match counts
-only with more to go on: a label such as "Total", a second column that matches, or many rows.
+A label such as "Total" settles it. Without one, each column that adds up is weighed by how easily
+it could do so by chance, and the chances are multiplied:
+
+    1, 2, 3, then 6            one of 6 values, and twice the largest     no evidence
+    1, 2, 4, then 7            one of 7 values, and not far out           1 in 65
+    1, 2, ..., 8, then 36      one of 36 values, and far out              1 in 15,000
 """
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Codes, Values
-
 _LABEL = re.compile(
-    r"(?i)\W*(?:(?:grand|overall|sub) ?)?(?:totals?|totale|totaal|sum|summe|gesamt|insgesamt)\b"
+    r"(?i)\W*(?:(?:(?:grand|overall|sub) ?)?(?:totals?|totale|totaal|sum|summe|suma|somme)\b"
+    r"|(?:ins)?gesamt|(?:all|overall|average|avg|mean|итого|合计|合計)\W*$)"
 )
-# Footnotes may follow the totals row.
-_FOOTER_ROWS = 8
+# Below the first chance a row is left out, and below the second it is pointed out.
+SURE, SUSPECT = 1e-6, 1e-3
+# The chance that the last row, and no other, lacks its name.
+NAMELESS = 1e-4
+# Cells are often rounded for display after the total was taken.
+_ROUNDING, _MEAN_ROUNDING = 0.02, 0.005
+# Values with up to four decimals are multiples of this, and so are thirds and sevenths.
+_GRAIN = 1 / 630_000
+# No column counts for more than this, so a finer aim takes two of them, and leaves no doubt.
+_FINEST_AIM = 1e-4
 _TAIL_ROWS = 16
 _FEW_ROWS = 4_096
-# Cells are often rounded for display after the total was taken.
-_ROUNDING = 2e-3
 
 
 class Sum(NamedTuple):
     """One column: its last value against the rows above."""
 
-    last: float
-    total: float
-    nonzero: int
-    largest: float
-    rows: int
+    total: float = 0.0
+    largest: float = 0.0
+    rows: int = 0
+    nonzero: int = 0
+    grains: int = 0
+    """The greatest common divisor of the values, in units of _GRAIN."""
+    last: float = 0.0
 
-    def matches(self, tolerance: float) -> bool:
-        return abs(self.last - self.total) <= tolerance * abs(self.last)
+    @np.errstate(over="ignore", invalid="ignore")
+    def extended(self, values: NDArray[np.float64]) -> "Sum":
+        kept = values[np.isfinite(values)]
+        grains = np.rint(np.minimum(np.abs(kept) / _GRAIN, 2.0**62)).astype(np.int64)
+        return Sum(
+            self.total + float(kept.sum()),
+            max(self.largest, float(np.abs(kept).max(initial=0))),
+            self.rows + len(kept),
+            self.nonzero + int(np.count_nonzero(kept)),
+            math.gcd(self.grains, int(np.gcd.reduce(grains))),
+        )
+
+    def ended(self, last: float) -> "Sum":
+        return self._replace(last=last, grains=self.extended(np.array([last])).grains)
+
+    def adds_up(self, times: int = 1) -> bool:
+        """To within the rounding of the cells, or of a sum in float32."""
+        size = abs(self.last)
+        slack = min(self.grains * _GRAIN * math.sqrt(self.rows), _ROUNDING * size)
+        return abs(self.last - self.total / times) <= max(slack, 1e-6 * size)
 
     def is_mean(self) -> bool:
-        return abs(self.last * self.rows - self.total) <= _ROUNDING * abs(self.total)
+        return self.rows > 1 and _near(self.last * self.rows, self.total, _MEAN_ROUNDING)
 
-    def convinces(self) -> bool:
-        """A match that needs no second witness. A doubling series fails the test of size."""
-        if self.nonzero < 8 or abs(self.last) <= 2 * self.largest:
-            return False
-        return self.matches(_ROUNDING if abs(self.last) > 5 * self.largest else 1e-9)
+    def counts_rows(self) -> bool:
+        """As an exported index does, straight through the totals row."""
+        first = self.last - self.rows
+        return self.largest == self.last - 1 and 2 * self.total == self.rows * (
+            first + self.largest
+        )
+
+    def testifies(self) -> bool:
+        """In a series that doubles, every value is the sum of those before it."""
+        doubles = math.isclose(abs(self.last), 2 * self.largest, rel_tol=1e-6)
+        return self.nonzero > 2 and self.last != 0 and not doubles
+
+    def aim(self) -> float:
+        """Roughly, the chance that a value of this size comes so near to the sum."""
+        width = self.grains * _GRAIN + 2 * abs(self.last - self.total)
+        return max(width / max(abs(self.last), self.largest), _FINEST_AIM)
+
+    def reach(self) -> float:
+        """Roughly, the chance of a value so far beyond the others."""
+        return min(self.largest / abs(self.last), 1) ** 4
 
 
 def is_label(cell: str | None) -> bool:
     return cell is not None and _LABEL.match(cell) is not None
 
 
-def last_filled(columns: Sequence[NDArray[Any]], rows: int) -> int | None:
-    for row in range(rows - 1, max(rows - 1 - _FOOTER_ROWS, -1), -1):
-        for values in columns:
-            if not math.isnan(values.item(row)):
-                return row
-    return None
+def names_subtotal(cell: str) -> bool:
+    return re.search(r"(?i)\b(?:sub)?totals?\b", cell) is not None
 
 
-def stands_out(values: NDArray[Any], row: int, whole: bool) -> bool:
-    """A quick look that clears nearly every ordinary row. `whole` says no rows come earlier."""
-    last = values.item(row)
-    size = abs(last)
-    if not 0 < size < math.inf:
-        return False
-    if whole and row < _FEW_ROWS:
-        total = _plain_sum(values[:row])
-        if total != total:
-            total = _plain_sum(values[:row][np.isfinite(values[:row])])
-        return bool(abs(last - total) <= _ROUNDING * size)
-    if 1.5 * max(map(abs, values[:row][-_TAIL_ROWS:].tolist()), default=0) >= size:
-        return False
-    return not (np.abs(values[:row], dtype=np.float64) >= size / 1.5).any()
+def bears_out_label(sums: Sequence[Sum]) -> bool:
+    if any(column.nonzero > 1 and column.last and column.adds_up() for column in sums):
+        return True
+    return bool(sums) and all(column.adds_up() or column.is_mean() for column in sums)
+
+
+def has_subtotals(sums: Sequence[Sum]) -> bool:
+    return any(column.nonzero > 4 and column.last and column.adds_up(times=2) for column in sums)
+
+
+def chance_of(sums: Sequence[Sum]) -> float:
+    """Roughly, of an ordinary row's adding up as well as this one does."""
+    adding = [column for column in sums if column.adds_up() and column.testifies()]
+    # Columns in proportion to each other are one witness.
+    witnesses = {(round(c.largest / c.last, 6), c.nonzero): c for c in adding}.values()
+    aim = math.prod(column.aim() for column in witnesses)
+    reach = math.prod(column.reach() for column in witnesses)
+    others = [column for column in sums if not (column.adds_up() or column.is_mean())]
+    if others and not (len(witnesses) > 1 and all(map(Sum.counts_rows, others))):
+        # Among many columns, some will add up by luck.
+        return aim * reach * 100 * min(math.comb(len(sums), len(witnesses)), 10**30)
+    return 0.0 if aim < _FINEST_AIM else aim * reach
+
+
+def _near(value: float, target: float, rounding: float = _ROUNDING) -> bool:
+    return abs(value - target) <= rounding * abs(value)
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _plain_sum(values: NDArray[Any]) -> float:
-    return float(np.add.reduce(values))
-
-
-def sums_of(runs: Iterable[Sequence[NDArray[Any]]], last: Sequence[float]) -> list[Sum]:
-    """From the rows above the last, a run at a time."""
-    sums = [Sum(value, 0.0, 0, 0.0, 0) for value in last]
-    for run in runs:
-        for index, values in enumerate(run):
-            kept = values[np.isfinite(values)].astype(np.float64)
-            before = sums[index]
-            with np.errstate(over="ignore", invalid="ignore"):
-                total = before.total + float(kept.sum())
-            largest = max(before.largest, float(np.abs(kept).max(initial=0)))
-            nonzero = before.nonzero + int(np.count_nonzero(kept))
-            sums[index] = Sum(before.last, total, nonzero, largest, before.rows + len(kept))
-    return [column for column in sums if math.isfinite(column.last)]
-
-
-def is_total(sums: Sequence[Sum], labelled: Callable[[], bool]) -> bool:
-    summary = all(column.matches(_ROUNDING) or column.is_mean() for column in sums)
-    for column in sums:
-        if column.convinces() and (summary or (column.nonzero >= 30 and column.matches(1e-9))):
+def stands_out(columns: Sequence[NDArray[Any]], row: int, whole: bool) -> bool:
+    """A quick look that clears nearly every ordinary row. `whole` says no rows come earlier."""
+    if not whole or row >= _FEW_ROWS:
+        return any(_towers(values[:row], abs(values.item(row))) for values in columns)
+    means = 0
+    for values in columns:
+        last, above = values.item(row), values[:row]
+        total = float(np.add.reduce(above))
+        if total != total:
+            above = above[np.isfinite(above)]
+            total = float(np.add.reduce(above))
+        if last and _near(last, total):
             return True
-    telling = {column for column in sums if column.nonzero >= 3 and column.last}
-    if len(telling) >= 2 and all(column.matches(1e-9) for column in sums):
-        return any(abs(column.last) != 2 * column.largest for column in telling)
-    adds_up = any(column.nonzero and column.matches(_ROUNDING) for column in sums)
-    return (adds_up or all(column.is_mean() for column in sums)) and labelled()
+        means += _near(last * len(above), total, _MEAN_ROUNDING)
+    return means == len(columns)
 
 
-def blanked(columns: Mapping[str, Values], row: int) -> dict[str, Values]:
-    """The same columns with one row missing throughout."""
-    result: dict[str, Values] = {}
-    for name, values in columns.items():
-        if isinstance(values, Codes):
-            codes = values.codes.copy()
-            codes[row] = -1
-            result[name] = Codes(codes, values.labels)
-        else:
-            numbers = values.astype(np.float64)
-            numbers[row] = np.nan
-            result[name] = numbers
-    return result
+def _towers(above: NDArray[Any], size: float) -> bool:
+    tail = above[-_TAIL_ROWS:].tolist()
+    if not 0 < size < math.inf or any(1.5 * abs(value) >= size for value in tail):
+        return False
+    above = above[np.isfinite(above)].astype(np.float64)
+    low, high = above.min(initial=0), above.max(initial=0)
+    if low < 0 < high:
+        return bool(1.5 * max(-low, high) < size)
+    return bool(abs(above.sum()) <= (1 + _ROUNDING) * size)

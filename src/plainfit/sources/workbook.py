@@ -51,6 +51,8 @@ def workbook_grid(file: File, options: Options, names: Sequence[str]) -> Grid:
         )
     filled = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     kept = filled.arg_true()
+    if options.keep_empty_rows and len(kept):
+        kept = pl.int_range(kept[-1] + 1, eager=True)
     name = file.name if len(book.sheet_names) == 1 else f"sheet {sheet!r} of {file.name}"
     fetch = partial(_column, text[kept], numbers[kept], options.decimal)
     return SheetGrid(name, header, kept + (index + 2), fetch)
