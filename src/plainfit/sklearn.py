@@ -102,7 +102,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
 
     def _fit_one(self, X: Any, y: Floats, weights: Floats | None) -> Fit:
         names = getattr(self, "feature_names_in_", None)
-        names = None if names is None else names.tolist()
+        names = names.tolist() if names is not None and all(names) else None
         question, source = from_arrays(X, y, names, self.fit_intercept, weights, None)
         # A fit finds gaps at no cost, so X is searched only for scikit-learn's wording of them.
         try:

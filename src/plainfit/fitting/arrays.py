@@ -1,7 +1,7 @@
 """Give bare arrays names and a formula, so that they take the same path as any table."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -12,8 +12,10 @@ from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.first_pass import Question
 from plainfit.fitting.sparse import SparseSource
 from plainfit.formula import Column, spell
+from plainfit.formula.tokens import back_ticked
 from plainfit.sources import array_source
 from plainfit.sources.base import Source
+from plainfit.sources.dask import is_dask_frame
 
 
 def from_arrays(
@@ -25,17 +27,12 @@ def from_arrays(
     cluster: ArrayLike | None,
 ) -> tuple[Question, Source]:
     is_sparse = hasattr(X, "tocsr")
-    matrix: Any = X if is_sparse else _array("X", X)
-    if matrix.ndim not in (1, 2):
+    matrix: Any = X if is_sparse or _is_frame(X) else _array("X", X)
+    if len(matrix.shape) not in (1, 2):
         raise PlainfitError(f"X must be rows by columns, but its shape is {matrix.shape}.")
-    rows, count = matrix.shape[0], matrix.shape[1] if matrix.ndim == 2 else 1
-    if names is None:
-        names = list(getattr(X, "columns", ()))
-        if not (names and all(isinstance(name, str) for name in names)):
-            names = [f"x{number}" for number in range(1, count + 1)]
-    _check_names(names, count)
-    taken = tuple(names)
-    columns = {} if is_sparse else dict(zip(names, np.atleast_2d(matrix.T), strict=True))
+    rows, count = (*matrix.shape, 1)[:2]
+    taken = _checked_names(_own_names(X, count) if names is None else names, count)
+    columns = {} if is_sparse else dict(zip(taken, _columns(matrix), strict=True))
 
     def add(name: str, values: ArrayLike) -> str:
         vector = _vector(name, values, rows)
@@ -50,17 +47,44 @@ def from_arrays(
         cluster=None if cluster is None else add("cluster", cluster),
     )
     source = array_source(columns)
-    return question, SparseSource(matrix, names, source) if is_sparse else source
+    return question, SparseSource(
+        matrix.reshape(rows, count), taken, source
+    ) if is_sparse else source
+
+
+def _is_frame(X: object) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "shape") and not is_dask_frame(X)
+
+
+def _columns(matrix: Any) -> Iterable[Any]:
+    """A frame's columns keep their own types: one array would lose categories and float32."""
+    if isinstance(matrix, np.ndarray):
+        return np.atleast_2d(matrix.T)
+    if hasattr(matrix, "iloc"):
+        return [column for _, column in matrix.items()]
+    return matrix.get_columns() if hasattr(matrix, "get_columns") else matrix.columns
+
+
+def _own_names(X: object, count: int) -> list[str]:
+    names = list(getattr(X, "columns", ()))
+    if hasattr(type(X), "column_names"):
+        names = X.column_names  # type: ignore[attr-defined]
+    if names and all(isinstance(name, str) and name for name in names):
+        return names
+    return [f"x{number}" for number in range(1, count + 1)]
 
 
 @lru_cache(maxsize=16)
 def _formula(response: str, names: tuple[str, ...], intercept: bool) -> str:
-    terms = [*([] if intercept else ["0"]), *(spell(Column(name)) for name in names)]
-    return f"{spell(Column(response))} ~ {' + '.join(terms) or '1'}"
+    # Beside a column named `a + b`, a bare a + b would be refused as ambiguous.
+    ambiguous = any("+" in name or "~" in name for name in names)
+    left, *right = (back_ticked(n) if ambiguous else spell(Column(n)) for n in (response, *names))
+    return f"{left} ~ {' + '.join(right if intercept else ['0', *right]) or '1'}"
 
 
-def _check_names(names: Sequence[str], count: int) -> None:
-    if isinstance(names, str) or not all(isinstance(name, str) and name for name in names):
+def _checked_names(names: Sequence[str], count: int) -> tuple[str, ...]:
+    is_list = isinstance(names, Collection) and not isinstance(names, str | set)
+    if not (is_list and all(isinstance(name, str) and name for name in names)):
         raise PlainfitError("names must be a list with a name, as text, for each column of X.")
     if len(names) != count:
         raise PlainfitError(
@@ -69,6 +93,7 @@ def _check_names(names: Sequence[str], count: int) -> None:
     if len(set(names)) < count:
         repeated = Counter(names).most_common(1)[0][0]
         raise PlainfitError(f"Two columns of X are named {repeated!r}. Give each its own name.")
+    return tuple(names)
 
 
 def _array(name: str, values: ArrayLike) -> NDArray[Any]:

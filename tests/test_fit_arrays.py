@@ -1,0 +1,47 @@
+"""Frames, sparse vectors and awkward names in place of plain arrays."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from pytest import approx
+from scipy.sparse import coo_array
+
+from plainfit import PlainfitError, fit_arrays
+from plainfit.sklearn import LinearRegression
+
+X = np.arange(1.0, 9)
+Y = np.array([3.0, 5, 4, 8, 9, 12, 11, 15])
+Z = np.array([2.0, 7, 1, 8, 2, 8, 1, 9])
+SLOPE = 1.6547619048
+
+
+def test_a_frames_categories_stay_categories_in_their_declared_order():
+    frame = pd.DataFrame({"k": pd.Categorical([1, 1, 2, 2, 3, 3, 1, 2], [3, 1, 2])})
+    means = {"Intercept": 10.5, "k[1]": 19 / 3 - 10.5, "k[2]": 9 - 10.5}
+    assert dict(fit_arrays(frame, Y).coef) == approx(means)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_float32_beside_float64_keeps_its_own_tolerance(frame):
+    a, b = (X / 7).astype(np.float32), (Z / 7).astype(np.float32)
+    coef = fit_arrays(frame({"a": a, "b": b, "total": a + b, "c": X**2}), Y).coef
+    assert [name for name, value in coef.items() if np.isnan(value)] == ["total"]
+
+
+def test_a_sparse_vector_is_one_column():
+    assert fit_arrays(coo_array(X), Y).coef["x1"] == approx(SLOPE)
+
+
+@pytest.mark.parametrize("names", [["a", "b", "a + b"], ["a", "b", "y ~ a"], ["", "b", "c"]])
+def test_no_feature_name_is_refused(names):
+    columns = np.c_[X, Z, X * Z]
+    expected = np.linalg.lstsq(np.c_[np.ones(8), columns], Y)[0][1:]
+    assert LinearRegression().fit(pd.DataFrame(columns, columns=names), Y).coef_ == approx(expected)
+
+
+@pytest.mark.parametrize("names", [3, "ab", {"a", "b"}, ["a", 2]])
+def test_names_are_a_list_of_text(names):
+    with pytest.raises(PlainfitError, match="names must be a list"):
+        fit_arrays(np.c_[X, Z], Y, names=names)
