@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 import plainfit
 from plainfit import PlainfitError
+from plainfit.fitting.scan import Scanner
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks import check_rates
@@ -44,8 +45,9 @@ def checked(formula, data, check_cluster=None, **options):
 def pasted(line, formula, data, **options):
     if "~" in line:
         return plainfit.fit(line, data, **options)
-    option, _, value = line.partition("=")
-    return plainfit.fit(formula, data, **options | {option: ast.literal_eval(value)})
+    keywords = ast.parse(f"fit({line})", mode="eval").body.keywords
+    changes = {each.arg: ast.literal_eval(each.value) for each in keywords}
+    return plainfit.fit(formula, data, **options | changes)
 
 
 def problems(found):
@@ -276,3 +278,67 @@ def test_advice_for_the_command_line_is_quoted_for_a_shell():
     text = plainfit.fit("`it's $5` ~ area", ames).check().document(command_line=True).text()
     lines = [shlex.split(line) for line in text.splitlines() if line[:4] == "    " != line[1:5]]
     assert ["--std-errors", "HC3"] in lines and ["log(`it's $5`) ~ area"] in lines
+
+
+def panel():
+    """Errors that carry over from year to year within each of 40 firms."""
+    x, steps = normal(2)
+    return {
+        "y": x + steps.reshape(40, 10).cumsum(axis=1).ravel(),
+        "x": x,
+        "firm": [f"firm {row // 10}" for row in range(400)],
+        "batch": np.random.default_rng(1).integers(40, size=400),
+        "usually_0": np.where(np.arange(400) % 30, 0, np.arange(400)),
+    }
+
+
+@pytest.mark.parametrize(
+    ("formula", "named", "options", "advice"),
+    [
+        ("y ~ x", None, {}, 'cluster="firm"'),
+        ("y ~ x + firm", "firm", {}, 'cluster="firm"'),
+        ("y ~ x", None, {"cluster": "batch"}, 'cluster="firm"'),
+        ("y ~ x", "firm", {"std_errors": "HC3"}, 'cluster="firm", std_errors="HC1"'),
+    ],
+)
+def test_alike_neighbours_are_advised_the_column_that_they_share(formula, named, options, advice):
+    found = checked(formula, panel(), named, **options)["independence"]
+    assert (found["verdict"], found["advice"]) == ("problem", advice)
+    assert checked(formula, panel(), cluster="firm")["independence"]["verdict"] == "note"
+
+
+def test_no_cluster_is_advised_where_neighbours_share_nothing():
+    data = {name: values for name, values in panel().items() if name != "firm"}
+    found = checked("y ~ x", data)["independence"]
+    assert found["verdict"] == "problem" and found["advice"].startswith("If the rows come")
+
+
+def test_each_problem_of_the_demo_has_advice_for_a_shell():
+    formula, ames = "price ~ bedrooms + area + pool + year_built", plainfit.example("ames")
+    found = checked(formula, ames)
+    assert found["independence"]["advice"] == 'cluster="neighborhood"'
+    assert found["linearity"]["advice"].splitlines() == [
+        "price ~ (bedrooms + area + pool + year_built)^2",
+        "log(price) ~ bedrooms + area + pool + year_built",
+    ]
+    assert "()" not in plainfit.fit(formula, ames).check().document(command_line=True).text()
+
+
+def test_postcodes_are_pointed_out_when_few_repeat_or_a_file_is_sorted_by_them(tmp_path):
+    x, noise = normal(2, 60_000)
+    data = pl.DataFrame({"y": x + noise, "x": x, "zip": 10_000 + np.arange(60_000) // 2})
+    assert checked("y ~ x + zip", data)["linearity"]["advice"] == "y ~ x + zip - zip"
+    data.with_columns(pl.col("zip") // 2_000).write_csv(path := tmp_path / "sorted.csv")
+    assert checked("y ~ x + zip", path)["linearity"]["advice"] == "y ~ x + C(zip)"
+
+
+def test_unequal_spread_and_skew_take_one_pass(monkeypatch):
+    x, noise = normal(2, 20_000)
+    data = {"y": x + np.exp(x / 2 + noise / 2), "x": x, "w": 1 + np.arange(20_000) % 3}
+    model, passes = plainfit.fit("y ~ x", data, weights="w"), []
+    make = Scanner._pass
+    monkeypatch.setattr(Scanner, "_pass", lambda *given: passes.append(1) or make(*given))
+    found = {row["check"]: row for row in model.check().records()}
+    assert {"constant_variance", "normality"} <= set(problems(found)) and len(passes) == 1
+    ratio = (model.with_std_errors("HC3").covariance()[1, 1] / model.covariance()[1, 1]) ** 0.5
+    assert f"for x are {ratio:.1f} times larger" in found["constant_variance"]["size"]

@@ -175,3 +175,12 @@ def test_correlation_of_the_galton_lecture():
 def test_correlation_needs_a_number():
     with pytest.raises(PlainfitError, match="no numeric column"):
         plainfit.correlation({"g": ["a", "b"]})
+
+
+def test_a_quantity_is_not_taken_for_a_label_because_of_one_word_in_its_name():
+    values = np.random.default_rng(0).choice(10_000, 200, replace=False)
+    quantities = ["order_total", "price_index", "row_count", "lines_of_code", "tract_population"]
+    labels = ["order_id", "OrderNo", "row number", "id_store", "Unnamed: 0", "PID", "zip_code"]
+    rows = by_column(dict.fromkeys([*quantities, *labels, "y"], values), "y")
+    assert [name for name in rows if rows[name]["pre"] is not None] == quantities
+    assert [name for name in rows if "identifier" in (rows[name]["note"] or "")] == labels

@@ -10,11 +10,11 @@ import polars as pl
 from plainfit.analysis.statistics import effects
 from plainfit.analysis.study import Study
 from plainfit.analysis.tables import frame
+from plainfit.analysis.term_text import term_label
 from plainfit.analysis.wald import Submodels, complement, f_test, lacks_errors, why_untestable
 from plainfit.core import Floats, Indices
 from plainfit.errors import PlainfitError
 from plainfit.fitting.record import Fit
-from plainfit.formula import label
 
 # In an exact fit, a smaller share of the model's squares is rounding.
 _NO_SQUARES = 1e-26
@@ -51,10 +51,9 @@ def anova(study: Study, type: int) -> pl.DataFrame:
     if not sse:
         squares[squares <= _NO_SQUARES * (response @ response)] = 0.0
     before = sse + (squares[::-1].cumsum()[::-1] if type == 1 else squares)
-    terms = [":".join(map(label, term)) for term in fit.design.plan.terms.terms]
     return frame(
         {
-            "term": [*terms, "Residuals"],
+            "term": [*map(term_label, fit.design.plan.terms.terms), "Residuals"],
             "df": np.append(df, fit.df_residual).astype(np.int64),
             "sum_sq": np.append(squares, sse),
             "pre": np.append(squares / np.where(before * df > 0, before, nan), nan),

@@ -21,7 +21,7 @@ CONSTANT = 1 << 30
 _EXAMPLE = "Write hypotheses like 'a = 0', 'a = b' or '2*a + b = 1'."
 _DEEPEST = 50
 _LARGEST = 1e150
-_NUMBER = re.compile(r"(\d{1,99}\.?\d{0,99}|\.\d{1,99})([eE][+-]?\d{1,2})?(?![\d.])")
+_NUMBER = re.compile(r"(\d{1,99}\.?\d{0,99}|\.\d{1,99})([eE][+-]?\d{1,3})?(?![\d.])")
 _SIGN = re.compile(r"==?|[-+*/(),]")
 _UNKNOWN = re.compile(r"`[^`]*`?|(?:[\w.:]|\[[^\]]*\]|\([^()]*\))+|.", re.DOTALL)
 _GOES_ON = re.compile(r"[\w.:\[(]")

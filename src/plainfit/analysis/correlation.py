@@ -44,14 +44,14 @@ class Pairs:
         with np.errstate(all="ignore"):
             sums = values.sum(axis=1, keepdims=True)
             if np.isfinite(sums).all():
-                products = values @ values.T
+                products = np.dot(values, values.T)
                 count = np.full(products.shape, float(values.shape[1]))
                 squares = products.diagonal()[:, None]
             else:
                 finite = np.isfinite(values)
                 values, present = np.where(finite, values, 0.0), finite.T.astype(np.float64)
-                products, count = values @ values.T, present.T @ present
-                sums, squares = values @ present, (values * values) @ present
+                products, count = np.dot(values, values.T), np.dot(present.T, present)
+                sums, squares = np.dot(values, present), np.dot(values * values, present)
             means = sums / np.maximum(count, 1.0)
             spread = squares - sums * means
             spread[spread < _CONSTANT * squares] = 0.0

@@ -15,8 +15,9 @@ from scipy.special import stdtrit
 
 from plainfit.analysis.influence import Influence
 from plainfit.analysis.leverage import RowAlgebra
-from plainfit.analysis.powers import Power, next_powers
+from plainfit.analysis.powers import Power, next_powers, write_powers
 from plainfit.analysis.row_order import RowOrder, needs_lags
+from plainfit.analysis.row_scores import score_scales
 from plainfit.analysis.standouts import Standouts, numeric_leaning
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
@@ -30,6 +31,8 @@ ALPHA = 0.005
 NORMAL_REACH = 1.959963984540054
 
 ONE, RESIDUAL, SQUARED, FITTED_2, FITTED_3, POWERS = range(6)
+# Shares of the way through a block. Steps of the golden ratio keep time with no period in the data.
+_SPOTS = np.arange(400) * (sqrt(5) - 1) / 2 % 1
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Diagnostics:
     least: float
     most: float
     """The response's range."""
+    ties: Floats
+    """Of a few responses from each block: how many repeat another, and how many there are."""
+    hc3: Floats | None
+    """The middle of HC3's sandwich, where the whitened rows were at hand."""
     order: RowOrder
     standouts: Standouts
 
@@ -79,7 +86,8 @@ def diagnostics(study: Study, purpose: str = "check()") -> Diagnostics:
 
     def compute() -> Diagnostics:
         probe = _probe(study.fit)
-        return scanner.run(partial(_of_block, probe), partial(_merge, probe.lags))
+        sums = scanner.run(partial(_of_block, probe), partial(_merge, probe.lags))
+        return replace(sums, standouts=sums.standouts.pruned())
 
     return study.cache.get("diagnostics", compute)
 
@@ -113,9 +121,11 @@ def _outlier_square(fit: Fit) -> float:
 
 def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
     roots = None if rows.weights is None else np.sqrt(rows.weights)
+    fitted = probe.algebra.shifted_fit(rows.matrix)
+    residuals = rows.response - fitted
     # First, so that the extras can reuse the memory that this frees.
-    leverage = probe.algebra.leverage(rows)
-    extras = _extras(probe, rows, roots)
+    leverage, hc3 = _leverage_and_hc3(probe.algebra, rows, residuals)
+    extras = _extras(probe, rows, fitted, residuals, roots)
     z, squared = extras[RESIDUAL], extras[SQUARED]
     # np.dot lets other threads run, where `@` with a small result holds them up.
     with_first = np.array([np.dot(extras, column) for column in extras[:FITTED_2]]).T
@@ -125,34 +135,46 @@ def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
     tame = _moments(with_first)
     if outliers.size:
         # Summed afresh, since a wild row's fourth power can swamp all the others.
-        kept = np.delete(extras[:FITTED_2], outliers, axis=1)
-        tame = _moments(kept @ kept.T)
+        tame = _power_sums(np.delete(z, outliers))
     response = rows.selection.response
     return Diagnostics(
         with_model=_with_model(rows.matrix, extras if roots is None else extras * roots),
         with_first=with_first,
-        squares=np.array([np.dot(column, column) for column in extras]),
+        squares=np.vecdot(extras, extras),
         fitted_cross=float(np.dot(extras[FITTED_2], extras[FITTED_3])),
         tame=tame,
         beyond=np.array([np.count_nonzero(z < -NORMAL_REACH), np.count_nonzero(z > NORMAL_REACH)]),
         least=float(response.min()) if rows.count else inf,
         most=float(response.max()) if rows.count else -inf,
+        ties=_ties(response),
+        hc3=hc3,
         order=RowOrder.of(rows, z, roots, probe.lags),
         standouts=standouts,
     )
 
 
-def _extras(probe: _Probe, rows: Rows, roots: Floats | None) -> Floats:
+def _leverage_and_hc3(
+    algebra: RowAlgebra, rows: Rows, residuals: Floats
+) -> tuple[Floats, Floats | None]:
+    whitened = rows.matrix.times(algebra.whitener)
+    leverage = algebra.leverage(rows, whitened)
+    if algebra.coded_inverse is not None:
+        return leverage, None
+    whitened *= score_scales("HC3", rows, residuals, leverage)
+    return leverage, np.dot(whitened, whitened.T)
+
+
+def _extras(
+    probe: _Probe, rows: Rows, fitted: Floats, residuals: Floats, roots: Floats | None
+) -> Floats:
+    """This overwrites `fitted`."""
     extras = np.empty((POWERS + len(probe.powers), rows.count))
-    fitted = probe.algebra.shifted_fit(rows.matrix)
     extras[ONE] = 1.0
-    z = np.subtract(rows.response, fitted, out=extras[RESIDUAL])
-    z *= 1 / probe.sigma
+    z = np.multiply(residuals, 1 / probe.sigma, out=extras[RESIDUAL])
     fitted -= probe.fitted_centre
     fitted *= 1 / probe.fitted_scale
     np.multiply(np.square(fitted, out=extras[FITTED_2]), fitted, out=extras[FITTED_3])
-    for power, out in zip(probe.powers, extras[POWERS:], strict=True):
-        power.write(rows, out)
+    write_powers(probe.powers, rows, extras[POWERS:])
     if roots is not None:
         z *= roots
         extras[FITTED_2:] *= roots
@@ -162,6 +184,17 @@ def _extras(probe: _Probe, rows: Rows, roots: Floats | None) -> Floats:
 
 def _moments(products: Floats) -> Floats:
     return np.array([*products[ONE, :FITTED_2], *products[SQUARED, RESIDUAL:FITTED_2]])
+
+
+def _ties(response: Floats) -> Floats:
+    if len(response) > len(_SPOTS):
+        response = response[(_SPOTS * len(response)).astype(np.intp)]
+    return np.array([len(response) - len(np.unique(response)), len(response)], dtype=np.float64)
+
+
+def _power_sums(z: Floats) -> Floats:
+    squared = z * z
+    return np.array([len(z), z.sum(), squared.sum(), np.dot(squared, z), np.dot(squared, squared)])
 
 
 def _with_model(matrix: Matrix, extras: Floats) -> Floats:
@@ -188,6 +221,8 @@ def _merge(lags: RowAlgebra | None, a: Diagnostics, b: Diagnostics) -> Diagnosti
         beyond=a.beyond + b.beyond,
         least=min(a.least, b.least),
         most=max(a.most, b.most),
+        ties=a.ties + b.ties,
+        hc3=None if a.hc3 is None or b.hc3 is None else a.hc3 + b.hc3,
         order=a.order.merge(b.order, lags),
         standouts=a.standouts.merge(b.standouts),
     )

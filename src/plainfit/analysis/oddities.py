@@ -11,8 +11,12 @@ import numpy as np
 from plainfit.core import Floats
 from plainfit.formula import Column, spell, spell_number
 
-_IDENTIFIER_WORDS = {"id", "pid", "uid", "key", "index", "idx", "order", "row", "serial", "unnamed"}
+# What a column is shows in the last word of its name: `order_id`, but not `order_total`.
 _CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "postal", "fips", "plz", "tract"}
+_IDENTIFIER_WORDS = _CODE_WORDS | {"pid", "uid", "key", "idx", "serial"}
+# These count only alone: `index`, but not `price_index`.
+_IDENTIFIER_NAMES = {"index", "order", "row", "unnamed"}
+_NUMBER_WORDS = {"number", "num", "no", "nr"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _FEWEST_VALUES = 10
 _DISTINCT_SHARE = 0.9
@@ -36,16 +40,21 @@ class Spike:
         return f"{spell(Column(name))} {sign} {spell_number(value)}"
 
 
+def is_named_as_label(name: str) -> bool:
+    words = _words(name)
+    return _chief(words) in _IDENTIFIER_WORDS or bool(words and set(words) <= _IDENTIFIER_NAMES)
+
+
 def is_identifier(name: str, values: Floats) -> bool:
     """Whole numbers that differ in nearly every row, under a name such as `id` or `HouseID`."""
-    if not (_words(name) & _IDENTIFIER_WORDS and _are_whole(values)):
+    if not (is_named_as_label(name) and _are_whole(values)):
         return False
     return len(np.unique(values)) >= _DISTINCT_SHARE * len(values)
 
 
 def is_code(name: str, values: Floats) -> bool:
     """Whole numbers that repeat, under a name such as `zip` or `store_id`."""
-    if not (_words(name) & _CODE_WORDS and _are_whole(values)):
+    if not (_chief(_words(name)) in _CODE_WORDS and _are_whole(values)):
         return False
     return 2 < len(np.unique(values)) < _DISTINCT_SHARE * len(values)
 
@@ -63,8 +72,21 @@ def spike(values: Floats) -> Spike | None:
     return None
 
 
-def _words(name: str) -> set[str]:
-    return {word.lower() for word in _WORD.findall(name)}
+def may_have_spike(ties: float, values: float) -> bool:
+    """A loose test, from how many of a few values repeat another."""
+    return ties >= values * _SPIKE_SHARE / 2
+
+
+def _words(name: str) -> list[str]:
+    return [word for word in map(str.lower, _WORD.findall(name)) if word not in _NUMBER_WORDS]
+
+
+def _chief(words: list[str]) -> str:
+    """The last word, but for `id_store` and `lines_of_code`."""
+    if words[:1] == ["id"]:
+        return "id"
+    before = words[: words.index("of")] if "of" in words else words
+    return before[-1] if before else ""
 
 
 def _are_whole(values: Floats) -> bool:

@@ -3,6 +3,7 @@
 y ~ a + b + b^2   ->   a^2 and b^3
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -35,6 +36,18 @@ class Power:
         out[:] = 1.0
         for atom, centre, scale in self.atoms:
             out *= np.subtract(rows.selection.atoms[atom], centre, dtype=np.float64) / scale
+
+
+def write_powers(powers: Sequence[Power], rows: Rows, out: Floats) -> None:
+    """Threads wait for each other between calls, so the usual case is made in one."""
+    places = [power.dense_row for power in powers]
+    if places and (first := places[0]) is not None:
+        stop = first + len(places)
+        if places == list(range(first, stop)):
+            np.square(rows.matrix.dense[first:stop], out=out)
+            return
+    for power, row in zip(powers, out, strict=True):
+        power.write(rows, row)
 
 
 def next_powers(design: Design) -> tuple[Power, ...]:

@@ -23,6 +23,8 @@ from plainfit.sources import base
 
 # The bracket reaches at least this many standard errors of the sample's quantile on each side.
 _REACH = 4
+# A bracket's sample may be this many times the first, which saves a pass over ten million rows.
+_ROOM = 6
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def values_at(
                 del searches[key]
         if not searches:
             return found
-        sizes = {bracket: columns[bracket.name][1].most for bracket in searches.values()}
+        sizes = {each: _ROOM * columns[each.name][1].most for each in searches.values()}
         seen = data.run(Pass(partial(_contents, sizes), _merged, base.block_rows(1)))
 
 

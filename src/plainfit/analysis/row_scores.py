@@ -60,17 +60,21 @@ def row_middle(fit: Fit, scanner: Scanner, kind: str) -> tuple[Floats, Pinned | 
     return middle, Pinned(sums.count, sums.first, _whitened(fit, split, sums.pinned))
 
 
+def score_scales(kind: str, rows: Rows, residuals: Floats, leverage: Floats) -> Floats:
+    """What multiplies each row's columns in the sandwich: 0 for a row with leverage 1."""
+    room = 1.0 - leverage if kind in ("HC2", "HC3") else np.ones(rows.count)
+    room[is_full(leverage)] = np.inf
+    scales = np.divide(residuals, np.sqrt(room) if kind == "HC2" else room, out=room)
+    if rows.weights is not None:
+        scales *= rows.weights
+    return scales
+
+
 def _sums(algebra: RowAlgebra, kind: str, rows: Rows) -> _Sums:
     whitened = rows.matrix.times(algebra.whitener)
     leverage = algebra.leverage(rows, whitened)
-    scale = algebra.residuals(rows)
-    if rows.weights is not None:
-        scale *= rows.weights
+    scale = score_scales(kind, rows, algebra.residuals(rows), leverage)
     pinned = np.flatnonzero(is_full(leverage))
-    scale[pinned] = leverage[pinned] = 0.0
-    if kind in ("HC2", "HC3"):
-        room = np.subtract(1.0, leverage, out=leverage)
-        scale /= room if kind == "HC3" else np.sqrt(room)
     split = algebra.coded_inverse is not None
     alone = None
     if len(pinned):
@@ -86,7 +90,7 @@ def _products(rows: Rows, whitened: Floats, scale: Floats, split: bool) -> Momen
     """The cross products of the rows, each times its `scale`. This may overwrite `whitened`."""
     if not split:
         whitened *= scale
-        return Moments((), {((), ()): whitened @ whitened.T})
+        return Moments((), {((), ()): np.dot(whitened, whitened.T)})
     groups = {**rows.piece.groups, (): [(column, 0.0) for column in whitened]}
     levels = rows.design.levels
     return kernel.moments(

@@ -31,6 +31,9 @@ class _SharingCache(Cache):
         super().__init__()
         self._first: Cache = earlier._first if isinstance(earlier, _SharingCache) else earlier
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._first if key in _SHARED else super().__contains__(key)
+
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         return self._first.get(key, compute) if key in _SHARED else super().get(key, compute)
 
@@ -90,7 +93,7 @@ def _errors(study: Study, kind: str, cluster: str | None) -> StandardErrors:
         errors = errors if pinned is None else _with_pinned_rows(fit, errors, pinned)
     else:
         errors = StandardErrors(kind, noiseless, fit.df_residual)
-    return _without_noise(fit, errors) if fit.solution.sse else errors
+    return without_noise(fit, errors) if fit.solution.sse else errors
 
 
 def _clustered(fit: Fit, kind: str, cluster: str, clusters: int, middle: Floats) -> StandardErrors:
@@ -131,7 +134,7 @@ def _with_pinned_rows(fit: Fit, errors: StandardErrors, pinned: Pinned) -> Stand
     return replace(errors, undefined=tuple(np.flatnonzero(leaning).tolist()), notes=(note,))
 
 
-def _without_noise(fit: Fit, errors: StandardErrors) -> StandardErrors:
+def without_noise(fit: Fit, errors: StandardErrors) -> StandardErrors:
     """Residuals can cancel exactly, as they do when a category is clustered by itself."""
     size = max(residual_variance(fit), errors.middle.diagonal().max(initial=0.0))
     noise = fit.solution.kept & ~_exceeds(fit, errors.middle, _NO_VARIANCE * size)

@@ -5,6 +5,7 @@ from math import isclose
 
 from plainfit.analysis.nesting import SAME
 from plainfit.analysis.study import Study
+from plainfit.analysis.term_text import spell_model, spell_term
 from plainfit.design.expressions import required_columns
 from plainfit.design.plan import Plan
 from plainfit.errors import PlainfitError
@@ -72,10 +73,7 @@ def _fitted(studies: Sequence[Study], data: Dataset, where: str | None = None) -
 def _without_dot(plan: Plan) -> str:
     if not parse(plan.specification.formula).has_dot:
         return plan.specification.formula
-    terms = plan.terms
-    parts = [":".join(map(spell, term)) for term in terms.terms]
-    parts += [f"offset({spell(node)})" for node in terms.offsets]
-    return f"{spell(terms.response)} ~ {' + '.join([str(int(terms.intercept)), *parts])}"
+    return spell_model(plan.terms, map(spell_term, plan.terms.terms))
 
 
 def _conditions(fit: Fit) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The few rows that stand out: by their residual, by their pull on the fit, or by leverage 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from plainfit.fitting.scan import Rows
 
 # How many rows of each kind are kept.
 MOST = 20
+# Pruning after every block would hold up the other threads.
+_MOST_CARRIED = 500
 # A row that moves a coefficient by less than this, in the column's own lengths, does not set it.
 _NO_LEAN = 1e-5
 
@@ -69,19 +71,23 @@ class Standouts:
             sets = np.where(lean.max(axis=0) > _NO_LEAN, lean.argmax(axis=0), -1)
             found["sets"][found["pinned"]] = sets
         counts = (rows.block.rows, rows.count, len(outliers), len(pinned))
-        return cls(_pruned(found), *counts), outliers
+        return cls(_bounded(found), *counts), outliers
 
     def merge(self, later: "Standouts") -> "Standouts":
         moved = later.rows.copy()
         moved["place"] += self.rows_read
         moved["rank"] += self.rows_used
         return Standouts(
-            _pruned(np.concatenate([self.rows, moved])),
+            _bounded(np.concatenate([self.rows, moved])),
             self.rows_read + later.rows_read,
             self.rows_used + later.rows_used,
             self.outliers + later.outliers,
             self.pinned + later.pinned,
         )
+
+    def pruned(self) -> "Standouts":
+        """The MOST of each kind, which do not depend on where the blocks ended."""
+        return replace(self, rows=_pruned(self.rows))
 
 
 def numeric_columns(fit: Fit) -> Indices:
@@ -114,6 +120,10 @@ def _top(values: Floats) -> Indices:
     floor = values[: len(values) // MOST * MOST].reshape(MOST, -1).max(axis=1).min()
     places = np.flatnonzero(values >= floor if floor > 0 else values > 0)
     return places[np.argsort(-values[places], kind="stable")[:MOST]]
+
+
+def _bounded(rows: NDArray[np.void]) -> NDArray[np.void]:
+    return _pruned(rows) if len(rows) > _MOST_CARRIED else rows
 
 
 def _pruned(rows: NDArray[np.void]) -> NDArray[np.void]:

@@ -75,7 +75,7 @@ def why_untestable(study: Study, columns: Iterable[int], df: int) -> str:
     kind = errors.kind if errors.cluster is None else "clustered"
     return (
         f"The test cannot be made with {kind} errors: {cause}.\n"
-        "Test fewer coefficients, or use with_std_errors('classical')."
+        "Test fewer coefficients, or use classical standard errors."
     )
 
 

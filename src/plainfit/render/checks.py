@@ -104,8 +104,14 @@ def described(finding: Finding) -> str:
 
 
 def pasted(advice: Advice, *, command_line: bool = False) -> str:
-    """A formula, or an argument of `fit`."""
-    option, value = advice.option or "", advice.value
+    """A formula, or arguments of `fit`."""
+    arguments = [(advice.option or "", advice.value)]
+    arguments += [("std_errors", advice.std_errors)] if advice.std_errors else []
+    spelled = (_argument(*each, command_line) for each in arguments)
+    return (" " if command_line else ", ").join(spelled)
+
+
+def _argument(option: str, value: str | float, command_line: bool) -> str:
     if command_line:
         flag = "" if option == "formula" else f"--{option.replace('_', '-')} "
         return flag + shlex.quote(str(value))

@@ -11,6 +11,7 @@ from plainfit.analysis.sandwich import errors_name
 from plainfit.analysis.scoring import score
 from plainfit.analysis.statistics import statistics
 from plainfit.analysis.study import Study
+from plainfit.analysis.term_text import term_label
 from plainfit.errors import PlainfitError, listed
 from plainfit.formula import label, spell, without_wrapper
 from plainfit.render import numbers
@@ -91,7 +92,7 @@ def _coefficient_cells(study: Study) -> dict[str, tuple[str, str]]:
     for at, term in enumerate(terms.terms):
         columns = design.layout.columns_of_term(at).tolist()
         if len(columns) > _MOST_LEVELS:
-            cells[":".join(map(label, term))] = (f"{len(columns):,} coefficients", "")
+            cells[term_label(term)] = (f"{len(columns):,} coefficients", "")
             continue
         for k in columns:
             cells[table["term"][k]] = _cell(table["estimate"][k], table["std_error"][k])

@@ -26,7 +26,7 @@ def findings(study: Study, cluster: str | None = None) -> tuple[Finding, ...]:
         with_labels(study, linearity(study, sums)),
         independence(study, sums, cluster),
         constant_variance(study, sums),
-        with_placeholders(study, normality(study, sums)),
+        with_placeholders(study, sums, normality(study, sums)),
         influence(study, sums),
         study.cache.get("collinearity", lambda: collinearity(study.fit)),
     )

@@ -14,6 +14,7 @@ from scipy.linalg import solve_triangular
 
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.finding import Advice, Finding, multiple, unchecked
+from plainfit.analysis.term_text import term_label
 from plainfit.core import Floats, Indices
 from plainfit.errors import listed
 from plainfit.fitting.record import Fit
@@ -42,7 +43,7 @@ class Inflation:
 
     @property
     def label(self) -> str:
-        return remedies.term_label(self.term)
+        return term_label(self.term)
 
     @property
     def widening(self) -> str:

@@ -6,9 +6,9 @@ from math import log
 import numpy as np
 
 from plainfit.analysis.checks.finding import multiple
-from plainfit.analysis.checks.remedies import term_label
 from plainfit.analysis.coefficients import std_errors
 from plainfit.analysis.study import StandardErrors, Study
+from plainfit.analysis.term_text import term_label
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ class Advice:
     option: str | None = None
     """The argument of `fit` to change: 'formula', 'where', 'std_errors', ..."""
     value: str | float = ""
+    std_errors: str | None = None
+    """The kind of standard errors to change to as well, where the model's own would clash."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from math import sqrt
 
 from scipy.special import ndtr
 
+from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.error_change import error_change
 from plainfit.analysis.checks.extras import REPEATED
 from plainfit.analysis.checks.finding import (
@@ -20,6 +21,7 @@ from plainfit.analysis.checks.finding import (
     verdict,
 )
 from plainfit.analysis.checks.likeness import likeness
+from plainfit.analysis.checks.runs import column_in_runs, lies_in_runs
 from plainfit.analysis.diagnostics import ALPHA, RESIDUAL, Diagnostics
 from plainfit.analysis.row_order import RowOrder, needs_lags
 from plainfit.analysis.sandwich import robust_errors
@@ -42,13 +44,14 @@ def independence(study: Study, sums: Diagnostics, cluster: str | None) -> Findin
     clustered = None if study.errors is None else study.errors.cluster
     cluster = clustered if cluster is None else cluster
     if cluster is None:
-        if not by_order.made or by_order.advice:
+        if by_order.verdict == "problem":
+            return _advised(study, by_order, column_in_runs(study))
+        if not by_order.made:
             return by_order
         return replace(by_order, size=f"{by_order.size} Groups were not checked: name a cluster.")
     by_group = _by_group(study, cluster, allowed_for=cluster == clustered)
-    if by_order.verdict == "problem" and (clustered or by_group.verdict == "problem"):
-        size = f"{by_order.size} Clustered errors allow for that within a group."
-        by_order = replace(by_order, verdict="note", size=size, advice=())
+    if by_order.verdict == "problem":
+        by_order = _beside_groups(study, by_order, cluster, by_group)
     if not by_group.made and not by_order.made:
         return by_group
     # The table has room for one test: Durbin-Watson's, unless the verdict is the groups'.
@@ -57,6 +60,31 @@ def independence(study: Study, sums: Diagnostics, cluster: str | None) -> Findin
         chief = replace(by_group if chief is by_order else by_order, verdict="note")
     size = f"{by_group.size} {by_order.size}"
     return replace(chief, size=size, advice=by_group.advice + by_order.advice)
+
+
+def _beside_groups(study: Study, by_order: Finding, cluster: str, by_group: Finding) -> Finding:
+    """Clusters allow for neighbours being alike only if neighbours are in the same cluster."""
+    own = None if study.errors is None else study.errors.cluster
+    for name in filter(None, dict.fromkeys((own, cluster))):
+        if not lies_in_runs(study, name):
+            continue
+        if name != own and by_group.verdict != "problem":
+            return _advised(study, by_order, name)
+        size = f"{by_order.size} Errors clustered by {name} allow for that within a group."
+        return replace(by_order, verdict="note", size=size)
+    size = f"{by_order.size} They seldom share {cluster}, so clustering by it does not help here."
+    return _advised(study, replace(by_order, size=size), column_in_runs(study))
+
+
+def _advised(study: Study, by_order: Finding, column: str | None) -> Finding:
+    if column is not None:
+        words = f"Neighbouring rows often share {column}, so cluster by it"
+        return replace(by_order, advice=remedies.clustering(study, column, words))
+    words = (
+        "If the rows come in groups, cluster by the column that names them. If they are in time "
+        "order, cluster by a long period such as the year, or model the changes."
+    )
+    return replace(by_order, advice=(Advice(words),))
 
 
 def _by_order(study: Study, sums: Diagnostics) -> Finding:
@@ -85,11 +113,7 @@ def _by_order(study: Study, sums: Diagnostics) -> Finding:
         f"Neighbouring rows have {'similar' if gap > 0 else 'opposite'} errors (correlation "
         f"{correlation:.2g}), so standard errors could be about {factor} times too small."
     )
-    words = (
-        "If the rows come in groups, pass that column as cluster. If they are in time order, "
-        "cluster by a long period such as the year, or model the changes."
-    )
-    return Finding(_NAME, result, size, *values, (Advice(words),) if result == "problem" else ())
+    return Finding(_NAME, result, size, *values)
 
 
 def _expected(fit: Fit, order: RowOrder) -> float:
@@ -125,7 +149,7 @@ def _by_group(study: Study, cluster: str, allowed_for: bool) -> Finding:
         result = "ok"
         size += " This model's standard errors already allow for it."
     elif result == "problem":
-        advice = (Advice("Cluster the standard errors", "cluster", cluster),)
+        advice = remedies.clustering(study, cluster, "Cluster the standard errors")
     if errors.clusters < _FEW_CLUSTERS and (allowed_for or result != "ok"):
         result = "note" if allowed_for else result
         size += f" With only {errors.clusters} groups, clustered errors are rough."

@@ -15,6 +15,7 @@ from plainfit.analysis.checks.finding import Advice, Finding, obstacle, percent,
 from plainfit.analysis.diagnostics import ALPHA, FITTED_2, FITTED_3, POWERS, RESIDUAL, Diagnostics
 from plainfit.analysis.powers import Power, next_powers
 from plainfit.analysis.study import Study
+from plainfit.analysis.term_text import spell_model, spell_term
 from plainfit.errors import listed
 from plainfit.fitting.record import Fit
 from plainfit.formula import Call, label, spell
@@ -122,7 +123,9 @@ def _advice(study: Study, sums: Diagnostics, powers: list[Power]) -> tuple[Advic
     plan = study.fit.design.plan
     powers = [power for power in powers if power.degree <= _HIGHEST_DEGREE]
     logged = remedies.log_response(study, sums, "Try the response on a log scale")
-    logged = logged if remedies.is_skewed_upward(sums) else ()
+    # With no predictor to blame, a curve that turns upward is what logs straighten.
+    convex = not powers and sums.with_first[FITTED_2, RESIDUAL] > 0
+    logged = logged if convex or remedies.is_skewed_upward(sums) else ()
     if not powers:
         fallback = Advice("Look for an interaction, or another scale for the response.")
         return (*_interactions(study.fit), *logged) or (fallback,)
@@ -145,10 +148,14 @@ def _interactions(fit: Fit) -> tuple[Advice, ...]:
     """For a small model with main effects only."""
     plan, layout = fit.design.plan, fit.design.layout
     terms = plan.terms.terms
-    if not 2 <= len(terms) <= 3 or any(len(term) > 1 for term in terms):
+    if len(terms) < 2 or any(len(term) > 1 for term in terms):
         return ()
     widths = [len(layout.columns_of_term(at)) for at in range(len(terms))]
     if sum(map(prod, combinations(widths, 2))) > min(_MOST_NEW_COLUMNS, fit.df_residual / 2):
         return ()
-    pairs = " + ".join(f"{spell(a)}:{spell(b)}" for (a,), (b,) in combinations(terms, 2))
-    return (Advice("Let the predictors interact", "formula", remedies.adding(plan, pairs)),)
+    if len(terms) > _MOST_NAMED:
+        formula = spell_model(plan.terms, [f"({' + '.join(map(spell_term, terms))})^2"])
+    else:
+        pairs = (spell_term(a + b) for a, b in combinations(terms, 2))
+        formula = remedies.adding(plan, " + ".join(pairs))
+    return (Advice("Let the predictors interact", "formula", formula),)

@@ -92,5 +92,5 @@ def _advice(study: Study, sums: Diagnostics) -> tuple[Advice, ...]:
     return (
         (logged if remedies.is_skewed_upward(sums) else ())
         or remedies.median_fit(study, "Fit the median, which long tails do not pull")
-        or (Advice("Keep to the calibrated ranges that predict() gives by default."),)
+        or (Advice("Keep to the calibrated ranges that predictions have by default."),)
     )

@@ -42,7 +42,7 @@ def influence(study: Study, sums: Diagnostics) -> Finding:
         return Finding(_NAME, "ok", size, *values)
     advice: list[Advice] = []
     if outlying and outlying[0] == "problem":
-        advice += [Advice("Look for mistakes in these rows; rows() gives each one's values.")]
+        advice += [Advice("Look for mistakes in these rows, counting the first row of data as 1.")]
         advice += remedies.median_fit(study, "Compare with the median, which outliers pull less")
     if pinned and pinned[0] == "problem":
         advice += [Advice("Check that row, and collect more like it or drop the term.")]

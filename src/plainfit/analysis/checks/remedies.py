@@ -6,8 +6,9 @@ from dataclasses import replace
 from plainfit.analysis.checks.finding import Advice
 from plainfit.analysis.diagnostics import Diagnostics
 from plainfit.analysis.study import Study
+from plainfit.analysis.term_text import spell_model, spell_term
 from plainfit.design.plan import Plan
-from plainfit.formula import Call, Column, Literal, Node, Term, label, spell
+from plainfit.formula import Call, Column, Literal, Node, Term, spell
 from plainfit.formula.tokens import tokenize
 
 # A logarithm is close to a straight line over a narrower range, so it would change little.
@@ -16,24 +17,17 @@ _SKEWED = 0.3
 _MEDIAN_COLUMNS = 200
 
 
-def term_label(term: Term) -> str:
-    return ":".join(map(label, term))
-
-
 def adding(plan: Plan, text: str) -> str:
     return f"{_typed(plan)} + {text}"
 
 
 def dropping(plan: Plan, terms: Sequence[Term]) -> str:
-    return " - ".join([_typed(plan), *map(_spelled, terms)])
+    return " - ".join([_typed(plan), *map(spell_term, terms)])
 
 
 def replacing(plan: Plan, old: Node, new: Node) -> str:
-    terms = plan.terms
-    parts = [] if terms.intercept else ["0"]
-    parts += [_spelled([new if node == old else node for node in term]) for term in terms.terms]
-    parts += [f"offset({spell(node)})" for node in terms.offsets]
-    return f"{spell(terms.response)} ~ {' + '.join(parts)}"
+    terms = ([new if node == old else node for node in term] for term in plan.terms.terms)
+    return spell_model(plan.terms, map(spell_term, terms))
 
 
 def log_response(study: Study, sums: Diagnostics, words: str) -> tuple[Advice, ...]:
@@ -68,6 +62,11 @@ def median_fit(study: Study, words: str) -> tuple[Advice, ...]:
     return (Advice(words, "quantile", 0.5),) if plain and narrow else ()
 
 
+def clustering(study: Study, column: str, words: str) -> tuple[Advice, ...]:
+    by_row = study.errors is not None and study.errors.kind in ("HC2", "HC3")
+    return (Advice(words, "cluster", column, "HC1" if by_row else None),)
+
+
 def next_polynomial(poly: Call, degree: int) -> Call:
     variable, old = poly.arguments[:2]
     return replace(poly, arguments=(variable, Literal(float(degree), old.place)))
@@ -75,7 +74,3 @@ def next_polynomial(poly: Call, degree: int) -> Call:
 
 def _typed(plan: Plan) -> str:
     return " ".join(line.strip() for line in plan.specification.formula.strip().splitlines())
-
-
-def _spelled(term: Sequence[Node]) -> str:
-    return ":".join(map(spell, term))

@@ -7,28 +7,32 @@ import numpy as np
 from plainfit.analysis import oddities
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.finding import Advice, Finding, percent
+from plainfit.analysis.diagnostics import Diagnostics
 from plainfit.analysis.sample import SAMPLE_ROWS, plot_sample
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block
 from plainfit.core import Floats
 from plainfit.design.plan import MOST_COLUMNS
 from plainfit.errors import listed
+from plainfit.fitting.record import Fit
 from plainfit.formula import Call, Column, columns_of, spell_number
 
 
 def with_labels(study: Study, finding: Finding) -> Finding:
     """Point out identifiers and codes that were given a slope."""
-    plan, block = study.fit.design.plan, study.scanner("check()").data.table.sample()
+    plan = study.fit.design.plan
     for node in plan.variables:
         if not isinstance(node, Column) or plan.types[node.name].kind != "number":
             continue
-        name, values = node.name, _present(block, node.name)
+        if not oddities.is_named_as_label(node.name):
+            continue
+        name, values = node.name, _present(plot_sample(study).block, node.name)
         identifier = oddities.is_identifier(name, values)
         if not (identifier or oddities.is_code(name, values)):
             continue
         kind = "an identifier" if identifier else "a code"
         words = f"{name} looks like {kind}, so a slope for it has no meaning."
-        if identifier or _too_many_levels(study, name):
+        if identifier or _too_many_levels(study.fit, values):
             terms = [t for t in plan.terms.terms if any(name in columns_of(each) for each in t)]
             advice = Advice(f"Leave {name} out", "formula", remedies.dropping(plan, terms))
         else:
@@ -40,14 +44,14 @@ def with_labels(study: Study, finding: Finding) -> Finding:
     return finding
 
 
-def with_placeholders(study: Study, finding: Finding) -> Finding:
+def with_placeholders(study: Study, sums: Diagnostics, finding: Finding) -> Finding:
     """Point out a pile of rows at one end of the response, such as sales at a price of 0."""
     plan = study.fit.design.plan
     names = columns_of(plan.terms.response)
-    # In many rows such a pile always shows in the residuals, so clean data is not read again.
-    if len(names) != 1 or (finding.verdict == "ok" and study.fit.sums.rows > SAMPLE_ROWS):
+    if len(names) != 1 or plan.types[names[0]].kind != "number":
         return finding
-    if plan.types[names[0]].kind != "number":
+    # Only a response with some value in many rows is worth reading again.
+    if study.fit.sums.rows > SAMPLE_ROWS and not oddities.may_have_spike(*sums.ties):
         return finding
     spike = oddities.spike(_present(plot_sample(study).block, names[0]))
     if spike is None:
@@ -62,9 +66,8 @@ def with_placeholders(study: Study, finding: Finding) -> Finding:
     return _with(finding, words, (advice, *finding.advice))
 
 
-def _too_many_levels(study: Study, name: str) -> bool:
+def _too_many_levels(fit: Fit, values: Floats) -> bool:
     """Whether the column may have more levels than a fit can take, judged from a sample."""
-    values, fit = _present(plot_sample(study).block, name), study.fit
     _, counts = np.unique(values, return_counts=True)
     # Chao's estimate of the levels that the sample missed.
     once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)

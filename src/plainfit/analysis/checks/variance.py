@@ -16,9 +16,9 @@ from plainfit.analysis.checks.error_change import ErrorChange, error_change
 from plainfit.analysis.checks.extras import REPEATED, Extras
 from plainfit.analysis.checks.finding import Advice, Finding, Verdict, obstacle, percent, unchecked
 from plainfit.analysis.diagnostics import ALPHA, ONE, POWERS, SQUARED, Diagnostics
-from plainfit.analysis.sandwich import robust_errors
+from plainfit.analysis.sandwich import robust_errors, without_noise
 from plainfit.analysis.standouts import numeric_columns
-from plainfit.analysis.study import Study
+from plainfit.analysis.study import StandardErrors, Study
 from plainfit.core import Floats
 from plainfit.fitting.record import Fit
 
@@ -53,7 +53,7 @@ def constant_variance(study: Study, sums: Diagnostics) -> Finding:
         return unchecked(_NAME, reason, *values)
     change = None
     if spread.evident or spread.at_both_ends:
-        change = error_change(study, robust_errors(study, "HC3"))
+        change = error_change(study, _hc3(study, sums))
     moved = change is not None and change.factor >= _LARGE_CHANGE
     if not (spread.evident or moved):
         return Finding(_NAME, "ok", "No clear sign that the spread varies.", *values)
@@ -70,6 +70,13 @@ def constant_variance(study: Study, sums: Diagnostics) -> Finding:
     if spread.evident and large and spread.grows_with_fit:
         advice += remedies.log_response(study, sums, "Logs often even out a spread that grows")
     return Finding(_NAME, result, size, *values, advice, (change.term,) if change else ())
+
+
+def _hc3(study: Study, sums: Diagnostics) -> StandardErrors:
+    """Rows with leverage 1, and many levels, take a pass of their own."""
+    if sums.hc3 is None or sums.standouts.pinned:
+        return robust_errors(study, "HC3")
+    return without_noise(study.fit, StandardErrors("HC3", sums.hc3, study.fit.df_residual))
 
 
 def _size(spread: _Spread, change: ErrorChange | None, moved: bool) -> str:
