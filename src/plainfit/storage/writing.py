@@ -1,29 +1,37 @@
 """A study as the sections of a model file."""
 
+import re
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from plainfit.analysis.calibration import Calibration
-from plainfit.analysis.profile import Profile, formula_columns, profile
+from plainfit.analysis.profile import Profile, profile
 from plainfit.analysis.spreads import Spread
 from plainfit.analysis.study import StandardErrors, Study
 from plainfit.design.design import Design
+from plainfit.design.kinds import ORDERINGS, label_source
 from plainfit.design.plan import Plan
 from plainfit.fitting.record import Fit, Sums
-from plainfit.formula import columns_of, label
+from plainfit.formula import Call, Column, label, walk
 from plainfit.storage.fields import matrix, number, numbers
 from plainfit.storage.whitener import whitener_record
 
 Record = dict[str, Any]
+
+# Notes that name columns which the model does not use are saved without those names.
+_PRIVATE = (
+    (r"(The dot leaves out ).*(: [^:]*)", r"\1some columns\2"),
+    (r"(The columns of .*? differ): .*(\. Columns are matched by name\.)", r"\1\2"),
+)
 
 
 def sections_of(study: Study) -> Record:
     fit = study.fit
     return {
         "call": _call(fit),
-        "notes": [_without_folders(note, fit) for note in fit.notes],
+        "notes": [_shareable(note, fit) for note in fit.notes],
         "design": _design(fit.design),
         "sums": _sums(fit.sums),
         "solution": _solution(fit),
@@ -48,12 +56,15 @@ def feature_names(plan: Plan) -> tuple[str, ...]:
     )
 
 
-def _without_folders(text: str, fit: Fit) -> str:
-    """Files that share a name are told apart by their paths, which are nobody else's business."""
+def _shareable(note: str, fit: Fit) -> str:
+    for pattern, kept in _PRIVATE:
+        if found := re.fullmatch(pattern, note, re.DOTALL):
+            note = found.expand(kept)
+    # Files that share a name are told apart by their paths, which are nobody else's business.
     for folder in PurePath(fit.source_name).parents:
         if folder.name:
-            text = text.replace(str(folder / "_")[:-1], "")
-    return text
+            note = note.replace(str(folder / "_")[:-1], "")
+    return note
 
 
 def _call(fit: Fit) -> Record:
@@ -67,10 +78,18 @@ def _call(fit: Fit) -> Record:
     }
 
 
+def _compared_by_order(plan: Plan) -> set[str]:
+    """Only these need their declared levels, which elsewhere may be a list of every customer."""
+    terms = plan.terms
+    nodes = (terms.response, *plan.variables, *plan.factors, *terms.offsets, plan.where)
+    calls = (part for node in filter(None, nodes) for part in walk(node) if isinstance(part, Call))
+    sides = (side for call in calls if call.function in ORDERINGS for side in call.arguments)
+    return {source.name for side in sides if isinstance(source := label_source(side), Column)}
+
+
 def _design(design: Design) -> Record:
     plan, shifts = design.plan, design.shifts
-    # The declared levels of a cluster, or of a column that the formula takes out, may be names.
-    ordered = {*formula_columns(plan), *(() if plan.where is None else columns_of(plan.where))}
+    ordered = _compared_by_order(plan)
     return {
         "terms": design.layout.names,
         "columns": [
@@ -140,7 +159,7 @@ def _errors(errors: StandardErrors, fit: Fit) -> Record:
         "cluster": errors.cluster,
         "clusters": int(errors.clusters),
         "undefined": [int(column) for column in errors.undefined],
-        "notes": [_without_folders(note, fit) for note in errors.notes],
+        "notes": [_shareable(note, fit) for note in errors.notes],
         "middle": matrix(errors.middle),
     }
 
