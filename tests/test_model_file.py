@@ -7,6 +7,7 @@ import json
 import operator
 import os
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -19,6 +20,8 @@ import plainfit
 from plainfit import PlainfitError, storage
 from plainfit.analysis.profile import profile
 from plainfit.files import atomic_write
+from plainfit.render.explanation import explained
+from plainfit.serve import create_app
 
 RELEASED = Path(__file__).parent / "model_files"
 AMES = plainfit.example("ames")
@@ -88,7 +91,7 @@ def test_many_levels_take_little_room():
     assert_same(model, plainfit.load("model.json"), table)
 
 
-@pytest.mark.parametrize("name", ["least_squares", "quantile", "many_levels"])
+@pytest.mark.parametrize("name", ["least_squares", "quantile", "many_levels", "no_profile"])
 def test_files_of_version_1_still_open(name):
     """These files were released. They are never written again."""
     expected = json.loads((RELEASED / "expected.json").read_text())[name]
@@ -116,6 +119,57 @@ def test_the_file_holds_no_row_no_folder_and_nothing_unused():
     assert not any(word in plain for word in ("private", "owner", "Owner", "firm", "215000"))
     assert "Owner" not in text
     assert len(pickle.dumps(plainfit.fit("price ~ area", pl.concat([table] * 20)))) < 16_000
+
+
+def test_notes_are_saved_without_the_names_of_unused_columns():
+    rows = [f"{row},{row * row % 7},Name {row}" for row in range(12)]
+    Path("a.csv").write_text("\n".join(["x,y,patient", *rows]))
+    Path("b.csv").write_text("x,y\n1,3\n2,5\n")
+    for formula, files, kept in [
+        ("y ~ .", "a.csv", "The dot leaves out some columns: text that differs"),
+        ("y ~ x", ["a.csv", "b.csv"], "The columns of a.csv and b.csv differ. "),
+    ]:
+        model = plainfit.fit(formula, files)
+        model.save("model.json")
+        assert "patient" in str(model) and "patient" not in Path("model.json").read_text()
+        assert any(note.startswith(kept) for note in plainfit.load("model.json").notes)
+
+
+def test_declared_levels_are_saved_only_where_their_order_is_compared():
+    owners = [f"Owner {row}" for row in range(8)]
+    table = pl.DataFrame(
+        {
+            "y": [3, 5, 4, 8, 9, 12, 11, 15],
+            "size": pl.Series(["S", "M", "L", "XL"] * 2, dtype=pl.Enum(["S", "M", "L", "XL"])),
+            "owner": pl.Series(owners, dtype=pl.Enum(owners)),
+        }
+    )
+    plainfit.fit('y ~ I(size > "M")', table, where='not contains(owner, "9")').save("model.json")
+    assert "Owner" not in Path("model.json").read_text()
+    found = plainfit.load("model.json").predict({"size": ["S", "L"]})
+    assert found["prediction"].to_list() == approx([29 / 4, 38 / 4])
+
+
+def test_only_a_model_of_plain_numbers_may_lack_a_profile():
+    record = json.loads((RELEASED / "version_1_quantile.json").read_text()) | {"profile": None}
+    del record["sha256"]
+    with pytest.raises(PlainfitError, match="its field profile"):
+        storage.loads(json.dumps(record | {"sha256": storage.checksum(record)}))
+
+
+def test_a_model_without_a_profile_explains_itself_from_its_sums():
+    model = plainfit.load(RELEASED / "version_1_no_profile.json")
+    whole = plainfit.fit("price ~ area + bedrooms + quality + year_built", AMES)
+    ours, theirs = (explained(each._study) for each in (model, whole))
+    assert [p.sentence.replace(" in y ", " in price ") for p in ours.passages] == [
+        p.sentence for p in theirs.passages
+    ]
+    assert "cannot say which values lie outside" in ours.cautions[-1]
+    with pytest.raises(PlainfitError, match=r"no leave-one-out error.*\n.*score\(data\)"):
+        model.score()
+    page = create_app(RELEASED / "version_1_no_profile.json").test_client().get("/")
+    assert page.status_code == 200 and "of such cases lie between" in page.text
+    assert not re.search(r"\b(inf|nan)\b", page.text, re.IGNORECASE)
 
 
 def test_rows_can_be_attached_again_if_they_are_the_same():

@@ -82,6 +82,11 @@ def test_a_logged_response_comes_back_as_a_median_or_a_smeared_mean():
     assert ranges(model, "confidence", mean=True)[0] == smeared
 
 
+def test_an_end_that_overflows_is_null_and_says_so():
+    row = one("log(y) ~ x", {"x": 3000})
+    assert row["prediction"] > 1e280 and row["high"] is None and "An end of the" in row["note"]
+
+
 def test_a_square_root_comes_back_and_never_turns_up_again_below_zero():
     model = plainfit.fit("sqrt(y) ~ x", DATA)
     assert ranges(model, "prediction")[0] == close(4.89364477274, 3.0230032713, 7.21265251174)
@@ -258,6 +263,9 @@ def test_neither_blocks_nor_company_change_a_row(monkeypatch):
         "I(-log(price)) ~ 0 + area + building_type + lot_area + pool",
         "sqrt(price) ~ 0 + area",
         "price ~ area * building_type",
+        "price ~ poly(area, 2) + log(lot_area) * bedrooms + I(year_built > 1990) + pool",
+        "price ~ area:bedrooms + I(area^2) + I(area / bedrooms^0.5 > 900) + building_type:pool",
+        "price ~ I(1 / (area - 1500.5)) + center(year_built):building_type",
     ],
 )
 def test_a_dict_of_single_values_gives_the_bits_of_a_table_of_one_row(formula):
@@ -265,6 +273,7 @@ def test_a_dict_of_single_values_gives_the_bits_of_a_table_of_one_row(formula):
     model = plainfit.fit(formula, ames[:2000])
     rows = ames[2000::40].to_dicts()
     odd = [{"area": 3500, "bedrooms": 0}, {"area": 9e3}, {"area": None}, {"neighborhood": " NAmes"}]
+    odd += [{"area": 1500.5}, {"building_type": None}, {"pool": 1}]
     for row in (*rows, *(rows[0] | change for change in odd)):
         assert model.predict(row, mean=True).equals(model.predict([row], mean=True))
 
@@ -276,6 +285,7 @@ def test_a_dict_of_single_values_gives_the_bits_of_a_table_of_one_row(formula):
         ({"x": "tall"}, {}, "'tall'.*needs a number"),
         (np.ones((1, 1)), {}, "no column names"),
         ({"x": 1}, {"level": 95}, "between 0 and 1"),
+        ({"x": 1}, {"mean": "no"}, "True or False"),
         ({"x": 1}, {"interval": "wide"}, "'calibrated'"),
     ],
 )

@@ -112,6 +112,12 @@ def test_comparables_say_how_many_tie():
     assert "236 0.00 83000 2 Edwards" in text
 
 
+def test_comparables_read_the_same_distance_only_where_they_tie():
+    model = plainfit.fit("y ~ x", {"x": [0, 1, 2, 4000], "y": [1, 3, 2, 9]})
+    text = " ".join(str(comparables(model._study, {"x": 0}, 3, None)).split())
+    assert "1 0.0000 1 0 2 0.0005 3 1 3 0.0010 2 2" in text
+
+
 @pytest.mark.parametrize(
     ("new", "options", "words"),
     [

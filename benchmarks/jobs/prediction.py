@@ -117,7 +117,7 @@ JOBS = [
     ),
     Job(
         "predict-one-interaction",
-        "The same with an interaction, which takes the general route",
+        "The same with an interaction",
         partial(one_row, "y ~ x1 * x2 + town"),
         [Target(10, "statsmodels", ["statsmodels formula"])],
     ),

@@ -77,7 +77,11 @@ class Notes:
         if self._rows == 1:
             return pl.Series("note", [self._texts[self._codes[0]]], dtype=pl.String)
         texts = pl.Series("note", [None, *self._texts[1:]], dtype=pl.String)
-        return texts.gather(pl.Series(self._codes))
+        noted = np.flatnonzero(self._codes != 0)
+        if len(noted) > self._rows // 10:
+            return texts.gather(self._codes)
+        blank = _NO_NOTE.new_from_index(0, self._rows)
+        return blank.scatter(noted, texts.gather(self._codes[noted]))
 
     def _coded(self) -> NDArray[np.uint32]:
         if self._codes is None:

@@ -15,8 +15,6 @@ from plainfit.fitting.record import Fit
 
 _NEGLIGIBLE = 1e-13
 _SIDES = np.array([[-1.0], [1.0]])
-# Up to here, writing out a few rows' dummies costs less than the calls that avoid it.
-_FEW_ROWS, _FEW_COLUMNS = 16, 200
 
 
 def algebra_with(fit: Fit, whitener: Floats) -> RowAlgebra:
@@ -32,19 +30,26 @@ def algebra_with(fit: Fit, whitener: Floats) -> RowAlgebra:
 class Projection:
     """Each row's shifted fit, and its variance over sigma squared, from one product."""
 
+    # Up to here, writing out a few rows' dummies costs less than the calls that avoid it.
+    FEW_ROWS, FEW_COLUMNS = 16, 200
+
     def __init__(self, fit: Fit) -> None:
         self._algebra = algebra = algebra_with(fit, fit.solution.whitener)
         self._both = np.vstack([algebra.shifted, algebra.whitener.T]).copy(order="C").T
         self._in_full = None
-        if fit.design.layout.width <= _FEW_COLUMNS:
+        if fit.design.layout.width <= self.FEW_COLUMNS:
             self._in_full = np.vstack([algebra.shifted, fit.solution.whitener.T]).copy(order="C")
 
     def of(self, matrix: Matrix) -> tuple[Floats, Floats]:
-        if self._in_full is not None and matrix.rows <= _FEW_ROWS:
-            both = self._in_full @ (matrix.to_dense() if matrix.coded else matrix.dense)
-            return both[0], np.vecdot(whitened := both[1:].T, whitened)
+        if self._in_full is not None and matrix.rows <= self.FEW_ROWS:
+            return self.of_dense(matrix.to_dense() if matrix.coded else matrix.dense)
         both = matrix.times(self._both)
         return both[0], self._algebra.variance(matrix, both[1:])
+
+    def of_dense(self, columns: Floats) -> tuple[Floats, Floats]:
+        assert self._in_full is not None
+        both = self._in_full @ columns
+        return both[0], np.vecdot(whitened := both[1:].T, whitened)
 
 
 class Intervals:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from plainfit.analysis.nearest import Nearest, Scale, ranks, squared_distances
 from plainfit.analysis.new_rows import open_new, source_of
-from plainfit.analysis.profile import predictor_columns
+from plainfit.analysis.profile import predictor_columns, spreads_from_sums
 from plainfit.analysis.response import response_of
 from plainfit.analysis.spreads import Spread
 from plainfit.analysis.study import Study
@@ -26,7 +26,7 @@ from plainfit.design.selection import taken
 from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows, Scanner
-from plainfit.formula import Column, Node, missing_column, parse
+from plainfit.formula import Node, missing_column, parse
 from plainfit.passes.dataset import Dataset
 
 # Each new row is compared with every training row.
@@ -174,16 +174,10 @@ def _scales(study: Study, scanner: Scanner, names: tuple[str, ...]) -> list[Scal
 
 def _known_sds(fit: Fit) -> dict[str, float]:
     """Those that the fit's sums give with no further pass: of centred, unweighted, plain terms."""
-    plan, layout, sums = fit.design.plan, fit.design.layout, fit.sums
-    if plan.specification.weights is not None or not plan.terms.intercept or sums.rows < 2:
+    plan = fit.design.plan
+    if plan.specification.weights is not None or not plan.terms.intercept:
         return {}
-    variances = (sums.squares - sums.totals**2 / sums.rows) / (sums.rows - 1)
-    places = {layout.columns[at].monomial: at for at in layout.dense_columns.tolist()}
-    return {
-        atom.node.name: max(float(variances[places[plain]]), 0.0) ** 0.5
-        for number, atom in enumerate(plan.atoms)
-        if isinstance(atom.node, Column) and (plain := ((number, 1),)) in places
-    }
+    return {name: spread.sd for name, spread in spreads_from_sums(fit).items()}
 
 
 def _spreads(names: tuple[str, ...], rows: Rows) -> list[Spread]:

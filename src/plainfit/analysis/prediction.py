@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from math import isfinite
+from math import isfinite, isnan
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -54,6 +54,8 @@ class Options:
             raise PlainfitError(
                 f"level is {self.level!r}, but must lie between 0 and 1, such as 0.95."
             )
+        if not isinstance(self.mean, bool | np.bool_):
+            raise PlainfitError(f"mean is {self.mean!r}, but must be True or False.")
         if self.interval == "prediction":
             study.require_least_squares("The textbook prediction interval")
         if self.mean:
@@ -110,7 +112,8 @@ class Predictor:
         self._optional += filter(None, [self._weights])
         self._projection = Projection(fit)
         self._intervals = Intervals(study, found.calibration)
-        self._shortcut = Shortcut.of(fit, found) if self._calibrated else None
+        is_simple = self._calibrated and Shortcut.suits(fit)
+        self._shortcut = Shortcut(fit, found, self._projection) if is_simple else None
         self._inputs = Inputs(fit.design, found)
         self._estimability = Estimability.of(fit)
         self._rarity = rarities(fit)
@@ -134,10 +137,10 @@ class Predictor:
     def _by_shortcut(
         self, options: Options, new: dict[str, Any]
     ) -> tuple[Floats, Floats, Floats] | None:
-        if self._shortcut is None or (projected := self._shortcut.project(new)) is None:
-            return None
-        fitted, variance = projected
         with np.errstate(all="ignore"):
+            if self._shortcut is None or (projected := self._shortcut.project(new)) is None:
+                return None
+            fitted, variance = projected
             ends = self._intervals.calibrated(options.level, fitted, np.sqrt(variance + 1.0))
             prediction, ends = self._in_own_units(fitted, options.mean), self.response.undo(ends)
         limits = self._outcome_limits[bool(options.mean)]
@@ -265,6 +268,8 @@ class Predictor:
             spare = self.fit.df_residual > 0
             cause = "for this row" if spare else "since no rows were left to measure error with"
             found.notes.add(answered & np.isnan(found.low), f"There is no range {cause}.")
+            endless = np.isfinite(found.prediction) & (np.isinf(found.low) | np.isinf(found.high))
+            found.notes.add(endless, "An end of the range is too large to work with.")
         found.notes.add(np.isinf(found.prediction), "The prediction is too large to work with.")
         prediction, low, high = (np.where(np.isinf(each), np.nan, each) for each in found[:3])
         return found._replace(prediction=prediction, low=low, high=high)
@@ -285,6 +290,9 @@ def _table(prediction: Floats, low: Floats, high: Floats, notes: Notes) -> pl.Da
 
 
 def _series(name: str, values: Floats) -> pl.Series:
+    if len(values) == 1:
+        # Polars takes one value from a list in half the time.
+        return pl.Series(name, [None if isnan(value := values.item()) else value], pl.Float64)
     return pl.Series(name, values, nan_to_null=not _all_finite(values))
 
 

@@ -13,7 +13,7 @@ from plainfit.analysis.coefficients import residual_variance
 from plainfit.analysis.leverage import RowAlgebra, is_full
 from plainfit.analysis.novelty import largest, novelty, outliers_among, rarities
 from plainfit.analysis.response import Response, response_of
-from plainfit.analysis.scatter import Axis, Scatter
+from plainfit.analysis.scatter import Axis, Grid, Scatter, needs_grid
 from plainfit.analysis.spreads import Misses, Spread
 from plainfit.analysis.study import Study
 from plainfit.blocks import Codes
@@ -21,6 +21,7 @@ from plainfit.core import Floats
 from plainfit.design.expressions import evaluate
 from plainfit.design.plan import Plan
 from plainfit.design.selection import taken
+from plainfit.design.shifts import features_of
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows
 from plainfit.formula import Column, Node, columns_of
@@ -29,6 +30,8 @@ from plainfit.formula import Column, Node, columns_of
 SCORED_LEVEL = 0.95
 # Text that is only searched or compared may be free text, which is not for a model file to keep.
 _MOST_LABELS = 50
+# A variance below this share of the mean square is rounding.
+_CANCELLED = 1e-14
 
 
 @dataclass(frozen=True)
@@ -63,15 +66,17 @@ def profile(study: Study) -> Profile:
 
 
 def profile_for_predicting(study: Study) -> Profile:
-    """Where there is no profile, one that knows of no limits and gives the textbook range."""
+    """Where there is no profile, what the sums tell: no limits, and the textbook range."""
     if study.has_profile:
         return profile(study)
     fit, plan = study.fit, study.fit.design.plan
     unknown = Spread(fit.sums.rows, -inf, inf, whole=False)
+    known = spreads_from_sums(fit)
+    numbers = {name: known.get(name, unknown) for name in formula_columns(plan)}
     return Profile(
-        numbers=dict.fromkeys(formula_columns(plan), unknown),
+        numbers=numbers,
         categories={},
-        atoms=(unknown,) * len(plan.atoms),
+        atoms=tuple(numbers[columns_of(atom.node)[0]] for atom in plan.atoms),
         factors=(),
         response=unknown,
         outcome=unknown,
@@ -81,6 +86,24 @@ def profile_for_predicting(study: Study) -> Profile:
         novelty=np.array([inf]),
         calibration=_calibrated(fit, np.empty(0), np.empty(0))[0],
     )
+
+
+def spreads_from_sums(fit: Fit) -> dict[str, Spread]:
+    """Of the columns that are terms as they stand: weighted, and with no known limits."""
+    design, sums, found = fit.design, fit.sums, {}
+    plan = design.plan
+    zeros = features_of(plan, design.shifts, [np.zeros(())] * len(plan.atoms))[()]
+    places = design.layout.dense_columns[int(plan.terms.intercept) :].tolist()
+    for at, recipe, (_, shift) in zip(places, plan.recipes[()], zeros, strict=True):
+        node = plan.atoms[recipe.monomial[0][0]].node
+        if recipe.degree == 1 and isinstance(node, Column):
+            offset, square = (float(each[at]) / sums.weight for each in (sums.totals, sums.squares))
+            mean, variance = shift + offset, square - offset * offset
+            if variance > _CANCELLED * square:
+                found[node.name] = Spread(sums.rows, -inf, inf, mean, variance * sums.rows, False)
+            else:
+                found[node.name] = Spread(sums.rows, mean, mean, mean, 0.0, False)
+    return found
 
 
 def predictor_columns(plan: Plan) -> tuple[str, ...]:
@@ -99,7 +122,7 @@ class _Job:
     response: Response
     rarity: dict[int, Floats]
     outliers: int
-    axes: tuple[Axis, Axis]
+    grid: Grid | None
     numbers: tuple[Node, ...]
     texts: tuple[str, ...]
     """The category columns that are not factors as they stand."""
@@ -127,7 +150,7 @@ def _computed(study: Study) -> Profile:
         response_of(plan.terms.response),
         rarities(fit),
         outliers_among(fit.sums.rows),
-        _axes(study),
+        _grid(study) if needs_grid(fit.sums.rows) else None,
         tuple(map(Column, numbers)),
         tuple(texts),
     )
@@ -154,7 +177,7 @@ def _computed(study: Study) -> Profile:
     )
 
 
-def _axes(study: Study) -> tuple[Axis, Axis]:
+def _grid(study: Study) -> Grid:
     fit = study.fit
     mean = float(fit.sums.totals[-1]) / fit.sums.weight
     spread = sqrt(max(float(fit.sums.squares[-1]) / fit.sums.weight - mean * mean, 0.0))
@@ -186,7 +209,7 @@ def _part(job: _Job, rows: Rows) -> _Part:
         written = np.asarray(selection.response, dtype=np.float64)
         outcome = _values(response.outcome, rows) if response.curve else written
         left_out = response.undo(written - residuals / (1 - leverage))
-        points = np.array([fitted, residuals * np.sqrt(weights / (1 - leverage))])
+        scaled = residuals * np.sqrt(weights / (1 - leverage))
         return _Part(
             _spreads(job, rows, outcome),
             [
@@ -197,7 +220,7 @@ def _part(job: _Job, rows: Rows) -> _Part:
             Misses.of(left_out[usable], outcome[usable]),
             float((response.smeared(residuals) * weights).sum()) if response.curve else 0.0,
             largest(novelty(variance, rows.levels, job.rarity), job.outliers),
-            Scatter(job.axes, (points[:, usable],)),
+            Scatter.of(job.grid, fitted[usable], scaled[usable]),
         )
 
 

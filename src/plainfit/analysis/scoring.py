@@ -70,6 +70,11 @@ def score(study: Study, data: Any = None, where: str | None = None) -> Score:
             "A quantile fit has no leave-one-out error, short of a fit for every row.\n"
             "Score it on rows that it was not fitted to: model.score(data)."
         )
+    if not study.has_profile:
+        raise PlainfitError(
+            "An estimator's model kept no rows, so it has no leave-one-out error.\n"
+            "Score it on a table: model.score(data)."
+        )
     found = profile(study)
     return _score(found.leave_one_out, found.coverage)
 

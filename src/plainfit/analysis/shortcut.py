@@ -1,93 +1,87 @@
-"""One ordinary row of a model whose terms are plain columns, without the machinery for blocks.
+"""One ordinary row, with Python's numbers in place of arrays of one value.
 
-For one row nearly all of the time goes on calls. This does the same arithmetic in few of them, and
-leaves any row that would need a note to the general route.
+For one row nearly all of the time goes on calls. This puts the design's own features and levels
+in their columns with few of them, and leaves any row that would need a note to the general route.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
+from plainfit.analysis.intervals import Projection
 from plainfit.analysis.novelty import rarities
-from plainfit.analysis.profile import Profile
+from plainfit.analysis.profile import Profile, predictor_columns
+from plainfit.blocks import Block
 from plainfit.core import Floats
-from plainfit.design.shifts import centres_by_feature
+from plainfit.design.expressions import evaluate
+from plainfit.design.selection import atoms_of
+from plainfit.design.shifts import features_of
 from plainfit.fitting.record import Fit
-from plainfit.formula import Column
-
-_MOST_COLUMNS = 200
+from plainfit.formula import Column, Node, columns_of
 
 
-@dataclass(frozen=True)
 class Shortcut:
-    start: Floats
-    """A row of the model's columns, and a spare place for a baseline level."""
-    numbers: Mapping[str, tuple[int, float, float, float]]
-    """Each one's column, shift, and least and greatest value."""
-    levels: Mapping[str, Mapping[str, tuple[int, float]]]
-    """Each level's column and rarity."""
-    weights: Floats
-    """The shifted coefficients above the whitener's columns."""
-    shift: float
-    most_novel: float
+    def __init__(self, fit: Fit, profile: Profile, projection: Projection) -> None:
+        self._design = design = fit.design
+        plan, self._projection = design.plan, projection
+        self._limits = [
+            (name, profile.numbers[name].min, profile.numbers[name].max)
+            for name in predictor_columns(plan)
+            if name in profile.numbers
+        ]
+        self._levels = [
+            (columns_of(node)[0], {level: at for at, level in enumerate(levels)})
+            for node, levels in zip(plan.factors, design.levels, strict=True)
+        ]
+        self._rarity = [(factor, parts.tolist()) for factor, parts in rarities(fit).items()]
+        self._most_novel = profile.novelty[0] if len(predictor_columns(plan)) > 1 else np.inf
+        self._dense = design.layout.dense_columns[int(plan.terms.intercept) :].tolist()
+        # The spare last place takes the baseline levels.
+        self._start = np.zeros(design.layout.width + 1)
+        self._start[: int(plan.terms.intercept)] = 1.0
 
-    @classmethod
-    def of(cls, fit: Fit, profile: Profile) -> "Shortcut | None":
-        if not _is_plain(fit):
-            return None
-        design, layout, plan = fit.design, fit.design.layout, fit.design.plan
-        numbers, levels, rarity = {}, {}, rarities(fit)
-        centres = centres_by_feature(plan, design.shifts)[()]
-        for feature, recipe in enumerate(plan.recipes[()], 1):
-            ((atom, _),) = recipe.monomial
-            node, spread = plan.atoms[atom].node, profile.atoms[atom]
-            assert isinstance(node, Column)
-            shift = design.shifts.atoms[atom] if recipe.shifted else centres[feature]
-            numbers[node.name] = (layout.places[(), feature][0], shift, spread.min, spread.max)
-        for factor, node in enumerate(plan.factors):
-            assert isinstance(node, Column)
-            places = zip(
-                layout.lookups[(factor,), 0].tolist(), rarity[factor].tolist(), strict=False
-            )
-            levels[node.name] = dict(zip(design.levels[factor], places, strict=True))
-        start = np.zeros((layout.width + 1, 1))
-        start[: int(plan.terms.intercept)] = 1.0
-        weights = np.vstack([fit.solution.shifted, fit.solution.whitener.T]).copy(order="C")
-        return cls(start, numbers, levels, weights, design.shifts.response, profile.novelty[0])
+    @staticmethod
+    def suits(fit: Fit) -> bool:
+        plan = fit.design.plan
+        kinds = {name: type_.kind for name, type_ in plan.types.items()}
+        return (
+            all(kinds[name] == "number" for node in plan.variables for name in columns_of(node))
+            and all(isinstance(node, Column) for node in plan.factors)
+            and not (plan.terms.offsets or plan.where or plan.specification.weights)
+            and fit.solution.rank == fit.design.layout.width <= Projection.FEW_COLUMNS
+        )
 
     def project(self, new: dict[str, Any]) -> tuple[Floats, Floats] | None:
         """The fitted value, and its variance over sigma squared."""
-        row, rarity = self.start.copy(), 0.0
-        for name, (column, shift, least, greatest) in self.numbers.items():
+        for name, least, greatest in self._limits:
             value = new.get(name)
             if not ((type(value) is float or type(value) is int) and least <= value <= greatest):
                 return None
-            row[column, 0] = value - shift
-        for name, levels in self.levels.items():
-            value = new.get(name)
-            if type(value) is not str or value not in levels:
-                return None
-            column, own_rarity = levels[value]
-            row[column, 0] = 1.0
-            rarity += own_rarity
-        both = self.weights @ row[:-1]
-        whitened = both[1:].T
-        variance = np.vecdot(whitened, whitened)
-        if len(self.numbers) + len(self.levels) > 1 and variance[0] - rarity > self.most_novel:
+        levels = [places.get(new.get(name, ""), -1) for name, places in self._levels]
+        if -1 in levels:
             return None
-        return both[0] + self.shift, variance
+        shifted, variance = self._projection.of_dense(self._row(new, levels))
+        novelty = variance.item()
+        for factor, parts in self._rarity:
+            novelty -= parts[levels[factor]]
+        if not (isfinite(novelty) and novelty <= self._most_novel):
+            return None
+        return shifted + self._design.shifts.response, variance
 
+    def _row(self, new: dict[str, Any], levels: list[int]) -> Floats:
+        design, plan, row = self._design, self._design.plan, self._start.copy()
+        atoms = atoms_of(plan, [self._value(node, new) for node in plan.variables])
+        groups: Any = features_of(plan, design.shifts, atoms)
+        for column, (value, shift) in zip(self._dense, groups[()], strict=True):
+            row[column] = value - shift
+        for (factors, feature), lookup in design.layout.lookups.items():
+            value, shift = groups[factors][feature - 1] if feature else (1.0, 0.0)
+            row[lookup[tuple([levels[factor] for factor in factors])]] = value - shift
+        return row[:-1, None]
 
-def _is_plain(fit: Fit) -> bool:
-    plan, width = fit.design.plan, fit.design.layout.width
-    nodes = [node for term in plan.terms.terms for node in term]
-    return (
-        len(nodes) == len(plan.terms.terms)
-        and all(isinstance(node, Column) for node in nodes)
-        and all(type_.kind in ("number", "category") for type_ in plan.types.values())
-        and all(len(levels) > 1 for levels in fit.design.levels)
-        and not (plan.terms.offsets or plan.where or plan.specification.weights)
-        and fit.solution.rank == width <= _MOST_COLUMNS
-    )
+    def _value(self, node: Node, new: dict[str, Any]) -> Any:
+        if isinstance(node, Column):
+            return float(new[node.name])
+        block = Block(1, {name: np.array([float(new[name])]) for name, _, _ in self._limits})
+        return np.asarray(evaluate(node, block, self._design.scope))[..., 0]

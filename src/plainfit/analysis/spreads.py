@@ -34,7 +34,7 @@ class Spread:
         mean = low if low == high else float(values.mean())
         apart = values - mean
         whole = low.is_integer() and high.is_integer() and bool((values == np.rint(values)).all())
-        return cls(len(values), low, high, mean, float(apart @ apart), whole)
+        return cls(len(values), low, high, mean, float(np.dot(apart, apart)), whole)
 
     def merge(self, other: "Spread") -> "Spread":
         if not (self.count and other.count):
@@ -71,7 +71,7 @@ class Misses:
     @classmethod
     def of(cls, predicted: Floats, actual: Floats) -> "Misses":
         misses = predicted - actual
-        sums = misses.sum(), np.abs(misses).sum(), misses @ misses
+        sums = misses.sum(), np.abs(misses).sum(), np.dot(misses, misses)
         return cls(Spread.of(actual), *map(float, sums))
 
     def merge(self, other: "Misses") -> "Misses":

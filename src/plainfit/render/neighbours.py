@@ -49,8 +49,9 @@ def _section(
         yield Paragraph(f"No row that the model used has a value for all of {listed(found.on)}.")
         return
     columns = [cells.get_column(name) for name in shown]
+    decimals = _decimals(set(measures["distance"]))
     rows = [
-        [str(row), numbers.fixed(distance), *map(_cell, values)]
+        [str(row), f"{distance:.{decimals}f}", *map(_cell, values)]
         for row, distance, *values in zip(
             measures["row"], measures["distance"], *columns, strict=True
         )
@@ -61,11 +62,18 @@ def _section(
     in_table = int((measures["distance"] == distance).sum())
     if tied > in_table:
         low, median, high = map(numbers.number, quartiles)
-        how = "match exactly" if distance == 0 else f"tie at distance {numbers.fixed(distance)}"
+        how = "match exactly" if distance == 0 else f"tie at distance {distance:.{decimals}f}"
         yield Paragraph(
             f"{counted(tied, 'row')} {how}; the table has the first {in_table:,}. Their median "
             f"{label(found.outcome)} is {median}, and the middle half lie from {low} to {high}."
         )
+
+
+def _decimals(distances: set[float]) -> int:
+    """Enough that only ties read the same, and only an exact match reads as zero."""
+    values = distances | {0.0}
+    apart = (n for n in range(2, 6) if len({round(value, n) for value in values}) == len(values))
+    return next(apart, 6)
 
 
 def _cell(value: Any) -> str:

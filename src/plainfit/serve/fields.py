@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from plainfit.analysis.explanation.inputs import round_value
-from plainfit.analysis.profile import predictor_columns, profile
+from plainfit.analysis.profile import predictor_columns, profile_for_predicting
 from plainfit.analysis.spreads import Spread
 from plainfit.analysis.study import Study
 from plainfit.design.dates import days_of, iso_labels
@@ -68,7 +68,7 @@ def _field(study: Study, name: str, required: bool) -> Field:
         return Field(key, name, "select", commonest, "", tuple(levels), required)
     if kind == "category":
         return Field(key, name, "text", hint="Any text", required=required)
-    spread = profile(study).numbers[name]
+    spread = profile_for_predicting(study).numbers[name]
     if kind == "boolean":
         default = "true" if spread.mean > 0.5 else "false"
         return Field(key, name, "select", default, "", ("false", "true"), required)
@@ -79,13 +79,14 @@ def _field(study: Study, name: str, required: bool) -> Field:
         default, *ends = _moments(spread, (typical, spread.min, spread.max))
         control: Control = "date" if spread.whole else "datetime-local"
         return Field(key, name, control, default, _span(ends), required=required)
-    hint = _span(among(value, spread) for value in (spread.min, spread.max))
+    limits = (among(value, spread) for value in (spread.min, spread.max))
+    hint = _span(limits) if study.has_profile else ""
     return Field(key, name, "number", spell_number(typical), hint, required=required)
 
 
 def _levels(study: Study, name: str) -> Mapping[str, int]:
     """Of a category, or of any column that `C()` makes one. Empty for free text."""
-    design, found = study.fit.design, profile(study)
+    design, found = study.fit.design, profile_for_predicting(study)
     for factor, levels, counts in zip(
         design.plan.factors, design.levels, found.factors, strict=True
     ):

@@ -59,8 +59,8 @@ class Page:
         self.fields = fields_of(study)
         hint = "To see where it falls"
         self.actual = Field("actual", f"Actual {self.response}", "number", hint=hint)
-        ends = shown(study, self._outcome.min, self._outcome.min, self._outcome.max)
-        self.span = " to ".join(ends[1:])
+        least, most = self._outcome.min, self._outcome.max
+        self.span = " to ".join(shown(study, least, least, most)[1:]) if study.has_profile else ""
         self.explanation = explained(study)
 
     def filled(self, query: Mapping[str, str]) -> Filled:
@@ -95,7 +95,7 @@ class Page:
         if not case.low < case.high:
             return Answer(prediction, "", actual, notes, None)
         sentence = f"{percent(_OPTIONS.level)} of such cases lie between {low} and {high}."
-        return Answer(prediction, sentence, actual, notes, self._bar(case))
+        return Answer(prediction, sentence, actual, notes, self._bar(case) if self.span else None)
 
     def _bar(self, case: Case) -> Bar:
         values = (self._outcome.min, self._outcome.max, case.low, case.high, case.prediction)

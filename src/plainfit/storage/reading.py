@@ -19,7 +19,7 @@ from plainfit.design.selection import refuse_too_many_levels
 from plainfit.design.shifts import Shifts
 from plainfit.errors import PlainfitError
 from plainfit.fitting.record import Fit, Sums
-from plainfit.formula import label
+from plainfit.formula import Column, label
 from plainfit.storage.fields import Damaged, Fields
 from plainfit.storage.whitener import whitener_of
 from plainfit.storage.writing import atom_names, feature_names
@@ -51,6 +51,9 @@ def study_of(file: Fields) -> Study:
     study = Study(fit, None, None if errors is None else _errors(errors, solution))
     if (fields := file.optional("profile", file.section)) is not None:
         study.cache.get("profile", lambda: _profile(fields, design))
+    elif design.plan.factors or not all(isinstance(n, Column) for n in design.plan.variables):
+        # Only an estimator's model has none, and its terms are plain numbers.
+        raise file.wrong("profile")
     return study
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from plainfit.analysis.estimability import Estimability
 from plainfit.analysis.explanation.inputs import Input, Value, inputs_of
 from plainfit.analysis.intervals import Intervals, algebra_with
-from plainfit.analysis.profile import profile
+from plainfit.analysis.profile import profile_for_predicting
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block, Codes, Values
 from plainfit.core import Floats
@@ -47,14 +47,15 @@ def contrasts(study: Study) -> "Contrasts":
 class Contrasts:
     def __init__(self, study: Study) -> None:
         self.fit = fit = study.fit
-        self.inputs = inputs_of(fit.design, profile(study))
+        profile = profile_for_predicting(study)
+        self.inputs = inputs_of(fit.design, profile)
         self.columns = self._columns_of_inputs()
         kept = fit.solution.kept
         self.redundant = tuple(
             each for each, columns in self.columns.items() if columns and not kept[columns].any()
         )
         self._algebra = algebra_with(fit, fit.solution.whitener)
-        self._intervals = Intervals(study, profile(study).calibration)
+        self._intervals = Intervals(study, profile.calibration)
         # Without its redundant inputs the model is whole, and it is that model that is explained.
         dropped = [at for each in self.redundant for at in self.columns[each]]
         self._estimability = _estimability(fit, dropped, among=False)

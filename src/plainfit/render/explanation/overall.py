@@ -7,7 +7,7 @@ from plainfit.analysis.explanation.contrasts import LEVEL, Estimate
 from plainfit.analysis.explanation.inputs import Input
 from plainfit.analysis.explanation.intercept import Intercept, intercept, is_logged
 from plainfit.analysis.explanation.quality import correlation, misses
-from plainfit.analysis.profile import profile
+from plainfit.analysis.profile import profile_for_predicting
 from plainfit.analysis.statistics import QuantileStats, Stats, statistics
 from plainfit.analysis.study import Study
 from plainfit.design.design import Design
@@ -145,7 +145,7 @@ def _least_squares_fit(fit: Fit, stats: Stats, words: Wording) -> Iterator[str]:
 
 def _new_rows(study: Study, words: Wording) -> Iterator[str]:
     """Only where leaving a row out tells something new: in other units, or a larger miss."""
-    found, fit = profile(study), study.fit
+    found, fit = profile_for_predicting(study), study.fit
     left_out = found.leave_one_out.rmse
     is_larger = not fit.design.plan.specification.weights and left_out > 1.05 * misses(fit).model
     if isfinite(left_out) and (words.response.curve or is_larger):
@@ -180,7 +180,7 @@ def _quantile_fit(fit: Fit, stats: QuantileStats, words: Wording) -> str:
 
 def regression_to_the_mean(study: Study) -> str:
     """Empty unless the fit is a line in one numeric term."""
-    found, own = correlation(study.fit), profile(study)
+    found, own = correlation(study.fit), profile_for_predicting(study)
     if found is None or abs(found.r) < _LEAST_R or own.response.binary or own.atoms[0].binary:
         return ""
     size, written = share(abs(found.r), 2), Wording(study.fit).written
@@ -220,6 +220,8 @@ def cautions(study: Study, has_terms: bool, has_open_range: bool) -> list[str]:
             f"The model is of {words.written}, so what it says of {words.response.name} is about "
             "a typical row (the median), not the mean."
         )
+    if not study.has_profile:
+        found.append("The model kept no rows, so it cannot say which values lie outside the data.")
     for node in plan.terms.offsets:
         found.append(
             f"The offset, {label(node)}, is added as it stands, with no coefficient to fit."
