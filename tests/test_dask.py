@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -10,8 +11,10 @@ from dataclasses import asdict
 import dask
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
+from dask.callbacks import Callback
 from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
@@ -113,6 +116,81 @@ def test_a_dask_frame_needs_no_client(parts):
     same(plainfit.describe(frame, "y"), plainfit.describe(whole, "y"))
     with pytest.raises(PlainfitError, match="Did you mean 'firm'"):
         plainfit.fit("y ~ frm", frame)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "values"),
+    [
+        (
+            ["1.250", "2.500", "3.100"],
+            ["1.000,5", "7,25", "9"],
+            [1250, 2500, 3100, 1000.5, 7.25, 9],
+        ),
+        (
+            ["1,250", "2,500", "3,100"],
+            ["1,000.5", "7.25", "9"],
+            [1250, 2500, 3100, 1000.5, 7.25, 9],
+        ),
+        (
+            ["01/03/2020", "02/03/2020", "05/03/2020"],
+            ["13/03/2020", "20/03/2020", "09/03/2020"],
+            [1, 2, 5, 13, 20, 9],
+        ),
+        ([None] * 3, ["u", "v", "u"], [np.nan] * 3 + [0, 1, 0]),
+    ],
+)
+def test_text_means_one_thing_in_every_partition(client, first, second, values):
+    y = np.array([3.0, 5, 4, 8, 9, 12])
+    frame = dd.from_pandas(pd.DataFrame({"x": first + second, "y": y}), npartitions=2)
+    x = np.array(values, dtype=float)
+    slope = np.polyfit(x[x == x], y[x == x], 1)[0]
+    assert list(plainfit.fit("y ~ x", frame, client=client).coef.values())[1] == pytest.approx(
+        slope
+    )
+
+
+def test_partitions_that_disagree_on_the_order_of_dates_are_refused():
+    dates = ["13/03/2020", "14/03/2020", "15/03/2020", "03/16/2020", "03/17/2020", "03/18/2020"]
+    frame = dd.from_pandas(pd.DataFrame({"x": dates, "y": range(6)}), npartitions=2)
+    with pytest.raises(PlainfitError, match="'03/16/2020' in row 1 of partition 1"):
+        plainfit.fit("y ~ x", frame)
+
+
+def test_undeclared_levels_are_sorted_however_the_column_is_spelled():
+    table = pd.DataFrame({"Town": list("ccddaabb"), "y": [3.0, 5, 4, 8, 9, 12, 11, 15]})
+    frame = dd.from_pandas(table, npartitions=2).astype({"Town": "category"})
+    assert list(plainfit.fit("y ~ town", frame).coef.values()) == pytest.approx(
+        [10.5, 2.5, -6.5, -4.5]
+    )
+
+
+def test_a_closed_client_is_refused(client, parts):
+    frame = dd.from_pandas(parts[1].to_pandas(), npartitions=2)
+    with Client(client.scheduler.address, set_as_default=False) as brief:
+        model = plainfit.fit("y ~ x", frame, client=brief)
+    with pytest.raises(PlainfitError, match="is closed"):
+        model.check()
+    with pytest.raises(PlainfitError, match="is closed"):
+        model.with_std_errors("classical", cluster="firm")
+    with pytest.raises(PlainfitError, match="is closed"):
+        plainfit.fit("y ~ x", frame, client=brief)
+
+
+def test_a_partition_sends_under_a_byte_for_each_row():
+    rng, rows, sizes = np.random.default_rng(0), 200_000, []
+    table = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["x", "y"])
+    frame = dd.from_pandas(table.assign(firm=rng.integers(0, 9, rows)), npartitions=1)
+
+    def weigh(key, result, *_):
+        if str(key).startswith("_on_part"):
+            sizes.append(len(pickle.dumps(result)))
+
+    with Callback(posttask=weigh):
+        model = plainfit.fit("y ~ x", frame, cluster="firm")
+        model.check()
+        model.similar({"x": 1})
+    assert len(sizes) >= 4
+    assert max(sizes) < rows
 
 
 def test_a_late_cell_revises_a_column_on_the_workers(client, tmp_path):

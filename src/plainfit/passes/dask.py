@@ -1,7 +1,6 @@
 """Run a function over a table's parts on Dask. Workers read the parts; only results travel."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +15,7 @@ from plainfit.passes.blas import one_blas_thread
 from plainfit.passes.loop import Collect, Pass, merged
 from plainfit.passes.progress import Progress
 from plainfit.sources.base import Table
-from plainfit.sources.dask import PartitionedTable, import_dask
+from plainfit.sources.dask import PartitionedTable, import_dask, worded_failures
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -85,30 +84,26 @@ class DaskRunner:
     def _computed(
         self, wanted: Sequence[Delayed], leaves: Sequence[Delayed], progress: Progress
     ) -> list[Any]:
-        from distributed import KilledWorker, as_completed
-        from distributed.comm import CommClosedError
-
         client = self.client or _default_client()
-        if client is None:
-            return _computed_here(wanted, leaves, progress)
-        if client.status != "running":
-            raise PlainfitError(
-                "The Dask client that this model reads its rows through is closed.\n"
-                "Fit again with an open client. model.save, done beforehand, keeps the model."
-            )
-        futures = client.compute([*wanted, *(_task(itemgetter(0), leaf) for leaf in leaves)])
-        try:
-            for count in as_completed(futures[len(wanted) :], loop=client.loop):
-                progress.advance(count.result(), 1)
-            return list(client.gather(futures[: len(wanted)]))
-        except (KilledWorker, CommClosedError, CancelledError) as failure:
-            raise PlainfitError(
-                f"The Dask cluster could not finish: {failure}\n"
-                "Check that the scheduler is up, and look in the workers' logs."
-            ) from None
-        finally:
-            for future in futures:
-                future.release()
+        with worded_failures(client):
+            if client is None:
+                return _computed_here(wanted, leaves, progress)
+            return _computed_there(client, wanted, leaves, progress)
+
+
+def _computed_there(
+    client: Any, wanted: Sequence[Delayed], leaves: Sequence[Delayed], progress: Progress
+) -> list[Any]:
+    from distributed import as_completed
+
+    futures = client.compute([*wanted, *(_task(itemgetter(0), leaf) for leaf in leaves)])
+    try:
+        for count in as_completed(futures[len(wanted) :], loop=client.loop):
+            progress.advance(count.result(), 1)
+        return list(client.gather(futures[: len(wanted)]))
+    finally:
+        for future in futures:
+            future.release()
 
 
 def _default_client() -> Any:

@@ -1,15 +1,22 @@
 """Sources whose rows Dask's workers read: a Dask DataFrame, or files with a client."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from plainfit.blocks import Block, ColumnType
 from plainfit.errors import PlainfitError
-from plainfit.sources.base import MissingColumn, Request, Source, Table, settled
+from plainfit.sources.base import MissingColumn, Request, Source, Table
 from plainfit.sources.frames import frame_grid
-from plainfit.sources.source import FileSource, GridSource
+from plainfit.sources.labels import tidy
+from plainfit.sources.numerals import Style
+from plainfit.sources.rules import Rule, Setting, Tally, decide, kind_of, shown_style
+from plainfit.sources.source import DEFAULTS, FileSource, GridSource
+from plainfit.sources.table import GridTable
 
 _NAME = "the Dask frame"
 
@@ -25,8 +32,28 @@ def import_dask() -> Any:
     return dask
 
 
+@contextmanager
+def worded_failures(client: Any) -> Iterator[None]:
+    """Surrounds every computation, so that a lost cluster is a refusal."""
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    if client is not None and client.status != "running":
+        raise PlainfitError(
+            "The Dask client that the rows are read through is closed, or has lost its scheduler.\n"
+            "Fit again with an open client. model.save, done beforehand, keeps a model."
+        )
+    try:
+        yield
+    except (KilledWorker, CommClosedError, CancelledError) as failure:
+        raise PlainfitError(
+            f"The Dask cluster could not finish: {failure}\n"
+            "Check that the scheduler is up, and look in the workers' logs."
+        ) from None
+
+
 def is_dask_frame(data: Any) -> bool:
-    return hasattr(type(data), "__dask_graph__") and hasattr(data, "columns")
+    return hasattr(type(data), "__dask_graph__") and hasattr(data, "columns") and data.ndim == 2
 
 
 def with_client(source: Source, client: Any) -> Source:
@@ -56,7 +83,10 @@ class _OnCluster(Source):
 
 
 class DaskFrameSource(Source):
-    """The first partition with rows settles the columns' kinds, which the others are held to."""
+    """The first partition with rows settles the kinds of stored columns, and of plain labels.
+
+    Other text is tallied in every partition, so that 1.234 or 01/02/2020 means one thing in all.
+    """
 
     name, on_dask = _NAME, True
 
@@ -64,27 +94,113 @@ class DaskFrameSource(Source):
         self.frame, self.client = frame.copy(), client
 
     def open(self, request: Request) -> Table:
-        dask, frame = import_dask(), self.frame
-        header = tuple(map(str, frame.columns))
+        frame, header = self.frame, tuple(map(str, self.frame.columns))
         if not request.everything:
-            wanted = {name.strip().casefold() for name in request.names}
-            chosen = [name for name in frame.columns if str(name).strip().casefold() in wanted]
+            wanted = {tidy(name).casefold() for name in request.names}
+            chosen = [name for name in frame.columns if tidy(str(name)).casefold() in wanted]
             # With no column at all, a partition would not know its length.
             frame = frame[chosen or list(frame.columns[:1])]
-        partitions = frame.to_delayed()
-        compute = partial(dask.compute, scheduler=self.client)
-        for at, partition in enumerate(partitions):
-            (look,) = compute(dask.delayed(partial(_look, request=request))(partition, at=at))
+        partitions = _Partitions(frame.to_delayed(), self.client)
+        look = partitions.first_look(_Opener(request, {}), header)
+        types, text = dict(look.types), []
+        for name, position in look.positions.items():
+            if position >= len(frame.columns):
+                continue
+            column = frame[frame.columns[position]]
+            if column.dtype == "category":
+                # Each partition of such a column declares only the levels that it holds.
+                if not column.cat.known:
+                    types[name] = replace(types[name], levels=None)
+            elif column.dtype.kind in "OU" and types[name].kind != "category":
+                text.append(name)
+        rules = _rules(partitions, request, text) if text else {}
+        held = {name: kind for name, kind in types.items() if name not in rules}
+        opener = _Opener(replace(request, types={**request.types, **held}), rules)
+        types |= {name: rule.type for name, rule in rules.items()}
+        sample = (partitions.first_look(opener, header) if rules else look).sample
+        return PartitionedTable(partitions, opener, types, header, sample)
+
+
+class _Look(NamedTuple):
+    types: dict[str, ColumnType]
+    positions: dict[str, int]
+    sample: Block
+
+
+@dataclass(frozen=True)
+class _Opener:
+    """Opens a partition, on the worker that holds it."""
+
+    request: Request
+    rules: Mapping[str, Rule]
+
+    def table(self, partition: Any, at: int) -> GridTable:
+        grid = frame_grid(partition)
+        grid.name = f"partition {at} of {_NAME}"
+        table = GridSource(grid, find_totals=False).open(self.request)
+        assert isinstance(table, GridTable)
+        # A partition's own later rows must not revise the whole table.
+        rules = {name: rule._replace(final=True) for name, rule in table.rules.items()}
+        return replace(table, rules={**rules, **self.rules})
+
+    def look(self, partition: Any, at: int) -> _Look | MissingColumn:
+        try:
+            table = self.table(partition, at)
+        except MissingColumn as absent:
+            return absent
+        positions = {name: field.positions[0] for name, field in table.fields.items()}
+        return _Look(dict(table.types), positions, table.sample())
+
+    def tallies(self, names: Sequence[str], partition: Any, at: int) -> list[Tally]:
+        table = self.table(partition, at)
+        reading, fields = table.reading, [table.fields[name] for name in names]
+        tallies: list[Tally] = [Counter() for _ in names]
+        for load in reading.grids[0].chunks([field.positions[0] for field in fields]):
+            chunk = load()
+            for tally, field in zip(tallies, fields, strict=True):
+                tally.update(reading._tally(chunk, field, 0))
+        return tallies
+
+
+@dataclass(frozen=True)
+class _Partitions:
+    delayed: Sequence[Any]
+    client: Any
+
+    def tasks(self, function: Callable[[Any, int], Any]) -> Iterator[Any]:
+        task = import_dask().delayed(function, pure=False)
+        return (task(partition, at) for at, partition in enumerate(self.delayed))
+
+    def compute(self, *tasks: Any) -> Any:
+        with worded_failures(self.client):
+            return import_dask().compute(*tasks, scheduler=self.client)
+
+    def first_look(self, opener: _Opener, header: tuple[str, ...]) -> _Look:
+        for task in self.tasks(opener.look):
+            look: _Look | MissingColumn = self.compute(task)[0]
             if isinstance(look, MissingColumn):
                 raise MissingColumn(look.name, header)
-            types, sample = look
-            if sample.rows:
+            found = look
+            if found.sample.rows:
                 break
-        for name in frame.columns:
-            # Each partition of such a column declares only the levels that it holds.
-            if frame[name].dtype == "category" and not frame[name].cat.known and name in types:
-                types[name] = replace(types[name], levels=None)
-        return PartitionedTable(partitions, types, header, sample, request, compute)
+        return found
+
+
+def _rules(partitions: _Partitions, request: Request, names: Sequence[str]) -> dict[str, Rule]:
+    each = partitions.compute(*partitions.tasks(partial(_Opener(request, {}).tallies, names)))
+    tallies = {
+        name: sum((part[at] for part in each), Counter[str]()) for at, name in enumerate(names)
+    }
+    kinds = {
+        name: request.types.get(name) or kind_of(tally, name in request.as_labels)
+        for name, tally in tallies.items()
+    }
+
+    def shows(style: Style) -> bool:
+        return any(kinds[n].kind == "number" and shown_style(tallies[n]) == style for n in names)
+
+    setting = Setting(DEFAULTS, None, shows)
+    return {name: decide(tallies[name], kinds[name], setting, final=True) for name in names}
 
 
 class PartitionedTable(Table):
@@ -92,58 +208,22 @@ class PartitionedTable(Table):
 
     def __init__(
         self,
-        partitions: list[Any],
-        types: dict[str, ColumnType],
+        partitions: _Partitions,
+        opener: _Opener,
+        types: Mapping[str, ColumnType],
         header: tuple[str, ...],
         sample: Block,
-        request: Request,
-        compute: Callable[[Any], tuple[Any]],
     ) -> None:
         self.types, self.header = types, header
-        self._partitions, self._sample, self._compute = partitions, sample, compute
-        self._request = replace(request, types=types)
+        self._partitions, self._opener, self._sample = partitions, opener, sample
 
     def sample(self) -> Block:
         return self._sample
 
     def delayed_parts(self) -> list[Any]:
         """A task for each partition, which gives it as a Table."""
-        task = import_dask().delayed(partial(_opened, request=self._request), pure=False)
-        return [task(partition, at=at) for at, partition in enumerate(self._partitions)]
+        return list(self._partitions.tasks(self._opener.table))
 
     def blocks(self) -> Iterator[Callable[[], Block]]:
-        for at, partition in enumerate(self._partitions):
-            yield from _opened(self._compute(partition)[0], self._request, at).blocks()
-
-
-def _opened(partition: Any, request: Request, at: int) -> Table:
-    grid = frame_grid(partition)
-    grid.name = f"partition {at} of {_NAME}"
-    return _Settled(GridSource(grid, find_totals=False).open(request))
-
-
-class _Settled(Table):
-    """A partition, read through so that its own later rows cannot revise the whole table."""
-
-    def __init__(self, table: Table) -> None:
-        self._blocks = settled(table, self._read)
-
-    def _read(self, table: Table) -> list[Block]:
-        self.types, self.rows, self._sample = table.types, table.rows, table.sample()
-        return [load() for load in table.blocks()]
-
-    def sample(self) -> Block:
-        return self._sample
-
-    def blocks(self) -> Iterator[Callable[[], Block]]:
-        return (partial(self._blocks.__getitem__, at) for at in range(len(self._blocks)))
-
-
-def _look(
-    partition: Any, request: Request, at: int
-) -> tuple[dict[str, ColumnType], Block] | MissingColumn:
-    try:
-        table = _opened(partition, request, at)
-    except MissingColumn as absent:
-        return absent
-    return dict(table.types), table.sample()
+        for at, partition in enumerate(self._partitions.delayed):
+            yield from self._opener.table(self._partitions.compute(partition)[0], at).blocks()
