@@ -1,7 +1,7 @@
 """Give bare arrays names and a formula, so that they take the same path as any table."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -56,7 +56,7 @@ def _is_frame(X: object) -> bool:
     return hasattr(X, "columns") and hasattr(X, "shape") and not is_dask_frame(X)
 
 
-def _columns(matrix: Any) -> Iterable[Any]:
+def _columns(matrix: Any) -> Any:
     """A frame's columns keep their own types: one array would lose categories and float32."""
     if isinstance(matrix, np.ndarray):
         return np.atleast_2d(matrix.T)

@@ -31,12 +31,10 @@ _parts: WeakKeyDictionary[Table, list[Delayed]] = WeakKeyDictionary()
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
     """A client of the scheduler at this address, once it has a worker."""
-    import_dask()
-    from distributed import Client
-
+    distributed = import_dask("distributed")
     advice = "Check the address that `dask scheduler` printed, such as tcp://HOST:8786."
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         raise PlainfitError(f"No Dask scheduler answers at {address}.\n{advice}") from None
     with client:
@@ -94,8 +92,7 @@ class DaskRunner:
 def _computed_there(
     client: Any, wanted: Sequence[Delayed], leaves: Sequence[Delayed], progress: Progress
 ) -> list[Any]:
-    from distributed import as_completed
-
+    as_completed = import_dask("distributed").as_completed
     futures = client.compute([*wanted, *(_task(itemgetter(0), leaf) for leaf in leaves)])
     try:
         for count in as_completed(futures[len(wanted) :], loop=client.loop):
@@ -107,8 +104,7 @@ def _computed_there(
 
 
 def _default_client() -> Any:
-    from distributed import default_client
-
+    default_client = import_dask("distributed").default_client
     try:
         return default_client()
     except ValueError:

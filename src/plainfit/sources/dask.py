@@ -21,22 +21,22 @@ from plainfit.sources.table import GridTable
 _NAME = "the Dask frame"
 
 
-def import_dask() -> Any:
+def import_dask(package: str = "dask") -> Any:
     try:
         import dask
-        import distributed  # noqa: F401
+        import distributed
     except ModuleNotFoundError:
         raise PlainfitError(
             "Dask is not installed.\nAdd it with: pip install 'dask[dataframe,distributed]'"
         ) from None
-    return dask
+    return {"dask": dask, "distributed": distributed}[package]
 
 
 @contextmanager
 def worded_failures(client: Any) -> Iterator[None]:
     """Surrounds every computation, so that a lost cluster is a refusal."""
     from distributed import KilledWorker
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 
     if client is not None and client.status != "running":
         raise PlainfitError(
