@@ -96,7 +96,7 @@ def test_units_change_nothing():
     assert scaled[:, [0, 2, 1]] * -1e9 == approx(plain, rel=1e-9)
 
 
-def test_on_the_grid_neither_blocks_nor_order_matter_and_little_is_lost(monkeypatch):
+def test_in_a_sample_blocks_do_not_matter_and_little_is_lost(monkeypatch):
     table, new = fanning(60_000, 4), {"x": [0.4, 1, 3]}
 
     def reaches(rows):
@@ -108,7 +108,31 @@ def test_on_the_grid_neither_blocks_nor_order_matter_and_little_is_lost(monkeypa
     counted = reaches(table)
     assert counted == approx(exact, rel=0.03) and not np.array_equal(counted, exact)
     monkeypatch.setattr(base, "block_rows", lambda columns: 7_000)
-    assert reaches(table.reverse()) == approx(counted, rel=1e-6)
+    assert reaches(table) == approx(counted, rel=1e-6)
+
+
+def test_the_parts_of_a_dask_table_give_the_same_sample(monkeypatch):
+    import dask.dataframe as dd
+
+    monkeypatch.setattr(scatter, "MOST_POINTS", 1_000)
+    table, new = fanning(3_000, 4).to_pandas(), {"x": [0.4, 1, 3]}
+    whole, parted = (
+        plainfit.fit("y ~ x", rows).predict(new).drop("note").to_numpy()
+        for rows in (table, dd.from_pandas(table, npartitions=4))
+    )
+    assert parted == approx(whole, rel=1e-9)
+
+
+@pytest.mark.parametrize("rows", [300, 3_000, 20_000])
+def test_one_wild_value_does_not_widen_the_range_of_a_median_fit(monkeypatch, rows):
+    monkeypatch.setattr(scatter, "MOST_POINTS", 8_000)
+    random = np.random.default_rng(5)
+    x = random.random(rows)
+    y = x + random.normal(size=rows)
+    y[5] = 1e9
+    model = plainfit.fit("y ~ x", {"x": x, "y": y}, quantile=0.5)
+    found = model.predict({"x": np.linspace(0.05, 0.95, 19)}, level=0.9)
+    assert (found["high"] - found["low"]).to_numpy() == approx(2 * 1.645, rel=0.25)
 
 
 def test_the_profile_describes_the_rows_used(monkeypatch):

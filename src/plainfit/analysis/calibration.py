@@ -23,6 +23,8 @@ _REJECTS_AT = 0.001
 _MOST_GROUPS, _GROUP_ROWS = 20, 100
 # A group's own quantile counts for half when it has this many rows in the tail.
 _TAIL_ROWS = 10
+# A wild value lies this many widths beyond the bulk of its group.
+_WILD = 3.0
 _MANY_ROWS = 500
 _MARGIN = 1e-11
 _TAILS = (
@@ -129,8 +131,9 @@ def calibrate(
     fitted, residuals = fitted[order], residuals[order]
     breaks = _breaks(fitted, sigma)
     edges = _edges(breaks, len(fitted) // _GROUP_ROWS)
-    knots, means = _means(fitted, edges), _means(residuals, edges)
-    deviations = _means(np.abs(residuals - np.repeat(means, np.diff(edges))), edges)
+    tamed = _tamed(residuals, edges)
+    knots, means = _means(fitted, edges), _means(tamed, edges)
+    deviations = _means(np.abs(tamed - np.repeat(means, np.diff(edges))), edges)
     centres, scales = _smoothed(means), np.maximum(_smoothed(deviations), 1e-9 * sigma)
     growth = _growth(knots, scales)
     beyond = growth @ np.maximum([knots[0] - fitted, fitted - knots[-1]], 0.0)
@@ -179,6 +182,21 @@ def _edges(breaks: Indices, groups: int) -> Indices:
 def _means(values: Floats, edges: Indices) -> Floats:
     means: Floats = np.add.reduceat(values, edges[:-1]) / np.diff(edges)
     return means
+
+
+def _tamed(residuals: Floats, edges: Indices) -> Floats:
+    """Wild values are pulled in, or one of them would set its group's centre and scale."""
+    low, high = np.array([_bulk(residuals[start:end]) for start, end in pairwise(edges)]).T
+    widths = np.maximum(high - low, np.median(high - low))
+    slack = np.where(widths > 0, _WILD * widths, np.inf)
+    rows = np.diff(edges)
+    return residuals.clip((low - slack).repeat(rows), (high + slack).repeat(rows))
+
+
+def _bulk(values: Floats) -> Floats:
+    """The ends of the middle 98%, or of all but the two lowest and the two highest."""
+    beyond = min(max(2, len(values) // 100), len(values) // 4)
+    return np.sort(values)[[beyond, -1 - beyond]]
 
 
 def _smoothed(values: Floats) -> Floats:

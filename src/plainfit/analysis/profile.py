@@ -1,8 +1,8 @@
 """What a model remembers of its rows, from one pass. It holds no row, and is saved."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, nan, sqrt
 
@@ -13,7 +13,7 @@ from plainfit.analysis.coefficients import residual_variance
 from plainfit.analysis.leverage import RowAlgebra, is_full
 from plainfit.analysis.novelty import largest, novelty, outliers_among, rarities
 from plainfit.analysis.response import Response, response_of
-from plainfit.analysis.scatter import Axis, Grid, Scatter, needs_grid
+from plainfit.analysis.scatter import Sampler, part_starts
 from plainfit.analysis.spreads import Misses, Spread
 from plainfit.analysis.study import Study
 from plainfit.blocks import Codes
@@ -25,6 +25,7 @@ from plainfit.design.shifts import features_of
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows
 from plainfit.formula import Column, Node, columns_of
+from plainfit.passes.loop import merged
 
 # The level of the range whose coverage `score` reports.
 SCORED_LEVEL = 0.95
@@ -122,7 +123,6 @@ class _Job:
     response: Response
     rarity: dict[int, Floats]
     outliers: int
-    grid: Grid | None
     numbers: tuple[Node, ...]
     texts: tuple[str, ...]
     """The category columns that are not factors as they stand."""
@@ -137,7 +137,8 @@ class _Part:
     misses: Misses
     smear: float
     novelty: Floats
-    scatter: Scatter
+    points: tuple[Floats, ...]
+    """Runs of fitted values above scaled residuals, which are NaN at a leverage of 1."""
 
 
 def _computed(study: Study) -> Profile:
@@ -150,17 +151,20 @@ def _computed(study: Study) -> Profile:
         response_of(plan.terms.response),
         rarities(fit),
         outliers_among(fit.sums.rows),
-        _grid(study) if needs_grid(fit.sums.rows) else None,
         tuple(map(Column, numbers)),
         tuple(texts),
     )
-    found = study.scanner("This").run(partial(_part, job), partial(_merged, job.outliers))
+    scanner, merge = study.scanner("This"), partial(_merged, job.outliers)
+    collect = partial(_collected, merge, fit.sums.rows, part_starts(scanner))
+    found = merged(scanner.by_part(partial(_part, job), collect), merge)
     factors = tuple(tuple(int(count) for count in counts) for counts in found.factors)
     counted = {name: _kept(counts) for name, counts in zip(texts, found.texts, strict=True)}
     for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
         if isinstance(node, Column):
             counted[node.name] = dict(zip(levels, counts, strict=True))
-    calibration, coverage = _calibrated(fit, *found.scatter.points())
+    fitted, residuals = np.concatenate(found.points, axis=1)
+    known = ~np.isnan(residuals)
+    calibration, coverage = _calibrated(fit, fitted[known], residuals[known])
     least_squares = fit.quantile is None
     return Profile(
         numbers=dict(zip(numbers, found.spreads, strict=False)),
@@ -177,21 +181,16 @@ def _computed(study: Study) -> Profile:
     )
 
 
-def _grid(study: Study) -> Grid:
-    fit = study.fit
-    mean = float(fit.sums.totals[-1]) / fit.sums.weight
-    spread = sqrt(max(float(fit.sums.squares[-1]) / fit.sums.weight - mean * mean, 0.0))
-    centre = fit.design.shifts.response + mean
-    if fit.design.plan.terms.offsets:
-        # The moments are of the response less its offset, which says nothing of where it lies.
-        whole = study.scanner("This").run(_response_spread, Spread.merge)
-        centre, spread = whole.mean, whole.sd
-    residual = sqrt(fit.solution.sse / fit.sums.rows)
-    return Axis(centre, spread or 1.0), Axis(0.0, residual or 1.0)
-
-
-def _response_spread(rows: Rows) -> Spread:
-    return Spread.of(rows.selection.response)
+def _collected(
+    merge: Callable[[_Part, _Part], _Part],
+    rows: int,
+    starts: Mapping[int, int],
+    at: int,
+    parts: Iterator[_Part],
+) -> _Part:
+    sampler = Sampler(rows, starts.get(at, 0))
+    thinned = (replace(part, points=tuple(map(sampler.drawn, part.points))) for part in parts)
+    return merged(thinned, merge)
 
 
 def _part(job: _Job, rows: Rows) -> _Part:
@@ -209,7 +208,8 @@ def _part(job: _Job, rows: Rows) -> _Part:
         written = np.asarray(selection.response, dtype=np.float64)
         outcome = _values(response.outcome, rows) if response.curve else written
         left_out = response.undo(written - residuals / (1 - leverage))
-        scaled = residuals * np.sqrt(weights / (1 - leverage))
+        points = np.array([fitted, residuals * np.sqrt(weights / (1 - leverage))])
+        points[1, full] = np.nan
         return _Part(
             _spreads(job, rows, outcome),
             [
@@ -220,7 +220,7 @@ def _part(job: _Job, rows: Rows) -> _Part:
             Misses.of(left_out[usable], outcome[usable]),
             float((response.smeared(residuals) * weights).sum()) if response.curve else 0.0,
             largest(novelty(variance, rows.levels, job.rarity), job.outliers),
-            Scatter.of(job.grid, fitted[usable], scaled[usable]),
+            (points,),
         )
 
 
@@ -267,7 +267,7 @@ def _merged(outliers: int, a: _Part, b: _Part) -> _Part:
         a.misses.merge(b.misses),
         a.smear + b.smear,
         largest(np.concatenate([a.novelty, b.novelty]), outliers),
-        a.scatter.merge(b.scatter),
+        a.points + b.points,
     )
 
 
