@@ -75,3 +75,15 @@ def test_extended_products_have_30_digits(length):
     total = exactly(found.high[0]) + exactly(found.low[0])
     assert abs(total[1] / (first @ second) - 1) < 1e-30
     assert abs(total[0] / (first @ first) - 1) < 1e-30
+
+
+@pytest.mark.parametrize("terms", ["x:C(g)", "x * C(g)"])
+def test_a_placeholder_in_one_level_costs_the_others_nothing(terms):
+    rng = np.random.default_rng(0)
+    g, x = np.arange(40) % 2, rng.normal(size=40)
+    y = 1 + g * x + 1e-6 * rng.normal(size=40)
+    x[0] = 9_999_999_999
+    model = plainfit.fit(f"y ~ {terms}", {"x": x, "y": y, "g": g})
+    columns = [x * (1 - g), x * g] if ":" in terms else [x, g, x * g]
+    exact = least_squares([np.ones(40), *columns], y)
+    assert 13 <= model.stats.digits <= correct_digits(model, *exact[:2])

@@ -198,3 +198,14 @@ def test_array_fits_work_after_a_fork():
     alone = [_large_fit(seed) for seed in range(2)]
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map_async(_large_fit, range(2)).get(timeout=60) == alone
+
+
+def test_a_refusal_that_is_kept_leaves_blas_as_it_was(monkeypatch):
+    monkeypatch.setattr(base, "block_rows", lambda columns: 3_000)
+    k = np.arange(30_000)
+    with threadpoolctl.threadpool_limits(2):
+        before = threadpoolctl.threadpool_info()
+        with pytest.raises(PlainfitError) as kept:
+            plainfit.fit("y ~ C(k)", {"k": k, "y": np.sin(k)})
+        assert "limit is 5,000" in str(kept.value)
+        assert threadpoolctl.threadpool_info() == before

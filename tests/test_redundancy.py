@@ -165,3 +165,19 @@ def test_the_dot_skips_identifiers_empty_columns_and_weights():
         "The dot leaves out id",
         "The dot leaves out blank",
     ]
+
+
+@pytest.mark.parametrize(
+    ("formula", "unit", "weights"), [("y ~ x + x^2", 1e-100, None), ("y ~ x", 1e-110, "x")]
+)
+def test_products_that_underflow_are_refused(formula, unit, weights):
+    data = {"x": np.arange(1, 9) * unit, "y": [3, 5, 4, 8, 9, 12, 11, 15]}
+    with pytest.raises(PlainfitError, match="too small"):
+        plainfit.fit(formula, data, weights=weights)
+
+
+def test_variation_in_the_last_digits_is_not_called_constant():
+    data = {"t": 1.7e15 + np.arange(1, 9), "y": [3, 5, 4, 8, 9, 12, 11, 15]}
+    assert "subtract a constant" in plainfit.fit("y ~ t", data).notes[0]
+    shifted = plainfit.fit("y ~ I(t - 1.7e15)", data)
+    assert list(shifted.coef.values())[1] == pytest.approx(1.6547619048)

@@ -68,9 +68,13 @@ def product(left: Extended, right: Extended, scale: Floats) -> Extended:
 
 
 def sums_by_code(codes: Indices, values: Extended, size: int) -> Extended:
-    (first, second, _), (_, rest, _) = _slices(values, 52 - len(codes).bit_length())
+    # Each code gets a scale of its own, so that one's outlier costs the others no digits.
+    scale = power_of_two_above(np.bincount(codes, np.abs(values.high), size))
+    by_row = scale.take(codes)
+    scaled = values.apply(lambda part: part / by_row)
+    (first, second, _), (_, rest, _) = _slices(scaled, 52 - len(codes).bit_length())
     exact, finer, tail = (np.bincount(codes, part, size) for part in (first, second, rest))
-    return Extended.of(exact) + finer + tail
+    return (Extended.of(exact) + finer + tail).apply(lambda part: part * scale)
 
 
 def power_of_two_above(values: Floats) -> Floats:

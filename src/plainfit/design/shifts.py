@@ -6,7 +6,7 @@ blocks simply add. If the sample misleads, the digits show it and the solve read
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import frexp, ldexp, sqrt
+from math import frexp, ldexp, log10
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ LARGEST, SMALLEST = 1e130, 1e-120
 class Shifts:
     atoms: tuple[float, ...]
     spreads: tuple[float, ...]
-    """The atoms' standard deviations in the sample."""
+    """The atoms' standard deviations in the sample, roughly."""
     response: float
     centres: tuple[float, ...]
     """For the centred recipes, in the plan's order."""
@@ -39,12 +39,17 @@ def shifts_from(plan: Plan, sample: Selection) -> Shifts:
     centred = [recipe for group in plan.recipes.values() for recipe in group if recipe.centred]
     products = [_product(recipe, sample.atoms, (), precisely=False) for recipe in centred]
     values = np.array([*sample.atoms, response, *products], dtype=np.float64)
-    rows = values.shape[1] or 1
-    middles = np.add.reduce(values, axis=1, keepdims=True) / rows
-    values -= middles
-    means = middles.ravel().tolist()
-    spreads = [sqrt(squares / rows) for squares in np.vecdot(values, values).tolist()]
-    shifts, atoms = list(map(_short, means, spreads)), len(sample.atoms)
+    if not values.size:
+        values = np.zeros((len(values), 1))
+    values.sort(axis=1)
+    rows, atoms = values.shape[1], len(sample.atoms)
+    quartiles = values.take([0, rows // 4, rows - 1 - rows // 4, -1], axis=1).tolist()
+    shifts, spreads = [], []
+    sums = np.add.reduce(values, axis=1).tolist()
+    for total, (least, low, high, most) in zip(sums, quartiles, strict=True):
+        # Held between the quartiles, so that one placeholder cannot carry it far from the rest.
+        shifts.append(_short(min(max(total / rows, low), high), high - low))
+        spreads.append((high - low) * 0.75 or (most - least) / 4)
     return Shifts(
         tuple(shifts[:atoms]),
         tuple(spreads[:atoms]),
@@ -118,9 +123,21 @@ def out_of_range(name: str, size: str) -> PlainfitError:
     )
 
 
-def refuse_tiny_values(plan: Plan, sample: Selection) -> None:
+def refuse_tiny_values(plan: Plan, shifts: Shifts, sample: Selection) -> None:
     """Squares that underflow would make a column look constant."""
-    nodes = [*(atom.node for atom in plan.atoms), plan.terms.response]
-    for node, values in zip(nodes, [*sample.atoms, sample.response], strict=True):
-        if 0 < np.abs(values, dtype=np.float64).max(initial=0) < SMALLEST:
-            raise out_of_range(label(node), "small")
+    weight = 1.0 if sample.weights is None else float(sample.weights.max()) ** 0.5
+    response = [(plan.terms.response, sample.response, shifts.response, 1)]
+    features = (
+        [
+            (plan.atoms[a].node, sample.atoms[a], shifts.atoms[a] * (a in recipe.shifted), power)
+            for a, power in recipe.monomial
+        ]
+        for recipes in plan.recipes.values()
+        for recipe in recipes
+    )
+    for parts in (response, *features):
+        sizes = [np.abs(np.subtract(x, by, dtype=np.float64)).max() for _, x, by, _ in parts]
+        if all(sizes):
+            powers = (power * log10(size) for size, (*_, power) in zip(sizes, parts, strict=True))
+            if sum(powers) + log10(weight) < log10(SMALLEST):
+                raise out_of_range(label(parts[0][0]), "small")

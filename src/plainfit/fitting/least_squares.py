@@ -69,7 +69,7 @@ def solved(
 ) -> Fit:
     problem = LeastSquares(design, tally, moments, sample, data)
     if np.count_nonzero(problem.sums.squares) <= design.layout.width:
-        refuse_tiny_values(design.plan, sample)
+        refuse_tiny_values(design.plan, design.shifts, sample)
     with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
         solution = solve(problem)
     found = solution_notes(design, problem.sums, solution, problem.unshift, problem.cell_weights)

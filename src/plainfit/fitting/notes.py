@@ -90,6 +90,12 @@ def _repetition(
     reach[unshift.rows] += np.abs(unshift.additions.high[:, :-1]) @ reach
     repeated = (np.abs(mix) > 1e-9 * reach) & solution.kept
     earlier = [names[k] for k in np.flatnonzero(repeated).tolist() if k >= intercept]
+    spread = sums.squares[at] - intercept * sums.totals[at] ** 2 / sums.weight
+    if not earlier and spread > 1e-6 * sums.squares[at]:
+        return (
+            f"{names[at]} is not estimated: it varies only in its last digits, as rounding would "
+            "make it. If they are real, subtract a constant from it."
+        )
     if not earlier:
         return f"{names[at]} is not estimated: it never varies."
     relation = "it repeats" if len(earlier) == 1 else "it repeats a combination of"

@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
@@ -39,18 +40,20 @@ class ThreadRunner:
     """The whole table is its one part."""
 
     def run(self, table: Table, pass_: Pass[T]) -> T:
-        return merged(_mapped(table, pass_), pass_.merge)
+        with closing(_mapped(table, pass_)) as results:
+            return merged(results, pass_.merge)
 
     def by_part(
         self, table: Table, function: Callable[[Block], T], collect: Collect[T, R]
     ) -> list[R]:
-        return [collect(0, _mapped(table, function))]
+        with closing(_mapped(table, function)) as results:
+            return [collect(0, results)]
 
     def stream(self, table: Table, function: Callable[[Block], T]) -> Iterator[T]:
         return _mapped(table, function)
 
 
-def _mapped(table: Table, function: Callable[[Block], T]) -> Iterator[T]:
+def _mapped(table: Table, function: Callable[[Block], T]) -> Generator[T, None, None]:
     """The function's result for each block, in order, with only a few blocks read ahead."""
     loaders = table.blocks()
     first = list(islice(loaders, 2))
@@ -78,7 +81,7 @@ def _in_parallel(
     threads = thread_count()
     running: deque[Future[tuple[int, T]]] = deque()
     # A pool for each pass: a kept one would hang in a forked child.
-    with one_blas_thread(), ThreadPoolExecutor(threads, "plainfit") as pool:
+    with ThreadPoolExecutor(threads, "plainfit") as pool:
         try:
             for load in loaders:
                 running.append(pool.submit(_applied, function, load))
@@ -93,7 +96,9 @@ def _in_parallel(
 
 def _applied(function: Callable[[Block], T], load: Callable[[], Block]) -> tuple[int, T]:
     block = load()
-    return block.rows, function(block)
+    # Held here, not for the pass: a traceback can keep an abandoned pass alive for long.
+    with one_blas_thread():
+        return block.rows, function(block)
 
 
 def _itself(block: Block) -> Block:
