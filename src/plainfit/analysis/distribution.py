@@ -3,8 +3,6 @@
 The weight and the sum of the values under an edge c give the absolute loss there exactly:
 
     sum |v - c| = (sum above - c * weight above) + (c * weight below - sum below)
-
-They also say between which edges the median lies, and only those values are then gathered.
 """
 
 from dataclasses import dataclass
@@ -12,17 +10,15 @@ from functools import partial
 
 import numpy as np
 
-from plainfit.analysis.groups import Groups
 from plainfit.analysis.sample import plot_sample
 from plainfit.analysis.spreads import Spread
+from plainfit.analysis.steps.median import middle
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
 from plainfit.fitting.scan import Rows
 
 _MOST_BARS = 50
 _EDGES = 201
-# Weights that differ from half of the total by a smaller share than this are half of it.
-_TIE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -62,38 +58,21 @@ def _found(study: Study, of_residuals: bool) -> Distribution:
     cells = scanner.run(partial(_cells, shifted, edges, origin), np.add)
     under, sums, squares = cells.cumsum(axis=1)
     weight, total = float(under[-1]), float(sums[-1])
-
-    def loss(at: Floats, weight_under: Floats, sum_under: Floats) -> Floats:
-        return total - 2 * sum_under + (at - origin) * (2 * weight_under - weight)
-
-    first, last = _halfway(under, weight)
-    bounds = np.concatenate([[-np.inf], edges, [np.inf]])
-    middle = scanner.run(partial(_between, shifted, bounds[first], bounds[last + 1]), Groups.merge)
-    values, weights = np.asarray(middle.keys), middle.sums[:, 0]
-    before = cells[:2, :first].sum(axis=1)
-    median = values[_halfway(before[0] + weights.cumsum(), weight)].mean(keepdims=True)
-    weights = weights * (values < median)
-    least = loss(median, before[0] + weights.sum(), before[1] + weights @ (values - origin))
-    place = int(np.searchsorted(edges, median[0]))
+    mean = origin + total / weight
+    loss = total - 2 * sums[:-1] + (edges - origin) * (2 * under[:-1] - weight)
+    halfway = middle(scanner, partial(_values, shifted), mean)
+    place = int(np.searchsorted(edges, halfway.median))
     bars = np.diff(np.append(under[np.searchsorted(edges, bar_edges[:-1])], weight))
     return Distribution(
         weight=weight,
-        mean=origin + total / weight,
-        median=float(median[0]),
+        mean=mean,
+        median=halfway.median,
         squares=max(float(squares[-1]) - total * total / weight, 0.0),
         bar_edges=bar_edges,
         bars=bars,
-        constants=np.insert(edges, place, median),
-        absolute_loss=np.insert(loss(edges, under[:-1], sums[:-1]), place, least),
+        constants=np.insert(edges, place, halfway.median),
+        absolute_loss=np.insert(loss, place, halfway.absolute_about_median),
     )
-
-
-def _halfway(cumulative: Floats, weight: float) -> list[int]:
-    """The places of the lower and the upper median."""
-    places: list[int] = np.searchsorted(
-        cumulative, [weight * (0.5 - _TIE), weight * (0.5 + _TIE)]
-    ).tolist()
-    return places
 
 
 def _bar_edges(spread: Spread) -> Floats:
@@ -126,11 +105,3 @@ def _cells(shifted: Floats | None, edges: Floats, origin: float, rows: Rows) -> 
     weights = np.ones(rows.count) if rows.weights is None else rows.weights
     parts = (weights, weights * apart, weights * apart * apart)
     return np.array([np.bincount(cells, part, len(edges) + 1) for part in parts], dtype=np.float64)
-
-
-def _between(shifted: Floats | None, low: float, high: float, rows: Rows) -> Groups:
-    values = _values(shifted, rows)
-    inside = (low <= values) & (values < high)
-    keys, codes = np.unique(values[inside], return_inverse=True)
-    weights = np.bincount(codes, None if rows.weights is None else rows.weights[inside])
-    return Groups(keys, weights.astype(np.float64)[:, None])

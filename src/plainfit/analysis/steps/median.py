@@ -1,10 +1,11 @@
-"""The exact weighted median of a fit's response, in memory that does not grow with the rows.
+"""The exact weighted median of a value for each row, in memory that does not grow with the rows.
 
 A double's bits, read as a whole number, sort as the double does. Each pass counts the values into
 bins by those bits, and the next looks only within the bin that holds the middle. So there are at
 most five passes, however the values are spread.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import inf
@@ -46,24 +47,19 @@ class _Bins:
         return _Bins(self.weights + other.weights, least, most)
 
 
-def middle(scanner: Scanner, mean: float) -> Middle:
+def middle(scanner: Scanner, values_of: Callable[[Rows], Floats], mean: float) -> Middle:
     half = scanner.sums.weight / 2
     low, high, below, following = -inf, inf, 0.0, inf
     while low < high:
-        bins = scanner.run(partial(_binned, low, high), _Bins.merge)
+        bins = scanner.run(partial(_binned, values_of, low, high), _Bins.merge)
         reached = below + np.cumsum(bins.weights)
         at = int(np.argmax(reached >= min(half * (1 - _EVEN), reached[-1])))
         following = float(bins.least[at + 1 :].min(initial=following))
         low, high = float(bins.least[at]), float(bins.most[at])
         below, through = float(reached[at] - bins.weights[at]), float(reached[at])
     upper = following if through <= half * (1 + _EVEN) else low
-    sums: Floats = scanner.run(partial(_distances, np.array([mean, low])), add)
+    sums: Floats = scanner.run(partial(_distances, values_of, np.array([mean, low])), add)
     return Middle(low, upper, *sums.tolist())
-
-
-def _values(rows: Rows) -> Floats:
-    # Adding zero turns -0.0, whose bits would sort apart, into 0.0.
-    return np.asarray(rows.piece.groups[()][-1][0], dtype=np.float64) + 0.0
 
 
 def _keys(values: Floats) -> NDArray[np.uint64]:
@@ -71,8 +67,9 @@ def _keys(values: Floats) -> NDArray[np.uint64]:
     return np.where(values < 0, ~bits, bits | _SIGN)
 
 
-def _binned(low: float, high: float, rows: Rows) -> _Bins:
-    values = _values(rows)
+def _binned(values_of: Callable[[Rows], Floats], low: float, high: float, rows: Rows) -> _Bins:
+    # Adding zero turns -0.0, whose bits would sort apart, into 0.0.
+    values = values_of(rows) + 0.0
     within = (low <= values) & (values <= high)
     values, weights = values[within], None if rows.weights is None else rows.weights[within]
     start, end = _keys(np.array([low, high]))
@@ -84,7 +81,7 @@ def _binned(low: float, high: float, rows: Rows) -> _Bins:
     return _Bins(np.bincount(places, weights, 1 << _BITS).astype(np.float64), least, most)
 
 
-def _distances(centres: Floats, rows: Rows) -> Floats:
-    distances = np.abs(_values(rows) - centres[:, None])
+def _distances(values_of: Callable[[Rows], Floats], centres: Floats, rows: Rows) -> Floats:
+    distances = np.abs(values_of(rows) - centres[:, None])
     total: Floats = distances.sum(axis=1) if rows.weights is None else distances @ rows.weights
     return total

@@ -123,7 +123,7 @@ def workings(study: Study) -> Workings:
         r_fitted=float(about[2, 3]) / sqrt(syy) / sqrt(fitted) if varies else nan,
         pulls=found.pulls,
         largest_cosine=float(cosines.max(initial=0.0)),
-        middle=middle(scanner, mean) if intercept and len(columns) == 1 else None,
+        middle=middle(scanner, _response, mean) if intercept and len(columns) == 1 else None,
     )
 
 
@@ -137,7 +137,7 @@ def _part(fit: Fit, columns: Indices, wanted: int, rows: Rows) -> _Part:
     written = np.ones((len(columns) + 1, rows.count))
     for values, at in zip(written, columns, strict=False):
         _multiply_out(values, rows, at)
-    written[-1] = rows.piece.groups[()][-1][0]
+    written[-1] = _response(rows)
 
     last = np.zeros(len(solution.kept))
     last[columns[-1:]] = 1.0
@@ -158,6 +158,10 @@ def _part(fit: Fit, columns: Indices, wanted: int, rows: Rows) -> _Part:
         rows.matrix.transposed_times(weighted),
         float((weights * fitted) @ fitted),
     )
+
+
+def _response(rows: Rows) -> Floats:
+    return np.asarray(rows.piece.groups[()][-1][0], dtype=np.float64)
 
 
 def _multiply_out(ones: Floats, rows: Rows, at: int) -> None:
