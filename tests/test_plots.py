@@ -130,6 +130,48 @@ def test_adjusted_points_keep_their_residuals(many):
     assert gaps == pytest.approx(residuals_on(matrix(few), few["y"].to_numpy()))
 
 
+def test_the_mean_line_moves_with_adjusted_points(many):
+    figure = plainfit.fit("y ~ x + g", many[:200]).plot("fit")
+    assert keyed(figure, "mean of")[0][:, 1] == pytest.approx([dots(figure)[:, 1].mean()] * 2)
+
+
+def test_a_redundant_column_follows_the_others(many):
+    few = many[:200].with_columns(twice=2 * pl.col("x"))
+    model = plainfit.fit("y ~ x + twice", few)
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        figure = each.plot("fit")
+        line, _ = keyed(figure, "fit")
+        expected = np.polyval(np.polyfit(few["x"], few["y"], 1), line[:, 0])
+        assert line[:, 1] == pytest.approx(expected)
+        assert "Left out, as redundant: twice." in words(figure)
+    with pytest.raises(PlainfitError, match="cannot tell how the fit changes with twice"):
+        model.plot("fit", x="twice")
+
+
+@pytest.mark.parametrize("terms", ["region + town", "town + region"])
+def test_nested_categories_are_held_at_levels_that_go_together(many, terms):
+    # The commonest town is in the smaller region.
+    town = np.array(list("aaaabbbccc") * 6)
+    few = many[:60].with_columns(town=town, region=np.where(town == "a", "north", "south"))
+    figure = plainfit.fit(f"y ~ x + {terms}", few).plot("fit")
+    columns = np.column_stack([few["x"], *(town == each for each in "abc")])
+    slope, *heights = np.linalg.lstsq(columns, few["y"].to_numpy())[0]
+    held = next(at for at, each in enumerate("abc") if f"town = {each}" in words(figure))
+    line, _ = keyed(figure, "fit")
+    assert line[:, 1] == pytest.approx(heights[held] + slope * line[:, 0])
+
+
+def test_rows_that_would_share_one_stripe_are_drawn_in_order():
+    model = plainfit.fit("y ~ 1", {"y": [1, 2, 3, 4, 10]})
+    for kind in ("residuals", "scale", "influence"):
+        assert dots(model.plot(kind))[:, 0].tolist() == [1, 2, 3, 4, 5]
+
+
+def test_three_points_show_their_leverage():
+    points = dots(plainfit.fit("y ~ x", THREE).plot("influence"))
+    assert 6 * points == pytest.approx(np.array([[5, -1], [2, 2], [5, -1]]))
+
+
 def test_many_rows_are_sampled_with_the_influential_ones_and_say_so(model):
     figure = model.plot("influence")
     assert 2_000 < len(dots(figure)) < 2_200
@@ -166,7 +208,7 @@ def test_loss_and_distribution_name_the_mean_and_the_median():
     text = words(model.plot("loss"))
     assert "50 at the mean, 4 " in text and "11 at the median, 3" in text
     assert "mean 4 median 3" in words(model.plot("distribution", of="response"))
-    assert "mean 0 median -1" in words(model.plot("distribution"))
+    assert "mean 0 median −1" in words(model.plot("distribution"))
 
 
 def test_the_triangle_and_r_are_those_of_all_rows(model, many):
@@ -212,6 +254,7 @@ def test_the_smoother_follows_a_line_a_curve_and_a_quantile():
     ("low", "high", "is_date", "expected"),
     [
         (0, 400_000, False, ["0", "100k", "200k", "300k", "400k"]),
+        (0, 1_300_000, False, ["0", "250k", "500k", "750k", "1M", "1.25M"]),
         (1900, 2010, False, ["1900", "1920", "1940", "1960", "1980", "2000"]),
         (-0.25, 0.25, False, ["−0.2", "−0.1", "0", "0.1", "0.2"]),
         (1.7e9, 1.7e9 + 8, False, ["1,700,000,000", "1,700,000,005"]),

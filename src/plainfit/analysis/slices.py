@@ -5,12 +5,13 @@ the commonest `pool`. A row is adjusted to that slice by adding its own residual
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from math import floor, log10
 
 import numpy as np
 
-from plainfit.analysis.prediction import Options, Predicted, predictor
+from plainfit.analysis.prediction import Options, Predicted, Predictor, predictor
 from plainfit.analysis.profile import predictor_columns, profile
 from plainfit.analysis.sample import PlotSample
 from plainfit.analysis.spreads import Spread
@@ -19,7 +20,8 @@ from plainfit.blocks import Block, Codes, Values
 from plainfit.core import Floats
 from plainfit.core.moments import positions
 from plainfit.design.dates import days_of
-from plainfit.formula import Call, Column
+from plainfit.fitting.record import Fit
+from plainfit.formula import Call, Column, columns_of
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,13 @@ class Dial:
     counts: tuple[int, ...] = ()
     numbers: tuple[float, ...] = ()
     """The value of each level, where the column holds numbers."""
+    follows: bool = False
+    """All its terms are redundant, so it cannot be held while the others move, or moved alone."""
 
     @property
     def varies(self) -> bool:
+        if self.follows:
+            return False
         return len(self.levels) > 1 if self.levels else self.spread.max > self.spread.min
 
     def commonest(self, most: int) -> list[int]:
@@ -63,22 +69,16 @@ class Dial:
 
 
 def dials(study: Study) -> dict[str, Dial]:
-    names = predictor_columns(study.fit.design.plan)
-    return study.cache.get("dials", lambda: {name: _dial(study, name) for name in names})
+    return study.cache.get("dials", lambda: _dials(study))
 
 
 def typical_rows(study: Study, settings: Mapping[str, Floats]) -> Block:
     """Rows with these settings, and every other predictor at its typical value."""
-    rows = max(map(len, settings.values()), default=1)
-    columns = {
-        name: dial.column(settings.get(name, np.full(rows, dial.typical)))
-        for name, dial in dials(study).items()
-    }
-    return Block(rows, columns)
+    return _rows(dials(study), settings)
 
 
 def sliced(study: Study, settings: Mapping[str, Floats], interval: str | None) -> Predicted:
-    return predictor(study).predicted(Options(interval), typical_rows(study, settings))
+    return _predictor(study).predicted(Options(interval), typical_rows(study, settings))
 
 
 def band(study: Study, settings: Mapping[str, Floats], interval: str) -> Floats:
@@ -94,6 +94,62 @@ def adjusted(study: Study, sample: PlotSample, free: list[Dial]) -> Floats:
         return sample.response
     settings = {dial.name: dial.settings(sample.block) for dial in free}
     return sliced(study, settings, None).fitted + sample.residual
+
+
+def _rows(found: Mapping[str, Dial], settings: Mapping[str, Floats]) -> Block:
+    rows = max(map(len, settings.values()), default=1)
+    columns = {
+        name: dial.column(settings.get(name, np.full(rows, dial.typical)))
+        for name, dial in found.items()
+    }
+    return Block(rows, columns)
+
+
+def _readers(fit: Fit) -> list[set[str]]:
+    """For each of the model's columns, the data's columns that it is made from."""
+    plan = fit.design.plan
+    return [
+        {name for atom, _ in column.monomial for name in columns_of(plan.atoms[atom].node)}
+        | {name for factor, _ in column.cell for name in columns_of(plan.factors[factor])}
+        for column in fit.design.layout.columns
+    ]
+
+
+def _followers(fit: Fit) -> set[str]:
+    readers, offsets = _readers(fit), fit.design.plan.terms.offsets
+    needed = (*compress(readers, fit.solution.kept), *map(columns_of, offsets))
+    return set[str]().union(*readers).difference(*needed)
+
+
+def _predictor(study: Study) -> Predictor:
+    """That of the model without its followers, whose values then make no difference."""
+
+    def reduced() -> Predictor:
+        fit, followers = study.fit, _followers(study.fit)
+        if not followers:
+            return predictor(study)
+        redundant = compress(_readers(fit), ~fit.solution.kept)
+        null = fit.solution.null[:, [followers.isdisjoint(names) for names in redundant]]
+        other = Study(replace(fit, solution=replace(fit.solution, null=null)), None, study.errors)
+        other.cache.get("profile", lambda: profile(study))
+        return predictor(other)
+
+    return study.cache.get("predictor of slices", reduced)
+
+
+def _dials(study: Study) -> dict[str, Dial]:
+    names, followers = predictor_columns(study.fit.design.plan), _followers(study.fit)
+    found = {name: replace(_dial(study, name), follows=name in followers) for name in names}
+    if study.fit.solution.kept.all():
+        return found
+    # The commonest town need not lie in the commonest region: take one that does.
+    for dial in sorted(found.values(), key=lambda dial: -len(dial.levels)):
+        order = np.argsort(-np.array(dial.counts), kind="stable").astype(np.float64)
+        rows = _rows(found, {dial.name: order})
+        known = np.isfinite(_predictor(study).predicted(Options(None), rows).fitted)
+        if known.any():
+            return found | {dial.name: replace(dial, typical=order[known.argmax()])}
+    return found
 
 
 def _dial(study: Study, name: str) -> Dial:

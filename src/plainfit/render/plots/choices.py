@@ -78,6 +78,11 @@ def setting_in_words(dial: Dial, setting: float, digits: int = 15) -> str:
 
 def held_in_words(study: Study, free: Collection[str], most: int = 8) -> str:
     """'area = 1500 and pool = no', or '' if nothing is held."""
-    held = (dial for name, dial in dials(study).items() if name not in free)
+    held = (dial for name, dial in dials(study).items() if not (name in free or dial.follows))
     words = [f"{dial.name} = {setting_in_words(dial, dial.typical) or 'blank'}" for dial in held]
     return listed(words, most=most)
+
+
+def followers_in_words(study: Study) -> str:
+    names = [name for name, dial in dials(study).items() if dial.follows]
+    return f"Left out, as redundant: {listed(names, most=4)}." if names else ""

@@ -20,10 +20,11 @@ def residuals(study: Study, chart: Chart, x: str | None = None) -> None:
     sample = chart.sample(study)
     values, name = _weighted(study, chart, sample)
     chart.reading = "Healthy: an even cloud about zero, with no curve or funnel."
+    if study.fit.quantile is not None:
+        chart.reading = "Healthy: a trend that stays at zero. The spread need not be even."
     if x is None:
-        chart.title = "Residuals against fitted values"
-        chart.axes(f"fitted {response_name(study)}", name, dates=response_dates(study, "x"))
-        places = sample.fitted
+        places = _along_fitted(study, chart, sample, name)
+        chart.title = "Residuals" + " against fitted values" * (places is sample.fitted)
     else:
         dial = predictor_named(study, "x", x)
         chart.title, places = f"Residuals against {dial.name}", dial.settings(sample.block)
@@ -60,11 +61,11 @@ def scale(study: Study, chart: Chart) -> None:
         values = values / np.sqrt(np.where(sample.leverage < 1, 1 - sample.leverage, np.nan))
     chart.title = "Size of the residuals"
     chart.reading = "Healthy: a flat trend, so that the fit misses by as much at either end."
-    chart.axes(
-        f"fitted {response_name(study)}", f"size of {name}", dates=response_dates(study, "x")
-    )
-    _with_trend(chart, sample, sample.fitted, np.abs(values), None)
-    chart.ax.update_datalim([(sample.fitted[0], 0)])
+    if study.fit.quantile is not None:
+        chart.remarks.append("A quantile fit does not assume an even spread.")
+    places = _along_fitted(study, chart, sample, f"size of {name}")
+    _with_trend(chart, sample, places, np.abs(values), None)
+    chart.ax.update_datalim([(places[0], 0)])
     chart.ax.set_ylim(bottom=0)
 
 
@@ -99,37 +100,43 @@ def influence(study: Study, chart: Chart) -> None:
     assert leverage is not None and size is not None and cooks is not None
     chart.title = "Which rows pull the fit"
     chart.reading = "Healthy: no row far to the right and also far from zero."
-    chart.axes("leverage", "studentized residual")
+    name, drawn = "studentized residual", np.isfinite(size)
+    ranked = np.flatnonzero(drawn)
+    if not drawn.any():
+        chart.remarks.append("Too little error is left to studentize the residuals.")
+        (size, name), drawn = _weighted(study, chart, sample), ~drawn
+    elif absent := int((~drawn).sum()):
+        chart.remarks.append(f"Not drawn, having no {name}: {counted(absent, 'row')}.")
+    level = np.ptp(leverage) <= 1e-9 * leverage.max()
+    if level:
+        chart.reading = "Healthy: no row much farther from zero than the rest."
+        places = _along_rows(chart, sample, "leverage", name)
+    else:
+        chart.axes("leverage", name)
+        places = leverage
     chart.zero()
-    drawn = np.isfinite(size)
-    chart.dots(leverage[drawn], size[drawn])
-    if absent := int((~drawn).sum()):
-        chart.remarks.append(
-            f"Not drawn, having no studentized residual: {counted(absent, 'row')}."
-        )
-    worst = np.flatnonzero(drawn)[np.argsort(-cooks[drawn])][:_NAMED_ROWS].tolist()
-    if not (worst and study.fit.solution.rank):
-        chart.ax.set(xlim=(0, 1), ylim=(-3, 3))
-        return
-    chart.marks(leverage[worst], size[worst], AMBER, "largest Cook's distance", markersize=5)
+    chart.dots(places[drawn], size[drawn])
     chart.ax.margins(y=0.12)
-    chart.ax.set_xlim(0, 1.12 * leverage[drawn].max())
-    limits = chart.ax.get_ylim()
-    _name_rows(chart, sample.row_numbers[worst].tolist(), leverage[worst], size[worst])
-    _cook_contours(study, chart, max(map(abs, limits)))
-    chart.ax.set_ylim(limits)
+    chart.ax.set_xlim(0, 1.15 * places[drawn].max())
+    worst = ranked[np.argsort(-cooks[ranked])][:_NAMED_ROWS]
+    if len(worst) and study.fit.solution.rank:
+        chart.marks(places[worst], size[worst], AMBER, "largest Cook's distance", markersize=5)
+        limits = chart.ax.get_ylim()
+        _name_rows(chart, sample.row_numbers[worst].tolist(), places[worst], size[worst])
+        if not level:
+            _cook_contours(study, chart, max(map(abs, limits)))
+        chart.ax.set_ylim(limits)
 
 
 def _name_rows(chart: Chart, numbers: list[int], x: Floats, y: Floats) -> None:
-    """Above and below by turns, from the top down, so that close rows can both be read."""
-    for turn, at in enumerate(np.argsort(-y)):
-        chart.note(
-            f"row {numbers[at]}",
-            (x[at], y[at]),
-            ((0, 5), (-6, 0), (0, -6))[turn],
-            size=8,
-            bbox=_BACKING,
-        )
+    """The highest above, the lowest below, and the other on the side away from its neighbour."""
+    order = np.argsort(-y)
+    for turn, at in enumerate(order):
+        offset = (0, -6) if turn else (0, 5)
+        if 0 < turn < len(order) - 1:
+            nearest = min(order[[0, -1]], key=lambda other: abs(y[other] - y[at]))
+            offset = (6 if x[at] > x[nearest] else -6, 0)
+        chart.note(f"row {numbers[at]}", (x[at], y[at]), offset, size=8, bbox=_BACKING)
 
 
 def _cook_contours(study: Study, chart: Chart, reach: float) -> None:
@@ -140,6 +147,20 @@ def _cook_contours(study: Study, chart: Chart, reach: float) -> None:
     if (edge < reach).any():
         chart.guide(leverage, edge, "Cook's distance 0.5")
         chart.guide(leverage, -edge)
+
+
+def _along_fitted(study: Study, chart: Chart, sample: PlotSample, y: str) -> Floats:
+    """Name the axes, and return each row's place across them."""
+    if np.ptp(sample.fitted):
+        chart.axes(f"fitted {response_name(study)}", y, dates=response_dates(study, "x"))
+        return sample.fitted
+    return _along_rows(chart, sample, "fitted value", y)
+
+
+def _along_rows(chart: Chart, sample: PlotSample, shared: str, y: str) -> Floats:
+    chart.remarks.append(f"Every row has the same {shared}, so they are drawn in order.")
+    chart.axes("row", y, whole="x")
+    return sample.row_numbers.astype(np.float64)
 
 
 def _weighted(study: Study, chart: Chart, sample: PlotSample) -> tuple[Floats, str]:

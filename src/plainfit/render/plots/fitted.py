@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from plainfit.analysis.profile import profile
-from plainfit.analysis.sample import PlotSample
+from plainfit.analysis.sample import PlotSample, plot_sample
 from plainfit.analysis.simple_fits import simple_fits
 from plainfit.analysis.slices import Dial, adjusted, band, dials, sliced
 from plainfit.analysis.study import Study
@@ -15,13 +15,14 @@ from plainfit.formula import Column
 from plainfit.render.numbers import number, rounded
 from plainfit.render.plots.chart import AMBER, BLUE, DOT, SERIES, Chart
 from plainfit.render.plots.choices import (
+    followers_in_words,
     held_in_words,
     predictor_named,
     response_dates,
     response_name,
     switch,
 )
-from plainfit.render.plots.ticks import amount
+from plainfit.render.plots.ticks import amount, signed
 
 _CURVE_POINTS = 200
 _MOST_BARS = 40
@@ -54,11 +55,16 @@ def fit(
     dial = min(free, key=lambda each: bool(each.levels), default=None)
     if x is not None:
         dial = predictor_named(study, "x", x)
+    for each in (dial, group):
+        if each is not None and each.follows:
+            raise _undetermined(each.name)
     if (group or lines is not None) and (dial is None or dial.levels):
         raise PlainfitError(
             f"{'by' if group else 'lines'} needs a numeric predictor to draw lines along.\n"
             "Name one with x, or add one to the formula."
         )
+    if followers := followers_in_words(study):
+        chart.remarks.append(followers)
     if study.data is None:
         chart.remarks.append("A saved model holds no rows, so none are drawn.")
     if dial is None:
@@ -136,12 +142,16 @@ def _described(study: Study, chart: Chart, free: list[Dial]) -> str:
 def _curve(study: Study, settings: dict[str, Floats]) -> Floats:
     fitted = sliced(study, settings, None).fitted
     if np.isfinite(fitted).sum() < min(len(fitted), 2):
-        raise PlainfitError(
-            f"The data cannot tell how the fit changes with {next(iter(settings))} while the other "
-            "predictors stay fixed: some terms only ever varied together.\n"
-            "Leave out the terms that the notes call redundant, or use plot('predicted')."
-        )
+        raise _undetermined(next(iter(settings)))
     return fitted
+
+
+def _undetermined(name: str) -> PlainfitError:
+    return PlainfitError(
+        f"The data cannot tell how the fit changes with {name} while the other predictors stay "
+        "fixed: some terms only ever varied together.\n"
+        "Leave out the terms that the notes call redundant, or use plot('predicted')."
+    )
 
 
 def _axes(study: Study, chart: Chart, dial: Dial, response: str) -> Floats:
@@ -181,11 +191,26 @@ def _mean(study: Study) -> float:
     return np.nan if study.data is None else simple_fits(study, [response], response)[0].y_mean
 
 
+def _mean_line(study: Study, dial: Dial) -> tuple[float, str]:
+    """Its height and its key. Adjusted points are moved together, and their mean moves too."""
+    if not held_in_words(study, [dial.name]):
+        mean = _mean(study)
+        return mean, "mean only" if np.isfinite(mean) else ""
+    if study.data is None:
+        return np.nan, ""
+    sample = plot_sample(study)
+    values = adjusted(study, sample, [dial])
+    used = np.isfinite(values) & ~sample.added
+    weights = None if sample.weights is None else sample.weights[used]
+    return float(np.average(values[used], weights=weights)), "mean of the points"
+
+
 def _along(study: Study, chart: Chart, dial: Dial, ranges: dict[str, str]) -> None:
     grid = _axes(study, chart, dial, _described(study, chart, [dial]))
     chart.line(grid, _curve(study, {dial.name: grid}), key=_fit_name(study))
     _bands(study, chart, grid, {dial.name: grid}, ranges)
-    chart.guide(grid[[0, -1]], [_mean(study)] * 2, "mean only")
+    mean, key = _mean_line(study, dial)
+    chart.guide(grid[[0, -1]], [mean] * 2, key)
     if study.data is not None:
         sample = chart.sample(study)
         x, y = dial.settings(sample.block), adjusted(study, sample, [dial])
@@ -209,7 +234,7 @@ def _with_candidates(study: Study, chart: Chart, dial: Dial, pairs: Floats) -> N
     best = simple.y_mean + simple.slope * (ends - simple.x_mean)
     chart.line(ends, best, key=f"least squares: SSE {amount(simple.sse)}")
     for (intercept, slope), colour in zip(pairs.tolist(), _CANDIDATES, strict=False):
-        equation = f"{number(intercept)} {'−' if slope < 0 else '+'} {number(abs(slope))} x"
+        equation = f"{signed(number(intercept))} {'−' if slope < 0 else '+'} {number(abs(slope))} x"
         key = f"{equation}: SSE {amount(simple.sse_of(intercept, slope))}"
         chart.line(ends, intercept + slope * ends, colour, key, linewidth=1.5)
     chart.guide(ends, [simple.y_mean] * 2, f"mean only: SSE {amount(simple.syy)}")
@@ -262,7 +287,8 @@ def _by_level(study: Study, chart: Chart, dial: Dial, ranges: dict[str, str]) ->
         width, alpha = (2.5, 1) if interval == "confidence" else (9, 0.16)
         ends = band(study, settings, interval)
         chart.segments(ends, [rows, rows], BLUE, key, linewidth=width, alpha=alpha)
-    chart.guide([_mean(study)] * 2, [-1, len(rows)], "mean only")
+    mean, key = _mean_line(study, dial)
+    chart.guide([mean] * 2, [-1, len(rows)], key)
     if study.data is not None:
         sample = chart.sample(study)
         values = adjusted(study, sample, [dial])

@@ -9,7 +9,7 @@ from plainfit.errors import PlainfitError, counted
 from plainfit.render.numbers import number
 from plainfit.render.plots.chart import AMBER, BLUE, INK, SERIES, Chart
 from plainfit.render.plots.choices import chosen, response_dates, response_name
-from plainfit.render.plots.ticks import amount
+from plainfit.render.plots.ticks import amount, signed
 
 # Past the step at which this share of the first gap is left, the curve looks flat.
 _SETTLED = 1e-6
@@ -40,7 +40,7 @@ def histogram(study: Study, chart: Chart, of: str = "residuals") -> None:
     chart.title = "How the residuals are spread"
     chart.reading = "Healthy: one even bell about zero, with the mean and the median together."
     if study.fit.quantile is not None:
-        chart.reading = f"Healthy: a share of {study.fit.quantile:g} below zero, in any shape."
+        chart.reading = f"Healthy: {100 * study.fit.quantile:g}% of them below zero, in any shape."
     elif study.fit.sums.rows >= _FEWEST_FOR_BELL and not exact:
         grid = np.linspace(edges[0], edges[-1], 200)
         height = found.weight * (edges[1] - edges[0]) / (sd * np.sqrt(2 * np.pi))
@@ -124,4 +124,5 @@ def _coefficient_paths(study: Study, chart: Chart, path: Path, shown: slice) -> 
 
 def _beside(value: float, sd: float) -> str:
     """With the digits that matter beside this spread, so rounding noise reads as zero."""
-    return number(round(value, 3 - int(np.floor(np.log10(sd)))), 15) if sd else number(value)
+    text = number(round(value, 3 - int(np.floor(np.log10(sd)))), 15) if sd else number(value)
+    return signed(text)

@@ -13,6 +13,7 @@ from plainfit.errors import PlainfitError
 from plainfit.render.numbers import number, share
 from plainfit.render.plots.chart import BLUE, INK, Chart
 from plainfit.render.plots.choices import chosen, response_dates, response_name, switch
+from plainfit.render.plots.ticks import signed
 
 _MOST_TERMS = 40
 
@@ -42,7 +43,7 @@ def coefficients(
     chart.segments([table["low"][at], table["high"][at]], [rows, rows], BLUE, linewidth=2)
     chart.marks(estimates[at], rows, BLUE, markeredgecolor="white", markersize=7)
     for row, each in enumerate(at):
-        words = number(estimates[each]).replace("-", "−")
+        words = signed(number(estimates[each]))
         chart.note(words, (1, row), (6, 0), xycoords=("axes fraction", "data"))
     chart.levels([names[each] for each in at])
 
@@ -87,7 +88,7 @@ def added(study: Study, chart: Chart, term: str | None = None) -> None:
     chart.axes(f"{term}, net of the others", f"{response_name(study)}, net of the others")
     chart.zero()
     chart.dots(x, y)
-    chart.line(ends, slope * ends, key=f"slope {number(slope)}")
+    chart.line(ends, slope * ends, key=f"slope {signed(number(slope))}")
 
 
 def predicted(study: Study, chart: Chart) -> None:

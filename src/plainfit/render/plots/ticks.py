@@ -44,11 +44,18 @@ def tick_labels(places: Sequence[float], *, is_date: bool = False) -> list[str]:
         return [f"{place if abs(place) > 1e-9 * step else 0:.{digits}g}" for place in places]
     fitting = (each for each in _SUFFIXES if size >= max(each[0], 1e4) and step >= each[0] / 10)
     unit, suffix = next(fitting, (1.0, ""))
+    if unit >= 1e6 and step < unit:
+        # 250k and 1.25M, rather than 0.25M.
+        return [signed(_with_suffix(round(place / step) * step)) for place in places]
     decimals = next((d for d in range(15) if _is_whole(step / unit * 10**d)), 15)
     # Years are written without a comma.
     comma = "," if size / unit >= 1e4 else ""
     labels = [f"{place / unit:z{comma}.{decimals}f}{suffix}" for place in places]
-    return ["0" if not text.strip("0.kMBT") else text.replace("-", "−") for text in labels]
+    return ["0" if not text.strip("0.kMBT") else signed(text) for text in labels]
+
+
+def signed(text: str) -> str:
+    return f"−{text[1:]}" if text.startswith("-") else text
 
 
 def amount(value: float) -> str:
@@ -84,6 +91,11 @@ class TickLabels(Formatter):
 
     def format_ticks(self, values: list[float]) -> list[str]:
         return tick_labels(values, is_date=self._is_date)
+
+
+def _with_suffix(value: float) -> str:
+    unit, suffix = next((each for each in _SUFFIXES if abs(value) >= each[0]), (1.0, ""))
+    return f"{value / unit:g}{suffix}"
 
 
 def _is_whole(value: float) -> bool:
