@@ -11,6 +11,7 @@ from browser import chromium, page  # noqa: F401
 
 import plainfit
 from plainfit import PlainfitError
+from plainfit.render.report.call import call
 
 # The fixtures above are used by name.
 # ruff: noqa: F811
@@ -80,6 +81,51 @@ def test_the_call_makes_the_same_model(shown, houses, ames):
     names = {"plainfit": plainfit, "data": ames}
     exec(shown.inner_text("#call pre"), names)
     assert names["model"].coefficients().equals(houses[0].coefficients())
+
+
+def test_the_call_holds_the_reading_options_and_the_solver(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rows.csv").write_text("1;2\n2;4\n3;5\n4;-999\n")
+    data = plainfit.read("rows.csv", names=["x", "y"], missing=-999)
+    model, names = plainfit.fit("y ~ x", data, solver="gradient"), {"plainfit": plainfit}
+    exec(call(model._study), names)
+    assert names["model"].coef == pytest.approx({"Intercept": 2 / 3, "x": 1.5})
+    assert names["model"].notes == model.notes
+
+
+def test_the_call_says_which_files_were_read(tmp_path):
+    for name in ("a.csv", "b.csv"):
+        pl.DataFrame(THREE).write_csv(tmp_path / name)
+    assert call(plainfit.fit("y ~ x", tmp_path / "*.csv")._study).splitlines() == [
+        "# path: a.csv and 1 more",
+        'model = plainfit.fit("y ~ x", path)',
+    ]
+
+
+def test_a_finger_drags_a_handle_and_the_probe_but_otherwise_scrolls(shown):
+    shown.set_viewport_size({"width": 375, "height": 700})
+    screen = shown.context.new_cdp_session(shown)
+    screen.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+
+    def swipe(selector, right, down, at=0.5):
+        shown.eval_on_selector(selector, "each => each.scrollIntoView({block: 'center'})")
+        box, before = shown.locator(selector).bounding_box(), shown.evaluate("scrollY")
+        x, y = box["x"] + box["width"] / 2, box["y"] + at * box["height"]
+        for step in range(5):
+            points = [{"x": x + right * step / 4, "y": y + down * step / 4}]
+            kind = "touchMove" if step else "touchStart"
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        return shown.evaluate("scrollY") - before
+
+    flat, sentence = exact(shown, "sse"), shown.inner_text("#probe-sentence")
+    assert swipe(".handle:last-child", 0, -60) == 0
+    tilted = exact(shown, "sse")
+    assert exact(shown, "least") < tilted != flat
+    assert swipe("#probe-stage", 80, 0) == 0
+    assert shown.inner_text("#probe-sentence") != sentence
+    assert swipe("#residuals-stage", 0, 80, at=0.2) < 0
+    assert exact(shown, "sse") == tilted
 
 
 def test_dragging_changes_the_sse_and_never_goes_under_the_minimum(shown, ames):
@@ -157,6 +203,9 @@ def test_centering_moves_the_intercept_as_a_refit_does(shown, ames):
 def test_it_fits_a_phone_and_prints_without_controls(shown):
     shown.set_viewport_size({"width": 340, "height": 700})
     assert shown.evaluate("document.documentElement.scrollWidth") == 340
+    shown.set_viewport_size({"width": 375, "height": 700})
+    hidden = "all => all.map(each => each.scrollWidth - each.clientWidth)"
+    assert shown.eval_on_selector_all(".scroll", hidden) == [0, 0]
     shown.emulate_media(media="print")
     assert shown.is_visible("#checks") and not shown.is_visible("#explore")
 
@@ -193,6 +242,7 @@ def test_an_estimators_model_is_told_how_to_get_a_report(tmp_path):
         (lambda: plainfit.fit("y ~ 1", THREE), 1, "no term to leave out"),
         (lambda: plainfit.fit("y ~ x", THREE, where="x < 3"), 3, "2 of the 3 rows"),
         (lambda: plainfit.fit("log(y) ~ x", THREE, quantile=0.5), 3, "gets no verdicts"),
+        (lambda: plainfit.fit("y ~ x + w", THREE | {"w": [2, 4, 6]}), 3, "as redundant: w"),
         (lambda: pickle.loads(pickle.dumps(plainfit.fit("y ~ x", THREE))), 2, "holds no rows"),
     ],
 )

@@ -98,7 +98,6 @@ function residuals({ stage, part, say }) {
   });
   part("snap").addEventListener("click", () => set(0, 0));
   part("reset").addEventListener("click", () => set(0, -bestSlope));
-  part("reset").hidden = data.residuals[0].flat;
 
   return (shown, fresh) => {
     view = shown;
@@ -108,7 +107,7 @@ function residuals({ stage, part, say }) {
     stage.path("curve", across(best));
     moveLine = stage.path("yours");
     const subject = view.flat
-      ? `This is the simple fit of one guess at ${view.y.name} for every row.`
+      ? `This line is flat: one guess at ${view.y.name} for every row.`
       : `This is the simple fit of ${view.y.name} on ${view.x.name} alone.`;
     say("about", `Drag the line to shrink the sum of the squared bars. Least squares is dashed. ${subject}`);
     say("least", written(view.fit.sse));

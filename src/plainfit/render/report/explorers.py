@@ -25,7 +25,13 @@ from plainfit.formula import Node, columns_of
 from plainfit.render.document import Paragraph
 from plainfit.render.escaping import for_terminal
 from plainfit.render.numbers import number, with_error
-from plainfit.render.plots.choices import held_in_words, is_date, response_name, setting_in_words
+from plainfit.render.plots.choices import (
+    followers_in_words,
+    held_in_words,
+    is_date,
+    response_name,
+    setting_in_words,
+)
 from plainfit.render.prediction import case_in_words, meaning
 from plainfit.render.report.stage import Scale, stops
 
@@ -58,14 +64,25 @@ def explorers(study: Study) -> Record:
     return {
         "opening": closest and closest["x"]["name"],
         "residuals": lines,
+        "caveat": _caveat(study),
         "probe": list(filter(None, probes)),
         "centering": list(filter(None, centrings)),
         "meaning": meaning(study, Options()).partition(" For a mean,")[0],
+        "followers": followers_in_words(study),
         "points": ""
         if drawn is None or len(drawn.at) == study.fit.sums.rows
         else f"{len(drawn.at):,}",
         "first": _MOST_PREDICTORS if len(varying) > _MOST_PREDICTORS else 0,
     }
+
+
+def _caveat(study: Study) -> str:
+    words = []
+    if study.fit.design.plan.specification.weights is not None:
+        words.append("Each squared bar is multiplied by its row's weight.")
+    if study.fit.quantile is not None:
+        words.append("The model itself is a quantile fit, which does not square its errors.")
+    return " ".join(words)
 
 
 def _residuals(study: Study, drawn: _Drawn) -> list[Record]:
@@ -194,6 +211,8 @@ def _centring(study: Study, variable: Centrable, drawn: _Drawn | None) -> Record
     if not span > 1e-12 * abs(spread.max):
         return None
     low, high = spread.min - span / 2, spread.max + span / 2
+    if spread.min >= 0 and not dates:
+        low = max(low, 0.0)
     if not dates and abs(spread.mean) < _FARTHEST_ZERO * span:
         low, high = min(low, 0.0), max(high, 0.0)
     centres = np.union1d(stops(low, high, dates and spread.whole), [spread.mean])

@@ -11,13 +11,14 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from plainfit.analysis.sample import plot_sample
 from plainfit.analysis.study import Study
 from plainfit.render.plots import KINDS
 from plainfit.render.plots.chart import CHARACTER, Chart
 
-# In points. At this width the words are their own size on a phone.
-_WIDTH, _RIGHT, _BOTTOM, _TALLEST = 350, 12, 36, 195
-_DOTS_AN_INCH = 150
+# In points. At this width the words are over 10 pixels high on a phone.
+_WIDTH, _RIGHT, _BOTTOM, _TALLEST = 300, 12, 36, 170
+_DOTS_AN_INCH = 175
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 # Several pictures share a page, where ids must be unique and a style sheet would reach everything.
 _UNWANTED = re.compile(r'(?<=<g) id="[^"]*"|<style.*?</style>|(?<=>)\s+(?=<)', re.DOTALL)
@@ -33,6 +34,9 @@ class Picture:
 
 def picture(study: Study, kind: str, **options: Any) -> Picture:
     """The same whatever the user's own Matplotlib settings, which are put back afterwards."""
+    if study.data is not None:
+        # The settings are shared by all threads, so the long read of the rows comes first.
+        plot_sample(study)
     settings: Any = {k: v for k, v in dict.items(matplotlib.rcParamsDefault) if "backend" not in k}
     settings |= {"svg.fonttype": "none", "svg.hashsalt": kind}
     with _SETTINGS_LOCK, matplotlib.rc_context(settings), warnings.catch_warnings():

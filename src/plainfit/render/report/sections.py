@@ -1,7 +1,7 @@
 """What the report says, section by section, as plain text for the template to escape."""
 
-import json
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -22,7 +22,8 @@ from plainfit.render.checks import described, pasted, title
 from plainfit.render.document import Paragraph, Table
 from plainfit.render.explanation import explained
 from plainfit.render.plots.choices import response_name
-from plainfit.render.plots.ticks import amount
+from plainfit.render.plots.ticks import amount, signed
+from plainfit.render.report.call import call
 from plainfit.render.report.pictures import Picture, picture
 from plainfit.render.summary import summary
 
@@ -34,7 +35,6 @@ _CHECK_PLOTS = {
     "influence": "influence",
 }
 _MOST_LINES = 6
-_SHORT_CALL = 60
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,14 @@ def sections(study: Study) -> dict[str, Any]:
     setting = next(part.words for part in parts if isinstance(part, Paragraph))
     checkable = study.data is not None and fit.quantile is None
     terms, why_no_terms = _terms(study)
+    explanation = explained(study)
     return {
         "formula": " ".join(fit.design.plan.specification.formula.split()),
         "method": "Linear regression" if fit.quantile is None else "Quantile regression",
         "setting": _without_folders(study, setting),
         "figures": _figures(study),
-        "explanation": explained(study),
+        "explanation": explanation,
+        "equation": re.split(r"\s+(?=[-+] )", explanation.equation.plain),
         "overview": _overview(study),
         "spread": _spread(study),
         "coefficients": _coefficients(study),
@@ -72,7 +74,7 @@ def sections(study: Study) -> dict[str, Any]:
         "rows_used": f"{fit.sums.rows:,}",
         "rows_read": f"{fit.sums.rows_read:,}",
         "notes": [_without_folders(study, note) for note in study.notes],
-        "call": _call(study),
+        "call": call(study),
     }
 
 
@@ -97,7 +99,8 @@ def _figures(study: Study) -> list[tuple[str, str]]:
 
 def _overview(study: Study) -> Picture | None:
     """The fit itself where one plot can hold it all, and otherwise actual against predicted."""
-    inputs = sorted(dials(study).values(), key=lambda dial: bool(dial.levels))
+    inputs = [dial for dial in dials(study).values() if not dial.follows]
+    inputs.sort(key=lambda dial: bool(dial.levels))
     grouped = len(inputs) == 2 and not inputs[0].levels and 1 < len(inputs[1].levels) <= _MOST_LINES
     if len(inputs) < 2 or grouped or study.data is None:
         # Redundant terms can leave the fit unknown along a predictor, and then it is refused.
@@ -117,14 +120,14 @@ def _coefficients(study: Study) -> list[dict[str, Any]]:
     columns = ("term", "estimate", "std_error", "t", "p_value", "low", "high")
     rows = []
     for term, estimate, error, t, p, low, high in zip(*(table[c] for c in columns), strict=True):
-        value, spread, *ends = map(_signed, numbers.with_error(estimate, error, low, high))
+        value, spread, *ends = map(signed, numbers.with_error(estimate, error, low, high))
         rows.append(
             {
                 "term": term,
                 "estimate": None if math.isnan(estimate) else value,
                 "interval": numbers.ABSENT if math.isnan(error) else " to ".join(ends),
                 "error": spread,
-                "t": _signed(numbers.fixed(t)),
+                "t": signed(numbers.fixed(t)),
                 "p": numbers.p_value(p),
                 "bar": bars.get(term),
             }
@@ -177,11 +180,15 @@ def _check(study: Study, finding: Finding) -> Check:
         name=finding.check,
         title=title(finding),
         verdict=finding.verdict if finding.made else "not checked",
-        words=words[:1].upper() + words[1:] if not finding.made else words,
-        evidence=described(finding).removeprefix(finding.size)[2:-1],
+        words=words if finding.made else _capitalized(words),
+        evidence=_capitalized(described(finding).removeprefix(finding.size)[2:-1]),
         advice=[(each.words, pasted(each) if each.option else "") for each in finding.advice],
         picture=_evidence(study, finding) if finding.made else None,
     )
+
+
+def _capitalized(words: str) -> str:
+    return words if words.startswith("p ") else words[:1].upper() + words[1:]
 
 
 def _evidence(study: Study, finding: Finding) -> Picture | None:
@@ -204,34 +211,6 @@ def _evidence(study: Study, finding: Finding) -> Picture | None:
 
 def _quantile_pictures(study: Study) -> list[Picture]:
     return [picture(study, kind) for kind in ("residuals", "order")]
-
-
-def _call(study: Study) -> str:
-    fit, errors, asked = study.fit, study.errors, study.fit.design.plan.specification
-    options: dict[str, object] = {"where": asked.where, "weights": asked.weights}
-    if errors is not None and fit.quantile is None:
-        usual = errors.cluster is not None and errors.kind == "HC1"
-        options |= {"std_errors": None if usual else errors.kind, "cluster": errors.cluster}
-    options["quantile"] = fit.quantile
-    if any(note.startswith("Gradient descent") for note in fit.notes):
-        options["solver"] = "gradient"
-    file = PurePath(fit.source_name)
-    arguments = [
-        _literal(asked.formula),
-        _literal(file.name) if file.suffix[1:].isalnum() else "data",
-        *(f"{name}={_literal(value)}" for name, value in options.items() if value is not None),
-    ]
-    if len(line := ", ".join(arguments)) > _SHORT_CALL:
-        line = "".join(f"\n    {argument}," for argument in arguments) + "\n"
-    return f"model = plainfit.fit({line})"
-
-
-def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _signed(text: str) -> str:
-    return f"−{text[1:]}" if text.startswith("-") else text
 
 
 def _without_folders(study: Study, text: str) -> str:
