@@ -165,3 +165,10 @@ def test_the_table_refuses_bad_arguments():
         plainfit.table()
     with pytest.raises(PlainfitError, match="must be 'text'"):
         plainfit.table(plainfit.fit("y ~ x", SMALL), format="csv")
+
+
+def test_models_with_no_rows_in_common_are_refused():
+    data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 12, 11, 15]}
+    models = plainfit.fit("y ~ 1", data, where="x < 5"), plainfit.fit("y ~ x", data, where="x > 4")
+    with pytest.raises(PlainfitError, match="cannot be fitted to those they share"):
+        plainfit.compare(*models)

@@ -184,3 +184,9 @@ def test_a_quantity_is_not_taken_for_a_label_because_of_one_word_in_its_name():
     rows = by_column(dict.fromkeys([*quantities, *labels, "y"], values), "y")
     assert [name for name in rows if rows[name]["pre"] is not None] == quantities
     assert [name for name in rows if "identifier" in (rows[name]["note"] or "")] == labels
+
+
+def test_labels_that_may_be_missing_or_misspelt_are_pointed_out():
+    rows = by_column({"g": ["a", "NA", "b"] * 3, "town": ["Ames", "ames", "Boone"] * 3})
+    assert "'NA' is kept as a level" in rows["g"]["note"]
+    assert "'Ames' / 'ames'" in rows["town"]["note"]

@@ -16,6 +16,7 @@ from plainfit.formula import Column, spell, spell_number
 from plainfit.passes.dataset import Dataset
 from plainfit.passes.loop import Pass
 from plainfit.sources import base
+from plainfit.sources.labels import label_notes
 
 _DISTINCT_SHARE, _FEWEST_LABELS, _FEWEST_NUMBERED = 0.9, 5, 30
 # A value inside the range is a spike with this share of the rows, and this many times the next's.
@@ -104,6 +105,8 @@ def sentences(
         yield f"It looks like a code, not a quantity. Use C({typed})."
     elif role == "uneven":
         yield f"It explains far more as a category than as a line, as a code would. Try C({typed})."
+    if role != "identifier" and sums.levels and isinstance(sums.levels.keys, tuple):
+        yield from label_notes(name, sums.levels.keys)
     if pile is not None and numbers is not None:
         values = listed(list(map(spell_number, pile.values)), "or")
         yield (

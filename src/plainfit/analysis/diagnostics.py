@@ -86,7 +86,7 @@ def diagnostics(study: Study, purpose: str = "check()") -> Diagnostics:
 
     def compute() -> Diagnostics:
         probe = _probe(study.fit)
-        sums = scanner.run(partial(_of_block, probe), partial(_merge, probe.lags))
+        sums: Diagnostics = scanner.run(partial(_of_block, probe), partial(_merge, probe.lags))
         return replace(sums, standouts=sums.standouts.pruned())
 
     return study.cache.get("diagnostics", compute)

@@ -34,7 +34,12 @@ def on_shared_rows(studies: Sequence[Study], cluster: str | None) -> list[Study]
         return again
     conditions = [list(_conditions(study.fit)) for study in again]
     where = _all_of(list(dict.fromkeys(each for mine in conditions for each in mine)))
-    return _fitted(again, again[-1].scanner("compare()").data, where)
+    try:
+        return _fitted(again, again[-1].scanner("compare()").data, where)
+    except PlainfitError as error:
+        raise PlainfitError(
+            f"The models use different rows, and cannot be fitted to those they share.\n{error}"
+        ) from None
 
 
 def _request(datasets: Sequence[Dataset], cluster: str | None) -> Request:

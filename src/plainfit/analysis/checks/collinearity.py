@@ -105,11 +105,15 @@ def _inverse_columns(root: Floats, columns: Indices) -> Floats:
     return result
 
 
+def _triangle(columns: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(columns, mode="r"))
+
+
 def _log_det(rows: Floats) -> float:
     """Of `rows @ rows.T`, which is never formed: that would square the condition number."""
     if len(rows) == 1:
         return log(rows[0] @ rows[0])
-    return 2 * float(np.log(np.abs(np.linalg.qr(rows.T, mode="r").diagonal())).sum())
+    return 2 * float(np.log(np.abs(_triangle(rows.T).diagonal())).sum())
 
 
 def _overlap(
@@ -162,7 +166,7 @@ def _alone(root: Floats, terms: list[Inflation]) -> tuple[Floats, list[Inflation
     if not terms:
         return root[:0], []
     columns = np.concatenate([each.columns for each in terms])
-    factor = np.linalg.qr(_inverse_columns(root, columns), mode="r")
+    factor = _triangle(_inverse_columns(root, columns))
     alone = _inverse_columns(factor, np.arange(len(columns)))
     alone /= np.sqrt(np.vecdot(alone, alone))[:, None]
     return alone, inflations(alone, [(t.term, columns.searchsorted(t.columns)) for t in terms])
