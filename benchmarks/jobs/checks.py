@@ -79,8 +79,12 @@ def rows_answer(table):
     return {"studentized": studentized[studentized.abs().arg_max()], **largest}
 
 
-def check_entries(scale):
+def check_entries(scale, *, troubled=False):
     frame, names = data.table(data.scaled(1_000_000, scale), 10), data.predictors(10)
+    if troubled:
+        skewed = 5 * np.random.default_rng(1).exponential(size=len(frame))
+        spread = np.exp(0.35 * (frame[names[0]] - frame[names[0]].mean()) / frame[names[0]].std())
+        frame = frame.with_columns(y=frame["y"] + spread * skewed)
     fitted = plainfit.fit(data.formula(names), frame)
     # The fit is timed as a yardstick only. Its answer is the checks', worked out untimed.
     fit = call(
@@ -111,15 +115,17 @@ def rows_entries(scale):
     )
 
 
+CHECK_TARGETS = [
+    Target(10, "the same checks", ["statsmodels"]),
+    Target(1 / 6, "within 6 fits", ["the fit itself"]),
+]
 JOBS = [
+    Job("check", "check() on a fitted model, 1,000,000 rows x 10", check_entries, CHECK_TARGETS),
     Job(
-        "check",
-        "check() on a fitted model, 1,000,000 rows x 10",
-        check_entries,
-        [
-            Target(10, "the same checks", ["statsmodels"]),
-            Target(1 / 6, "within 6 fits", ["the fit itself"]),
-        ],
+        "troubled-check",
+        "check() on 1,000,000 rows x 10, with skewed errors whose spread grows",
+        partial(check_entries, troubled=True),
+        CHECK_TARGETS,
     ),
     Job(
         "rows",
