@@ -20,7 +20,7 @@ from polars.testing import assert_frame_equal
 
 import plainfit
 from plainfit import PlainfitError
-from plainfit.analysis.sample import plot_sample
+from plainfit.analysis.plotting.sample import plot_sample
 
 FORMULA = "y ~ center(x) * g + z"
 

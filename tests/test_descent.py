@@ -7,7 +7,7 @@ import pytest
 
 import plainfit
 from plainfit import PlainfitError
-from plainfit.analysis.descent import descent_path
+from plainfit.analysis.solvers.descent import descent_path
 
 AMES = plainfit.example("ames")
 

@@ -5,7 +5,7 @@ import pytest
 
 import plainfit
 from plainfit import PlainfitError
-from plainfit.analysis import column_sums, ranks
+from plainfit.analysis.describing import column_sums, ranks
 from plainfit.sources import base
 
 

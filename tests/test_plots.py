@@ -14,8 +14,8 @@ from matplotlib.text import Text
 
 import plainfit
 from plainfit import PlainfitError
-from plainfit.analysis.distribution import distribution
-from plainfit.analysis.smoothing import smoothed
+from plainfit.analysis.plotting.distribution import distribution
+from plainfit.analysis.plotting.smoothing import smoothed
 from plainfit.render.plots import KINDS
 from plainfit.render.plots.ticks import tick_labels, tick_places
 

@@ -11,7 +11,7 @@ from pytest import approx
 from scipy.special import ndtr
 
 import plainfit
-from plainfit.analysis import scatter
+from plainfit.analysis.predicting import scatter
 from plainfit.analysis.profile import profile
 from plainfit.sources import base
 

@@ -194,7 +194,7 @@ def test_a_totals_row_is_left_out(tmp_path, rows, label, mean):
         found = columns(source, "x", "y", "g")
         assert found == {"x": [*x, None], "y": [*y, None], "g": ["a"] * rows + [None]}
         assert "is a totals row" in found.notes
-    assert columns(data, "y", types=found.table.types)["y"][-1] == sum(y)
+    assert columns(data, "y", types=found.table.types, every_row=True)["y"][-1] == sum(y)
 
 
 def test_other_totals_rows(tmp_path):

@@ -155,7 +155,7 @@ def test_a_repeated_header_does_not_hide_the_rows_above_it(save):
 
 def test_new_rows_for_a_model_keep_their_places(save):
     def x(path):
-        return columns(path, "x", types={"x": ColumnType("number")})["x"]
+        return columns(path, "x", types={"x": ColumnType("number")}, every_row=True)["x"]
 
     assert x(save('x\r\n\r\n1\r\n""\r\n3\r\n')) == [None, 1, None, 3]
     assert x(save("x\n1\n" + "\n" * 2_500 + "3\n")) == [1, *[None] * 2_500, 3]

@@ -181,3 +181,16 @@ def test_variation_in_the_last_digits_is_not_called_constant():
     assert "subtract a constant" in plainfit.fit("y ~ t", data).notes[0]
     shifted = plainfit.fit("y ~ I(t - 1.7e15)", data)
     assert list(shifted.coef.values())[1] == pytest.approx(1.6547619048)
+
+
+def test_totals_are_neither_missing_values_nor_scored_and_no_folder_is_named(tmp_path):
+    paths = [tmp_path / "secret" / "north" / "d.csv", tmp_path / "private" / "d.csv"]
+    for path in paths:
+        path.parent.mkdir(parents=True)
+        path.write_text("shop,x,y\na,1,2\nb,2,4\nc,3,5\nTotal,6,11\n")
+    model = plainfit.fit("y ~ x", paths)
+    assert model.notes == tuple(
+        f"Line 5 of d.csv (file {number}) is a totals row, and is left out." for number in (1, 2)
+    )
+    assert model.score(paths[0]).n == 3
+    assert len(model.predict(paths[0])) == 4

@@ -11,7 +11,7 @@ from rational import exactly
 
 import plainfit
 from plainfit import PlainfitError
-from plainfit.analysis.sample import SAMPLE_ROWS, plot_sample
+from plainfit.analysis.plotting.sample import SAMPLE_ROWS, plot_sample
 from plainfit.sources import base, files
 
 X = np.arange(1.0, 9)

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from numpy.typing import ArrayLike
 
-from plainfit.analysis.study import Study
+from plainfit.analysis.study import STD_ERRORS, Study
 from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.arrays import from_arrays
 from plainfit.fitting.first_pass import Question
@@ -16,7 +16,6 @@ from plainfit.model import Model
 from plainfit.passes.dataset import Dataset
 from plainfit.sources import as_source
 
-_STD_ERRORS = ("classical", "HC0", "HC1", "HC2", "HC3")
 _SOLVERS = ("exact", "gradient")
 
 
@@ -81,7 +80,7 @@ def load(path: str | os.PathLike[str], data: Any = None) -> Model:
 
 def compare(compact: Model, augmented: Model, *more: Model) -> pl.DataFrame:
     """Test nested models, each against the one before it."""
-    from plainfit.analysis.comparison import compare
+    from plainfit.analysis.inference.comparison import compare
 
     return compare(_studies("compare", [compact, augmented, *more]))
 
@@ -95,21 +94,21 @@ def table(*models: Model, format: str = "text") -> str:
 
 def describe(data: Any, response: str | None = None) -> pl.DataFrame:
     """A row for each column. With `response`, they are ranked by the error that each removes."""
-    from plainfit.analysis.description import describe
+    from plainfit.analysis.describing.description import describe
 
     return describe(as_source(data), response)
 
 
 def correlation(data: Any) -> pl.DataFrame:
     """Pearson's r for each pair of numeric columns."""
-    from plainfit.analysis.correlation import correlation
+    from plainfit.analysis.describing.correlation import correlation
 
     return correlation(as_source(data))
 
 
 def _check_options(std_errors: str, solver: str) -> None:
     for name, value, known in (
-        ("std_errors", std_errors, _STD_ERRORS),
+        ("std_errors", std_errors, STD_ERRORS),
         ("solver", solver, _SOLVERS),
     ):
         if value not in known:
@@ -121,12 +120,12 @@ def _fitted(
     question: Question, data: Dataset, std_errors: str, quantile: float | None, solver: str
 ) -> Model:
     if quantile is not None:
-        from plainfit.analysis.quantile import fit_quantile
+        from plainfit.analysis.solvers.quantile import fit_quantile
 
         return Model(fit_quantile(question, data, quantile, std_errors, solver))
     study = Study(*fit_least_squares(question, data))
     if solver == "gradient":
-        from plainfit.analysis.descent import by_descent
+        from plainfit.analysis.solvers.descent import by_descent
 
         study = by_descent(study)
     model = Model(study)

@@ -44,3 +44,5 @@ class Block:
     columns: Mapping[str, Values]
     notes: tuple[str, ...] = ()
     """Sentences on what reading assumed. A fit keeps each distinct one."""
+    totals: tuple[int, ...] = ()
+    """Rows that only add up others. They are missing throughout, and the notes speak of them."""

@@ -19,8 +19,8 @@ from plainfit.sources import as_source
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from plainfit.analysis.hypotheses import JointTest
-    from plainfit.analysis.scoring import Score
+    from plainfit.analysis.inference.hypotheses import JointTest
+    from plainfit.analysis.predicting.scoring import Score
     from plainfit.render.checks import Checks
     from plainfit.render.document import Document
 
@@ -55,7 +55,7 @@ class Model:
 
     def standardized(self, level: float = 0.95) -> pl.DataFrame:
         """The table of `coefficients`, in standard deviations of each term and of the response."""
-        from plainfit.analysis.standardized import standardized
+        from plainfit.analysis.inference.standardized import standardized
 
         return standardized(self._study, level)
 
@@ -65,25 +65,25 @@ class Model:
 
     def with_std_errors(self, kind: str = "classical", cluster: str | None = None) -> "Model":
         """The same fit with other standard errors: 'classical', or 'HC0' to 'HC3'."""
-        from plainfit.analysis.sandwich import with_errors
+        from plainfit.analysis.inference.sandwich import with_errors
 
         return Model(with_errors(self._study, kind, cluster))
 
     def anova(self, type: int = 2) -> pl.DataFrame:
         """What each term adds: to those before it (type 1), or to all the others (type 2)."""
-        from plainfit.analysis.anova import anova
+        from plainfit.analysis.inference.anova import anova
 
         return anova(self._study, type)
 
     def test(self, *hypotheses: str) -> "JointTest":
         """A joint test of linear hypotheses, such as `test("a = b", "c = 0")`."""
-        from plainfit.analysis.hypotheses import joint_test
+        from plainfit.analysis.inference.hypotheses import joint_test
 
         return joint_test(self._study, hypotheses)
 
     def rows(self) -> pl.DataFrame:
         """For each input row: `fitted, residual, leverage, studentized, cooks_d, loo_residual`."""
-        from plainfit.analysis.influence import row_table
+        from plainfit.analysis.diagnosis.influence import row_table
 
         return row_table(self._study)
 
@@ -112,7 +112,7 @@ class Model:
         `interval` is also 'prediction' or 'confidence', as in R, or None. For a transformed
         response the prediction is a median, unless `mean` is true.
         """
-        from plainfit.analysis.prediction import predict
+        from plainfit.analysis.predicting.prediction import predict
 
         return predict(self._study, new, interval=interval, level=level, mean=mean)
 
@@ -127,7 +127,7 @@ class Model:
         client: Any = None,
     ) -> None:
         """Write the table of `predict` as a new folder of Parquet files, as `write_rows` does."""
-        from plainfit.analysis.prediction import Options
+        from plainfit.analysis.predicting.prediction import Options
         from plainfit.render.parquet_folder import write_predictions
 
         rows = new if client is None else as_source(new, client)
@@ -135,13 +135,13 @@ class Model:
 
     def score(self, data: Any = None, where: str | None = None) -> "Score":
         """The error on new rows, or the leave-one-out error if none are given."""
-        from plainfit.analysis.scoring import score
+        from plainfit.analysis.predicting.scoring import score
 
         return score(self._study, data, where)
 
     def similar(self, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> pl.DataFrame:
         """The `k` training rows nearest to a new one, with their `distance`."""
-        from plainfit.analysis.neighbours import similar
+        from plainfit.analysis.predicting.neighbours import similar
 
         return similar(self._study, new, k, on)
 

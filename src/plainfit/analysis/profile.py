@@ -8,12 +8,12 @@ from math import inf, nan, sqrt
 
 import numpy as np
 
-from plainfit.analysis.calibration import Calibration, calibrate
 from plainfit.analysis.coefficients import residual_variance
 from plainfit.analysis.leverage import RowAlgebra, is_full
-from plainfit.analysis.novelty import largest, novelty, outliers_among, rarities
+from plainfit.analysis.predicting.calibration import Calibration, calibrate
+from plainfit.analysis.predicting.novelty import largest, novelty, outliers_among, rarities
+from plainfit.analysis.predicting.scatter import Sampler, part_starts
 from plainfit.analysis.response import Response, response_of
-from plainfit.analysis.scatter import Sampler, part_starts
 from plainfit.analysis.spreads import Misses, Spread
 from plainfit.analysis.study import Study
 from plainfit.blocks import Codes

@@ -85,7 +85,7 @@ def statistics(study: Study) -> Stats:
     p_value = float(fdtrc(df_model, fit.df_residual, f))
     if study.errors is not None:
         # That module builds on this one.
-        from plainfit.analysis.hypotheses import overall_test
+        from plainfit.analysis.inference.hypotheses import overall_test
 
         f, p_value = overall_test(study)
     log_likelihood = nan

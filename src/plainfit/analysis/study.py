@@ -13,6 +13,8 @@ from plainfit.passes.dataset import Dataset
 
 T = TypeVar("T")
 
+STD_ERRORS = ("classical", "HC0", "HC1", "HC2", "HC3")
+
 
 @dataclass(frozen=True)
 class StandardErrors:

@@ -69,7 +69,7 @@ def product(left: Extended, right: Extended, scale: Floats) -> Extended:
 
 def sums_by_code(codes: Indices, values: Extended, size: int) -> Extended:
     # Each code gets a scale of its own, so that one's outlier costs the others no digits.
-    scale = power_of_two_above(np.bincount(codes, np.abs(values.high), size))
+    scale = power_of_two_above(np.asarray(np.bincount(codes, np.abs(values.high), size), float))
     by_row = scale.take(codes)
     scaled = values.apply(lambda part: part / by_row)
     (first, second, _), (_, rest, _) = _slices(scaled, 52 - len(codes).bit_length())

@@ -21,6 +21,8 @@ from plainfit.core.extended import Extended, power_of_two_above, product
 SMALL_ROWS, SMALL_COLUMNS = 10_000, 100
 # Up to this many cells the precise pass costs no more than a second plain one.
 TINY_CELLS = 5_000
+# A fit that could be checked by hand should give 1.5, not 1.4999999999999998.
+BY_HAND_ROWS = 30
 MOST_DIGITS = 15.0
 PRECISE_ROUNDS = 8
 _NEGLIGIBLE = 2e-15
@@ -90,7 +92,7 @@ class Solution:
     """Zero when the fit is exact but for the rounding of the data."""
     digits: float
     method: str
-    """'plain', 'reread' or 'precise'."""
+    """'plain', 'reread' or 'precise'; 'gradient' where descent then found the estimates."""
 
     @property
     def rank(self) -> int:
@@ -100,7 +102,7 @@ class Solution:
 def solve(problem: Problem) -> Solution:
     rows, size = problem.rows, len(problem.gram)
     small = rows <= SMALL_ROWS and size <= SMALL_COLUMNS
-    wanted = 13 if small else 10
+    wanted = MOST_DIGITS if rows <= BY_HAND_ROWS else 13 if small else 10
     tiny = rows * size <= TINY_CELLS
 
     found = eliminate(problem.gram, None, problem.slack, rows)

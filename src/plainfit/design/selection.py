@@ -182,6 +182,7 @@ class _Sieve:
         if used == rows:
             return Tally(rows, used, notes=notes)
         remaining = np.ones(rows, dtype=bool)
+        remaining[list(self.block.totals)] = False
         filtered = _claim(remaining, [self.filtered])
         by_column = Counter({name: _count(gaps & remaining) for name, gaps in self.missing.items()})
         incomplete = _claim(remaining, self.missing.values())

@@ -119,6 +119,11 @@ class Scanner:
         self._verify(reduce(partial(_merged, _nothing), (seen for seen, _ in parts)))
         return [result for _, result in parts]
 
+    def part_starts(self) -> Indices:
+        """The rows read and the rows used before each part. On Dask, finding them is a pass."""
+        counts = self.by_part(_counts, _total) if self.data.source.on_dask else []
+        return np.cumsum([[0, 0], *counts], axis=0)
+
     def _listing(
         self, function: Callable[[Rows], T], most_rows: int | None
     ) -> Pass[_Witnessed[list[T]]]:
@@ -191,3 +196,11 @@ def _collected(
 
 def _nothing(*_: None) -> None:
     return None
+
+
+def _counts(rows: Rows) -> tuple[int, int]:
+    return rows.block.rows, rows.count
+
+
+def _total(_: int, counts: Iterator[tuple[int, int]]) -> list[int]:
+    return [sum(column) for column in zip(*counts, strict=True)]

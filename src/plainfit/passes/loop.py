@@ -53,4 +53,5 @@ def rows_of(block: Block, start: int, stop: int) -> Block:
         else values[start:stop]
         for name, values in block.columns.items()
     }
-    return Block(stop - start, columns, block.notes)
+    totals = tuple(row - start for row in block.totals if start <= row < stop)
+    return Block(stop - start, columns, block.notes, totals)

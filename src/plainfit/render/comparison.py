@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from plainfit.analysis.comparison import Comparison
-from plainfit.analysis.sandwich import errors_name
+from plainfit.analysis.inference.comparison import Comparison
+from plainfit.analysis.inference.sandwich import errors_name
 from plainfit.errors import counted
 from plainfit.render import numbers
 from plainfit.render.document import Bullets, Document, Heading, Paragraph, Part, Table

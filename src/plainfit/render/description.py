@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from plainfit.analysis.description import Description
+from plainfit.analysis.describing.description import Description
 from plainfit.design.dates import iso_labels
 from plainfit.errors import counted
 from plainfit.render import numbers

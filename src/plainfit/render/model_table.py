@@ -5,10 +5,10 @@ from math import isnan
 from string import ascii_lowercase
 
 from plainfit.analysis.coefficients import coefficient_columns
+from plainfit.analysis.inference.sandwich import errors_name
+from plainfit.analysis.predicting.scoring import score
 from plainfit.analysis.profile import profile
 from plainfit.analysis.response import response_of
-from plainfit.analysis.sandwich import errors_name
-from plainfit.analysis.scoring import score
 from plainfit.analysis.statistics import statistics
 from plainfit.analysis.study import Study
 from plainfit.analysis.term_text import term_label
@@ -141,6 +141,9 @@ def _measured(study: Study) -> Hashable:
 
 def _rows(study: Study) -> Hashable:
     """Enough of the response's values to tell one set of rows from another."""
+    if not study.has_profile:
+        sums = study.fit.sums
+        return sums.rows, f"{sums.squares[-1] - sums.totals[-1] ** 2 / sums.weight:.8g}"
     outcome = profile(study).outcome
     return outcome.count, outcome.min, outcome.max, f"{outcome.squares:.8g}"
 
@@ -159,7 +162,7 @@ def _marked(name: str, cells: Sequence[str], marks: Sequence[str]) -> list[str]:
 
 
 def _leave_one_out(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
-    scores = [score(study) if study.fit.quantile is None else None for study in studies]
+    scores = [score(s) if s.fit.quantile is None and s.has_profile else None for s in studies]
     units = [response_of(study.fit.design.plan.terms.response).name for study in studies]
     marks = _marks([(unit, _rows(study)) for unit, study in zip(units, studies, strict=True)])
     rows = [

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from plainfit.analysis.neighbours import Neighbours, neighbours
+from plainfit.analysis.predicting.neighbours import Neighbours, neighbours
 from plainfit.analysis.study import Study
 from plainfit.errors import counted, listed
 from plainfit.formula import columns_of, label

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from plainfit.analysis.influence import Influence, table_of
-from plainfit.analysis.prediction import Options, predictor
+from plainfit.analysis.diagnosis.influence import Influence, table_of
+from plainfit.analysis.predicting.prediction import Options, predictor
 from plainfit.analysis.study import Study
 from plainfit.files import atomic_folder
 from plainfit.passes.dataset import Dataset

@@ -6,8 +6,8 @@ from math import floor, isnan, log10
 import numpy as np
 import polars as pl
 
-from plainfit.analysis.cases import Case
-from plainfit.analysis.prediction import Options, predictor
+from plainfit.analysis.predicting.cases import Case
+from plainfit.analysis.predicting.prediction import Options, predictor
 from plainfit.analysis.study import Study
 from plainfit.design.dates import iso_labels
 from plainfit.errors import counted, listed

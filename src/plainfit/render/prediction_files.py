@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from plainfit.analysis.prediction import Options, Predictor, predictor
+from plainfit.analysis.predicting.prediction import Options, Predictor, predictor
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block, ColumnType, Values
 from plainfit.errors import PlainfitError

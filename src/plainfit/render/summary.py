@@ -7,7 +7,8 @@ from itertools import groupby
 from typing import Any
 
 from plainfit.analysis.coefficients import coefficient_columns, degrees_of_freedom
-from plainfit.analysis.sandwich import errors_name
+from plainfit.analysis.inference.sandwich import errors_name
+from plainfit.analysis.response import response_of
 from plainfit.analysis.statistics import QuantileStats, Stats, statistics
 from plainfit.analysis.study import StandardErrors, Study
 from plainfit.errors import counted
@@ -33,9 +34,15 @@ def summary(study: Study) -> Document:
     if len(coefficients["term"]):
         parts.append(_coefficient_table(coefficients, has_errors))
     parts.append(Table((), list(_fit_rows(study)), align="ll"))
-    if study.notes:
-        parts += [Heading("Notes", level=2), Bullets(study.notes)]
+    if notes := (*study.notes, *_on_predictions(study.fit)):
+        parts += [Heading("Notes", level=2), Bullets(notes)]
     return Document(*parts)
+
+
+def _on_predictions(fit: Fit) -> Iterator[str]:
+    response = response_of(fit.design.plan.terms.response)
+    if response.curve and fit.quantile is None:
+        yield f"Predictions come back in the units of {response.name}, as medians."
 
 
 def _errors_in_words(errors: StandardErrors | None) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from plainfit.analysis.prediction import Options, predict, predictor
+from plainfit.analysis.predicting.prediction import Options, predict, predictor
 from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError, listed, suggestion
 

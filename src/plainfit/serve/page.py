@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import isnan
 
-from plainfit.analysis.cases import Case, one_case
-from plainfit.analysis.prediction import Options, predictor
+from plainfit.analysis.predicting.cases import Case, one_case
+from plainfit.analysis.predicting.prediction import Options, predictor
 from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError, counted
 from plainfit.render.explanation import explained

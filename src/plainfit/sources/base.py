@@ -29,6 +29,8 @@ class Request:
     """Used only as labels, as in `C(x)`: a number if every cell is one, else a category."""
     types: Mapping[str, ColumnType] = field(default_factory=dict)
     """Kinds that a model remembers. They are applied, never inferred again."""
+    every_row: bool = False
+    """Each row needs an answer in its own place, so keep empty rows and totals."""
 
 
 class Table(ABC):

@@ -106,7 +106,8 @@ def files_of(patterns: Sequence[Any]) -> list[File]:
     paths = [path for pattern in patterns for path in _matches(pattern)]
     names = [os.path.basename(path) for path in paths]
     if len(set(names)) < len(names):
-        names = paths
+        # Not by their folders: notes name files, and notes are saved and mailed.
+        names = [f"{name} (file {number})" for number, name in enumerate(names, 1)]
     with _worded(names[0]):
         small = sum(os.path.getsize(path) for path in paths if path != "-") <= SMALL_BYTES
     files = zip(paths, map(label_of, names), _partitions(paths), strict=True)

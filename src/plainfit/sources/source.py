@@ -35,12 +35,11 @@ class FileSource(Source):
     def __init__(self, name: str, finders: Sequence[Finder], options: Options) -> None:
         self.name = name
         self._finders = finders
-        self._options = options
+        self.options = options
         self._readings: dict[Options, Reading] = {}
 
     def open(self, request: Request) -> Table:
-        # New rows for a model: each gets an answer, in the place that it has in the file.
-        options = replace(self._options, keep_empty_rows=bool(request.types))
+        options = replace(self.options, keep_empty_rows=request.every_row)
         reading = self._readings.get(options)
         if reading is None or not all(
             positions_of(name, reading.grids[0].header) for name in request.names
@@ -63,7 +62,7 @@ def _table(reading: Reading, request: Request, find_totals: bool) -> GridTable:
     notes = _notes(grids, fields)
     if not strict and grids[0].written and looks_like_data(grids[0].header):
         notes += (headerless(grids[0].header, grids[0].name),)
-    return GridTable(reading, fields, rules, strict, find_totals and not request.types, notes)
+    return GridTable(reading, fields, rules, strict, find_totals and not request.every_row, notes)
 
 
 def _field(grids: Sequence[Grid], name: str, request: Request) -> Field:

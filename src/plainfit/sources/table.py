@@ -137,7 +137,8 @@ class GridTable(Table):
                 footer = left_out(chunk, [total])
             notes += footer.notes
             if footer.rows:
-                columns = blanked(columns, footer.rows)
+                blank = blanked(columns, footer.rows)
+                return Block(chunk.rows, blank, tuple(notes), tuple(footer.rows))
         return Block(chunk.rows, columns, tuple(notes))
 
     def _converted(

@@ -5,7 +5,7 @@ from typing import cast, get_args
 
 import numpy as np
 
-from plainfit.analysis.calibration import Calibration
+from plainfit.analysis.predicting.calibration import Calibration
 from plainfit.analysis.profile import Profile, formula_columns
 from plainfit.analysis.spreads import Misses, Spread
 from plainfit.analysis.study import StandardErrors, Study

@@ -1,12 +1,11 @@
 """A study as the sections of a model file."""
 
 import re
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
-from plainfit.analysis.calibration import Calibration
+from plainfit.analysis.predicting.calibration import Calibration
 from plainfit.analysis.profile import Profile, profile
 from plainfit.analysis.spreads import Spread
 from plainfit.analysis.study import StandardErrors, Study
@@ -31,12 +30,12 @@ def sections_of(study: Study) -> Record:
     fit = study.fit
     return {
         "call": _call(fit),
-        "notes": [_shareable(note, fit) for note in fit.notes],
+        "notes": [_shareable(note) for note in fit.notes],
         "design": _design(fit.design),
         "sums": _sums(fit.sums),
         "solution": _solution(fit),
         "quantile": None if fit.quantile is None else _quantile(fit),
-        "std_errors": None if study.errors is None else _errors(study.errors, fit),
+        "std_errors": None if study.errors is None else _errors(study.errors),
         "profile": _profile(profile(study)) if study.has_profile else None,
     }
 
@@ -56,14 +55,10 @@ def feature_names(plan: Plan) -> tuple[str, ...]:
     )
 
 
-def _shareable(note: str, fit: Fit) -> str:
+def _shareable(note: str) -> str:
     for pattern, kept in _PRIVATE:
         if found := re.fullmatch(pattern, note, re.DOTALL):
             note = found.expand(kept)
-    # Files that share a name are told apart by their paths, which are nobody else's business.
-    for folder in PurePath(fit.source_name).parents:
-        if folder.name:
-            note = note.replace(str(folder / "_")[:-1], "")
     return note
 
 
@@ -71,7 +66,7 @@ def _call(fit: Fit) -> Record:
     asked = fit.design.plan.specification
     return {
         "formula": asked.formula,
-        "file": PurePath(fit.source_name).name,
+        "file": fit.source_name,
         "where": asked.where,
         "weights": asked.weights,
         "cluster": asked.cluster,
@@ -152,14 +147,14 @@ def _quantile(fit: Fit) -> Record:
     return {key: None if value is None else number(value) for key, value in values.items()}
 
 
-def _errors(errors: StandardErrors, fit: Fit) -> Record:
+def _errors(errors: StandardErrors) -> Record:
     return {
         "kind": errors.kind,
         "df": int(errors.df),
         "cluster": errors.cluster,
         "clusters": int(errors.clusters),
         "undefined": [int(column) for column in errors.undefined],
-        "notes": [_shareable(note, fit) for note in errors.notes],
+        "notes": [_shareable(note) for note in errors.notes],
         "middle": matrix(errors.middle),
     }
 

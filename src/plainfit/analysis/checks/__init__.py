@@ -11,7 +11,7 @@ from plainfit.analysis.checks.normality import normality
 from plainfit.analysis.checks.outliers import influence
 from plainfit.analysis.checks.suspects import with_labels, with_placeholders
 from plainfit.analysis.checks.variance import constant_variance
-from plainfit.analysis.diagnostics import diagnostics
+from plainfit.analysis.diagnosis.diagnostics import diagnostics
 from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainfit.analysis.diagnostics import Diagnostics
+from plainfit.analysis.diagnosis.diagnostics import Diagnostics
 from plainfit.core import Floats
 from plainfit.fitting.record import Fit
 

@@ -22,9 +22,9 @@ from plainfit.analysis.checks.finding import (
 )
 from plainfit.analysis.checks.likeness import likeness
 from plainfit.analysis.checks.runs import column_in_runs, lies_in_runs
-from plainfit.analysis.diagnostics import ALPHA, RESIDUAL, Diagnostics
-from plainfit.analysis.row_order import RowOrder, needs_lags
-from plainfit.analysis.sandwich import robust_errors
+from plainfit.analysis.diagnosis.diagnostics import ALPHA, RESIDUAL, Diagnostics
+from plainfit.analysis.diagnosis.row_order import RowOrder, needs_lags
+from plainfit.analysis.inference.sandwich import robust_errors
 from plainfit.analysis.study import Study
 from plainfit.fitting.record import Fit
 from plainfit.formula import label

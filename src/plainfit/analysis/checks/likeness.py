@@ -7,8 +7,8 @@ from math import inf
 import numpy as np
 from scipy.special import fdtrc
 
-from plainfit.analysis.cluster_scores import with_column
 from plainfit.analysis.groups import Groups, keys_and_codes
+from plainfit.analysis.inference.cluster_scores import with_column
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
 from plainfit.design.selection import taken

@@ -12,8 +12,15 @@ from scipy.special import fdtrc
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.extras import REPEATED, Extras
 from plainfit.analysis.checks.finding import Advice, Finding, obstacle, percent, unchecked, verdict
-from plainfit.analysis.diagnostics import ALPHA, FITTED_2, FITTED_3, POWERS, RESIDUAL, Diagnostics
-from plainfit.analysis.powers import Power, next_powers
+from plainfit.analysis.diagnosis.diagnostics import (
+    ALPHA,
+    FITTED_2,
+    FITTED_3,
+    POWERS,
+    RESIDUAL,
+    Diagnostics,
+)
+from plainfit.analysis.diagnosis.powers import Power, next_powers
 from plainfit.analysis.study import Study
 from plainfit.analysis.term_text import spell_model, spell_term
 from plainfit.errors import listed

@@ -6,7 +6,7 @@ from math import exp
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.extras import REPEATED
 from plainfit.analysis.checks.finding import Advice, Finding, obstacle, percent, unchecked, verdict
-from plainfit.analysis.diagnostics import ALPHA, Diagnostics
+from plainfit.analysis.diagnosis.diagnostics import ALPHA, Diagnostics
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
 from plainfit.errors import counted

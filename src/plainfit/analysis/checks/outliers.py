@@ -11,9 +11,9 @@ from scipy.special import stdtr
 
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.finding import Advice, Finding, Verdict, multiple, obstacle, unchecked
-from plainfit.analysis.diagnostics import Diagnostics
-from plainfit.analysis.influence import studentized
-from plainfit.analysis.standouts import Standouts, numeric_columns
+from plainfit.analysis.diagnosis.diagnostics import Diagnostics
+from plainfit.analysis.diagnosis.influence import studentized
+from plainfit.analysis.diagnosis.standouts import Standouts, numeric_columns
 from plainfit.analysis.study import Study
 from plainfit.errors import counted, listed
 from plainfit.fitting.record import Fit

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from plainfit.analysis.checks.finding import Advice
-from plainfit.analysis.diagnostics import Diagnostics
+from plainfit.analysis.diagnosis.diagnostics import Diagnostics
 from plainfit.analysis.study import Study
 from plainfit.analysis.term_text import spell_model, spell_term
 from plainfit.design.plan import Plan
@@ -57,7 +57,7 @@ def median_fit(study: Study, words: str) -> tuple[Advice, ...]:
     """Advice to fit the median, where none of the model's options stands in the way."""
     fit = study.fit
     plain = study.errors is None and fit.design.plan.specification.weights is None
-    plain = plain and not any("gradient descent" in note.lower() for note in fit.notes)
+    plain = plain and fit.solution.method != "gradient"
     narrow = 0 < fit.design.layout.width <= _MEDIAN_COLUMNS
     return (Advice(words, "quantile", 0.5),) if plain and narrow else ()
 

@@ -5,8 +5,8 @@ Clustering by such a column allows for errors that are alike from one row to the
 
 import numpy as np
 
-from plainfit.analysis.cluster_scores import with_column
 from plainfit.analysis.groups import keys_and_codes
+from plainfit.analysis.inference.cluster_scores import with_column
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block, Codes, Values
 from plainfit.design.selection import is_missing, taken

@@ -7,8 +7,8 @@ import numpy as np
 from plainfit.analysis import oddities
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.finding import Advice, Finding, percent
-from plainfit.analysis.diagnostics import Diagnostics
-from plainfit.analysis.sample import SAMPLE_ROWS, plot_sample
+from plainfit.analysis.diagnosis.diagnostics import Diagnostics
+from plainfit.analysis.plotting.sample import SAMPLE_ROWS, plot_sample
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block
 from plainfit.core import Floats

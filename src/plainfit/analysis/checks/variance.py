@@ -15,9 +15,9 @@ from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.error_change import ErrorChange, error_change
 from plainfit.analysis.checks.extras import REPEATED, Extras
 from plainfit.analysis.checks.finding import Advice, Finding, Verdict, obstacle, percent, unchecked
-from plainfit.analysis.diagnostics import ALPHA, ONE, POWERS, SQUARED, Diagnostics
-from plainfit.analysis.sandwich import robust_errors, without_noise
-from plainfit.analysis.standouts import numeric_columns
+from plainfit.analysis.diagnosis.diagnostics import ALPHA, ONE, POWERS, SQUARED, Diagnostics
+from plainfit.analysis.diagnosis.standouts import numeric_columns
+from plainfit.analysis.inference.sandwich import robust_errors, without_noise
 from plainfit.analysis.study import StandardErrors, Study
 from plainfit.core import Floats
 from plainfit.fitting.record import Fit

@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from plainfit.analysis.estimability import Estimability
 from plainfit.analysis.explanation.inputs import Input, Value, inputs_of
-from plainfit.analysis.intervals import Intervals, algebra_with
+from plainfit.analysis.predicting.estimability import Estimability
+from plainfit.analysis.predicting.intervals import Intervals, algebra_with
 from plainfit.analysis.profile import profile_for_predicting
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block, Codes, Values

@@ -28,7 +28,7 @@ def command(
     plainfit describe houses.csv
     plainfit describe houses.csv --response price
     """
-    from plainfit.analysis.description import description
+    from plainfit.analysis.describing.description import description
     from plainfit.render.description import description_document
 
     found = description(reading.source(files), response)

@@ -18,7 +18,7 @@ from plainfit.cli.reading import Reading, with_reading_flags
 from plainfit.errors import PlainfitError
 
 if TYPE_CHECKING:
-    from plainfit.analysis.prediction import Options
+    from plainfit.analysis.predicting.prediction import Options
     from plainfit.analysis.study import Study
     from plainfit.render.prediction_files import Batch
 
@@ -63,7 +63,7 @@ def command(
     plainfit predict model.json bedrooms=2 area=1100 neighborhood=Edwards --actual 180000
     plainfit predict model.json listings.csv --keep id --out prices.csv
     """
-    from plainfit.analysis.prediction import Options
+    from plainfit.analysis.predicting.prediction import Options
     from plainfit.render.prediction_files import Batch
     from plainfit.storage import load
 
@@ -136,15 +136,15 @@ def _show_case(
     as_json: bool,
     values: dict[str, str],
 ) -> None:
-    from plainfit.analysis.cases import one_case
-    from plainfit.analysis.prediction import predictor
+    from plainfit.analysis.predicting.cases import one_case
+    from plainfit.analysis.predicting.prediction import predictor
     from plainfit.render.prediction import case_in_words
 
     case = one_case(study, new, options, actual)
     if as_json:
         record = {**_heading(study, options), **asdict(case)}
         if study.data is not None:
-            from plainfit.analysis.neighbours import similar
+            from plainfit.analysis.predicting.neighbours import similar
 
             record["similar"] = json.loads(similar(study, new, _SIMILAR_ROWS, None).write_json())
         show_json(record)
@@ -190,7 +190,7 @@ def _write_rows(study: "Study", batch: "Batch", as_json: bool, out: str) -> None
 
 
 def _heading(study: "Study", options: "Options") -> dict[str, object]:
-    from plainfit.analysis.prediction import predictor
+    from plainfit.analysis.predicting.prediction import predictor
 
     response, quantile = predictor(study).response, study.fit.quantile
     statistic = "median" if response.curve and not options.mean else "mean"

@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from plainfit.analysis.sample import PlotSample, plot_sample
+from plainfit.analysis.plotting.sample import PlotSample, plot_sample
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
 from plainfit.render.escaping import for_terminal

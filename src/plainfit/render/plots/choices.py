@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from plainfit.analysis.plotting.simple_fits import name_of, numeric_variables
+from plainfit.analysis.plotting.slices import Dial, dials
 from plainfit.analysis.profile import formula_columns
-from plainfit.analysis.simple_fits import name_of, numeric_variables
-from plainfit.analysis.slices import Dial, dials
 from plainfit.analysis.study import Study
 from plainfit.design.dates import iso_labels
 from plainfit.errors import PlainfitError, listed, suggestion

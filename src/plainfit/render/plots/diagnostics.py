@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from plainfit.analysis.sample import PlotSample
-from plainfit.analysis.smoothing import smoothed
+from plainfit.analysis.plotting.sample import PlotSample
+from plainfit.analysis.plotting.smoothing import smoothed
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
 from plainfit.errors import counted

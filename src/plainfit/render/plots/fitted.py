@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from plainfit.analysis.plotting.sample import PlotSample, plot_sample
+from plainfit.analysis.plotting.simple_fits import simple_fits
+from plainfit.analysis.plotting.slices import Dial, adjusted, band, dials, sliced
 from plainfit.analysis.profile import profile
-from plainfit.analysis.sample import PlotSample, plot_sample
-from plainfit.analysis.simple_fits import simple_fits
-from plainfit.analysis.slices import Dial, adjusted, band, dials, sliced
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
 from plainfit.errors import PlainfitError

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from matplotlib.patches import Polygon
 
-from plainfit.analysis.neighbours import neighbours
-from plainfit.analysis.new_rows import open_new, source_of
+from plainfit.analysis.plotting.sample import PlotSample
+from plainfit.analysis.plotting.simple_fits import SimpleFit, name_of, simple_fits, values_of
+from plainfit.analysis.predicting.neighbours import neighbours
+from plainfit.analysis.predicting.new_rows import open_new, source_of
 from plainfit.analysis.profile import formula_columns, predictor_columns, profile
-from plainfit.analysis.sample import PlotSample
-from plainfit.analysis.simple_fits import SimpleFit, name_of, simple_fits, values_of
 from plainfit.analysis.statistics import effects, explained_squares
 from plainfit.analysis.study import Study
 from plainfit.core import Floats

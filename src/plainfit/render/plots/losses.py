@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plainfit.analysis.descent import Path, descent_path
-from plainfit.analysis.distribution import distribution
+from plainfit.analysis.plotting.distribution import distribution
+from plainfit.analysis.solvers.descent import Path, descent_path
 from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError, counted
 from plainfit.render.numbers import number

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from plainfit.analysis.coefficients import coefficient_columns
-from plainfit.analysis.one_term import added_variable
-from plainfit.analysis.standardized import standardized as in_deviations
+from plainfit.analysis.inference.standardized import standardized as in_deviations
+from plainfit.analysis.plotting.one_term import added_variable
 from plainfit.analysis.statistics import statistics
 from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError

@@ -16,7 +16,7 @@ def call(study: Study) -> str:
         usual = errors.cluster is not None and errors.kind == "HC1"
         options |= {"std_errors": None if usual else errors.kind, "cluster": errors.cluster}
     options["quantile"] = fit.quantile
-    if any(note.startswith("Gradient descent") for note in fit.notes):
+    if fit.solution.method == "gradient":
         options["solver"] = "gradient"
     data, lines = _data(study)
     lines.append(_assigned("model", "fit", [_literal(asked.formula), data], options))
@@ -37,7 +37,7 @@ def _data(study: Study) -> tuple[str, list[str]]:
         return data, lines
     given = {
         name: sorted(value) if isinstance(value, frozenset) else value
-        for name, value in vars(source._options).items()
+        for name, value in vars(source.options).items()
         if value != getattr(DEFAULTS, name)
     }
     return ("data", [*lines, _assigned("data", "read", [data], given)]) if given else (data, lines)

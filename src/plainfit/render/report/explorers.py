@@ -6,19 +6,19 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from plainfit.analysis.cases import Case
-from plainfit.analysis.one_term import Centrable, centrable, intercepts
-from plainfit.analysis.prediction import Options, predictor
-from plainfit.analysis.profile import profile
-from plainfit.analysis.sample import PlotSample, plot_sample
-from plainfit.analysis.simple_fits import (
+from plainfit.analysis.plotting.one_term import Centrable, centrable, intercepts
+from plainfit.analysis.plotting.sample import PlotSample, plot_sample
+from plainfit.analysis.plotting.simple_fits import (
     SimpleFit,
     name_of,
     numeric_variables,
     simple_fits,
     values_of,
 )
-from plainfit.analysis.slices import Dial, adjusted, dials, sliced
+from plainfit.analysis.plotting.slices import Dial, adjusted, dials, sliced
+from plainfit.analysis.predicting.cases import Case
+from plainfit.analysis.predicting.prediction import Options, predictor
+from plainfit.analysis.profile import profile
 from plainfit.analysis.study import Study
 from plainfit.core import Floats, Indices
 from plainfit.formula import Node, columns_of

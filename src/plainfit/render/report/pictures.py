@@ -11,7 +11,7 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from plainfit.analysis.sample import plot_sample
+from plainfit.analysis.plotting.sample import plot_sample
 from plainfit.analysis.study import Study
 from plainfit.render.plots import KINDS
 from plainfit.render.plots.chart import CHARACTER, Chart

@@ -4,16 +4,15 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
-from plainfit.analysis.anova import anova
 from plainfit.analysis.checks import Finding, findings
 from plainfit.analysis.coefficients import coefficient_columns
-from plainfit.analysis.slices import dials
-from plainfit.analysis.standardized import standardized
+from plainfit.analysis.inference.anova import anova
+from plainfit.analysis.inference.standardized import standardized
+from plainfit.analysis.plotting.slices import dials
 from plainfit.analysis.statistics import QuantileStats, statistics
 from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError
@@ -58,7 +57,7 @@ def sections(study: Study) -> dict[str, Any]:
     return {
         "formula": " ".join(fit.design.plan.specification.formula.split()),
         "method": "Linear regression" if fit.quantile is None else "Quantile regression",
-        "setting": _without_folders(study, setting),
+        "setting": setting,
         "figures": _figures(study),
         "explanation": explanation,
         "equation": re.split(r"\s+(?=[-+] )", explanation.equation.plain),
@@ -73,7 +72,7 @@ def sections(study: Study) -> dict[str, Any]:
         "has_rows": study.data is not None,
         "rows_used": f"{fit.sums.rows:,}",
         "rows_read": f"{fit.sums.rows_read:,}",
-        "notes": [_without_folders(study, note) for note in study.notes],
+        "notes": study.notes,
         "call": call(study),
     }
 
@@ -211,11 +210,3 @@ def _evidence(study: Study, finding: Finding) -> Picture | None:
 
 def _quantile_pictures(study: Study) -> list[Picture]:
     return [picture(study, kind) for kind in ("residuals", "order")]
-
-
-def _without_folders(study: Study, text: str) -> str:
-    """A report is mailed to others, who have no business with the sender's folders."""
-    for folder in PurePath(study.fit.source_name).parents:
-        if folder.name:
-            text = text.replace(str(folder / "_")[:-1], "")
-    return text

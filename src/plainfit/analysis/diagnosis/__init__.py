@@ -1,0 +1,1 @@
+"""The sums and rows that the checks rest on."""

@@ -1,0 +1,228 @@
+"""One pass that gathers every sum the checks need, and the few rows that stand out.
+
+Rows are multiplied by the root of their weight, so a weighted fit is checked as a plain one. Each
+test asks what an extra column would add to the model, and that needs only cross products:
+
+    extras = 1, z, z², fitted², fitted³, a², b², ...     (z is the residual over sigma)
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf, nan, sqrt
+
+import numpy as np
+from scipy.special import stdtrit
+
+from plainfit.analysis.diagnosis.influence import Influence
+from plainfit.analysis.diagnosis.powers import Power, next_powers, write_powers
+from plainfit.analysis.diagnosis.row_order import RowOrder, needs_lags
+from plainfit.analysis.diagnosis.standouts import Standouts, numeric_leaning
+from plainfit.analysis.inference.row_scores import score_scales
+from plainfit.analysis.leverage import RowAlgebra
+from plainfit.analysis.study import Study
+from plainfit.core import Floats
+from plainfit.core.matrix import Matrix
+from plainfit.fitting.record import Fit
+from plainfit.fitting.scan import Rows
+
+# Five tests at 0.05 would alarm on a fifth of clean data sets.
+ALPHA = 0.005
+# A normal variable lies beyond this, on either side, 5% of the time.
+NORMAL_REACH = 1.959963984540054
+
+ONE, RESIDUAL, SQUARED, FITTED_2, FITTED_3, POWERS = range(6)
+# Shares of the way through a block. Steps of the golden ratio keep time with no period in the data.
+_SPOTS = np.arange(400) * (sqrt(5) - 1) / 2 % 1
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    with_model: Floats
+    """Each extra column times each of the model's shifted columns."""
+    with_first: Floats
+    """Each extra column times the first three."""
+    squares: Floats
+    """Each extra column times itself."""
+    fitted_cross: float
+    """fitted² times fitted³."""
+    tame: Floats
+    """Sums of z to the powers 0 to 4, without the outliers."""
+    beyond: Floats
+    """How many rows lie below, and above, a normal 95% range."""
+    least: float
+    most: float
+    """The response's range."""
+    ties: Floats
+    """Of a few responses from each block: how many repeat another, and how many there are."""
+    hc3: Floats | None
+    """The middle of HC3's sandwich, where the whitened rows were at hand."""
+    order: RowOrder
+    standouts: Standouts
+
+    @property
+    def moments(self) -> Floats:
+        """Sums of z to the powers 0 to 4."""
+        return _moments(self.with_first)
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """What a block needs to know of the fit."""
+
+    algebra: RowAlgebra
+    sigma: float
+    fitted_centre: float
+    fitted_scale: float
+    powers: tuple[Power, ...]
+    outlier_square: float
+    leaning: Floats
+    lags: RowAlgebra | None
+    """The algebra again, if the order of the predictors matters."""
+
+
+def diagnostics(study: Study, purpose: str = "check()") -> Diagnostics:
+    study.require_least_squares(purpose)
+    scanner = study.scanner(purpose)
+
+    def compute() -> Diagnostics:
+        probe = _probe(study.fit)
+        sums: Diagnostics = scanner.run(partial(_of_block, probe), partial(_merge, probe.lags))
+        return replace(sums, standouts=sums.standouts.pruned())
+
+    return study.cache.get("diagnostics", compute)
+
+
+def _probe(fit: Fit) -> _Probe:
+    influence, sums = Influence.of(fit), fit.sums
+    centre = 0.0
+    if fit.design.plan.spans_constant:
+        centre = float(sums.totals[:-1] @ fit.solution.shifted) / sums.weight
+    total = sums.squares[-1] / sums.weight
+    variance = total - fit.solution.sse / sums.weight - centre**2
+    return _Probe(
+        algebra=influence.algebra,
+        # Dividing by infinity clears an exact fit's rounding, and fitted values that never vary.
+        sigma=influence.sigma if fit.solution.sse else inf,
+        fitted_centre=centre,
+        fitted_scale=sqrt(variance) if variance > 1e-12 * total else inf,
+        powers=next_powers(fit.design),
+        outlier_square=_outlier_square(fit),
+        leaning=numeric_leaning(fit),
+        lags=influence.algebra if needs_lags(fit) else None,
+    )
+
+
+def _outlier_square(fit: Fit) -> float:
+    """The squared standardized residual at which Bonferroni's test reaches ALPHA."""
+    df = fit.df_residual
+    t = float(stdtrit(df - 1, ALPHA / (2 * fit.sums.rows))) if df > 1 else nan
+    return df * t * t / (df - 1 + t * t)
+
+
+def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
+    roots = None if rows.weights is None else np.sqrt(rows.weights)
+    fitted = probe.algebra.shifted_fit(rows.matrix)
+    residuals = rows.response - fitted
+    # First, so that the extras can reuse the memory that this frees.
+    leverage, hc3 = _leverage_and_hc3(probe.algebra, rows, residuals)
+    extras = _extras(probe, rows, fitted, residuals, roots)
+    z, squared = extras[RESIDUAL], extras[SQUARED]
+    # np.dot lets other threads run, where `@` with a small result holds them up.
+    with_first = np.array([np.dot(extras, column) for column in extras[:FITTED_2]]).T
+    standouts, outliers = Standouts.of(
+        rows, z, squared, leverage, probe.outlier_square, probe.leaning
+    )
+    tame = _moments(with_first)
+    if outliers.size:
+        # Summed afresh, since a wild row's fourth power can swamp all the others.
+        tame = _power_sums(np.delete(z, outliers))
+    response = rows.selection.response
+    return Diagnostics(
+        with_model=_with_model(rows.matrix, extras if roots is None else extras * roots),
+        with_first=with_first,
+        squares=np.vecdot(extras, extras),
+        fitted_cross=float(np.dot(extras[FITTED_2], extras[FITTED_3])),
+        tame=tame,
+        beyond=np.array([np.count_nonzero(z < -NORMAL_REACH), np.count_nonzero(z > NORMAL_REACH)]),
+        least=float(response.min()) if rows.count else inf,
+        most=float(response.max()) if rows.count else -inf,
+        ties=_ties(response),
+        hc3=hc3,
+        order=RowOrder.of(rows, z, roots, probe.lags),
+        standouts=standouts,
+    )
+
+
+def _leverage_and_hc3(
+    algebra: RowAlgebra, rows: Rows, residuals: Floats
+) -> tuple[Floats, Floats | None]:
+    whitened = rows.matrix.times(algebra.whitener)
+    leverage = algebra.leverage(rows, whitened)
+    if algebra.coded_inverse is not None:
+        return leverage, None
+    whitened *= score_scales("HC3", rows, residuals, leverage)
+    return leverage, np.dot(whitened, whitened.T)
+
+
+def _extras(
+    probe: _Probe, rows: Rows, fitted: Floats, residuals: Floats, roots: Floats | None
+) -> Floats:
+    """This overwrites `fitted`."""
+    extras = np.empty((POWERS + len(probe.powers), rows.count))
+    extras[ONE] = 1.0
+    z = np.multiply(residuals, 1 / probe.sigma, out=extras[RESIDUAL])
+    fitted -= probe.fitted_centre
+    fitted *= 1 / probe.fitted_scale
+    np.multiply(np.square(fitted, out=extras[FITTED_2]), fitted, out=extras[FITTED_3])
+    write_powers(probe.powers, rows, extras[POWERS:])
+    if roots is not None:
+        z *= roots
+        extras[FITTED_2:] *= roots
+    np.square(z, out=extras[SQUARED])
+    return extras
+
+
+def _moments(products: Floats) -> Floats:
+    return np.array([*products[ONE, :FITTED_2], *products[SQUARED, RESIDUAL:FITTED_2]])
+
+
+def _ties(response: Floats) -> Floats:
+    if len(response) > len(_SPOTS):
+        response = response[(_SPOTS * len(response)).astype(np.intp)]
+    return np.array([len(response) - len(np.unique(response)), len(response)], dtype=np.float64)
+
+
+def _power_sums(z: Floats) -> Floats:
+    squared = z * z
+    return np.array([len(z), z.sum(), squared.sum(), np.dot(squared, z), np.dot(squared, squared)])
+
+
+def _with_model(matrix: Matrix, extras: Floats) -> Floats:
+    if matrix.coded:
+        coded = replace(matrix, dense=matrix.dense[:0], dense_columns=matrix.dense_columns[:0])
+        result = np.array([coded.transposed_times(column) for column in extras])
+    else:
+        result = np.empty((len(extras), matrix.width))
+    # BLAS multiplies four rows at a time, and is twice as slow with some left over.
+    odd = len(extras) % 4
+    result[odd:, matrix.dense_columns] = np.dot(matrix.dense, extras[odd:].T).T
+    for at in range(odd):
+        result[at, matrix.dense_columns] = np.dot(matrix.dense, extras[at])
+    return result
+
+
+def _merge(lags: RowAlgebra | None, a: Diagnostics, b: Diagnostics) -> Diagnostics:
+    return Diagnostics(
+        with_model=a.with_model + b.with_model,
+        with_first=a.with_first + b.with_first,
+        squares=a.squares + b.squares,
+        fitted_cross=a.fitted_cross + b.fitted_cross,
+        tame=a.tame + b.tame,
+        beyond=a.beyond + b.beyond,
+        least=min(a.least, b.least),
+        most=max(a.most, b.most),
+        ties=a.ties + b.ties,
+        hc3=None if a.hc3 is None or b.hc3 is None else a.hc3 + b.hc3,
+        order=a.order.merge(b.order, lags),
+        standouts=a.standouts.merge(b.standouts),
+    )

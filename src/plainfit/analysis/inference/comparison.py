@@ -1,0 +1,163 @@
+"""Nested models, each against the one before it."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import isnan, nan
+
+import numpy as np
+import polars as pl
+from scipy.special import fdtrc
+
+from plainfit.analysis.coefficients import degrees_of_freedom, residual_variance
+from plainfit.analysis.inference.nesting import Addition, addition_from_moments, addition_from_rows
+from plainfit.analysis.inference.sandwich import errors_name, with_errors
+from plainfit.analysis.inference.shared_rows import on_shared_rows
+from plainfit.analysis.inference.wald import f_test, lacks_errors, why_untestable
+from plainfit.analysis.study import StandardErrors, Study
+from plainfit.analysis.tables import frame
+from plainfit.errors import PlainfitError, counted, listed
+from plainfit.formula import spell, without_wrapper
+
+_USE_TABLE = "To set any models side by side, use plainfit.table, or the command's --table."
+
+
+@dataclass(frozen=True)
+class Comparison:
+    table: pl.DataFrame
+    errors: StandardErrors | None
+    df_residual: int
+    """The denominator's degrees of freedom in the last test."""
+    notes: tuple[str, ...]
+
+
+def compare(studies: Sequence[Study]) -> pl.DataFrame:
+    """A frame has no room for notes, so they are warnings."""
+    result = comparison(studies)
+    for note in result.notes:
+        warnings.warn(note, stacklevel=3)
+    return result.table
+
+
+def comparison(given: Sequence[Study]) -> Comparison:
+    _refuse_unlike(given)
+    errors = _errors_of(given)
+    studies = list(given)
+    found = (addition_from_moments(a.fit, b.fit) for a, b in pairwise(studies))
+    additions = list(filter(None, found))
+    if len(additions) < len(studies) - 1:
+        studies = on_shared_rows(given, None if errors is None else errors.cluster)
+        additions = list(map(_addition, pairwise(studies), pairwise(given)))
+    if errors is not None:
+        studies[1:] = [with_errors(study, errors.kind, errors.cluster) for study in studies[1:]]
+    last = studies[-1]
+    return Comparison(
+        _table(given, studies, additions),
+        last.errors,
+        degrees_of_freedom(last),
+        _notes(given, last.fit.sums.rows),
+    )
+
+
+def _formula(study: Study) -> str:
+    return study.fit.design.plan.specification.formula
+
+
+def _refuse_unlike(studies: Sequence[Study]) -> None:
+    for study in studies:
+        study.require_least_squares("compare()")
+    plans = [study.fit.design.plan for study in studies]
+    responses = list(dict.fromkeys(spell(without_wrapper(plan.terms.response)) for plan in plans))
+    if len(responses) > 1:
+        raise PlainfitError(
+            f"The models are not nested: their responses differ ({listed(responses)}), so their "
+            f"squared errors cannot be compared.\n{_USE_TABLE}"
+        )
+    weights = list(dict.fromkeys(plan.specification.weights or "none" for plan in plans))
+    if len(weights) > 1:
+        raise PlainfitError(
+            f"The models' weights differ ({listed(weights)}), so their squared errors cannot be "
+            f"compared.\nFit them with the same weights. {_USE_TABLE}"
+        )
+
+
+def _errors_of(studies: Sequence[Study]) -> StandardErrors | None:
+    chosen = {(s.errors.kind, s.errors.cluster): s.errors for s in studies if s.errors is not None}
+    if len(chosen) > 1:
+        raise PlainfitError(
+            f"The models' standard errors differ: {listed(list(map(errors_name, chosen.values())))}"
+            ".\nChoose one kind for the test, with with_std_errors."
+        )
+    return next(iter(chosen.values()), None)
+
+
+def _addition(pair: tuple[Study, Study], given: tuple[Study, Study]) -> Addition:
+    if addition := _nested(*pair):
+        return addition
+    compact, augmented = (repr(_formula(study)) for study in given)
+    if _nested(*pair[::-1]):
+        raise PlainfitError(
+            f"{compact} contains {augmented}, so they are in the wrong order.\n"
+            "Put the compact model first, and then the one that adds to it."
+        )
+    raise PlainfitError(
+        f"The models are not nested: {augmented} cannot make every fit that {compact} can, so no "
+        f"F test compares them.\n{_USE_TABLE}"
+    )
+
+
+def _nested(compact: Study, augmented: Study) -> Addition | None:
+    from_moments = addition_from_moments(compact.fit, augmented.fit)
+    return from_moments or addition_from_rows(compact.fit, augmented)
+
+
+def _table(
+    given: Sequence[Study], studies: Sequence[Study], additions: Sequence[Addition]
+) -> pl.DataFrame:
+    fits = [study.fit for study in studies]
+    tests = [
+        _test(compact, augmented, studies[-1], addition)
+        for (compact, augmented), addition in zip(pairwise(studies), additions, strict=True)
+    ]
+    pre, f, p = np.array([(nan, nan, nan), *tests]).T
+    return frame(
+        {
+            "formula": list(map(_formula, given)),
+            "parameters": [fit.solution.rank for fit in fits],
+            "n": [fit.sums.rows for fit in fits],
+            "sse": [fit.solution.sse for fit in fits],
+            "df_residual": [fit.df_residual for fit in fits],
+            "df": [None, *(len(addition.along) for addition in additions)],
+            "pre": pre,
+            "f": f,
+            "p_value": p,
+        }
+    )
+
+
+def _test(
+    compact: Study, augmented: Study, largest: Study, addition: Addition
+) -> tuple[float, float, float]:
+    """PRE, F and p. As in R, classical tests all take their error from the largest model."""
+    df, squares = len(addition.along), float(addition.along @ addition.along)
+    sse = augmented.fit.solution.sse
+    pre = squares / (squares + sse) if compact.fit.solution.sse else nan
+    if augmented.errors is None:
+        variance = residual_variance(largest.fit)
+        f = squares / df / variance if df and variance > 0 else nan
+        return pre, f, float(fdtrc(df, largest.fit.df_residual, f))
+    f, p = f_test(augmented, addition.along, addition.directions)
+    if df and sse and (isnan(f) or lacks_errors(augmented, addition.columns)):
+        raise PlainfitError(why_untestable(augmented, addition.columns, df))
+    return pre, f, p
+
+
+def _notes(given: Sequence[Study], shared: int) -> tuple[str, ...]:
+    counts = [study.fit.sums.rows for study in given]
+    if max(counts) == shared:
+        return ()
+    return (
+        f"The models were fitted to different rows ({listed([f'{n:,}' for n in counts])}), so "
+        f"they are compared on the {counted(shared, 'row')} that they share.",
+    )

@@ -1,0 +1,58 @@
+"""Wald tests of linear hypotheses, under the model's own standard errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isnan, nan
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from plainfit.analysis.coefficients import degrees_of_freedom
+from plainfit.analysis.inference.constraints import CONSTANT, equations_of
+from plainfit.analysis.inference.wald import f_test, lacks_errors, orthonormal, why_untestable
+from plainfit.analysis.statistics import effects
+from plainfit.analysis.study import Study
+from plainfit.errors import PlainfitError, listed
+
+
+@dataclass(frozen=True)
+class JointTest:
+    f: float
+    df: int
+    """The number of independent constraints."""
+    df_residual: int
+    """Clusters less one, if the errors are clustered."""
+    p_value: float
+
+
+def joint_test(study: Study, hypotheses: Sequence[str]) -> JointTest:
+    study.require_least_squares("test()")
+    if not hypotheses or not all(isinstance(text, str) for text in hypotheses):
+        raise PlainfitError("test() takes each hypothesis as text: test('a = b', 'c = 0').")
+    fit, names = study.fit, study.fit.design.layout.names
+    equations = equations_of(hypotheses, names)
+    columns = sorted({at for equation in equations for at in equation} - {CONSTANT})
+    if absent := [names[at] for at in columns if not fit.solution.kept[at]]:
+        raise PlainfitError(
+            f"There is no estimate of {listed(absent)} to test; the model's notes say why.\n"
+            "Write the hypothesis with the coefficients that are estimated."
+        )
+    place = {column: at for at, column in enumerate([*columns, CONSTANT])}
+    weights = np.zeros((len(equations), len(place)))
+    for row, equation in zip(weights, equations, strict=True):
+        row[[place[column] for column in equation]] = list(map(float, equation.values()))
+    directions, triangle = orthonormal(weights[:, :-1] @ fit.solution.root[columns])
+    along = effects(fit) @ directions + solve_triangular(triangle, weights[::-1, -1], trans="T")
+    f, p = f_test(study, along, directions)
+    if fit.solution.sse and (isnan(f) or lacks_errors(study, columns)):
+        raise PlainfitError(why_untestable(study, columns, len(equations)))
+    return JointTest(f, len(equations), degrees_of_freedom(study), p)
+
+
+def overall_test(study: Study) -> tuple[float, float]:
+    """F and p for every coefficient but the intercept; NaN where the test cannot be made."""
+    fit = study.fit
+    first = int(fit.design.plan.terms.intercept)
+    if lacks_errors(study, range(first, fit.design.layout.width)):
+        return nan, nan
+    return f_test(study, effects(fit)[first:], slice(first, None))

@@ -1,0 +1,160 @@
+"""Robust and clustered standard errors, as R's sandwich package and Stata give them."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from plainfit.analysis.coefficients import residual_variance
+from plainfit.analysis.inference.cluster_scores import cluster_middle
+from plainfit.analysis.inference.row_scores import Pinned, row_middle
+from plainfit.analysis.study import STD_ERRORS, Cache, StandardErrors, Study
+from plainfit.core import Floats, Mask
+from plainfit.errors import PlainfitError, counted, listed
+from plainfit.fitting.record import Fit
+
+T = TypeVar("T")
+
+
+# Shares of a coefficient's classical variance below which there is only rounding.
+_NO_VARIANCE, _NO_DEPENDENCE = 1e-14, 1e-10
+# With fewer clusters, tests reject noticeably more often than they should.
+_FEW_CLUSTERS = 30
+# What is cached under these names is the same whatever the standard errors.
+_SHARED = frozenset({"profile", "diagnostics", "plot sample", "descent", "collinearity"})
+
+
+class _SharingCache(Cache):
+    def __init__(self, earlier: Cache) -> None:
+        super().__init__()
+        self._first: Cache = earlier._first if isinstance(earlier, _SharingCache) else earlier
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._first if key in _SHARED else super().__contains__(key)
+
+    def get(self, key: Hashable, compute: Callable[[], T]) -> T:
+        return self._first.get(key, compute) if key in _SHARED else super().get(key, compute)
+
+
+def with_errors(study: Study, kind: str, cluster: str | None) -> Study:
+    _check(kind, cluster)
+    study.require_least_squares("with_std_errors()")
+    errors = None
+    if kind != "classical" or cluster is not None:
+        errors = robust_errors(study, kind, cluster)
+    if errors is study.errors:
+        return study
+    return replace(study, errors=errors, cache=_SharingCache(study.cache))
+
+
+def robust_errors(study: Study, kind: str, cluster: str | None = None) -> StandardErrors:
+    """With a cluster, 'classical' stands for HC1, which is Stata's adjustment."""
+    kind = "HC1" if kind == "classical" else kind
+    own = study.errors
+    if own is not None and (own.kind, own.cluster) == (kind, cluster):
+        return own
+    return study.cache.get(("errors", kind, cluster), lambda: _errors(study, kind, cluster))
+
+
+def errors_name(errors: StandardErrors | None) -> str:
+    """'classical', 'HC3', or 'clustered by town (HC1, 40 clusters)'."""
+    if errors is None:
+        return "classical"
+    if errors.cluster is None:
+        return errors.kind
+    return f"clustered by {errors.cluster} ({errors.kind}, {counted(errors.clusters, 'cluster')})"
+
+
+def _check(kind: str, cluster: str | None) -> None:
+    if not isinstance(kind, str) or kind not in STD_ERRORS:
+        choices = listed([repr(choice) for choice in STD_ERRORS], "or")
+        raise PlainfitError(f"The kind of standard errors is {kind!r}, but must be {choices}.")
+    if not isinstance(cluster, str | None):
+        raise PlainfitError(f"cluster must be one column's name, not a {type(cluster).__name__}.")
+    if cluster is not None and kind in ("HC2", "HC3"):
+        raise PlainfitError(
+            f"{kind} does not combine with cluster: its correction is for single rows.\n"
+            "Give cluster alone for Stata's adjustment (HC1), or with 'HC0'."
+        )
+
+
+def _errors(study: Study, kind: str, cluster: str | None) -> StandardErrors:
+    fit, scanner = study.fit, study.scanner("A new kind of standard errors")
+    # An exact fit's residuals are rounding noise, which is no measure of anything.
+    noiseless = np.full((fit.solution.rank,) * 2, residual_variance(fit) * 0.0)
+    if cluster is not None:
+        middle, clusters = cluster_middle(fit, scanner, cluster)
+        errors = _clustered(fit, kind, cluster, clusters, middle if fit.solution.sse else noiseless)
+    elif fit.solution.sse and fit.solution.rank:
+        middle, pinned = row_middle(fit, scanner, kind)
+        errors = StandardErrors(kind, middle, fit.df_residual)
+        errors = errors if pinned is None else _with_pinned_rows(fit, errors, pinned)
+    else:
+        errors = StandardErrors(kind, noiseless, fit.df_residual)
+    return without_noise(fit, errors) if fit.solution.sse else errors
+
+
+def _clustered(fit: Fit, kind: str, cluster: str, clusters: int, middle: Floats) -> StandardErrors:
+    if clusters < 2:
+        raise PlainfitError(
+            f"{cluster} has one value in all the rows used, and clustered errors need two "
+            "clusters or more.\nCluster by another column, or use std_errors='HC3'."
+        )
+    factor = clusters / (clusters - 1)
+    if kind == "HC1" and fit.df_residual:
+        factor *= (fit.sums.rows - 1) / fit.df_residual
+    notes = []
+    if clusters < _FEW_CLUSTERS:
+        notes.append(
+            f"With only {clusters} clusters in {cluster}, the standard errors are rough, and tend "
+            "to be too small."
+        )
+    if clusters - 1 < fit.solution.rank - fit.design.plan.terms.intercept:
+        notes.append(
+            f"{clusters:,} clusters can test at most {counted(clusters - 1, 'coefficient')} at "
+            "once, so there is no F for the whole model, or for a term with more."
+        )
+    return StandardErrors(kind, middle * factor, clusters - 1, cluster, clusters, (), tuple(notes))
+
+
+def _with_pinned_rows(fit: Fit, errors: StandardErrors, pinned: Pinned) -> StandardErrors:
+    leaning = _exceeds(fit, pinned.projection, _NO_DEPENDENCE)
+    numbers = [f"{row + 1:,}" for row in pinned.first]
+    if pinned.count > len(numbers):
+        numbers.append(f"{pinned.count - len(numbers):,} more")
+    rows = listed(numbers, most=len(numbers))
+    cause = f"row {rows} has" if pinned.count == 1 else f"rows {rows} have"
+    cause += " leverage 1, which leaves no residual to measure error by"
+    if errors.kind in ("HC0", "HC1"):
+        note = f"The {errors.kind} error of {_names(fit, leaning)} is too small: {cause}."
+        return replace(errors, notes=(note,))
+    note = f"There is no {errors.kind} error or test for {_names(fit, leaning)}: {cause}."
+    return replace(errors, undefined=tuple(np.flatnonzero(leaning).tolist()), notes=(note,))
+
+
+def without_noise(fit: Fit, errors: StandardErrors) -> StandardErrors:
+    """Residuals can cancel exactly, as they do when a category is clustered by itself."""
+    size = max(residual_variance(fit), errors.middle.diagonal().max(initial=0.0))
+    noise = fit.solution.kept & ~_exceeds(fit, errors.middle, _NO_VARIANCE * size)
+    noise[list(errors.undefined)] = False
+    if not noise.any():
+        return errors
+    where = "are zero" if errors.cluster is None else f"cancel within each {errors.cluster}"
+    note = (
+        f"There is no standard error or test for {_names(fit, noise)}: the residuals that would "
+        f"measure it {where}."
+    )
+    undefined = sorted([*errors.undefined, *np.flatnonzero(noise).tolist()])
+    return replace(errors, undefined=tuple(undefined), notes=(*errors.notes, note))
+
+
+def _exceeds(fit: Fit, middle: Floats, share: float) -> Mask:
+    """The coefficients that `middle` gives over `share` of their variance with a sigma of 1."""
+    root = fit.solution.root
+    result: Mask = np.vecdot(root @ middle, root) > share * np.vecdot(root, root)
+    return result
+
+
+def _names(fit: Fit, columns: Mask) -> str:
+    return listed([fit.design.layout.names[at] for at in np.flatnonzero(columns).tolist()])

@@ -1,0 +1,1 @@
+"""The values that plots and the report draw."""

@@ -1,0 +1,71 @@
+"""One coefficient's line: what its column adds to the others, and what centring it does."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from plainfit.analysis.coefficients import degrees_of_freedom, residual_variance, t_multiplier
+from plainfit.analysis.plotting.sample import PlotSample
+from plainfit.analysis.plotting.slices import typical_rows
+from plainfit.analysis.study import Study
+from plainfit.core import Floats
+from plainfit.design.selection import select
+from plainfit.fitting.record import Fit
+from plainfit.fitting.scan import Rows
+from plainfit.formula import Node, columns_of
+
+
+def added_variable(fit: Fit, sample: PlotSample, column: int) -> tuple[Floats, Floats]:
+    """The column's residuals on all the other columns, and the response's (Frisch and Waugh)."""
+    design, root = fit.design, fit.solution.root[column]
+    rows = Rows(design, select(design.plan, design.scope, sample.block))
+    own = rows.matrix.times(fit.solution.whitener @ root / (root @ root))
+    return own, fit.solution.estimates[column] * own + sample.residual
+
+
+@dataclass(frozen=True)
+class Centrable:
+    """A variable that has one slope, which no other term shares."""
+
+    node: Node
+    atom: int
+    column: int
+
+
+def centrable(fit: Fit) -> list[Centrable]:
+    plan, columns = fit.design.plan, fit.design.layout.columns
+    if not plan.terms.intercept:
+        return []
+    nodes = (*(atom.node for atom in plan.atoms), *plan.factors, *plan.terms.offsets)
+    readers = Counter(name for node in nodes for name in set(columns_of(node)))
+    users = Counter(atom for column in columns for atom, _ in column.monomial)
+    return [
+        Centrable(plan.atoms[atom].node, atom, at)
+        for at, column in enumerate(columns)
+        if fit.solution.kept[at] and not column.cell and len(column.monomial) == 1
+        for atom, power in column.monomial
+        if power == users[atom] == 1
+        and plan.atoms[atom].row is None
+        and all(readers[name] == 1 for name in columns_of(plan.atoms[atom].node))
+    ]
+
+
+def intercepts(study: Study, variable: Centrable, centres: Floats) -> tuple[Floats, Floats]:
+    """The intercept at each centre, and how far its 95% interval reaches on each side.
+
+    The other predictors are centred at their typical values.
+    """
+    design, solution = study.fit.design, study.fit.solution
+    typical = design.new_rows(typical_rows(study, {}))
+    row, moved = typical.matrix.to_dense()[:, 0], centres - typical.atoms[variable.atom][0]
+    heights = row @ solution.shifted + moved * solution.shifted[variable.column]
+    whitened = row @ solution.whitener + np.outer(moved, solution.whitener[variable.column])
+    if study.errors is None:
+        variances = np.vecdot(whitened, whitened) * residual_variance(study.fit)
+    elif {0, variable.column} & {*study.errors.undefined}:
+        variances = np.full(len(centres), np.nan)
+    else:
+        variances = np.maximum(np.vecdot(whitened @ study.errors.middle, whitened), 0.0)
+    reach = t_multiplier(0.95, degrees_of_freedom(study)) * np.sqrt(variances)
+    return heights + design.shifts.response, reach

@@ -1,0 +1,128 @@
+"""How far a model's predictions fall from the truth, in rows that it was not fitted to."""
+
+from dataclasses import dataclass
+from functools import partial, reduce
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from plainfit.analysis.predicting.new_rows import open_new
+from plainfit.analysis.predicting.prediction import Options, Predictor, predictor
+from plainfit.analysis.profile import SCORED_LEVEL, profile
+from plainfit.analysis.spreads import Misses
+from plainfit.analysis.study import Study
+from plainfit.blocks import Block
+from plainfit.design.expressions import Scope, check, evaluate
+from plainfit.errors import PlainfitError, counted
+from plainfit.formula import Node, columns_of, error_at, parse_condition
+from plainfit.passes.dataset import Dataset
+from plainfit.sources import as_source
+from plainfit.sources.base import Request
+
+
+@dataclass(frozen=True)
+class Score:
+    """In the response's own units. Rows count equally, whatever their weights."""
+
+    n: int
+    """The rows that have both a prediction and an actual value."""
+    rmse: float
+    mae: float
+    bias: float
+    """The mean of prediction less actual."""
+    r2: float
+    """Against the mean of the rows scored."""
+    coverage: float
+    """The share of them within the default 95% range."""
+
+
+@dataclass(frozen=True)
+class _Tally:
+    rows: int
+    misses: Misses
+    ranges: int
+    covered: int
+
+    def merge(self, other: "_Tally") -> "_Tally":
+        return _Tally(
+            self.rows + other.rows,
+            self.misses.merge(other.misses),
+            self.ranges + other.ranges,
+            self.covered + other.covered,
+        )
+
+
+def score(study: Study, data: Any = None, where: str | None = None) -> Score:
+    if not isinstance(where, str | None):
+        raise PlainfitError(
+            f"where must be a condition such as 'x > 0', not a {type(where).__name__}."
+        )
+    if data is not None:
+        return _on_new_rows(study, data, where)
+    if where is not None:
+        raise PlainfitError(
+            "where picks the rows to score, so it needs data.\n"
+            f"Give the table too: model.score(data, where={where!r})."
+        )
+    if study.fit.quantile is not None:
+        raise PlainfitError(
+            "A quantile fit has no leave-one-out error, short of a fit for every row.\n"
+            "Score it on rows that it was not fitted to: model.score(data)."
+        )
+    if not study.has_profile:
+        raise PlainfitError(
+            "An estimator's model kept no rows, so it has no leave-one-out error.\n"
+            "Score it on a table: model.score(data)."
+        )
+    found = profile(study)
+    return _score(found.leave_one_out, found.coverage)
+
+
+def _score(misses: Misses, coverage: float) -> Score:
+    return Score(misses.n, misses.rmse, misses.mae, misses.bias, misses.r2, coverage)
+
+
+def _on_new_rows(study: Study, data: Any, where: str | None) -> Score:
+    model, plan = predictor(study), study.fit.design.plan
+    names = (*columns_of(model.response.outcome), *model.columns)
+    weights = filter(None, [plan.specification.weights])
+    opened = open_new(plan, as_source(data), names, weights, every_row=False)
+    condition = None if where is None else parse_condition(where)
+    if where is not None and condition is not None:
+        wanted = tuple(dict.fromkeys([*opened.request.names, *columns_of(condition)]))
+        opened = opened.reopened(Request(wanted, types=plan.types), [where])
+    total = opened.settled(partial(_tallied, model, condition))
+    if not total.misses.n:
+        meets = "" if where is None else f"meets {where} and "
+        raise PlainfitError(
+            f"There is nothing to score: of the {counted(total.rows, 'row')} in "
+            f"{opened.source.name}, none {meets}has both a prediction and a value of "
+            f"{model.response.name}.\nThe notes of model.predict say why a row has no prediction."
+        )
+    return _score(total.misses, total.covered / total.ranges if total.ranges else nan)
+
+
+def _tallied(model: Predictor, condition: Node | None, data: Dataset) -> _Tally:
+    scope = Scope(data.table.types, model.fit.design.learnt)
+    if condition is not None and check(condition, scope.types) != "boolean":
+        raise error_at(condition.place, "where must be a condition.", "For example: price > 0.")
+
+    def of_block(block: Block) -> _Tally:
+        parts = (_tally(model, condition, scope, piece) for piece in model.pieces(block))
+        return reduce(_Tally.merge, parts)
+
+    return reduce(_Tally.merge, data.stream(of_block))
+
+
+def _tally(model: Predictor, condition: Node | None, scope: Scope, block: Block) -> _Tally:
+    found = model.predicted(Options(level=SCORED_LEVEL), block)
+    actual = np.asarray(evaluate(model.response.outcome, block, scope), dtype=np.float64)
+    scored = np.isfinite(actual) & np.isfinite(found.prediction)
+    if condition is not None:
+        scored &= np.asarray(evaluate(condition, block, scope)) == 1
+    actual, low, high = actual[scored], found.low[scored], found.high[scored]
+    with np.errstate(over="ignore"):
+        misses = Misses.of(found.prediction[scored], actual)
+    covered = np.count_nonzero((low <= actual) & (actual <= high))
+    return _Tally(block.rows, misses, int(np.count_nonzero(~np.isnan(low))), int(covered))

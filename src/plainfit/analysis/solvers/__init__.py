@@ -1,0 +1,1 @@
+"""Fits that start from least squares and find other coefficients."""
