@@ -4,6 +4,8 @@ Each peer gets its data in the form that suits it, made before the clock starts.
 `x1` to its estimate and `se(x1)` to its standard error.
 """
 
+from functools import partial
+
 import numpy as np
 
 import plainfit
@@ -101,15 +103,16 @@ def scikit_learn(frame, names, *, calls=1):
     return prepared_call("scikit-learn Ridge", prepare, read, calls=calls)
 
 
-def statsmodels_arrays(frame, names, *, slow=True, calls=1, **options):
+def statsmodels_arrays(frame, names, *, slow=True, calls=1, weights=None, **options):
     def prepare():
-        from statsmodels.regression.linear_model import OLS
+        from statsmodels.regression.linear_model import OLS, WLS
 
         X = np.asfortranarray(np.column_stack([np.ones(len(frame)), frame.select(names)]))
         y = frame["y"].to_numpy()
+        model = OLS if weights is None else partial(WLS, weights=frame[weights].to_numpy())
 
         def work():
-            result = OLS(y, X, hasconst=True).fit(**options)
+            result = model(y, X, hasconst=True).fit(**options)
             return answer(["Intercept", *names], result.params, result.bse)
 
         return work

@@ -96,15 +96,18 @@ def test_kernels_equal_dense_algebra(formula, weights, rows):
 
 
 @pytest.mark.parametrize("columns", [1, 2, 6, 7, 30, 70])
-@pytest.mark.parametrize("layout", ["C", "F", "strided", "float32"])
+@pytest.mark.parametrize("layout", ["C", "F", "strided", "float32", "weighted"])
 def test_every_array_layout_equals_dense_algebra(columns, layout):
     rng = np.random.default_rng(columns)
     rows = 140_001 if columns < 7 else 17_001
     x = rng.normal(5, 2, (rows, columns)).astype(np.float32 if layout == "float32" else float)
     y = x @ rng.normal(size=columns) + rng.normal(size=rows)
     given = np.repeat(x, 2, axis=1)[:, ::2] if layout == "strided" else x
-    model = plainfit.fit_arrays(np.asfortranarray(x) if layout == "F" else given, y)
-    expected = np.linalg.lstsq(np.column_stack([np.ones(rows), x]), y)[0]
+    given = np.asfortranarray(x) if layout == "F" else given
+    weights = rng.uniform(0.5, 2, rows) if layout == "weighted" else None
+    model = plainfit.fit_arrays(given, y, weights=weights)
+    root = np.ones(rows) if weights is None else np.sqrt(weights)
+    expected = np.linalg.lstsq(np.column_stack([root, x * root[:, None]]), y * root)[0]
     np.testing.assert_allclose(list(model.coef.values()), expected, rtol=1e-9, atol=1e-10)
 
 

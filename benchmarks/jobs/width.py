@@ -39,7 +39,10 @@ def text(scale):
 
 def missing(scale):
     frame, draws = table(scale), np.random.default_rng(3)
-    gaps = (pl.when(draws.random(len(frame)) > 0.02).then(name).alias(name) for name in NAMES[:3])
+    gaps = (
+        frame[name].clone().scatter(draws.choice(len(frame), len(frame) // 50), None)
+        for name in NAMES[:3]
+    )
     frame = frame.with_columns(gaps)
     return Entries(
         ours=fits.from_frames(FORMULA, frame),
@@ -56,7 +59,8 @@ def weights(scale):
     return Entries(
         ours=fits.from_frames(FORMULA, frame, weights="w"),
         peers=[
-            fits.polars_ds_report(frame, NAMES, weights="w"),
+            # polars-ds 0.13 fails on weights under Polars 2.
+            fits.statsmodels_arrays(frame, NAMES, weights="w"),
             fits.fixest(FORMULA, frame, more=", weights = ~w"),
         ],
     )
@@ -144,7 +148,7 @@ def job(name, description, entries, peers=DENSE, **options):
 JOBS = [
     job("text", "1,000,000 rows x 10, and text of 200 and 12 levels", text, ABSORBING),
     job("missing", "1,000,000 rows x 10, 6% with a missing value", missing, SKIPPING),
-    job("weights", "1,000,000 rows x 10, weighted", weights, SKIPPING),
+    job("weights", "1,000,000 rows x 10, weighted", weights, ["fixest", "statsmodels OLS"]),
     job(
         "interactions",
         "1,000,000 rows, a product, a square and 12 slopes",

@@ -7,7 +7,7 @@ import numpy as np
 
 from plainfit.core import Floats
 from plainfit.core.moments import Factors, Moments, Piece, union
-from plainfit.core.strips import NARROW, Strips
+from plainfit.core.strips import NARROW, strips_for
 
 # A feature, by its group and its number there.
 _Name: TypeAlias = tuple[Factors, int]
@@ -31,15 +31,15 @@ def moments(piece: Piece) -> Moments:
     dense = piece.groups[()]
     by_cell = _ByCell(piece) if len(piece.groups) > 1 else None
     step = strip_rows(len(dense) + 1, by_cell.most_cells if by_cell else 0)
-    strips = Strips(dense, min(step, piece.rows), rows_apart=by_cell is not None)
+    strips = strips_for(dense, min(step, piece.rows), are_read=by_cell is not None)
     for start in range(0, piece.rows, step):
         rows = slice(start, min(start + step, piece.rows))
         root = None if piece.weights is None else np.sqrt(piece.weights[rows])
-        strip = strips.add(rows, root)
+        strips.add(rows, root)
         if not start and rows.stop < piece.rows and not isfinite(strips.total().trace()):
             break
         if by_cell:
-            by_cell.add(rows, root, strip)
+            by_cell.add(rows, root, strips.latest)
     total = strips.total()
     total[0, 0] = piece.rows if piece.weights is None else piece.weights.sum()
     return Moments(piece.labels, {((), ()): total, **(by_cell.tables() if by_cell else {})})

@@ -15,7 +15,7 @@ SAMPLE_ROWS = 512
 
 
 def block_rows(columns: int) -> int:
-    return max(8_192, min(500_000, BLOCK_CELLS // max(columns, 1)))
+    return max(8_192, min(1_000_000, BLOCK_CELLS // max(columns, 1)))
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,8 @@ class FrameGrid(Grid):
             return
         for first, end in pairwise(self._seams(columns)):
             count = -(-(end - first) // size)
+            if count > 1:
+                count += count % 2  # so that no thread of a pair idles through the last block
             edges = [first + (end - first) * block // count for block in range(count + 1)]
             for start, stop in pairwise(edges):
                 yield partial(self._load, columns, start, stop)

@@ -82,8 +82,8 @@ def _bar_edges(spread: Spread) -> Floats:
     if not span:
         return spread.min + np.array([-0.5, 0.5]) * max(1.0, abs(spread.min) * 1e-6)
     if not spread.whole or span > 1e6:
-        edges: Floats = np.linspace(spread.min, spread.max, count + 1)
-        return edges
+        even: Floats = np.linspace(spread.min, spread.max, count + 1)
+        return even
     # Bars that hold unequal counts of whole numbers would show a comb that is not in the data.
     width = np.ceil((span + 1) / count)
     edges: Floats = spread.min - 0.5 + width * np.arange(np.ceil((span + 1) / width) + 1)
