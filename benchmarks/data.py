@@ -88,3 +88,14 @@ def csv_file(rows, columns, levels, *, currency=False):
                 frame.write_csv(file, include_header=part == 0)
 
     return cached_file(f"{rows}x{columns}-{levels}{'-currency' * currency}.csv", write)
+
+
+def parquet_file(rows, columns):
+    def write(path):
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            for part, start in enumerate(range(0, rows, 1_000_000)):
+                frame = table(min(1_000_000, rows - start), columns, part=part)
+                frame.write_ipc(Path(folder, f"{part:05}.arrow"))
+            pl.scan_ipc(Path(folder, "*.arrow")).sink_parquet(path)
+
+    return cached_file(f"{rows}x{columns}.parquet", write)

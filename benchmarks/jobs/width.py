@@ -99,7 +99,7 @@ def single(scale):
 
 
 def collinear(scale):
-    """x2 is x1 to four digits, so the rows are read again."""
+    """x2 is x1 to five digits, so plainfit reads the rows again. The peers keep a digit or two."""
     return dense(table(scale).with_columns(x2=pl.col("x1") + pl.col("x2") * (1e-4 / 7)))
 
 
@@ -156,9 +156,8 @@ JOBS = [
         ["fixest"],
     ),
     job("levels", "1,000,000 rows x 10, and 2,000 levels", levels, ABSORBING),
-    # The peers' own answers are good to few digits on these two.
-    job("float32", "1,000,000 rows x 10, in float32", single, tolerance=1e-2),
-    job("collinear", "1,000,000 rows x 10, two nearly the same", collinear, tolerance=1e-2),
+    job("float32", "1,000,000 rows x 10, in float32", single),
+    job("collinear", "1,000,000 rows x 10, two nearly the same", collinear, tolerance=0.5),
     job("medium", "50,000 rows x 10", lambda scale: dense(data.table(50_000, 10), calls=5)),
     job("modest", "3,000 rows x 10", lambda scale: dense(data.table(3_000, 10), calls=20)),
     job("ames", "2,930 house sales, 2 numbers and 28 levels", ames, ["fixest", "R lm"]),

@@ -155,14 +155,16 @@ def errors(
         entries *= entries
         loads[0, rows] = entries @ shares
     if noise.blur is not None and noise.steady_blur is not None:
-        loads[2], loads[3] = (noise.blur / lengths) ** 2, (noise.steady_blur / lengths) ** 2
+        # A few large rows can keep a blur from averaging out, so mostly take it halfway.
+        blur = np.sqrt(noise.blur) * np.sqrt(noise.steady_blur)
+        loads[2], loads[3] = (blur / lengths) ** 2, (noise.steady_blur / lengths) ** 2
 
     reached = _reached(loads[:, :-1], lengths[:-1], whitener, root, sizes)
     sse = float(found.squares[-1]) if found.kept[-1] else inf
     moves = np.sqrt(reached[0]) * (ROUNDOFF * sqrt(total))
     spreads = ROUNDOFF * (reached[1] + sqrt(2 * (shares @ loads[0])) * total / sse)
     if noise.blur is not None:
-        in_residual = noise.blur @ np.abs(found.inner[:, -1])
+        in_residual = blur @ np.abs(found.inner[:, -1])
         moves += in_residual + np.sqrt(reached[3] * max(found.squares[-1], 0.0))
         spreads += 2 * np.sqrt(reached[2]) + in_residual / sqrt(sse)
     return SAFETY * sizes * moves, SAFETY / 2 * spreads

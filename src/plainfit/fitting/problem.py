@@ -65,7 +65,7 @@ class LeastSquares:
             summation = self._summation(self._texture, longest, self._coded)
         if not plan.computes_features:
             return Noise(summation)
-        return Noise.blurred(summation, 1.0, None, self._rounded, self._texture.repeats)
+        return Noise.blurred(summation, 1.0, None, self._rounded, self._repeats)
 
     def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise]:
         layout, scanner, mixes = self._design.layout, self._scanner(), basis[:, mixed]
@@ -89,7 +89,7 @@ class LeastSquares:
         longest = longest_sum(mixes.shape[1] + 1, self.rows)
         summation = self._summation(texture, longest, self._coded & ~mixed)
         swing = min(1.0, sqrt(scanner.piece_rows / self.rows))
-        noise = Noise.blurred(summation, swing, basis, self._rounded, self._texture.repeats)
+        noise = Noise.blurred(summation, swing, basis, self._rounded, self._repeats)
         assert noise.blur is not None and noise.steady_blur is not None
         untouched = self.indicators() & ~mixed
         noise.blur[untouched] = noise.steady_blur[untouched] = 0.0
@@ -116,6 +116,14 @@ class LeastSquares:
         shares = np.where(coded, self.cell_weights / self.sums.weight, 1.0)
         lengths = np.where(coded, strip * shares, dense_length)
         return Summation(texture, lengths, 1 / np.sqrt(shares + ROUNDOFF))
+
+    @cached_property
+    def _repeats(self) -> Floats:
+        """For the rounding of mixes. The intercept's share is exact until another is added."""
+        repeats, plan = self._texture.repeats.copy(), self._design.plan
+        if plan.terms.intercept and not plan.factors and len(repeats) > 2:
+            repeats[0] = repeats[1:-1].max()
+        return repeats
 
     @cached_property
     def _rounded(self) -> Floats:

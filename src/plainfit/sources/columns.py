@@ -156,6 +156,9 @@ def polars_column(series: pl.Series) -> Column:
 
 
 def _take_polars(series: pl.Series, rows: slice) -> Cells:
+    if rows.step is not None:
+        # A slice with a step would start a query.
+        return polars_cells(series[np.arange(*rows.indices(len(series)))])
     return polars_cells(series if rows == slice(0, len(series)) else series[rows])
 
 

@@ -22,6 +22,8 @@ COPIED_CELLS = 1_000_000
 SHORTEST_PIECE = 16_384
 # A row's label is looked for in this many columns, and in the index.
 LABEL_COLUMNS = 12
+# A frame this short is often read twice for its last digits, so its coded text is kept.
+_KEPT_ROWS = 10_000
 
 
 class FrameGrid(Grid):
@@ -36,6 +38,7 @@ class FrameGrid(Grid):
         self.header = tuple(header)
         self.rows = rows
         self.empty = not rows
+        self.small = base.SAMPLE_ROWS < rows <= _KEPT_ROWS
         self._fetch = fetch
         self._columns: dict[int, Column] = {}
 

@@ -89,7 +89,7 @@ def coded(text: pl.Series) -> Codes:
 
 
 def _coded_exactly(text: pl.Series) -> Codes:
-    if len(text) <= _SEEN_ROWS:
+    if len(text) < 4 * _SEEN_ROWS:
         position: dict[str | None, int] = {None: -1}
         found = [position.setdefault(cell, len(position) - 1) for cell in text.to_list()]
         return Codes(np.array(found, np.int32), tuple(c for c in position if c is not None))
