@@ -3,6 +3,7 @@
 import datetime
 import http.client
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -193,7 +194,7 @@ def test_the_form_by_keyboard_alone(page, address, model):  # noqa: F811
         page.keyboard.press("Tab")
         page.keyboard.type(keys)
     page.keyboard.press("Enter")
-    page.wait_for_url("**#answer")
+    page.wait_for_url(re.compile("#answer$"))
     prediction, low, high, _ = model.predict(HOUSE).row(0)
     answer = page.inner_text("#answer")
     assert page.inner_text(".prediction") == f"{prediction:,.0f}"
@@ -208,7 +209,7 @@ def test_on_a_phone_the_answer_and_its_note_come_into_view(page, address):  # no
     page.goto(address)
     page.get_by_label("area").fill("9000")
     page.get_by_role("button").click()
-    page.wait_for_url("**#answer")
+    page.wait_for_url(re.compile("#answer$"))
     assert "area is above the range of the data" in page.inner_text(".note")
     assert 0 <= page.locator(".prediction").bounding_box()["y"] < 500
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
@@ -223,7 +224,7 @@ def test_every_kind_of_field_and_names_that_look_like_markup(page, odd_address):
     page.get_by_label("day").fill("2024-01-09")
     page.get_by_label("actual optional", exact=True).fill("")
     page.get_by_role("button").click()
-    page.wait_for_url("**#answer")
+    page.wait_for_url(re.compile("#answer$"))
     row = {TAG: 2.5, "town": TAG, "pool": True, "day": datetime.date(2024, 1, 9), "actual": None}
     expected = plainfit.fit(ODD_FORMULA, ODD).predict(row)["prediction"][0]
     assert float(page.inner_text(".prediction")) == pytest.approx(expected, rel=5e-4)

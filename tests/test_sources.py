@@ -114,6 +114,12 @@ def test_numbers_are_views_and_are_read_only():
     assert values.flags.writeable
 
 
+def test_text_with_pandas_own_missing_value_and_no_arrow():
+    text = pd.array(["a", None, "b"], dtype=pd.StringDtype("python"))
+    assert columns(pd.DataFrame({"g": text}))["g"] == ["a", None, "b"]
+
+
+@pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 edits shared memory")
 def test_later_edits_do_not_reach_the_source():
     polars, pandas = pl.DataFrame({"x": [1.0, 2.0]}), pd.DataFrame({"x": [1.0, 2.0]})
     arrays, lists = {"x": np.array([1.0, 2.0])}, {"x": [1.0, 2.0]}

@@ -266,7 +266,7 @@ def _object_numbers(values: Any) -> NDArray[Any]:
 
 def _object_text(values: Any) -> pl.Series:
     values = values.tolist() if isinstance(values, np.ndarray) else values
-    with suppress(TypeError, UnicodeEncodeError):
+    with suppress(TypeError, ValueError):
         return pl.Series(values, dtype=pl.String)
     cells = [v if type(v) is str and v.isascii() else _cell_text(v) for v in values]
     return pl.Series(cells, dtype=pl.String)
