@@ -8,6 +8,7 @@ from scipy.special import stdtr, stdtrit
 
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
+from plainfit.core.solve import row_lengths
 from plainfit.errors import PlainfitError
 from plainfit.fitting.record import Fit
 
@@ -36,7 +37,7 @@ def covariance(study: Study) -> Floats:
 def std_errors(study: Study) -> Floats:
     root = study.fit.solution.root
     if study.errors is None:
-        result: Floats = np.sqrt(np.vecdot(root, root)) * residual_variance(study.fit) ** 0.5
+        result: Floats = row_lengths(root) * residual_variance(study.fit) ** 0.5
     else:
         result = np.sqrt(np.maximum(np.vecdot(_root_times_middle(study), root), 0.0))
     result[_without_errors(study)] = np.nan

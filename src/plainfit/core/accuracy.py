@@ -61,12 +61,22 @@ class Summation:
     """One over the root of its share of the rows, within which others may repeat themselves."""
 
     def roundoffs(self, rows: slice) -> Floats:
-        repeats, short = self.texture.repeats, self.texture.short
-        result: Floats = np.minimum(repeats[rows, None], repeats)
-        result *= np.maximum(self.confinement[rows, None], self.confinement)
-        np.minimum(result, 1.0, out=result)
-        result *= np.maximum(self.lengths[rows, None] / 4, self.lengths / 4)
+        short = self.texture.short
+        # Among many levels, nearly every entry is a count.
+        if len(short) > _WIDE and short[rows].all():
+            result = np.zeros((len(short[rows]), len(short)))
+            result[:, ~short] = self._among(rows, np.flatnonzero(~short))
+            return result
+        result = self._among(rows, slice(None))
         result[short[rows, None] & short] = 0.0
+        return result
+
+    def _among(self, rows: slice, columns: slice | Indices) -> Floats:
+        repeats, confinement = self.texture.repeats, self.confinement
+        result: Floats = np.minimum(repeats[rows, None], repeats[columns])
+        result *= np.maximum(confinement[rows, None], confinement[columns])
+        np.minimum(result, 1.0, out=result)
+        result *= np.maximum(self.lengths[rows, None] / 4, self.lengths[columns] / 4)
         return result
 
 
@@ -120,9 +130,9 @@ class Noise:
             by_place = 1 + np.sqrt(np.arange(len(gram))) / 2
             factored = np.minimum(by_place[rows, None], by_place)
         result = np.abs(gram[rows])
-        result /= lengths
-        result /= lengths[rows, None]
-        result *= summed + factored
+        result *= 1 / lengths
+        result *= 1 / lengths[rows, None]
+        result *= factored + summed
         result += 0.5 if self.swing == 1 else 0.5 * np.minimum(self.swing + summed, 1.0)
         if self.resolution is not None:
             unresolved = self.resolution / lengths

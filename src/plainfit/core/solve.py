@@ -141,6 +141,14 @@ def solve(problem: Problem) -> Solution:
     return _solution(problem, found, Noise.precise(basis, lengths), "precise")[0]
 
 
+def row_lengths(matrix: Floats) -> Floats:
+    # `vecdot` starts sooner, but crawls along the rows of a large matrix in column order.
+    wide = len(matrix) > SMALL_COLUMNS
+    squares = np.einsum("ij,ij->i", matrix, matrix) if wide else np.vecdot(matrix, matrix)
+    lengths: Floats = np.sqrt(squares)
+    return lengths
+
+
 def _stale(found: Elimination) -> Mask:
     """Entries by which a residual leans on a column that has since been dropped."""
     stale: Mask = ~found.kept[:, None] & (found.residuals != 0)
@@ -171,7 +179,7 @@ def _solution(
     root = unshifted[:-1, chosen] / lengths
     whitener = found.residuals[:-1, chosen] / lengths
     estimates = 0.0 - unshifted[:-1, -1]
-    sizes = np.sqrt(np.vecdot(root, root))
+    sizes = row_lengths(root)
     inner = whitener if found.basis is None else found.inner[:-1, chosen] / lengths
     moves, spreads = accuracy.errors(found, noise, inner, root, sizes)
 

@@ -22,7 +22,7 @@ from plainfit.passes.dataset import Dataset
 
 # Between these widths BLAS would start threads that cost more than they save, and they would go
 # on spinning through the next pass.
-_THREADED_BLAS = range(24, 1_000)
+_THREADED_BLAS = range(24, 3_000)
 
 
 def fit_least_squares(question: Question, data: Dataset) -> tuple[Fit, Dataset]:
@@ -46,11 +46,11 @@ def _fit(plan: Plan, notes: list[str], data: Dataset) -> tuple[Fit, Dataset]:
         shifts = shifts_from(plan, sample)
     tally, moments = gather(plan, scope, shifts, data, sample)
     tally.refuse_if_unusable(data.source.name, plan.specification.where)
-    design = designed(plan, learnt, shifts, moments)
-    return solved(design, tally, moments, sample, data, notes), data
+    design = _designed(plan, learnt, shifts, moments)
+    return _solved(design, tally, moments, sample, data, notes), data
 
 
-def designed(plan: Plan, learnt: Learnt, shifts: Shifts, moments: Moments) -> Design:
+def _designed(plan: Plan, learnt: Learnt, shifts: Shifts, moments: Moments) -> Design:
     levels = tuple(
         order_levels(node, moments.levels_in_use(at), plan.types)
         for at, node in enumerate(plan.factors)
@@ -59,7 +59,7 @@ def designed(plan: Plan, learnt: Learnt, shifts: Shifts, moments: Moments) -> De
     return Design(plan, learnt, shifts, levels)
 
 
-def solved(
+def _solved(
     design: Design,
     tally: Tally,
     moments: Moments,

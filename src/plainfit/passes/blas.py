@@ -16,17 +16,21 @@ class _Limit:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.users = 0
-        self.limiter: Any = None
+        self.before: list[tuple[Any, int]] = []
+
+    def restore(self) -> None:
+        for library, threads in self.before:
+            library.set_num_threads(threads)
 
 
 _limit = _Limit()
 
 
 @cache
-def _controller() -> Any:
+def _libraries() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @contextmanager
@@ -34,7 +38,10 @@ def one_blas_thread() -> Iterator[None]:
     limit = _limit
     with limit.lock:
         if not limit.users:
-            limit.limiter = _controller().limit(limits=1)
+            # The controller's own `limit` gathers a full report first, which shows in a small fit.
+            limit.before = [(library, library.num_threads) for library in _libraries()]
+            for library, _ in limit.before:
+                library.set_num_threads(1)
         limit.users += 1
     try:
         yield
@@ -42,7 +49,7 @@ def one_blas_thread() -> Iterator[None]:
         with limit.lock:
             limit.users -= 1
             if not limit.users:
-                limit.limiter.restore_original_limits()
+                limit.restore()
 
 
 def _forget_other_threads() -> None:
@@ -50,7 +57,7 @@ def _forget_other_threads() -> None:
     global _limit
     inherited, _limit = _limit, _Limit()
     if inherited.users:
-        inherited.limiter.restore_original_limits()
+        inherited.restore()
 
 
 if hasattr(os, "register_at_fork"):
