@@ -161,7 +161,7 @@ def test_the_command_refuses_clearly(path, capsys, monkeypatch):
     assert "Cannot read" in refusal(path.with_name("absent.json"), "--port", 0)
     assert "--host is empty" in refusal(path, "--host", "")
     monkeypatch.setitem(sys.modules, "waitress", None)
-    assert "pip install 'plainfit[serve]'" in refusal(path, "--port", 0)
+    assert "pip install flask waitress" in refusal(path, "--port", 0)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The `plainfit` command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +16,9 @@ _INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command and exit. Typer keeps a closed pipe, and Ctrl-C within a command, quiet."""
     write_any_text()
+    # Most of a short run is imports, whose objects the collector would search again and again.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         # Imported here so that Ctrl-C during start-up is quiet too.
         from plainfit.cli.app import build_app

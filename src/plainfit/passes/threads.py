@@ -5,9 +5,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
 from typing import TypeVar
+
+import numpy as np
 
 from plainfit.blocks import Block
 from plainfit.errors import PlainfitError
@@ -79,6 +81,7 @@ def _in_parallel(
     loaders: Iterator[Callable[[], Block]], function: Callable[[Block], T]
 ) -> Iterator[tuple[int, T]]:
     threads = thread_count()
+    _keep_freed_memory()
     running: deque[Future[tuple[int, T]]] = deque()
     # A pool for each pass: a kept one would hang in a forked child.
     with ThreadPoolExecutor(threads, "plainfit") as pool:
@@ -92,6 +95,15 @@ def _in_parallel(
         finally:
             for future in running:
                 future.cancel()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has freed one large array, it reuses smaller ones instead of mapping new pages.
+
+    Otherwise each block's temporaries are faulted in afresh, which costs a fifth of a pass.
+    """
+    np.empty(32_000_000, dtype=np.uint8)
 
 
 def _applied(function: Callable[[Block], T], load: Callable[[], Block]) -> tuple[int, T]:

@@ -26,5 +26,5 @@ def require_extra() -> None:
     if not (find_spec("flask") and find_spec("waitress")):
         raise PlainfitError(
             "Serving a model needs Flask and Waitress, and at least one is not installed.\n"
-            "Install them with: pip install 'plainfit[serve]'"
+            "Install them with: pip install flask waitress"
         )

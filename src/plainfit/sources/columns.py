@@ -136,7 +136,9 @@ def _categorical_codes(series: pl.Series, dtype: pl.Categorical) -> Codes:
     low, high = physical.min(), physical.max()
     if not isinstance(low, int) or not isinstance(high, int):
         return Codes(physical_codes(series), ())
-    used = physical.unique().drop_nulls().sort() if high - low > 1_000 else None
+    used = (
+        physical.unique().drop_nulls().sort() if high - low > max(1_000, len(series) // 8) else None
+    )
     if used is None:
         stretch = pl.Series(np.arange(low, high + 1), dtype=physical.dtype)
         codes = physical_codes(physical - low if low else physical)

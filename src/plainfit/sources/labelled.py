@@ -17,7 +17,7 @@ def labelled_grid(file: File, kind: str, encoding: str | None) -> Grid:
         import pyreadstat
     except ImportError:
         raise PlainfitError(
-            f"Reading {file.name} needs pyreadstat. Install it with: pip install 'plainfit[stata]'"
+            f"Reading {file.name} needs pyreadstat. Install it with: pip install pyreadstat"
         ) from None
     read = pyreadstat.read_dta if kind == "Stata" else pyreadstat.read_sav
     location = io.BytesIO(file.location) if isinstance(file.location, bytes) else file.location

@@ -57,7 +57,7 @@ def loads(text: str | bytes, name: str = "The saved model") -> Study:
     if type(version) is int and version > VERSION:
         raise PlainfitError(
             f"{name} is in format version {version}, and this plainfit reads up to version "
-            f"{VERSION}.\nUpgrade to open it: pip install --upgrade plainfit"
+            f"{VERSION}.\nUpgrade plainfit to open it."
         )
     try:
         if version != VERSION:
