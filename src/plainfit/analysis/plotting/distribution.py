@@ -80,7 +80,8 @@ def _bar_edges(spread: Spread) -> Floats:
     count = int(min(_MOST_BARS, 2 * spread.count ** (1 / 3) + 3))
     span = spread.max - spread.min
     if not span:
-        return spread.min + np.array([-0.5, 0.5]) * max(1.0, abs(spread.min) * 1e-6)
+        half = max(1.0, abs(spread.min) * 1e-6) / 2
+        return np.array([spread.min - half, spread.min + half])
     if not spread.whole or span > 1e6:
         even: Floats = np.linspace(spread.min, spread.max, count + 1)
         return even
