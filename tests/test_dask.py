@@ -238,3 +238,17 @@ def test_a_worker_killed_mid_run_changes_nothing(client, parts, tmp_path):
 def test_a_client_is_refused_for_rows_in_memory(client, parts):
     with pytest.raises(PlainfitError, match="Leave out client"):
         plainfit.fit(FORMULA, parts[1], client=client)
+
+
+@pytest.mark.parametrize(("rows", "partitions"), [(5, 1), (40, 3), (3_000, 4)])
+@pytest.mark.parametrize("label", ["Total", "z"])
+def test_a_dask_frames_totals_row_is_not_fitted(client, rows, partitions, label):
+    rng = np.random.default_rng(rows)
+    x, y = rng.uniform(1, 9, (2, rows)).round(2)
+    clean = pl.DataFrame({"shop": [f"s{row}" for row in range(rows)], "x": x, "y": y})
+    total = pl.DataFrame({"shop": [label], "x": [x.sum()], "y": [y.sum()]})
+    frame = dd.from_pandas(pl.concat([clean, total]).to_pandas(), npartitions=partitions)
+    model = plainfit.fit("y ~ x", frame, client=client)
+    same(model.coefficients(), plainfit.fit("y ~ x", clean).coefficients())
+    assert [note.endswith("is a totals row, and is left out.") for note in model.notes] == [True]
+    assert len(model.predict(frame)) == rows + 1

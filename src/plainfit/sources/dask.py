@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from plainfit.blocks import Block, ColumnType
 from plainfit.errors import PlainfitError
 from plainfit.sources.base import MissingColumn, Request, Source, Table
+from plainfit.sources.dask_footer import footers_of, tail_of
 from plainfit.sources.frames import frame_grid
 from plainfit.sources.labels import tidy
 from plainfit.sources.numerals import Style
@@ -118,7 +119,20 @@ class DaskFrameSource(Source):
         opener = _Opener(replace(request, types={**request.types, **held}), rules)
         types |= {name: rule.type for name, rule in rules.items()}
         sample = (partitions.first_look(opener, header) if rules else look).sample
+        if not request.every_row:
+            opener = self._with_footer(opener, partitions)
         return PartitionedTable(partitions, opener, types, header, sample)
+
+    def _with_footer(self, opener: "_Opener", partitions: "_Partitions") -> "_Opener":
+        whole = _Partitions(self.frame.to_delayed(), self.client)
+        # Dask may join partitions when it drops columns, so each frame is asked for its own last.
+        found, chosen = whole.last_rows(), partitions.last_rows()
+        if found is None or chosen is None:
+            return opener
+        at, rows, _ = chosen
+        table = opener.table(found[2], at)
+        footers = footers_of(table, max(rows - len(found[2]), 0), at == 0, whole.fetched)
+        return replace(opener, footers={at: footers}) if footers else opener
 
 
 class _Look(NamedTuple):
@@ -133,6 +147,8 @@ class _Opener:
 
     request: Request
     rules: Mapping[str, Rule]
+    footers: Mapping[int, dict[Any, Any]] = field(default_factory=dict)
+    """For the partition that ends in totals, what its Reading is to remember."""
 
     def table(self, partition: Any, at: int) -> GridTable:
         grid = frame_grid(partition)
@@ -141,24 +157,25 @@ class _Opener:
         assert isinstance(table, GridTable)
         # A partition's own later rows must not revise the whole table.
         rules = {name: rule._replace(final=True) for name, rule in table.rules.items()}
-        return replace(table, rules={**rules, **self.rules})
+        table.reading.footers.update(self.footers.get(at, {}))
+        return replace(table, rules={**rules, **self.rules}, find_totals=at in self.footers)
 
     def look(self, partition: Any, at: int) -> _Look | MissingColumn:
         try:
             table = self.table(partition, at)
         except MissingColumn as absent:
             return absent
-        positions = {name: field.positions[0] for name, field in table.fields.items()}
+        positions = {name: each.positions[0] for name, each in table.fields.items()}
         return _Look(dict(table.types), positions, table.sample())
 
     def tallies(self, names: Sequence[str], partition: Any, at: int) -> list[Tally]:
         table = self.table(partition, at)
         reading, fields = table.reading, [table.fields[name] for name in names]
         tallies: list[Tally] = [Counter() for _ in names]
-        for load in reading.grids[0].chunks([field.positions[0] for field in fields]):
+        for load in reading.grids[0].chunks([each.positions[0] for each in fields]):
             chunk = load()
-            for tally, field in zip(tallies, fields, strict=True):
-                tally.update(reading._tally(chunk, field, 0))
+            for tally, each in zip(tallies, fields, strict=True):
+                tally.update(reading.tally(chunk, each, 0))
         return tallies
 
 
@@ -174,6 +191,17 @@ class _Partitions:
     def compute(self, *tasks: Any) -> Any:
         with worded_failures(self.client):
             return import_dask().compute(*tasks, scheduler=self.client)
+
+    def fetched(self) -> Iterator[Any]:
+        return (self.compute(partition)[0] for partition in self.delayed)
+
+    def last_rows(self) -> tuple[int, int, Any] | None:
+        """The last partition with rows: its number, its length and its tail."""
+        for at, task in reversed(list(enumerate(self.tasks(tail_of)))):
+            rows, tail = self.compute(task)[0]
+            if rows:
+                return at, rows, tail
+        return None
 
     def first_look(self, opener: _Opener, header: tuple[str, ...]) -> _Look:
         for task in self.tasks(opener.look):
@@ -225,5 +253,5 @@ class PartitionedTable(Table):
         return list(self._partitions.tasks(self._opener.table))
 
     def blocks(self) -> Iterator[Callable[[], Block]]:
-        for at, partition in enumerate(self._partitions.delayed):
-            yield from self._opener.table(self._partitions.compute(partition)[0], at).blocks()
+        for at, partition in enumerate(self._partitions.fetched()):
+            yield from self._opener.table(partition, at).blocks()

@@ -53,7 +53,8 @@ class Reading:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Reading, (self.grids, self.options), {"rules": dict(self.rules)}
+        learnt = {"rules": dict(self.rules), "footers": dict(self.footers)}
+        return Reading, (self.grids, self.options), learnt
 
     def rules_for(self, fields: dict[str, Field]) -> dict[str, Rule]:
         rules = {}
@@ -100,7 +101,7 @@ class Reading:
         whole = sample.last and len(self.grids) == 1
         doubtful = []
         for field in fields:
-            tally = self._tally(sample, field, index)
+            tally = self.tally(sample, field, index)
             self.rules[field] = rule = self._decide(field, tally, whole)
             if not whole and is_doubtful(tally, rule):
                 doubtful.append(field)
@@ -120,11 +121,11 @@ class Reading:
             for load in grid.chunks(sorted({field.positions[index] for field in fields})):
                 chunk = load()
                 for field, tally in tallies.items():
-                    tally.update(self._tally(chunk, field, index))
+                    tally.update(self.tally(chunk, field, index))
         for field, tally in tallies.items():
             self.rules[field] = self._decide(field, tally, whole=True)
 
-    def _tally(self, chunk: Chunk, field: Field, index: int) -> Tally:
+    def tally(self, chunk: Chunk, field: Field, index: int) -> Tally:
         cells, stored = chunk.cells[field.positions[index]], field.stored[index]
         if isinstance(cells, np.ndarray):
             form = "whole" if (stored or NUMBER).kind == "number" else (stored or NUMBER).kind

@@ -132,7 +132,7 @@ class GridTable(Table):
             self._refuse_infinity(index, chunk, columns)
         if self.find_totals and chunk.last:
             if total is None:
-                footer = footer_of(self.reading, index, chunk, self._numbers(columns))
+                footer = footer_of(self.reading, index, chunk, self.numbers(columns))
             else:
                 footer = left_out(chunk, [total])
             notes += footer.notes
@@ -206,7 +206,7 @@ class GridTable(Table):
                     "such rows out."
                 )
 
-    def _numbers(self, columns: dict[str, Values]) -> list[NDArray[Any]]:
+    def numbers(self, columns: dict[str, Values]) -> list[NDArray[Any]]:
         """Requested ones if there are any, so that opening more columns drops the same row."""
         asked: list[NDArray[Any]] = []
         others: list[NDArray[Any]] = []
