@@ -44,10 +44,14 @@ def std_errors(study: Study) -> Floats:
     return result
 
 
-def t_multiplier(level: float, df: int) -> float:
-    """How many standard errors an interval reaches on each side."""
+def check_level(level: float) -> None:
     if not (isinstance(level, float | Real) and 0 < level < 1):
         raise PlainfitError(f"level is {level!r}, but must lie between 0 and 1, such as 0.95.")
+
+
+def t_multiplier(level: float, df: int) -> float:
+    """How many standard errors an interval reaches on each side."""
+    check_level(level)
     return -float(stdtrit(df, (1 - level) / 2))
 
 

@@ -141,6 +141,11 @@ def solve(problem: Problem) -> Solution:
     return _solution(problem, found, Noise.precise(basis, lengths), "precise")[0]
 
 
+def digits_within(relative_error: float) -> float:
+    """Rounded down to a tenth, so as never to overstate."""
+    return int(-10 * log10(min(relative_error, 1.0))) / 10
+
+
 def row_lengths(matrix: Floats) -> Floats:
     # `vecdot` starts sooner, but crawls along the rows of a large matrix in column order.
     wide = len(matrix) > SMALL_COLUMNS
@@ -203,7 +208,7 @@ def _solution(
         whitener=whitener,
         null=root[:, :0] if rank == len(kept) else found.residuals[:-1, :-1][:, ~kept],
         sse=sse,
-        digits=int(-10 * log10(min(worst, 1.0))) / 10,
+        digits=digits_within(worst),
         method=method,
     )
     return solution, -log10(own_worst)

@@ -98,6 +98,11 @@ def taken(values: V, index: Indices | None) -> V:
     return values[..., index]  # type: ignore[return-value]
 
 
+def rows_at(block: Block, index: Indices) -> Block:
+    """A copy of these rows, which does not keep the block alive."""
+    return Block(len(index), {name: taken(values, index) for name, values in block.columns.items()})
+
+
 def is_missing(values: Values) -> Mask:
     return values.codes < 0 if isinstance(values, Codes) else np.isnan(values)
 

@@ -17,9 +17,9 @@ from plainfit.design.selection import (
     Selection,
     is_missing,
     refuse_too_many_levels,
+    rows_at,
     rows_to_learn_from,
     select,
-    taken,
 )
 from plainfit.design.shifts import Shifts, piece_of
 from plainfit.design.tally import Tally
@@ -145,7 +145,7 @@ def _sample_of_block(plan: Plan, scope: Scope, block: Block) -> Block | None:
         if selection.tally.used:
             index = np.arange(piece.rows) if selection.index is None else selection.index
             index = index[:: -(-len(index) // base.SAMPLE_ROWS)]
-            return Block(len(index), {n: taken(v, index) for n, v in piece.columns.items()})
+            return rows_at(piece, index)
     return None
 
 

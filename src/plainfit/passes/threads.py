@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from functools import cache, partial
+from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -16,7 +16,7 @@ from plainfit.errors import PlainfitError
 from plainfit.passes.blas import one_blas_thread
 from plainfit.passes.loop import Collect, Pass, merged, pieces
 from plainfit.passes.progress import Progress
-from plainfit.sources.base import Table
+from plainfit.sources.base import Table, loader_of
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -70,7 +70,7 @@ def _mapped(table: Table, function: Callable[[Block], T]) -> Generator[T, None, 
                 result = function(block)
             yield result
             return
-        first = [partial(_itself, part) for part in pieces(block, -(-block.rows // thread_count()))]
+        first = [loader_of(part) for part in pieces(block, -(-block.rows // thread_count()))]
     with Progress(table.rows) as progress:
         for rows, result in _in_parallel(chain(first, loaders), function):
             progress.advance(rows)
@@ -111,7 +111,3 @@ def _applied(function: Callable[[Block], T], load: Callable[[], Block]) -> tuple
     # Held here, not for the pass: a traceback can keep an abandoned pass alive for long.
     with one_blas_thread():
         return block.rows, function(block)
-
-
-def _itself(block: Block) -> Block:
-    return block

@@ -14,6 +14,11 @@ BLOCK_CELLS = 2_000_000
 SAMPLE_ROWS = 512
 
 
+def loader_of(block: Block) -> Callable[[], Block]:
+    """For a block that is read already."""
+    return lambda: block
+
+
 def block_rows(columns: int) -> int:
     return max(8_192, min(1_000_000, BLOCK_CELLS // max(columns, 1)))
 

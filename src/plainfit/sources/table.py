@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from plainfit.blocks import Block, Codes, Values
 from plainfit.errors import PlainfitError
 from plainfit.sources import base, totals
-from plainfit.sources.base import Revised, Table
+from plainfit.sources.base import Revised, Table, loader_of
 from plainfit.sources.convert import Misfit, complaint, convert
 from plainfit.sources.footer import blanked, footer_of, left_out
 from plainfit.sources.grid import Chunk, Span
@@ -93,12 +93,12 @@ class GridTable(Table):
         size = base.block_rows(len(self.fields))
         key = (*self.fields.items(), *self.rules.values(), self.strict, self.find_totals, size)
         if key in self.reading.kept:
-            yield from (partial(_itself, block) for block in self.reading.kept[key])
+            yield from (loader_of(block) for block in self.reading.kept[key])
             return
         blocks, cells = [], 0
         for load in loaders:
             blocks.append(load())
-            yield partial(_itself, blocks[-1])
+            yield loader_of(blocks[-1])
             cells += blocks[-1].rows * len(self.fields)
             if cells > KEPT_CELLS:
                 blocks.clear()
@@ -229,7 +229,3 @@ def _belies_guess(values: Values, field: Field) -> bool:
         forms[form_of(values.labels[code]) if code >= 0 else "missing"] += count
     filled = forms.total() - forms["missing"]
     return not filled or forms["word"] < 0.7 * filled
-
-
-def _itself(block: Block) -> Block:
-    return block

@@ -9,7 +9,7 @@ from plainfit.analysis.groups import keys_and_codes
 from plainfit.analysis.inference.cluster_scores import with_column
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block, Codes, Values
-from plainfit.design.selection import is_missing, taken
+from plainfit.design.selection import is_missing, rows_at
 from plainfit.errors import PlainfitError
 from plainfit.formula import columns_of
 from plainfit.passes.dataset import Dataset
@@ -50,8 +50,7 @@ def _first_and_sample(data: Dataset) -> tuple[Block, Block]:
 
 
 def _first_rows(block: Block) -> Block:
-    index = np.arange(min(block.rows, _FIRST_ROWS))
-    return Block(len(index), {name: taken(values, index) for name, values in block.columns.items()})
+    return rows_at(block, np.arange(min(block.rows, _FIRST_ROWS)))
 
 
 def _together(values: Values) -> float:

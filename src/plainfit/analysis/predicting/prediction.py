@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import isfinite, isnan
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from plainfit.analysis.coefficients import check_level
 from plainfit.analysis.predicting.cautions import Inputs, Limits, Notes, note_filter
 from plainfit.analysis.predicting.estimability import Estimability
 from plainfit.analysis.predicting.intervals import Intervals, Projection
@@ -50,10 +50,7 @@ class Options:
                 f"interval is {self.interval!r}, but must be 'calibrated', 'prediction', "
                 "'confidence' or None."
             )
-        if not (isinstance(self.level, float | Real) and 0 < self.level < 1):
-            raise PlainfitError(
-                f"level is {self.level!r}, but must lie between 0 and 1, such as 0.95."
-            )
+        check_level(self.level)
         if not isinstance(self.mean, bool | np.bool_):
             raise PlainfitError(f"mean is {self.mean!r}, but must be True or False.")
         if self.interval == "prediction":

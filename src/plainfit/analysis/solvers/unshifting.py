@@ -1,11 +1,9 @@
 """The user's coefficients, from shifted ones that least squares did not find, and their digits."""
 
-from math import log10
-
 import numpy as np
 
 from plainfit.core import Floats
-from plainfit.core.solve import MOST_DIGITS, Solution
+from plainfit.core.solve import MOST_DIGITS, Solution, digits_within
 from plainfit.design.design import Design
 
 
@@ -29,4 +27,4 @@ def digits_of(errors: Floats, estimates: Floats, variances: Floats) -> float:
     """Correct digits, against the larger of each estimate and its standard error."""
     sizes = np.maximum(np.abs(estimates), np.sqrt(np.maximum(variances, 0.0)))
     worst = (errors[sizes > 0] / sizes[sizes > 0]).max(initial=10**-MOST_DIGITS)
-    return max(0.0, int(-10 * log10(worst)) / 10)
+    return digits_within(worst)
