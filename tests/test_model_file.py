@@ -199,7 +199,7 @@ def test_layout_and_line_ends_may_change():
     [
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: text.replace('"sse": ', '"sse": 1'), "checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*\nUpgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*\nUpgrade"),
         (lambda text: text.replace('"version": 1', '"version": "1"'), "format version"),
         (lambda text: "", "not a plainfit model"),
         (lambda text: "x,y\n1,2\n", "not a plainfit model"),

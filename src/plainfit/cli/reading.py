@@ -45,6 +45,19 @@ class Reading:
     date_order: Annotated[
         str | None, _flag("--date-order", "ORDER", "How to read 03/04/2020: dmy or mdy.")
     ] = None
+    totals: Annotated[
+        str | None, _flag("--totals", "ACTION", "For rows that may be totals: drop or keep.")
+    ] = None
+    stray: Annotated[
+        str | None,
+        _flag("--stray", "ACTION", "For cells that do not fit their column: refuse or missing."),
+    ] = None
+    labels: Annotated[
+        bool, typer.Option("--labels/--no-labels", help="Stata and SPSS: labels, or their codes.")
+    ] = True
+    first_year: Annotated[
+        int | None, _flag("--first-year", "YEAR", "The earliest year that 55 in 3/25/55 can mean.")
+    ] = None
 
     def source(self, files: Sequence[str]) -> "Source":
         """Each of `files` is a path or a glob; `-` is standard input."""

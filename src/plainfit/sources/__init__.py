@@ -41,6 +41,10 @@ def read(
     header_row: int | None = None,
     names: str | Iterable[str] | None = None,
     date_order: str | None = None,
+    totals: str | None = None,
+    stray: str = "refuse",
+    labels: bool = True,
+    first_year: int | None = None,
 ) -> Source:
     """A file, a glob or a list of files, with its reading options spelled out.
 
@@ -54,6 +58,10 @@ def read(
         header_row: the line that holds the column names, counting from 1.
         names: the column names of a file with no header. With `header_row`, they replace its.
         date_order: "dmy", "mdy" or "ymd", for dates such as 01/02/03.
+        totals: "drop" or "keep", for rows that may only add up others.
+        stray: "missing" counts as missing the cells that do not fit their column.
+        labels: False gives the codes of a Stata or SPSS file in place of their labels.
+        first_year: the earliest year that a two-digit year can mean, such as 1930.
     """
     options = Options(
         sheet,
@@ -64,6 +72,10 @@ def read(
         header_row,
         name_list(names),
         date_order.lower() if isinstance(date_order, str) else date_order,
+        totals,
+        stray,
+        labels,
+        first_year,
     )
     patterns = path if isinstance(path, list | tuple) else [path]
     if not patterns:

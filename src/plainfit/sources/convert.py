@@ -19,10 +19,18 @@ _TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "1": 1, "0": 0, "1.0": 1, "
 
 
 class Misfit(NamedTuple):
-    """The first cell of a chunk that breaks its column's rule."""
+    """The cells of a chunk that break their column's rule, in order. There is at least one."""
 
-    row: int
-    cell: str
+    rows: NDArray[np.intp]
+    cells: pl.Series
+
+    @property
+    def row(self) -> int:
+        return int(self.rows[0])
+
+    @property
+    def cell(self) -> str:
+        return str(self.cells[0])
 
 
 def as_text(cells: Cells, stored: ColumnType | None = None) -> pl.Series:
@@ -35,7 +43,7 @@ def as_text(cells: Cells, stored: ColumnType | None = None) -> pl.Series:
 def convert(
     cells: Cells, stored: ColumnType | None, rule: Rule, missing: Collection[str]
 ) -> tuple[Values, Misfit | None]:
-    """The values, missing where a cell breaks the rule, and the first cell that does."""
+    """The values, missing where a cell breaks the rule, and the cells that do."""
     kind = rule.type.kind
     if kind == "category":
         if isinstance(cells, np.ndarray):
@@ -51,7 +59,7 @@ def convert(
         values = np.where(
             text.str.strip_chars().is_in(list(missing)).fill_null(False), np.nan, values
         )
-    misfit = _first_misfit(text, values, missing)
+    misfit = _misfit(text, values, missing)
     return _without(values, missing) if kind == "number" else values, misfit
 
 
@@ -66,7 +74,7 @@ def _parse(text: pl.Series, rule: Rule) -> NDArray[Any]:
     return words.replace_strict(truths, default=None, return_dtype=pl.Float64).to_numpy()
 
 
-def _first_misfit(text: pl.Series, values: NDArray[Any], missing: Collection[str]) -> Misfit | None:
+def _misfit(text: pl.Series, values: NDArray[Any], missing: Collection[str]) -> Misfit | None:
     unread = np.flatnonzero(np.isnan(values))
     if len(unread) == text.null_count():
         return None
@@ -74,7 +82,7 @@ def _first_misfit(text: pl.Series, values: NDArray[Any], missing: Collection[str
     odd = (
         ~(cells.str.to_lowercase().is_in(list(MARKERS)) | cells.is_in([*missing, ""]))
     ).arg_true()
-    return None if odd.is_empty() else Misfit(int(unread[odd[0]]), cells[odd[0]])
+    return None if odd.is_empty() else Misfit(unread[odd.to_numpy()], cells.gather(odd))
 
 
 def _without(values: NDArray[Any], missing: Collection[str]) -> NDArray[Any]:

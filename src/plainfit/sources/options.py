@@ -20,6 +20,10 @@ class Options:
     header_row: int | None = None
     names: tuple[str, ...] | None = None
     date_order: str | None = None
+    totals: str | None = None
+    stray: str = "refuse"
+    labels: bool = True
+    first_year: int | None = None
     keep_empty_rows: bool = False
     """Set by the job, and not by the user."""
 
@@ -33,6 +37,15 @@ class Options:
             raise _refusal("decimal", self.decimal, "'.' or ','")
         if self.date_order not in (None, *DATE_ORDERS):
             raise _refusal("date_order", self.date_order, "'dmy', 'mdy' or 'ymd'")
+        if self.totals not in (None, "drop", "keep"):
+            raise _refusal("totals", self.totals, "'drop' or 'keep'")
+        if self.stray not in ("refuse", "missing"):
+            raise _refusal("stray", self.stray, "'refuse' or 'missing'")
+        if not isinstance(self.labels, bool):
+            raise _refusal("labels", self.labels, "True or False")
+        year = self.first_year
+        if year is not None and (type(year) is not int or not 1000 <= year <= 9900):
+            raise _refusal("first_year", year, "the earliest year that is meant, such as 1930")
         row = self.header_row
         if row is not None and (type(row) is not int or row < 1):
             raise _refusal("header_row", row, "the header's line number, counting from 1")

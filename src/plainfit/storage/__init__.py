@@ -15,10 +15,11 @@ from plainfit.errors import PlainfitError
 from plainfit.files import as_path, atomic_write
 from plainfit.storage.attaching import attached
 from plainfit.storage.fields import Damaged, Fields
+from plainfit.storage.migration import upgrade
 from plainfit.storage.reading import study_of
 from plainfit.storage.writing import sections_of
 
-FORMAT, VERSION = "plainfit model", 1
+FORMAT, VERSION = "plainfit model", 2
 _REMEDY = "Fit the model again and save it, or restore the file from a copy."
 _PEEK = 4_096
 
@@ -60,10 +61,12 @@ def loads(text: str | bytes, name: str = "The saved model") -> Study:
             f"{VERSION}.\nUpgrade plainfit to open it."
         )
     try:
-        if version != VERSION:
+        if type(version) is not int or version < 1:
             raise Damaged("it has no valid format version")
         if record.pop("sha256", None) != checksum(record):
             raise Damaged("its content does not match its checksum")
+        if version == 1:
+            upgrade(record)
         return study_of(Fields(record))
     except Damaged as damage:
         raise PlainfitError(f"{name} is damaged: {damage}.\n{_REMEDY}") from None

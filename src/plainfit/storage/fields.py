@@ -11,6 +11,7 @@ import numpy as np
 from plainfit.core import Floats
 
 T = TypeVar("T")
+Record = dict[str, Any]
 
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 

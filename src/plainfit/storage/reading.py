@@ -1,15 +1,10 @@
 """The sections of a model file as a study. Every field is checked against the formula."""
 
 from math import inf
-from typing import cast, get_args
 
 import numpy as np
 
-from plainfit.analysis.predicting.calibration import Calibration
-from plainfit.analysis.profile import Profile, formula_columns
-from plainfit.analysis.spreads import Misses, Spread
-from plainfit.analysis.study import StandardErrors, Study
-from plainfit.blocks import ColumnType, Kind
+from plainfit.analysis.study import Study
 from plainfit.core.solve import Solution
 from plainfit.design import learning
 from plainfit.design.design import Design
@@ -20,7 +15,10 @@ from plainfit.design.shifts import Shifts
 from plainfit.errors import PlainfitError
 from plainfit.fitting.record import Fit, Sums
 from plainfit.formula import Column, label
+from plainfit.storage.columns import types_of
 from plainfit.storage.fields import Damaged, Fields
+from plainfit.storage.profile import profile_of
+from plainfit.storage.std_errors import errors_of
 from plainfit.storage.whitener import whitener_of
 from plainfit.storage.writing import atom_names, feature_names
 
@@ -48,9 +46,9 @@ def study_of(file: Fields) -> Study:
         baseline_loss=baseline_loss,
     )
     errors = file.optional("std_errors", file.section)
-    study = Study(fit, None, None if errors is None else _errors(errors, solution))
+    study = Study(fit, None, None if errors is None else errors_of(errors, solution))
     if (fields := file.optional("profile", file.section)) is not None:
-        study.cache.get("profile", lambda: _profile(fields, design))
+        study.cache.get("profile", lambda: profile_of(fields, design))
     elif design.plan.factors or not all(isinstance(n, Column) for n in design.plan.variables):
         # Only an estimator's model has none, and its terms are plain numbers.
         raise file.wrong("profile")
@@ -58,14 +56,7 @@ def study_of(file: Fields) -> Study:
 
 
 def _plan(call: Fields, fields: Fields) -> Plan:
-    types = {
-        column.text("name"): ColumnType(
-            cast(Kind, column.text("kind", *get_args(Kind))),
-            column.optional("declared_levels", column.texts),
-            column.flag("float32"),
-        )
-        for column in fields.sections("columns")
-    }
+    types = types_of(fields.sections("columns"))
     formula, dot = call.text("formula"), fields.labels("dot")
     where, weights, cluster = (call.optional(k, call.text) for k in ("where", "weights", "cluster"))
     if not types.keys() >= {*required_names(formula, where, weights, cluster)[0], *dot}:
@@ -162,83 +153,3 @@ def _quantile(fields: Fields | None) -> tuple[float | None, float | None, float 
     if not 0 < quantile < 1:
         raise fields.wrong("quantile")
     return quantile, fields.number("loss", least=0.0), fields.number("baseline_loss", least=0.0)
-
-
-def _errors(fields: Fields, solution: Solution) -> StandardErrors:
-    return StandardErrors(
-        kind=fields.text("kind"),
-        middle=fields.matrix("middle", solution.rank, solution.rank),
-        df=fields.count("df"),
-        cluster=fields.optional("cluster", fields.text),
-        clusters=fields.count("clusters"),
-        undefined=fields.counts("undefined", below=len(solution.kept)),
-        notes=fields.texts("notes"),
-    )
-
-
-def _profile(fields: Fields, design: Design) -> Profile:
-    plan = design.plan
-    texts = [name for name in formula_columns(plan) if plan.types[name].kind == "category"]
-    others = [name for name in formula_columns(plan) if name not in texts]
-    numbers, categories = fields.section("numbers"), fields.section("categories")
-    factors = zip(fields.sections("factors", len(plan.factors)), design.levels, strict=True)
-    left_out, novelty = fields.section("leave_one_out"), fields.numbers("novelty")
-    if not len(novelty):
-        raise fields.wrong("novelty")
-    return Profile(
-        numbers={name: _spread(numbers.section(name)) for name in others},
-        categories={name: _level_counts(categories.section(name)) for name in texts},
-        atoms=tuple(map(_spread, fields.sections("atoms", len(plan.atoms)))),
-        factors=tuple(factor.counts("rows", len(levels)) for factor, levels in factors),
-        response=_spread(fields.section("response")),
-        outcome=_spread(fields.section("outcome")),
-        leave_one_out=Misses(
-            _spread(left_out.section("actual")),
-            left_out.number("total"),
-            _size(left_out, "absolute"),
-            _size(left_out, "squares"),
-        ),
-        coverage=left_out.number("coverage"),
-        smear=_size(fields, "smear"),
-        novelty=novelty,
-        calibration=_calibration(fields.section("calibration")),
-    )
-
-
-def _size(fields: Fields, key: str) -> float:
-    """Never negative, though it may have overflowed."""
-    if (value := fields.number(key)) < 0:
-        raise fields.wrong(key)
-    return value
-
-
-def _level_counts(fields: Fields) -> dict[str, int]:
-    levels = fields.labels("levels")
-    return dict(zip(levels, fields.counts("rows", len(levels)), strict=True))
-
-
-def _spread(fields: Fields) -> Spread:
-    count = fields.count("count")
-    low = fields.number("min", least=-inf if count else None)
-    high = fields.number("max", least=low if count else None)
-    mean, squares = fields.number("mean"), _size(fields, "squares")
-    return Spread(count, low, high, mean, squares, fields.flag("whole"))
-
-
-def _calibration(fields: Fields) -> Calibration:
-    knots, shares = fields.numbers("knots"), fields.numbers("shares")
-    if len(knots) > 255 or (np.diff(knots) <= 0).any():
-        raise fields.wrong("knots")
-    if len(knots) and (len(shares) < 2 or (np.diff([0, *shares, 1]) <= 0).any()):
-        raise fields.wrong("shares")
-    ends = 2 if len(knots) else 0
-    return Calibration(
-        centre=fields.number("centre"),
-        sigma=_size(fields, "sigma"),
-        df=fields.count("df"),
-        knots=knots,
-        shares=shares,
-        quantiles=fields.matrix("quantiles", len(shares), len(knots)),
-        growth=fields.numbers("growth", ends),
-        centres=fields.numbers("centres", ends),
-    )

@@ -1,23 +1,20 @@
 """A study as the sections of a model file."""
 
 import re
-from typing import Any
 
 import numpy as np
 
-from plainfit.analysis.predicting.calibration import Calibration
-from plainfit.analysis.profile import Profile, profile
-from plainfit.analysis.spreads import Spread
-from plainfit.analysis.study import StandardErrors, Study
+from plainfit.analysis.profile import profile
+from plainfit.analysis.study import Study
 from plainfit.design.design import Design
-from plainfit.design.kinds import ORDERINGS, label_source
 from plainfit.design.plan import Plan
 from plainfit.fitting.record import Fit, Sums
-from plainfit.formula import Call, Column, label, walk
-from plainfit.storage.fields import matrix, number, numbers
+from plainfit.formula import label
+from plainfit.storage.columns import column_records
+from plainfit.storage.fields import Record, matrix, number, numbers
+from plainfit.storage.profile import profile_record
+from plainfit.storage.std_errors import errors_record
 from plainfit.storage.whitener import whitener_record
-
-Record = dict[str, Any]
 
 # Notes that name columns which the model does not use are saved without those names.
 _PRIVATE = (
@@ -35,8 +32,8 @@ def sections_of(study: Study) -> Record:
         "sums": _sums(fit.sums),
         "solution": _solution(fit),
         "quantile": None if fit.quantile is None else _quantile(fit),
-        "std_errors": None if study.errors is None else _errors(study.errors),
-        "profile": _profile(profile(study)) if study.has_profile else None,
+        "std_errors": None if study.errors is None else errors_record(study.errors),
+        "profile": profile_record(profile(study)) if study.has_profile else None,
     }
 
 
@@ -73,29 +70,11 @@ def _call(fit: Fit) -> Record:
     }
 
 
-def _compared_by_order(plan: Plan) -> set[str]:
-    """Only these need their declared levels, which elsewhere may be a list of every customer."""
-    terms = plan.terms
-    nodes = (terms.response, *plan.variables, *plan.factors, *terms.offsets, plan.where)
-    calls = (part for node in filter(None, nodes) for part in walk(node) if isinstance(part, Call))
-    sides = (side for call in calls if call.function in ORDERINGS for side in call.arguments)
-    return {source.name for side in sides if isinstance(source := label_source(side), Column)}
-
-
 def _design(design: Design) -> Record:
     plan, shifts = design.plan, design.shifts
-    ordered = _compared_by_order(plan)
     return {
         "terms": design.layout.names,
-        "columns": [
-            {
-                "name": name,
-                "kind": type_.kind,
-                "float32": type_.single,
-                "declared_levels": type_.levels if name in ordered else None,
-            }
-            for name, type_ in plan.specification.types
-        ],
+        "columns": column_records(plan),
         "dot": plan.specification.dot,
         "learnt": [{"call": call, "state": numbers(s)} for call, s in design.learnt.items()],
         "factors": [
@@ -145,64 +124,3 @@ def _solution(fit: Fit) -> Record:
 def _quantile(fit: Fit) -> Record:
     values = {"quantile": fit.quantile, "loss": fit.loss, "baseline_loss": fit.baseline_loss}
     return {key: None if value is None else number(value) for key, value in values.items()}
-
-
-def _errors(errors: StandardErrors) -> Record:
-    return {
-        "kind": errors.kind,
-        "df": int(errors.df),
-        "cluster": errors.cluster,
-        "clusters": int(errors.clusters),
-        "undefined": [int(column) for column in errors.undefined],
-        "notes": [_shareable(note) for note in errors.notes],
-        "middle": matrix(errors.middle),
-    }
-
-
-def _profile(found: Profile) -> Record:
-    misses = found.leave_one_out
-    return {
-        "numbers": {name: _spread(spread) for name, spread in found.numbers.items()},
-        "categories": {
-            name: {"levels": list(counts), "rows": list(counts.values())}
-            for name, counts in found.categories.items()
-        },
-        "atoms": [_spread(spread) for spread in found.atoms],
-        "factors": [{"rows": counts} for counts in found.factors],
-        "response": _spread(found.response),
-        "outcome": _spread(found.outcome),
-        "leave_one_out": {
-            "actual": _spread(misses.actual),
-            "total": number(misses.total),
-            "absolute": number(misses.absolute),
-            "squares": number(misses.squares),
-            "coverage": number(found.coverage),
-        },
-        "smear": number(found.smear),
-        "novelty": numbers(found.novelty),
-        "calibration": _calibration(found.calibration),
-    }
-
-
-def _spread(spread: Spread) -> Record:
-    return {
-        "count": spread.count,
-        "min": number(spread.min),
-        "max": number(spread.max),
-        "mean": number(spread.mean),
-        "squares": number(spread.squares),
-        "whole": spread.whole,
-    }
-
-
-def _calibration(calibration: Calibration) -> Record:
-    return {
-        "centre": number(calibration.centre),
-        "sigma": number(calibration.sigma),
-        "df": int(calibration.df),
-        "knots": numbers(calibration.knots),
-        "shares": numbers(calibration.shares),
-        "growth": numbers(calibration.growth),
-        "centres": numbers(calibration.centres),
-        "quantiles": matrix(calibration.quantiles),
-    }

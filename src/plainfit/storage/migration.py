@@ -1,0 +1,13 @@
+"""A file of format version 1, rewritten as version 2."""
+
+from plainfit.storage.columns import upgrade_columns
+from plainfit.storage.fields import Damaged, Record
+from plainfit.storage.profile import upgrade_profile
+
+
+def upgrade(file: Record) -> None:
+    try:
+        upgrade_columns(file)
+        upgrade_profile(file)
+    except (LookupError, TypeError, AttributeError):
+        raise Damaged("it lacks fields that version 1 has") from None
