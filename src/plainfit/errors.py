@@ -1,6 +1,12 @@
 """The one exception that plainfit raises on purpose, and the wording its messages share."""
 
+import os
+import re
 from collections.abc import Iterable, Sequence
+
+_BARE = re.compile(r"[\w/][\w./-]*|-\d+")
+# What a POSIX shell or PowerShell still acts on between double quotes.
+_LIVE = re.compile(r'["$`]|\\(\\|$)|![^= ]')
 
 
 class PlainfitError(ValueError):
@@ -30,3 +36,20 @@ def listed(items: Sequence[str], conjunction: str = "and", most: int = 8) -> str
 def counted(count: int, noun: str) -> str:
     """'1 row', '1,200 rows'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shell_word(text: str) -> str:
+    """One argument of a command, to be pasted in cmd, PowerShell or a POSIX shell.
+
+    Text with `"`, `$` or a back-tick has no one spelling, and gets that of this system's shell.
+    """
+    import shlex
+
+    if _BARE.fullmatch(text):
+        return text
+    if not _LIVE.search(text):
+        return f'"{text}"'
+    if os.name != "nt":
+        return shlex.quote(text)
+    # Windows reads backslashes in pairs before a quote, and two quotes as one.
+    return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", text).replace('"', '""') + '"'
