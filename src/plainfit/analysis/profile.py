@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, nan, sqrt
@@ -16,12 +17,13 @@ from plainfit.analysis.predicting.scatter import Sampler, part_starts
 from plainfit.analysis.response import Response, response_of
 from plainfit.analysis.spreads import Misses, Spread
 from plainfit.analysis.study import Study
+from plainfit.analysis.summed import atom_spreads, column_spreads, level_counts
 from plainfit.blocks import Codes
 from plainfit.core import Floats
 from plainfit.design.expressions import evaluate
 from plainfit.design.plan import Plan
 from plainfit.design.selection import taken
-from plainfit.design.shifts import features_of
+from plainfit.errors import PlainfitError
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows
 from plainfit.formula import Column, Node, columns_of
@@ -31,8 +33,6 @@ from plainfit.passes.loop import merged
 SCORED_LEVEL = 0.95
 # Text that is only searched or compared may be free text, which is not for a model file to keep.
 _MOST_LABELS = 50
-# A variance below this share of the mean square is rounding.
-_CANCELLED = 1e-14
 
 
 @dataclass(frozen=True)
@@ -66,19 +66,30 @@ def profile(study: Study) -> Profile:
     return study.cache.get("profile", lambda: _computed(study))
 
 
+def known_profile(study: Study) -> Profile | None:
+    """None for an estimator's model, and where the rows have changed or gone since the fit."""
+    if "profile" not in study.cache:
+        study.cache.get("profile tried", partial(_try_profile, study))
+    return profile(study) if "profile" in study.cache else None
+
+
+def _try_profile(study: Study) -> None:
+    with suppress(PlainfitError):
+        profile(study)
+
+
 def profile_for_predicting(study: Study) -> Profile:
     """Where there is no profile, what the sums tell: no limits, and the textbook range."""
-    if study.has_profile:
-        return profile(study)
-    fit, plan = study.fit, study.fit.design.plan
+    return known_profile(study) or study.cache.get("summed", lambda: _from_sums(study.fit))
+
+
+def _from_sums(fit: Fit) -> Profile:
     unknown = Spread(fit.sums.rows, -inf, inf, whole=False)
-    known = spreads_from_sums(fit)
-    numbers = {name: known.get(name, unknown) for name in formula_columns(plan)}
     return Profile(
-        numbers=numbers,
+        numbers=column_spreads(fit),
         categories={},
-        atoms=tuple(numbers[columns_of(atom.node)[0]] for atom in plan.atoms),
-        factors=(),
+        atoms=atom_spreads(fit),
+        factors=level_counts(fit),
         response=unknown,
         outcome=unknown,
         leave_one_out=Misses(),
@@ -90,21 +101,9 @@ def profile_for_predicting(study: Study) -> Profile:
 
 
 def spreads_from_sums(fit: Fit) -> dict[str, Spread]:
-    """Of the columns that are terms as they stand: weighted, and with no known limits."""
-    design, sums, found = fit.design, fit.sums, {}
-    plan = design.plan
-    zeros = features_of(plan, design.shifts, [np.zeros(())] * len(plan.atoms))[()]
-    places = design.layout.dense_columns[int(plan.terms.intercept) :].tolist()
-    for at, recipe, (_, shift) in zip(places, plan.recipes[()], zeros, strict=True):
-        node = plan.atoms[recipe.monomial[0][0]].node
-        if recipe.degree == 1 and isinstance(node, Column):
-            offset, square = (float(each[at]) / sums.weight for each in (sums.totals, sums.squares))
-            mean, variance = shift + offset, square - offset * offset
-            if variance > _CANCELLED * square:
-                found[node.name] = Spread(sums.rows, -inf, inf, mean, variance * sums.rows, False)
-            else:
-                found[node.name] = Spread(sums.rows, mean, mean, mean, 0.0, False)
-    return found
+    """Of the columns that are terms as they stand."""
+    terms = fit.design.plan.terms.terms
+    return {name: each for name, each in column_spreads(fit).items() if (Column(name),) in terms}
 
 
 def predictor_columns(plan: Plan) -> tuple[str, ...]:

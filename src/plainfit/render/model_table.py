@@ -7,7 +7,7 @@ from string import ascii_lowercase
 from plainfit.analysis.coefficients import coefficient_columns
 from plainfit.analysis.inference.sandwich import errors_name
 from plainfit.analysis.predicting.scoring import score
-from plainfit.analysis.profile import profile
+from plainfit.analysis.profile import known_profile, profile
 from plainfit.analysis.response import response_of
 from plainfit.analysis.statistics import statistics
 from plainfit.analysis.study import Study
@@ -141,7 +141,7 @@ def _measured(study: Study) -> Hashable:
 
 def _rows(study: Study) -> Hashable:
     """Enough of the response's values to tell one set of rows from another."""
-    if not study.has_profile:
+    if known_profile(study) is None:
         sums = study.fit.sums
         return sums.rows, f"{sums.squares[-1] - sums.totals[-1] ** 2 / sums.weight:.8g}"
     outcome = profile(study).outcome
@@ -162,7 +162,7 @@ def _marked(name: str, cells: Sequence[str], marks: Sequence[str]) -> list[str]:
 
 
 def _leave_one_out(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
-    scores = [score(s) if s.fit.quantile is None and s.has_profile else None for s in studies]
+    scores = [score(s) if s.fit.quantile is None and known_profile(s) else None for s in studies]
     units = [response_of(study.fit.design.plan.terms.response).name for study in studies]
     marks = _marks([(unit, _rows(study)) for unit, study in zip(units, studies, strict=True)])
     rows = [

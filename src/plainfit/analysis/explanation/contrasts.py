@@ -12,6 +12,7 @@ import numpy as np
 from plainfit.analysis.explanation.inputs import Input, Value, inputs_of
 from plainfit.analysis.predicting.estimability import Estimability
 from plainfit.analysis.predicting.intervals import Intervals, algebra_with
+from plainfit.analysis.profile import profile as whole_profile
 from plainfit.analysis.profile import profile_for_predicting
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block, Codes, Values
@@ -48,7 +49,11 @@ class Contrasts:
     def __init__(self, study: Study) -> None:
         self.fit = fit = study.fit
         profile = profile_for_predicting(study)
-        self.inputs = inputs_of(fit.design, profile)
+        try:
+            self.inputs = inputs_of(fit.design, profile)
+        except KeyError:
+            # The sums tell nothing of some column, such as x in cut(x, 5): that needs the rows.
+            self.inputs = inputs_of(fit.design, whole_profile(study))
         self.columns = self._columns_of_inputs()
         kept = fit.solution.kept
         self.redundant = tuple(

@@ -16,7 +16,12 @@ from plainfit.analysis.predicting.intervals import Intervals, Projection
 from plainfit.analysis.predicting.new_rows import block_of, is_lone_row, open_new, source_of
 from plainfit.analysis.predicting.novelty import novelty, rarities, unseen
 from plainfit.analysis.predicting.shortcut import Shortcut
-from plainfit.analysis.profile import predictor_columns, profile_for_predicting
+from plainfit.analysis.profile import (
+    known_profile,
+    predictor_columns,
+    profile,
+    profile_for_predicting,
+)
 from plainfit.analysis.response import response_of
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block, ColumnType
@@ -35,6 +40,8 @@ _UNDETERMINED = (
     "ever varied together, or never varied."
 )
 _TEXTBOOK = "This is the textbook range: the model kept no rows to calibrate it with."
+_WITHOUT_ROWS = "The default range needs those rows. With interval=None, predict does not."
+_UNCHECKED = "Not checked against the range of the data, which has changed or gone."
 _NOVEL = "This combination of values is outside the data, though no one value is (high leverage)."
 
 
@@ -57,6 +64,19 @@ class Options:
             study.require_least_squares("The textbook prediction interval")
         if self.mean:
             study.require_least_squares("A prediction of the mean")
+        if study.data is not None and known_profile(study) is None:
+            self._require_rows(study)
+
+    def _require_rows(self, study: Study) -> None:
+        """A calibrated range, and the mean of a transformed response, rest on the residuals."""
+        is_curved = response_of(study.fit.design.plan.terms.response).curve
+        if self.mean and is_curved:
+            profile(study)
+        if self.interval == "calibrated":
+            try:
+                profile(study)
+            except PlainfitError as refusal:
+                raise PlainfitError(f"{refusal}\n{_WITHOUT_ROWS}") from None
 
 
 class Predicted(NamedTuple):
@@ -90,7 +110,7 @@ def predict(
 
 
 def predictor(study: Study) -> "Predictor":
-    return study.cache.get("predictor", lambda: Predictor(study))
+    return study.cache.get(("predictor", known_profile(study) is None), lambda: Predictor(study))
 
 
 class Predictor:
@@ -99,7 +119,8 @@ class Predictor:
     def __init__(self, study: Study) -> None:
         self.fit = fit = study.fit
         self.profile = found = profile_for_predicting(study)
-        self._calibrated = study.has_profile
+        self._calibrated = known_profile(study) is not None
+        self._rows_lost = study.has_profile and not self._calibrated
         plan = fit.design.plan
         self.response = response_of(plan.terms.response)
         self.columns = predictor_columns(plan)
@@ -233,6 +254,9 @@ class Predictor:
     def _note_extrapolation(
         self, block: Block, new: NewRows, fitted: Floats, variance: Floats, notes: Notes
     ) -> None:
+        if self._rows_lost:
+            notes.add(None, _UNCHECKED)
+            return
         outside = self._inputs.outside(block, notes)
         if len(self.columns) < 2:
             return

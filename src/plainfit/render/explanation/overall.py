@@ -7,7 +7,7 @@ from plainfit.analysis.explanation.contrasts import LEVEL, Estimate
 from plainfit.analysis.explanation.inputs import Input
 from plainfit.analysis.explanation.intercept import Intercept, intercept, is_logged
 from plainfit.analysis.explanation.quality import correlation, misses
-from plainfit.analysis.profile import profile_for_predicting
+from plainfit.analysis.profile import known_profile, profile_for_predicting
 from plainfit.analysis.statistics import QuantileStats, Stats, statistics
 from plainfit.analysis.study import Study
 from plainfit.design.design import Design
@@ -220,8 +220,9 @@ def cautions(study: Study, has_terms: bool, has_open_range: bool) -> list[str]:
             f"The model is of {words.written}, so what it says of {words.response.name} is about "
             "a typical row (the median), not the mean."
         )
-    if not study.has_profile:
-        found.append("The model kept no rows, so it cannot say which values lie outside the data.")
+    if known_profile(study) is None:
+        lack = "'s rows have changed or gone" if study.has_profile else " kept no rows"
+        found.append(f"The model{lack}, so it cannot say which values lie outside the data.")
     for node in plan.terms.offsets:
         found.append(
             f"The offset, {label(node)}, is added as it stands, with no coefficient to fit."
