@@ -62,6 +62,10 @@ FORMS = {
     "wide details": "Exported,by,me\nRows,3,all\n\n" + CLEAN,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "Unicode Text": ("\ufeff" + CLEAN.replace(",", "\t").replace("\n", "\r\n")).encode("utf-16-le"),
+    "UTF-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "UTF-16 in gzip": gzip.compress(CLEAN.encode("utf-16")),
+    "UTF-32": CLEAN.encode("utf-32"),
 }
 
 
@@ -85,11 +89,10 @@ def test_layout_options(save):
     assert columns(read(aligned, separator=" ", names=["y", "x", "g"])) == EXPECTED
     assert columns(read(save("y,x,g\n" + CLEAN), header_row=2)) == EXPECTED
     assert columns(read(save("a,b,c" + CLEAN[5:]), header_row=1, names="y,x,g")) == EXPECTED
-    for encoding in ("cp1252", "utf-16"):
-        path = save("y,g\n1,Café\n".encode(encoding))
-        assert columns(read(path, encoding=encoding))["g"] == ["Café"]
-        with pytest.raises(PlainfitError, match=r"not UTF-8 .*encoding="):
-            columns(path)
+    path = save("y,g\n1,Café\n".encode("cp1252"))
+    assert columns(read(path, encoding="cp1252"))["g"] == ["Café"]
+    with pytest.raises(PlainfitError, match=r"not UTF-8 .*encoding="):
+        columns(path)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -165,8 +168,9 @@ def test_new_rows_for_a_model_keep_their_places(save):
 
 def test_partition_folders_are_columns(save, tmp_path):
     data = {"y": [1, 2, 3], "year": [2020, 2021, 2021], "g": ["a b", None, "c/d"]}
-    pd.DataFrame(data).to_parquet(tmp_path / "run=1", partition_cols=["year", "g"])
-    assert columns(tmp_path / "run=1/**/*.parquet") == data
+    pd.DataFrame(data).to_parquet(tmp_path / "sales", partition_cols=["year", "g"])
+    assert columns(tmp_path / "sales/year=2020/*/*.parquet") == {n: v[:1] for n, v in data.items()}
+    assert columns(tmp_path / "sales/**/*.parquet") == columns(tmp_path / "sales") == data
 
 
 def test_short_rows(save):
@@ -208,7 +212,6 @@ def test_bad_paths_and_options(tmp_path):
     for path, message in [
         ("house.csv", "Did you mean"),
         ("*.tsv", "No file matches"),
-        ("", "folder"),
     ]:
         with pytest.raises(PlainfitError, match=message):
             read(tmp_path / path)

@@ -27,9 +27,9 @@ def _flag(name: str, metavar: str, help: str) -> Any:
 class Reading:
     sheet: Annotated[str | None, _flag("--sheet", "NAME", "The sheet of a workbook.")] = None
     separator: Annotated[
-        str | None, _flag("--separator", "SIGN", "Between cells: ',', ';', tab, or ' ' for spaces.")
+        str | None, _flag("--separator", "SIGN", 'Between cells: ",", ";", tab, or " " for spaces.')
     ] = None
-    decimal: Annotated[str | None, _flag("--decimal", "SIGN", "Decimal mark: '.' or ','.")] = None
+    decimal: Annotated[str | None, _flag("--decimal", "SIGN", 'Decimal mark: "." or ",".')] = None
     encoding: Annotated[
         str | None, _flag("--encoding", "NAME", "If the file is not UTF-8: cp1252, utf-16, ...")
     ] = None
@@ -60,12 +60,14 @@ class Reading:
     ] = None
 
     def source(self, files: Sequence[str]) -> "Source":
-        """Each of `files` is a path or a glob; `-` is standard input."""
+        """Each of `files` is a path, a folder or a glob; `-` is standard input."""
+        from plainfit.sources import as_source
+
         options = {name: value for name, value in asdict(self).items() if value not in (None, [])}
         if self.names is not None:
             rows = csv.reader(self.names.splitlines(), skipinitialspace=True)
             options["names"] = [name for row in rows for name in row]
-        return plainfit.read(files[0] if len(files) == 1 else list(files), **options)
+        return as_source(plainfit.read(list(files), **options))
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:

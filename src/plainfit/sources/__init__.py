@@ -6,32 +6,29 @@ files, frames  ->  Grid   stored cells, a chunk at a time    delimited, scans, w
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.errors import PlainfitError
-from plainfit.sources.base import Source
+from plainfit.sources.base import Request, Source, Table
+from plainfit.sources.cleaned import cleaned
 from plainfit.sources.dask import DaskFrameSource, is_dask_frame, with_client
-from plainfit.sources.delimited import DelimitedGrid
-from plainfit.sources.files import File, files_of
+from plainfit.sources.files import files_of
 from plainfit.sources.frames import FrameGrid, frame_grid, same_length
-from plainfit.sources.grid import Grid
-from plainfit.sources.labelled import labelled_grid
 from plainfit.sources.labels import label_notes
 from plainfit.sources.options import Options, marker_set, name_list
-from plainfit.sources.scans import ScanGrid, arrow_grid, json_grid, parquet_grid
-from plainfit.sources.source import FileSource, GridSource
-from plainfit.sources.workbook import workbook_grid
+from plainfit.sources.paths import paths_of
+from plainfit.sources.scans import ScanGrid
+from plainfit.sources.source import DEFAULTS, FileSource, GridSource
 
 __all__ = ["array_source", "as_source", "label_notes", "read"]
 
 
 def read(
-    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    path: Any,
     *,
     sheet: str | int | None = None,
     separator: str | None = None,
@@ -45,11 +42,12 @@ def read(
     stray: str = "refuse",
     labels: bool = True,
     first_year: int | None = None,
-) -> Source:
-    """A file, a glob or a list of files, with its reading options spelled out.
+) -> "Input":
+    """Data with its reading options spelled out. Its `table()` shows what was understood.
 
     Args:
-        path: "-" is standard input.
+        path: a file, folder, glob or list of them, where "-" is standard input; or any table in
+            memory that `fit` takes.
         sheet: a workbook's sheet, by name or by number from 1.
         separator: one character, or "tab". " " means any run of spaces and tabs.
         decimal: "." or ",".
@@ -77,49 +75,65 @@ def read(
         labels,
         first_year,
     )
-    patterns = path if isinstance(path, list | tuple) else [path]
-    if not patterns:
-        raise PlainfitError("The list of files is empty. Give at least one path.")
-    files = files_of(patterns)
-    name = files[0].name if len(files) == 1 else f"{files[0].name} and {len(files) - 1:,} more"
-    return FileSource(name, [partial(_file_grid, file) for file in files], options)
+    return Input(_source(path, options))
 
 
-def _file_grid(file: File, options: Options, names: Sequence[str]) -> Grid:
-    kind = file.format()
-    if kind == "archive":
-        raise PlainfitError(f"{file.name} is packed in a way other than gzip. Unpack it first.")
-    usable = {
-        "text": ("separator", "header_row", "names"),
-        "workbook": ("sheet", "header_row", "names"),
-    }
-    for option in ("sheet", "separator", "header_row", "names"):
-        if getattr(options, option) is not None and option not in usable.get(kind, ()):
-            raise PlainfitError(f"The option {option} does not apply to {file.name}. Leave it out.")
-    if kind == "text":
-        return DelimitedGrid(file, options, names)
-    if kind == "workbook":
-        return workbook_grid(file, options, names)
-    if kind == "json":
-        return json_grid(file, options.encoding)
-    if kind in ("stata", "spss"):
-        return labelled_grid(file, "Stata" if kind == "stata" else "SPSS", options.encoding)
-    return parquet_grid(file) if kind == "parquet" else arrow_grid(file)
+class Input(Source):
+    """What `read` returns. Each job that is given it reads its files as they are then."""
+
+    def __init__(self, source: Source) -> None:
+        self.name, self._source = source.name, source
+
+    def __repr__(self) -> str:
+        return f"<plainfit input: {self.name}>"
+
+    def current(self) -> Source:
+        if isinstance(self._source, FileSource):
+            self._source = self._source.renewed()
+        return self._source
+
+    def open(self, request: Request) -> Table:
+        return self.current().open(request)
+
+    def table(self) -> pl.DataFrame:
+        """The columns as a fit understands them, without totals and empty rows."""
+        return cleaned(self.current())
+
+
+def _source(data: Any, options: Options) -> Source:
+    if isinstance(data, str | os.PathLike):
+        data = [data]
+    if isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike):
+        return FileSource(files_of(paths_of(data)), options)
+    if isinstance(data, Source):
+        raise PlainfitError("This is the result of read already. Give all the options to one call.")
+    source: Source
+    if isinstance(data, pl.LazyFrame):
+        grid = ScanGrid(data.clone(), "the lazy frame", kind=None, small=True)
+        source = GridSource(grid, options=options)
+    elif is_dask_frame(data):
+        source = DaskFrameSource(data)
+    else:
+        source = GridSource(frame_grid(data), options=options)
+    if options is not DEFAULTS:
+        options.refuse_unless_for("frame", source.name)
+    return source
 
 
 def as_source(data: Any, client: Any = None) -> Source:
     """Whatever `fit` takes as its data."""
-    if client is not None:
-        return with_client(as_source(data), client)
-    if isinstance(data, Source):
-        return data
-    if isinstance(data, str | os.PathLike) or (
-        isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike)
-    ):
-        return read(data)
-    if isinstance(data, pl.LazyFrame):
-        return GridSource(ScanGrid(data.clone(), "the lazy frame", kind=None, small=True))
-    return DaskFrameSource(data) if is_dask_frame(data) else GridSource(frame_grid(data))
+    if isinstance(data, Input):
+        data = data.current()
+    source = data if isinstance(data, Source) else _source(data, DEFAULTS)
+    if client is None:
+        return source
+    for file in source.files if isinstance(source, FileSource) else ():
+        if file.path is None and not file.small:
+            raise PlainfitError(
+                f"A client's workers cannot read {file.name}, which is a pipe.\n"
+                "Save it as a file that they can reach, or leave out client (--scheduler)."
+            )
+    return with_client(source, client)
 
 
 def array_source(columns: Mapping[str, NDArray[Any]]) -> Source:

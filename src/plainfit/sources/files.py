@@ -1,32 +1,31 @@
-"""Paths, globs and standard input, as files that can be read again and again."""
+"""A file or a pipe, as bytes that can be read again and again, and are known to be the same."""
 
-import glob
+import codecs
 import gzip
 import io
 import os
-import re
 import shutil
 import stat
 import sys
 import tempfile
+import threading
 import weakref
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from itertools import takewhile
-from typing import IO, Any, TypeAlias, cast
-from urllib.parse import unquote
+from dataclasses import dataclass, field, replace
+from typing import IO, Any, cast
 
-from plainfit.errors import PlainfitError, suggestion
+from plainfit.errors import PlainfitError
 from plainfit.sources.labels import label_of
-
-Partition: TypeAlias = dict[str, str | None]
+from plainfit.sources.paths import SUFFIXES, Partition, partitions, suffix_of
 
 # Input of up to this size is held in memory, so that a fit outlives changes to the file.
 SMALL_BYTES = 16_000_000
+# Up to this size a checksum costs little, and tells a changed file from one that was touched.
+CHECKSUM_BYTES = 250_000_000
 
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_GZIP = b"\x1f\x8b"
 _SIGNATURES = {
     b"PAR1": "parquet",
     b"ARROW1": "arrow",
@@ -34,50 +33,130 @@ _SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "workbook",
     b'{"': "json",
 }
-_SUFFIXES = {
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".arrow", ".feather", ".ipc", ".arrows"), "arrow"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), "workbook"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
-    **dict.fromkeys((".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz"), "archive"),
-    ".dta": "stata",
-    ".sav": "spss",
-    ".zsav": "spss",
+# UTF-32's little-endian mark begins with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
 }
 
 
-@dataclass(frozen=True, eq=False)
+class _SpoolReader(io.RawIOBase):
+    """A spool cannot be opened twice, so each reader keeps its own position, and rewinds it."""
+
+    _lock = threading.Lock()
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool, self._position = spool, 0
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    @contextmanager
+    def _in_place(self) -> Iterator[Any]:
+        with self._lock:
+            self._spool.seek(self._position)
+            yield self._spool
+            self._position = self._spool.tell()
+            self._spool.seek(0)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        with self._in_place() as spool:
+            return int(spool.seek(offset, whence))
+
+    def readinto(self, buffer: Any) -> int:
+        with self._in_place() as spool:
+            return int(spool.readinto(buffer))
+
+
+@dataclass(eq=False)
 class File:
     name: str
-    location: str | bytes
-    """An absolute path, or a small file's content."""
+    location: str | bytes | io.FileIO
+    """An absolute path, a small file's content, or a spool: a copy of what a pipe gave."""
     partition: Partition = field(default_factory=dict)
     """Columns that its folders give, as in year=2024/part-0.parquet."""
+    path: str | None = None
+    """None for a pipe."""
+    stamp: tuple[int, ...] = ()
+    checksum: int | None = None
 
     @property
     def small(self) -> bool:
         return isinstance(self.location, bytes)
 
+    def _raw(self) -> IO[bytes]:
+        held = self.location
+        if isinstance(held, str):
+            return open(held, "rb")
+        return (
+            io.BytesIO(held) if isinstance(held, bytes) else io.BufferedReader(_SpoolReader(held))
+        )
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The bytes, unzipped."""
-        held = self.location
-        with (
-            _worded(self.name),
-            io.BytesIO(held) if isinstance(held, bytes) else open(held, "rb") as stream,
-        ):
-            zipped = stream.read(2) == b"\x1f\x8b"
+        with _worded(self.name), self._raw() as stream:
+            zipped = stream.read(2) == _GZIP
             stream.seek(0)
             yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if zipped else stream
 
-    def format(self) -> str:
+    def unzipped(self) -> "File":
+        """For formats that are read out of order, which gzip does not allow."""
         with self.open() as stream:
-            start = stream.read(8)
-        if not start:
+            zipped = isinstance(stream, gzip.GzipFile)
+            return replace(self, location=stream.read()) if zipped else self
+
+    def _start(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(8)
+
+    def format(self) -> str:
+        if not (start := self._start()):
             raise empty_file(self.name)
-        suffix = os.path.splitext(self.name.lower().removesuffix(".gz"))[1]
         signed = (kind for signature, kind in _SIGNATURES.items() if start.startswith(signature))
-        return _SUFFIXES.get(suffix) or next(signed, "text")
+        return SUFFIXES.get(suffix_of(self.path or self.name)) or next(signed, "text")
+
+    def marked_encoding(self) -> str | None:
+        """The encoding that a byte-order mark declares, other than UTF-8."""
+        start = self._start()
+        return next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
+
+    def has_changed(self) -> bool:
+        """Whether its path holds other bytes now, or none."""
+        if self.path is None:
+            return False
+        try:
+            stamp = _stamp(os.stat(self.path))
+            if stamp[0] != self.stamp[0]:
+                return True
+            if not self.small and self.checksum is None:
+                return stamp[:2] != self.stamp[:2]
+            # A small file can be written twice in one tick of the clock.
+            if self.small or stamp != self.stamp:
+                with open(self.path, "rb") as stream:
+                    if self.small:
+                        return stream.read() != self.location
+                    if _checksum(stream) != self.checksum:
+                        return True
+                self.stamp = stamp
+        except OSError:
+            return True
+        return False
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _checksum(stream: IO[bytes]) -> int:
+    checksum = 0
+    while run := stream.read(1 << 18):
+        checksum = zlib.crc32(run, checksum)
+    return checksum
 
 
 def empty_file(name: str) -> PlainfitError:
@@ -102,64 +181,43 @@ def _worded(name: str) -> Iterator[None]:
         raise PlainfitError(f"Cannot read {name}: {error.strerror or error}.") from None
 
 
-def files_of(patterns: Sequence[Any]) -> list[File]:
-    paths = [path for pattern in patterns for path in _matches(pattern)]
+def files_of(paths: Sequence[str], earlier: Sequence[File] = ()) -> list[File]:
+    """Pipes among the `earlier` files of these paths are kept, since they cannot be read again."""
     names = [os.path.basename(path) for path in paths]
     if len(set(names)) < len(names):
         # Not by their folders: notes name files, and notes are saved and mailed.
         names = [f"{name} (file {number})" for number, name in enumerate(names, 1)]
-    with _worded(names[0]):
-        small = sum(os.path.getsize(path) for path in paths if path != "-") <= SMALL_BYTES
-    files = zip(paths, map(label_of, names), _partitions(paths), strict=True)
-    return [_file(path, name, small, partition) for path, name, partition in files]
+    pipes = {at: file for at, file in enumerate(earlier) if file.path is None}
+    size = 0
+    for path, name in zip(paths, names, strict=True):
+        with _worded(name):
+            size += 0 if path == "-" else os.path.getsize(path)
+    found = enumerate(zip(paths, map(label_of, names), partitions(paths), strict=True))
+    return [pipes.get(at) or _file(path, name, size, part) for at, (path, name, part) in found]
 
 
-def _partitions(paths: Sequence[str]) -> list[Partition]:
-    """From the folders named key=value, below those that all the paths share."""
-    folders = [os.path.abspath(path).split(os.sep)[:-1] for path in paths]
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
-    pairs = ([unquote(name).split("=", 1) for name in f[shared:] if "=" in name] for f in folders)
-    return [{key: None if v == _HIVE_NULL else v for key, v in found} for found in pairs]
+def renewed(files: Sequence[File]) -> Sequence[File]:
+    """The files as they are now. A lone small one that has been deleted is still held."""
+    first = files[0]
+    if len(files) == 1 and first.small and not (first.path and os.path.exists(first.path)):
+        return files
+    if not any(file.has_changed() for file in files):
+        return files
+    return files_of([file.path or "-" for file in files], files)
 
 
-def _matches(pattern: Any) -> list[str]:
-    if not isinstance(pattern, str | os.PathLike):
-        raise PlainfitError(f"Expected a path, but found a value of type {type(pattern).__name__}.")
-    path = os.path.expanduser(os.fsdecode(pattern))
-    if path != "-" and os.path.isdir(path):
-        pattern = "*.csv" if glob.glob("*.csv", root_dir=path) else os.path.join("**", "*.parquet")
-        raise PlainfitError(
-            f"{path} is a folder. Name a file in it, or several with a pattern such as "
-            f"{os.path.join(path, pattern)!r}."
-        )
-    if path == "-" or os.path.exists(path):
-        return [path]
-    # Brackets are taken as part of a name first, and as a set of characters second.
-    for spelling in (path.replace("[", "[[]"), path) if "\0" not in path else ():
-        if found := [
-            match for match in glob.glob(spelling, recursive=True) if os.path.isfile(match)
-        ]:
-            return sorted(found)
-    raise PlainfitError(_not_found(path))
-
-
-def _not_found(path: str) -> str:
-    if re.match(r"\w+://", path):
-        return f"{path} is an address, and only files are read. Download it first."
-    folder, name = os.path.split(path)
-    readable = os.path.isdir(folder or ".") and os.access(folder or ".", os.R_OK)
-    near = suggestion(name, os.listdir(folder or ".")) if readable else ""
-    verb = "matches" if re.search(r"[*?]", path) else "named"
-    return f"No file {verb} {path[:200]!r}. {near or 'Check the path.'}"
-
-
-def _file(path: str, name: str, small: bool, partition: Partition) -> File:
+def _file(path: str, name: str, total_bytes: int, partition: Partition) -> File:
     if path == "-":
         return _spooled(sys.stdin.buffer, "standard input")
     with _worded(name), open(path, "rb") as stream:
-        if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+        status = os.fstat(stream.fileno())
+        if not stat.S_ISREG(status.st_mode):
             return _spooled(stream, name)
-        return File(name, stream.read() if small else os.path.abspath(path), partition)
+        path = os.path.abspath(path)
+        if total_bytes <= SMALL_BYTES:
+            return File(name, stream.read(), partition, path, _stamp(status))
+        checksum = _checksum(stream) if total_bytes <= CHECKSUM_BYTES else None
+        return File(name, path, partition, path, _stamp(status), checksum)
 
 
 def _spooled(stream: IO[bytes], name: str) -> File:
@@ -167,9 +225,13 @@ def _spooled(stream: IO[bytes], name: str) -> File:
     start = stream.read(SMALL_BYTES + 1)
     if len(start) <= SMALL_BYTES:
         return File(name, start)
-    with _worded(name), tempfile.NamedTemporaryFile(prefix="plainfit-", delete=False) as copy:
-        file = File(name, copy.name)
-        weakref.finalize(file, os.remove, copy.name)
-        copy.write(start)
-        shutil.copyfileobj(stream, copy)
+    with _worded(name):
+        # It has no name, so the system removes it however the process ends.
+        spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        file = File(name, spool)
+        weakref.finalize(file, spool.close)
+        with open(spool.fileno(), "wb", closefd=False) as copy:
+            copy.write(start)
+            shutil.copyfileobj(stream, copy)
+        spool.seek(0)
     return file

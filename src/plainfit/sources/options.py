@@ -4,10 +4,19 @@ import codecs
 from dataclasses import dataclass
 from typing import Any
 
-from plainfit.errors import PlainfitError
+from plainfit.errors import PlainfitError, shell_word
 from plainfit.sources.labels import label_of, tidy
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+# The formats that an option applies to, where that is not all of them.
+_FORMATS = {
+    "sheet": ("workbook",),
+    "separator": ("text",),
+    "header_row": ("text", "workbook"),
+    "names": ("text", "workbook"),
+    "encoding": ("text", "json", "stata", "spss", "workbook", "parquet", "arrow"),
+    "labels": ("stata", "spss"),
+}
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,12 @@ class Options:
                 wanted = "one that Python knows, such as 'cp1252' or 'utf-16'"
                 raise _refusal("encoding", self.encoding, wanted) from None
 
+    def refuse_unless_for(self, format: str, name: str) -> None:
+        """`format` is a file's, or "frame"."""
+        for option, formats in _FORMATS.items():
+            if format not in formats and getattr(self, option) != getattr(Options, option):
+                raise PlainfitError(f"The option {option} does not apply to {name}. Leave it out.")
+
 
 def _refusal(option: str, value: object, wanted: str) -> PlainfitError:
     return PlainfitError(f"Cannot use {option}={value!r}. Give {wanted}.")
@@ -69,8 +84,7 @@ def _refusal(option: str, value: object, wanted: str) -> PlainfitError:
 def spelled(option: str, value: object) -> str:
     """An option as it is written in Python and on the command line."""
     shown = ",".join(value) if isinstance(value, list) else str(value)
-    quoted = shown if shown.replace("-", "").isalnum() else repr(shown)
-    return f"{option}={value!r} (--{option.replace('_', '-')} {quoted})"
+    return f"{option}={value!r} (--{option.replace('_', '-')} {shell_word(shown)})"
 
 
 def marker_set(missing: Any) -> frozenset[str]:

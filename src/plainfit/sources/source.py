@@ -1,28 +1,32 @@
 """The one Source: it matches requested names to the columns of its grids."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeAlias
 
 from plainfit.errors import PlainfitError, listed
 from plainfit.sources.base import MissingColumn, Request, Source, Table
+from plainfit.sources.delimited import DelimitedGrid
+from plainfit.sources.files import File, renewed
 from plainfit.sources.grid import Grid, Unusable
 from plainfit.sources.header import explain_absence, headerless, looks_like_data, positions_of
+from plainfit.sources.labelled import labelled_grid
 from plainfit.sources.labels import label_of, tidy
 from plainfit.sources.options import Options
 from plainfit.sources.reading import Field, Reading
+from plainfit.sources.scans import arrow_grid, json_grid, parquet_grid
 from plainfit.sources.table import GridTable
+from plainfit.sources.workbook import workbook_grid
 
 DEFAULTS = Options()
-Finder: TypeAlias = Callable[[Options, Sequence[str]], Grid]
 
 
 class GridSource(Source):
     """Grids that are known from the start."""
 
-    def __init__(self, grid: Grid, find_totals: bool = True) -> None:
-        self.name = grid.name
-        self._reading = Reading([grid], DEFAULTS)
+    def __init__(self, grid: Grid, find_totals: bool = True, options: Options = DEFAULTS) -> None:
+        self.name, self.options = grid.name, options
+        self._reading = Reading([grid], options)
         self._find_totals = find_totals
 
     def open(self, request: Request) -> Table:
@@ -30,26 +34,72 @@ class GridSource(Source):
 
 
 class FileSource(Source):
-    """Files, whose header row and sheet are found by the names that are asked for."""
+    """Files as they were at one moment. The names first asked for settle the sheet and header."""
 
-    def __init__(self, name: str, finders: Sequence[Finder], options: Options) -> None:
-        self.name = name
-        self._finders = finders
-        self.options = options
+    def __init__(self, files: Sequence[File], options: Options) -> None:
+        self.files, self.options = files, options
+        self.name = _joint_name(files)
         self._readings: dict[Options, Reading] = {}
+        self._is_settled = False
+
+    @property
+    def paths(self) -> list[str]:
+        return [file.path for file in self.files if file.path]
+
+    def renewed(self) -> "FileSource":
+        """For a new job: the files as they are now, with what is known if they are the same."""
+        source = FileSource(renewed(self.files), self.options)
+        if source.files is self.files:
+            source._readings = dict(self._readings)
+        return source
+
+    def verify(self) -> None:
+        for file in self.files:
+            if not file.small and file.has_changed():
+                gone = "" if os.path.exists(file.path or "") else ": it is no longer there"
+                raise PlainfitError(
+                    f"{file.name} has changed since it was first read{gone}.\n"
+                    "Fit the model again, or go back to the original file."
+                )
 
     def open(self, request: Request) -> Table:
+        self.verify()
         options = replace(self.options, keep_empty_rows=request.every_row)
         reading = self._readings.get(options)
-        if reading is None or not all(
-            positions_of(name, reading.grids[0].header) for name in request.names
+        if reading is None or not (
+            self._is_settled
+            or all(positions_of(name, reading.grids[0].header) for name in request.names)
         ):
-            reading = Reading([find(options, request.names) for find in self._finders], options)
+            reading = Reading([_grid(file, options, request.names) for file in self.files], options)
         if all(grid.empty for grid in reading.grids):
             raise PlainfitError(f"{self.name} has a header but no rows. Check how it was saved.")
+        self.name = _joint_name(reading.grids)
         table = _table(reading, request, find_totals=True)
-        self._readings[options] = reading
+        self._readings[options], self._is_settled = reading, True
         return table
+
+
+def _joint_name(parts: Sequence[File] | Sequence[Grid]) -> str:
+    return parts[0].name + (f" and {len(parts) - 1:,} more" if len(parts) > 1 else "")
+
+
+def _grid(file: File, options: Options, names: Sequence[str]) -> Grid:
+    kind = file.format()
+    if kind == "archive":
+        raise PlainfitError(f"{file.name} is packed in a way other than gzip. Unpack it first.")
+    options.refuse_unless_for(kind, file.name)
+    if kind in ("text", "json"):
+        options = replace(options, encoding=file.marked_encoding() or options.encoding)
+    if kind == "text":
+        return DelimitedGrid(file, options, names)
+    if kind == "json":
+        return json_grid(file, options.encoding)
+    file = file.unzipped()
+    if kind == "workbook":
+        return workbook_grid(file, options, names)
+    if kind in ("stata", "spss"):
+        return labelled_grid(file, "Stata" if kind == "stata" else "SPSS", options.encoding)
+    return parquet_grid(file) if kind == "parquet" else arrow_grid(file)
 
 
 def _table(reading: Reading, request: Request, find_totals: bool) -> GridTable:

@@ -41,8 +41,7 @@ class Head(NamedTuple):
 def undecodable(name: str, encoding: str | None) -> PlainfitError:
     return PlainfitError(
         f"{name} is not {encoding or 'UTF-8'} text. Say how it was saved: "
-        f"{spelled('encoding', 'cp1252')} suits most files from Windows, and "
-        f'{spelled("encoding", "utf-16")} Excel\'s "Unicode text".'
+        f"{spelled('encoding', 'cp1252')} suits most files from Windows."
     )
 
 

@@ -32,7 +32,8 @@ def workbook_grid(file: File, options: Options, names: Sequence[str]) -> Grid:
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(file.location)
+        with file.open() as stream:
+            book = fastexcel.read_excel(stream.read())
         sheet, index, header = _choose_sheet(book, file.name, options, names)
         # As text, numbers are rounded to 9 decimals; as numbers, text is blanked. So read both.
         text, numbers = (_cells(book, sheet, kind)[index + 1 :] for kind in ("string", "float"))

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from plainfit.analysis.predicting.nearest import Nearest, Scale, ranks, squared_distances
 from plainfit.analysis.predicting.new_rows import open_new, source_of
@@ -19,7 +18,6 @@ from plainfit.analysis.spreads import Spread
 from plainfit.analysis.study import Study
 from plainfit.analysis.tables import frame
 from plainfit.blocks import Codes, ColumnType, Values
-from plainfit.design.dates import microseconds
 from plainfit.design.expressions import evaluate, required_columns
 from plainfit.design.plan import Plan
 from plainfit.design.selection import taken
@@ -28,6 +26,7 @@ from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows, Scanner
 from plainfit.formula import Node, missing_column, parse
 from plainfit.passes.dataset import Dataset
+from plainfit.sources.cleaned import series_of
 
 # Each new row is compared with every training row.
 MOST_NEW_ROWS = 1_000
@@ -93,7 +92,7 @@ def _search(study: Study, new: Any, k: int, names: tuple[str, ...], data: Datase
     job = _Job(_scales(study, scanner, names), points, outcome, k)
     found = scanner.run(job.nearest, job.merge)
     cells = [
-        pl.DataFrame([_series(name, each.cells[name], types[name]) for name in types])
+        pl.DataFrame([series_of(name, each.cells[name], types[name]) for name in types])
         for each in found
     ]
     return Neighbours(names, outcome, [_measures(each) for each in found], cells)
@@ -134,7 +133,7 @@ def _points(
         block = load()
         if len(points) + block.rows > MOST_NEW_ROWS:
             raise PlainfitError(
-                f"{source.name.capitalize()} has more than {MOST_NEW_ROWS:,} rows, which is the "
+                f"There are more than {MOST_NEW_ROWS:,} rows in {source.name}, which is the "
                 "most that similar() compares at once.\nGive it fewer at a time."
             )
         points += zip(*(_listed(block.columns[name]) for name in names), strict=True)
@@ -202,14 +201,3 @@ def _measures(found: Nearest) -> pl.DataFrame:
         {"row": found.rows + 1, "distance": np.sqrt(found.squares[starts]).repeat(shown)}
         | {name: values.repeat(shown) for name, values in ties}
     )
-
-
-def _series(name: str, cells: NDArray[Any], type_: ColumnType) -> pl.Series:
-    if type_.kind == "category":
-        return pl.Series(name, cells.tolist(), pl.String)
-    if type_.kind == "date":
-        moments = pl.Series(name, microseconds(cells), nan_to_null=True).cast(pl.Int64)
-        timed = (np.nan_to_num(cells) % 1).any()
-        return moments.cast(pl.Datetime("us")).cast(pl.Datetime("us") if timed else pl.Date)
-    series = pl.Series(name, cells, nan_to_null=True)
-    return series.cast(pl.Boolean) if type_.kind == "boolean" else series

@@ -1,0 +1,109 @@
+"""The files that paths, globs and folders name, and the columns that their folders give."""
+
+import glob
+import os
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatch
+from itertools import takewhile
+from pathlib import PurePath
+from typing import Any, TypeAlias
+from urllib.parse import unquote
+
+from plainfit.errors import PlainfitError, listed, shell_word, suggestion
+
+Partition: TypeAlias = dict[str, str | None]
+
+SUFFIXES = {
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".arrow", ".feather", ".ipc", ".arrows"), "arrow"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), "workbook"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
+    **dict.fromkeys((".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz"), "archive"),
+    ".dta": "stata",
+    ".sav": "spss",
+    ".zsav": "spss",
+}
+_TABLE_SUFFIXES = {*SUFFIXES, ".csv", ".tsv", ".xls"}
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# Excel's lock files, and Spark's _SUCCESS and _temporary/. Neither _2024.csv nor _id=7/ is one.
+_WORK_FILE = re.compile(r"~\$.*|_[^.=]*")
+
+
+def suffix_of(path: str) -> str:
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+
+
+def paths_of(patterns: Sequence[Any]) -> list[str]:
+    paths = [path for pattern in patterns for path in _matches(pattern)]
+    # A shell expands a pattern before it arrives here.
+    left_over = re.compile(r"(^|/)(_temporary/|_SUCCESS$|~\$[^/]*$)")
+    return [path for path in paths if not left_over.search(path.replace(os.sep, "/"))] or paths
+
+
+def _matches(pattern: Any) -> list[str]:
+    if not isinstance(pattern, str | os.PathLike):
+        raise PlainfitError(f"Expected a path, but found a value of type {type(pattern).__name__}.")
+    path = os.path.expanduser(os.fsdecode(pattern))
+    if path != "-" and os.path.isdir(path):
+        return _tables_in(path)
+    if path == "-" or os.path.exists(path):
+        return [path]
+    # Brackets are taken as part of a name first, and as a set of characters second.
+    for spelling in (path.replace("[", "[[]"), path) if "\0" not in path else ():
+        if found := _globbed(spelling):
+            return found
+    raise PlainfitError(_not_found(path))
+
+
+def _globbed(pattern: str) -> list[str]:
+    """As with hidden files, a work file is matched only by a pattern that begins as it does."""
+    asked = [part for part in PurePath(pattern).parts if part.startswith(("_", "~$"))]
+
+    def is_skipped(part: str) -> bool:
+        return bool(_WORK_FILE.fullmatch(part)) and not any(fnmatch(part, each) for each in asked)
+
+    found = filter(os.path.isfile, glob.glob(pattern, recursive=True))
+    return sorted(path for path in found if not any(map(is_skipped, PurePath(path).parts)))
+
+
+def _tables_in(folder: str) -> list[str]:
+    if os.path.isdir(os.path.join(folder, "_delta_log")):
+        raise PlainfitError(
+            f"{folder} is a Delta table, whose files also hold rows that were deleted. Give "
+            "polars.scan_delta(path) as the data."
+        )
+    found = _globbed(os.path.join(glob.escape(folder), "**", "*"))
+    tables = [path for path in found if suffix_of(path) in _TABLE_SUFFIXES] or found
+    suffixes = sorted({suffix_of(path) for path in tables})
+    if not tables:
+        raise PlainfitError(f"The folder {folder} holds no table. Check the path.")
+    if len(suffixes) > 1:
+        raise PlainfitError(
+            f"The folder {folder} holds files of several kinds: "
+            f"{listed([f'*{suffix}' for suffix in suffixes])}. Name one file, or several with a "
+            f"pattern such as {shell_word(os.path.join(folder, '**', '*' + suffixes[-1]))}."
+        )
+    return tables
+
+
+def _not_found(path: str) -> str:
+    if re.match(r"\w+://", path):
+        return f"{path} is an address, and only files are read. Download it first."
+    folder, name = os.path.split(path)
+    readable = os.path.isdir(folder or ".") and os.access(folder or ".", os.R_OK)
+    near = suggestion(name, os.listdir(folder or ".")) if readable else ""
+    verb = "matches" if re.search(r"[*?]", path) else "named"
+    return f"No file {verb} {path[:200]!r}. {near or 'Check the path.'}"
+
+
+def partitions(paths: Sequence[str]) -> list[Partition]:
+    """From folders named key=value, up to the nearest other folder that holds all the paths."""
+    folders = [os.path.abspath(path).split(os.sep)[:-1] for path in paths]
+    root = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
+    while root and "=" in folders[0][root - 1]:
+        root -= 1
+    pairs = (
+        [map(unquote, name.split("=", 1)) for name in f[root:] if "=" in name] for f in folders
+    )
+    return [{key: None if v == _HIVE_NULL else v for key, v in found} for found in pairs]
