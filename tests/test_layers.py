@@ -8,6 +8,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[1] / "src" / "plainfit"
 
 LAYERS = [
+    {"console"},
     {"errors", "blocks", "examples", "files"},
     {"formula", "core"},
     {"sources", "design"},

@@ -283,8 +283,9 @@ def test_the_users_matplotlib_settings_neither_matter_nor_change(tmp_path):
 
 def test_a_failure_leaves_the_old_file(tmp_path):
     x, path = np.array([1.0, 2.0, 3.0]), tmp_path / "report.html"
-    path.write_text("old")
     model = plainfit.fit("y ~ x", THREE)
+    model.report(path)
+    old = path.read_bytes()
     for bad in (tmp_path / "absent" / "report.html", 5):
         with pytest.raises(PlainfitError, match=r"Cannot write|path of a file"):
             model.report(bad)
@@ -292,4 +293,4 @@ def test_a_failure_leaves_the_old_file(tmp_path):
     x[0] = 9
     with pytest.raises(PlainfitError, match="has changed"):
         changed.report(path)
-    assert path.read_text() == "old"
+    assert path.read_bytes() == old

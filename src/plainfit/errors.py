@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
+from plainfit.console import printable
+
 _BARE = re.compile(r"[\w/][\w./-]*|-\d+")
 # What a POSIX shell or PowerShell still acts on between double quotes.
 _LIVE = re.compile(r'["$`]|\\(\\|$)|![^= ]')
@@ -11,6 +13,9 @@ _LIVE = re.compile(r'["$`]|\\(\\|$)|![^= ]')
 
 class PlainfitError(ValueError):
     """A refusal. Its message says where, what was found and how to fix it."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -1,16 +1,21 @@
 """The `plainfit` command."""
 
 import atexit
+import errno
 import gc
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NoReturn
 
 from plainfit.cli.output import write_any_text
 from plainfit.errors import PlainfitError
 from plainfit.render.escaping import lines_for_terminal
 
-_REFUSED = 2
-_INTERRUPTED = 130
+_PIPE_CLOSED, _REFUSED, _INTERRUPTED = 1, 2, 130
+# Windows has no SIGHUP, and only Windows has SIGBREAK.
+_STOPS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -20,12 +25,50 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        # Imported here so that Ctrl-C during start-up is quiet too.
-        from plainfit.cli.app import build_app
+        with _stopping_cleanly():
+            # Imported here so that Ctrl-C during start-up is quiet too.
+            from plainfit.cli.app import build_app
 
-        build_app()(arguments, prog_name="plainfit")
+            # Globs are matched where files are read. Typer would match `--missing *` too.
+            build_app()(arguments, prog_name="plainfit", windows_expand_args=False)
     except PlainfitError as refusal:
-        print(lines_for_terminal(str(refusal)), file=sys.stderr)
-        sys.exit(_REFUSED)
+        _refuse(str(refusal))
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+    except OSError as error:
+        # Left open, it would fail again at exit.
+        with suppress(OSError):
+            sys.stdout.close()
+        if sys.platform == "win32" and error.errno == errno.EINVAL:
+            sys.exit(_PIPE_CLOSED)
+        action = "write the output" if error.filename is None else f"use {error.filename}"
+        _refuse(f"Cannot {action}: {error.strerror or error}.")
+
+
+def _refuse(message: str) -> NoReturn:
+    with suppress(OSError):
+        print(lines_for_terminal(message), file=sys.stderr)
+    sys.exit(_REFUSED)
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """A signal to stop first unwinds the command, which removes its drafts, and then ends it."""
+    received: list[int] = []
+
+    def unwind(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise SystemExit(128 + number)
+
+    # A signal that is ignored, as under nohup, stays so.
+    caught = [each for each in _STOPS if signal.getsignal(each) == signal.SIG_DFL]
+    for each in caught:
+        signal.signal(each, unwind)
+    try:
+        yield
+    finally:
+        for each in caught:
+            signal.signal(each, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])

@@ -53,5 +53,5 @@ def _plainfit(
 
     \b
     plainfit demo
-    plainfit fit houses.csv 'price ~ bedrooms + area + neighborhood'
+    plainfit fit houses.csv "price ~ bedrooms + area + neighborhood"
     """

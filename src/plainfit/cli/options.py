@@ -2,6 +2,7 @@
 
 import glob
 import os
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from plainfit.errors import PlainfitError, listed
 
 Where = Annotated[
     str | None,
-    typer.Option("--where", metavar="CONDITION", help="Use only these rows, as in 'price > 0'."),
+    typer.Option("--where", metavar="CONDITION", help='Use only these rows, as in "price > 0".'),
 ]
 Weights = Annotated[
     str | None, typer.Option("--weights", metavar="COLUMN", help="Precision weights, as in R.")
@@ -32,7 +33,7 @@ def files_and_formulas(arguments: Sequence[str], command: str) -> tuple[list[str
     if first is None:
         raise PlainfitError(
             f"Expected a file and then a formula, but found {listed(list(map(repr, arguments)))}.\n"
-            f"Put the formula in quotes: plainfit {command} houses.csv 'price ~ area'"
+            f'Put the formula in quotes: plainfit {command} houses.csv "price ~ area"'
         )
     return list(arguments[:first]), list(arguments[first:])
 
@@ -43,26 +44,32 @@ def file_and_formula(arguments: Sequence[str], command: str) -> tuple[list[str],
     if len(formulas) > 1:
         raise PlainfitError(
             f"Expected one formula, but found {listed(list(map(repr, formulas)))}.\n"
-            f"Put all of it in one pair of quotes: plainfit {command} houses.csv 'price ~ area'"
+            f'Put all of it in one pair of quotes: plainfit {command} houses.csv "price ~ area"'
         )
     return files, formulas[0]
 
 
 def refuse_overwriting(inputs: Sequence[str], outputs: Sequence[str | None]) -> None:
-    """A slip such as `--save houses.csv` must not cost the user their data."""
+    """A slip such as `--out houses.csv` must not cost the user their data."""
     given = [os.path.expanduser(output) for output in outputs if output is not None]
-    if len(set(map(os.path.realpath, given))) < len(given):
+    if len({os.path.normcase(os.path.realpath(output)) for output in given}) < len(given):
         raise PlainfitError(f"Two results would be written to {given[0]}. Give each its own name.")
     for output in filter(os.path.isfile, given):
-        patterns = [os.path.expanduser(text) for text in inputs]
-        paths = [
-            *patterns,
-            *(path for each in patterns for path in glob.glob(each, recursive=True)),
-        ]
-        if any(os.path.exists(path) and os.path.samefile(path, output) for path in paths):
+        written = os.stat(output)
+        if any(os.path.samestat(written, each) for text in inputs for each in _files_read(text)):
             raise PlainfitError(
                 f"Writing {output} would replace a file that is being read.\nChoose another name."
             )
+
+
+def _files_read(text: str) -> list[os.stat_result]:
+    if text != "-":
+        text = os.path.expanduser(text)
+        return [os.stat(p) for p in (text, *glob.glob(text, recursive=True)) if os.path.exists(p)]
+    try:
+        return [os.fstat(sys.stdin.fileno())]
+    except (OSError, AttributeError):
+        return []
 
 
 def _is_formula(text: str) -> bool:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 def write_any_text() -> None:
     """UTF-8, as files are read: the locale's encoding may not hold a name, or a table's rules."""
+    sys.stdout = sys.stdout or io.StringIO()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 

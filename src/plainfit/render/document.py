@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Protocol
 
+from plainfit.console import printable
 from plainfit.render.escaping import (
     for_html,
     for_latex,
@@ -157,10 +158,11 @@ class Document:
         """Wrapped to `width`: by default the terminal's."""
         width = max(width or shutil.get_terminal_size((_PROSE_WIDTH, 0)).columns, 20)
         # A heading's rule already sets it apart from what follows.
-        return "".join(
+        text = "".join(
             part.text(width) + ("\n" if isinstance(part, Heading) else "\n\n")
             for part in self.parts
-        ).rstrip("\n")
+        )
+        return printable(text.rstrip("\n"))
 
     def html(self, *, styled: bool = True) -> str:
         """A fragment. A page with a style sheet of its own passes `styled=False`."""
@@ -190,7 +192,7 @@ class Document:
 
 
 def _prose(words: str, width: int, indent: int = 0) -> list[str]:
-    return wrapped(for_terminal(words), min(width, _PROSE_WIDTH) - indent)
+    return wrapped(printable(for_terminal(words)), min(width, _PROSE_WIDTH) - indent)
 
 
 def _indented(lines: str) -> str:

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from plainfit.console import printable
 from plainfit.render.escaping import for_html, for_latex, for_markdown, for_terminal
 
 _CLASSES = {"l": "words", "r": "number"}
@@ -39,8 +40,8 @@ class Table:
 
     def text(self, width: int) -> str:
         sides = self._sides()
-        header = [for_terminal(cell) for cell in self.header]
-        plain = [[for_terminal(cell) for cell in row] for row in self.rows]
+        header = [printable(for_terminal(cell)) for cell in self.header]
+        plain = [[printable(for_terminal(cell)) for cell in row] for row in self.rows]
         rows = _on_the_point(plain, sides)
         if _total(_widths([header, *rows], sides)) > width:
             rows = plain

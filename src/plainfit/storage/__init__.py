@@ -12,7 +12,7 @@ from typing import Any
 
 from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError
-from plainfit.files import as_path, atomic_write
+from plainfit.files import as_path, atomic_write, check_replaceable
 from plainfit.storage.attaching import attached
 from plainfit.storage.fields import Damaged, Fields
 from plainfit.storage.migration import upgrade
@@ -22,9 +22,17 @@ from plainfit.storage.writing import sections_of
 FORMAT, VERSION = "plainfit model", 2
 _REMEDY = "Fit the model again and save it, or restore the file from a copy."
 _PEEK = 4_096
+# A model begins with this mark, or with "call" once an editor has sorted its keys.
+_MARK = rb'"format":\s*"plainfit model",'
+_OPENING = rb'\s*\{\s*(%b\s*"version"|"call":(?s:.*)%b)' % (_MARK, _MARK)
+
+
+def check_model_path(path: str | os.PathLike[str]) -> None:
+    check_replaceable(path, "model", _OPENING)
 
 
 def save(study: Study, path: str | os.PathLike[str]) -> None:
+    check_model_path(path)
     text = dumps(study)
     with atomic_write(path) as file:
         file.write(text.encode("ascii"))

@@ -28,9 +28,9 @@ def command(
     Give the compact model first. It may be the mean, or a constant of your own.
 
     \b
-    plainfit compare houses.csv 'price ~ area' 'price ~ area + neighborhood'
-    plainfit compare houses.csv 'price ~ 0 + offset(180000)' 'price ~ 1'
-    plainfit compare houses.csv 'price ~ area' 'log(price) ~ log(area)' --table
+    plainfit compare houses.csv "price ~ area" "price ~ area + neighborhood"
+    plainfit compare houses.csv "price ~ 0 + offset(180000)" "price ~ 1"
+    plainfit compare houses.csv "price ~ area" "log(price) ~ log(area)" --table
     """
     from plainfit.analysis.inference.comparison import comparison
     from plainfit.render.comparison import comparison_document
@@ -39,7 +39,7 @@ def command(
     if len(formulas) < 2:
         raise PlainfitError(
             f"Expected two formulas or more, but found only {formulas[0]!r}.\n"
-            "Give the compact model first: plainfit compare houses.csv 'price ~ 1' 'price ~ area'"
+            'Give the compact model first: plainfit compare houses.csv "price ~ 1" "price ~ area"'
         )
     if as_table and as_json:
         raise PlainfitError("--table has no JSON form. For each model's, use plainfit fit --json.")

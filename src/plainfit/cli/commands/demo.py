@@ -1,10 +1,10 @@
-import shlex
 from typing import Annotated
 
 import typer
 
 import plainfit
 from plainfit.cli.output import show, show_fit
+from plainfit.errors import shell_word
 from plainfit.examples import example_path
 from plainfit.render.escaping import for_terminal
 
@@ -17,6 +17,9 @@ def command(
     ] = "plainfit-demo.html",
 ) -> None:
     """Fit house prices in a bundled table, to see what plainfit does."""
+    from plainfit.render.report import check_report_path
+
+    check_report_path(report)
     path = example_path("ames")
     model = plainfit.fit(_FORMULA, path)
     show("House sales in Ames, Iowa, 2006 to 2010 (Dean De Cock, 2011).\n")
@@ -25,5 +28,5 @@ def command(
     show(
         f"\nOpen {for_terminal(report)} in a browser for the report, with its plots.",
         "Try another formula, or your own file:\n"
-        f"    {shlex.join(['plainfit', 'fit', str(path), f'{_FORMULA} + neighborhood'])}",
+        f"    plainfit fit {shell_word(str(path))} {shell_word(f'{_FORMULA} + neighborhood')}",
     )

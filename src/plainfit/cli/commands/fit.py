@@ -64,12 +64,20 @@ def command(
     FILE is a path, a glob, or - for standard input. FORMULA is in R's notation, in quotes.
 
     \b
-    plainfit fit houses.csv 'price ~ bedrooms + area + neighborhood'
-    plainfit fit houses.csv 'log(price) ~ `floor area`' --where 'price > 0'
+    plainfit fit houses.csv "price ~ bedrooms + area + neighborhood"
+    plainfit fit houses.csv "log(price) ~ log(area)" --where "price > 0"
     """
     files, formula = file_and_formula(arguments, "fit")
-    source = reading.source(files)
     refuse_overwriting(files, [save, report])
+    if save is not None:
+        from plainfit.storage import check_model_path
+
+        check_model_path(save)
+    if report is not None:
+        from plainfit.render.report import check_report_path
+
+        check_report_path(report)
+    source = reading.source(files)
     with _client(scheduler) as client:
         model = plainfit.fit(
             formula,

@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import plainfit
 from plainfit.cli.options import AsJson, refuse_overwriting
 from plainfit.cli.output import show, show_json
 from plainfit.cli.reading import Reading, with_reading_flags
 from plainfit.errors import PlainfitError
+from plainfit.files import as_path, check_writable
 
 if TYPE_CHECKING:
     from plainfit.analysis.predicting.prediction import Options
@@ -71,6 +73,9 @@ def command(
     study = load(path, None if similar is None else reading.source([similar]))
     options = Options(None if interval == "none" else interval, level, mean)
     values, files = _values_and_files(given, study.fit.design.plan.types)
+    if out is not None and out != "-":
+        refuse_overwriting([path, *files], [out])
+        _check_out(study, out)
     new = reading.source(files) if files else _one_row(values, reading)
     asks_of_one = actual is not None or similar is not None
     if asks_of_one and (out is not None or keep):
@@ -83,8 +88,27 @@ def command(
     elif out is None or out == "-":
         _show_rows(study, Batch.of(study, new, options, keep or ()), as_json, whole=out == "-")
     else:
-        refuse_overwriting([path, *files], [out])
         _write_rows(study, Batch.of(study, new, options, keep or ()), as_json, out)
+
+
+def _check_out(study: "Study", out: str) -> None:
+    """Also catches the inputs that cannot be seen: `--out d?.csv`, or a file that is piped in."""
+    from plainfit.sources.base import Request
+
+    check_writable(out)
+    if not as_path(out).is_file():
+        return
+    try:
+        header = plainfit.read(out).open(Request(())).header
+    except PlainfitError:
+        return
+    names = {name.strip().casefold() for name in header}
+    held = [name for name in study.fit.design.plan.types if name.casefold() in names]
+    if held and header[-4:] != ("prediction", "low", "high", "note"):
+        raise PlainfitError(
+            f"{out} holds data, with the model's column {held[0]!r}, so it is not replaced.\n"
+            "Give the predictions another name, or delete that file first."
+        )
 
 
 def _values_and_files(
@@ -105,7 +129,7 @@ def _values_and_files(
     if values and files:
         raise PlainfitError(
             f"Expected NAME=VALUE, but found {files[0]!r}.\nGive either a file or values, and put "
-            "quotes around a value with spaces: 'town=Old Town'"
+            'quotes around a value with spaces: "town=Old Town"'
         )
     return values, files
 

@@ -18,7 +18,7 @@ def command(
     """Serve a saved model as a web form, and as JSON at POST /predict.
 
     \b
-    plainfit fit houses.csv 'price ~ bedrooms + area' --save model.json
+    plainfit fit houses.csv "price ~ bedrooms + area" --save model.json
     plainfit serve model.json
     """
     from plainfit.serve.server import serve

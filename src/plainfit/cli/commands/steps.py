@@ -19,8 +19,8 @@ def command(
     """Work a fit by hand, with the file's numbers.
 
     \b
-    plainfit steps houses.csv 'price ~ area'
-    plainfit steps houses.csv 'price ~ 1'
+    plainfit steps houses.csv "price ~ area"
+    plainfit steps houses.csv "price ~ 1"
     """
     files, formula = file_and_formula(arguments, "steps")
     show(plainfit.fit(formula, reading.source(files), where=where, weights=weights).steps())

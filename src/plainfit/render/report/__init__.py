@@ -10,15 +10,26 @@ from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
 from plainfit.analysis.study import Study
-from plainfit.files import as_path, atomic_write
+from plainfit.files import atomic_write, check_replaceable
 from plainfit.render.escaping import lines_for_terminal
 from plainfit.render.report.explorers import explorers
 from plainfit.render.report.sections import sections
 
+# How every release's report begins.
+_OPENING = (
+    rb'\s*<!doctype html>\s*<html lang="en">\s*<head>\s*<meta charset="utf-8">\s*'
+    rb'<meta http-equiv="Content-Security-Policy" content="default-src \'none\'; img-src data:; '
+    rb"style-src 'unsafe-inline'; script-src 'sha256-"
+)
+
+
+def check_report_path(path: str | os.PathLike[str]) -> None:
+    check_replaceable(path, "report", _OPENING)
+
 
 def write_report(study: Study, path: str | os.PathLike[str]) -> None:
     # What will be refused is refused before any drawing.
-    as_path(path)
+    check_report_path(path)
     if not study.has_profile:
         study.scanner("report()")
     script = _packaged("stage.js") + _packaged("explorers.js")
