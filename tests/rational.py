@@ -1,6 +1,7 @@
 """Least squares in exact arithmetic: slow, obvious, and independent of plainfit."""
 
 import math
+from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
@@ -39,6 +40,34 @@ def least_squares(columns, response, weights=None):
     variance = sse / (len(response) - size)
     estimates = np.array([float(table[k][size]) for k in range(size)])
     return estimates, np.array([math.sqrt(variance * table[k][k]) for k in range(size)]), float(sse)
+
+
+def robust_errors(columns, response, weights, kind, clusters=None):
+    """HC0, HC2 or HC3 errors; with `clusters`, their sums, times G / (G - 1). To 150 digits."""
+    with localcontext(prec=150):
+        *columns, y, w = (
+            np.array([Decimal(v.numerator) / v.denominator for v in exactly(values)])
+            for values in (
+                *columns,
+                response,
+                np.ones(len(response)) if weights is None else weights,
+            )
+        )
+        matrix, size = np.column_stack(columns), len(columns)
+        table = np.hstack([(matrix.T * w) @ matrix, matrix.T * w])
+        for k in range(size):
+            table[k] = table[k] / table[k, k]
+            for other in set(range(size)) - {k}:
+                table[other] = table[other] - table[other, k] * table[k]
+        solver = table[:, size:]
+        scores = solver * (y - matrix @ (solver @ y))
+        if clusters is not None:
+            sums = np.array([scores[:, clusters == g].sum(axis=1) for g in np.unique(clusters)])
+            squares = (sums**2).sum(axis=0) * len(sums) / (len(sums) - 1)
+        else:
+            room = 1 - (matrix * solver.T).sum(axis=1)
+            squares = (scores**2 / room ** {"HC0": 0, "HC2": 1, "HC3": 2}[kind]).sum(axis=1)
+        return np.array([float(square.sqrt()) for square in squares])
 
 
 def correct_digits(model, estimates, std_errors):

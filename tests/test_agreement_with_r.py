@@ -96,7 +96,7 @@ def test_robust_errors(case):
 def test_clustered_errors(case):
     model, cluster = fitted(case), case["cluster"]
     agree(estimated(model.with_std_errors("HC0", cluster))["std_error"], case["vcovCL"]["HC0"])
-    table = estimated(model.with_std_errors(cluster=cluster))
+    table = estimated(model.with_std_errors("HC1", cluster))
     agree(table["std_error"], case["vcovCL"]["HC1"])
     agree(table["p_value"], case["clustered_p"])
 

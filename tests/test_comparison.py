@@ -61,7 +61,7 @@ def test_as_many_rows_are_not_the_same_rows():
 
 def test_clusters_use_the_shared_rows_too():
     with pytest.warns(UserWarning, match="6 rows"):
-        table = compared("y ~ x", "y ~ x + z", data=GAPS, cluster="g")
+        table = compared("y ~ x", "y ~ x + z", data=GAPS, cluster="g", std_errors="HC1")
     # sandwich::vcovCL on the six rows, with 2 degrees of freedom.
     assert table.row(1)[7:] == pytest.approx((73.041807068, 0.01341589827), rel=1e-9)
 

@@ -62,7 +62,7 @@ def test_robust_type_1_tests_the_last_term_as_its_coefficient_is_tested():
 
 
 def test_too_few_clusters_for_a_test_is_said():
-    model = plainfit.fit("y ~ x + z + x:z", SMALL, cluster="g")
+    model = plainfit.fit("y ~ x + z + x:z", SMALL, cluster="g", std_errors="HC1")
     assert model.test("x = 0").df_residual == 2
     with pytest.raises(PlainfitError, match="3 constraints, and 3 clusters allow 2"):
         model.test("x = z = x:z = 0")

@@ -118,6 +118,11 @@ def test_a_cluster_missing_only_in_unused_rows_does_no_harm():
 def test_residuals_that_cancel_in_each_cluster_give_no_errors():
     model = plainfit.fit("y ~ g", SMALL, cluster="g")
     assert np.isnan(errors(model)).all()
+    assert "single cluster of g" in model.notes[-1]
+    assert model.predict({"g": "a"}, interval="confidence")["low"][0] is None
+    model = model.with_std_errors("HC1", "g")
+    assert np.isnan(errors(model)).all()
+    assert model.predict({"g": "a"}, interval="confidence")["low"][0] is None
     assert "cancel within each g" in model.notes[-1]
 
 

@@ -22,8 +22,15 @@ def residual_variance(fit: Fit) -> float:
 
 
 def degrees_of_freedom(study: Study) -> int:
-    """For the tests and intervals of coefficients."""
+    """For tests and intervals that take no correction for few clusters."""
     return study.fit.df_residual if study.errors is None else study.errors.df
+
+
+def coefficient_df(study: Study) -> int | Floats:
+    errors = study.errors
+    if errors is not None and errors.kind == "CR2" and errors.small_sample is not None:
+        return errors.small_sample.coefficient_df
+    return degrees_of_freedom(study)
 
 
 def covariance(study: Study) -> Floats:
@@ -49,15 +56,15 @@ def check_level(level: float) -> None:
         raise PlainfitError(f"level is {level!r}, but must lie between 0 and 1, such as 0.95.")
 
 
-def t_multiplier(level: float, df: int) -> float:
+def t_multiplier(level: float, df: float | Floats) -> Any:
     """How many standard errors an interval reaches on each side."""
     check_level(level)
-    return -float(stdtrit(df, (1 - level) / 2))
+    return -stdtrit(df, (1 - level) / 2)
 
 
 def coefficient_columns(study: Study, level: float = 0.95) -> dict[str, Any]:
     """The coefficient table, with NaN for what does not exist."""
-    df = degrees_of_freedom(study)
+    df = coefficient_df(study)
     estimate, error = estimates(study.fit), std_errors(study)
     reach = error * t_multiplier(level, df)
     # An exact fit has errors of zero, and nothing to test.

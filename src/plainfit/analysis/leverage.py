@@ -57,7 +57,10 @@ class RowAlgebra:
 
     @classmethod
     def of(cls, fit: Fit) -> "RowAlgebra":
-        split = Split.of(fit)
+        return cls.from_split(fit, Split.of(fit))
+
+    @classmethod
+    def from_split(cls, fit: Fit, split: Split | None) -> "RowAlgebra":
         if split is None:
             return cls(fit.solution.shifted, fit.solution.whitener, None)
         return cls(fit.solution.shifted, split.dense, split.coded @ split.coded.T)
@@ -90,6 +93,16 @@ class RowAlgebra:
             result *= rows.weights
         result[is_full(result)] = 1.0
         return result
+
+
+def algebra_with(fit: Fit, whitener: Floats) -> RowAlgebra:
+    """BLAS rounds by the layout in memory, so one layout gives a loaded model the same bits."""
+    solution = replace(
+        fit.solution,
+        whitener=np.ascontiguousarray(whitener),
+        shifted=np.ascontiguousarray(fit.solution.shifted),
+    )
+    return RowAlgebra.of(replace(fit, solution=solution))
 
 
 def is_full(leverage: Floats) -> Mask:

@@ -83,11 +83,13 @@ def statistics(study: Study) -> Stats:
     total = explained + sse
     f = explained / df_model / variance if df_model and sse else nan
     p_value = float(fdtrc(df_model, fit.df_residual, f))
+    digits = fit.solution.digits
     if study.errors is not None:
         # That module builds on this one.
         from plainfit.analysis.inference.hypotheses import overall_test
 
-        f, p_value = overall_test(study)
+        test = overall_test(study)
+        f, p_value, digits = test.f, test.p_value, min(digits, study.errors.digits)
     log_likelihood = nan
     if sse:
         log_likelihood = (fit.sums.log_weights - n * (log(2 * pi) + 1 - log(n) + log(sse))) / 2
@@ -106,7 +108,7 @@ def statistics(study: Study) -> Stats:
         log_likelihood=log_likelihood,
         aic=2 * (rank + 1) - 2 * log_likelihood,
         bic=log(n) * (rank + 1) - 2 * log_likelihood,
-        digits=fit.solution.digits,
+        digits=digits,
     )
 
 

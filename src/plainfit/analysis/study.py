@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Any, TypeVar
 
-from plainfit.core import Floats
+from plainfit.analysis.small_sample import SmallSample
+from plainfit.core import Floats, Mask
 from plainfit.errors import PlainfitError
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Scanner
@@ -21,7 +23,7 @@ class StandardErrors:
     """Standard errors other than the classical ones."""
 
     kind: str
-    """'HC0' to 'HC3', or 'nid' for a quantile fit."""
+    """'HC0' to 'HC3'; 'CR2' with clusters; 'nid' for a quantile fit."""
     middle: Floats
     """The covariance of the coefficients is `root @ middle @ root.T`."""
     df: int
@@ -30,6 +32,24 @@ class StandardErrors:
     undefined: tuple[int, ...] = ()
     """Columns that have no standard error."""
     notes: tuple[str, ...] = ()
+    digits: float = inf
+    by_default: bool = False
+    """Only the cluster was asked for, and the data decided the kind."""
+    visible: Floats | None = None
+    """The whitened directions that the clusters can measure, as columns; None for all."""
+    small_sample: SmallSample | None = None
+    joint_df: float = inf
+    """Where a model is too large for `small_sample`, the degrees of freedom of its joint tests."""
+
+    @property
+    def asked(self) -> tuple[str, str | None]:
+        """The kind and the cluster that give these errors."""
+        kind = "classical" if self.by_default else "HC2" if self.kind == "CR2" else self.kind
+        return kind, self.cluster
+
+    def without(self, columns: Mask, note: str) -> "StandardErrors":
+        undefined = sorted({*self.undefined, *columns.nonzero()[0].tolist()})
+        return replace(self, undefined=tuple(undefined), notes=(*self.notes, note))
 
 
 class Cache:

@@ -37,7 +37,7 @@ def _row(record: dict[str, Any]) -> list[str]:
     return [*model, f"{record['df']:,}", *test, numbers.p_value(record["p_value"])]
 
 
-def _last_step(record: dict[str, Any], df_residual: int) -> str:
+def _last_step(record: dict[str, Any], df_residual: float) -> str:
     if not record["df"]:
         return "The last two models make the same fit, so there is nothing to test."
     if record["pre"] is None:
@@ -48,5 +48,5 @@ def _last_step(record: dict[str, Any], df_residual: int) -> str:
     )
     if record["f"] is None:
         return f"{sentence}. Its fit is exact, so nothing is tested."
-    test = f"F({record['df']}, {df_residual}) = {numbers.number(record['f'])}"
+    test = f"F({record['df']}, {round(df_residual, 1):.12g}) = {numbers.number(record['f'])}"
     return f"{sentence}: {test}, {numbers.p_phrase(record['p_value'])}."

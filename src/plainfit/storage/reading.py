@@ -46,7 +46,7 @@ def study_of(file: Fields) -> Study:
         baseline_loss=baseline_loss,
     )
     errors = file.optional("std_errors", file.section)
-    study = Study(fit, None, None if errors is None else errors_of(errors, solution))
+    study = Study(fit, None, None if errors is None else errors_of(errors, fit))
     if (fields := file.optional("profile", file.section)) is not None:
         study.cache.get("profile", lambda: profile_of(fields, design))
     elif design.plan.factors or not all(isinstance(n, Column) for n in design.plan.variables):

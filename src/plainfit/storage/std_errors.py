@@ -1,29 +1,83 @@
 """The standard errors' section of a model file."""
 
+from dataclasses import replace
+from math import inf
+
+from plainfit.analysis.inference.digits import error_digits
+from plainfit.analysis.small_sample import SmallSample
 from plainfit.analysis.study import StandardErrors
-from plainfit.core.solve import Solution
-from plainfit.storage.fields import Fields, Record, matrix
+from plainfit.fitting.record import Fit
+from plainfit.storage.fields import Fields, Record, matrix, number, numbers
+
+# Assumed for the digits of a version 1 file.
+_UNKNOWN_LEVERAGE = 0.999
+
+
+def upgrade_errors(file: Record) -> None:
+    """Version 1 has Stata's clustered errors alone, and no estimate of their digits."""
+    if (errors := file["std_errors"]) is not None:
+        errors |= dict.fromkeys(("digits", "visible", "small_sample"))
+        errors |= {"by_default": False, "joint_df": number(inf)}
 
 
 def errors_record(errors: StandardErrors) -> Record:
+    visible, small = errors.visible, errors.small_sample
     return {
         "kind": errors.kind,
+        "by_default": errors.by_default,
         "df": int(errors.df),
+        "joint_df": number(errors.joint_df),
+        "digits": number(errors.digits),
         "cluster": errors.cluster,
         "clusters": int(errors.clusters),
         "undefined": [int(column) for column in errors.undefined],
         "notes": errors.notes,
         "middle": matrix(errors.middle),
+        "visible": None
+        if visible is None
+        else {"count": visible.shape[1], "axes": matrix(visible)},
+        "small_sample": None if small is None else _small_sample_record(small),
     }
 
 
-def errors_of(fields: Fields, solution: Solution) -> StandardErrors:
-    return StandardErrors(
+def errors_of(fields: Fields, fit: Fit) -> StandardErrors:
+    width, rank = len(fit.solution.kept), fit.solution.rank
+    visible = fields.optional("visible", fields.section)
+    size = rank if visible is None else visible.count("count")
+    small = fields.optional("small_sample", fields.section)
+    errors = StandardErrors(
         kind=fields.text("kind"),
-        middle=fields.matrix("middle", solution.rank, solution.rank),
+        by_default=fields.flag("by_default"),
+        middle=fields.matrix("middle", rank, rank),
         df=fields.count("df"),
+        joint_df=fields.number("joint_df"),
         cluster=fields.optional("cluster", fields.text),
         clusters=fields.count("clusters"),
-        undefined=fields.counts("undefined", below=len(solution.kept)),
+        undefined=fields.counts("undefined", below=width),
         notes=fields.texts("notes"),
+        visible=None if visible is None else visible.matrix("axes", rank, size),
+        small_sample=None if small is None else _small_sample(small, width, size),
+    )
+    digits = fields.optional("digits", fields.number)
+    if digits is None:
+        digits = inf if fit.quantile is not None else error_digits(fit, errors, _UNKNOWN_LEVERAGE)
+    return replace(errors, digits=digits)
+
+
+def _small_sample_record(small: SmallSample) -> Record:
+    return {
+        "middle": matrix(small.middle),
+        "coefficient_df": numbers(small.coefficient_df),
+        "covariance": None if small.covariance is None else matrix(small.covariance),
+        "bound": matrix(small.bound),
+    }
+
+
+def _small_sample(fields: Fields, width: int, size: int) -> SmallSample:
+    pairs = size * (size + 1) // 2
+    return SmallSample(
+        middle=fields.matrix("middle", size, size),
+        coefficient_df=fields.numbers("coefficient_df", width),
+        covariance=fields.optional("covariance", lambda key: fields.matrix(key, pairs, pairs)),
+        bound=fields.matrix("bound", size, size),
     )

@@ -45,7 +45,8 @@ def anova(study: Study, type: int) -> pl.DataFrame:
     sse, rows, refusal = fit.solution.sse, [], None
     for directions, given, columns in _in_order(fit) if type == 1 else _after_others(fit):
         along = response[directions] if isinstance(directions, slice) else response @ directions
-        f, p = f_test(study, along, directions, given)
+        test = f_test(study, along, directions, given)
+        f, p = test.f, test.p_value
         if lacks_errors(study, columns.tolist()):
             f, p = nan, nan
         if np.isnan(f) and sse and len(along) > given:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from plainfit.analysis.groups import Groups, keys_and_codes
-from plainfit.analysis.inference.sparse import coded_sums
-from plainfit.analysis.leverage import Split
-from plainfit.core import Floats, Indices
+from plainfit.analysis.inference.sparse import coded_sums, sums_by_group
+from plainfit.analysis.leverage import RowAlgebra, Split
+from plainfit.core import Floats, Indices, Mask
+from plainfit.core.matrix import Coded
 from plainfit.design.selection import is_missing, taken
 from plainfit.errors import PlainfitError
 from plainfit.fitting.record import Fit
@@ -19,41 +20,59 @@ from plainfit.sources import base
 
 # With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
 _SPARSE_SHARE = 0.04
+_CACHED_CELLS = 400_000
 
 
 @dataclass(frozen=True)
-class _Scores:
+class ClusterScores:
+    middle: Floats
+    """With no adjustment for small samples."""
+    leverage: Floats
+    """Each cluster's, which is the sum of its rows'."""
+    confined: Mask
+    """Among many levels, the columns that are zero outside one cluster."""
+    scanner: Scanner
+    """With the clusters' column."""
+
+
+@dataclass(frozen=True)
+class _Sums:
     dense: Groups
-    """Each cluster's count of rows, and then its scores for the dense columns."""
-    coded: Any
-    """Sparse, clusters by columns; None if the model has no categories."""
+    """Each cluster's count of rows, its leverage, and then its whitened scores."""
+    coded: tuple[Any, ...]
+    """If the whitener is split: the categories' scores and sizes, as clusters by columns."""
 
-    def merge(self, later: "_Scores") -> "_Scores":
+    def merge(self, later: "_Sums") -> "_Sums":
         dense, mine, theirs = self.dense.merged_with_places(later.dense)
-        if self.coded is None:
-            return _Scores(dense, None)
-        count = len(dense.keys)
-        return _Scores(dense, _moved(self.coded, mine, count) + _moved(later.coded, theirs, count))
+        count, pairs = len(dense.keys), zip(self.coded, later.coded, strict=True)
+        return _Sums(
+            dense, tuple(_moved(a, mine, count) + _moved(b, theirs, count) for a, b in pairs)
+        )
 
 
-def cluster_middle(fit: Fit, scanner: Scanner, cluster: str) -> tuple[Floats, int]:
-    """With no adjustment for small samples, and the number of clusters."""
-
-    def gather(data: Dataset) -> _Scores:
-        function = partial(_scores, fit.solution.shifted, cluster)
-        return replace(scanner, data=data).run(function, _Scores.merge)
-
-    scores = with_column(scanner.data, cluster).settled(gather)
+def cluster_scores(fit: Fit, scanner: Scanner, cluster: str) -> ClusterScores:
     split = Split.of(fit)
-    whitener = fit.solution.whitener if split is None else split.dense
-    whitened = scores.dense.sums[:, 1:] @ whitener[fit.design.layout.dense_columns]
-    if scores.coded is not None:
-        whitened += scores.coded @ whitener
-    middle = whitened.T @ whitened
+    function = partial(_sums, RowAlgebra.from_split(fit, split), cluster)
+
+    def gather(data: Dataset) -> tuple[_Sums, Scanner]:
+        reopened = replace(scanner, data=data)
+        return reopened.run(function, _Sums.merge), reopened
+
+    sums, scanner = with_column(scanner.data, cluster).settled(gather)
+    table, confined = sums.dense.sums, np.zeros(fit.design.layout.width, dtype=bool)
+    middle = table[:, 2:].T @ table[:, 2:]
     if split is not None:
-        shared = scores.coded.T @ whitened
-        middle = split.whitened(np.block([[_squared(scores.coded), shared], [shared.T, middle]]))
-    return middle, int(np.count_nonzero(scores.dense.sums[:, 0]))
+        coded, sizes = sums.coded
+        shared = coded.T @ table[:, 2:]
+        middle = split.whitened(np.block([[_squared(coded), shared], [shared.T, middle]]))
+        confined = (sizes > 0).sum(axis=0) == 1
+    return ClusterScores(middle, table[table[:, 0] > 0, 1], confined, scanner)
+
+
+def cluster_shares(fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats) -> Floats:
+    """Each cluster's share of the squared weights of each row of `contrasts`, of length 1."""
+    function = partial(_shares, fit.solution.whitener @ contrasts.T, cluster)
+    return scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
 
 
 def with_column(data: Dataset, name: str) -> Dataset:
@@ -65,7 +84,7 @@ def with_column(data: Dataset, name: str) -> Dataset:
     )
 
 
-def _scores(shifted: Floats, cluster: str, rows: Rows) -> _Scores:
+def _sums(algebra: RowAlgebra, cluster: str, rows: Rows) -> _Sums:
     labels = taken(rows.block.columns[cluster], rows.selection.index)
     if cluster != rows.design.plan.specification.cluster and is_missing(labels).any():
         raise PlainfitError(
@@ -75,15 +94,34 @@ def _scores(shifted: Floats, cluster: str, rows: Rows) -> _Scores:
         )
     keys, codes = keys_and_codes(labels)
     matrix, count = rows.matrix, len(keys)
-    scale = rows.response - matrix.times(shifted)
+    whitened = matrix.times(algebra.whitener)
+    scale = algebra.residuals(rows)
     if rows.weights is not None:
         scale *= rows.weights
-    sums = np.empty((count, len(matrix.dense) + 1))
+    sums = np.empty((count, len(whitened) + 2))
     sums[:, 0] = np.bincount(codes, minlength=count)
-    for at, column in enumerate(matrix.dense, 1):
-        sums[:, at] = np.bincount(codes, column * scale, count)
-    coded = coded_sums(matrix, scale, codes, count) if matrix.coded else None
-    return _Scores(Groups(keys, sums), coded)
+    sums[:, 1] = np.bincount(codes, algebra.leverage(rows, whitened), count)
+    sums[:, 2:] = sums_by_group(whitened, scale, codes, count)
+    if algebra.coded_inverse is None:
+        return _Sums(Groups(keys, sums), ())
+    sizes = [Coded(c.columns, None if c.values is None else abs(c.values)) for c in matrix.coded]
+    coded = (
+        coded_sums(matrix, scale, codes, count),
+        coded_sums(replace(matrix, coded=sizes), np.ones(rows.count), codes, count),
+    )
+    return _Sums(Groups(keys, sums), coded)
+
+
+def _shares(weights: Floats, cluster: str, rows: Rows) -> Groups:
+    keys, codes = keys_and_codes(taken(rows.block.columns[cluster], rows.selection.index))
+    scale = np.ones(rows.count) if rows.weights is None else rows.weights
+    sums, step = np.empty((len(keys), weights.shape[1])), -(-_CACHED_CELLS // (rows.count + 1))
+    for start in range(0, weights.shape[1], step):
+        some = slice(start, start + step)
+        squares = rows.matrix.times(weights[:, some])
+        squares *= squares
+        sums[:, some] = sums_by_group(squares, scale, codes, len(keys))
+    return Groups(keys, sums)
 
 
 def _moved(sparse: Any, places: Indices, count: int) -> Any:

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 from scipy.special import fdtrc
 
-from plainfit.analysis.coefficients import degrees_of_freedom, residual_variance
+from plainfit.analysis.coefficients import residual_variance
 from plainfit.analysis.inference.nesting import Addition, addition_from_moments, addition_from_rows
 from plainfit.analysis.inference.sandwich import errors_name, with_errors
 from plainfit.analysis.inference.shared_rows import on_shared_rows
-from plainfit.analysis.inference.wald import f_test, lacks_errors, why_untestable
+from plainfit.analysis.inference.wald import JointTest, f_test, lacks_errors, why_untestable
 from plainfit.analysis.study import StandardErrors, Study
 from plainfit.analysis.tables import frame
 from plainfit.errors import PlainfitError, counted, listed
@@ -27,7 +27,7 @@ _USE_TABLE = "To set any models side by side, use plainfit.table, or the command
 class Comparison:
     table: pl.DataFrame
     errors: StandardErrors | None
-    df_residual: int
+    df_residual: float
     """The denominator's degrees of freedom in the last test."""
     notes: tuple[str, ...]
 
@@ -50,14 +50,14 @@ def comparison(given: Sequence[Study]) -> Comparison:
         studies = on_shared_rows(given, None if errors is None else errors.cluster)
         additions = list(map(_addition, pairwise(studies), pairwise(given)))
     if errors is not None:
-        studies[1:] = [with_errors(study, errors.kind, errors.cluster) for study in studies[1:]]
+        studies[1:] = [with_errors(study, *errors.asked) for study in studies[1:]]
     last = studies[-1]
-    return Comparison(
-        _table(given, studies, additions),
-        last.errors,
-        degrees_of_freedom(last),
-        _notes(given, last.fit.sums.rows),
-    )
+    tests = [
+        _test(compact, augmented, last, addition)
+        for (compact, augmented), addition in zip(pairwise(studies), additions, strict=True)
+    ]
+    table, notes = _table(given, studies, tests), _notes(given, last.fit.sums.rows)
+    return Comparison(table, last.errors, tests[-1][1].df_residual, notes)
 
 
 def _formula(study: Study) -> str:
@@ -83,7 +83,7 @@ def _refuse_unlike(studies: Sequence[Study]) -> None:
 
 
 def _errors_of(studies: Sequence[Study]) -> StandardErrors | None:
-    chosen = {(s.errors.kind, s.errors.cluster): s.errors for s in studies if s.errors is not None}
+    chosen = {s.errors.asked: s.errors for s in studies if s.errors is not None}
     if len(chosen) > 1:
         raise PlainfitError(
             f"The models' standard errors differ: {listed(list(map(errors_name, chosen.values())))}"
@@ -113,14 +113,10 @@ def _nested(compact: Study, augmented: Study) -> Addition | None:
 
 
 def _table(
-    given: Sequence[Study], studies: Sequence[Study], additions: Sequence[Addition]
+    given: Sequence[Study], studies: Sequence[Study], tests: Sequence[tuple[float, JointTest]]
 ) -> pl.DataFrame:
     fits = [study.fit for study in studies]
-    tests = [
-        _test(compact, augmented, studies[-1], addition)
-        for (compact, augmented), addition in zip(pairwise(studies), additions, strict=True)
-    ]
-    pre, f, p = np.array([(nan, nan, nan), *tests]).T
+    pre, f, p = np.array([(nan, nan, nan), *((pre, t.f, t.p_value) for pre, t in tests)]).T
     return frame(
         {
             "formula": list(map(_formula, given)),
@@ -128,7 +124,7 @@ def _table(
             "n": [fit.sums.rows for fit in fits],
             "sse": [fit.solution.sse for fit in fits],
             "df_residual": [fit.df_residual for fit in fits],
-            "df": [None, *(len(addition.along) for addition in additions)],
+            "df": [None, *(test.df for _, test in tests)],
             "pre": pre,
             "f": f,
             "p_value": p,
@@ -138,19 +134,20 @@ def _table(
 
 def _test(
     compact: Study, augmented: Study, largest: Study, addition: Addition
-) -> tuple[float, float, float]:
-    """PRE, F and p. As in R, classical tests all take their error from the largest model."""
+) -> tuple[float, JointTest]:
+    """PRE and the test. As in R, classical tests all take their error from the largest model."""
     df, squares = len(addition.along), float(addition.along @ addition.along)
     sse = augmented.fit.solution.sse
     pre = squares / (squares + sse) if compact.fit.solution.sse else nan
     if augmented.errors is None:
         variance = residual_variance(largest.fit)
         f = squares / df / variance if df and variance > 0 else nan
-        return pre, f, float(fdtrc(df, largest.fit.df_residual, f))
-    f, p = f_test(augmented, addition.along, addition.directions)
-    if df and sse and (isnan(f) or lacks_errors(augmented, addition.columns)):
+        freedom = largest.fit.df_residual
+        return pre, JointTest(f, df, freedom, float(fdtrc(df, freedom, f)))
+    test = f_test(augmented, addition.along, addition.directions)
+    if df and sse and (isnan(test.f) or lacks_errors(augmented, addition.columns)):
         raise PlainfitError(why_untestable(augmented, addition.columns, df))
-    return pre, f, p
+    return pre, test
 
 
 def _notes(given: Sequence[Study], shared: int) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """Wald tests of linear hypotheses, under the model's own standard errors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import isnan, nan
 
 import numpy as np
@@ -9,20 +8,18 @@ from scipy.linalg import solve_triangular
 
 from plainfit.analysis.coefficients import degrees_of_freedom
 from plainfit.analysis.inference.constraints import CONSTANT, equations_of
-from plainfit.analysis.inference.wald import f_test, lacks_errors, orthonormal, why_untestable
+from plainfit.analysis.inference.wald import (
+    JointTest,
+    f_test,
+    lacks_errors,
+    orthonormal,
+    why_untestable,
+)
 from plainfit.analysis.statistics import effects
 from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError, listed
 
-
-@dataclass(frozen=True)
-class JointTest:
-    f: float
-    df: int
-    """The number of independent constraints."""
-    df_residual: int
-    """Clusters less one, if the errors are clustered."""
-    p_value: float
+__all__ = ["JointTest", "joint_test", "overall_test"]
 
 
 def joint_test(study: Study, hypotheses: Sequence[str]) -> JointTest:
@@ -43,16 +40,16 @@ def joint_test(study: Study, hypotheses: Sequence[str]) -> JointTest:
         row[[place[column] for column in equation]] = list(map(float, equation.values()))
     directions, triangle = orthonormal(weights[:, :-1] @ fit.solution.root[columns])
     along = effects(fit) @ directions + solve_triangular(triangle, weights[::-1, -1], trans="T")
-    f, p = f_test(study, along, directions)
-    if fit.solution.sse and (isnan(f) or lacks_errors(study, columns)):
+    test = f_test(study, along, directions)
+    if fit.solution.sse and (isnan(test.f) or lacks_errors(study, columns)):
         raise PlainfitError(why_untestable(study, columns, len(equations)))
-    return JointTest(f, len(equations), degrees_of_freedom(study), p)
+    return test
 
 
-def overall_test(study: Study) -> tuple[float, float]:
-    """F and p for every coefficient but the intercept; NaN where the test cannot be made."""
+def overall_test(study: Study) -> JointTest:
+    """Of every coefficient but the intercept; NaN where the test cannot be made."""
     fit = study.fit
     first = int(fit.design.plan.terms.intercept)
     if lacks_errors(study, range(first, fit.design.layout.width)):
-        return nan, nan
+        return JointTest(nan, fit.solution.rank - first, degrees_of_freedom(study), nan)
     return f_test(study, effects(fit)[first:], slice(first, None))

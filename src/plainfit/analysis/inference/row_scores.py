@@ -30,6 +30,7 @@ class Pinned:
 class _Sums:
     rows_read: int
     scores: Moments
+    leverage: float
     pinned: Moments | None = None
     count: int = 0
     first: tuple[int, ...] = ()
@@ -42,32 +43,35 @@ class _Sums:
         return _Sums(
             self.rows_read + later.rows_read,
             self.scores.merge(later.scores),
+            max(self.leverage, later.leverage),
             pinned,
             self.count + later.count,
             first[:_ROWS_NAMED],
         )
 
 
-def row_middle(fit: Fit, scanner: Scanner, kind: str) -> tuple[Floats, Pinned | None]:
+def row_middle(fit: Fit, scanner: Scanner, kind: str) -> tuple[Floats, float, Pinned | None]:
+    """Also the largest leverage of a row that has a score."""
     split = Split.of(fit)
     most_rows = None if split is None else base.block_rows(fit.design.plan.width)
-    sums = scanner.run(partial(_sums, RowAlgebra.of(fit), kind), _Sums.merge, most_rows)
+    sums = scanner.run(
+        partial(_sums, RowAlgebra.from_split(fit, split), kind), _Sums.merge, most_rows
+    )
     middle = _whitened(fit, split, sums.scores)
     if kind == "HC1":
         middle *= fit.sums.rows / fit.df_residual
     if sums.pinned is None:
-        return middle, None
-    return middle, Pinned(sums.count, sums.first, _whitened(fit, split, sums.pinned))
+        return middle, sums.leverage, None
+    pinned = Pinned(sums.count, sums.first, _whitened(fit, split, sums.pinned))
+    return middle, sums.leverage, pinned
 
 
 def score_scales(kind: str, rows: Rows, residuals: Floats, leverage: Floats) -> Floats:
-    """What multiplies each row's columns in the sandwich: 0 for a row with leverage 1."""
-    room = 1.0 - leverage if kind in ("HC2", "HC3") else np.ones(rows.count)
-    room[is_full(leverage)] = np.inf
-    scales = np.divide(residuals, np.sqrt(room) if kind == "HC2" else room, out=room)
-    if rows.weights is not None:
-        scales *= rows.weights
-    return scales
+    """What multiplies each row's columns in the sandwich. HC2 and HC3 skip rows of leverage 1."""
+    if kind in ("HC2", "HC3"):
+        room = np.where(is_full(leverage), np.inf, 1.0 - leverage)
+        residuals = residuals / (np.sqrt(room) if kind == "HC2" else room)
+    return residuals if rows.weights is None else residuals * rows.weights
 
 
 def _sums(algebra: RowAlgebra, kind: str, rows: Rows) -> _Sums:
@@ -83,7 +87,11 @@ def _sums(algebra: RowAlgebra, kind: str, rows: Rows) -> _Sums:
         alone = _products(rows, whitened.copy(), marks, split)
     first = tuple(rows.index[pinned[:_ROWS_NAMED]].tolist()) if len(pinned) else ()
     scores = _products(rows, whitened, scale, split)
-    return _Sums(rows.block.rows, scores, alone, len(pinned), first)
+    if kind in ("HC2", "HC3"):
+        leverage[pinned] = 0.0
+    return _Sums(
+        rows.block.rows, scores, float(leverage.max(initial=0.0)), alone, len(pinned), first
+    )
 
 
 def _products(rows: Rows, whitened: Floats, scale: Floats, split: bool) -> Moments:

@@ -7,9 +7,11 @@ from typing import TypeVar
 import numpy as np
 
 from plainfit.analysis.coefficients import residual_variance
-from plainfit.analysis.inference.cluster_scores import cluster_middle
+from plainfit.analysis.inference.clustered import clustered_errors
+from plainfit.analysis.inference.digits import error_digits
 from plainfit.analysis.inference.row_scores import Pinned, row_middle
 from plainfit.analysis.study import STD_ERRORS, Cache, StandardErrors, Study
+from plainfit.analysis.term_text import coefficient_names
 from plainfit.core import Floats, Mask
 from plainfit.errors import PlainfitError, counted, listed
 from plainfit.fitting.record import Fit
@@ -19,8 +21,6 @@ T = TypeVar("T")
 
 # Shares of a coefficient's classical variance below which there is only rounding.
 _NO_VARIANCE, _NO_DEPENDENCE = 1e-14, 1e-10
-# With fewer clusters, tests reject noticeably more often than they should.
-_FEW_CLUSTERS = 30
 # What is cached under these names is the same whatever the standard errors.
 _SHARED = frozenset({"profile", "diagnostics", "plot sample", "descent", "collinearity"})
 
@@ -49,11 +49,9 @@ def with_errors(study: Study, kind: str, cluster: str | None) -> Study:
 
 
 def robust_errors(study: Study, kind: str, cluster: str | None = None) -> StandardErrors:
-    """With a cluster, 'classical' stands for HC1, which is Stata's adjustment."""
-    kind = "HC1" if kind == "classical" else kind
-    own = study.errors
-    if own is not None and (own.kind, own.cluster) == (kind, cluster):
-        return own
+    """With a cluster, 'classical' stands for the default."""
+    if study.errors is not None and study.errors.asked == (kind, cluster):
+        return study.errors
     return study.cache.get(("errors", kind, cluster), lambda: _errors(study, kind, cluster))
 
 
@@ -72,10 +70,10 @@ def _check(kind: str, cluster: str | None) -> None:
         raise PlainfitError(f"The kind of standard errors is {kind!r}, but must be {choices}.")
     if not isinstance(cluster, str | None):
         raise PlainfitError(f"cluster must be one column's name, not a {type(cluster).__name__}.")
-    if cluster is not None and kind in ("HC2", "HC3"):
+    if cluster is not None and kind == "HC3":
         raise PlainfitError(
-            f"{kind} does not combine with cluster: its correction is for single rows.\n"
-            "Give cluster alone for Stata's adjustment (HC1), or with 'HC0'."
+            "HC3 does not combine with cluster: its correction is for single rows.\n"
+            "Give cluster alone, which corrects the errors where the clusters are few."
         )
 
 
@@ -83,39 +81,17 @@ def _errors(study: Study, kind: str, cluster: str | None) -> StandardErrors:
     fit, scanner = study.fit, study.scanner("A new kind of standard errors")
     # An exact fit's residuals are rounding noise, which is no measure of anything.
     noiseless = np.full((fit.solution.rank,) * 2, residual_variance(fit) * 0.0)
+    errors, leverage = StandardErrors(kind, noiseless, fit.df_residual), 0.0
     if cluster is not None:
-        middle, clusters = cluster_middle(fit, scanner, cluster)
-        errors = _clustered(fit, kind, cluster, clusters, middle if fit.solution.sse else noiseless)
+        errors, leverage = clustered_errors(fit, scanner, kind, cluster)
     elif fit.solution.sse and fit.solution.rank:
-        middle, pinned = row_middle(fit, scanner, kind)
-        errors = StandardErrors(kind, middle, fit.df_residual)
+        middle, leverage, pinned = row_middle(fit, scanner, kind)
+        errors = replace(errors, middle=middle)
         errors = errors if pinned is None else _with_pinned_rows(fit, errors, pinned)
-    else:
-        errors = StandardErrors(kind, noiseless, fit.df_residual)
-    return without_noise(fit, errors) if fit.solution.sse else errors
-
-
-def _clustered(fit: Fit, kind: str, cluster: str, clusters: int, middle: Floats) -> StandardErrors:
-    if clusters < 2:
-        raise PlainfitError(
-            f"{cluster} has one value in all the rows used, and clustered errors need two "
-            "clusters or more.\nCluster by another column, or use std_errors='HC3'."
-        )
-    factor = clusters / (clusters - 1)
-    if kind == "HC1" and fit.df_residual:
-        factor *= (fit.sums.rows - 1) / fit.df_residual
-    notes = []
-    if clusters < _FEW_CLUSTERS:
-        notes.append(
-            f"With only {clusters} clusters in {cluster}, the standard errors are rough, and tend "
-            "to be too small."
-        )
-    if clusters - 1 < fit.solution.rank - fit.design.plan.terms.intercept:
-        notes.append(
-            f"{clusters:,} clusters can test at most {counted(clusters - 1, 'coefficient')} at "
-            "once, so there is no F for the whole model, or for a term with more."
-        )
-    return StandardErrors(kind, middle * factor, clusters - 1, cluster, clusters, (), tuple(notes))
+    if not fit.solution.sse:
+        return replace(errors, middle=noiseless)
+    errors = without_noise(fit, errors)
+    return replace(errors, digits=error_digits(fit, errors, leverage))
 
 
 def _with_pinned_rows(fit: Fit, errors: StandardErrors, pinned: Pinned) -> StandardErrors:
@@ -127,10 +103,14 @@ def _with_pinned_rows(fit: Fit, errors: StandardErrors, pinned: Pinned) -> Stand
     cause = f"row {rows} has" if pinned.count == 1 else f"rows {rows} have"
     cause += " leverage 1, which leaves no residual to measure error by"
     if errors.kind in ("HC0", "HC1"):
-        note = f"The {errors.kind} error of {_names(fit, leaning)} is too small: {cause}."
+        note = (
+            f"The {errors.kind} error of {coefficient_names(fit, leaning)} is too small: {cause}."
+        )
         return replace(errors, notes=(note,))
-    note = f"There is no {errors.kind} error or test for {_names(fit, leaning)}: {cause}."
-    return replace(errors, undefined=tuple(np.flatnonzero(leaning).tolist()), notes=(note,))
+    note = (
+        f"There is no {errors.kind} error or test for {coefficient_names(fit, leaning)}: {cause}."
+    )
+    return errors.without(leaning, note)
 
 
 def without_noise(fit: Fit, errors: StandardErrors) -> StandardErrors:
@@ -142,11 +122,10 @@ def without_noise(fit: Fit, errors: StandardErrors) -> StandardErrors:
         return errors
     where = "are zero" if errors.cluster is None else f"cancel within each {errors.cluster}"
     note = (
-        f"There is no standard error or test for {_names(fit, noise)}: the residuals that would "
-        f"measure it {where}."
+        f"There is no standard error or test for {coefficient_names(fit, noise)}: the residuals "
+        f"that would measure it {where}."
     )
-    undefined = sorted([*errors.undefined, *np.flatnonzero(noise).tolist()])
-    return replace(errors, undefined=tuple(undefined), notes=(*errors.notes, note))
+    return errors.without(noise, note)
 
 
 def _exceeds(fit: Fit, middle: Floats, share: float) -> Mask:
@@ -154,7 +133,3 @@ def _exceeds(fit: Fit, middle: Floats, share: float) -> Mask:
     root = fit.solution.root
     result: Mask = np.vecdot(root @ middle, root) > share * np.vecdot(root, root)
     return result
-
-
-def _names(fit: Fit, columns: Mask) -> str:
-    return listed([fit.design.layout.names[at] for at in np.flatnonzero(columns).tolist()])

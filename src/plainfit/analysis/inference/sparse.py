@@ -1,4 +1,4 @@
-"""The categories' columns of a block as a sparse matrix."""
+"""Sums over a block's groups and categories, by sparse matrices."""
 
 from typing import Any
 
@@ -32,3 +32,11 @@ def cross_products(left: Matrix, right: Matrix, weights: Floats) -> Floats:
         result[left.dense_columns] += weighted @ across
         result += (down @ across).toarray()
     return result
+
+
+def sums_by_group(columns: Floats, scale: Floats, groups: Indices, count: int) -> Floats:
+    """Each of `columns` times `scale`, summed in each of `count` groups: groups by columns."""
+    from scipy.sparse import csc_array
+
+    members = csc_array((scale, groups, np.arange(len(groups) + 1)), shape=(count, len(groups)))
+    return np.asarray(members @ columns.T)

@@ -5,8 +5,9 @@ hypothesis's sum of squares. Robust errors change only the covariance it is meas
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from math import nan
+from math import inf, isnan, nan, sqrt
 
 import numpy as np
 from scipy.linalg import null_space, solve_triangular
@@ -14,47 +15,105 @@ from scipy.linalg.lapack import dpotrf
 from scipy.special import fdtrc
 
 from plainfit.analysis.coefficients import degrees_of_freedom, residual_variance
-from plainfit.analysis.study import Study
+from plainfit.analysis.contrast_errors import coordinates, corrections
+from plainfit.analysis.small_sample import stata_is_sound
+from plainfit.analysis.study import StandardErrors, Study
 from plainfit.core import Floats, Mask
 from plainfit.core.solve import Unshift
-from plainfit.errors import listed
+from plainfit.errors import counted, listed
 from plainfit.fitting.record import Fit
 
 # A direction with less than this share of the largest variance has only rounding.
 _SINGULAR = 1e-12
+# With no more degrees of freedom than this, a corrected test could reject nothing.
+_LEAST_DF = 0.5
 # Parts of a dependency among columns that are this much smaller than its largest are rounding.
 _NO_PART = 1e-7
 # A sum this much smaller than its parts is zero.
 _CANCELLED = 1e-11
 
 
-def f_test(
-    study: Study, along: Floats, directions: Floats | slice, given: int = 0
-) -> tuple[float, float]:
-    """F and p for the response `along` the directions, beyond the first `given` of them.
+@dataclass(frozen=True)
+class JointTest:
+    f: float
+    df: int
+    """The number of independent constraints."""
+    df_residual: float
+    """With clusters, their number less one; or fewer, where the test is corrected for few."""
+    p_value: float
 
-    Both are NaN where the model's standard errors cannot make the test.
+
+def f_test(study: Study, along: Floats, directions: Floats | slice, given: int = 0) -> JointTest:
+    """For the response `along` the directions, beyond the first `given` of them.
+
+    F and p are NaN where the model's standard errors cannot make the test.
     """
-    df, variance = len(along) - given, residual_variance(study.fit)
-    if not df or not variance > 0:
-        return nan, nan
-    if study.errors is None:
-        scores = along / variance**0.5
-    elif len(along) > study.errors.df and study.errors.cluster is not None:
-        return nan, nan
-    else:
-        middle = study.errors.middle
+    errors, variance = study.errors, residual_variance(study.fit)
+    count, freedom = len(along) - given, degrees_of_freedom(study)
+    untested = JointTest(nan, count, freedom, nan)
+    if not count or not variance > 0:
+        return untested
+    if errors is None:
+        return _tested(along[given:] / variance**0.5, freedom)
+    if len(along) > errors.df and errors.cluster is not None:
+        return untested
+    if errors.cluster is not None and errors.asked[0] not in ("HC0", "HC1"):
         if isinstance(directions, slice):
-            covariance = middle[directions, directions]
-        else:
-            covariance = directions.T @ middle @ directions
-        factor, failed = dpotrf(covariance, lower=True)
-        size = max(variance, covariance.diagonal().max())
-        if failed or not factor.diagonal().min() ** 2 > _SINGULAR * size:
-            return nan, nan
-        scores = solve_triangular(factor, along, lower=True)
-    f = float(scores[given:] @ scores[given:]) / df
-    return f, float(fdtrc(df, degrees_of_freedom(study), f))
+            directions = np.eye(len(errors.middle))[:, directions]
+        corrected = _corrected_test(study.fit, errors, along, directions, given)
+        if corrected is not None:
+            return untested if isnan(corrected.f) else corrected
+    if isinstance(directions, slice):
+        covariance = errors.middle[directions, directions]
+    else:
+        covariance = directions.T @ errors.middle @ directions
+    return _tested(_standardized(along, covariance, variance)[given:], freedom)
+
+
+def _corrected_test(
+    fit: Fit, errors: StandardErrors, along: Floats, directions: Floats, given: int
+) -> JointTest | None:
+    """Hotelling's test; None where Stata's is sound."""
+    contrasts, hidden = coordinates(errors.visible, directions.T)
+    small, count = errors.small_sample, len(along) - given
+    if hidden[given:].any():
+        return JointTest(nan, count, nan, nan)
+
+    def judged(contrasts: Floats) -> tuple[bool, float]:
+        if small is not None and len(contrasts) == 1:
+            corrected, df = corrections(fit, errors, contrasts)
+            return bool(corrected[0]), float(df[0])
+        freedom = errors.joint_df if small is None else small.joint_df(contrasts)
+        sound = freedom == inf or stata_is_sound(len(contrasts), freedom, errors.clusters)
+        return errors.kind == "CR2" or not sound, freedom
+
+    if not (hidden.any() or judged(contrasts)[0]):
+        return None
+    # Conditioning on the given directions would add an uncertainty that the correction lacks.
+    freedom = min(judged(contrasts[given:])[1], errors.df)
+    if small is None:
+        covariance = directions[:, given:].T @ errors.middle @ directions[:, given:]
+    else:
+        covariance = contrasts[given:] @ small.middle @ contrasts[given:].T
+    left = freedom - count + 1
+    if not left > _LEAST_DF:
+        return JointTest(nan, count, nan, nan)
+    scores = _standardized(along[given:], covariance, residual_variance(fit))
+    return _tested(scores * sqrt(left / freedom), left)
+
+
+def _standardized(along: Floats, covariance: Floats, variance: float) -> Floats:
+    """Independent, with variance 1; NaN if the covariance is singular."""
+    factor, failed = dpotrf(covariance, lower=True)
+    size = max(variance, covariance.diagonal().max())
+    if failed or not factor.diagonal().min() ** 2 > _SINGULAR * size:
+        return along * nan
+    return np.asarray(solve_triangular(factor, along, lower=True))
+
+
+def _tested(scores: Floats, freedom: float) -> JointTest:
+    f = float(scores @ scores) / len(scores)
+    return JointTest(f, len(scores), freedom, float(fdtrc(len(scores), freedom, f)))
 
 
 def lacks_errors(study: Study, columns: Iterable[int]) -> bool:
@@ -70,12 +129,14 @@ def why_untestable(study: Study, columns: Iterable[int], df: int) -> str:
         cause = f"there is no standard error for {names} (the model's notes say why)"
     elif errors.cluster is not None and df > errors.df:
         cause = f"it has {df:,} constraints, and {errors.clusters:,} clusters allow {errors.df:,}"
+    elif errors.small_sample is not None or errors.joint_df < inf:
+        cause = f"too few clusters bear on it for {counted(df, 'constraint')}"
     else:
         cause = "their covariance is singular there, as for levels that lie within one cluster"
     kind = errors.kind if errors.cluster is None else "clustered"
     return (
         f"The test cannot be made with {kind} errors: {cause}.\n"
-        "Test fewer coefficients, or use classical standard errors."
+        "Test fewer coefficients, or use classical standard errors if the rows are independent."
     )
 
 

@@ -1,30 +1,17 @@
 """The three kinds of range about a fitted value, on the scale of the fit."""
 
-from dataclasses import replace
-from functools import cached_property
-
 import numpy as np
 
 from plainfit.analysis.coefficients import degrees_of_freedom, residual_variance, t_multiplier
-from plainfit.analysis.leverage import RowAlgebra
+from plainfit.analysis.contrast_errors import ContrastErrors
+from plainfit.analysis.leverage import algebra_with as algebra_with
 from plainfit.analysis.predicting.calibration import Band, Calibration
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
 from plainfit.core.matrix import Matrix
 from plainfit.fitting.record import Fit
 
-_NEGLIGIBLE = 1e-13
 _SIDES = np.array([[-1.0], [1.0]])
-
-
-def algebra_with(fit: Fit, whitener: Floats) -> RowAlgebra:
-    """BLAS rounds by the layout in memory, so one layout gives a loaded model the same bits."""
-    solution = replace(
-        fit.solution,
-        whitener=np.ascontiguousarray(whitener),
-        shifted=np.ascontiguousarray(fit.solution.shifted),
-    )
-    return RowAlgebra.of(replace(fit, solution=solution))
 
 
 class Projection:
@@ -54,7 +41,7 @@ class Projection:
 
 class Intervals:
     def __init__(self, study: Study, calibration: Calibration) -> None:
-        self._fit, self._errors = study.fit, study.errors
+        self._errors = None if study.errors is None else ContrastErrors(study.fit, study.errors)
         self._df = degrees_of_freedom(study)
         self._noise = residual_variance(study.fit)
         self._calibration = calibration
@@ -73,30 +60,14 @@ class Intervals:
         self, level: float, fitted: Floats, matrix: Matrix, variance: Floats, own: Floats | float
     ) -> Floats:
         """`own` is the variance of the row itself, over sigma squared: zero for its mean."""
-        of_fit = self._noise * variance if self._errors is None else self._robust(matrix, variance)
-        half = t_multiplier(level, self._df) * np.sqrt(of_fit + self._noise * own)
-        ends: Floats = _SIDES * half
+        of_fit, of_row = self._noise * variance, self._noise * own
+        df: Floats | int = self._df
+        if self._errors is not None:
+            of_fit, df = self._errors.of(matrix, variance)
+        if isinstance(df, np.ndarray) and np.any(own):
+            # Welch's rule, since the row's own variance is known better than the fit's.
+            welch = (of_fit + of_row) ** 2 / (of_fit**2 / df + of_row**2 / self._df)
+            df = np.minimum(welch, self._df)
+        ends: Floats = _SIDES * (t_multiplier(level, df) * np.sqrt(of_fit + of_row))
         ends += fitted
         return ends
-
-    def _robust(self, matrix: Matrix, variance: Floats) -> Floats:
-        known, unknown = self._robust_algebras
-        found = known.variance(matrix)
-        if unknown is not None:
-            found[unknown.variance(matrix) > 1e-9 * variance] = np.nan
-        return found
-
-    @cached_property
-    def _robust_algebras(self) -> tuple[RowAlgebra, RowAlgebra | None]:
-        """The second is for rows of leverage 1, whose residuals say nothing of their variance."""
-        assert self._errors is not None
-        fit, middle = self._fit, np.ascontiguousarray(self._errors.middle)
-        whitener = np.ascontiguousarray(fit.solution.whitener)
-        if not np.isfinite(middle).all():
-            return algebra_with(fit, whitener * np.nan), None
-        sizes, directions = np.linalg.eigh(middle)
-        known = algebra_with(fit, whitener @ (directions * np.sqrt(np.maximum(sizes, 0.0))))
-        if not self._errors.undefined or self._errors.cluster is not None:
-            return known, None
-        blind = sizes <= _NEGLIGIBLE * sizes.max(initial=0.0)
-        return known, algebra_with(fit, whitener @ directions[:, blind])

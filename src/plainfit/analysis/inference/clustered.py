@@ -1,0 +1,203 @@
+"""Clustered errors: Stata's figure where it is sound, and CR2 where it is not.
+
+A coefficient is a weighted sum of the responses. Take each cluster's share of its squared weights:
+one over the sum of the squared shares is its number of effective clusters. A dummy on 3 of 40 equal
+clusters has 3.5, and Stata's 5% test then rejects a true null 17% of the time.
+"""
+
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+
+from plainfit.analysis.contrast_errors import coefficient_directions, coordinates
+from plainfit.analysis.inference import cr2
+from plainfit.analysis.inference.cluster_scores import ClusterScores, cluster_scores, cluster_shares
+from plainfit.analysis.small_sample import stata_is_sound
+from plainfit.analysis.study import StandardErrors
+from plainfit.analysis.term_text import coefficient_names
+from plainfit.core import Floats, Mask
+from plainfit.errors import PlainfitError, counted
+from plainfit.fitting.record import Fit
+from plainfit.fitting.scan import Scanner
+
+# From here up, Stata's 5% test rejects at most about 8% of the time. The margin is for rounding.
+ENOUGH_CLUSTERS = 20
+_ENOUGH = ENOUGH_CLUSTERS * (1 - 1e-9)
+# With more clusters than this, a pass for their shares costs less than their cross products.
+_MANY_CLUSTERS = 2_000
+# Stata's variance is too small by about a coefficient's `1 / df`, or less.
+_LARGE_BIAS = 0.25
+
+
+def clustered_errors(
+    fit: Fit, scanner: Scanner, kind: str, cluster: str
+) -> tuple[StandardErrors, float]:
+    """The errors, and the largest leverage that they rest on. `kind` is as it was asked for."""
+    scores = cluster_scores(fit, scanner, cluster)
+    clusters = len(scores.leverage)
+    if clusters < 2:
+        raise PlainfitError(
+            f"{cluster} has one value in all the rows used, and clustered errors need two "
+            "clusters or more.\nCluster by another column, or use std_errors='HC3'."
+        )
+    factor = clusters / (clusters - 1)
+    if kind != "HC0" and fit.df_residual:
+        factor *= (fit.sums.rows - 1) / fit.df_residual
+    stata = StandardErrors(
+        kind="HC1" if kind == "classical" else kind,
+        middle=scores.middle * factor,
+        df=clusters - 1,
+        cluster=cluster,
+        clusters=clusters,
+        by_default=kind == "classical",
+    )
+    largest = min(float(scores.leverage.max()), 1.0)
+    if not (fit.solution.sse and fit.solution.rank):
+        return stata, largest
+    if kind in ("HC0", "HC1"):
+        return _as_asked(fit, stata), largest
+    # No contrast's share in a cluster exceeds the cluster's leverage.
+    squares = float(scores.leverage @ scores.leverage)
+    enough = stata.by_default and min(largest, squares) * _ENOUGH <= 1
+    jointly = stata.by_default and _joint_tests_are_sound(fit, clusters, largest, squares)
+    if enough and jointly:
+        return stata, largest
+
+    spread_out = fit.solution.kept & ~scores.confined
+    affordable = cr2.affordable(clusters, int(spread_out.sum()))
+    if not (affordable or stata.by_default):
+        raise _too_large(clusters, int(spread_out.sum()))
+    if not affordable or (jointly and clusters > _MANY_CLUSTERS):
+        effective = np.zeros(len(spread_out))
+        contrasts = coefficient_directions(fit)[spread_out]
+        effective[spread_out] = _effective(cluster_shares(fit, scores.scanner, cluster, contrasts))
+        if jointly and (effective[fit.solution.kept] >= _ENOUGH).all():
+            return stata, largest
+        if not affordable:
+            return _where_sound(fit, stata, effective, scores.confined), largest
+    return _by_products(fit, stata, scores, spread_out)
+
+
+def _joint_tests_are_sound(fit: Fit, clusters: int, largest: float, squares: float) -> bool:
+    """For any hypothesis, by two lower bounds on the degrees of freedom of its Wishart."""
+    counts = np.arange(2.0, fit.solution.rank + 1)
+    df = np.maximum((1 - largest) / largest, counts * (counts + 1) / (2 * squares))
+    return largest < 1 and bool(
+        stata_is_sound(counts, np.minimum(df, clusters - 1), clusters).all()
+    )
+
+
+def _effective(shares: Floats) -> Floats:
+    result: Floats = 1 / np.einsum("gj,gj->j", shares, shares)
+    return result
+
+
+def _span(fit: Fit, columns: Mask, directions: Floats) -> Floats | None:
+    """A column's own direction is at right angles to every other column."""
+    if np.count_nonzero(columns) == fit.solution.rank:
+        return None
+    return np.ascontiguousarray(np.linalg.qr(directions[columns].T).Q)
+
+
+def _as_asked(fit: Fit, errors: StandardErrors) -> StandardErrors:
+    notes, clusters = [], errors.clusters
+    if clusters < ENOUGH_CLUSTERS:
+        notes.append(
+            f"With only {clusters} clusters in {errors.cluster}, {errors.kind} errors tend to be "
+            "too small. With cluster alone, and no std_errors, they are corrected."
+        )
+    if clusters - 1 < fit.solution.rank - fit.design.plan.terms.intercept:
+        notes.append(
+            f"{clusters:,} clusters can test at most {counted(clusters - 1, 'coefficient')} at "
+            "once, so there is no F for the whole model, or for a term with more."
+        )
+    return replace(errors, notes=tuple(notes))
+
+
+def _by_products(
+    fit: Fit, stata: StandardErrors, scores: ClusterScores, spread_out: Mask
+) -> tuple[StandardErrors, float]:
+    assert stata.cluster is not None
+    basis = _span(fit, spread_out, fit.solution.whitener)
+    products = cr2.cluster_products(fit, scores.scanner, stata.cluster, basis)
+    visible = products.visible
+    directions, decided = coordinates(visible, coefficient_directions(fit))
+    has_error = fit.solution.kept & ~decided
+    effective = np.full(len(has_error), inf)
+    effective[has_error] = _effective(products.shares(directions[has_error]))
+    small = products.small_sample(directions[has_error], has_error)
+    errors = replace(stata, visible=visible, small_sample=small)
+    errors = _without(fit, errors, decided, _one_cluster_decides(stata))
+    few, largest = effective < _ENOUGH, float(products.values.max(initial=0.0))
+    if stata.by_default and not few.any():
+        return _with_bias_noted(fit, errors, directions, has_error), largest
+    middle = small.middle if visible is None else visible @ small.middle @ visible.T
+    errors = replace(errors, kind="CR2", middle=middle)
+    if not stata.by_default:
+        return errors, largest
+    fewest = np.arange(len(few)) == effective.argmin()
+    df = float(small.coefficient_df[fewest][0])
+    note = (
+        f"In effect, {coefficient_names(fit, fewest)} rests on {effective.min():.3g} of the "
+        f"{stata.clusters:,} clusters, and Stata's errors need {ENOUGH_CLUSTERS}. So the errors "
+        f"are CR2, and each test has its own degrees of freedom: {df:.3g} for that one."
+    )
+    return replace(errors, notes=(*errors.notes, note)), largest
+
+
+def _with_bias_noted(
+    fit: Fit, errors: StandardErrors, directions: Floats, has_error: Mask
+) -> StandardErrors:
+    assert errors.small_sample is not None
+    biased = has_error & (
+        np.vecdot(directions @ errors.small_sample.bound, directions) > _LARGE_BIAS
+    )
+    if not biased.any():
+        return errors
+    note = (
+        f"The model has many terms for its {errors.clusters:,} clusters, so Stata's error of "
+        f"{coefficient_names(fit, biased)} may be a tenth too small, or more. std_errors='HC2' "
+        "corrects for that."
+    )
+    return replace(errors, notes=(*errors.notes, note))
+
+
+def _where_sound(
+    fit: Fit, stata: StandardErrors, effective: Floats, confined: Mask
+) -> StandardErrors:
+    """Past CR2's limit, only coefficients with enough clusters are tested."""
+    sound, kept = effective >= _ENOUGH, fit.solution.kept
+    errors = replace(
+        stata,
+        visible=_span(fit, sound, fit.solution.root),
+        joint_df=min(float(effective[sound].min(initial=inf)), stata.df),
+    )
+    errors = _without(fit, errors, kept & confined, _one_cluster_decides(stata))
+    reason = (
+        f"in effect each rests on fewer than {ENOUGH_CLUSTERS} clusters, and the model is too "
+        "large to correct for that"
+    )
+    return _without(fit, errors, kept & ~sound & ~confined, reason)
+
+
+def _one_cluster_decides(errors: StandardErrors) -> str:
+    return (
+        f"part of the estimate rests on a single cluster of {errors.cluster}, and one cluster "
+        "cannot show how much clusters differ"
+    )
+
+
+def _without(fit: Fit, errors: StandardErrors, columns: Mask, reason: str) -> StandardErrors:
+    if not columns.any():
+        return errors
+    note = f"There is no clustered error or test for {coefficient_names(fit, columns)}: {reason}."
+    return errors.without(columns, note)
+
+
+def _too_large(clusters: int, directions: int) -> PlainfitError:
+    return PlainfitError(
+        f"CR2 errors take up to {cr2.MOST_DIRECTIONS} coefficients that span clusters, and up to "
+        f"{cr2.MOST_CELLS:,} for their square times the clusters. This model has {directions:,}, "
+        f"in {clusters:,} clusters.\nGive cluster alone, which tests what has enough clusters."
+    )

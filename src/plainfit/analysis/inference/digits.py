@@ -1,0 +1,43 @@
+"""A safe estimate of the correct digits in robust and clustered standard errors.
+
+A coefficient's error is the length of a vector with one score for each row or cluster. Rounding
+moves that vector, and a row or cluster can move it only in proportion to the root of its leverage.
+"""
+
+from math import sqrt
+
+import numpy as np
+
+from plainfit.analysis.contrast_errors import coefficient_directions
+from plainfit.analysis.study import StandardErrors
+from plainfit.core import ROUNDOFF, accuracy
+from plainfit.core.solve import digits_within
+from plainfit.fitting.record import Fit
+
+
+def error_digits(fit: Fit, errors: StandardErrors, leverage: float) -> float:
+    """`leverage` is the largest of any row or cluster that has a score."""
+    solution, middle = fit.solution, errors.middle
+    tested = solution.kept.copy()
+    tested[list(errors.undefined)] = False
+    if not (solution.sse and tested.any()):
+        return solution.digits
+    directions = coefficient_directions(fit)[tested]
+    variances = np.vecdot(directions @ middle, directions)
+    lengths = np.sqrt(fit.sums.squares)
+    lengths = fit.design.rounded_lengths(lengths, np.full(len(lengths), fit.sums.weight))
+    inherited, noise = 10**-solution.digits, sqrt(solution.sse)
+
+    # How much cancels in a row's residual, in its weight for each coefficient, and in its leverage.
+    in_residual = lengths[-1] + lengths[:-1] @ np.abs(solution.shifted)
+    in_axes = lengths[:-1] @ np.abs(solution.whitener)
+    in_weights = np.abs(directions) @ in_axes
+    moves = sqrt(leverage) * (ROUNDOFF * (in_residual + in_weights * noise) + inherited * noise)
+    # The scores' sums and squares are rounded before the whitened axes are mixed.
+    mixed = np.abs(directions) @ np.sqrt(np.abs(middle.diagonal()))
+    summed = ROUNDOFF * (1 + sqrt(fit.sums.rows) / 4) * mixed**2 / variances
+    relative = (moves + inherited * mixed) / np.sqrt(variances) + summed
+    if errors.kind in ("HC2", "HC3", "CR2"):
+        in_leverage = inherited + ROUNDOFF * float(np.linalg.norm(in_axes))
+        relative = relative / sqrt(1 - leverage) + in_leverage * leverage / (1 - leverage)
+    return min(solution.digits, digits_within(accuracy.SAFETY * float(relative.max())))
