@@ -9,7 +9,7 @@ SOURCE = Path(__file__).resolve().parents[1] / "src" / "plainfit"
 
 LAYERS = [
     {"console"},
-    {"errors", "blocks", "examples", "files"},
+    {"errors", "blocks", "examples", "files", "integers", "zones"},
     {"formula", "core"},
     {"sources", "design"},
     {"passes"},

@@ -2,12 +2,33 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from itertools import product
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "category"]
+
+# The usual ways to write a gap. A category keeps them as levels, until `missing` or `fill` asks.
+MARKERS = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n", "?", ".", "..", "..."}
+    | {"-", "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+MARKERS_IN_ANY_CASE = frozenset(
+    "".join(letters) for marker in MARKERS for letters in product(*({c, c.upper()} for c in marker))
+)
+
+
+class Notation(NamedTuple):
+    """How a column's cells were written. New cells that leave it open are read the same way."""
+
+    sign: str = ""
+    """Of a currency, or %."""
+    decimal: str | None = None
+    date_order: str | None = None
+    first_year: int | None = None
+    missing: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -17,6 +38,16 @@ class ColumnType:
     """A category's declared order (an Enum, a pandas Categorical), if it has one."""
     single: bool = False
     """Stored as float32, so good to 7 digits only."""
+    zone: str | None = None
+    """Where a date's clocks are, as `zones` names it."""
+    codes: tuple[tuple[str, str], ...] = ()
+    """Each code, with the label that it stands for."""
+    notation: Notation | None = Notation()  # noqa: RUF009
+    """None if it is not known."""
+    heading: str | None = None
+    """Its name in the frame given to `fit_arrays`, if the model calls it something else."""
+    version_1: bool = False
+    """From a model file of that version, whose comparisons and fills must give what they gave."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +63,8 @@ class Codes:
 
 
 # Numbers are read-only views where possible, of any real dtype and stride, with NaN for missing.
-# A boolean is 0 or 1, and a date is days since 1970-01-01, with the time of day as a fraction.
+# Long whole numbers with gaps keep their last digits, as `integers` describes.
+# A boolean is 0 or 1, and a date is days since 1970-01-01 UTC, with the time of day as a fraction.
 Values: TypeAlias = NDArray[Any] | Codes
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from plainfit.blocks import Codes, Values
 from plainfit.core import Floats, Indices
 from plainfit.core.moments import positions
+from plainfit.integers import LONG, reaches_long, unrounded
 
 # Labels, or numbers in rising order.
 Keys: TypeAlias = tuple[str, ...] | NDArray[Any]
@@ -40,9 +41,10 @@ def keys_and_codes(values: Values) -> tuple[Keys, Indices]:
             return values.labels, values.codes.astype(np.intp, copy=False)
         used, codes = np.unique(values.codes, return_inverse=True)
         return tuple(values.labels[code] for code in used.tolist()), codes
-    if len(values):
+    values = unrounded(values)
+    if len(values) and values.dtype != object:
         low, high = values.min().item(), values.max().item()
-        if max(-low, high) < 2**53 and high - low < 2 * len(values):
+        if max(-low, high) < LONG and high - low < 2 * len(values):
             whole = values.astype(np.intp)
             if values.dtype.kind != "f" or (whole == values).all():
                 whole -= int(low)
@@ -62,6 +64,8 @@ def _united(first: Keys, second: Keys) -> tuple[Keys, Indices, Indices]:
         return first + tuple(second[at] for at in new.tolist()), mine, theirs
     # A stable sort merges two sorted runs in one sweep.
     both = np.concatenate([first, second])
+    if both.dtype.kind == "f" and np.asarray(second).dtype != first.dtype and reaches_long(both):
+        both = np.concatenate([first, second], dtype=object)  # as floats they would be rounded
     order = both.argsort(kind="stable")
     ordered = both[order]
     is_new = np.ones(len(both), dtype=bool)

@@ -11,12 +11,24 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Block, Codes, ColumnType, Values
-from plainfit.design.dates import days_of, microseconds
-from plainfit.design.kinds import ORDERINGS, check, declared_order, text_of
-from plainfit.design.levels import as_codes, cut, order_levels
+from plainfit.blocks import MARKERS_IN_ANY_CASE, Block, Codes, ColumnType, Values
+from plainfit.design.dates import days_of
+from plainfit.design.kinds import ORDERINGS, check, declared_order, text_of, zone_in
+from plainfit.design.levels import as_codes, breaks_of, cut, order_levels
 from plainfit.design.polynomials import orthogonal_columns
-from plainfit.formula import Call, Column, Literal, Node, degree_of, learns, spell
+from plainfit.formula import (
+    Call,
+    Column,
+    Literal,
+    Node,
+    columns_of,
+    degree_of,
+    learns,
+    spell,
+    without_wrapper,
+)
+from plainfit.integers import LongInteger, exact, unrounded, with_gaps
+from plainfit.zones import microseconds
 
 __all__ = ["Learnt", "Scope", "check", "evaluate", "order_levels", "required_columns"]
 
@@ -112,13 +124,13 @@ class _Evaluation:
             case "C":
                 return self._codes(subject)
             case "cut":
-                return cut(_in_every_row(self._numbers(subject), self.block.rows), call)
+                return self._cut(call)
             case "missing":
-                values = self.of(subject)
+                values = self._unmarked(subject)
                 absent = values.codes < 0 if isinstance(values, Codes) else np.isnan(values)
                 return np.asarray(absent, dtype=np.float64)
             case "fill":
-                return self._filled(subject, call.arguments[1])
+                return self._filled(call)
             case "contains":
                 category, text = self._codes(subject), text_of(call.arguments[1]) or ""
                 return _by_label(category, [text in level for level in category.labels])
@@ -131,18 +143,28 @@ class _Evaluation:
                 return np.stack([base**power for power in range(1, degree_of(call) + 1)])
             case "-" if len(call.arguments) == 1:
                 return -self._numbers(subject)
-        return _ARITHMETIC[call.function](*map(self._numbers, call.arguments))
+        return _ARITHMETIC[call.function](*(self._numbers(each, call) for each in call.arguments))
 
-    def _numbers(self, node: Node) -> Floats:
+    def _numbers(self, node: Node, within: Call | None = None) -> Floats:
+        return np.asarray(self._stored(node, within or node), dtype=np.float64)
+
+    def _stored(self, node: Node, within: Node) -> Any:
+        """Numbers as they are held: a column in its own dtype, a constant as Python's number."""
+        node = without_wrapper(node)
+        return self._constant(node.value, within) if isinstance(node, Literal) else self.of(node)
+
+    def _constant(self, value: Any, within: Node) -> Any:
         # Where numbers are wanted, the only text that passes the check is a date.
-        text = text_of(node)
-        return np.asarray(self.of(node) if text is None else days_of(text), dtype=np.float64)
+        if isinstance(value, str):
+            return days_of(value, zone_in(within, self.scope.types))
+        return value
 
     def _codes(self, node: Node) -> Codes:
         values = self.of(node)
         if isinstance(values, Codes):
             return values
-        return as_codes(_in_every_row(values, self.block.rows), check(node, self.scope.types))
+        types, values = self.scope.types, _in_every_row(values, self.block.rows)
+        return as_codes(values, check(node, types), zone_in(node, types))
 
     def _learnt(self, call: Call) -> Floats:
         state = self.scope.learnt[spell(call)]
@@ -153,10 +175,24 @@ class _Evaluation:
             return orthogonal_columns(_in_every_row(values, self.block.rows), state)
         return values - state[0] if call.function == "center" else (values - state[0]) / state[1]
 
-    def _filled(self, subject: Node, filler: Node) -> Values:
-        values = self.of(subject)
+    def _unmarked(self, node: Node) -> Values:
+        """With the usual markers, such as R's NA, as gaps."""
+        values = self.of(node)
+        if not isinstance(values, Codes) or MARKERS_IN_ANY_CASE.isdisjoint(values.labels):
+            return values
+        if any(self.scope.types[name].version_1 for name in columns_of(node)):
+            return values
+        marked = np.array([*(label in MARKERS_IN_ANY_CASE for label in values.labels), True])
+        return Codes(np.where(marked[values.codes], np.intp(-1), values.codes), values.labels)
+
+    def _filled(self, call: Call) -> Values:
+        subject, filler = call.arguments
+        values = self._unmarked(subject)
         if not isinstance(values, Codes):
-            return np.where(np.isnan(values), self._numbers(filler), values).astype(
+            gaps, wholes, value = np.isnan(values), unrounded(values), self._stored(filler, call)
+            if wholes.dtype.kind != "f" and isinstance(value, float) and value.is_integer():
+                return _filled_wholes(wholes, gaps, int(exact(value)))
+            return np.where(gaps, self._numbers(filler, call), values).astype(
                 np.float64, copy=False
             )
         text = self._codes(filler).labels[:1]
@@ -165,14 +201,43 @@ class _Evaluation:
         return Codes(np.where(values.codes < 0, np.intp(code), values.codes), labels)
 
     def _comparison(self, call: Call) -> Floats:
-        kinds = {check(side, self.scope.types) for side in call.arguments}
-        if kinds == {"category"}:
-            left, right = self._ranks(call)
+        if all(check(side, self.scope.types) == "category" for side in call.arguments):
+            sides = alike = self._ranks(call)
         else:
-            left, right = map(self._numbers, call.arguments)
-            if "date" in kinds:
-                left, right = microseconds(left), microseconds(right)
-        return _unknown_where_missing(_COMPARISONS[call.function](left, right), left, right)
+            sides = [self._stored(side, call) for side in call.arguments]
+            alike = self._alike(call.arguments, sides)
+        return _unknown_where_missing(_COMPARISONS[call.function](*alike), *sides)
+
+    def _alike(self, nodes: Sequence[Node], sides: Sequence[Any]) -> list[Any]:
+        """The values of these nodes, and any constants, in the precision that Polars compares in.
+
+        A constant takes its columns' precision, so a float32's 0.2 is not above 0.2.
+        """
+        types = self.scope.types
+        if any(check(node, types) == "date" for node in nodes):
+            return [microseconds(np.asarray(side, dtype=np.float64)) for side in sides]
+        arrays = [unrounded(side) for side in sides if isinstance(side, np.ndarray)]
+        has_long = len(arrays) == len(sides) or LongInteger in map(type, sides)
+        if has_long and all(array.dtype.kind != "f" for array in arrays):
+            return [unrounded(s) if isinstance(s, np.ndarray) else exact(s) for s in sides]
+        widths = [self._width(name) for node in nodes for name in columns_of(node)]
+        return [np.asarray(side, dtype=f"f{max(widths, default=8)}") for side in sides]
+
+    def _width(self, name: str) -> int:
+        """In bytes: of the floats that the column holds, or held when the model was fitted."""
+        type_, values = self.scope.types[name], self.block.columns.get(name)
+        if type_.version_1:
+            return 8
+        held = values.itemsize if isinstance(values, np.ndarray) and values.dtype.kind == "f" else 8
+        return min(held, 4 if type_.single else 8)
+
+    def _cut(self, call: Call) -> Codes:
+        subject = call.arguments[0]
+        values = _in_every_row(np.asanyarray(self._stored(subject, call)), self.block.rows)
+        numbers, *breaks = self._alike([subject], [values, *breaks_of(call)])
+        category = cut(numbers, breaks, call)
+        category.codes[np.isnan(values)] = -1
+        return category
 
     def _ranks(self, call: Call) -> list[Floats]:
         """Both sides of a comparison of categories, as positions in one order."""
@@ -192,13 +257,24 @@ class _Evaluation:
         if kind == "category":
             category, wanted = self._codes(subject), set(members.value)
             return _by_label(category, [level in wanted for level in category.labels])
-        values = self._numbers(subject)
-        numbers = np.array(
-            [days_of(m) if isinstance(m, str) else m for m in members.value], dtype=np.float64
-        )
-        if kind == "date":
-            values, numbers = microseconds(values), microseconds(numbers)
-        return _unknown_where_missing(np.isin(values, numbers), values)
+        values = np.asanyarray(self._stored(subject, subject))
+        constants = (self._constant(member, subject) for member in members.value)
+        numbers, *listed = self._alike([subject], [values, *constants])
+        if numbers.dtype.kind in "iu":
+            limits = np.iinfo(numbers.dtype)
+            listed = [int(m) for m in listed if limits.min <= m <= limits.max and m == int(m)]
+        return _unknown_where_missing(np.isin(numbers, np.array(listed, numbers.dtype)), values)
+
+
+def _filled_wholes(wholes: NDArray[Any], gaps: NDArray[np.bool_], value: int) -> NDArray[Any]:
+    if not gaps.any():
+        return with_gaps(wholes, gaps)
+    fits = (
+        wholes.dtype == object or np.iinfo(wholes.dtype).min <= value <= np.iinfo(wholes.dtype).max
+    )
+    filled = wholes.astype(wholes.dtype if fits else object)
+    filled[gaps] = value
+    return with_gaps(filled, [])
 
 
 def _by_label(category: Codes, answers: Sequence[float]) -> Floats:

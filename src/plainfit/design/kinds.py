@@ -3,9 +3,20 @@
 from collections.abc import Mapping
 
 from plainfit.blocks import ColumnType, Kind
-from plainfit.design.dates import days_of
+from plainfit.design.dates import is_date, moment_of
 from plainfit.errors import PlainfitError, listed, suggestion
-from plainfit.formula import Call, Column, Literal, Node, error_at, spell, without_wrapper
+from plainfit.formula import (
+    Call,
+    Column,
+    Literal,
+    Node,
+    columns_of,
+    error_at,
+    spell,
+    walk,
+    without_wrapper,
+)
+from plainfit.zones import MIXED, shared_zone
 
 ORDERINGS = ("<", "<=", ">", ">=")
 _NOUNS: dict[Kind, str] = {
@@ -37,7 +48,7 @@ def check(node: Node, types: Mapping[str, ColumnType]) -> Kind:
         case "C":
             return "category"
         case "fill":
-            _check_alike(node, node.arguments[1], kinds[0], kinds[1])
+            _check_alike(node, node.arguments[1], kinds[0], kinds[1], types)
             return "number" if kinds[:2] == ["boolean", "number"] else kinds[0]
         case "missing":
             pass
@@ -51,7 +62,7 @@ def check(node: Node, types: Mapping[str, ColumnType]) -> Kind:
         case "==" | "!=" | "<" | "<=" | ">" | ">=":
             _check_comparison(node, kinds, types)
         case _:
-            return _check_arithmetic(node, kinds)
+            return _check_arithmetic(node, kinds, types)
     return "boolean"
 
 
@@ -74,14 +85,26 @@ def text_of(node: Node) -> str | None:
     return node.value if isinstance(node, Literal) and isinstance(node.value, str) else None
 
 
-def _check_arithmetic(call: Call, kinds: list[Kind]) -> Kind:
+def zone_in(node: Node, types: Mapping[str, ColumnType]) -> str | None:
+    """That of the node's columns, in which its dates in quotes are meant."""
+    return shared_zone(types[name].zone for name in columns_of(node))
+
+
+def ordered_against_dates(condition: Node) -> set[str]:
+    """Columns that must be read as dates, though they also serve as labels."""
+    calls = (c for c in walk(condition) if isinstance(c, Call) and c.function in ORDERINGS)
+    dated = (c for c in calls if any(is_date(text_of(side) or "") for side in c.arguments))
+    return {name for call in dated for name in columns_of(call)}
+
+
+def _check_arithmetic(call: Call, kinds: list[Kind], types: Mapping[str, ColumnType]) -> Kind:
     if call.function in ("-", "center") and "date" in kinds:
         for index, argument in enumerate(call.arguments):
             if text_of(argument) is not None:
-                _check_date(argument)
+                _check_date(argument, zone_in(call, types))
                 kinds[index] = "date"
     if call.function == "center" and kinds == ["date", "number"]:
-        _check_alike(call, call.arguments[1], "date", "number")
+        _check_alike(call, call.arguments[1], "date", "number", types)
     if "category" in kinds:
         index = kinds.index("category")
         advice = (
@@ -113,14 +136,14 @@ def _check_members(call: Call, kind: Kind, types: Mapping[str, ColumnType]) -> N
     assert isinstance(members, Literal) and isinstance(members.value, tuple)
     for value in members.value:
         member = Literal(value, members.place)
-        _check_alike(call, member, kind, check(member, types))
+        _check_alike(call, member, kind, check(member, types), types)
 
 
 def _check_comparison(call: Call, kinds: list[Kind], types: Mapping[str, ColumnType]) -> None:
     subject, other = call.arguments
     if isinstance(without_wrapper(subject), Literal):
         subject, other, kinds = other, subject, kinds[::-1]
-    _check_alike(Call(call.function, (subject, other)), other, kinds[0], kinds[1])
+    _check_alike(Call(call.function, (subject, other)), other, kinds[0], kinds[1], types)
     if kinds[0] != "category" or call.function not in ORDERINGS:
         return
     text, order = text_of(other), declared_order(subject, types)
@@ -131,6 +154,12 @@ def _check_comparison(call: Call, kinds: list[Kind], types: Mapping[str, ColumnT
             call.place,
             f"These categories cannot be compared with '{call.function}'.",
             "Use '==' or 'in [..]', or compare the numbers that they were made from.",
+        )
+    if order is None and is_date(text) and not any(types[n].version_1 for n in columns_of(call)):
+        raise error_at(
+            call.place,
+            f"{spell(subject)} is text, so it cannot be ordered against the date {spell(other)}.",
+            "Store it as dates, or spell its cells like 2024-03-01. To pick labels, use 'in [..]'.",
         )
     if order is not None and text not in order:
         raise error_at(
@@ -149,12 +178,14 @@ def _is_plain_text(node: Node, types: Mapping[str, ColumnType]) -> bool:
     )
 
 
-def _check_alike(call: Call, other: Node, kind: Kind, other_kind: Kind) -> None:
+def _check_alike(
+    call: Call, other: Node, kind: Kind, other_kind: Kind, types: Mapping[str, ColumnType]
+) -> None:
     """`other` must be the same sort of thing as the call's first argument, which is of `kind`."""
     if kind == other_kind or {kind, other_kind} == {"number", "boolean"}:
         return
     if kind == "date" and text_of(other) is not None:
-        _check_date(other)
+        _check_date(other, zone_in(call, types))
         return
     subject = spell(call.arguments[0])
     raise error_at(
@@ -164,12 +195,20 @@ def _check_alike(call: Call, other: Node, kind: Kind, other_kind: Kind) -> None:
     )
 
 
-def _check_date(node: Node) -> None:
-    if days_of(text_of(node) or "") is None:
+def _check_date(node: Node, zone: str | None) -> None:
+    moment = moment_of(text_of(node) or "")
+    if moment is None:
         raise error_at(
             node.place,
             f"{spell(node)} is not an ISO date.",
             'Write the year, month and day: "2024-03-01", or "2024-03-01 14:30".',
+        )
+    if zone == MIXED and moment.tzinfo is None:
+        time = moment.isoformat(sep=" ")
+        raise error_at(
+            node.place,
+            f"{spell(node)} names no zone, and the times that it goes with are in several.",
+            f'Give it an offset: "{time}Z" for UTC, or "{time}-08:00".',
         )
 
 

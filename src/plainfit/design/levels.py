@@ -1,33 +1,35 @@
 """Make categories out of numbers, and put a category's levels in order."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Codes, ColumnType, Kind
+from plainfit.blocks import MARKERS_IN_ANY_CASE, Codes, ColumnType, Kind, Values
 from plainfit.design.dates import days_of, iso_labels
-from plainfit.design.kinds import check, declared_order, label_source
+from plainfit.design.kinds import check, declared_order, label_source, zone_in
 from plainfit.errors import listed, suggestion
 from plainfit.formula import Call, Literal, Node, error_at, label, option, spell_number
+from plainfit.integers import LONG, exact, number_of, unrounded
 
 # Whole numbers are counted into a table this wide at most; the rest are sorted.
 _WIDEST_TABLE = 1 << 20
 
 
-def as_codes(values: NDArray[Any], kind: Kind) -> Codes:
+def as_codes(values: NDArray[Any], kind: Kind, zone: str | None = None) -> Codes:
     """`C(x)`: a level for each distinct value."""
     if values.dtype.kind == "b":
         values = values.view(np.uint8)
     present = ~np.isnan(values) if values.dtype.kind == "f" else None
     if present is None or present.all():
-        distinct, codes = _distinct(values)
+        distinct, codes = _distinct(unrounded(values))
     else:
         codes = np.full(len(values), -1, dtype=np.intp)
-        distinct, codes[present] = _distinct(values[present])
-    labels = _labels(distinct, kind)
+        distinct, codes[present] = _distinct(unrounded(values)[present])
+    labels = _labels(distinct, kind, zone)
     if len(set(labels)) == len(labels):
         return Codes(codes, tuple(labels))
     # Times less than a microsecond apart share a label.
@@ -35,11 +37,27 @@ def as_codes(values: NDArray[Any], kind: Kind) -> Codes:
     return Codes(np.append(renumbered, -1)[codes], tuple(merged.tolist()))
 
 
-def cut(values: NDArray[np.float64], call: Call) -> Codes:
+def value_of(level: str, type_: ColumnType) -> float:
+    """The number or date behind a level of `C(x)`. What `fill` added stands for a gap."""
+    if type_.kind == "boolean":
+        return {"True": 1.0, "False": 0.0}.get(level, np.nan)
+    if type_.kind == "date":
+        return np.nan if (days := days_of(level, type_.zone)) is None else days
+    try:
+        return number_of(level)
+    except ValueError:
+        return np.nan
+
+
+def cut(values: NDArray[Any], breaks: Sequence[Any], call: Call) -> Codes:
     """`cut(x, breaks)`: the interval that each value lies in, or missing outside them all."""
-    breaks = _breaks(call)
     closed_right = option(call, "right") is None
-    codes = np.searchsorted(breaks, values, side="left" if closed_right else "right") - 1
+    if values.dtype.kind == "f":
+        codes = np.searchsorted(breaks, values, side="left" if closed_right else "right") - 1
+    else:  # a search would round whole numbers
+        codes = np.full(len(values), -1)
+        for end in breaks:
+            codes += values > end if closed_right else values >= end
     codes[codes == len(breaks) - 1] = -1  # NaN sorts last, so it lands here too.
     return Codes(codes, _interval_labels(call))
 
@@ -49,7 +67,7 @@ def order_levels(
 ) -> tuple[str, ...]:
     """The labels in use, with the baseline first."""
     source = label_source(node)
-    kind = check(source, types)
+    kind, zone = check(source, types), zone_in(source, types)
     levels = sorted(set(labels))
     is_cut = isinstance(source, Call) and source.function == "cut"
     order = (
@@ -60,19 +78,19 @@ def order_levels(
     if order is not None:
         rank = {level: position for position, level in enumerate(order)}
         levels.sort(key=lambda level: rank.get(level, len(rank)))
-    elif kind == "number":
-        levels.sort(key=_by_value)
+    elif kind == "number" or (zone and kind == "date"):
+        levels.sort(key=partial(_by_value, ColumnType(kind, zone=zone)))
     base = _requested_base(node)
     if base is not None and levels:
-        levels.insert(0, levels.pop(_find_base(base, levels, kind, node)))
+        levels.insert(0, levels.pop(_find_base(base, levels, kind, zone, node)))
     return tuple(levels)
 
 
 def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The distinct values, and each row's position among them."""
-    if len(values):
+    if len(values) and values.dtype != object:
         low, high = values.min().item(), values.max().item()
-        if max(-low, high) < 2**53 and high - low < min(_WIDEST_TABLE, 16 * len(values)):
+        if max(-low, high) < LONG and high - low < min(_WIDEST_TABLE, 16 * len(values)):
             whole = values.astype(np.intp)
             if values.dtype.kind != "f" or (whole == values).all():
                 whole -= int(low)
@@ -83,40 +101,40 @@ def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     return np.unique(values, return_inverse=True)
 
 
-def _labels(distinct: NDArray[Any], kind: Kind) -> list[str]:
+def _labels(distinct: NDArray[Any], kind: Kind, zone: str | None) -> list[str]:
     if kind == "boolean":
         return [str(bool(value)) for value in distinct]
     if kind == "date":
-        return iso_labels(distinct)
+        return iso_labels(distinct, zone)
     if distinct.dtype.kind != "f":
         return [str(value) for value in distinct.tolist()]
     # Through its own shortest text, a float32's 0.1 is labelled as a float64's is.
     return [spell_number(float(value if value.is_integer() else str(value))) for value in distinct]
 
 
-def _breaks(call: Call) -> list[float]:
+def breaks_of(call: Call) -> list[float]:
     breaks = call.arguments[1]
     assert isinstance(breaks, Literal) and isinstance(breaks.value, tuple)
-    return [float(value) for value in breaks.value]
+    return [value for value in breaks.value if isinstance(value, float)]
 
 
 def _interval_labels(call: Call) -> tuple[str, ...]:
     """R's labels: three significant digits, or as many as tell the breaks apart."""
-    breaks = _breaks(call)
+    breaks = breaks_of(call)
     for digits in range(3, 18):
         ends = [f"{value:.{digits}g}".replace("inf", "Inf") for value in breaks]
         if len(set(ends)) == len(ends):
             break
+    else:
+        ends = list(map(spell_number, breaks))
     form = "({},{}]" if option(call, "right") is None else "[{},{})"
     return tuple(form.format(low, high) for low, high in pairwise(ends))
 
 
-def _by_value(level: str) -> tuple[bool, float]:
-    """Numbers by value, then any text that `fill` has added."""
-    try:
-        return False, float(level)
-    except ValueError:
-        return True, 0.0
+def _by_value(type_: ColumnType, level: str) -> tuple[bool, float]:
+    """By value, then any text that `fill` has added."""
+    value = value_of(level, type_)
+    return (True, 0.0) if value != value else (False, exact(value))
 
 
 def _requested_base(node: Node) -> Literal | None:
@@ -127,12 +145,14 @@ def _requested_base(node: Node) -> Literal | None:
     return None
 
 
-def _find_base(base: Literal, levels: Sequence[str], kind: Kind, node: Node) -> int:
+def _find_base(
+    base: Literal, levels: Sequence[str], kind: Kind, zone: str | None, node: Node
+) -> int:
     value = base.value
     if isinstance(value, float):
         value = bool(value) if kind == "boolean" and value in (0, 1) else spell_number(value)
-    elif kind == "date" and (days := days_of(str(value))) is not None:
-        value = iso_labels(np.array([days]))[0]
+    elif kind == "date" and (days := days_of(str(value), zone)) is not None:
+        value = iso_labels(np.array([days]), zone)[0]
     wanted = str(value)
     if wanted not in levels:
         raise error_at(
@@ -142,3 +162,12 @@ def _find_base(base: Literal, levels: Sequence[str], kind: Kind, node: Node) -> 
             or f"Its levels are {listed([repr(level) for level in levels])}.",
         )
     return levels.index(wanted)
+
+
+def markers_in(values: Values, index: NDArray[np.intp] | None) -> frozenset[str]:
+    """The labels such as NA that these rows hold: all the rows, if `index` is None."""
+    if not isinstance(values, Codes) or MARKERS_IN_ANY_CASE.isdisjoint(values.labels):
+        return frozenset()
+    codes = values.codes if index is None else values.codes[index]
+    found = MARKERS_IN_ANY_CASE.intersection(values.labels)
+    return frozenset(level for level in found if (codes == values.labels.index(level)).any())

@@ -8,6 +8,7 @@ from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import Call, Column, Literal, Node, Place
 from plainfit.formula.queries import learns, walk
 from plainfit.formula.tokens import back_ticked
+from plainfit.integers import exact
 
 MAX_POLY_DEGREE = 25
 _MATHEMATICAL = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs")
@@ -142,9 +143,10 @@ def _breaks(node: Node) -> Literal:
     values = node.value if isinstance(node, Literal) else None
     if not isinstance(values, tuple) or not all(isinstance(value, float) for value in values):
         raise _misuse("cut", node.place, "needs a list of numbers as its breaks")
-    if len(values) < 2 or len(set(values)) < len(values):
+    breaks = sorted((value for value in values if isinstance(value, float)), key=exact)
+    if len(breaks) < 2 or len(set(map(exact, breaks))) < len(breaks):
         raise _misuse("cut", node.place, "needs two or more breaks, all different")
-    return Literal(tuple(sorted(map(float, values))), node.place)
+    return Literal(tuple(breaks), node.place)
 
 
 def _option(function: str, name: str, node: Node) -> Literal:

@@ -21,6 +21,7 @@ from plainfit.formula.nodes import Call, Column, Literal, Node, Place
 from plainfit.formula.queries import columns_of
 from plainfit.formula.spelling import BINDING, COMPARISON, NEGATION, NOT, OR, POWER
 from plainfit.formula.tokens import KEYWORDS, TRUTHS, Token, back_ticked, tokenize
+from plainfit.integers import number_of
 
 # Comparing, hashing and pickling nodes all recurse, and must stay within Python's stack.
 MAX_DEPTH = 64
@@ -188,7 +189,7 @@ class Parser:
         if self.accept("-"):
             operand = self.expression(NEGATION)
             if isinstance(operand, Literal) and isinstance(operand.value, float):
-                return Literal(0.0 - operand.value, self.since(first))
+                return Literal(-operand.value or 0.0, self.since(first))
             return self.combine("-", (operand,), first)
         if self.accept("("):
             node = self.expression()
@@ -209,7 +210,7 @@ class Parser:
             return token.content
         if token.kind == "truth":
             return TRUTHS[token.typed]
-        if math.isinf(number := float(token.typed)):
+        if math.isinf(number := number_of(token.typed)):
             raise error_at(self.at(token), "This number is too large.", "The limit is 1.8e308.")
         return number
 
@@ -246,7 +247,9 @@ class Parser:
             return sign * math.inf
         if self.peek().kind != "number":
             raise self.unexpected("a value", "A list holds numbers, or text in quotes.")
-        return sign * float(self._value()) + 0.0
+        value = self._value()
+        assert isinstance(value, float)
+        return value if sign > 0 else -value or 0.0
 
     def _call(self, name: Token) -> Call:
         function = known_function(name.typed, self.at(name))

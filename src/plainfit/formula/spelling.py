@@ -4,6 +4,7 @@ import math
 
 from plainfit.formula.nodes import Call, Column, Literal, Node
 from plainfit.formula.tokens import back_ticked, is_plain
+from plainfit.integers import LongInteger
 
 # How tightly each operator holds its operands, as in R and Python.
 OR, AND, NOT, COMPARISON, SUM, PRODUCT, NEGATION, POWER, ATOM = range(1, 10)
@@ -48,6 +49,8 @@ def label(node: Node) -> str:
 
 def spell_number(value: float) -> str:
     """The shortest text that reads back as `value`: '4', '0.1', '1e+20'."""
+    if isinstance(value, LongInteger):
+        return str(value.exact)
     if math.isinf(value):
         return "Inf" if value > 0 else "-Inf"
     return repr(value + 0.0).removesuffix(".0")
@@ -72,4 +75,4 @@ def _spell_value(value: float | str | bool | tuple[float | str | bool, ...]) -> 
         return f"[{', '.join(map(_spell_value, value))}]"
     if isinstance(value, str):
         return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
-    return str(value) if isinstance(value, bool) else spell_number(float(value))
+    return str(value) if isinstance(value, bool) else spell_number(value)

@@ -12,14 +12,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from plainfit.blocks import MARKERS as MARKERS
 from plainfit.blocks import Codes
 from plainfit.errors import listed
 
-# In a column of numbers or dates these mean "missing", in any letter case.
-MARKERS = frozenset(
-    {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n", "?", ".", "..", "..."}
-    | {"-", "--", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
 _SEEN_ROWS = 2_048
 _KEPT_LABELS = 50_000
 

@@ -1,0 +1,115 @@
+"""Time zones. A date is held as days since 1970-01-01 in UTC, and its column names the zone.
+
+A zone is an IANA name such as 'America/Los_Angeles', an offset such as '+05:30', or None for UTC.
+"""
+
+import zoneinfo
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+MIXED = "mixed"
+"""For a column whose offsets are those of no one zone. It is shown in UTC."""
+
+MICROSECONDS_A_DAY = 86_400e6
+# Many zones have had the same offsets for decades. These are the ones that people know them by.
+_WELL_KNOWN = (
+    *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Halifax")),
+    *(f"Europe/{city}" for city in ("London", "Berlin", "Athens")),
+    *("Australia/Sydney", "Pacific/Auckland"),
+)
+
+
+def microseconds(days: NDArray[Any]) -> NDArray[np.float64]:
+    """Whole microseconds, so that one moment compares equal however its fraction was rounded."""
+    return np.asarray(np.rint(days * MICROSECONDS_A_DAY))
+
+
+def wall_clock(days: NDArray[Any], zone: str | None) -> NDArray[Any]:
+    """What the zone's clocks show at these moments."""
+    if zone is None or zone == MIXED:
+        return days
+    if zone[0] in "+-":
+        return np.asarray((microseconds(days) + _fixed(zone)) / MICROSECONDS_A_DAY)
+    return _days(_times(days).dt.convert_time_zone(zone).dt.replace_time_zone(None))
+
+
+def moments(clock: NDArray[Any], zone: str | None) -> NDArray[Any]:
+    """When the zone's clocks show these times: the first time, for an hour that comes twice."""
+    if zone is None or zone == MIXED:
+        return clock
+    if zone[0] in "+-":
+        return np.asarray((microseconds(clock) - _fixed(zone)) / MICROSECONDS_A_DAY)
+    times, day = _times(clock), pl.Series([int(MICROSECONDS_A_DAY)]).cast(pl.Duration("us"))
+    found = times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    if found.null_count() > times.null_count():
+        # A time that the clocks skipped keeps the offset of the day before, as in Python.
+        before = (times - day).dt.replace_time_zone(zone, ambiguous="latest", non_existent="null")
+        found = found.zip_with(found.is_not_null(), before + day)
+    return _days(found)
+
+
+def _times(days: NDArray[Any]) -> pl.Series:
+    counts = pl.Series(microseconds(days), nan_to_null=True).cast(pl.Int64, strict=False)
+    return counts.cast(pl.Datetime("us"))
+
+
+def _days(times: pl.Series) -> NDArray[np.float64]:
+    return np.asarray(times.to_physical().to_numpy() / MICROSECONDS_A_DAY)
+
+
+def _fixed(zone: str) -> float:
+    offset = datetime.strptime(zone, "%z").utcoffset()
+    assert offset is not None
+    return offset.total_seconds() * 1e6
+
+
+def is_zone(name: str) -> bool:
+    try:
+        wall_clock(np.zeros(1), name)
+    except (ValueError, IndexError, pl.exceptions.PolarsError):
+        return False
+    return True
+
+
+def offset_text(minutes: float) -> str:
+    return "{}{:02}:{:02}".format("-" if minutes < 0 else "+", *divmod(round(abs(minutes)), 60))
+
+
+def zone_of(zone: tzinfo | str | None) -> str | None:
+    """From a library's own way to hold one."""
+    if zone is None or isinstance(zone, str):
+        return None if zone in ("UTC", "Etc/UTC", "+00:00") else zone
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):  # zoneinfo, or pytz
+        return zone_of(name)
+    # Any other kind has no name to give, so it is asked for its offset in each month.
+    months = np.arange("2000-01", "2030-01", dtype="M8[M]").astype("M8[s]").astype(int).tolist()
+    return zone_with({(second, _offset(zone, second)) for second in months})
+
+
+def zone_with(offsets: Collection[tuple[int, int]]) -> str | None:
+    """A zone that has each of these offsets, in minutes, at its second since 1970."""
+    distinct = {minutes for _, minutes in offsets}
+    if len(distinct) < 2:
+        return zone_of(offset_text(distinct.pop())) if distinct else None
+    known = zoneinfo.available_timezones()
+    places = (*_WELL_KNOWN, *sorted(name for name in known if "/" in name))
+    for name in filter(known.__contains__, places):
+        zone = zoneinfo.ZoneInfo(name)
+        if all(_offset(zone, second) == minutes for second, minutes in offsets):
+            return name
+    return MIXED
+
+
+def _offset(zone: tzinfo, second: int) -> int:
+    offset = datetime.fromtimestamp(second, UTC).astimezone(zone).utcoffset()
+    return round(offset.total_seconds() / 60) if offset else 0
+
+
+def shared_zone(zones: Iterable[str | None]) -> str | None:
+    named = set(zones) - {None}
+    return MIXED if len(named) > 1 else next(iter(named), None)
