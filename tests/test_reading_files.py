@@ -297,7 +297,7 @@ def workbook(save, **sheets):
 
 def test_a_workbook_keeps_every_digit_and_every_word(save):
     rows = [[], ["Sales"], ["y", "mixed", 2020, "g", "d", "b"]]
-    rows += [[3e-12, 1 / 3, 1, 7, datetime.date(1970, 1, 3), True], []]
+    rows += [[3e-12, 1 / 3, 1, 7, datetime.date(1970, 1, 3), True]]
     rows += [["?", "$1,200", 2, "NA", None, False], [0.125, 1.234, 4, "a", None, True]]
     rows += [[1, 3e-12, 5, "b", None, True]]
     assert columns(workbook(save, Data=rows), "y", "mixed", "2020", "g", "d", "b") == {

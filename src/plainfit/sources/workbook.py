@@ -1,8 +1,9 @@
 """Excel and OpenDocument workbooks."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
+from datetime import date, datetime, time, timedelta
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -11,90 +12,137 @@ from plainfit.sources.files import File, damaged, empty_file
 from plainfit.sources.frames import FrameGrid
 from plainfit.sources.grid import Grid
 from plainfit.sources.header import HEAD_ROWS, header_of, names_held, positions_of
-from plainfit.sources.labels import MARKERS, number_text
+from plainfit.sources.labels import MARKERS, label_of, number_text
+from plainfit.sources.merged import Merge, fill_body, join_tiers, ods_merges, spread
 from plainfit.sources.options import Options, spelled
+
+_DAY = timedelta(days=1)
+# A time of 24 hours or more, in a format such as h:mm, arrives as a date counted from this day.
+_DAY_ZERO = datetime(1899, 12, 31)
+_DTYPES: list[tuple[set[type], Any]] = [
+    ({float, int}, pl.Float64),
+    ({bool}, pl.Boolean),
+    ({date, datetime}, pl.Datetime("us")),
+]
 
 
 class SheetGrid(FrameGrid):
     written = True
 
-    def __init__(
-        self, name: str, header: Sequence[str], lines: pl.Series, fetch: partial[pl.Series]
-    ) -> None:
-        super().__init__(name, header, len(lines), fetch)
-        self.lines = lines
+    def __init__(self, name: str, header: Sequence[str], cells: pl.DataFrame, line: int) -> None:
+        super().__init__(name, header, cells.height, cells.to_series)
+        self.first_line = line
 
     def place(self, row: int) -> str:
-        return f"row {self.lines[row]} of {self.name}"
+        return f"row {self.first_line + row} of {self.name}"
+
+
+class _Sheet(NamedTuple):
+    cells: Any
+    merges: list[Merge]
+    header_index: int
+    header: tuple[str, ...]
 
 
 def workbook_grid(file: File, options: Options, names: Sequence[str]) -> Grid:
-    import fastexcel
+    import python_calamine as calamine
 
     try:
         with file.open() as stream:
-            book = fastexcel.read_excel(stream.read())
-        sheet, index, header = _choose_sheet(book, file.name, options, names)
-        # As text, numbers are rounded to 9 decimals; as numbers, text is blanked. So read both.
-        text, numbers = (_cells(book, sheet, kind)[index + 1 :] for kind in ("string", "float"))
-        if options.decimal == "," or _has_commas(text):
-            # The text 1.234 may then be a thousand. Only true numbers can be read as booleans.
-            truths = _cells(book, sheet, "boolean")[index + 1 :]
-            numbers = pl.DataFrame(
-                [n.set(t.is_null(), None) for n, t in zip(numbers, truths, strict=True)]
-            )
-    except fastexcel.FastExcelError as error:
+            book = calamine.load_workbook(stream)
+        sheet = _choose_sheet(book, file, options, names)
+    except calamine.PasswordError:
+        raise PlainfitError(f"{file.name} has a password. Save a copy without one.") from None
+    except calamine.CalamineError as error:
         raise damaged(file.name, "a workbook", error) from None
-    if len(header) > text.width:
+    name, rows = f"sheet {sheet.cells.name!r} of {file.name}", sheet.cells.to_python(False)
+    if len(sheet.header) > len(rows[0]):
         raise PlainfitError(
-            f"names gives {len(header)} columns, but sheet {sheet!r} of {file.name} has "
-            f"{text.width}. Give one name for each."
+            f"names gives {len(sheet.header)} columns, but {name} has {len(rows[0])}. Give one "
+            "name for each."
         )
-    filled = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
-    kept = filled.arg_true()
-    if options.keep_empty_rows and len(kept):
-        kept = pl.int_range(kept[-1] + 1, eager=True)
-    name = file.name if len(book.sheet_names) == 1 else f"sheet {sheet!r} of {file.name}"
-    fetch = partial(_column, text[kept], numbers[kept], options.decimal)
-    return SheetGrid(name, header, kept + (index + 2), fetch)
+    fill_body(rows, sheet.merges, sheet.header_index)
+    del rows[: sheet.header_index + 1]
+    while rows and not any(str(cell).strip() for cell in rows[-1]):
+        rows.pop()
+    columns, remarks = {}, {}
+    for position in range(len(sheet.header)):
+        cells = list(map(itemgetter(position), rows))
+        if set(map(type, cells)) & {time, timedelta}:
+            cells = list(map(_in_days, cells))
+            remarks[position] = "{} holds times or durations, and is read in days: 6:00 is 0.25."
+        columns[str(position)] = _column(cells, options.decimal)
+    grid = SheetGrid(name, sheet.header, pl.DataFrame(columns), sheet.header_index + 2)
+    grid.remarks = remarks
+    return grid
 
 
-def _cells(book: Any, sheet: str, kind: str, rows: int | None = None) -> pl.DataFrame:
-    cells = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=kind)
-    frame: pl.DataFrame = cells.to_polars()
-    return frame
+def _sheet(
+    book: Any, name: str, file: File, options: Options, names: Sequence[str]
+) -> _Sheet | None:
+    """None if it is empty."""
+    with file.open() as stream:
+        is_ods = b"opendocument" in stream.read(100)
+        cells = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+        if is_ods:
+            merges = list(ods_merges(stream, name))
+        else:
+            corners = sorted(cells.merged_cell_ranges)
+            merges = [Merge(range(a, c + 1), range(b, d + 1)) for (a, b), (c, d) in corners]
+    first = cells.to_python(False, nrows=HEAD_ROWS + (options.header_row or 0))
+    head = [[label_of(cell).strip() for cell in row] for row in first]
+    if not any(map(any, head)):
+        return None
+    merges = [m for m in merges if m.rows[0] <= cells.end[0] and m.columns[0] <= cells.end[1]]
+    early = [merge for merge in merges if merge.rows[0] < len(head)]
+    for merge in early:
+        spread(head, merge, sideways=False)
+    lines = range(1, len(head) + 1)
+    found = header_of(head, lines, names, options, file.name)
+    if early and options.header_row is None and options.names is None:
+        join_tiers(head, early, found[0], names)
+        found = header_of(head, lines, names, options, file.name)
+    return _Sheet(cells, merges, *found)
 
 
-def _has_commas(text: pl.DataFrame) -> bool:
-    return any(column.str.contains("[0-9],[0-9]").any() for column in text)
+def _choose_sheet(book: Any, file: File, options: Options, names: Sequence[str]) -> _Sheet:
+    """The visible sheet that holds the names, unless one is asked for."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
+    def filled(titles: Sequence[str]) -> dict[str, _Sheet]:
+        return {t: sheet for t in titles if (sheet := _sheet(book, t, file, options, names))}
 
-def _choose_sheet(
-    book: Any, file: str, options: Options, names: Sequence[str]
-) -> tuple[str, int, tuple[str, ...]]:
-    """The sheet that holds the names, with its header's index and cells."""
-    headers = {}
-    sheets = book.sheet_names if options.sheet is None else [_named(book, file, options.sheet)]
-    for sheet in sheets:
-        head = _cells(book, sheet, "string", HEAD_ROWS + (options.header_row or 0))
-        rows = [[cell or "" for cell in row] for row in head.rows()]
-        if any(cell.strip() for row in rows for cell in row):
-            headers[sheet] = header_of(rows, range(1, len(rows) + 1), names, options, file)
-    if not headers:
-        raise empty_file(file if options.sheet is None else f"Sheet {sheets[0]!r} of {file}")
-    held = {sheet: names_held(header, names) for sheet, (_, header) in headers.items()}
-    best = [sheet for sheet in headers if held[sheet] == max(held.values())]
+    if options.sheet is not None:
+        title = _named(book, file.name, options.sheet)
+        if not (sheets := filled([title])):
+            raise empty_file(f"Sheet {title!r} of {file.name}")
+        return sheets[title]
+    listing = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    hidden = [each.name for each in listing if each.visible != SheetVisibleEnum.Visible]
+    sheets = filled([each.name for each in listing if each.name not in hidden])
+    held = {title: names_held(sheet.header, names) for title, sheet in sheets.items()}
+    most, wanted = max(held.values(), default=-1), listed([repr(name) for name in names])
+    for title, sheet in filled(hidden if most < len(names) else []).items():
+        if names_held(sheet.header, names) == len(names):
+            raise PlainfitError(
+                f"In {file.name}, only the hidden sheet {title!r} has {wanted or 'a table'}. To "
+                f"use it, read the data with {spelled('sheet', title)}."
+            )
+    if not sheets:
+        raise empty_file(file.name)
+    best = [title for title in sheets if held[title] == most]
     if len(best) == 1:
-        return best[0], *headers[best[0]]
-    wanted = listed([repr(name) for name in names])
+        return sheets[best[0]]
     if not names:
         trouble = "has several sheets"
-    elif held[best[0]] == len(names):
+    elif most == len(names):
         trouble = f"has several sheets with {wanted}"
     else:
         trouble = f"has no sheet with {wanted}"
-    contents = "".join(f"\n    {s}: {listed(headers[s][1])}" for s in best[:20])
-    raise PlainfitError(f"{file} {trouble}:{contents}\nChoose one: {spelled('sheet', best[0])}.")
+    contents = "".join(f"\n    {s}: {listed(sheets[s].header)}" for s in best[:20])
+    raise PlainfitError(
+        f"{file.name} {trouble}:{contents}\nChoose one: {spelled('sheet', best[0])}."
+    )
 
 
 def _named(book: Any, file: str, sheet: str | int) -> str:
@@ -109,18 +157,28 @@ def _named(book: Any, file: str, sheet: str | int) -> str:
     )
 
 
-def _column(
-    texts: pl.DataFrame, numbers: pl.DataFrame, decimal: str | None, position: int
-) -> pl.Series:
-    """Numbers if that is all there is, and otherwise text with the numbers spelled in full."""
-    text, values = texts.to_series(position), numbers.to_series(position)
-    shown = text.cast(pl.Float64, strict=False)
-    # Dates and booleans have values too, but their text says what they are.
-    is_number = shown.is_not_null() & values.is_not_null()
-    others = text.filter(~is_number).drop_nulls().str.strip_chars().str.to_lowercase()
-    if is_number.any() and others.is_in(list(MARKERS)).all():
-        return values.set(~is_number, None)
-    # Text such as 007 keeps its zeros.
-    rows = (is_number & ~((shown == values) & text.str.contains("^[0-9]+$"))).arg_true()
-    spelled_out = [number_text(v).replace(".", decimal or ".") for v in values.gather(rows)]
-    return text.clone().scatter(rows, pl.Series(spelled_out, dtype=pl.String))
+def _in_days(cell: Any) -> Any:
+    if isinstance(cell, time):
+        cell = datetime.combine(_DAY_ZERO, cell) - _DAY_ZERO
+    elif isinstance(cell, date) and cell.year == 1900:
+        cell = datetime.fromisoformat(cell.isoformat()) - _DAY_ZERO
+    return cell / _DAY if isinstance(cell, timedelta) else cell
+
+
+def _column(cells: list[Any], decimal: str | None) -> pl.Series:
+    """Numbers, dates or booleans if that is all there is, and otherwise text."""
+    kinds = set(map(type, cells))
+    if kinds >= {date, datetime}:
+        cells = [datetime.combine(c, time()) if type(c) is date else c for c in cells]
+    if kinds == {str}:
+        return pl.Series(cells, dtype=pl.String)
+    texts = {cell for cell in cells if type(cell) is str} if str in kinds else set()
+    if all(text.strip().lower() in MARKERS for text in texts):
+        for types, dtype in _DTYPES:
+            if kinds - {str} <= types:
+                values = [None if type(cell) is str else cell for cell in cells] if texts else cells
+                return pl.Series(values, dtype=dtype)
+    mark = decimal or "."
+    return pl.Series(
+        [number_text(c).replace(".", mark) if type(c) is float else label_of(c) for c in cells]
+    )
