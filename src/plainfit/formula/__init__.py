@@ -2,7 +2,7 @@
 
 from plainfit.formula.grammar import Formula, parse
 from plainfit.formula.messages import error_at, missing_column, refuse_unquoted
-from plainfit.formula.nodes import Call, Column, Literal, Node, Place, Term, Terms
+from plainfit.formula.nodes import AsCategory, Call, Column, Literal, Node, Place, Term, Terms
 from plainfit.formula.parser import parse_condition, parse_expression
 from plainfit.formula.queries import (
     columns_of,
@@ -17,6 +17,7 @@ from plainfit.formula.spelling import label, spell, spell_number
 from plainfit.formula.terms import expand
 
 __all__ = [
+    "AsCategory",
     "Call",
     "Column",
     "Formula",

@@ -38,6 +38,10 @@ class Call:
     place: Place = field(default=Place(), compare=False, repr=False)
 
 
+class AsCategory(Call):
+    """`C(b)` for a true/false `b` whose term needs a column for each value. It is spelled `b`."""
+
+
 Node: TypeAlias = Column | Literal | Call
 
 # The variables that a term multiplies, in the order of their first appearance in the formula.

@@ -2,7 +2,7 @@
 
 import math
 
-from plainfit.formula.nodes import Call, Column, Literal, Node
+from plainfit.formula.nodes import AsCategory, Call, Column, Literal, Node
 from plainfit.formula.tokens import back_ticked, is_plain
 from plainfit.integers import LongInteger
 
@@ -22,6 +22,8 @@ BINDING = {
 
 def spell(node: Node) -> str:
     """Canonical text, which `parse_expression` reads back as an equal node."""
+    if isinstance(node, AsCategory):
+        return spell(node.arguments[0])
     if isinstance(node, Column):
         return node.name if is_plain(node.name) else back_ticked(node.name)
     if isinstance(node, Literal):
@@ -40,6 +42,8 @@ def spell(node: Node) -> str:
 
 def label(node: Node) -> str:
     """A variable's name among the coefficients."""
+    if isinstance(node, AsCategory):
+        return label(node.arguments[0])
     if isinstance(node, Column):
         return node.name
     if isinstance(node, Call) and node.function == "C":

@@ -56,7 +56,7 @@ def fields_of(study: Study) -> tuple[Field, ...]:
     fields = [_field(study, name, name in required) for name in names]
     weights = plan.specification.weights
     if weights is not None and weights not in names:
-        hint = "The row's weight. It sets the width of the range."
+        hint = "The row's weight, which sets the range's width. Blank is a row like those fitted."
         fields.append(Field(f"x.{weights}", weights, "number", hint=hint))
     return tuple(fields)
 
