@@ -128,7 +128,7 @@ def test_rows_left_out_are_counted_by_reason(monkeypatch):
         'Left out 1 row not meeting: g != "q".',
         "Left out 2 rows with a missing value in y (2) and x (1).",
         "Left out 1 row with a weight of zero.",
-        "With the rows left out, g lost 1 level: 'z'.",
+        "With the rows left out, g lost 1 level.",
     )
 
 

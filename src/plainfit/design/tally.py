@@ -31,6 +31,8 @@ class Tally:
     faults: Mapping[tuple[Node, str], Fault] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     left_out_levels: tuple[frozenset[str], ...] = ()
+    markers: frozenset[tuple[str, str]] = frozenset()
+    """Labels such as NA that were taken as they stand, each after its column's name."""
     least_weight: float = 1.0
     log_weights: float = 0.0
 
@@ -54,6 +56,7 @@ class Tally:
             faults=faults,
             notes=tuple(dict.fromkeys(self.notes + later.notes)),
             left_out_levels=tuple(mine | theirs for mine, theirs in levels),
+            markers=self.markers | later.markers,
             least_weight=min(self.least_weight, later.least_weight),
             log_weights=self.log_weights + later.log_weights,
         )

@@ -1,8 +1,8 @@
 """Bind a formula to a table, learn what its functions need, and gather the moments."""
 
 import operator
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from plainfit.core import kernel
 from plainfit.core.moments import Moments
 from plainfit.design import learning
 from plainfit.design.expressions import Learnt, Scope
+from plainfit.design.levels import markers_in
 from plainfit.design.plan import Plan, Specification, plan_for, required_names
 from plainfit.design.selection import (
     Selection,
@@ -24,14 +25,15 @@ from plainfit.design.selection import (
 from plainfit.design.shifts import Shifts, piece_of
 from plainfit.design.tally import Tally
 from plainfit.errors import PlainfitError, listed
-from plainfit.formula import columns_of, parse, refuse_unquoted
-from plainfit.passes.dataset import Dataset
+from plainfit.formula import Call, Column, Node, columns_of, parse, refuse_unquoted, walk
+from plainfit.passes.dataset import Dataset, conditions
 from plainfit.passes.loop import Pass, pieces
 from plainfit.sources import base
 from plainfit.sources.base import Request, Source
 
 # Text with this share of distinct values in a sample of at least so many rows is an identifier.
 _IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.9, 5
+_SEE_MARKERS = ("missing", "fill")
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ class Question:
 
     def open(self, source: Source) -> Dataset:
         names, as_labels = required_names(self.formula, self.where, self.weights, self.cluster)
-        request = Request(names, parse(self.formula).has_dot, as_labels)
+        request = Request(
+            names, parse(self.formula).has_dot, as_labels, where=conditions(self.where)
+        )
         data = Dataset.open(source, request, self.texts)
         for text in self.texts:
             refuse_unquoted(text, data.table.header)
@@ -85,7 +89,8 @@ def bound(question: Question, data: Dataset) -> tuple[Plan, Dataset, list[str]]:
     names = tuple(dict.fromkeys([*data.request.names, *used]))
     # A column that the formula only takes out may hold anything.
     as_labels = data.request.as_labels | (set(names) - {*used, question.weights})
-    narrowed = data.reopened(Request(names, as_labels=as_labels), question.texts)
+    request = Request(names, as_labels=as_labels, where=data.request.where)
+    narrowed = Dataset.open(data.source, request, question.texts)
     notes = []
     for reason in dict.fromkeys(skipped.values()):
         these = [name for name, why in skipped.items() if why == reason and name not in names]
@@ -154,7 +159,7 @@ def gather(
 ) -> tuple[Tally, Moments]:
     if sample.block.rows == data.table.rows and next(data.table.blocks())() is sample.block:
         with np.errstate(all="ignore"):
-            return sample.tally, kernel.moments(piece_of(plan, shifts, sample))
+            return _with_markers(plan, sample), kernel.moments(piece_of(plan, shifts, sample))
     # If the sample has no gaps, each block is first summed on the chance that it has none.
     function = partial(_moments, plan, scope, shifts, sample.index is None)
     rows = base.block_rows(plan.width)
@@ -170,7 +175,42 @@ def _moments(
         moments = kernel.moments(piece_of(plan, shifts, selection))
         if hopeful and not (selection.index is None and kernel.all_finite(moments)):
             return _moments(plan, scope, shifts, False, block)
-    return selection.tally, moments
+    return _with_markers(plan, selection), moments
+
+
+def _with_markers(plan: Plan, selection: Selection) -> Tally:
+    """For the columns of labels that are not simply terms, whose levels tell of their own."""
+    columns = selection.block.columns
+    names = [name for name in plan.types if isinstance(columns[name], Codes)]
+    if not any(markers_in(columns[name], None) for name in names):
+        return selection.tally
+    nodes = (plan.terms.response, *plan.variables, *plan.factors, *plan.terms.offsets)
+    reading = dict.fromkeys(
+        [*filter(None, [plan.specification.cluster]), *_as_they_stand(nodes)], selection.index
+    )
+    if plan.where is not None:
+        # Where the condition looks for gaps too, only the markers that get through it matter.
+        looks = any(isinstance(n, Call) and n.function in _SEE_MARKERS for n in walk(plan.where))
+        reading |= dict.fromkeys(_as_they_stand([plan.where]), selection.index if looks else None)
+    terms = [
+        f.arguments[0] if isinstance(f, Call) and f.function == "C" else f for f in plan.factors
+    ]
+    markers = frozenset(
+        (name, level)
+        for name, index in reading.items()
+        if Column(name) not in terms
+        for level in markers_in(columns[name], index)
+    )
+    return replace(selection.tally, markers=markers)
+
+
+def _as_they_stand(nodes: Sequence[Node]) -> Iterator[str]:
+    """The columns that are read other than by `missing` and `fill`, which see the markers."""
+    for node in nodes:
+        if isinstance(node, Column):
+            yield node.name
+        elif isinstance(node, Call) and node.function not in _SEE_MARKERS:
+            yield from _as_they_stand(node.arguments)
 
 
 def _merge(

@@ -28,11 +28,13 @@ def row_notes(design: Design, tally: Tally) -> Iterator[str]:
     for at, (node, levels) in enumerate(zip(plan.factors, design.levels, strict=True)):
         name = label(node)
         if tally.left_out_levels and (lost := tally.left_out_levels[at].difference(levels)):
-            which = listed([repr(level) for level in sorted(lost)])
-            yield f"With the rows left out, {name} lost {counted(len(lost), 'level')}: {which}."
+            # Notes are saved, so they hold nothing of a row that was left out.
+            yield f"With the rows left out, {name} lost {counted(len(lost), 'level')}."
         if len(levels) == 1:
             yield f"{name} never varies: it is {levels[0]!r} in every row used."
         yield from label_notes(name, levels)
+    for name in sorted({name for name, _ in tally.markers}):
+        yield from label_notes(name, [level for each, level in tally.markers if each == name])
 
 
 def solution_notes(

@@ -3,11 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from plainfit.blocks import Block, ColumnType
 
 T = TypeVar("T")
+# The rows that a job leaves out, whatever the unread cells of the named column may stand for.
+Condition: TypeAlias = Callable[[Block, Mapping[str, ColumnType], str | None], NDArray[np.bool_]]
 
 # A block holds about this many cells, so that memory does not grow with the rows.
 BLOCK_CELLS = 2_000_000
@@ -35,7 +40,13 @@ class Request:
     types: Mapping[str, ColumnType] = field(default_factory=dict)
     """Kinds that a model remembers. They are applied, never inferred again."""
     every_row: bool = False
-    """Each row needs an answer in its own place, so keep empty rows and totals."""
+    """Each row needs an answer in its own place, so no row is taken for totals."""
+    data_only: bool = False
+    """The job numbers no rows, so blocks may go without totals and empty rows."""
+    where: tuple[Condition, ...] = ()
+    """Nothing is refused in the rows that these exclude."""
+    in_use: frozenset[str] | None = None
+    """The columns by which totals are judged, if not simply the requested ones."""
 
 
 class Table(ABC):
@@ -84,6 +95,9 @@ class Source(ABC):
     @abstractmethod
     def open(self, request: Request) -> Table:
         """Raises MissingColumn if a requested name is not there."""
+
+    def verify(self) -> None:  # noqa: B027
+        """Refuses if the input is no longer what it was when it was first read."""
 
 
 class MissingColumn(Exception):

@@ -15,6 +15,7 @@ from plainfit.sources.dask_footer import footers_of, tail_of
 from plainfit.sources.frames import frame_grid
 from plainfit.sources.labels import tidy
 from plainfit.sources.numerals import Style
+from plainfit.sources.options import Options
 from plainfit.sources.rules import Rule, Setting, Tally, decide, kind_of, shown_style
 from plainfit.sources.source import DEFAULTS, FileSource, GridSource
 from plainfit.sources.table import GridTable
@@ -28,7 +29,7 @@ def import_dask(package: str = "dask") -> Any:
         import distributed
     except ModuleNotFoundError:
         raise PlainfitError(
-            "Dask is not installed.\nAdd it with: pip install 'dask[dataframe,distributed]'"
+            'Dask is not installed.\nAdd it with: pip install "dask[dataframe,distributed]"'
         ) from None
     return {"dask": dask, "distributed": distributed}[package]
 
@@ -64,7 +65,7 @@ def with_client(source: Source, client: Any) -> Source:
             'Make one with dask.distributed.Client("tcp://...").'
         )
     if isinstance(source, DaskFrameSource):
-        return DaskFrameSource(source.frame, client)
+        return DaskFrameSource(source.frame, client, source.options)
     if not isinstance(source, FileSource):
         raise PlainfitError(
             f"A client's workers read files or a Dask DataFrame, and {source.name} is in this "
@@ -80,7 +81,12 @@ class _OnCluster(Source):
         self.name, self.client, self._source = source.name, client, source
 
     def open(self, request: Request) -> Table:
-        return self._source.open(request)
+        table = self._source.open(request)
+        self.name = self._source.name
+        return table
+
+    def verify(self) -> None:
+        self._source.verify()
 
 
 class DaskFrameSource(Source):
@@ -91,8 +97,8 @@ class DaskFrameSource(Source):
 
     name, on_dask = _NAME, True
 
-    def __init__(self, frame: Any, client: Any = None) -> None:
-        self.frame, self.client = frame.copy(), client
+    def __init__(self, frame: Any, client: Any = None, options: Options = DEFAULTS) -> None:
+        self.frame, self.client, self.options = frame.copy(), client, options
 
     def open(self, request: Request) -> Table:
         frame, header = self.frame, tuple(map(str, self.frame.columns))
@@ -102,7 +108,7 @@ class DaskFrameSource(Source):
             # With no column at all, a partition would not know its length.
             frame = frame[chosen or list(frame.columns[:1])]
         partitions = _Partitions(frame.to_delayed(), self.client)
-        look = partitions.first_look(_Opener(request, {}), header)
+        look = partitions.first_look(opener := _Opener(request, self.options), header)
         types, text = dict(look.types), []
         for name, position in look.positions.items():
             if position >= len(frame.columns):
@@ -114,9 +120,9 @@ class DaskFrameSource(Source):
                     types[name] = replace(types[name], levels=None)
             elif column.dtype.kind in "OU" and types[name].kind != "category":
                 text.append(name)
-        rules = _rules(partitions, request, text) if text else {}
+        rules = _rules(partitions, opener, text) if text else {}
         held = {name: kind for name, kind in types.items() if name not in rules}
-        opener = _Opener(replace(request, types={**request.types, **held}), rules)
+        opener = _Opener(replace(request, types={**request.types, **held}), self.options, rules)
         types |= {name: rule.type for name, rule in rules.items()}
         sample = (partitions.first_look(opener, header) if rules else look).sample
         if not request.every_row:
@@ -146,14 +152,15 @@ class _Opener:
     """Opens a partition, on the worker that holds it."""
 
     request: Request
-    rules: Mapping[str, Rule]
+    options: Options
+    rules: Mapping[str, Rule] = field(default_factory=dict)
     footers: Mapping[int, dict[Any, Any]] = field(default_factory=dict)
     """For the partition that ends in totals, what its Reading is to remember."""
 
     def table(self, partition: Any, at: int) -> GridTable:
         grid = frame_grid(partition)
         grid.name = f"partition {at} of {_NAME}"
-        table = GridSource(grid, find_totals=False).open(self.request)
+        table = GridSource(grid, find_totals=False, options=self.options).open(self.request)
         assert isinstance(table, GridTable)
         # A partition's own later rows must not revise the whole table.
         rules = {name: rule._replace(final=True) for name, rule in table.rules.items()}
@@ -214,8 +221,9 @@ class _Partitions:
         return found
 
 
-def _rules(partitions: _Partitions, request: Request, names: Sequence[str]) -> dict[str, Rule]:
-    each = partitions.compute(*partitions.tasks(partial(_Opener(request, {}).tallies, names)))
+def _rules(partitions: _Partitions, opener: _Opener, names: Sequence[str]) -> dict[str, Rule]:
+    request = opener.request
+    each = partitions.compute(*partitions.tasks(partial(opener.tallies, names)))
     tallies = {
         name: sum((part[at] for part in each), Counter[str]()) for at, name in enumerate(names)
     }
@@ -227,7 +235,7 @@ def _rules(partitions: _Partitions, request: Request, names: Sequence[str]) -> d
     def shows(style: Style) -> bool:
         return any(kinds[n].kind == "number" and shown_style(tallies[n]) == style for n in names)
 
-    setting = Setting(DEFAULTS, None, shows)
+    setting = Setting(opener.options, None, shows)
     return {name: decide(tallies[name], kinds[name], setting, final=True) for name in names}
 
 

@@ -1,6 +1,7 @@
 """Tables that are already in memory."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -200,6 +201,7 @@ def _columns_grid(data: Mapping[Any, Any]) -> FrameGrid:
     share = COPIED_CELLS // max(len(data), 1)
     held = {name: _held(name, v, share) for name, v in data.items() if not _is_scalar(v)}
     rows = same_length(held) if held else 1
+    same_index(held)
     columns = [held[name] if name in held else _repeated(data[name], rows) for name in data]
     return FrameGrid("the data", [_name(name) for name in data], rows, columns.__getitem__)
 
@@ -232,3 +234,24 @@ def same_length(columns: Mapping[Any, Any]) -> int:
             "Give every column one value for each row."
         )
     return next(iter(lengths), 0)
+
+
+def same_index(arguments: Mapping[Any, Any]) -> None:
+    """Rows are paired by position, where pandas pairs them by index. The two must agree."""
+    if (pd := sys.modules.get("pandas")) is None:
+        return
+    indexes = [
+        (name, values.index)
+        for name, values in arguments.items()
+        if isinstance(values, pd.Series | pd.DataFrame)
+    ]
+    for (first, mine), (second, theirs) in pairwise(indexes):
+        if len(mine) == len(theirs) and not mine.equals(theirs):
+            for row, (one, other) in enumerate(zip(mine, theirs, strict=True)):
+                if repr(one) != repr(other):
+                    raise PlainfitError(
+                        f"The indexes of {first!r} and {second!r} differ: row {row + 1:,} is "
+                        f"labelled {one!r} in the first and {other!r} in the second.\n"
+                        "To pair rows by label, give both one index, as with "
+                        "b.reindex(a.index). To pair them by position, give b.to_numpy()."
+                    )

@@ -63,6 +63,8 @@ class Grid(ABC):
     """Its rows are reached only by running a query."""
     index_columns = 0
     """This many of the last columns are a frame's index, and are opened only by name."""
+    headings: Sequence[str] = ()
+    """What the frame given to `fit_arrays` called its first columns, if they are renamed."""
     separator: str | None = None
     remarks: Mapping[int, str] = MappingProxyType({})
     """Notes on columns, with {} for the name."""
