@@ -131,7 +131,7 @@ def test_a_quantile_is_named(table):
     assert said(text, "of 1 in z goes with") == approx(percents(listed(model, "z")), rel=0.005)
     assert "in the 0.9 quantile of y" in text and "R²" not in text
     median = words(plainfit.fit("y ~ 1", {"y": [1, 2, 3, 4, 100]}, quantile=0.5))
-    assert "the median of y: 3" in median and "(mean absolute error) is 20.2" in median
+    assert "the median of y: 3" in median and "mean absolute error is 20.2" in median
 
 
 def test_an_interactions_range_comes_from_the_covariance(table):

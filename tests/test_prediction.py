@@ -48,13 +48,14 @@ def test_intervals_are_those_of_r(formula, confidence, prediction):
     assert model.predict(NEW, interval=None).null_count().row(0)[:3] == (0, 2, 2)
 
 
-def test_a_new_row_has_its_own_weight_or_one():
+def test_a_new_row_has_its_own_weight():
     model = plainfit.fit("y ~ x", DATA, weights="z")
     for interval in ("prediction", "calibrated"):
         assert ranges(model, interval)[0] == close(5.5304107425, 3.63402068058, 7.42680080441)
-        assert ranges(model, interval, {"x": 2.5})[0, 1:] == close(2.40792526594, 8.65289621906)
+        unit = {"x": 2.5, "z": 1}
+        assert ranges(model, interval, unit)[0, 1:] == close(2.40792526594, 8.65289621906)
     notes = model.predict({"x": 4, "z": [1, None, 0]})["note"]
-    assert notes[0] is None and "weight of 1" in notes[1] and "above zero" in notes[2]
+    assert notes[0] is None and "like those fitted" in notes[1] and "above zero" in notes[2]
 
 
 def test_confidence_intervals_use_the_robust_errors():

@@ -14,8 +14,8 @@ from plainfit.analysis.leverage import RowAlgebra, is_full
 from plainfit.analysis.predicting.calibration import Calibration, calibrate
 from plainfit.analysis.predicting.novelty import largest, novelty, outliers_among, rarities
 from plainfit.analysis.predicting.scatter import Sampler, part_starts
-from plainfit.analysis.response import Response, response_of
-from plainfit.analysis.spreads import Misses, Spread
+from plainfit.analysis.response import Response, response_of, smear_points
+from plainfit.analysis.spreads import Misses, Sizes, Spread
 from plainfit.analysis.study import Study
 from plainfit.analysis.summed import atom_spreads, column_spreads, level_counts
 from plainfit.blocks import Codes
@@ -33,6 +33,9 @@ from plainfit.passes.loop import merged
 SCORED_LEVEL = 0.95
 # Text that is only searched or compared may be free text, which is not for a model file to keep.
 _MOST_LABELS = 50
+# A miss below this share of the outcome's spread is a zero that was rounded.
+_ROUNDING = 1e-12
+_NO_POINTS = np.empty((0, 2))
 
 
 @dataclass(frozen=True)
@@ -51,15 +54,22 @@ class Profile:
     """As it is written: `log(price)`."""
     outcome: Spread
     """In its own units: `price`."""
+    typical_miss: float
+    """The median distance of a row's outcome from its prediction. NaN in a version 1 file."""
     leave_one_out: Misses
     """In the outcome's units. It has no rows of leverage 1, and none at all for a quantile fit."""
+    left_out_miss: float
+    """The median of those."""
     coverage: float
     """The share of rows within their leave-one-out range, at `SCORED_LEVEL`."""
     smear: float
-    """For `Response.mean`."""
+    smear_points: Floats
+    """With the one above, for `Response.mean`. There are none unless it needs them."""
     novelty: Floats
     """The few largest, in rising order."""
     calibration: Calibration
+    unweighted: Calibration | None
+    """Of a weighted fit, for a row whose weight is unknown. It is in the response's units."""
 
 
 def profile(study: Study) -> Profile:
@@ -85,6 +95,8 @@ def profile_for_predicting(study: Study) -> Profile:
 
 def _from_sums(fit: Fit) -> Profile:
     unknown = Spread(fit.sums.rows, -inf, inf, whole=False)
+    sigma, is_weighted = sqrt(residual_variance(fit)), fit.design.plan.specification.weights
+    unweighted = Calibration.normal(0.0, sigma / sqrt(mean_weight(fit)), fit.df_residual)
     return Profile(
         numbers=column_spreads(fit),
         categories={},
@@ -92,12 +104,20 @@ def _from_sums(fit: Fit) -> Profile:
         factors=level_counts(fit),
         response=unknown,
         outcome=unknown,
+        typical_miss=nan,
         leave_one_out=Misses(),
+        left_out_miss=nan,
         coverage=nan,
         smear=0.0,
+        smear_points=_NO_POINTS,
         novelty=np.array([inf]),
-        calibration=_calibrated(fit, np.empty(0), np.empty(0))[0],
+        calibration=Calibration.normal(0.0, sigma, fit.df_residual),
+        unweighted=unweighted if is_weighted else None,
     )
+
+
+def mean_weight(fit: Fit) -> float:
+    return fit.sums.weight / fit.sums.rows
 
 
 def spreads_from_sums(fit: Fit) -> dict[str, Spread]:
@@ -133,11 +153,13 @@ class _Part:
     """The job's numbers, the atoms, the response and the outcome."""
     factors: list[Floats]
     texts: list[Counter[str] | None]
+    sizes: Sizes
     misses: Misses
+    left_out_sizes: Sizes
     smear: float
     novelty: Floats
     points: tuple[Floats, ...]
-    """Runs of fitted values above scaled residuals, which are NaN at a leverage of 1."""
+    """Runs of fitted values, above their residuals, their leverages and any weights."""
 
 
 def _computed(study: Study) -> Profile:
@@ -161,10 +183,11 @@ def _computed(study: Study) -> Profile:
     for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
         if isinstance(node, Column):
             counted[node.name] = dict(zip(levels, counts, strict=True))
-    fitted, residuals = np.concatenate(found.points, axis=1)
-    known = ~np.isnan(residuals)
-    calibration, coverage = _calibrated(fit, fitted[known], residuals[known])
-    least_squares = fit.quantile is None
+    points = np.concatenate(found.points, axis=1)
+    weights = points[3] if plan.specification.weights else np.ones(points.shape[1])
+    calibration, unweighted, coverage = _calibrations(fit, points, weights)
+    least_squares, response = fit.quantile is None, job.response
+    needs_points = least_squares and response.curve and response.line is None
     return Profile(
         numbers=dict(zip(numbers, found.spreads, strict=False)),
         categories={name: counted[name] for name in names if name in counted},
@@ -172,12 +195,21 @@ def _computed(study: Study) -> Profile:
         factors=factors,
         response=found.spreads[-2],
         outcome=found.spreads[-1],
+        typical_miss=_median(found.sizes, found.spreads[-1]),
         leave_one_out=found.misses if least_squares else Misses(),
+        left_out_miss=_median(found.left_out_sizes, found.spreads[-1]) if least_squares else nan,
         coverage=coverage if least_squares else nan,
         smear=found.smear / fit.sums.weight,
+        smear_points=smear_points(points[1], weights) if needs_points else _NO_POINTS,
         novelty=found.novelty,
         calibration=calibration,
+        unweighted=unweighted,
     )
+
+
+def _median(sizes: Sizes, outcome: Spread) -> float:
+    median = sizes.median
+    return 0.0 if median < _ROUNDING * outcome.sd else median
 
 
 def _collected(
@@ -206,9 +238,8 @@ def _part(job: _Job, rows: Rows) -> _Part:
         usable = ~full if full.any() else slice(None)
         written = np.asarray(selection.response, dtype=np.float64)
         outcome = _values(response.outcome, rows) if response.curve else written
-        left_out = response.undo(written - residuals / (1 - leverage))
-        points = np.array([fitted, residuals * np.sqrt(weights / (1 - leverage))])
-        points[1, full] = np.nan
+        left_out = (response.undo(written - residuals / (1 - leverage)) - outcome)[usable]
+        points = [fitted, residuals, leverage, *([] if rows.weights is None else [rows.weights])]
         return _Part(
             _spreads(job, rows, outcome),
             [
@@ -216,10 +247,12 @@ def _part(job: _Job, rows: Rows) -> _Part:
                 for levels, labels in zip(rows.levels, design.levels, strict=True)
             ],
             [_labels(rows, name) for name in job.texts],
-            Misses.of(left_out[usable], outcome[usable]),
-            float((response.smeared(residuals) * weights).sum()) if response.curve else 0.0,
+            Sizes.of(response.undo(fitted) - outcome if response.curve else residuals),
+            Misses.of(left_out, outcome[usable]),
+            Sizes.of(left_out),
+            float((response.smeared(residuals) * weights).sum()) if response.line else 0.0,
             largest(novelty(variance, rows.levels, job.rarity), job.outliers),
-            (points,),
+            (np.array(points),),
         )
 
 
@@ -263,21 +296,40 @@ def _merged(outliers: int, a: _Part, b: _Part) -> _Part:
         list(map(Spread.merge, a.spreads, b.spreads)),
         list(map(np.add, a.factors, b.factors)),
         list(map(_joined, a.texts, b.texts)),
+        a.sizes.merge(b.sizes),
         a.misses.merge(b.misses),
+        a.left_out_sizes.merge(b.left_out_sizes),
         a.smear + b.smear,
         largest(np.concatenate([a.novelty, b.novelty]), outliers),
         a.points + b.points,
     )
 
 
-def _calibrated(fit: Fit, fitted: Floats, residuals: Floats) -> tuple[Calibration, float]:
-    centre, sigma = 0.0, sqrt(residual_variance(fit))
+def _calibrations(
+    fit: Fit, points: Floats, weights: Floats
+) -> tuple[Calibration, Calibration | None, float]:
+    """For a row with a weight and for one with none, and the coverage of the first."""
+    known = ~is_full(points[2])
+    fitted, residuals, leverage, weights = (each[known] for each in (*points[:3], weights))
+    sigma, rest = sqrt(residual_variance(fit)), 1 - leverage
+    scaled = residuals * np.sqrt(weights / rest)
+    calibration, unweighted, coverage = _calibrated(fit, fitted, scaled, sigma), None, nan
+    if len(scaled) and calibration.sigma > 0:
+        # A row lies in its leave-one-out range just when its scaled residual lies in the band.
+        low, high = calibration.at_level(SCORED_LEVEL).at(fitted)
+        coverage = float(np.mean((low <= scaled) & (scaled <= high)))
+    if fit.design.plan.specification.weights:
+        # Each leave-one-out miss, over the reach that its row would get if it were new. Equal
+        # weights give the calibration of no weights.
+        scaled = residuals / np.sqrt(rest * (rest + leverage * mean_weight(fit) / weights))
+        sigma = sqrt(np.average(scaled**2, weights=rest)) if sigma > 0 else sigma
+        unweighted = _calibrated(fit, fitted, scaled, sigma)
+    return calibration, unweighted, coverage
+
+
+def _calibrated(fit: Fit, fitted: Floats, residuals: Floats, sigma: float) -> Calibration:
+    centre = 0.0
     if fit.quantile is not None and len(residuals) > 1 and sigma:
         # A quantile's residuals do not lie about zero.
         centre, sigma = float(residuals.mean()), float(residuals.std(ddof=1))
-    calibration = calibrate(fitted, residuals, centre, sigma, fit.df_residual)
-    if not (len(residuals) and sigma > 0):
-        return calibration, nan
-    # A row lies in its leave-one-out range just when its scaled residual lies in the band.
-    low, high = calibration.at_level(SCORED_LEVEL).at(fitted)
-    return calibration, float(np.mean((low <= residuals) & (residuals <= high)))
+    return calibrate(fitted, residuals, centre, sigma, fit.df_residual)

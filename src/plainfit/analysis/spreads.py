@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.core import Floats
+from plainfit.core import Floats, Indices
+
+_MOST_EXACT = 200_000
+_DROPPED_BITS = 40
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,7 @@ class Misses:
     squares: float = 0.0
 
     @classmethod
-    def of(cls, predicted: Floats, actual: Floats) -> "Misses":
-        misses = predicted - actual
+    def of(cls, misses: Floats, actual: Floats) -> "Misses":
         sums = misses.sum(), np.abs(misses).sum(), np.dot(misses, misses)
         return cls(Spread.of(actual), *map(float, sums))
 
@@ -101,3 +103,56 @@ class Misses:
     @property
     def r2(self) -> float:
         return 1 - self.squares / self.actual.squares if self.actual.squares else nan
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The absolute values of misses, for their median, in bounded memory.
+
+    Up to `_MOST_EXACT` are kept as they are. Of more, each is rounded to its first 13 bits, which
+    moves it by at most 1 part in 8,000, and those are counted. So neither the order of the rows nor
+    the size of the blocks can change the median.
+    """
+
+    count: int = 0
+    runs: tuple[Floats, ...] = ()
+    first: int = 0
+    tallies: Indices | None = None
+    """Of each rounded size, from the one whose bits are `first`. Zeros are not in it."""
+
+    @classmethod
+    def of(cls, misses: Floats) -> "Sizes":
+        return cls(len(misses), (np.abs(misses),))
+
+    def merge(self, other: "Sizes") -> "Sizes":
+        count = self.count + other.count
+        if count <= _MOST_EXACT:
+            return Sizes(count, self.runs + other.runs)
+        parts = [each for each in (self._tallied(), other._tallied()) if len(each[1])]
+        first = min((start for start, _ in parts), default=0)
+        end = max((start + len(own) for start, own in parts), default=0)
+        tallies = np.zeros(end - first, dtype=np.intp)
+        for start, own in parts:
+            tallies[start - first : start - first + len(own)] += own
+        return Sizes(count, (), first, tallies)
+
+    @property
+    def median(self) -> float:
+        if self.count <= _MOST_EXACT:
+            return float(np.median(np.concatenate(self.runs))) if self.count else nan
+        first, tallies = self._tallied()
+        ranks = np.array([self.count - 1, self.count]) // 2 - (self.count - tallies.sum())
+        bits = (first + tallies.cumsum().searchsorted(ranks, side="right")) << _DROPPED_BITS
+        return float(np.where(ranks < 0, 0.0, bits.view(np.float64)).mean())
+
+    def _tallied(self) -> tuple[int, Indices]:
+        if self.tallies is not None:
+            return self.first, self.tallies
+        # A positive double's bits, read as a whole number, sort as the double does.
+        bits = np.concatenate([np.empty(0), *self.runs]).view(np.int64)
+        bits += 1 << (_DROPPED_BITS - 1)
+        bits >>= _DROPPED_BITS
+        bits = bits if bits.all() else bits[bits > 0]
+        first = int(bits.min()) if len(bits) else 0
+        bits -= first
+        return first, np.bincount(bits)

@@ -6,12 +6,12 @@ from string import ascii_lowercase
 
 from plainfit.analysis.coefficients import coefficient_columns
 from plainfit.analysis.inference.sandwich import errors_name
-from plainfit.analysis.predicting.scoring import score
-from plainfit.analysis.profile import known_profile, profile
+from plainfit.analysis.profile import known_profile, profile, profile_for_predicting
 from plainfit.analysis.response import response_of
 from plainfit.analysis.statistics import statistics
 from plainfit.analysis.study import Study
 from plainfit.analysis.term_text import term_label
+from plainfit.console import printable
 from plainfit.errors import PlainfitError, listed
 from plainfit.formula import label, spell, without_wrapper
 from plainfit.render import numbers
@@ -46,7 +46,8 @@ def model_table(studies: Sequence[Study], format: str) -> str:
     if not studies:
         raise PlainfitError("table() needs at least one model: table(first, second).")
     document = _document(studies)
-    shown = Shown(_FORMATS[format](document))
+    text = _FORMATS[format](document)
+    shown = Shown(printable(text, markup=True) if format in ("markdown", "html") else text)
     if format in ("text", "html"):
         shown.html = document.html()
     return shown
@@ -127,7 +128,7 @@ def _fit_rows(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
             "Along a row, figures with different letters cannot be compared: the models have "
             "different responses, rows, weights or baselines."
         )
-    left_out, more = _leave_one_out(studies)
+    left_out, more = _misses(studies)
     return rows + left_out, notes + more
 
 
@@ -161,24 +162,25 @@ def _marked(name: str, cells: Sequence[str], marks: Sequence[str]) -> list[str]:
     return [name, *(c if c == numbers.ABSENT else c + m for c, m in zip(cells, marks, strict=True))]
 
 
-def _leave_one_out(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
-    scores = [score(s) if s.fit.quantile is None and known_profile(s) else None for s in studies]
+def _misses(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
+    profiles = list(map(profile_for_predicting, studies))
     units = [response_of(study.fit.design.plan.terms.response).name for study in studies]
     marks = _marks([(unit, _rows(study)) for unit, study in zip(units, studies, strict=True)])
-    rows = [
-        _marked(
-            "Leave-one-out RMSE", [numbers.number(s.rmse if s else None) for s in scores], marks
-        ),
-        _marked("Leave-one-out MAE", [numbers.number(s.mae if s else None) for s in scores], marks),
-    ]
+    measures = {
+        "Typical miss": [each.typical_miss for each in profiles],
+        "Leave-one-out RMSE": [each.leave_one_out.rmse for each in profiles],
+        "Leave-one-out MAE": [each.leave_one_out.mae for each in profiles],
+    }
+    rows = [_marked(name, [*map(numbers.number, row)], marks) for name, row in measures.items()]
     notes = [
-        "Leave-one-out error is that of predicting each row from the others, in the units of "
+        "Half of the rows miss by less than the typical miss. Leave-one-out error is that of "
+        "predicting each row from the others. Both are in the units of "
         f"{listed(list(dict.fromkeys(units)), 'or')}. Lower is better."
     ]
-    for number, (study, found) in enumerate(zip(studies, scores, strict=True), 1):
-        if found is not None and found.n < study.fit.sums.rows:
+    for number, (study, found) in enumerate(zip(studies, profiles, strict=True), 1):
+        if 0 < (scored := found.leave_one_out.n) < study.fit.sums.rows:
             notes.append(
-                f"Model {number}'s leave-one-out error is over {found.n:,} of its "
+                f"Model {number}'s leave-one-out error is over {scored:,} of its "
                 f"{study.fit.sums.rows:,} rows: the others cannot be predicted from the rest."
             )
     return rows, notes

@@ -49,9 +49,10 @@ def meaning(study: Study, options: Options) -> str:
     model, quantile = predictor(study), study.fit.quantile
     written = label(study.fit.design.plan.terms.response)
     if quantile is not None:
-        share = 1 - quantile if model.response.falls else quantile
+        share = model.response.quantile(quantile)
         which = "the median" if share == 0.5 else f"the {share:g} quantile"
-        return f"The model predicts {which}: {percent(share, 6)} of such cases lie below it."
+        below = f"about {percent(share, 6)} of such cases lie below it"
+        return f"The model predicts {which}: {below}."
     if model.response.curve is None:
         return ""
     if options.mean:
@@ -103,9 +104,14 @@ def placed(name: str, case: Case) -> str:
     gap, share = case.actual - case.prediction, case.share_below
     distance = f"{number(abs(gap))} {'above' if gap > 0 else 'below'} the prediction"
     if abs(gap) <= 1e-12 * abs(case.actual):
-        distance = "just what is predicted"
+        return f"{subject} is just what is predicted."
     if isnan(share):
         return f"{subject} is {distance}."
     side, beyond = ("higher", share) if share >= 0.5 else ("lower", 1 - share)
     count = "over 99%" if beyond > 0.99 else f"about {beyond:.0%}"
-    return f"{subject} is {distance}, and {side} than in {count} of such cases."
+    if round(beyond, 2) == 0.5:
+        return f"{subject} is {distance}, and near the middle of such cases."
+    if (gap > 0) == (side == "higher"):
+        return f"{subject} is {distance}, and {side} than in {count} of such cases."
+    # Only a mean, or a quantile other than the median, can have most cases on one side.
+    return f"{subject} is {distance}, as most such cases are. It is {side} than in {count} of them."

@@ -112,10 +112,14 @@ def _least_squares_rows(study: Study, stats: Stats) -> Iterator[tuple[str, str]]
         if math.isfinite(stats.adj_r2):
             text += f" (adjusted {numbers.share(stats.adj_r2)})"
         yield "R²", text + _against(study.fit)
+    weighted = study.fit.design.plan.specification.weights
     if math.isfinite(stats.sigma):
         degrees = counted(stats.df_residual, "degree")
-        yield "Residual SD", f"{numbers.number(stats.sigma)} on {degrees} of freedom"
-    yield "RMSE", f"{numbers.number(stats.rmse)} (SSE {numbers.number(stats.sse)})"
+        whose = ", for a weight of 1" if weighted else ""
+        yield "Residual SD", f"{numbers.number(stats.sigma)} on {degrees} of freedom{whose}"
+    # Over the weights' sum, it is in the response's units whatever their scale.
+    rmse = numbers.number(math.sqrt(stats.sse / study.fit.sums.weight))
+    yield "Weighted RMSE" if weighted else "RMSE", f"{rmse} (SSE {numbers.number(stats.sse)})"
     if math.isfinite(stats.f):
         degrees = f"{stats.df_model:,} and {degrees_of_freedom(study):,} degrees of freedom"
         name = "F" if study.errors is None else "Robust F"

@@ -1,22 +1,74 @@
 """The profile's section of a model file."""
 
-from math import inf
+from math import inf, sqrt
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 
 from plainfit.analysis.predicting.calibration import Calibration
 from plainfit.analysis.profile import Profile, formula_columns
+from plainfit.analysis.response import response_of
 from plainfit.analysis.spreads import Misses, Spread
 from plainfit.design.design import Design
+from plainfit.formula import Column, parse
 from plainfit.storage.fields import Fields, Record, matrix, number, numbers
+
+_SMALLEST = 5e-324
+_NORMAL_POINTS = 5
 
 
 def upgrade_profile(file: Record) -> None:
     """Rewrite this section of a version 1 file as version 2 has it."""
+    if (record := file["profile"]) is None:
+        return
+    written = parse(file["call"]["formula"]).response
+    response = response_of(written)
+    record |= {"typical_miss": "NaN", "smear_points": [], "unweighted": None}
+    record["leave_one_out"]["median"] = "NaN"
+    fields, sums = Fields(record, "profile."), Fields(file).section("sums")
+    if file["call"]["weights"] is not None:
+        record["unweighted"] = _calibration_record(_unweighted(fields, sums))
+    fitted, saved = (_spread(fields.section(key)) for key in ("response", "outcome"))
+    with np.errstate(all="ignore"):
+        low, high = sorted(response.undo(np.array([fitted.min, fitted.max])).tolist())
+    outcome = Spread(fitted.count, low, high, whole=False) if response.curve else fitted
+    if isinstance(response.outcome, Column):
+        outcome = _spread(fields.section("numbers").section(response.outcome.name))
+    elif np.allclose([low, high], [saved.min, saved.max], rtol=0, atol=1e-9 * (high - low)):
+        outcome = saved
+    if outcome != saved:
+        # Version 1 undid only a part of this response, and measured its misses there.
+        record["outcome"] = _spread_record(outcome)
+        record["leave_one_out"] |= _misses_record(Misses())
+    if response.curve and (outcome != saved or response.line is None):
+        sse = Fields(file).section("solution").number("sse", least=0.0)
+        values, shares = hermegauss(_NORMAL_POINTS)
+        values *= sqrt(sse / sums.number("weight", least=_SMALLEST))
+        record["smear_points"] = numbers(np.column_stack([values, shares / shares.sum()]).flat)
+
+
+def _unweighted(profile: Fields, sums: Fields) -> Calibration:
+    """Version 1 kept the weighted residuals' shape, so the plain ones get the textbook range."""
+    weighted, rows = _calibration(profile.section("calibration")), sums.count("rows", least=1)
+    fitted, outcome = (_spread(profile.section(key)) for key in ("response", "outcome"))
+    misses = _misses(profile.section("leave_one_out"))
+    mean = sums.number("weight", least=_SMALLEST) / rows
+    with np.errstate(all="ignore"):
+        geometric = np.exp(sums.number("log_weights") / rows)
+        sigma = weighted.sigma / np.sqrt(geometric)
+        if misses.n and outcome.sd > 0:
+            # On average a miss holds the fit's own error too, which a range adds for itself.
+            measured = misses.rmse * fitted.sd / outcome.sd * sqrt(weighted.df / rows)
+            # Measured in other units it is rough, so it is held between what weights that say
+            # nothing of precision would give, and about what true precisions would.
+            slack = np.inf if fitted == outcome else np.sqrt(mean / geometric)
+            sigma = np.clip(measured, sigma / slack, sigma * slack)
+        centre = weighted.centre / np.sqrt(geometric)
+    return Calibration.normal(float(centre), float(sigma), weighted.df)
 
 
 def profile_record(found: Profile) -> Record:
-    misses = found.leave_one_out
+    unweighted = found.unweighted
     return {
         "numbers": {name: _spread_record(spread) for name, spread in found.numbers.items()},
         "categories": {
@@ -27,16 +79,26 @@ def profile_record(found: Profile) -> Record:
         "factors": [{"rows": counts} for counts in found.factors],
         "response": _spread_record(found.response),
         "outcome": _spread_record(found.outcome),
+        "typical_miss": number(found.typical_miss),
         "leave_one_out": {
-            "actual": _spread_record(misses.actual),
-            "total": number(misses.total),
-            "absolute": number(misses.absolute),
-            "squares": number(misses.squares),
+            **_misses_record(found.leave_one_out),
+            "median": number(found.left_out_miss),
             "coverage": number(found.coverage),
         },
         "smear": number(found.smear),
+        "smear_points": numbers(found.smear_points.flat),
         "novelty": numbers(found.novelty),
         "calibration": _calibration_record(found.calibration),
+        "unweighted": None if unweighted is None else _calibration_record(unweighted),
+    }
+
+
+def _misses_record(misses: Misses) -> Record:
+    return {
+        "actual": _spread_record(misses.actual),
+        "total": number(misses.total),
+        "absolute": number(misses.absolute),
+        "squares": number(misses.squares),
     }
 
 
@@ -73,6 +135,10 @@ def profile_of(fields: Fields, design: Design) -> Profile:
     left_out, novelty = fields.section("leave_one_out"), fields.numbers("novelty")
     if not len(novelty):
         raise fields.wrong("novelty")
+    points = fields.numbers("smear_points")
+    if len(points) % 2:
+        raise fields.wrong("smear_points")
+    unweighted = fields.section("unweighted") if plan.specification.weights else None
     return Profile(
         numbers={name: _spread(numbers.section(name)) for name in others},
         categories={name: _level_counts(categories.section(name)) for name in texts},
@@ -80,17 +146,21 @@ def profile_of(fields: Fields, design: Design) -> Profile:
         factors=tuple(factor.counts("rows", len(levels)) for factor, levels in factors),
         response=_spread(fields.section("response")),
         outcome=_spread(fields.section("outcome")),
-        leave_one_out=Misses(
-            _spread(left_out.section("actual")),
-            left_out.number("total"),
-            _size(left_out, "absolute"),
-            _size(left_out, "squares"),
-        ),
+        typical_miss=_size(fields, "typical_miss"),
+        leave_one_out=_misses(left_out),
+        left_out_miss=_size(left_out, "median"),
         coverage=left_out.number("coverage"),
         smear=_size(fields, "smear"),
+        smear_points=points.reshape(-1, 2),
         novelty=novelty,
         calibration=_calibration(fields.section("calibration")),
+        unweighted=None if unweighted is None else _calibration(unweighted),
     )
+
+
+def _misses(fields: Fields) -> Misses:
+    sizes = _size(fields, "absolute"), _size(fields, "squares")
+    return Misses(_spread(fields.section("actual")), fields.number("total"), *sizes)
 
 
 def _size(fields: Fields, key: str) -> float:

@@ -58,7 +58,7 @@ class Effect:
     turn: tuple[float, bool] | None = None
     """Where a parabola turns within the data, and whether that is its peak."""
     jumps: Sequence[Move] = ()
-    """Each starts and ends at a threshold."""
+    """Each ends at a threshold, and starts there too unless only that one value stands out."""
     missing: Move | None = None
     """From the typical value to none, where the formula gives gaps a value."""
     reversal: Reversal | None = None
@@ -151,9 +151,17 @@ def _lead(found: Contrasts, input_: Input, moves: Sequence[Move]) -> Move:
 
 
 def _interact(found: Contrasts, one: Input, other: Input) -> bool:
-    kept = found.fit.solution.kept
+    """Whether what goes with one depends on the other, as it does not in `I(a + b)`."""
+    design, both = found.fit.design, set(one.variables) & set(other.variables)
+    if not all(shapes.is_sum(node, one.node, other.node) for node in both):
+        return True
     shared = set(found.columns[one]).intersection(found.columns[other])
-    return bool(kept[list(shared)].any()) or not set(one.variables).isdisjoint(other.variables)
+    for column in (design.layout.columns[at] for at in shared if found.fit.solution.kept[at]):
+        parts = [design.plan.atoms[a].node for a, power in column.monomial for _ in range(power)]
+        parts += [design.plan.factors[factor] for factor, _ in column.cell]
+        if sum(part in one.variables or part in other.variables for part in parts) > 1:
+            return True
+    return False
 
 
 def _moderation(found: Contrasts, input_: Input, move: Move, moderator: Input) -> Moderation:
@@ -181,14 +189,20 @@ def _turn(found: Contrasts, input_: Input) -> tuple[float, bool] | None:
 
 
 def _jumps(found: Contrasts, input_: Input) -> list[Move]:
-    places, spread, sums = shapes.thresholds(input_), input_.spread, found.fit.sums
-    if not places:
-        return []
+    spread, sums = input_.spread, found.fit.sums
     hair = max(1e-9 * spread.sd, 1e-14 * max(abs(spread.min), abs(spread.max)))
-    moves = _moves(found, input_, [(at - hair, at + hair) for at in places])
+    pairs: list[tuple[Value, Value]] = []
+    shown = []
+    for at, is_exact in shapes.thresholds(input_):
+        before, after = max(at - hair, spread.min), min(at + hair, spread.max)
+        pairs.append((before if before < at else after, at) if is_exact else (before, after))
+        shown.append((nan if is_exact else at, at))
+    if not pairs:
+        return []
     # Across a hair's breadth, a mere bend moves the fit by far less than this.
     least = 1e3 * hair / spread.sd * sqrt(sums.squares[-1] / sums.weight)
-    jumps = (Move(at, at, move.change) for at, move in zip(places, moves, strict=True))
+    moves = zip(shown, _moves(found, input_, pairs), strict=True)
+    jumps = (Move(*ends, move.change) for ends, move in moves)
     return [jump for jump in jumps if abs(jump.change.value) > least][:MOST_LEVELS]
 
 

@@ -1,9 +1,9 @@
 """What a reader can vary, one at a time, and which values of it are worth showing.
 
-An input is usually a column, however many terms read it. A variable that can move while all else
-stays put is an input of its own. In
+An input is a column, however many terms read it. A variable stands in for its columns only where
+nothing else reads them, since nothing else can then move with it. In
 
-    price ~ area + I(area^2) + I(rooms / floors) + I(year > 2000)
+    price ~ area + I(area > 2000) + I(rooms / floors) + I(year > 2000)
 
 the inputs are `area`, `rooms/floors` and `year > 2000`.
 """
@@ -116,12 +116,22 @@ def _stands_alone(
     plan, names = design.plan, columns_of(node)
     if isinstance(node, Column) or not names or node in plan.terms.offsets or _calls(node, "poly"):
         return False
-    has_free_column = any(len(readers[name]) == 1 for name in names)
-    if node in plan.factors or len(names) > 1:
-        return has_free_column
-    if plan.types[names[0]].kind == "category":
-        return not any(reader in plan.factors for reader in readers[names[0]])
-    return all(check(reader, plan.types) == "boolean" for reader in readers[names[0]])
+    if any(_is_free_text(name, design, profile) for name in names):
+        # No value of the column is known that could be set.
+        return True
+    if any(len(readers[name]) > 1 for name in names):
+        return False
+    if len(names) > 1 or plan.types[names[0]].kind == "category":
+        return True
+    if _calls(without_wrapper(node), "not") and plan.types[names[0]].kind == "boolean":
+        return False
+    return node in plan.factors or check(node, plan.types) == "boolean"
+
+
+def _is_free_text(name: str, design: Design, profile: Profile) -> bool:
+    is_factor = any(label_source(node) == Column(name) for node in design.plan.factors)
+    is_text = design.plan.types[name].kind == "category"
+    return is_text and not (is_factor or profile.categories.get(name))
 
 
 def _variable_input(node: Node, design: Design, profile: Profile) -> Input:

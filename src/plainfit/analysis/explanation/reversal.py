@@ -33,7 +33,8 @@ def reversal(
     fit, columns, plan = found.fit, found.columns[input_], found.fit.design.plan
     others = [e for e in found.inputs if e is not input_ and e not in found.redundant]
     is_plain = plan.spans_constant and fit.quantile is None and not plan.terms.offsets
-    if not (is_plain and others and len(columns) == 1) or change.low <= 0 <= change.high:
+    is_clear = change.low > 0 or change.high < 0 or not fit.solution.sse
+    if not (is_plain and is_clear and others and len(columns) == 1):
         return None
     if any(columns[0] in found.columns[other] for other in others):
         return None

@@ -10,6 +10,7 @@ from plainfit.design.kinds import ORDERINGS
 from plainfit.formula import Call, Column, Literal, Node, degree_of, walk, without_wrapper
 
 _LOGS = ("log", "log2", "log10")
+_EQUALITIES = ("==", "!=", "in")
 
 
 def degree(input_: Input, design: Design, *, in_log: bool = False) -> float:
@@ -28,19 +29,35 @@ def degree(input_: Input, design: Design, *, in_log: bool = False) -> float:
     return max([0, *of_terms, *(degrees.get(node, 0) for node in plan.terms.offsets)])
 
 
-def thresholds(input_: Input) -> list[float]:
-    """The values, within the data, at which a comparison or a `cut` changes its answer."""
-    found: set[float | None] = set()
+def thresholds(input_: Input) -> list[tuple[float, bool]]:
+    """The values, within the data, at which a comparison or a `cut` changes its answer.
+
+    Beside each is whether it changes for that value alone, as `x == 0` does.
+    """
+    found: set[tuple[float | None, bool]] = set()
     for call in (part for node in input_.variables for part in walk(node)):
-        if not (isinstance(call, Call) and call.function in (*ORDERINGS, "cut")):
+        if not (isinstance(call, Call) and call.function in (*ORDERINGS, "cut", *_EQUALITIES)):
             continue
         if input_.node in call.arguments:
             for side in call.arguments:
                 given = side.value if isinstance(side, Literal) else ()
                 for value in given if isinstance(given, tuple) else (given,):
-                    found.add(days_of(value) if isinstance(value, str) else float(value))
+                    at = days_of(value) if isinstance(value, str) else float(value)
+                    found.add((at, call.function in _EQUALITIES))
     low, high = input_.spread.min, input_.spread.max
-    return sorted(value for value in found if value is not None and low < value < high)
+    return sorted((at, is_exact) for at, is_exact in found if at is not None and low <= at <= high)
+
+
+def is_sum(node: Node, one: Node, other: Node) -> bool:
+    """Whether the node adds up parts, of which none reads both of these."""
+    if not (isinstance(node, Call) and {one, other} <= set(walk(node))):
+        return True
+    moving = [part for part in node.arguments if not {one, other}.isdisjoint(walk(part))]
+    is_scaled = node.function == "*" or (node.function == "/" and moving[0] is node.arguments[0])
+    is_linear = node.function in ("I", "+", "-", "center", "scale") or (
+        is_scaled and len(moving) == 1
+    )
+    return is_linear and all(is_sum(part, one, other) for part in moving)
 
 
 def _poly_degree(poly: Node, row: int, degrees: Mapping[Node, float]) -> float:

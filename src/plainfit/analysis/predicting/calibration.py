@@ -9,6 +9,7 @@ group's centre and scale, and their quantiles are kept at up to 20 knots:
     95% quantile             15      35     110
 
 A new row's range is its fitted value plus these, interpolated, times sqrt(1 / weight + leverage).
+A weighted fit has a second calibration, of its plain residuals, for new rows that have no weight.
 """
 
 from dataclasses import dataclass
@@ -51,6 +52,11 @@ class Calibration:
     """Below the first knot and above the last: how fast the scale rises, as a share of itself."""
     centres: Floats
     """The residuals' mean at the first knot and at the last, about which the scale grows."""
+
+    @classmethod
+    def normal(cls, centre: float, sigma: float, df: int) -> "Calibration":
+        none = np.empty(0)
+        return cls(centre, sigma, df, none, none, np.empty((0, 0)), none, none)
 
     def textbook(self, share: float) -> float:
         return self.centre + self.sigma * float(stdtrit(self.df, share))
@@ -125,8 +131,7 @@ def calibrate(
 ) -> Calibration:
     tails = [tail for tail in _TAILS if (len(residuals) + 1) * tail >= 1]
     if not (tails and sigma > 0) or _look_normal(fitted, residuals / sigma):
-        none = np.empty(0)
-        return Calibration(centre, sigma, df, none, none, np.empty((0, 0)), none, none)
+        return Calibration.normal(centre, sigma, df)
     order = np.argsort(fitted)
     fitted, residuals = fitted[order], residuals[order]
     breaks = _breaks(fitted, sigma)

@@ -1,14 +1,20 @@
 """One new row: its prediction, and where an actual value falls among rows like it."""
 
 from dataclasses import dataclass
-from functools import partial
 from math import isfinite, nan
 from typing import Any
 
+import numpy as np
+
+from plainfit.analysis.predicting.calibration import Calibration
 from plainfit.analysis.predicting.prediction import Options, Predicted, Predictor, predictor
 from plainfit.analysis.study import Study
+from plainfit.blocks import Block
 from plainfit.errors import PlainfitError
 from plainfit.passes.dataset import Dataset
+
+# Residuals within this share of sigma of zero are rows that tie with the prediction.
+_TIE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -30,18 +36,16 @@ def one_case(study: Study, new: Any, options: Options, actual: float | None = No
         raise PlainfitError(f"The actual value is {actual}. Give a finite number.")
     model = predictor(study)
     data = model.open(new)
-    found = data.settled(partial(_only_row, model, options))
-    numbers = (float(values[0]) for values in (found.prediction, found.low, found.high))
-    prediction, low, high = numbers
+    row = data.settled(_only_row)
+    found = model.predicted(options, row)
+    prediction, low, high = (float(values[0]) for values in found[:3])
     note = found.notes.series().item()
     if actual is None:
         return Case(prediction, low, high, note)
-    if options.interval != "calibrated":
-        found = data.settled(partial(_only_row, model, Options()))
-    return Case(prediction, low, high, note, actual, _share_below(model, found, actual))
+    return Case(prediction, low, high, note, actual, _share_below(model, row, found, actual))
 
 
-def _only_row(model: Predictor, options: Options, data: Dataset) -> Predicted:
+def _only_row(data: Dataset) -> Block:
     rows, only = 0, None
     for block in data.stream(lambda block: block):
         rows += block.rows
@@ -53,13 +57,27 @@ def _only_row(model: Predictor, options: Options, data: Dataset) -> Predicted:
             f"Expected one case, but {data.source.name} has {'several' if rows else 'no'} rows.\n"
             "Give the case as NAME=VALUE, or as a file with one row."
         )
-    return model.predicted(options, only)
+    return only
 
 
-def _share_below(model: Predictor, found: Predicted, actual: float) -> float:
-    fitted, reach = float(found.fitted[0]), float(found.reach[0])
-    calibration = model.profile.calibration
+def _share_below(model: Predictor, row: Block, found: Predicted, actual: float) -> float:
+    fitted, response = float(found.fitted[0]), model.response
+    calibration, reach = model.calibration_of(row, found.variance)
     if not (isfinite(fitted) and isfinite(reach) and calibration.sigma > 0):
         return nan
-    share = calibration.share_below(fitted, (model.response.apply(actual) - fitted) / reach)
-    return 1 - share if model.response.falls else share
+    share = calibration.share_below(fitted, (response.apply(actual) - fitted) / reach)
+    if response.curve or model.fit.quantile:
+        share = _pinned(share, calibration, fitted, model.fit.quantile or 0.5)
+    return 1 - share if response.falls else share
+
+
+def _pinned(share: float, calibration: Calibration, fitted: float, claimed: float) -> float:
+    """A median lies at the 50th percentile, though the residuals near it may put it at the 44th.
+
+    The shares about it are stretched to agree, and the tails, where a range ends, stay as they are.
+    """
+    hair = _TIE * calibration.sigma
+    below, through = (calibration.share_below(fitted, side * hair) for side in (-1, 1))
+    measured = min(max(claimed, below), through)
+    low, high = min(measured, claimed) / 2, (1 + max(measured, claimed)) / 2
+    return float(np.interp(share, [0, low, measured, high, 1], [0, low, claimed, high, 1]))

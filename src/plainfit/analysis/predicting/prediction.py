@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from math import isfinite, isnan
+from math import isfinite, isnan, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from plainfit.analysis.coefficients import check_level
+from plainfit.analysis.coefficients import check_level, residual_variance
+from plainfit.analysis.predicting.calibration import Calibration
 from plainfit.analysis.predicting.cautions import Inputs, Limits, Notes, note_filter
 from plainfit.analysis.predicting.estimability import Estimability
 from plainfit.analysis.predicting.intervals import Intervals, Projection
@@ -18,6 +19,7 @@ from plainfit.analysis.predicting.novelty import novelty, rarities, unseen
 from plainfit.analysis.predicting.shortcut import Shortcut
 from plainfit.analysis.profile import (
     known_profile,
+    mean_weight,
     predictor_columns,
     profile,
     profile_for_predicting,
@@ -88,8 +90,8 @@ class Predicted(NamedTuple):
     notes: Notes
     fitted: Floats
     """On the scale of the fit."""
-    reach: Floats
-    """sqrt(1 / weight + leverage): what the calibration's quantiles are multiplied by."""
+    variance: Floats
+    """Of `fitted`, over sigma squared."""
 
 
 def predict(
@@ -130,6 +132,7 @@ class Predictor:
         self._optional += filter(None, [self._weights])
         self._projection = Projection(fit)
         self._intervals = Intervals(study, found.calibration)
+        self._unweighted = Intervals(study, found.unweighted or found.calibration)
         is_simple = self._calibrated and Shortcut.suits(fit)
         self._shortcut = Shortcut(fit, found, self._projection) if is_simple else None
         self._inputs = Inputs(fit.design, found)
@@ -201,10 +204,10 @@ class Predictor:
             self._note_extrapolation(block, new, fitted, variance, notes)
             prediction = self._in_own_units(fitted, options.mean)
             self._outcome_limits[bool(options.mean)].check(prediction, notes)
-            low, high, reach = self._range(options, block, new, fitted, variance, notes)
+            low, high = self._range(options, block, new, fitted, variance, notes)
             if self.fit.design.plan.where is not None:
                 note_filter(self.fit.design, block, notes)
-            found = Predicted(prediction, low, high, notes, fitted, reach)
+            found = Predicted(prediction, low, high, notes, fitted, variance)
             if _all_finite(prediction) and (options.interval is None or _all_finite(high - low)):
                 return found
             return self._with_gaps_noted(options, found)
@@ -217,22 +220,44 @@ class Predictor:
         fitted: Floats,
         variance: Floats,
         notes: Notes,
-    ) -> tuple[Floats, Floats, Floats]:
-        """The low ends, the high ends and, for a calibrated range, its reach."""
+    ) -> tuple[Floats, Floats]:
         if options.interval is None:
             none = np.full(block.rows, np.nan)
-            return none, none, none
-        own = 0.0 if options.interval == "confidence" else self._own_variance(block, notes)
+            return none, none
         if options.interval == "calibrated":
-            reach = np.sqrt(variance + own)
-            ends = self._intervals.calibrated(options.level, fitted, reach)
-            if not self._calibrated:
-                notes.add(None, _TEXTBOOK)
+            ends = self._calibrated_ends(options.level, block, fitted, variance, notes)
         else:
-            reach = _EMPTY
+            own = 0.0 if options.interval == "confidence" else self._own_variance(block, notes)
             ends = self._intervals.textbook(options.level, fitted, new.matrix, variance, own)
         ends = self._in_own_units(ends, options.mean and options.interval == "confidence")
-        return (ends[1], ends[0], reach) if self.response.falls else (ends[0], ends[1], reach)
+        return (ends[1], ends[0]) if self.response.falls else (ends[0], ends[1])
+
+    def _calibrated_ends(
+        self, level: float, block: Block, fitted: Floats, variance: Floats, notes: Notes
+    ) -> Floats:
+        if not self._calibrated:
+            notes.add(None, _TEXTBOOK)
+        reach, absent = self._reach(block, variance, notes)
+        if absent is None or absent.all():
+            intervals = self._intervals if absent is None else self._unweighted
+            return intervals.calibrated(level, fitted, reach)
+        ends = self._intervals.calibrated(level, fitted, reach)
+        ends[:, absent] = self._unweighted.calibrated(level, fitted[absent], reach[absent])
+        return ends
+
+    def calibration_of(self, row: Block, variance: Floats) -> tuple[Calibration, float]:
+        """For one row: its calibration, and what the quantiles are multiplied by."""
+        reach, absent = self._reach(row, variance, Notes(1))
+        unweighted = None if absent is None else self.profile.unweighted
+        return unweighted or self.profile.calibration, float(reach[0])
+
+    def _reach(self, block: Block, variance: Floats, notes: Notes) -> tuple[Floats, Mask | None]:
+        """What the calibration's quantiles are multiplied by, and any rows with no weight."""
+        own, absent = self._inverse_weights(block, notes)
+        reach = np.sqrt(variance + own)
+        if absent is not None:
+            reach[absent] = np.sqrt(1 + variance[absent] * mean_weight(self.fit))
+        return reach, absent
 
     def _fitted(self, shifted: Floats, block: Block, new: NewRows, notes: Notes) -> Floats:
         fitted = shifted + self.fit.design.shifts.response
@@ -269,25 +294,36 @@ class Predictor:
 
     def _own_variance(self, block: Block, notes: Notes) -> Floats | float:
         """The variance of a row about its mean, over sigma squared."""
+        own, absent = self._inverse_weights(block, notes)
+        if absent is None or self.profile.unweighted is None:
+            return own
+        sigma = sqrt(residual_variance(self.fit))
+        return np.where(absent, (self.profile.unweighted.sigma / (sigma or 1.0)) ** 2, own)
+
+    def _inverse_weights(self, block: Block, notes: Notes) -> tuple[Floats | float, Mask | None]:
+        """With the rows that lack a weight, if there are any."""
         name = self._weights
         if name is None:
-            return 1.0
+            return 1.0, None
         weights = np.asarray(block.columns.get(name, np.full(block.rows, np.nan)), np.float64)
         absent, unusable = np.isnan(weights), (weights <= 0) | np.isinf(weights)
-        notes.add(absent, f"{name} is not given, so the range is for a weight of 1.")
+        notes.add(absent, f"{name} is not given, so the range is for a row like those fitted.")
         notes.add(unusable, f"{name} is not a finite weight above zero.")
-        return np.where(absent, 1.0, np.where(unusable, np.nan, 1 / weights))
+        return 1 / np.where(unusable, np.nan, weights), absent if absent.any() else None
 
     def _in_own_units(self, fitted: Floats, mean: bool) -> Floats:
         if mean:
-            return self.response.mean(fitted, self.profile.smear)
+            return self.response.mean(fitted, self.profile.smear, self.profile.smear_points)
         return self.response.undo(fitted)
 
     def _with_gaps_noted(self, options: Options, found: Predicted) -> Predicted:
         answered = ~np.isnan(found.prediction)
         if options.interval is not None:
-            spare = self.fit.df_residual > 0
-            cause = "for this row" if spare else "since no rows were left to measure error with"
+            cause = "for this row"
+            if not self.fit.df_residual:
+                cause = "since no rows were left to measure error with"
+            elif options.interval == "confidence":
+                cause = "since this row's fit has no standard error"
             found.notes.add(answered & np.isnan(found.low), f"There is no range {cause}.")
             endless = np.isfinite(found.prediction) & (np.isinf(found.low) | np.isinf(found.high))
             found.notes.add(endless, "An end of the range is too large to work with.")

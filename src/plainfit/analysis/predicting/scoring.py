@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial, reduce
-from math import nan
+from math import isfinite, nan
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from plainfit.analysis.predicting.new_rows import open_new
 from plainfit.analysis.predicting.prediction import Options, Predictor, predictor
 from plainfit.analysis.profile import SCORED_LEVEL, profile
-from plainfit.analysis.spreads import Misses
+from plainfit.analysis.spreads import Misses, Sizes
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block
 from plainfit.design.expressions import Scope, check, evaluate
@@ -35,19 +35,27 @@ class Score:
     """Against the mean of the rows scored."""
     coverage: float
     """The share of them within the default 95% range."""
+    median_error: float
+    """The typical miss: half of the rows miss by less."""
+    unscored: int
+    """The rows that were asked for, but lack a prediction or an actual value."""
 
 
 @dataclass(frozen=True)
 class _Tally:
     rows: int
+    wanted: int
     misses: Misses
+    sizes: Sizes
     ranges: int
     covered: int
 
     def merge(self, other: "_Tally") -> "_Tally":
         return _Tally(
             self.rows + other.rows,
+            self.wanted + other.wanted,
             self.misses.merge(other.misses),
+            self.sizes.merge(other.sizes),
             self.ranges + other.ranges,
             self.covered + other.covered,
         )
@@ -76,11 +84,18 @@ def score(study: Study, data: Any = None, where: str | None = None) -> Score:
             "Score it on a table: model.score(data)."
         )
     found = profile(study)
-    return _score(found.leave_one_out, found.coverage)
+    if isfinite(found.coverage) and not found.leave_one_out.n:
+        raise PlainfitError(
+            "This model was saved by a version that did not measure its leave-one-out error in "
+            f"{predictor(study).response.name}.\nFit it again, or score it on a table: "
+            "model.score(data)."
+        )
+    return _score(found.leave_one_out, found.coverage, found.left_out_miss, study.fit.sums.rows)
 
 
-def _score(misses: Misses, coverage: float) -> Score:
-    return Score(misses.n, misses.rmse, misses.mae, misses.bias, misses.r2, coverage)
+def _score(misses: Misses, coverage: float, median: float, wanted: int) -> Score:
+    sizes = misses.rmse, misses.mae, misses.bias
+    return Score(misses.n, *sizes, misses.r2, coverage, median, wanted - misses.n)
 
 
 def _on_new_rows(study: Study, data: Any, where: str | None) -> Score:
@@ -100,7 +115,8 @@ def _on_new_rows(study: Study, data: Any, where: str | None) -> Score:
             f"{opened.source.name}, none {meets}has both a prediction and a value of "
             f"{model.response.name}.\nThe notes of model.predict say why a row has no prediction."
         )
-    return _score(total.misses, total.covered / total.ranges if total.ranges else nan)
+    coverage = total.covered / total.ranges if total.ranges else nan
+    return _score(total.misses, coverage, total.sizes.median, total.wanted)
 
 
 def _tallied(model: Predictor, condition: Node | None, data: Dataset) -> _Tally:
@@ -118,11 +134,14 @@ def _tallied(model: Predictor, condition: Node | None, data: Dataset) -> _Tally:
 def _tally(model: Predictor, condition: Node | None, scope: Scope, block: Block) -> _Tally:
     found = model.predicted(Options(level=SCORED_LEVEL), block)
     actual = np.asarray(evaluate(model.response.outcome, block, scope), dtype=np.float64)
-    scored = np.isfinite(actual) & np.isfinite(found.prediction)
+    wanted = np.ones(block.rows, dtype=bool)
     if condition is not None:
-        scored &= np.asarray(evaluate(condition, block, scope)) == 1
+        wanted = np.asarray(evaluate(condition, block, scope)) == 1
+    scored = wanted & np.isfinite(actual) & np.isfinite(found.prediction)
     actual, low, high = actual[scored], found.low[scored], found.high[scored]
     with np.errstate(over="ignore"):
-        misses = Misses.of(found.prediction[scored], actual)
-    covered = np.count_nonzero((low <= actual) & (actual <= high))
-    return _Tally(block.rows, misses, int(np.count_nonzero(~np.isnan(low))), int(covered))
+        missed = found.prediction[scored] - actual
+        misses = Misses.of(missed, actual)
+    covered = int(np.count_nonzero((low <= actual) & (actual <= high)))
+    ranges = int(np.count_nonzero(~np.isnan(low)))
+    return _Tally(block.rows, int(wanted.sum()), misses, Sizes.of(missed), ranges, covered)

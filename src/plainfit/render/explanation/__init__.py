@@ -46,14 +46,15 @@ def explanation(study: Study) -> Document:
 
 def _explained(study: Study) -> Explanation:
     shown, others = effects(study)
-    left_out = ""
+    left_out, changes = "", [change for effect in shown for change in effect.changes]
     if others:
+        which = f"first {len(shown)} predictors"
+        if any(change.low < change.high for change in changes):
+            which = f"{len(shown)} predictors with the clearest links"
         left_out = (
-            f"Those are the {len(shown)} predictors with the clearest links. The table of "
-            f"coefficients has {counted(len(others), 'other')}: {listed(names(others), most=5)}."
+            f"Those are the {which}. The table of coefficients has "
+            f"{counted(len(others), 'other')}: {listed(names(others), most=5)}."
         )
-    has_terms = any(effect.moves for effect in shown)
-    has_open_range = any(c.low < 0 < c.high for effect in shown for c in effect.changes)
     return Explanation(
         equation(study),
         tuple(passage(study, effect) for effect in shown),
@@ -61,5 +62,5 @@ def _explained(study: Study) -> Explanation:
         overall.intercept_in_words(study),
         overall.fit_in_words(study),
         overall.regression_to_the_mean(study),
-        tuple(overall.cautions(study, has_terms, has_open_range)),
+        tuple(overall.cautions(study, changes)),
     )

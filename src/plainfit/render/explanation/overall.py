@@ -1,6 +1,6 @@
 """Sentences on the model as a whole: its intercept, how well it fits, and how to read it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import isfinite, isnan
 
 from plainfit.analysis.explanation.contrasts import LEVEL, Estimate
@@ -14,12 +14,13 @@ from plainfit.design.design import Design
 from plainfit.errors import listed
 from plainfit.fitting.record import Fit
 from plainfit.formula import Call, Literal, label, spell
-from plainfit.render.explanation.wording import RANGE, Wording, named, setting, shown
+from plainfit.render.explanation.wording import RANGE, Wording, grouped, named, setting, shown
 from plainfit.render.numbers import p_phrase, percent, rounded, share
 
 _MOST_NAMED = 5
 # Below this, "less extreme" would only be a long way to say "unrelated".
 _LEAST_R = 0.05
+_LARGER = 1.05
 
 
 def intercept_in_words(study: Study) -> str:
@@ -115,43 +116,61 @@ def fit_in_words(study: Study) -> str:
         )
     if not fit.solution.sse:
         return "The fit is exact: it misses no row, so there is no error to give ranges from."
+    typical = list(_typical_miss(study, words))
     if isinstance(stats, QuantileStats):
-        return _quantile_fit(fit, stats, words)
-    return " ".join([*_least_squares_fit(fit, stats, words), *_new_rows(study, words)])
+        return " ".join([*typical, _quantile_fit(fit, stats, words)])
+    rest = _rmse(fit, stats, words), *_new_rows(study, words)
+    return " ".join([*_share_explained(fit, stats, words), *typical, *rest])
 
 
-def _least_squares_fit(fit: Fit, stats: Stats, words: Wording) -> Iterator[str]:
-    plan, missed, r2, terms = fit.design.plan, misses(fit), stats.r2, stats.df_model
-    subject = words.written + (" less the offset" if plan.terms.offsets else "")
-    measure = "weighted root mean square" if plan.specification.weights else "root mean square"
-    typical = f"A typical miss ({measure}) is {words.size(missed.model)}"
-    typical += f" in {words.written}" if words.response.curve else ""
-    if plan.terms.intercept and not terms:
-        yield f"{typical}, which is the mark for a model with predictors to beat."
-        return
-    if plan.terms.intercept:
+def _share_explained(fit: Fit, stats: Stats, words: Wording) -> Iterator[str]:
+    terms, r2 = fit.design.plan.terms, stats.r2
+    if stats.df_model and terms.intercept:
+        subject = words.written + (" less the offset" if terms.offsets else "")
         part = f"{percent(r2)} of the variation in {subject}"
         yield f"The model accounts for {part} (R² = {share(r2, 3)})."
         if stats.p_value > 1 - LEVEL:
             yield f"Chance alone could well give that much here ({p_phrase(stats.p_value)})."
-    elif terms:
+    elif stats.df_model:
         yield (
             f"R² is {share(r2, 3)}, but with no intercept it is measured against guessing zero, "
             "and cannot be compared with the usual one."
         )
+
+
+def _typical_miss(study: Study, words: Wording) -> Iterator[str]:
+    miss = profile_for_predicting(study).typical_miss
+    units = f" in {grouped(words.response.outcome)}" if words.response.curve else ""
+    if miss == 0:
+        yield "A typical miss is 0: the fit passes through over half of the rows."
+    elif isfinite(miss):
+        yield f"A typical miss is {words.size(miss)}{units}: half of the rows miss by less."
+
+
+def _rmse(fit: Fit, stats: Stats, words: Wording) -> str:
+    plan, missed = fit.design.plan, misses(fit)
+    weighted = "weighted " if plan.specification.weights else ""
+    sentence = f"The {weighted}root mean square error (RMSE) is {words.size(missed.model)}"
+    sentence += f" in {words.written}" if words.response.curve else ""
+    if plan.terms.intercept and not stats.df_model:
+        return f"{sentence}, which is the mark for a model with predictors to beat."
     guess = "the offset plus a constant" if plan.terms.offsets else "the mean"
-    yield f"{typical}, against {words.size(missed.mean)} from guessing {guess} for every row."
+    return f"{sentence}, against {words.size(missed.mean)} from guessing {guess} for every row."
 
 
 def _new_rows(study: Study, words: Wording) -> Iterator[str]:
     """Only where leaving a row out tells something new: in other units, or a larger miss."""
     found, fit = profile_for_predicting(study), study.fit
-    left_out = found.leave_one_out.rmse
-    is_larger = not fit.design.plan.specification.weights and left_out > 1.05 * misses(fit).model
-    if isfinite(left_out) and (words.response.curve or is_larger):
-        units = f" in {words.response.name} itself" if words.response.curve else ""
-        miss = words.size(left_out) + units
-        yield f"When each row is predicted from the others, a typical miss is {miss}."
+    rmse, typical = found.leave_one_out.rmse, found.left_out_miss
+    weighted = fit.design.plan.specification.weights
+    is_larger = (
+        typical > _LARGER * found.typical_miss if weighted else rmse > _LARGER * misses(fit).model
+    )
+    if isfinite(rmse) and (words.response.curve or is_larger):
+        sizes = [f"a typical miss is {words.size(typical)}"] if isfinite(typical) else []
+        sizes.append(f"the {'unweighted ' if weighted else ''}RMSE is {words.size(rmse)}")
+        units = f", in {grouped(words.response.outcome)}" if words.response.curve else ""
+        yield f"When each row is predicted from the others, {listed(sizes)}{units}."
 
 
 def _quantile_fit(fit: Fit, stats: QuantileStats, words: Wording) -> str:
@@ -160,7 +179,8 @@ def _quantile_fit(fit: Fit, stats: QuantileStats, words: Wording) -> str:
     guess = f"the offset plus {guess}" if plan.terms.offsets else guess
     weighted = "weighted " if plan.specification.weights else ""
     if stats.quantile != 0.5:
-        sentence = f"About {percent(stats.quantile, 6)} of the {weighted}rows lie below the fit."
+        below = percent(words.response.quantile(stats.quantile), 6)
+        sentence = f"About {below} of the {weighted}rows lie below the prediction."
         removed = (
             f" It removes {percent(stats.r1)} of the loss from guessing {guess} for every row."
         )
@@ -169,7 +189,7 @@ def _quantile_fit(fit: Fit, stats: QuantileStats, words: Wording) -> str:
     own, other = (
         words.size(2 * loss / fit.sums.weight) for loss in (stats.loss, fit.baseline_loss)
     )
-    sentence = f"A typical miss ({weighted}mean absolute error) is {own}"
+    sentence = f"The {weighted}mean absolute error is {own}"
     sentence += f" in {words.written}" if words.response.curve else ""
     if not stats.df_model:
         return f"{sentence}, which is the mark for a model with predictors to beat."
@@ -194,20 +214,22 @@ def regression_to_the_mean(study: Study) -> str:
     )
 
 
-def cautions(study: Study, has_terms: bool, has_open_range: bool) -> list[str]:
+def cautions(study: Study, changes: Sequence[Estimate]) -> list[str]:
+    """`changes` are those that the passages give."""
     fit, words = study.fit, Wording(study.fit)
     plan, found = fit.design.plan, []
-    if has_terms:
+    known = [each for each in changes if not isnan(each.value)]
+    if known:
         found.append(
             "These are associations among the rows, not causes: changing a predictor need not "
             f"change {words.response.name}."
         )
-    if has_open_range:
+    if any(each.low < 0 < each.high for each in known):
         found.append(
             "A range that runs from less to more does not show that there is no link: the data "
             "fits any size within it."
         )
-    if fit.solution.sse and has_terms:
+    if any(each.low < each.high for each in known):
         errors = study.errors
         sentence = f"A {RANGE} shows how well the data pins a figure down. Single rows vary more."
         if errors is not None and errors.cluster is not None:
@@ -215,6 +237,11 @@ def cautions(study: Study, has_terms: bool, has_open_range: bool) -> list[str]:
         elif errors is not None and fit.quantile is None:
             sentence += f" The ranges allow for unequal spread ({errors.kind})."
         found.append(sentence)
+    if fit.solution.sse and any(isnan(each.low) for each in known):
+        found.append(
+            "A figure with no range has no standard error, so the data does not show how far off "
+            "it may be. The model's notes say why."
+        )
     if words.response.curve and fit.quantile is None:
         found.append(
             f"The model is of {words.written}, so what it says of {words.response.name} is about "

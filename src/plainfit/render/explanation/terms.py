@@ -7,6 +7,7 @@ from math import isnan
 from plainfit.analysis.explanation.contrasts import Estimate, contrasts
 from plainfit.analysis.explanation.effects import MOST_LEVELS, Effect, Moderation, Move
 from plainfit.analysis.explanation.inputs import Input, Value
+from plainfit.analysis.profile import known_profile
 from plainfit.analysis.study import Study
 from plainfit.errors import counted, listed
 from plainfit.formula import Call, columns_of, spell
@@ -46,7 +47,7 @@ def passage(study: Study, effect: Effect) -> Passage:
     words = Wording(study.fit)
     remarks = [*_remarks(study, effect, words), *_features(effect, words)]
     if len(effect.moves) > 1:
-        lead, details = _moves(effect, words)
+        lead, details = _moves(effect, words, has_counts=known_profile(study) is not None)
         varied = [_moderation_in_brief(effect, each, words) for each in effect.moderations]
         sentences, details = [_capital(_conditions(effect), lead)], [*details, *remarks, *varied]
     else:
@@ -136,7 +137,7 @@ def _one_move(effect: Effect, words: Wording) -> str:
     return f"{sentence} The data leaves the direction open." if is_open else sentence
 
 
-def _moves(effect: Effect, words: Wording) -> tuple[str, list[str]]:
+def _moves(effect: Effect, words: Wording, has_counts: bool) -> tuple[str, list[str]]:
     input_, name = effect.input, named(effect.input)
     if effect.shape == "curve":
         lead = f"the fitted link between {name} and {words.changed} is not a straight line:"
@@ -148,8 +149,8 @@ def _moves(effect: Effect, words: Wording) -> tuple[str, list[str]]:
 
     def level(value: Value) -> str:
         # The counts are of all rows, which would mislead beside a moderator's one value.
-        rows = "" if effect.moderators else f" ({counted(input_.levels[value], 'row')})"
-        return shown(input_, value) + rows
+        rows = f" ({counted(input_.levels[value], 'row')})"
+        return shown(input_, value) + (rows if has_counts and not effect.moderators else "")
 
     chosen, remark = _few(input_, [(move.end, move.change) for move in effect.moves])
     lead = f"here is how {words.changed} differs by {name}, against {level(effect.moves[0].start)}"
@@ -186,10 +187,9 @@ def _features(effect: Effect, words: Wording) -> Iterator[str]:
         is_peak ^= words.is_ratio and words.response.outer.slope < 0
         yield f"The curve is {'highest' if is_peak else 'lowest'} where {setting(input_, at)}."
     for jump in effect.jumps:
-        yield (
-            f"As {named(input_)} passes {shown(input_, jump.start)}, there is a jump: "
-            f"{words.change(jump.change)}."
-        )
+        name, at_text = named(input_), shown(input_, jump.end)
+        place = f"As {name} passes" if jump.start == jump.end else f"Where {name} is exactly"
+        yield f"{place} {at_text}, there is a jump: {words.change(jump.change)}."
     if effect.missing is not None:
         than = f"rows where it is {shown(input_, effect.missing.start)}"
         yield (
@@ -215,7 +215,7 @@ def _moderation_in_brief(effect: Effect, moderation: Moderation, words: Wording)
     input_, moderator, move = effect.input, moderation.moderator, moderation.move
     sentence = f"These figures vary with {named(moderator)}."
     known = [pair for pair in moderation.changes if not isnan(pair[1].value)]
-    if len(known) < 2:
+    if len({_outcome(change, words) for _, change in known}) < 2:
         return sentence
     if moderator.levels:
         known.sort(key=lambda pair: pair[1].value)
@@ -239,7 +239,9 @@ def _remarks(study: Study, effect: Effect, words: Wording) -> Iterator[str]:
     if effect.dragged:
         verb = "moves" if len(effect.dragged) == 1 else "move"
         yield f"That includes the part of {listed(names(effect.dragged))}, which {verb} with it."
-    if words.response.curve == "sqrt" and not isnan((move := effect.moves[0]).change.value):
+    # Where changes are not in the outcome's own terms, a pair of predictions shows their size.
+    is_indirect = words.response.curve and not (words.is_ratio and words.response.line)
+    if is_indirect and not isnan((move := effect.moves[0]).change.value):
         before, after = (
             contrasts(study).fitted({input_: at}).value for at in (move.start, move.end)
         )

@@ -12,7 +12,7 @@ from plainfit.analysis.spreads import Spread
 from plainfit.design.dates import iso_labels
 from plainfit.design.expressions import check
 from plainfit.fitting.record import Fit
-from plainfit.formula import Call, Node, spell, without_wrapper
+from plainfit.formula import Call, Literal, Node, spell, without_wrapper
 from plainfit.render.numbers import number, percent, rounded
 
 RANGE = f"{percent(LEVEL)} range"
@@ -28,7 +28,7 @@ class Wording:
         plan = fit.design.plan
         self.response = response = response_of(plan.terms.response)
         self.written = bare_name(plan.terms.response)
-        self.is_ratio = response.curve in ("log", "log1p")
+        self.is_ratio = response.curve is not None and response.curve.kind != "power"
         kind = check(plan.terms.response, plan.types)
         self._is_share = kind == "boolean" and fit.quantile is None
         self._is_date = kind == "date"
@@ -76,7 +76,6 @@ class Wording:
         return f"{texts[0]} ({RANGE}: {texts[1]} to {texts[2]})" if low < high else texts[0]
 
     def size(self, miss: float) -> str:
-        """A distance on the scale of the fit."""
         return rounded(miss) + (" days" if self._is_date else "")
 
     def _in_units(self, change: float) -> float:
@@ -95,9 +94,14 @@ class Wording:
         return text + (unit if with_unit else "")
 
     def _logged(self) -> str:
-        """What the percentages are of: the outcome, with whatever was added before the log."""
-        inner, name = self.response.inner, grouped(self.response.outcome)
-        added = (inner.intercept + (self.response.curve == "log1p")) / abs(inner.slope)
+        """What the percentages are of: what is logged, but for any constant factor."""
+        response, inner = self.response, self.response.line
+        assert response.curve is not None and response.argument is not None
+        name, adds_one = grouped(response.outcome), response.curve.kind == "log1p"
+        if inner is None:
+            argument = response.argument
+            return grouped(Call("+", (argument, Literal(1.0))) if adds_one else argument)
+        added = (inner.b + adds_one) / abs(inner.slope)
         if inner.slope < 0:
             return f"({number(added, 6)} - {name})" if added else f"(-{name})"
         return f"({name} {'+' if added > 0 else '-'} {number(abs(added), 6)})" if added else name

@@ -37,7 +37,13 @@ def residuals(sheet: Sheet) -> Step:
         words += " No other coefficients give a smaller sum of squared errors, SSE."
     if found.sse and sheet.is_weighted:
         words += (
-            " The mean squared error divides it by n, so it grows with the size of the weights."
+            " The mean squared error divides it by n, so it grows with the size of the weights. "
+            "The weighted RMSE does not, and is in the units of y."
+        )
+        weight = fit.sums.weight
+        lines.append(
+            f"weighted RMSE = √(SSE ÷ Σ w) = √({sse} ÷ {figure(weight)}) = "
+            f"{figure(sqrt(found.sse / weight))}"
         )
     return "The residuals", [Paragraph(words), table, worked(*lines)]
 
