@@ -266,7 +266,9 @@ def test_every_form_of_the_result():
     name = "<b>\x1b[31m"
     checks = plainfit.fit(f"y ~ `{name}`", {"y": x * x + noise, name: x}).check()
     table = checks.table()
-    assert table.columns == ["check", "verdict", "statistic", "p_value", "size", "advice"]
+    assert " ".join(table.columns) == (
+        "check verdict statistic p_value size advice test adjusted_p_value"
+    )
     assert table["check"].to_list() == NAMES
     assert json.loads(json.dumps(checks.records(), allow_nan=False)) == table.to_dicts()
     assert "bends" in str(checks) and "\x1b" not in str(checks)

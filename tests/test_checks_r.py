@@ -35,8 +35,10 @@ def test_rows(fitted):
 def test_statistics_and_p_values(fitted):
     model, case = fitted
     found = {row["check"]: row for row in model.check().records()}
-    for name in ("constant_variance", "normality", "influence"):
+    for name in ("constant_variance", "normality"):
         assert [found[name]["statistic"], found[name]["p_value"]] == close(case[name]), name
+    outlier = found["influence"]
+    assert [outlier["statistic"], outlier["adjusted_p_value"]] == close(case["influence"])
     assert found["independence"]["statistic"] == close(case["independence"][0])
     if case["collinearity"] is not None:
         assert found["collinearity"]["statistic"] == close(case["collinearity"])

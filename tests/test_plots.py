@@ -82,8 +82,9 @@ def test_every_kind_draws_on_a_given_axes_and_changes_no_setting(model, kind):
     figure.draw_without_rendering()
     assert ax.has_data() and not other.has_data() and ax.get_title("left")
     assert dict(dict.items(matplotlib.rcParams)) == before
-    healthy = {"residuals", "qq", "distribution", "scale", "influence", "order"}
-    assert ("Healthy:" in words(figure)) == (kind in healthy)
+    diagnostic = {"residuals", "qq", "distribution", "scale", "influence", "order"}
+    assert ("Look for" in words(figure)) == (kind in diagnostic)
+    assert "Healthy" not in words(figure)
 
 
 def test_the_fit_of_three_points():
@@ -177,7 +178,7 @@ def test_many_rows_are_sampled_with_the_influential_ones_and_say_so(model):
     assert 2_000 < len(dots(figure)) < 2_200
     assert "2,000 random rows of 30,000, and" in words(figure)
     assert "row 12346" in words(figure)
-    assert len(dots(model.plot("qq"))) == 2_000
+    assert len(dots(model.plot("qq"))) == 2_002
 
 
 def test_added_variable_shows_both_residuals_on_the_other_terms(many):

@@ -1,43 +1,67 @@
-"""Numbers that are not measurements: identifiers, codes, and placeholders such as a price of 0.
+"""Numbers that are not measurements: identifiers, codes, and placeholders such as -999.
 
-Each rule takes a column's name or a sample of its values, with the missing ones left out.
+Each rule takes a column's name, and a sample of its values.
 """
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from plainfit.core import Floats
+from plainfit.core import Floats, Indices
+from plainfit.errors import listed
 from plainfit.formula import Column, spell, spell_number
+from plainfit.sources.base import Source
 
 # What a column is shows in the last word of its name: `order_id`, but not `order_total`.
 _CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "postal", "fips", "plz", "tract"}
 _IDENTIFIER_WORDS = _CODE_WORDS | {"pid", "uid", "key", "idx", "serial"}
 # These count only alone: `index`, but not `price_index`.
 _IDENTIFIER_NAMES = {"index", "order", "row", "unnamed"}
+_GROUP_WORDS = _IDENTIFIER_WORDS | {
+    *("group", "cluster", "block", "batch", "plot", "site", "unit", "session", "wave", "period"),
+    *("family", "household", "person", "subject", "participant", "patient", "school", "class"),
+    *("firm", "company", "store", "village", "city", "district", "county", "state", "country"),
+    *("year", "quarter", "month", "week", "day", "date"),
+}
 _NUMBER_WORDS = {"number", "num", "no", "nr"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _FEWEST_VALUES = 10
 _DISTINCT_SHARE = 0.9
 
-# A spike holds this share of the rows, and each of its values is this many times as common as any
-# of the next few values. Counts that fall away smoothly from zero are no spike.
-_SPIKE_SHARE, _SPIKE_HEIGHT, _NEIGHBOURS = 0.05, 5, 5
-_MOST_SPIKE_VALUES = 3
+# A pile has this many times the rows of each of the next few values.
+_PILE_HEIGHT, _NEIGHBOURS = 5, 5
+_MOST_AT_AN_END = 3
+# A value is remote if it lies this many times the rest's whole range away from them.
+_REMOTE = 3
+# A count has many zeros by nature, so these are not apart from whole numbers that start lower.
+_LEAST_AFTER_ZERO = 20
+# The nines, and the codes that surveys keep beside them: 97 and 98, -7 and -8.
+_NINES, _BESIDE_NINES = re.compile(r"-?9+(\.9+)?"), re.compile(r"-?9*[78]")
 
 
 @dataclass(frozen=True)
-class Spike:
-    values: tuple[float, ...]
-    """In rising order, and all at one end of the column's range."""
-    share: float
-    lowest: bool
+class Placeholders:
+    low: tuple[float, ...]
+    inside: tuple[float, ...]
+    high: tuple[float, ...]
+    """Each in rising order."""
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        return self.low + self.inside + self.high
+
+    @property
+    def spelled(self) -> str:
+        return listed(list(map(spell_number, self.values)), "or")
 
     def where(self, name: str) -> str:
         """The condition that leaves these rows out."""
-        sign, value = (">", self.values[-1]) if self.lowest else ("<", self.values[0])
-        return f"{spell(Column(name))} {sign} {spell_number(value)}"
+        sides = ((">", self.low[-1:]), ("!=", self.inside), ("<", self.high[:1]))
+        column = spell(Column(name))
+        return " and ".join(f"{column} {sign} {spell_number(v)}" for sign, vs in sides for v in vs)
 
 
 def is_named_as_label(name: str) -> bool:
@@ -59,22 +83,115 @@ def is_code(name: str, values: Floats) -> bool:
     return 2 < len(np.unique(values)) < _DISTINCT_SHARE * len(values)
 
 
-def spike(values: Floats) -> Spike | None:
-    """Up to three values that pile up at one end of an otherwise spread-out column."""
-    distinct, counts = np.unique(values, return_counts=True)
-    for lowest in (True, False):
-        ends, heights = (distinct, counts) if lowest else (distinct[::-1], counts[::-1])
-        for size in range(min(_MOST_SPIKE_VALUES, len(distinct) - _FEWEST_VALUES), 0, -1):
-            share = float(heights[:size].sum() / len(values))
-            beside = heights[size : size + _NEIGHBOURS].max()
-            if share >= _SPIKE_SHARE and heights[:size].min() >= _SPIKE_HEIGHT * beside:
-                return Spike(tuple(sorted(ends[:size].tolist())), share, lowest)
-    return None
+def names_groups(name: str, values: Floats, has_slope: bool) -> bool:
+    """Whole numbers under a name such as `firm` or `year`, or that count up from 0 or 1."""
+    if not _are_whole(values):
+        return False
+    if _chief(_words(name)) in _GROUP_WORDS or name.lower() in _NUMBER_WORDS:
+        return True
+    return bool(not has_slope and values[0] in (0, 1) and (values[1:] >= values[:-1]).all())
 
 
-def may_have_spike(ties: float, values: float) -> bool:
-    """A loose test, from how many of a few values repeat another."""
-    return ties >= values * _SPIKE_SHARE / 2
+def placeholders(samples: Mapping[str, Floats]) -> dict[str, Placeholders]:
+    """Of each column that has any. Ratings, counts and capped scales pile up too, but not apart."""
+    found = {}
+    for name, sample in samples.items():
+        values = np.sort(sample)
+        # Most columns of measurements end here.
+        if len(values) < _FEWEST_VALUES or not _may_hold_codes(values):
+            continue
+        distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+        low = _at_an_end(name, distinct, counts)
+        distinct, counts = distinct[len(low) :], counts[len(low) :]
+        high = _at_an_end(name, distinct[::-1], counts[::-1])[::-1]
+        inside = _inside(distinct[: len(distinct) - len(high)], counts[: len(counts) - len(high)])
+        if low or inside or high:
+            found[name] = Placeholders(low, inside, high)
+    return found
+
+
+def count_placeholders(found: Mapping[str, Placeholders], columns: Mapping[str, Any]) -> Indices:
+    return np.array([np.isin(columns[name], each.values).sum() for name, each in found.items()])
+
+
+def missing_codes(
+    found: Mapping[str, Placeholders],
+    samples: Mapping[str, Floats],
+    source: Source,
+    names: Iterable[str],
+) -> tuple[float | str, ...] | None:
+    """`missing=` for these columns. It acts on all, so None if a code is real in another."""
+    codes = sorted({value for name in names for value in found[name].values})
+    for name, sample in samples.items():
+        own = found[name].values if name in found else ()
+        if np.isin([code for code in codes if code not in own], sample).any():
+            return None
+    if any(0 <= code <= 10 for code in codes):
+        return None
+    given = sorted(source.options.missing) if hasattr(source, "options") else []
+    return (*given, *(int(code) if code.is_integer() else code for code in codes))
+
+
+def _may_hold_codes(ordered: Floats) -> bool:
+    ends = float(ordered[0]), float(ordered[-1])
+    return any(not abs(end) < np.inf or _is_nines(end) for end in ends) or bool(
+        (ordered[1:] == ordered[:-1]).any()
+    )
+
+
+def _is_nines(value: float) -> bool:
+    return _NINES.fullmatch(f"{value:.7g}" if value % 1 else spell_number(value)) is not None
+
+
+def _at_an_end(name: str, distinct: Floats, counts: Indices) -> tuple[float, ...]:
+    """The values are in order from that end."""
+    for size in range(min(_MOST_AT_AN_END, len(distinct) - 2), 0, -1):
+        values = distinct[:size].tolist()
+        # A value that is alone must at least be made of nines.
+        if counts[size - 1] == 1 and not any(map(_is_nines, values)):
+            continue
+        if _stand_apart(name, values, counts[:size], distinct[size:], counts[size:]):
+            return tuple(values)
+    return ()
+
+
+def _stand_apart(
+    name: str, values: list[float], own: Indices, rest: Floats, counts: Indices
+) -> bool:
+    nearest, varied = float(rest[0]), len(rest) >= _FEWEST_VALUES
+    gap, least = abs(nearest - values[-1]), int(own.min())
+    remote = gap > _REMOTE * abs(rest[-1] - nearest)
+    negative = values[-1] < 0 <= nearest
+    piled = varied and least >= _PILE_HEIGHT * counts[:_NEIGHBOURS].max()
+    apart = remote
+    if varied and not remote and gap > abs(rest[_FEWEST_VALUES - 1] - nearest):
+        below = counts.cumsum()
+        lower, upper = rest[below.searchsorted([below[-1] / 4, below[-1] * 3 / 4])]
+        apart = gap > abs(upper - lower) / 4
+    nines = [value for value in values if _is_nines(value)]
+    if nines and all(v in nines or _BESIDE_NINES.fullmatch(spell_number(v)) for v in values):
+        if nines == [9]:
+            return bool(remote and least >= _PILE_HEIGHT)
+        return bool(negative or remote or (apart and least > 1))
+    if not all(value.is_integer() for value in values):
+        return False
+    if negative:
+        return bool(piled or (remote and least > 1))
+    if 0 <= values[-1] < nearest and max(values) <= 10:
+        if piled and ("price" in _words(name) or 0 < 100 * values[-1] <= nearest):
+            return bool(nearest >= _LEAST_AFTER_ZERO or values == [0])
+        if nearest < _LEAST_AFTER_ZERO and _are_whole(rest):
+            return False
+    return bool((piled and apart) or (varied and remote and least > 1))
+
+
+def _inside(distinct: Floats, counts: Indices) -> tuple[float, ...]:
+    """A pile of nines among the real values, where no other value is common."""
+    if len(distinct) < _FEWEST_VALUES or not 0 < (at := int(counts.argmax())) < len(counts) - 1:
+        return ()
+    value = float(distinct[at])
+    piled = counts[at] >= _PILE_HEIGHT * np.delete(counts, at).max()
+    return (value,) if piled and value != 9 and _is_nines(value) else ()
 
 
 def _words(name: str) -> list[str]:

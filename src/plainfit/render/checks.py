@@ -1,7 +1,6 @@
 """The checks, as people read them and as a table."""
 
 import math
-import shlex
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import polars as pl
 
 from plainfit.analysis.checks import Advice, Finding, findings
 from plainfit.analysis.study import Study
-from plainfit.errors import counted
+from plainfit.errors import counted, shell_word
 from plainfit.render import numbers
 from plainfit.render.document import Code, Document, Heading, Paragraph, Part, Table
 
@@ -20,6 +19,8 @@ _SCHEMA = {
     "p_value": pl.Float64,
     "size": pl.String,
     "advice": pl.String,
+    "test": pl.String,
+    "adjusted_p_value": pl.Float64,
 }
 _UNSEEN = (
     "No check can see a missing predictor, errors in the predictors, or how the rows were chosen."
@@ -33,7 +34,10 @@ class Checks:
     findings: tuple[Finding, ...]
 
     def table(self) -> pl.DataFrame:
-        """A row for each check: `check, verdict, statistic, p_value, size, advice`."""
+        """A row for each check.
+
+        The columns are `check, verdict, statistic, p_value, size, advice, test, adjusted_p_value`.
+        """
         return pl.DataFrame(self.records(), schema=_SCHEMA)
 
     def records(self) -> list[dict[str, Any]]:
@@ -46,6 +50,8 @@ class Checks:
                 "p_value": _finite(finding.p_value),
                 "size": finding.size,
                 "advice": _advice_cell(finding.advice),
+                "test": finding.test or None,
+                "adjusted_p_value": finding.adjusted and finding.adjusted.p_value,
             }
             for finding in self.findings
         ]
@@ -100,12 +106,18 @@ def described(finding: Finding) -> str:
     evidence = f"{finding.test} {numbers.number(finding.statistic, 3)}"
     if not math.isnan(finding.p_value):
         evidence += f", {numbers.p_phrase(finding.p_value)}"
+    if adjusted := finding.adjusted:
+        evidence += f"; adjusted for {adjusted.reason}, {numbers.p_phrase(adjusted.p_value)}"
     return f"{finding.size} [{evidence}]"
 
 
 def pasted(advice: Advice, *, command_line: bool = False) -> str:
-    """A formula, or arguments of `fit`."""
-    arguments = [(advice.option or "", advice.value)]
+    """A formula, arguments of `fit`, or a call of `read`."""
+    if isinstance(value := advice.value, tuple):
+        if command_line:
+            return " ".join(f"--missing={shell_word(str(code))}" for code in value)
+        return f"plainfit.read(data, missing={list(value) if value[1:] else value[0]!r})"
+    arguments = [(advice.option or "", value)]
     arguments += [("std_errors", advice.std_errors)] if advice.std_errors else []
     spelled = (_argument(*each, command_line) for each in arguments)
     return (" " if command_line else ", ").join(spelled)
@@ -114,7 +126,7 @@ def pasted(advice: Advice, *, command_line: bool = False) -> str:
 def _argument(option: str, value: str | float, command_line: bool) -> str:
     if command_line:
         flag = "" if option == "formula" else f"--{option.replace('_', '-')} "
-        return flag + shlex.quote(str(value))
+        return flag + shell_word(str(value))
     if option == "formula":
         return str(value)
     text = repr(value)

@@ -25,10 +25,11 @@ def description_document(description: Description) -> Document:
     if ranked := [record for record in records if record.get("pre") is not None]:
         parts += [
             Heading(f"What each column explains of {response}, alone", level=2),
-            Table(("term", "PRE", "adjusted", "rows lost"), list(map(_ranking_row, ranked))),
+            Table(("term", "held out", "PRE", "rows lost"), list(map(_ranking_row, ranked))),
             Paragraph(
-                "PRE is the share of the squared error about the mean that the term removes. "
-                "The adjusted figure allows for what its levels would remove by chance."
+                "Both are shares of the squared error about the mean that the term removes. Held "
+                "out, each row is predicted from the others, and a row that lacks the column gets "
+                "the mean. PRE is the fit's own figure, on only the rows that have the column."
             ),
         ]
     notes = [f"{record['column']}: {record['note']}" for record in in_order if record["note"]]
@@ -52,5 +53,5 @@ def _summary_row(record: dict[str, Any]) -> list[str]:
 
 
 def _ranking_row(record: dict[str, Any]) -> list[str]:
-    shares = (numbers.share(record[name], 3) for name in ("pre", "adj_pre"))
+    shares = (numbers.share(record[name], 3) for name in ("held_out_pre", "pre"))
     return [record["term"], *shares, f"{record['rows_lost']:,}"]

@@ -56,7 +56,7 @@ def collinearity(fit: Fit) -> Finding:
     found = inflations(root, terms)
     if not found:
         return _with_dropped(fit, unchecked(_NAME, "the model has no predictors"))
-    worst = max(found, key=lambda each: each.per_column)
+    worst = max(found, key=_size)
     values = ("GVIF" if len(worst.columns) > 1 else "VIF", worst.gvif)
     if len(found) == 1:
         size = "With one term, there is nothing to overlap."
@@ -120,23 +120,26 @@ def _overlap(
     fit: Fit, root: Floats, found: list[Inflation], worst: Inflation, values: tuple[str, float]
 ) -> Finding:
     """Judged without powers and interactions, which overlap their own variables by design."""
-    main = _main_effects(found)
-    if len(main) < len(found):
-        built = worst
-        root, found = _alone(root, main)
-        worst = max(found, key=lambda each: each.per_column, default=built)
-        if not found or worst.per_column < _NOTABLE:
-            size = (
-                f"Overlap makes {built.widening}, but it comes from powers and interactions, and "
-                "does no harm to predictions or to the tests of the highest terms."
-            )
-            return Finding(_NAME, "note", size, *values, terms=(built.label,))
-        if worst.term != built.term:
-            values = (f"{values[0]} of {built.label}", values[1])
+    views = _views(fit, root, found)
+    built, worst = worst, max((e for _, terms in views for e in terms), key=_size, default=worst)
+    if not views or worst.per_column < _NOTABLE:
+        source = (
+            "powers and interactions"
+            if fit.design.plan.terms.intercept or len(built.term) > 1
+            else "how the terms are coded"
+        )
+        size = (
+            f"Overlap makes {built.widening}, but it comes from {source}, and does no harm to "
+            "predictions or to the tests of the highest terms."
+        )
+        return Finding(_NAME, "note", size, *values, terms=(built.label,))
+    if worst.term != built.term:
+        values = (f"{values[0]} of {built.label}", values[1])
+    root, found = next(view for view in views if any(each is worst for each in view[1]))
     partner = _partner(root, found, worst)
     names = (worst.label, partner.label)
     size = f"Overlap, most of all with {partner.label}, makes {worst.widening}."
-    if not fit.design.plan.terms.intercept:
+    if not fit.design.plan.spans_constant:
         size += " With no intercept, that includes the overlap of their means."
         return Finding(_NAME, "note", size, *values, terms=names)
     size += " Predictions are not harmed, but the two are hard to tell apart."
@@ -152,24 +155,53 @@ def _reads(term: Term) -> frozenset[str]:
     return frozenset(name for node in term for name in columns_of(node))
 
 
-def _main_effects(found: list[Inflation]) -> list[Inflation]:
-    """The first term of each variable."""
+def _size(inflation: Inflation) -> float:
+    return inflation.per_column
+
+
+def _views(fit: Fit, root: Floats, found: list[Inflation]) -> list[tuple[Floats, list[Inflation]]]:
+    """Smaller models in which no term overlaps another by design, each with two terms or more.
+
+    One has the first term of each variable. For `g / (a + b)`, where a and b come only within g,
+    another sets g:a against g:b, with g taken as given.
+    """
+    plan, layout = fit.design.plan, fit.design.layout
+    products = {
+        term
+        for at, term in enumerate(plan.terms.terms)
+        if len(term) > 1 or len(layout.columns[layout.columns_of_term(at)[0]].monomial) > 1
+    }
     first: dict[frozenset[str], Inflation] = {}
-    for each in found:
-        if len(each.term) == 1:
+    for each in sorted(found, key=lambda each: each.term in products):
+        if each.term not in products or not _reads(each.term) <= frozenset().union(*first):
             first.setdefault(_reads(each.term), each)
-    return list(first.values())
+    # With no intercept, the category that keeps every level stands in for one.
+    stands_in = plan.spans_constant and not plan.terms.intercept
+    constant = [each for each in found if stands_in and each.term[0] in plan.factors][:1]
+    main = [each for each in first.values() if each.term not in products]
+    if len(main) == len(found) and not constant:
+        return [(root, found)]
+    views = [_alone(root, main, constant)]
+    if nested := [names for names, each in first.items() if each.term in products]:
+        outer = [each for names, each in first.items() if any(names < n for n in nested)]
+        views.append(_alone(root, list(first.values()), constant + outer))
+    return [view for view in views if len(view[1]) > 1]
 
 
-def _alone(root: Floats, terms: list[Inflation]) -> tuple[Floats, list[Inflation]]:
-    """The root and the inflations of the model with only these terms."""
-    if not terms:
+def _alone(
+    root: Floats, terms: list[Inflation], given: list[Inflation]
+) -> tuple[Floats, list[Inflation]]:
+    """The root and the inflations of the model with only these terms, net of those given."""
+    outer = {each.term: each for each in given}
+    if not (terms := [each for each in terms if each.term not in outer]):
         return root[:0], []
-    columns = np.concatenate([each.columns for each in terms])
-    factor = _triangle(_inverse_columns(root, columns))
-    alone = _inverse_columns(factor, np.arange(len(columns)))
+    columns = np.concatenate([each.columns for each in (*outer.values(), *terms)])
+    ends = np.cumsum([len(each.columns) for each in terms])
+    factor = _triangle(_inverse_columns(root, columns))[-ends[-1] :, -ends[-1] :]
+    alone = _inverse_columns(factor, np.arange(ends[-1]))
     alone /= np.sqrt(np.vecdot(alone, alone))[:, None]
-    return alone, inflations(alone, [(t.term, columns.searchsorted(t.columns)) for t in terms])
+    places = np.split(np.arange(ends[-1]), ends[:-1])
+    return alone, inflations(alone, [(t.term, at) for t, at in zip(terms, places, strict=True)])
 
 
 def _partner(root: Floats, found: list[Inflation], worst: Inflation) -> Inflation:

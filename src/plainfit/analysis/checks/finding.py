@@ -1,9 +1,11 @@
 """What a check returns, and the wording that the checks share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import nan
 from typing import Literal, TypeAlias
 
+from plainfit.errors import listed
 from plainfit.fitting.record import Fit
 
 Verdict: TypeAlias = Literal["ok", "note", "problem"]
@@ -17,10 +19,19 @@ class Advice:
     words: str
     """A sentence. With an option it has no full stop, since the option follows."""
     option: str | None = None
-    """The argument of `fit` to change: 'formula', 'where', 'std_errors', ..."""
-    value: str | float = ""
+    """The argument of `fit` to change, such as 'formula' or 'where'; or `read`'s 'missing'."""
+    value: str | float | tuple[str | float, ...] = ""
     std_errors: str | None = None
     """The kind of standard errors to change to as well, where the model's own would clash."""
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """The p-value that a verdict rests on, where it is not the statistic's own."""
+
+    p_value: float
+    reason: str
+    """What it allows for: '3 tests'."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,9 @@ class Finding:
     rows: tuple[int, ...] = ()
     """The input rows that it points to, from 1."""
     made: bool = True
+    adjusted: Adjusted | None = None
+    may_be_far_rows: bool = False
+    """It found something that a few far rows could have caused."""
 
 
 def unchecked(
@@ -60,6 +74,17 @@ def verdict(evident: bool, large: bool) -> Verdict:
     if not evident:
         return "ok"
     return "problem" if large else "note"
+
+
+def bonferroni(p_value: float, tests: int, noun: str) -> Adjusted | None:
+    return Adjusted(min(1.0, tests * p_value), f"{tests:,} {noun}") if tests > 1 else None
+
+
+def named_rows(numbers: Sequence[int], count: int = 0) -> str:
+    """'Row 3', or 'Rows 3, 8 and 40 more' if the count is 42."""
+    rest = [f"{count - len(numbers):,} more"] if count > len(numbers) else []
+    names = [*map(str, numbers), *rest]
+    return f"Row{'s' * (len(names) > 1)} {listed(names)}"
 
 
 def percent(share: float) -> str:

@@ -4,7 +4,7 @@ Groups are checked only when a column names them.
 """
 
 from dataclasses import replace
-from math import sqrt
+from math import isnan, sqrt
 
 from scipy.special import ndtr
 
@@ -12,6 +12,7 @@ from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.error_change import error_change
 from plainfit.analysis.checks.extras import REPEATED
 from plainfit.analysis.checks.finding import (
+    Adjusted,
     Advice,
     Finding,
     multiple,
@@ -20,8 +21,8 @@ from plainfit.analysis.checks.finding import (
     unchecked,
     verdict,
 )
-from plainfit.analysis.checks.likeness import likeness
-from plainfit.analysis.checks.runs import column_in_runs, lies_in_runs
+from plainfit.analysis.checks.likeness import Likeness, likeness
+from plainfit.analysis.checks.runs import columns_in_runs, suits_clustering
 from plainfit.analysis.diagnosis.diagnostics import ALPHA, RESIDUAL, Diagnostics
 from plainfit.analysis.diagnosis.row_order import RowOrder, needs_lags
 from plainfit.analysis.inference.sandwich import robust_errors
@@ -36,84 +37,132 @@ _LARGE_CORRELATION, _LARGE_CHANGE = 0.2, 1.2
 _OUT_OF_ORDER = 0.02
 _FEWEST_ROWS_SORTED = 10
 _FEW_CLUSTERS = 20
+_HIGHEST_CORRELATION = 0.99
 _SEVERITY = ("ok", "note", "problem")
 
 
 def independence(study: Study, sums: Diagnostics, cluster: str | None) -> Finding:
-    by_order = _by_order(study, sums)
+    order = by_order(study, sums)
     clustered = None if study.errors is None else study.errors.cluster
     cluster = clustered if cluster is None else cluster
     if cluster is None:
-        if by_order.verdict == "problem":
-            return _advised(study, by_order, column_in_runs(study))
-        if not by_order.made:
-            return by_order
-        return replace(by_order, size=f"{by_order.size} Groups were not checked: name a cluster.")
-    by_group = _by_group(study, cluster, allowed_for=cluster == clustered)
-    if by_order.verdict == "problem":
-        by_order = _beside_groups(study, by_order, cluster, by_group)
-    if not by_group.made and not by_order.made:
-        return by_group
+        if order.verdict == "problem":
+            return _advised(study, order, _correlation(study.fit, sums))
+        if not order.made:
+            return order
+        return replace(order, size=f"{order.size} Groups were not checked: name a cluster.")
+    groups = _by_group(study, cluster, allowed_for=cluster == clustered)
+    if order.made and order.verdict != "ok":
+        order = _beside_groups(study, sums, order, cluster, groups)
+    if not groups.made and not order.made:
+        return groups
     # The table has room for one test: Durbin-Watson's, unless the verdict is the groups'.
-    chief = max(by_order, by_group, key=lambda f: (_SEVERITY.index(f.verdict), f.made))
+    chief = max(order, groups, key=lambda f: (_SEVERITY.index(f.verdict), f.made))
     if not chief.made:
-        chief = replace(by_group if chief is by_order else by_order, verdict="note")
-    size = f"{by_group.size} {by_order.size}"
-    return replace(chief, size=size, advice=by_group.advice + by_order.advice)
+        chief = replace(groups if chief is order else order, verdict="note")
+    far = chief.may_be_far_rows and not groups.advice
+    size, advice = f"{groups.size} {order.size}", groups.advice + order.advice
+    return replace(chief, size=size, advice=advice, may_be_far_rows=far)
 
 
-def _beside_groups(study: Study, by_order: Finding, cluster: str, by_group: Finding) -> Finding:
-    """Clusters allow for neighbours being alike only if neighbours are in the same cluster."""
+def _beside_groups(
+    study: Study, sums: Diagnostics, order: Finding, cluster: str, groups: Finding
+) -> Finding:
+    """Clusters allow for alike neighbours within a cluster, so judge those across clusters."""
     own = None if study.errors is None else study.errors.cluster
+    correlation, size = _correlation(study.fit, sums), order.size
     for name in filter(None, dict.fromkeys((own, cluster))):
-        if not lies_in_runs(study, name):
+        found = likeness(study, name)
+        assert found is not None
+        size = f"{_alike(correlation)}, but not clearly where they differ in {name}, so errors "
+        size += f"clustered by it {'allow' if name == own else 'would allow'} for that."
+        if found.across_p_value < ALPHA and found.across * correlation > 0:
+            factor = multiple(_shortfall(found.across, found.run))
+            size = (
+                f"{_alike(found.across)} even where they differ in {name}, so errors clustered by "
+                f"it could be about {factor} times too small."
+            )
+        if _escapes(found, correlation):
             continue
-        if name != own and by_group.verdict != "problem":
-            return _advised(study, by_order, name)
-        size = f"{by_order.size} Errors clustered by {name} allow for that within a group."
-        return replace(by_order, verdict="note", size=size)
-    size = f"{by_order.size} They seldom share {cluster}, so clustering by it does not help here."
-    return _advised(study, replace(by_order, size=size), column_in_runs(study))
+        if name != own and order.verdict == "problem" and groups.verdict != "problem":
+            advice = remedies.clustering(study, name, "Cluster the standard errors")
+            return replace(order, size=size, advice=advice)
+        return replace(order, verdict="note", size=size)
+    order = replace(order, size=size)
+    return _advised(study, order, correlation) if order.verdict == "problem" else order
 
 
-def _advised(study: Study, by_order: Finding, column: str | None) -> Finding:
-    if column is not None:
-        words = f"Neighbouring rows often share {column}, so cluster by it"
-        return replace(by_order, advice=remedies.clustering(study, column, words))
+def _shortfall(correlation: float, run: float) -> float:
+    """A mean's true standard error over the one that allows only for runs of this many rows.
+
+    The errors are taken to be AR(1), for which the variance of a long mean is (1 + r) / (1 - r).
+    """
+    r = min(abs(correlation), _HIGHEST_CORRELATION)
+    whole = (1 + r) / (1 - r)
+    return sqrt(whole / (whole - 2 * r * (1 - r**run) / (run * (1 - r) ** 2)))
+
+
+def _escapes(found: Likeness, correlation: float) -> bool:
+    """Whether clusters leave much of the neighbours' likeness: more than they allow for."""
+    if found.across_p_value >= ALPHA or found.across * correlation <= 0:
+        return False
+    left, whole = _shortfall(found.across, found.run), _shortfall(found.across, 1)
+    return left >= max(_LARGE_CHANGE, sqrt(whole))
+
+
+def _advised(study: Study, order: Finding, correlation: float) -> Finding:
+    for name in columns_in_runs(study):
+        if suits_clustering(study, name):
+            found = likeness(study, name)
+            if found is not None and not _escapes(found, correlation):
+                words = f"Neighbouring rows often share {name}, so cluster by it"
+                return replace(order, advice=remedies.clustering(study, name, words))
     words = (
         "If the rows come in groups, cluster by the column that names them. If they are in time "
-        "order, cluster by a long period such as the year, or model the changes."
+        "order, cluster by a long period such as the year, or model the changes. If they are "
+        "sorted by a predictor, look for a curve in it."
     )
-    return replace(by_order, advice=(Advice(words),))
+    return replace(order, advice=(Advice(words),))
 
 
-def _by_order(study: Study, sums: Diagnostics) -> Finding:
+def by_order(study: Study, sums: Diagnostics) -> Finding:
     fit, reason = study.fit, obstacle(study.fit)
     if not fit.solution.sse:
         return unchecked(_NAME, reason or "there are no residuals")
     statistic = float(sums.order.steps / sums.squares[RESIDUAL])
     if reason:
         return unchecked(_NAME, reason, _TEST, statistic)
-    n = fit.sums.rows
-    # With no intercept the residuals may share a mean, which says nothing of their order.
-    _, total, squares, *_ = sums.moments
-    centred = max(squares - total**2 / n, REPEATED * squares)
-    gap = _expected(fit, sums.order) - float(sums.order.steps / centred)
-    values = (_TEST, statistic, 2 * float(ndtr(-abs(gap) / sqrt(4 * (n - 2) / (n * n - 1)))))
+    n, correlation = fit.sums.rows, _correlation(fit, sums)
+    error = sqrt((n - 2) / (n * n - 1))
+    own = p_value = 2 * float(ndtr(-abs(correlation) / error))
+    adjusted = None
+    if not fit.design.plan.spans_constant:
+        own = 2 * float(ndtr(-abs(_expected(fit, sums.order) - statistic) / (2 * error)))
+        adjusted = Adjusted(p_value, "the residuals' mean")
+    values = (_TEST, statistic, own)
     if _is_sorted(fit, sums.order):
         response = label(fit.design.plan.terms.response)
         reason = f"the rows are sorted by {response}, which by itself makes neighbours alike"
         return unchecked(_NAME, reason, *values)
-    correlation = max(-0.99, min(gap / 2, 0.99))
-    result = verdict(values[2] < ALPHA, abs(correlation) >= _LARGE_CORRELATION)
-    if result == "ok":
-        return Finding(_NAME, result, "No clear pattern from one row to the next.", *values)
-    factor = multiple(sqrt((1 + abs(correlation)) / (1 - abs(correlation))))
-    size = (
-        f"Neighbouring rows have {'similar' if gap > 0 else 'opposite'} errors (correlation "
-        f"{correlation:.2g}), so standard errors could be about {factor} times too small."
-    )
-    return Finding(_NAME, result, size, *values)
+    result = verdict(p_value < ALPHA, abs(correlation) >= _LARGE_CORRELATION)
+    size = "No clear pattern from one row to the next."
+    if result != "ok":
+        factor = multiple(_shortfall(correlation, 1))
+        size = f"{_alike(correlation)}, so standard errors could be about {factor} times too small."
+    return Finding(_NAME, result, size, *values, adjusted=adjusted, may_be_far_rows=result != "ok")
+
+
+def _correlation(fit: Fit, sums: Diagnostics) -> float:
+    # With no intercept the residuals may share a mean, which says nothing of their order.
+    rows, total, squares, *_ = sums.moments
+    centred = max(squares - total**2 / rows, REPEATED * squares)
+    return (_expected(fit, sums.order) - float(sums.order.steps / centred)) / 2
+
+
+def _alike(correlation: float) -> str:
+    kind = "similar" if correlation > 0 else "opposite"
+    shown = max(-_HIGHEST_CORRELATION, min(correlation, _HIGHEST_CORRELATION))
+    return f"Neighbouring rows have {kind} errors (correlation {shown:.2g})"
 
 
 def _expected(fit: Fit, order: RowOrder) -> float:
@@ -132,8 +181,8 @@ def _by_group(study: Study, cluster: str, allowed_for: bool) -> Finding:
     errors = errors or robust_errors(study, "classical", cluster)
     if reason := obstacle(study.fit):
         return unchecked(_NAME, reason)
-    test = study.cache.get(("likeness", cluster), lambda: likeness(study, cluster))
-    if test is None:
+    test = likeness(study, cluster)
+    if test is None or isnan(test.f):
         return unchecked(_NAME, f"no two rows share a value of {cluster}")
     change = error_change(study, errors)
     large = change is not None and change.ratio >= _LARGE_CHANGE

@@ -1,30 +1,44 @@
 """Does the fit miss a curve? Each predictor's next power is tried, beside Ramsey's RESET.
 
-RESET alone looks only along the fitted values, so it misses a bend in a weak predictor.
+RESET alone looks only along the fitted values, so it misses a bend in a weak predictor. A model
+with no intercept is also tried with one.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from math import inf, isnan, prod
+from operator import add
 
+import numpy as np
 from scipy.special import fdtrc
 
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.extras import REPEATED, Extras
-from plainfit.analysis.checks.finding import Advice, Finding, obstacle, percent, unchecked, verdict
+from plainfit.analysis.checks.finding import (
+    Advice,
+    Finding,
+    bonferroni,
+    obstacle,
+    percent,
+    unchecked,
+    verdict,
+)
 from plainfit.analysis.diagnosis.diagnostics import (
     ALPHA,
     FITTED_2,
-    FITTED_3,
     POWERS,
     RESIDUAL,
     Diagnostics,
+    with_model,
 )
 from plainfit.analysis.diagnosis.powers import Power, next_powers
 from plainfit.analysis.study import Study
 from plainfit.analysis.term_text import spell_model, spell_term
+from plainfit.core import Floats
 from plainfit.errors import listed
 from plainfit.fitting.record import Fit
+from plainfit.fitting.scan import Rows
 from plainfit.formula import Call, label, spell
 
 _NAME = "linearity"
@@ -33,85 +47,165 @@ _LARGE = 0.02
 _MOST_NAMED = 3
 _MOST_NEW_COLUMNS = 50
 _HIGHEST_DEGREE = 10
+# A curve is blamed before a missing intercept only if it does better by this F.
+_CLEARLY_BETTER = 8
 
 
 @dataclass(frozen=True)
 class _Bend:
-    power: Power | None
-    """None for RESET."""
+    test: str
+    powers: tuple[Power, ...]
+    """Of one predictor. There are none for RESET, or for the intercept."""
     removed: float
     """As a share of the squared error."""
     f: float
     p_value: float
 
-    @property
-    def test(self) -> str:
-        return "RESET F" if self.power is None else "F"
+    @classmethod
+    def of(cls, fit: Fit, test: str, powers: tuple[Power, ...], shares: list[float]) -> "_Bend":
+        removed, added = min(float(sum(shares)), 1.0), len(shares)
+        df = fit.df_residual - added
+        f = removed / added / (1 - removed) * df if removed < 1 else inf
+        return cls(test, powers, removed, f, float(fdtrc(added, df, f)))
 
 
 def linearity(study: Study, sums: Diagnostics) -> Finding:
     fit = study.fit
     if reason := obstacle(fit):
         return unchecked(_NAME, reason)
-    bends = _bends(fit, sums)
+    bends, level = _ranked(_bends(fit, sums)), _intercept(fit)
+    tests = len(bends) + (level is not None)
+    alpha = ALPHA / max(tests, 1)
+    if level and level.p_value < alpha and not (bends and _beats(fit, bends[0], level)):
+        return _without_intercept(fit, level, tests)
     if not bends:
         return unchecked(_NAME, "no numeric predictor takes enough values to show a curve")
-    chief = bends[0]
-    named = [b for b in bends if b.power and b.p_value < ALPHA and b.removed >= chief.removed / 2]
+    first, named = bends[0], _named(bends, bends[0], alpha)
+    if first.p_value < alpha and not named:
+        # An S-shaped curve leaves nothing for the next power alone.
+        named = _named(study.cache.get("two powers", lambda: _two_powers(study)), first, alpha)
     # One predictor that accounts for most of the curve says more than RESET does.
-    chief = named[0] if named else chief
-    result = verdict(chief.p_value < ALPHA, max(b.removed for b in (bends[0], chief)) >= _LARGE)
-    powers = [bend.power for bend in named[:_MOST_NAMED] if bend.power]
-    if result == "ok":
-        size = "No clear sign of a curve."
-    else:
-        size = _size(chief, powers) + (" That is little." if result == "note" else "")
-    advice = _advice(study, sums, powers) if result == "problem" else ()
-    terms = tuple(_variable(power) for power in powers)
-    return Finding(_NAME, result, size, chief.test, chief.f, chief.p_value, advice, terms)
+    chief = named[0] if named else first
+    result = verdict(chief.p_value < alpha, max(first.removed, chief.removed) >= _LARGE)
+    size = "No clear sign of a curve."
+    if result != "ok":
+        size = _size(chief, named) + (" That is little." if result == "note" else "")
+    return Finding(
+        _NAME,
+        result,
+        size,
+        chief.test,
+        chief.f,
+        chief.p_value,
+        _advice(study, sums, named) if result == "problem" else (),
+        tuple(_variable(bend.powers[0]) for bend in named),
+        adjusted=bonferroni(chief.p_value, tests, "tests"),
+        may_be_far_rows=result != "ok",
+    )
 
 
-def _bends(fit: Fit, sums: Diagnostics) -> list[_Bend]:
-    """The most evident first, with Bonferroni's p-values."""
-    extras, df = Extras.of(fit, sums), fit.df_residual
-    leaning, total = sums.with_first[:, RESIDUAL], sums.squares[RESIDUAL]
-    gains = leaning[POWERS:] ** 2 / extras.left[POWERS:]
-    tried: list[tuple[Power | None, float, int]] = [
-        (power, gain, 1)
-        for power, gain in zip(next_powers(fit.design), gains.tolist(), strict=True)
-        if not isnan(gain)
-    ]
-    if reset := _reset(sums, extras):
-        tried.append((None, sum(reset), len(reset)))
-    bends = []
-    for power, gain, added in tried:
-        removed = min(float(gain / total), 1.0)
-        f = removed / added / (1 - removed) * (df - added) if removed < 1 else inf
-        p_value = min(1.0, len(tried) * float(fdtrc(added, df - added, f)))
-        bends.append(_Bend(power, removed, f, p_value))
+def _ranked(bends: list[_Bend]) -> list[_Bend]:
     return sorted(bends, key=lambda bend: (bend.p_value, -bend.removed))
 
 
-def _reset(sums: Diagnostics, extras: Extras) -> list[float]:
-    """What the square of the fitted values removes, and then their cube, where each is new."""
-    square, cube = sums.with_first[FITTED_2:POWERS, RESIDUAL]
-    square_left, cube_left = extras.left[FITTED_2:POWERS]
-    gains = []
-    if not isnan(square_left):
-        gains.append(square**2 / square_left)
-        shared = sums.fitted_cross - extras.along[FITTED_2] @ extras.along[FITTED_3]
-        cube -= square * shared / square_left
-        cube_left -= shared**2 / square_left
-    if cube_left > REPEATED * sums.squares[FITTED_3]:
-        gains.append(cube**2 / cube_left)
-    return gains
+def _named(bends: list[_Bend], chief: _Bend, alpha: float) -> list[_Bend]:
+    named = [b for b in bends if b.powers and b.p_value < alpha and b.removed >= chief.removed / 2]
+    return named[:_MOST_NAMED]
 
 
-def _size(chief: _Bend, powers: list[Power]) -> str:
+def _bends(fit: Fit, sums: Diagnostics) -> list[_Bend]:
+    extras = Extras.of(fit, sums)
+    leaning = sums.with_first[:, RESIDUAL] / sums.squares[RESIDUAL] ** 0.5
+    shares = leaning[POWERS:] ** 2 / extras.left[POWERS:]
+    bends = [
+        _Bend.of(fit, "F", (power,), [share])
+        for power, share in zip(next_powers(fit.design), shares.tolist(), strict=True)
+        if not isnan(share)
+    ]
+    pair = slice(FITTED_2, POWERS)
+    reset = _in_turn(leaning[pair], sums.squares[pair], sums.fitted_cross, extras.along[pair])
+    return [*bends, _Bend.of(fit, "RESET F", (), reset)] if reset else bends
+
+
+def _in_turn(leaning: Floats, squares: Floats, cross: float, along: Floats) -> list[float]:
+    """What the first of two columns removes, and then the second, where each is new.
+
+    `leaning` is their products with the residuals scaled to length 1.
+    """
+    (first, second), (first_left, second_left) = leaning, squares - np.vecdot(along, along)
+    shares = []
+    if first_left > REPEATED * squares[0]:
+        shares.append(first**2 / first_left)
+        shared = cross - along[0] @ along[1]
+        second -= first * shared / first_left
+        second_left -= shared**2 / first_left
+    if second_left > REPEATED * squares[1]:
+        shares.append(second**2 / second_left)
+    return shares
+
+
+def _two_powers(study: Study) -> list[_Bend]:
+    """Each predictor's next two powers together, which takes a pass of its own."""
+    fit, bends = study.fit, []
+    pairs = [(power, power.raised()) for power in next_powers(fit.design)]
+    found = study.scanner("check()").run(partial(_pair_sums, fit.solution.shifted, pairs), add)
+    for pair, sums in zip(pairs, found, strict=True):
+        leaning, along = sums[:, 0] / fit.solution.sse**0.5, sums[:, 3:] @ fit.solution.whitener
+        if len(shares := _in_turn(leaning, sums[:, 1], sums[0, 2], along)) == len(pair):
+            bends.append(_Bend.of(fit, "F", pair, shares))
+    return _ranked(bends)
+
+
+def _pair_sums(shifted: Floats, pairs: list[tuple[Power, Power]], rows: Rows) -> Floats:
+    """Each power times the residuals, itself, its partner and the model's columns."""
+    residuals = rows.response - rows.matrix.times(shifted)
+    result, both = np.empty((len(pairs), 2, 3 + rows.matrix.width)), np.empty((2, rows.count))
+    for out, pair in zip(result, pairs, strict=True):
+        for power, column in zip(pair, both, strict=True):
+            power.write(rows, column)
+        weighted = both if rows.weights is None else both * rows.weights
+        out[:, 0], out[:, 1] = np.dot(weighted, residuals), np.vecdot(weighted, both)
+        out[:, 2], out[:, 3:] = np.dot(weighted[0], both[1]), with_model(rows.matrix, weighted)
+    return result
+
+
+def _intercept(fit: Fit) -> _Bend | None:
+    """What an intercept would remove, where the model lacks one. Nothing is shifted there."""
+    if fit.design.plan.spans_constant:
+        return None
+    totals, weight = fit.sums.totals, fit.sums.weight
+    along = totals[:-1] @ fit.solution.whitener
+    if (left := weight - along @ along) <= REPEATED * weight:
+        return None
+    leaning = totals[-1] - totals[:-1] @ fit.solution.shifted
+    return _Bend.of(fit, "F", (), [leaning**2 / left / fit.solution.sse])
+
+
+def _beats(fit: Fit, curve: _Bend, level: _Bend) -> bool:
+    gain = (curve.removed - level.removed) * fit.df_residual
+    return gain > _CLEARLY_BETTER * (1 - curve.removed) + REPEATED
+
+
+def _without_intercept(fit: Fit, level: _Bend, tests: int) -> Finding:
+    size = (
+        "The fit is forced through zero, and the rows do not point there: an intercept would "
+        f"remove {percent(level.removed)} of the squared error."
+    )
+    values = (level.test, level.f, level.p_value)
+    adjusted = bonferroni(level.p_value, tests, "tests")
+    if level.removed < _LARGE:
+        return Finding(_NAME, "note", f"{size} That is little.", *values, adjusted=adjusted)
+    advice = Advice("Add the intercept", "formula", remedies.with_intercept(fit.design.plan))
+    return Finding(
+        _NAME, "problem", size, *values, (advice,), adjusted=adjusted, may_be_far_rows=True
+    )
+
+
+def _size(chief: _Bend, named: list[_Bend]) -> str:
     gain = f"would remove {percent(chief.removed)} of the squared error."
-    if not powers:
+    if not named:
         return f"The residuals curve with the fitted values, in no one predictor: a curve {gain}"
-    first, *others = map(_variable, powers)
+    first, *others = (_variable(bend.powers[0]) for bend in named)
     also = f" It also bends in {listed(others)}." if others else ""
     return f"The relation with {first} bends: a curve {gain}{also}"
 
@@ -126,9 +220,9 @@ def _polynomial(power: Power) -> Call | None:
     return node if isinstance(node, Call) and node.function == "poly" else None
 
 
-def _advice(study: Study, sums: Diagnostics, powers: list[Power]) -> tuple[Advice, ...]:
+def _advice(study: Study, sums: Diagnostics, named: list[_Bend]) -> tuple[Advice, ...]:
     plan = study.fit.design.plan
-    powers = [power for power in powers if power.degree <= _HIGHEST_DEGREE]
+    powers = [power for bend in named for power in bend.powers if power.degree <= _HIGHEST_DEGREE]
     logged = remedies.log_response(study, sums, "Try the response on a log scale")
     # With no predictor to blame, a curve that turns upward is what logs straighten.
     convex = not powers and sums.with_first[FITTED_2, RESIDUAL] > 0
@@ -137,7 +231,8 @@ def _advice(study: Study, sums: Diagnostics, powers: list[Power]) -> tuple[Advic
         fallback = Advice("Look for an interaction, or another scale for the response.")
         return (*_interactions(study.fit), *logged) or (fallback,)
     if poly := _polynomial(powers[0]):
-        formula = remedies.replacing(plan, poly, remedies.next_polynomial(poly, powers[0].degree))
+        degree = max(power.degree for power in powers if power.node == poly)
+        formula = remedies.replacing(plan, poly, remedies.next_polynomial(poly, degree))
     else:
         added = [_written(power) for power in powers if not _polynomial(power)]
         formula = remedies.adding(plan, " + ".join(added))

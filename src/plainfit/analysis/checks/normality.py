@@ -67,9 +67,8 @@ def normality(study: Study, sums: Diagnostics) -> Finding:
         f"The residuals {_described(shape)} {figures}. A textbook 95% range has {below} of rows "
         f"below it and {above} above, where 2.5% belong on each side."
     )
-    return Finding(
-        _NAME, result, size, *values, _advice(study, sums) if result == "problem" else ()
-    )
+    advice = _advice(study, sums) if result == "problem" else ()
+    return Finding(_NAME, result, size, *values, advice, may_be_far_rows=result == "problem")
 
 
 def _is_only_outliers(sums: Diagnostics) -> bool:

@@ -3,19 +3,29 @@
 Cook's distance alone is no evidence: some row of every data set has the largest.
 """
 
-from math import nan, sqrt
+from dataclasses import replace
+from math import isnan, nan, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
 from plainfit.analysis.checks import remedies
-from plainfit.analysis.checks.finding import Advice, Finding, Verdict, multiple, obstacle, unchecked
+from plainfit.analysis.checks.finding import (
+    Advice,
+    Finding,
+    Verdict,
+    bonferroni,
+    multiple,
+    named_rows,
+    obstacle,
+    unchecked,
+)
 from plainfit.analysis.diagnosis.diagnostics import Diagnostics
 from plainfit.analysis.diagnosis.influence import studentized
 from plainfit.analysis.diagnosis.standouts import Standouts, numeric_columns
 from plainfit.analysis.study import Study
-from plainfit.errors import counted, listed
+from plainfit.errors import counted
 from plainfit.fitting.record import Fit
 
 _NAME, _TEST = "influence", "largest studentized residual"
@@ -25,15 +35,30 @@ _LARGE_COOKS_D = 1.0
 _MOST_NAMED = 5
 
 _Part = tuple[Verdict, str, list[int]]
+_NONE: _Part = ("ok", "", [])
 
 
-def influence(study: Study, sums: Diagnostics) -> Finding:
+def influence(study: Study, sums: Diagnostics, blamed: tuple[int, ...]) -> Finding:
+    """`blamed` are the rows that other checks have put their findings down to."""
     fit, standouts = study.fit, sums.standouts
-    values = (_TEST, *_outlier_test(fit, standouts))
+    t, p_value = _outlier_test(fit, standouts)
+    adjusted = None if isnan(t) else bonferroni(p_value, fit.sums.rows - standouts.pinned, "rows")
+    return replace(_judged(study, standouts, blamed, (_TEST, t, p_value)), adjusted=adjusted)
+
+
+def _judged(
+    study: Study, standouts: Standouts, blamed: tuple[int, ...], values: tuple[str, float, float]
+) -> Finding:
+    fit = study.fit
     if reason := obstacle(fit):
         return unchecked(_NAME, reason, *values)
     outlying, pinned = _outlying(fit, standouts), _pinned(fit, standouts)
-    parts = [part for part in (outlying, pinned, _pulling(fit, standouts)) if part]
+    pulling, named = _pulling(fit, standouts), {*(outlying or _NONE)[2], *(pinned or _NONE)[2]}
+    if not named.issuperset(blamed):
+        verb = "together tilt" if blamed[1:] else "tilts"
+        words = f"{named_rows(blamed)} {verb} the fit, and would lie far from that of the others."
+        outlying, pulling = ("problem", words, list(blamed)), None
+    parts = [part for part in (outlying, pinned, pulling) if part]
     if not parts:
         size = "No row is a clear outlier."
         if fit.solution.rank:
@@ -53,13 +78,12 @@ def influence(study: Study, sums: Diagnostics) -> Finding:
 
 
 def _outlier_test(fit: Fit, standouts: Standouts) -> tuple[float, float]:
-    """The studentized residual of largest size, and its p-value, as car's `outlierTest`."""
+    """The studentized residual of largest size, and its own p-value."""
     scaled = standouts.rows["scaled"]
     if not scaled.any() or fit.df_residual < 2:
         return nan, nan
     t = float(studentized(scaled, fit.df_residual)[np.abs(scaled).argmax()])
-    tested = fit.sums.rows - standouts.pinned
-    return t, min(1.0, 2 * tested * float(stdtr(fit.df_residual - 1, -abs(t))))
+    return t, 2 * float(stdtr(fit.df_residual - 1, -abs(t)))
 
 
 def _outlying(fit: Fit, standouts: Standouts) -> _Part | None:
@@ -68,7 +92,9 @@ def _outlying(fit: Fit, standouts: Standouts) -> _Part | None:
     rows = _by_pull(standouts.rows[standouts.rows["outlier"]])
     numbers, move = _numbers(rows), sqrt(rows["pull"][0])
     one = standouts.outliers == 1
-    words = f"{_named(numbers, standouts.outliers)} {'lies' if one else 'lie'} far from the fit. "
+    words = (
+        f"{named_rows(numbers, standouts.outliers)} {'lies' if one else 'lie'} far from the fit. "
+    )
     words += "It" if one else f"Row {numbers[0]}"
     words += " moves an estimate or prediction by up to "
     if move < _LARGE_MOVE:
@@ -93,8 +119,8 @@ def _pinned(fit: Fit, standouts: Standouts) -> _Part | None:
         return "problem", words, numbers
     numbers, one = _numbers(rows), standouts.pinned == 1
     words = (
-        f"{_named(numbers, standouts.pinned)} {'has' if one else 'have'} leverage 1, as the only "
-        f"row of a level does, so an error in {'it' if one else 'them'} would not show."
+        f"{named_rows(numbers, standouts.pinned)} {'has' if one else 'have'} leverage 1, as the "
+        f"only row of a level does, so an error in {'it' if one else 'them'} would not show."
     )
     return "note", words, numbers
 
@@ -116,9 +142,3 @@ def _by_pull(rows: NDArray[np.void]) -> NDArray[np.void]:
 
 def _numbers(rows: NDArray[np.void]) -> list[int]:
     return [int(place) + 1 for place in rows["place"][:_MOST_NAMED]]
-
-
-def _named(numbers: list[int], count: int) -> str:
-    """'Row 3', 'Rows 3, 8 and 40 more'."""
-    rest = [f"{count - len(numbers):,} more"] if count > len(numbers) else []
-    return f"Row{'s' * (count > 1)} {listed([*map(str, numbers), *rest])}"

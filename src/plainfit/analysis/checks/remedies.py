@@ -30,6 +30,16 @@ def replacing(plan: Plan, old: Node, new: Node) -> str:
     return spell_model(plan.terms, map(spell_term, terms))
 
 
+def with_intercept(plan: Plan) -> str:
+    return spell_model(replace(plan.terms, intercept=True), map(spell_term, plan.terms.terms))
+
+
+def narrowed(plan: Plan, condition: str) -> str:
+    """The model's `where`, with one more condition."""
+    earlier = plan.specification.where
+    return f"({earlier.strip()}) and {condition}" if earlier else condition
+
+
 def log_response(study: Study, sums: Diagnostics, words: str) -> tuple[Advice, ...]:
     """Advice to take logs, for a positive response with a wide range."""
     plan = study.fit.design.plan

@@ -5,44 +5,61 @@ Clustering by such a column allows for errors that are alike from one row to the
 
 import numpy as np
 
+from plainfit.analysis import oddities
+from plainfit.analysis.checks.likeness import likeness
 from plainfit.analysis.groups import keys_and_codes
-from plainfit.analysis.inference.cluster_scores import with_column
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block, Codes, Values
-from plainfit.design.selection import is_missing, rows_at
+from plainfit.design.selection import is_missing, rows_at, taken
 from plainfit.errors import PlainfitError
-from plainfit.formula import columns_of
+from plainfit.formula import Call, columns_of
 from plainfit.passes.dataset import Dataset
 from plainfit.sources.base import Request
 
 _FIRST_ROWS = 4_096
-# The share of rows that are in the group of the row before. Pairs give a half.
-_TOGETHER = 0.4
-_FEWEST_GROUPS = 10
+# The share of rows that are in the group of the row before, beyond chance. Pairs give a half.
+_TOGETHER = 0.25
+_FEWEST_GROUPS, _LARGEST_GROUP = 10, 0.2
+# Each takes a pass over the rows.
+_MOST_TRIED = 3
 
 
-def lies_in_runs(study: Study, name: str) -> bool:
-    data = with_column(study.scanner("check()").data, name)
-    return _together(data.settled(_first_and_sample)[0].columns[name]) >= _TOGETHER
-
-
-def column_in_runs(study: Study) -> str | None:
-    """Of all the table's columns, the one with the longest runs and enough groups to cluster by."""
-    data = study.scanner("check()").data
+def columns_in_runs(study: Study) -> list[str]:
+    """The table's columns that name groups and seem to lie in runs, the longest runs first."""
+    data, plan = study.scanner("check()").data, study.fit.design.plan
     try:
-        first, sample = data.reopened(Request((), everything=True)).settled(_first_and_sample)
+        opened = data.reopened(Request((), everything=True))
+        types, first, sample = opened.settled(lambda d: (d.table.types, *_first_and_sample(d)))
     except PlainfitError:
         # A column that the model never uses may be unreadable, which is no reason to stop a check.
-        return None
-    response = columns_of(study.fit.design.plan.terms.response)
+        return []
+    factors = [n.arguments[0] for n in plan.factors if isinstance(n, Call) and n.function == "C"]
+    declared = {name for node in factors for name in columns_of(node)}
+    slopes = {name for node in plan.variables for name in columns_of(node)}
+
+    def names_groups(name: str, values: Values) -> bool:
+        if isinstance(values, Codes) or types[name].kind == "date" or name in declared:
+            return True
+        return oddities.names_groups(name, values[np.isfinite(values)], name in slopes)
+
     shares = {
         name: share
         for name, values in first.columns.items()
-        if name not in response
+        if name not in columns_of(plan.terms.response)
         and (share := _together(values)) >= _TOGETHER
+        and names_groups(name, values)
         and any(_has_groups(block.columns[name], share) for block in (first, sample))
     }
-    return max(shares, key=shares.__getitem__, default=None)
+    return sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_TRIED]
+
+
+def suits_clustering(study: Study, name: str) -> bool:
+    """In the rows that were fitted it has no gaps, enough groups, and none that dominates."""
+    try:
+        found = likeness(study, name)
+    except PlainfitError:
+        return False
+    return bool(found and found.groups >= _FEWEST_GROUPS and found.largest <= _LARGEST_GROUP)
 
 
 def _first_and_sample(data: Dataset) -> tuple[Block, Block]:
@@ -59,9 +76,8 @@ def _together(values: Values) -> float:
 
 
 def _has_groups(values: Values, together: float) -> bool:
-    """Enough of them, with no gaps, and in runs for another reason than one value's being usual."""
-    if is_missing(values).any():
+    """Enough of them, and in runs for another reason than one value's being usual."""
+    counts = np.bincount(keys_and_codes(taken(values, np.flatnonzero(~is_missing(values))))[1])
+    if np.count_nonzero(counts) < _FEWEST_GROUPS:
         return False
-    counts = np.bincount(keys_and_codes(values)[1])
-    by_chance = float(np.square(counts / counts.sum()).sum())
-    return bool(np.count_nonzero(counts) >= _FEWEST_GROUPS and together - by_chance >= _TOGETHER)
+    return together - float(np.square(counts / counts.sum()).sum()) >= _TOGETHER

@@ -1,6 +1,8 @@
-"""Columns that are not what the model takes them for: labels, and responses with placeholders."""
+"""Columns that are not what the model takes them for: labels, and numbers with placeholders."""
 
 from dataclasses import replace
+from functools import partial
+from operator import add
 
 import numpy as np
 
@@ -8,25 +10,27 @@ from plainfit.analysis import oddities
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.finding import Advice, Finding, percent
 from plainfit.analysis.diagnosis.diagnostics import Diagnostics
-from plainfit.analysis.plotting.sample import SAMPLE_ROWS, plot_sample
+from plainfit.analysis.diagnosis.raw_columns import RawColumns
 from plainfit.analysis.study import Study
-from plainfit.blocks import Block
-from plainfit.core import Floats
+from plainfit.core import Floats, Indices
 from plainfit.design.plan import MOST_COLUMNS
-from plainfit.errors import listed
+from plainfit.design.selection import taken
+from plainfit.errors import counted, listed
 from plainfit.fitting.record import Fit
-from plainfit.formula import Call, Column, columns_of, spell_number
+from plainfit.fitting.scan import Rows
+from plainfit.formula import Call, Column, columns_of
+
+_MOST_NAMED = 4
 
 
-def with_labels(study: Study, finding: Finding) -> Finding:
+def with_labels(study: Study, sums: Diagnostics, finding: Finding) -> Finding:
     """Point out identifiers and codes that were given a slope."""
     plan = study.fit.design.plan
-    for node in plan.variables:
-        if not isinstance(node, Column) or plan.types[node.name].kind != "number":
+    for at, name in enumerate(RawColumns.of_fit(study.fit).names):
+        node = Column(name)
+        if not (oddities.is_named_as_label(name) and node in plan.variables):
             continue
-        if not oddities.is_named_as_label(node.name):
-            continue
-        name, values = node.name, _present(plot_sample(study).block, node.name)
+        values = np.concatenate([spots[:, at] for spots in sums.spots])
         identifier = oddities.is_identifier(name, values)
         if not (identifier or oddities.is_code(name, values)):
             continue
@@ -38,32 +42,49 @@ def with_labels(study: Study, finding: Finding) -> Finding:
         else:
             formula = remedies.replacing(plan, node, Call("C", (node,)))
             advice = Advice(f"Treat {name} as a category", "formula", formula)
-        # A curve in a label is no better than a line.
-        others = () if name in finding.terms else finding.advice
-        finding = _with(finding, words, (advice, *others))
+        finding = _with(finding, words, advice, [name])
     return finding
 
 
-def with_placeholders(study: Study, sums: Diagnostics, finding: Finding) -> Finding:
-    """Point out a pile of rows at one end of the response, such as sales at a price of 0."""
-    plan = study.fit.design.plan
-    names = columns_of(plan.terms.response)
-    if len(names) != 1 or plan.types[names[0]].kind != "number":
-        return finding
-    # Only a response with some value in many rows is worth reading again.
-    if study.fit.sums.rows > SAMPLE_ROWS and not oddities.may_have_spike(*sums.ties):
-        return finding
-    spike = oddities.spike(_present(plot_sample(study).block, names[0]))
-    if spike is None:
-        return finding
-    values = listed([spell_number(value) for value in spike.values], "or")
-    words = (
-        f"In about {percent(spike.share)} of rows {names[0]} is {values}: placeholders, or a limit?"
-    )
-    where, earlier = spike.where(names[0]), plan.specification.where
-    where = f"({earlier.strip()}) and {where}" if earlier else where
-    advice = Advice("If they are placeholders, leave them out", "where", where)
-    return _with(finding, words, (advice, *finding.advice))
+def with_placeholders(
+    study: Study, sums: Diagnostics, linearity: Finding, normality: Finding
+) -> tuple[Finding, Finding]:
+    """Point out numbers such as -999: under linearity, or under normality for the response."""
+    raw, plan = RawColumns.of_fit(study.fit), study.fit.design.plan
+    # Placeholders too rare for the sample are among the rows that stand out.
+    far = [] if raw.share >= 1 else [sums.standouts.rows["values"]]
+    samples = dict(zip(raw.names, np.concatenate([*sums.spots, *far]).T, strict=True))
+    found = oddities.placeholders(samples)
+    if not found:
+        return linearity, normality
+    if raw.share >= 1:
+        counts = oddities.count_placeholders(found, samples)
+    else:
+        counts = study.scanner("check()").run(partial(_counts, found), add)
+    codes = oddities.missing_codes(found, samples, study.scanner("check()").data.source, found)
+    advice = Advice("If they are placeholders, read them as missing", "missing", codes or ())
+    if codes is None:
+        where = " and ".join(each.where(name) for name, each in found.items())
+        words = "If they are placeholders, leave them out"
+        advice = Advice(words, "where", remedies.narrowed(plan, where))
+    said = {
+        name: f"{name} is {each.spelled} in {counted(count, 'row')} "
+        f"({percent(count / study.fit.sums.rows)})"
+        for (name, each), count in zip(found.items(), counts.tolist(), strict=True)
+    }
+
+    def pointed_out(finding: Finding, of_response: bool) -> Finding:
+        names = [n for n in found if (n in columns_of(plan.terms.response)) == of_response]
+        phrases = listed([said[name] for name in names], most=_MOST_NAMED)
+        words = f"{phrases}: placeholders for a missing value?"
+        return _with(finding, words, advice, names) if names else finding
+
+    return pointed_out(linearity, False), pointed_out(normality, True)
+
+
+def _counts(found: dict[str, oddities.Placeholders], rows: Rows) -> Indices:
+    used = {name: taken(rows.block.columns[name], rows.selection.index) for name in found}
+    return oddities.count_placeholders(found, used)
 
 
 def _too_many_levels(fit: Fit, values: Floats) -> bool:
@@ -75,11 +96,9 @@ def _too_many_levels(fit: Fit, values: Floats) -> bool:
     return bool((len(counts) + unseen) * 2 + fit.design.layout.width > MOST_COLUMNS)
 
 
-def _present(block: Block, name: str) -> Floats:
-    values = np.asarray(block.columns[name], dtype=np.float64)
-    return values[np.isfinite(values)]
-
-
-def _with(finding: Finding, words: str, advice: tuple[Advice, ...]) -> Finding:
+def _with(finding: Finding, words: str, advice: Advice, names: list[str]) -> Finding:
     verdict = "note" if finding.verdict == "ok" else finding.verdict
-    return replace(finding, verdict=verdict, size=f"{finding.size} {words}", advice=advice)
+    # A curve through labels or placeholders is no better than a line.
+    others = () if set(names) & set(finding.terms) else finding.advice
+    size = f"{finding.size} {words}"
+    return replace(finding, verdict=verdict, size=size, advice=(advice, *others))

@@ -14,12 +14,21 @@ from scipy.special import chdtrc
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.error_change import ErrorChange, error_change
 from plainfit.analysis.checks.extras import REPEATED, Extras
-from plainfit.analysis.checks.finding import Advice, Finding, Verdict, obstacle, percent, unchecked
+from plainfit.analysis.checks.finding import (
+    Adjusted,
+    Advice,
+    Finding,
+    Verdict,
+    obstacle,
+    percent,
+    unchecked,
+)
 from plainfit.analysis.diagnosis.diagnostics import ALPHA, ONE, POWERS, SQUARED, Diagnostics
 from plainfit.analysis.diagnosis.standouts import numeric_columns
 from plainfit.analysis.inference.sandwich import robust_errors, without_noise
 from plainfit.analysis.study import StandardErrors, Study
 from plainfit.core import Floats
+from plainfit.errors import counted
 from plainfit.fitting.record import Fit
 
 _NAME, _TEST = "constant_variance", "Breusch-Pagan"
@@ -34,6 +43,7 @@ _SECOND_ALPHA = ALPHA / 2
 class _Spread:
     statistic: float
     p_value: float
+    adjusted: Adjusted | None
     evident: bool
     swing: float
     """The standard deviation of the rows' variances over their mean, less what chance gives."""
@@ -56,7 +66,9 @@ def constant_variance(study: Study, sums: Diagnostics) -> Finding:
         change = error_change(study, _hc3(study, sums))
     moved = change is not None and change.factor >= _LARGE_CHANGE
     if not (spread.evident or moved):
-        return Finding(_NAME, "ok", "No clear sign that the spread varies.", *values)
+        return Finding(
+            _NAME, "ok", "No clear sign that the spread varies.", *values, adjusted=spread.adjusted
+        )
 
     large, size = moved or spread.swing >= _LARGE_SWING, _size(spread, change, moved)
     result: Verdict = "problem" if spread.evident and large else "note"
@@ -69,7 +81,10 @@ def constant_variance(study: Study, sums: Diagnostics) -> Finding:
         size += " That is little."
     if spread.evident and large and spread.grows_with_fit:
         advice += remedies.log_response(study, sums, "Logs often even out a spread that grows")
-    return Finding(_NAME, result, size, *values, advice, (change.term,) if change else ())
+    terms = (change.term,) if change else ()
+    return Finding(
+        _NAME, result, size, *values, advice, terms, adjusted=spread.adjusted, may_be_far_rows=True
+    )
 
 
 def _hc3(study: Study, sums: Diagnostics) -> StandardErrors:
@@ -108,10 +123,13 @@ def _spread(fit: Fit, sums: Diagnostics) -> _Spread | None:
     by_chance = n / fit.df_residual
     trend = _trend(fit, sums, with_model / sqrt(variance * by_chance))
     with_squares = sums.with_first[POWERS:] @ [-mean, 0.0, 1.0] - extras.along[POWERS:] @ along
+    p_value, scaled = chdtrc(df, [statistic, statistic / by_chance]).tolist()
+    reason = counted(fit.solution.rank, "coefficient")
     return _Spread(
         statistic=statistic,
-        p_value=float(chdtrc(df, statistic)),
-        evident=bool(chdtrc(df, statistic / by_chance) < ALPHA) or trend is not None,
+        p_value=p_value,
+        adjusted=Adjusted(scaled, reason) if p_value < ALPHA <= scaled else None,
+        evident=scaled < ALPHA or trend is not None,
         swing=sqrt(max(statistic - df * by_chance, 0.0) * variance / n) / float(mean),
         trend=trend,
         grows_with_fit=bool(with_model @ fit.solution.shifted > 0),

@@ -10,26 +10,24 @@ import numpy as np
 from plainfit.analysis import oddities
 from plainfit.analysis.describing.column_sums import MOST_LABELS, ColumnSums
 from plainfit.blocks import Block
-from plainfit.core import Floats
-from plainfit.errors import counted, listed
-from plainfit.formula import Column, spell, spell_number
+from plainfit.core import Floats, Indices
+from plainfit.errors import counted
+from plainfit.formula import Column, spell
 from plainfit.passes.dataset import Dataset
 from plainfit.passes.loop import Pass
 from plainfit.sources import base
 from plainfit.sources.labels import label_notes
 
 _DISTINCT_SHARE, _FEWEST_LABELS, _FEWEST_NUMBERED = 0.9, 5, 30
-# A value inside the range is a spike with this share of the rows, and this many times the next's.
-_SPIKE_SHARE, _SPIKE_HEIGHT, _FEWEST_VALUES = 0.05, 5, 20
 
 
 @dataclass(frozen=True)
 class Pile:
-    """Values that far more rows have than the rest of the column would suggest."""
+    """A column's placeholders."""
 
-    values: tuple[float, ...]
-    where: str
+    values: str
     rows: int
+    remedy: str
 
 
 def is_identifier(name: str, sums: ColumnSums) -> bool:
@@ -51,34 +49,30 @@ def is_identifier(name: str, sums: ColumnSums) -> bool:
 
 def piles(data: Dataset, samples: dict[str, Floats], complete: bool) -> dict[str, Pile]:
     """Found in the samples, and counted in all the rows."""
-    found = {name: pile for name, values in samples.items() if (pile := _pile(name, values))}
-    if complete or not found:
-        return found
-    counts = data.run(Pass(partial(_count, found), add, base.block_rows(1))).tolist()
+    if not (found := oddities.placeholders(samples)):
+        return {}
+    if complete:
+        counts = oddities.count_placeholders(found, samples)
+    else:
+        counts = data.run(Pass(partial(_count, found), add, base.block_rows(1)))
+    # Codes that are safe to read as missing are advised together, since `missing` is one list.
+    safe = {
+        name: each
+        for name, each in found.items()
+        if oddities.missing_codes(found, samples, data.source, [name]) is not None
+    }
+    codes = oddities.missing_codes(found, samples, data.source, safe) or ()
+    missing = f"read the data with missing={list(codes) if len(codes) != 1 else codes[0]!r}"
     return {
-        name: Pile(pile.values, pile.where, int(rows))
-        for (name, pile), rows in zip(found.items(), counts, strict=True)
+        name: Pile(
+            each.spelled, rows, missing if name in safe else f"use where: {each.where(name)}"
+        )
+        for (name, each), rows in zip(found.items(), counts.tolist(), strict=True)
     }
 
 
-def _pile(name: str, values: Floats) -> Pile | None:
-    if spike := oddities.spike(values):
-        return Pile(spike.values, spike.where(name), round(spike.share * len(values)))
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) < _FEWEST_VALUES:
-        return None
-    second, first = counts.argsort()[-2:]
-    if counts[first] < max(_SPIKE_SHARE * len(values), _SPIKE_HEIGHT * counts[second]):
-        return None
-    value = float(distinct[first])
-    return Pile((value,), f"{spell(Column(name))} != {spell_number(value)}", int(counts[first]))
-
-
-def _count(found: dict[str, Pile], block: Block) -> Floats:
-    matches = (
-        np.isin(np.asarray(block.columns[name]), pile.values) for name, pile in found.items()
-    )
-    return np.array([np.count_nonzero(rows) for rows in matches], dtype=np.float64)
+def _count(found: dict[str, oddities.Placeholders], block: Block) -> Indices:
+    return oddities.count_placeholders(found, block.columns)
 
 
 def sentences(
@@ -108,8 +102,7 @@ def sentences(
     if role != "identifier" and sums.levels and isinstance(sums.levels.keys, tuple):
         yield from label_notes(name, sums.levels.keys)
     if pile is not None and numbers is not None:
-        values = listed(list(map(spell_number, pile.values)), "or")
         yield (
-            f"A spike: {pile.rows:,} of {counted(numbers.count, 'row')} are {values}. "
-            f"If they are placeholders, use where: {pile.where}."
+            f"{pile.rows:,} of {counted(numbers.count, 'row')} {'are' if pile.rows > 1 else 'is'} "
+            f"{pile.values}. If that stands for a missing value, {pile.remedy}."
         )

@@ -40,6 +40,12 @@ class Numbers:
         return int(self.pairs.count[0, 0])
 
     @property
+    def seen(self) -> Floats:
+        """The sample, with the two ends if it missed them."""
+        values = self.sample.values
+        return np.append(values, [end for end in (self.least, self.most) if end not in values])
+
+    @property
     def squarable(self) -> bool:
         """Whether their squares fit in a double, as a fit and a standard deviation need."""
         size = max(-self.least, self.most)
@@ -80,12 +86,15 @@ class TableSums:
     rows: int
     columns: Mapping[str, ColumnSums]
     notes: tuple[str, ...]
+    shift: float
+    """What was taken from the response in the other columns' sums."""
 
     def merge(self, later: "TableSums") -> "TableSums":
         return TableSums(
             self.rows + later.rows,
             {name: sums.merge(later.columns[name]) for name, sums in self.columns.items()},
             tuple(dict.fromkeys(self.notes + later.notes)),
+            self.shift,
         )
 
 
@@ -114,7 +123,7 @@ def _sums(response: str | None, shift: float, size: int, block: Block) -> TableS
     if response is not None:
         outcome = np.subtract(np.asarray(block.columns[response]), shift, dtype=np.float64)
     columns = {name: _column_sums(values, outcome, size) for name, values in block.columns.items()}
-    return TableSums(block.rows, columns, block.notes)
+    return TableSums(block.rows, columns, block.notes, shift)
 
 
 def _column_sums(values: Values, outcome: Floats | None, size: int) -> ColumnSums:

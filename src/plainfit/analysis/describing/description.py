@@ -13,6 +13,7 @@ from scipy.special import fdtrc
 from plainfit.analysis import oddities
 from plainfit.analysis.describing import column_flags
 from plainfit.analysis.describing.column_sums import ColumnSums, Numbers, TableSums, table_sums
+from plainfit.analysis.describing.held_out import held_out_pre
 from plainfit.analysis.describing.ranks import values_at
 from plainfit.analysis.groups import Groups
 from plainfit.errors import PlainfitError
@@ -32,6 +33,7 @@ _RANKING: dict[str, Any] = {
     "pre": pl.Float64,
     "adj_pre": pl.Float64,
     "rows_lost": pl.Int64,
+    "held_out_pre": pl.Float64,
 }
 # Whole numbers are taken for codes when their levels remove this much more error than a line, and
 # this many times as much, and by more than chance.
@@ -85,23 +87,36 @@ def _description(response: str | None, data: Dataset) -> Description:
     sums = table_sums(data, response)
     numbers = {name: each.numbers for name, each in sums.columns.items() if each.numbers}
     medians = _medians(data, {name: each for name, each in numbers.items() if each.count}, sums)
-    samples = {name: each.sample for name, each in numbers.items() if types[name].kind == "number"}
-    complete = all(sample.step == 1 for sample in samples.values())
-    piles = column_flags.piles(data, {name: s.values for name, s in samples.items()}, complete)
-    records, general = [], dict.fromkeys(sums.notes)
+    roles = {
+        name: _role(name, column) if types[name].kind in ("number", "category") else None
+        for name, column in sums.columns.items()
+    }
+    measured = {
+        name: each
+        for name, each in numbers.items()
+        if types[name].kind == "number" and each.count and (not roles[name] or name == response)
+    }
+    complete = all(each.sample.step == 1 for each in measured.values())
+    piles = column_flags.piles(data, {name: each.seen for name, each in measured.items()}, complete)
+    records: list[dict[str, Any]] = []
+    general, as_levels = dict.fromkeys(sums.notes), {}
     for name, column in sums.columns.items():
-        kind = types[name].kind
-        role = _role(name, column) if kind in ("number", "category") else None
+        kind, role = types[name].kind, roles[name]
         record = _summary(name, kind, column, sums.rows, medians.get(name))
         if response not in (None, name):
             role = "uneven" if role is None and kind == "number" and _is_uneven(column) else role
             record |= _ranking(name, column, role)
+            if not isnan(record.get("pre", nan)):
+                as_levels[name] = role is not None or column.numbers is None
         elif name == response:
             role = None
         own = [note for note in sums.notes if re.match(rf"(In )?{re.escape(name)}[, ]", note)]
         general = {note: None for note in general if note not in own}
         said = [*column_flags.sentences(name, column, sums.rows, role, piles.get(name)), *own]
         records.append(record | {"note": " ".join(said) or None})
+    if response is not None:
+        shares = held_out_pre(data, sums, response, as_levels)
+        records = [record | {"held_out_pre": shares.get(record["column"])} for record in records]
     return Description(
         _table(records, response), data.source.name, sums.rows, response, tuple(general)
     )
@@ -112,7 +127,7 @@ def _table(records: list[dict[str, Any]], response: str | None) -> pl.DataFrame:
     table = pl.DataFrame(records, schema=schema).fill_nan(None)
     if response is None:
         return table
-    order = [pl.col("adj_pre"), pl.col("column") == response]
+    order = [pl.col("held_out_pre"), pl.col("column") == response]
     return table.sort(order, descending=True, nulls_last=True, maintain_order=True)
 
 

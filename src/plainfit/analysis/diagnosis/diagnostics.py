@@ -15,6 +15,7 @@ from scipy.special import stdtrit
 
 from plainfit.analysis.diagnosis.influence import Influence
 from plainfit.analysis.diagnosis.powers import Power, next_powers, write_powers
+from plainfit.analysis.diagnosis.raw_columns import RawColumns
 from plainfit.analysis.diagnosis.row_order import RowOrder, needs_lags
 from plainfit.analysis.diagnosis.standouts import Standouts, numeric_leaning
 from plainfit.analysis.inference.row_scores import score_scales
@@ -31,8 +32,6 @@ ALPHA = 0.005
 NORMAL_REACH = 1.959963984540054
 
 ONE, RESIDUAL, SQUARED, FITTED_2, FITTED_3, POWERS = range(6)
-# Shares of the way through a block. Steps of the golden ratio keep time with no period in the data.
-_SPOTS = np.arange(400) * (sqrt(5) - 1) / 2 % 1
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,8 @@ class Diagnostics:
     least: float
     most: float
     """The response's range."""
-    ties: Floats
-    """Of a few responses from each block: how many repeat another, and how many there are."""
+    spots: tuple[Floats, ...]
+    """Runs of the `RawColumns` of a few thousand rows, or of all if there are no more."""
     hc3: Floats | None
     """The middle of HC3's sandwich, where the whitened rows were at hand."""
     order: RowOrder
@@ -76,6 +75,7 @@ class _Probe:
     powers: tuple[Power, ...]
     outlier_square: float
     leaning: Floats
+    raw: RawColumns
     lags: RowAlgebra | None
     """The algebra again, if the order of the predictors matters."""
 
@@ -108,6 +108,7 @@ def _probe(fit: Fit) -> _Probe:
         powers=next_powers(fit.design),
         outlier_square=_outlier_square(fit),
         leaning=numeric_leaning(fit),
+        raw=RawColumns.of_fit(fit),
         lags=influence.algebra if needs_lags(fit) else None,
     )
 
@@ -130,7 +131,7 @@ def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
     # np.dot lets other threads run, where `@` with a small result holds them up.
     with_first = np.array([np.dot(extras, column) for column in extras[:FITTED_2]]).T
     standouts, outliers = Standouts.of(
-        rows, z, squared, leverage, probe.outlier_square, probe.leaning
+        rows, z, squared, leverage, probe.outlier_square, probe.leaning, probe.raw
     )
     tame = _moments(with_first)
     if outliers.size:
@@ -138,7 +139,7 @@ def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
         tame = _power_sums(np.delete(z, outliers))
     response = rows.selection.response
     return Diagnostics(
-        with_model=_with_model(rows.matrix, extras if roots is None else extras * roots),
+        with_model=with_model(rows.matrix, extras if roots is None else extras * roots),
         with_first=with_first,
         squares=np.vecdot(extras, extras),
         fitted_cross=float(np.dot(extras[FITTED_2], extras[FITTED_3])),
@@ -146,7 +147,7 @@ def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
         beyond=np.array([np.count_nonzero(z < -NORMAL_REACH), np.count_nonzero(z > NORMAL_REACH)]),
         least=float(response.min()) if rows.count else inf,
         most=float(response.max()) if rows.count else -inf,
-        ties=_ties(response),
+        spots=(probe.raw.spots(rows),),
         hc3=hc3,
         order=RowOrder.of(rows, z, roots, probe.lags),
         standouts=standouts,
@@ -186,18 +187,12 @@ def _moments(products: Floats) -> Floats:
     return np.array([*products[ONE, :FITTED_2], *products[SQUARED, RESIDUAL:FITTED_2]])
 
 
-def _ties(response: Floats) -> Floats:
-    if len(response) > len(_SPOTS):
-        response = response[(_SPOTS * len(response)).astype(np.intp)]
-    return np.array([len(response) - len(np.unique(response)), len(response)], dtype=np.float64)
-
-
 def _power_sums(z: Floats) -> Floats:
     squared = z * z
     return np.array([len(z), z.sum(), squared.sum(), np.dot(squared, z), np.dot(squared, squared)])
 
 
-def _with_model(matrix: Matrix, extras: Floats) -> Floats:
+def with_model(matrix: Matrix, extras: Floats) -> Floats:
     if matrix.coded:
         coded = replace(matrix, dense=matrix.dense[:0], dense_columns=matrix.dense_columns[:0])
         result = np.array([coded.transposed_times(column) for column in extras])
@@ -221,7 +216,7 @@ def _merge(lags: RowAlgebra | None, a: Diagnostics, b: Diagnostics) -> Diagnosti
         beyond=a.beyond + b.beyond,
         least=min(a.least, b.least),
         most=max(a.most, b.most),
-        ties=a.ties + b.ties,
+        spots=a.spots + b.spots,
         hc3=None if a.hc3 is None or b.hc3 is None else a.hc3 + b.hc3,
         order=a.order.merge(b.order, lags),
         standouts=a.standouts.merge(b.standouts),

@@ -29,6 +29,9 @@ class Power:
     dense_row: int | None = None
     """Where the matrix already holds the centred atom, if this is its square."""
 
+    def raised(self) -> "Power":
+        return Power(self.node, self.degree + 1, (*self.atoms, self.atoms[0]))
+
     def write(self, rows: Rows, out: Floats) -> None:
         if self.dense_row is not None:
             np.square(rows.matrix.dense[self.dense_row], out=out)

@@ -1,10 +1,11 @@
-"""The few rows that stand out: by their residual, by their pull on the fit, or by leverage 1."""
+"""The few rows that stand out: by their residual, their pull on the fit, or their leverage."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from plainfit.analysis.diagnosis.raw_columns import RawColumns
 from plainfit.core import Floats, Indices, Mask
 from plainfit.design.expressions import check
 from plainfit.fitting.record import Fit
@@ -17,23 +18,22 @@ _MOST_CARRIED = 500
 # A row that moves a coefficient by less than this, in the column's own lengths, does not set it.
 _NO_LEAN = 1e-5
 
-_ROW = np.dtype(
-    [
-        ("place", np.int64),  # Among the input rows, from 0.
-        ("rank", np.int64),  # Among the rows used.
-        ("scaled", np.float64),  # The standardized residual.
-        ("pull", np.float64),  # Cook's distance times the number of coefficients.
-        ("outlier", np.bool_),
-        ("pinned", np.bool_),  # Its leverage is 1.
-        ("sets", np.int64),  # The numeric column whose coefficient it alone sets, or -1.
-    ]
-)
+_FIELDS = [
+    ("place", np.int64),  # Among the input rows, from 0.
+    ("rank", np.int64),  # Among the rows used.
+    ("scaled", np.float64),  # The standardized residual.
+    ("pull", np.float64),  # Cook's distance times the number of coefficients.
+    ("odds", np.float64),  # leverage / (1 - leverage), or 0 if it is pinned.
+    ("outlier", np.bool_),
+    ("pinned", np.bool_),  # Its leverage is 1.
+    ("sets", np.int64),  # The numeric column whose coefficient it alone sets, or -1.
+]
 
 
 @dataclass(frozen=True)
 class Standouts:
     rows: NDArray[np.void]
-    """In input order."""
+    """In input order. Each has `_FIELDS`, and the `values` of its `RawColumns`."""
     rows_read: int
     rows_used: int
     outliers: int
@@ -48,17 +48,19 @@ class Standouts:
         leverage: Floats,
         outlier_square: float,
         leaning: Floats,
+        raw: RawColumns,
     ) -> tuple["Standouts", Indices]:
         """Those of one block, and the places of all its outliers."""
         pinned = np.flatnonzero(leverage == 1)
         free = 1 - leverage
         free[pinned] = np.inf
         squares = squared / free
-        pull = squares * leverage
-        pull /= free
+        odds = leverage / free
+        pull = squares * odds
         outliers = np.flatnonzero(squares > outlier_square)
-        at = np.unique(np.concatenate([_top(squares), _top(pull), outliers, pinned]))
-        found = np.empty(len(at), _ROW)
+        at = np.unique(np.concatenate([_top(squares), _top(pull), _first(odds), outliers, pinned]))
+        found = np.empty(len(at), [*_FIELDS, ("values", np.float64, (len(raw.names),))])
+        found["values"], found["odds"] = raw.of(rows, at), odds[at]
         found["place"] = at if rows.selection.index is None else rows.selection.index[at]
         found["rank"] = at
         found["scaled"], found["pull"] = z[at] / np.sqrt(free[at]), pull[at]
@@ -122,6 +124,11 @@ def _top(values: Floats) -> Indices:
     return places[np.argsort(-values[places], kind="stable")[:MOST]]
 
 
+def _first(values: Floats) -> Indices:
+    """The place of the largest, if there is any."""
+    return np.array([values.argmax()] if len(values) else [], dtype=np.intp)
+
+
 def _bounded(rows: NDArray[np.void]) -> NDArray[np.void]:
     return _pruned(rows) if len(rows) > _MOST_CARRIED else rows
 
@@ -131,6 +138,7 @@ def _pruned(rows: NDArray[np.void]) -> NDArray[np.void]:
     pull = rows["pull"]
     for values in (np.abs(rows["scaled"]), pull, (1 + pull) * rows["outlier"]):
         keep[_top(values)] = True
+    keep[_first(rows["odds"])] = True
     for marked in (rows["pinned"], rows["sets"] >= 0):
         keep[np.flatnonzero(marked)[:MOST]] = True
     return rows[keep]

@@ -16,11 +16,17 @@ from plainfit.fitting.scan import Rows
 from plainfit.formula import Node, columns_of
 
 
+def net_of_others(fit: Fit, column: int) -> Floats:
+    """Times a row, the column's residual on all the other columns."""
+    root = fit.solution.root[column]
+    result: Floats = fit.solution.whitener @ root / (root @ root)
+    return result
+
+
 def added_variable(fit: Fit, sample: PlotSample, column: int) -> tuple[Floats, Floats]:
     """The column's residuals on all the other columns, and the response's (Frisch and Waugh)."""
-    design, root = fit.design, fit.solution.root[column]
-    rows = Rows(design, select(design.plan, design.scope, sample.block))
-    own = rows.matrix.times(fit.solution.whitener @ root / (root @ root))
+    rows = Rows(fit.design, select(fit.design.plan, fit.design.scope, sample.block))
+    own = rows.matrix.times(net_of_others(fit, column))
     return own, fit.solution.estimates[column] * own + sample.residual
 
 

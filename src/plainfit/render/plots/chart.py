@@ -31,21 +31,23 @@ class Chart:
         self.ax = ax
         self.title = ""
         self.reading = ""
-        """How to read it, or what a healthy one looks like."""
+        """How to read it. It has not seen the data, so it must not read as a verdict."""
         self.remarks: list[str] = []
         self.height = 3.5
         """The inches that the axes would like."""
         self._keys: list[tuple[Artist, str]] = []
         self._key_rows = self._longest_level = 0
 
-    def sample(self, study: Study, *, random_only: bool = False) -> PlotSample:
+    def sample(
+        self, study: Study, along: Floats | None = None, *, ends_only: bool = False
+    ) -> PlotSample:
         """The rows to draw. If they are not all the rows, the caption will say so."""
-        sample = plot_sample(study)
+        sample = plot_sample(study, along=along)
         if not sample.complete:
             added = int(sample.added.sum())
             words = f"Drawn: {len(sample.added) - added:,} random rows of {study.fit.sums.rows:,}"
-            more = f", and {added} that stand out" if added and not random_only else ""
-            self.remarks.append(f"{words}{more}.")
+            more = f", and {added:,} that stand out or lie at an extreme" if added else ""
+            self.remarks.append(f"{words}{', and the two ends' if ends_only else more}.")
         return sample
 
     def axes(self, x: str, y: str, *, dates: str = "", whole: str = "") -> None:

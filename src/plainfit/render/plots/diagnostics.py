@@ -1,4 +1,4 @@
-"""Plots of the residuals. Each says what a healthy one looks like."""
+"""Plots of the residuals. Each says what to look for, and leaves the verdict to the checks."""
 
 import numpy as np
 from scipy.special import betaincinv, ndtri
@@ -7,7 +7,6 @@ from plainfit.analysis.plotting.sample import PlotSample
 from plainfit.analysis.plotting.smoothing import smoothed
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
-from plainfit.errors import counted
 from plainfit.render.plots.chart import AMBER, BLUE, INK, Chart
 from plainfit.render.plots.choices import predictor_named, response_dates, response_name
 from plainfit.render.plots.fitted import level_dots, shown_levels
@@ -19,9 +18,9 @@ _BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
 def residuals(study: Study, chart: Chart, x: str | None = None) -> None:
     sample = chart.sample(study)
     values, name = _weighted(study, chart, sample)
-    chart.reading = "Healthy: an even cloud about zero, with no curve or funnel."
+    chart.reading = "Look for a curve or a funnel. A sound model would show neither."
     if study.fit.quantile is not None:
-        chart.reading = "Healthy: a trend that stays at zero. The spread need not be even."
+        chart.reading = "Look for a trend that leaves zero. The spread need not be even."
     if x is None:
         places = _along_fitted(study, chart, sample, name)
         chart.title = "Residuals" + " against fitted values" * (places is sample.fitted)
@@ -29,7 +28,8 @@ def residuals(study: Study, chart: Chart, x: str | None = None) -> None:
         dial = predictor_named(study, "x", x)
         chart.title, places = f"Residuals against {dial.name}", dial.settings(sample.block)
         if dial.levels:
-            chart.reading = "Healthy: every level spreads about zero, and about as widely."
+            if study.fit.quantile is None:
+                chart.reading = "Look for a level that lies off zero, or spreads more widely."
             chart.axes(name, "")
             shown = shown_levels(chart, dial)
             level_dots(chart, shown, places, values)
@@ -45,7 +45,7 @@ def order(study: Study, chart: Chart) -> None:
     sample = chart.sample(study)
     values, name = _weighted(study, chart, sample)
     chart.title = "Residuals in row order"
-    chart.reading = "Healthy: no drift, waves or long runs on one side of zero."
+    chart.reading = "Look for drift, waves or long runs on one side of zero."
     chart.axes("row", name, whole="x")
     chart.zero()
     _with_trend(
@@ -60,7 +60,7 @@ def scale(study: Study, chart: Chart) -> None:
         # A row of high leverage pulls the fit to itself, which shrinks its residual.
         values = values / np.sqrt(np.where(sample.leverage < 1, 1 - sample.leverage, np.nan))
     chart.title = "Size of the residuals"
-    chart.reading = "Healthy: a flat trend, so that the fit misses by as much at either end."
+    chart.reading = "Look for a trend that rises or falls, which would mean an uneven spread."
     if study.fit.quantile is not None:
         chart.remarks.append("A quantile fit does not assume an even spread.")
     places = _along_fitted(study, chart, sample, f"size of {name}")
@@ -70,27 +70,36 @@ def scale(study: Study, chart: Chart) -> None:
 
 
 def qq(study: Study, chart: Chart) -> None:
-    sample = chart.sample(study, random_only=True)
-    values, name = _weighted(study, chart, sample)
-    values = np.sort(values[~sample.added])
+    sample = chart.sample(study, ends_only=True)
+    drawn, name = _weighted(study, chart, sample)
+    values = np.sort(drawn[~sample.added])
     count = len(values)
     ranks = np.arange(1.0, count + 1)
-    expected = ndtri((ranks - 0.375) / (count + 0.25))
+    expected = _normal_scores(ranks, count)
     lower, middle, upper = np.quantile(values, [0.25, 0.5, 0.75], method="normal_unbiased")
     slope, centre = (upper - lower) / (2 * ndtri(0.75)), (lower + upper) / 2
     if not slope:
         slope, centre = values.std(), middle
     chart.title = "Residuals against the normal curve"
-    chart.reading = "Healthy: points along the line. Skew bends them; heavy tails curl the ends."
+    chart.reading = "Look for points off the line: skew would bend them, heavy tails curl the ends."
     if study.fit.quantile is not None:
         chart.remarks.append("A quantile fit does not assume normal residuals.")
     chart.axes("normal quantile", name)
-    chart.dots(expected, values)
+    # The two ends are those of all the rows, so their ranks are known.
+    inside = slice(int(values[0] == drawn.min()), count - int(values[-1] == drawn.max()))
+    low, high = _normal_scores(np.array([1.0, study.fit.sums.rows]), study.fit.sums.rows)
+    chart.dots([low, *expected[inside], high], [drawn.min(), *values[inside], drawn.max()])
     chart.line(expected[[0, -1]], centre + slope * expected[[0, -1]], key="normal", linewidth=1.2)
     # The i-th smallest of n uniform values has a beta distribution.
     at = np.unique(np.searchsorted(expected, np.linspace(expected[0], expected[-1], 60)))
     ends = ndtri(betaincinv(ranks[at], count + 1 - ranks[at], [[0.025], [0.975]]))
     chart.band(expected[at], centre + slope * ends, BLUE, 0.14, "95% range for each point")
+
+
+def _normal_scores(ranks: Floats, count: int) -> Floats:
+    """Blom's."""
+    scores: Floats = ndtri((ranks - 0.375) / (count + 0.25))
+    return scores
 
 
 def influence(study: Study, chart: Chart) -> None:
@@ -99,25 +108,29 @@ def influence(study: Study, chart: Chart) -> None:
     leverage, size, cooks = sample.leverage, sample.studentized, sample.cooks_d
     assert leverage is not None and size is not None and cooks is not None
     chart.title = "Which rows pull the fit"
-    chart.reading = "Healthy: no row far to the right and also far from zero."
+    chart.reading = "Look for rows that are both far to the right and far from zero."
     name, drawn = "studentized residual", np.isfinite(size)
     ranked = np.flatnonzero(drawn)
     if not drawn.any():
         chart.remarks.append("Too little error is left to studentize the residuals.")
         (size, name), drawn = _weighted(study, chart, sample), ~drawn
-    elif absent := int((~drawn).sum()):
-        chart.remarks.append(f"Not drawn, having no {name}: {counted(absent, 'row')}.")
     level = np.ptp(leverage) <= 1e-9 * leverage.max()
     if level:
-        chart.reading = "Healthy: no row much farther from zero than the rest."
+        chart.reading = "Look for rows much farther from zero than the rest."
         places = _along_rows(chart, sample, "leverage", name)
     else:
         chart.axes("leverage", name)
         places = leverage
     chart.zero()
     chart.dots(places[drawn], size[drawn])
+    if (forced := np.isnan(size)).any():
+        key = "leverage 1: the fit is forced through it"
+        chart.marks(places[forced], np.zeros(forced.sum()), INK, key, marker="x")
+    if (beyond := np.isinf(size)).any():
+        edge = np.sign(size[beyond]) * (1 + 2 * np.abs(size[drawn]).max())
+        chart.marks(places[beyond], edge, INK, "off the scale: the rest fit exactly", marker="D")
     chart.ax.margins(y=0.12)
-    chart.ax.set_xlim(0, 1.15 * places[drawn].max())
+    chart.ax.set_xlim(0, 1.15 * places.max())
     worst = ranked[np.argsort(-cooks[ranked])][:_NAMED_ROWS]
     if len(worst) and study.fit.solution.rank:
         chart.marks(places[worst], size[worst], AMBER, "largest Cook's distance", markersize=5)

@@ -99,14 +99,12 @@ def _days_or_numbers(column: pl.Series) -> Floats:
 
 def index(study: Study, chart: Chart, x: str | None = None, y: str | None = None) -> None:
     nodes = _pair(study, "index", x, y)
-    sample = chart.sample(study, random_only=True)
-    simple, scores = _z_scores(study, sample, *nodes)
-    first, second = (each[~sample.added] for each in scores)
+    simple, (first, second) = _z_scores(study, chart.sample(study), *nodes)
     order, places = np.argsort(second, kind="stable"), np.arange(1, len(first) + 1)
     x, y = map(name_of, nodes)
     chart.title = f"{y} and {x} as vectors"
     chart.reading = (
-        "Columns that rise and fall together point the same way. Centred, these two are "
+        "The more two columns rise and fall together, the smaller their angle. Centred, these are "
         f"{degrees(np.arccos(np.clip(simple.r, -1, 1))):.0f}° apart; the cosine of that is r = "
         f"{fixed(simple.r)}."
     )

@@ -35,12 +35,13 @@ def histogram(study: Study, chart: Chart, of: str = "residuals") -> None:
         chart.key(line, f"{word} {_beside(value, sd)}")
     if not of_residuals:
         chart.title = f"How {name} is spread"
-        chart.reading = "It need not be a bell. A long tail pulls the mean away from the median."
+        chart.reading = "It need not be a bell. A long tail would pull the mean from the median."
         return
     chart.title = "How the residuals are spread"
-    chart.reading = "Healthy: one even bell about zero, with the mean and the median together."
+    chart.reading = "Look for a second hump, a long tail, or a gap between mean and median."
     if study.fit.quantile is not None:
-        chart.reading = f"Healthy: {100 * study.fit.quantile:g}% of them below zero, in any shape."
+        below = f"{100 * study.fit.quantile:g}%"
+        chart.reading = f"A quantile fit aims to leave {below} of them below zero, in any shape."
     elif study.fit.sums.rows >= _FEWEST_FOR_BELL and not exact:
         grid = np.linspace(edges[0], edges[-1], 200)
         height = found.weight * (edges[1] - edges[0]) / (sd * np.sqrt(2 * np.pi))

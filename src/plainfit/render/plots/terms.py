@@ -6,7 +6,7 @@ import numpy as np
 
 from plainfit.analysis.coefficients import coefficient_columns
 from plainfit.analysis.inference.standardized import standardized as in_deviations
-from plainfit.analysis.plotting.one_term import added_variable
+from plainfit.analysis.plotting.one_term import added_variable, net_of_others
 from plainfit.analysis.statistics import statistics
 from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError
@@ -35,7 +35,7 @@ def coefficients(
     at = _chosen_terms(study, chart, table, terms)
     rows = np.arange(len(at))
     chart.title = f"Coefficients, with {100 * level:g}% intervals"
-    chart.reading = "An interval that crosses zero leaves the sign in doubt."
+    chart.reading = "If an interval crosses zero, that sign is in doubt."
     if len(at) > 1 and not standardized:
         chart.reading += " Each term has its own units, so length is not importance."
     chart.axes(name if [names[each] for each in at] == ["Intercept"] else units, "")
@@ -78,7 +78,8 @@ def added(study: Study, chart: Chart, term: str | None = None) -> None:
             "Add one to the formula."
         )
     term = next(iter(known)) if term is None else chosen("term", term, known, "an estimated term")
-    x, y = added_variable(fit, chart.sample(study), known[term])
+    sample = chart.sample(study, net_of_others(fit, known[term]))
+    x, y = added_variable(fit, sample, known[term])
     slope, ends = fit.solution.estimates[known[term]], np.array([x.min(), x.max()])
     chart.title = f"What {term} adds to the other terms"
     chart.reading = (
