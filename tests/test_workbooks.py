@@ -115,6 +115,13 @@ def test_one_name_over_two_columns_takes_no_row_of_data(book):
     assert table(wide) == {"y": [1, 3], "column_2": [None, None], "x": [2, 5]}
 
 
+def test_text_that_looks_like_numbers_stays_text(book):
+    path = book([["y", "id"], [1, "1234567890123456781"], [2, "1234567890123456782"]])
+    assert plainfit.fit("y ~ C(id)", path).coefficients()["estimate"].to_list() == pytest.approx(
+        [1, 1]
+    )
+
+
 def test_a_gzipped_workbook(book, tmp_path):
     (tmp_path / "t.xlsx.gz").write_bytes(gzip.compress(book(ROWS).read_bytes()))
     assert table(tmp_path / "t.xlsx.gz") == {"y": [1, 3, 4, 8], "x": [1, 2, 3, 4]}

@@ -166,7 +166,7 @@ def _witnessed(
             )
     if not np.isfinite(sums).all() or any(level.min(initial=0) < 0 for level in rows.levels):
         raise changed(source_name)
-    return _Witnessed(function(rows), block.rows, rows.count, sums)
+    return _Witnessed(function(rows), rows.selection.tally.rows, rows.count, sums)
 
 
 def _merged(merge: Callable[[T, T], T], a: _Witnessed[T], b: _Witnessed[T]) -> _Witnessed[T]:

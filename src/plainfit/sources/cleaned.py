@@ -1,15 +1,20 @@
 """A source's columns, as they were understood, in a Polars frame."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from plainfit.blocks import Block, Codes, ColumnType, Values
+from plainfit.blocks import Codes, ColumnType, Values
 from plainfit.errors import PlainfitError
+from plainfit.integers import LONG, to_polars
 from plainfit.sources.base import MissingColumn, Request, Source, Table, settled
 from plainfit.sources.convert import as_text
+from plainfit.zones import MIXED, microseconds
 
 # What pandas and Dask call a stored index that has no name.
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -28,35 +33,42 @@ def cleaned(source: Source) -> pl.DataFrame:
 
 
 def _frame(table: Table) -> pl.DataFrame:
-    frames = [_rows(load(), table) for load in table.blocks()]
-    frame = pl.concat(frames, how="vertical_relaxed")
-    frame = frame.filter(pl.any_horizontal(pl.all().is_not_null())) if frame.width else frame
-    return pl.DataFrame([_narrowed(column, table.types[column.name]) for column in frame])
-
-
-def _rows(block: Block, table: Table) -> pl.DataFrame:
-    """Totals are missing throughout, so they go with the empty rows."""
-    return pl.DataFrame([series_of(n, block.columns[n], held) for n, held in table.types.items()])
+    blocks = (load() for load in table.blocks())
+    parts = [[series_of(n, b.columns[n], held) for n, held in table.types.items()] for b in blocks]
+    frame = pl.DataFrame(map(_joined, zip(*parts, strict=True), table.types.values()))
+    # Totals are missing throughout, so they go with the empty rows.
+    return frame.filter(pl.any_horizontal(pl.all().is_not_null())) if frame.width else frame
 
 
 def series_of(name: str, values: Values, type_: ColumnType) -> pl.Series:
     if isinstance(values, Codes):
         return as_text(values).alias(name)
-    if type_.kind == "category":
-        return pl.Series(name, values.tolist(), pl.String)
     if type_.kind == "date":
-        moments = pl.Series(name, np.rint(values * 86_400e6), nan_to_null=True).cast(pl.Int64)
-        timed = (np.nan_to_num(values) % 1).any()
-        return moments.cast(pl.Datetime("us")).cast(pl.Datetime("us") if timed else pl.Date)
-    series = pl.Series(name, values, nan_to_null=True)
+        return _dates(values, type_.zone).alias(name)
+    series = to_polars(values).alias(name)
     return series.cast(pl.Boolean) if type_.kind == "boolean" else series
 
 
-def _narrowed(column: pl.Series, type_: ColumnType) -> pl.Series:
-    if type_.levels is not None:
-        levels = dict.fromkeys([*type_.levels, *column.drop_nulls().unique().sort()])
-        return column.cast(pl.Enum(list(levels)))
-    if column.dtype == pl.Float64 and column.count():
-        whole = (column == column.floor()) & (column.abs() < 2**53)
-        return column.cast(pl.Int64) if whole.all() else column
-    return column
+def _dates(days: NDArray[Any], zone: str | None) -> pl.Series:
+    times = pl.Series(microseconds(days), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
+    if zone is None:
+        return times if (np.nan_to_num(days) % 1).any() else times.cast(pl.Date)
+    # Polars has no zone for an offset that is not a whole hour.
+    is_known = zone != MIXED and (zone[0] not in "+-" or zone.endswith(":00"))
+    return times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone if is_known else "UTC")
+
+
+def _joined(parts: Sequence[pl.Series], type_: ColumnType) -> pl.Series:
+    if type_.kind == "number" and not type_.single and any(part.count() for part in parts):
+        whole = [_whole(part) for part in parts]
+        parts = whole if all(part.dtype.is_integer() for part in whole) else parts
+    column = pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series()
+    if type_.levels is None:
+        return column
+    levels = dict.fromkeys([*type_.levels, *column.drop_nulls().unique().sort()])
+    return column.cast(pl.Enum(list(levels)))
+
+
+def _whole(part: pl.Series) -> pl.Series:
+    is_exact = part.dtype.is_float() and ((part == part.floor()) & (part.abs() < LONG)).all()
+    return part.cast(pl.Int64) if is_exact else part

@@ -1,6 +1,8 @@
 """What Polars can stream with its types known: Parquet, Arrow, JSON Lines and lazy frames."""
 
 import io
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -9,16 +11,18 @@ import polars as pl
 
 from plainfit.blocks import ColumnType
 from plainfit.errors import PlainfitError
-from plainfit.sources import base
+from plainfit.sources import base, text
 from plainfit.sources.columns import is_text, polars_cells, polars_type
+from plainfit.sources.encoded import decoded, is_encoded
 from plainfit.sources.files import File, damaged
 from plainfit.sources.frames import LABEL_COLUMNS, polars_grid
-from plainfit.sources.grid import NO_TYPES, Chunk, Grid, Span, with_last
-from plainfit.sources.text import decoded
+from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span, Unusable, with_last
 
 PART_CELLS = 16_000_000
 # In a large file of JSON Lines, the keys are those of this many records.
 KEYED_RECORDS = 10_000
+_IGNORE_ZONES = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+_OFFSET_ZONE = re.compile(r"time_zone='(?!UTC'|[A-Z]\w*/)")
 
 
 class ScanGrid(Grid):
@@ -28,22 +32,33 @@ class ScanGrid(Grid):
 
     def __init__(self, scan: pl.LazyFrame, name: str, kind: str | None, small: bool) -> None:
         self.scan, self.name, self.kind, self.small = scan, name, kind, small
-        with _worded(name, kind):
+        with worded(name, kind), zones_unchecked():
             schema = scan.collect_schema()
             if kind in ("Parquet", "Arrow"):
                 self.rows = scan.select(pl.len()).collect().item()
         self.header, self.dtypes = tuple(schema.names()), schema.dtypes()
         self.empty = self.rows == 0
+        self._has_offsets = bool(_OFFSET_ZONE.search(str(schema)))
 
     def stored(self, column: int) -> ColumnType | None:
-        return polars_type(self.dtypes[column])
+        dtype = self.dtypes[column]
+        if isinstance(dtype, pl.Decimal) and (dtype.precision or 0) > 38:
+            raise Unusable("decimals of more than 38 digits")
+        if is_encoded(dtype):
+            dtype = decoded(self._head([column]).to_series()).dtype
+        return polars_type(dtype)
 
     def _selected(self, columns: Sequence[int]) -> pl.LazyFrame:
+        if self._has_offsets:
+            os.environ[_IGNORE_ZONES] = "1"
         return self.scan.select(pl.nth(*(columns or [0])))
 
+    def _head(self, columns: Sequence[int]) -> pl.DataFrame:
+        with worded(self.name, self.kind):
+            return self._selected(columns).head(base.SAMPLE_ROWS).collect()
+
     def sample(self, columns: Sequence[int]) -> Chunk:
-        with _worded(self.name, self.kind):
-            frame = self._selected(columns).head(base.SAMPLE_ROWS).collect()
+        frame = self._head(columns)
         return self._load(frame, columns, 0, frame.height < base.SAMPLE_ROWS)
 
     def chunks(
@@ -55,7 +70,7 @@ class ScanGrid(Grid):
         scan, start = self._selected(columns), span.start if span else 0
         if span:
             scan = scan.slice(start, span.stop - start)
-        with _worded(self.name, self.kind):
+        with worded(self.name, self.kind):
             batches = scan.collect_batches(chunk_size=base.block_rows(len(columns)))
             filled = (batch for batch in batches if batch.height)
             for frame, last in with_last(filled, pl.DataFrame(schema=scan.collect_schema())):
@@ -70,7 +85,7 @@ class ScanGrid(Grid):
         return [Span(index * size, stop, 0, stop == self.rows) for index, stop in enumerate(stops)]
 
     def _load(self, frame: pl.DataFrame, columns: Sequence[int], start: int, last: bool) -> Chunk:
-        cells = {c: polars_cells(series) for c, series in zip(columns, frame, strict=False)}
+        cells = {c: _cells(series) for c, series in zip(columns, frame, strict=False)}
 
         def place(row: int) -> str:
             return f"row {start + row + 1} of {self.name}"
@@ -78,14 +93,34 @@ class ScanGrid(Grid):
         def words(row: int) -> list[str]:
             if not any(map(is_text, self.dtypes[:LABEL_COLUMNS])):
                 return []
-            with _worded(self.name, self.kind):
-                return polars_grid(self.scan.slice(start + row, 1).collect()).words(0)
+            kinds = zip(self.header, self.dtypes, strict=True)
+            texts = self.scan.with_columns(pl.lit(0).alias(n) for n, k in kinds if not is_text(k))
+            with worded(self.name, self.kind):
+                return polars_grid(texts.slice(start + row, 1).collect()).words(0)
 
         return Chunk(frame.height, cells, place, words, start == 0, last)
 
 
+def _cells(series: pl.Series) -> Cells:
+    return polars_cells(decoded(series, is_judged=True) if is_encoded(series.dtype) else series)
+
+
 @contextmanager
-def _worded(name: str, kind: str | None) -> Iterator[None]:
+def zones_unchecked() -> Iterator[None]:
+    """Otherwise Polars panics at a file with a zone such as +05:30, even in an unused column.
+
+    The variable is never removed, since that is unsafe while other threads read the environment.
+    """
+    before = os.environ.get(_IGNORE_ZONES, "0")
+    os.environ[_IGNORE_ZONES] = "1"
+    try:
+        yield
+    finally:
+        os.environ[_IGNORE_ZONES] = before
+
+
+@contextmanager
+def worded(name: str, kind: str | None) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -98,26 +133,10 @@ def _worded(name: str, kind: str | None) -> Iterator[None]:
         raise PlainfitError(f"Polars could not compute {name}: {error}") from None
 
 
-def parquet_grid(file: File) -> Grid:
-    with _worded(file.name, "Parquet"):
-        scan = pl.scan_parquet(file.location, glob=False)
-        stored = scan.collect_schema()
-        folders = {key: value for key, value in file.partition.items() if key not in stored}
-        scan = scan.with_columns(pl.lit(v, pl.String).alias(key) for key, v in folders.items())
-    return ScanGrid(scan, file.name, "Parquet", file.small)
-
-
-def arrow_grid(file: File) -> Grid:
-    with file.open() as stream, _worded(file.name, "Arrow"):
-        if stream.read(4) == b"\xff\xff\xff\xff":  # the stream format has no index to scan by
-            return polars_grid(pl.read_ipc_stream(file.location), file.name)
-        return ScanGrid(pl.scan_ipc(file.location, glob=False), file.name, "Arrow", file.small)
-
-
 def json_grid(file: File, encoding: str | None) -> Grid:
     """Values are read as text, so that one odd record meets the same rules as one odd cell."""
     source = file.location
-    with decoded(file, encoding) as stream, _worded(file.name, "JSON Lines"):
+    with text.decoded(file, encoding) as stream, worded(file.name, "JSON Lines"):
         start = stream.read(1_000)
         is_array = start.lstrip("\ufeff \t\n").startswith("[")
         if is_array or encoding or file.small or start.startswith("\ufeff"):

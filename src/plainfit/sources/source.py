@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from plainfit.errors import PlainfitError, listed
 from plainfit.sources.base import MissingColumn, Request, Source, Table
+from plainfit.sources.columnar import ColumnarGrid
 from plainfit.sources.delimited import DelimitedGrid
 from plainfit.sources.files import File, renewed
 from plainfit.sources.grid import Grid, Unusable
@@ -14,7 +15,7 @@ from plainfit.sources.labelled import labelled_grid
 from plainfit.sources.labels import label_of, tidy
 from plainfit.sources.options import Options
 from plainfit.sources.reading import Field, Reading
-from plainfit.sources.scans import arrow_grid, json_grid, parquet_grid
+from plainfit.sources.scans import json_grid
 from plainfit.sources.table import GridTable
 from plainfit.sources.workbook import workbook_grid
 
@@ -99,7 +100,7 @@ def _grid(file: File, options: Options, names: Sequence[str]) -> Grid:
         return workbook_grid(file, options, names)
     if kind in ("stata", "spss"):
         return labelled_grid(file, "Stata" if kind == "stata" else "SPSS", options.encoding)
-    return parquet_grid(file) if kind == "parquet" else arrow_grid(file)
+    return ColumnarGrid(file, kind.capitalize())
 
 
 def _table(reading: Reading, request: Request, find_totals: bool) -> GridTable:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from plainfit.blocks import MARKERS
 from plainfit.errors import PlainfitError, listed
 from plainfit.sources.files import File, damaged, empty_file
 from plainfit.sources.frames import FrameGrid
 from plainfit.sources.grid import Grid
 from plainfit.sources.header import HEAD_ROWS, header_of, names_held, positions_of
-from plainfit.sources.labels import MARKERS, label_of, number_text
+from plainfit.sources.labels import label_of, number_text
 from plainfit.sources.merged import Merge, fill_body, join_tiers, ods_merges, spread
 from plainfit.sources.options import Options, spelled
 

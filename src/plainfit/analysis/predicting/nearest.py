@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, Values
 from plainfit.core import Floats, Indices
+from plainfit.integers import LongInteger, reaches_long, to_polars, unrounded
 
 # Distances that agree to about nine digits tie, so 0.1 and 0.3 are equally far from 0.2.
 _IGNORED_BITS = 22
@@ -32,7 +33,9 @@ class Scale:
         if wanted is None:
             return np.where(np.isnan(values), 0.0, self.gap)
         squares: Floats = np.subtract(values, wanted, dtype=np.float64)
-        if self.sd is None:
+        if self.sd is None and isinstance(wanted, LongInteger):
+            squares = 0 * squares + (unrounded(values) != wanted.exact)
+        elif self.sd is None:
             np.sign(squares, out=squares)
         else:
             squares *= 1 / self.sd
@@ -113,6 +116,8 @@ def _ranked(squares: Floats, k: int) -> tuple[Indices, Indices]:
 
 def _cells(values: Values, index: Indices) -> NDArray[Any]:
     if not isinstance(values, Codes):
-        return values[index]
+        taken = values[index]
+        # As Python's integers, long ones are not rounded when they are joined to other rows.
+        return np.array(to_polars(taken).to_list(), object) if reaches_long(taken) else taken
     labels = [values.labels[code] if code >= 0 else None for code in values.codes[index].tolist()]
     return np.array(labels, dtype=object)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from plainfit.analysis.predicting.nearest import Nearest, Scale, ranks, squared_distances
 from plainfit.analysis.predicting.new_rows import open_new, source_of
@@ -25,6 +26,7 @@ from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows, Scanner
 from plainfit.formula import Node, missing_column, parse
+from plainfit.integers import array_of, number_of, to_polars
 from plainfit.passes.dataset import Dataset
 from plainfit.sources.cleaned import series_of
 
@@ -92,7 +94,7 @@ def _search(study: Study, new: Any, k: int, names: tuple[str, ...], data: Datase
     job = _Job(_scales(study, scanner, names), points, outcome, k)
     found = scanner.run(job.nearest, job.merge)
     cells = [
-        pl.DataFrame([series_of(name, each.cells[name], types[name]) for name in types])
+        pl.DataFrame([_series(name, each.cells[name], types[name]) for name in types])
         for each in found
     ]
     return Neighbours(names, outcome, [_measures(each) for each in found], cells)
@@ -153,7 +155,8 @@ def _points(
 def _listed(values: Values) -> list[float | str | None]:
     if isinstance(values, Codes):
         return [values.labels[code] if code >= 0 else None for code in values.codes.tolist()]
-    return [value if isfinite(value) else None for value in values.astype(np.float64).tolist()]
+    numbers = (number_of(str(v)) if isinstance(v, int) else v for v in to_polars(values).to_list())
+    return [number if number is not None and isfinite(number) else None for number in numbers]
 
 
 def _scales(study: Study, scanner: Scanner, names: tuple[str, ...]) -> list[Scale]:
@@ -201,3 +204,9 @@ def _measures(found: Nearest) -> pl.DataFrame:
         {"row": found.rows + 1, "distance": np.sqrt(found.squares[starts]).repeat(shown)}
         | {name: values.repeat(shown) for name, values in ties}
     )
+
+
+def _series(name: str, cells: NDArray[Any], type_: ColumnType) -> pl.Series:
+    if type_.kind == "category":
+        return pl.Series(name, cells.tolist(), pl.String)
+    return series_of(name, array_of(cells.tolist()) if cells.dtype == object else cells, type_)
