@@ -14,10 +14,9 @@ import numpy as np
 
 from plainfit.blocks import Block
 from plainfit.core import Floats
-from plainfit.design.dates import days_of
 from plainfit.design.expressions import Scope, evaluate
 from plainfit.design.kinds import text_of
-from plainfit.formula import Call, Column, Node, columns_of, label, spell, without_wrapper
+from plainfit.formula import Call, Node, columns_of, label, spell, without_wrapper
 
 _LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": log(2), "log10": log(10)}
 # Stands in for infinity, over which infinity is undefined.
@@ -181,12 +180,18 @@ def response_of(written: Node) -> Response:
             steps.append(curve)
             arguments.append(node.arguments[0])
             ends, (node, ratio) = curve.undo(ends), _arithmetic(node.arguments[0])
-    is_filled = isinstance(node, Call) and node.function == "fill"
-    if not (arguments and (isinstance(node, Column) or is_filled or len(columns_of(node)) > 1)):
+    if not (arguments and _is_outcome(node)):
         return Response(written)
     outer, first, *inner = steps
     assert isinstance(outer, Ratio) and isinstance(first, Curve)
     return Response(node, first, outer, tuple(inner), arguments[0])
+
+
+def _is_outcome(node: Node) -> bool:
+    """A column, with any gaps filled, or what it makes with another column or with a date."""
+    if not isinstance(node, Call) or node.function == "fill":
+        return True
+    return len(columns_of(node)) > 1 or any(map(text_of, node.arguments))
 
 
 def _bare(node: Node) -> str:
@@ -253,7 +258,5 @@ def _log_of_quotient(one: Node, other: Node) -> Node | None:
 def _constant(node: Node) -> float | None:
     if columns_of(node):
         return None
-    if (text := text_of(node)) is not None:
-        return days_of(text)
     values = evaluate(node, Block(1, {}), Scope({}))
     return float(values[0]) if isinstance(values, np.ndarray) and isfinite(values[0]) else None

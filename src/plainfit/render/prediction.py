@@ -9,10 +9,11 @@ import polars as pl
 from plainfit.analysis.predicting.cases import Case
 from plainfit.analysis.predicting.prediction import Options, predictor
 from plainfit.analysis.study import Study
-from plainfit.design.dates import iso_labels
+from plainfit.design.kinds import zone_in
 from plainfit.errors import counted, listed
 from plainfit.formula import Column, label
 from plainfit.render.document import Bullets, Document, Paragraph, Part, Table
+from plainfit.render.explanation.wording import day_of
 from plainfit.render.numbers import ABSENT, number, percent
 from plainfit.render.prediction_files import Written
 
@@ -92,7 +93,7 @@ def shown(study: Study, prediction: float, low: float, high: float) -> list[str]
     outcome, types = predictor(study).response.outcome, study.fit.design.plan.types
     is_date = isinstance(outcome, Column) and types[outcome.name].kind == "date"
     if is_date and not any(abs(value) > 1e6 for value in values):
-        return [ABSENT if isnan(v) else iso_labels(np.floor([v]))[0] for v in values]
+        return [day_of(value, zone_in(outcome, types)) for value in values]
     digits = 4
     if prediction and high > low:
         digits = min(15, max(digits, floor(log10(abs(prediction)) - log10(high - low)) + 3))

@@ -23,6 +23,7 @@ from plainfit.design.selection import atoms_of
 from plainfit.design.shifts import features_of
 from plainfit.fitting.record import Fit
 from plainfit.formula import Column, Node
+from plainfit.integers import array_of
 
 LEVEL = 0.95
 # In an exact fit, a change below this share of the response's spread is a zero that was rounded.
@@ -152,7 +153,7 @@ class Contrasts:
 def _column(input_: Input, cases: Sequence[Case]) -> Values:
     values = [case.get(input_, input_.typical) for case in cases]
     if input_.kind != "category":
-        return np.array(values, dtype=np.float64)
+        return array_of(values)
     codes = {str(value): code for code, value in enumerate(dict.fromkeys(values))}
     return Codes(np.array([codes[str(value)] for value in values]), tuple(codes))
 

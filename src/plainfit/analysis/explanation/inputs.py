@@ -10,7 +10,7 @@ the inputs are `area`, `rooms/floors` and `year > 2000`.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import floor, isfinite, log10
 from typing import TypeAlias
 
@@ -19,11 +19,12 @@ import numpy as np
 from plainfit.analysis.profile import Profile
 from plainfit.analysis.spreads import Spread
 from plainfit.blocks import Block, Kind
-from plainfit.design.dates import days_of
 from plainfit.design.design import Design
 from plainfit.design.expressions import check, evaluate
 from plainfit.design.kinds import label_source
+from plainfit.design.levels import value_of
 from plainfit.formula import Call, Column, Node, columns_of, label, without_wrapper
+from plainfit.zones import moments, wall_clock
 
 Value: TypeAlias = float | str
 
@@ -40,6 +41,7 @@ class Input:
     """Of no values, for a category."""
     levels: Mapping[Value, int]
     """The rows in each, baseline first. Empty unless it has levels or is a yes or no."""
+    zone: str | None = None
 
     @property
     def name(self) -> str:
@@ -51,7 +53,7 @@ class Input:
         spread, middle = self.spread, float(self.typical)
         low = max(spread.mean - spread.sd, (3 * spread.min + spread.mean) / 4)
         high = min(spread.mean + spread.sd, (3 * spread.max + spread.mean) / 4)
-        low, high = round_value(low, spread, self.kind), round_value(high, spread, self.kind)
+        low, high = (round_value(end, spread, self.kind, self.zone) for end in (low, high))
         ends = (low if low < middle else spread.min, high if high > middle else spread.max)
         return tuple(sorted({middle, *ends}))
 
@@ -145,43 +147,31 @@ def _variable_input(node: Node, design: Design, profile: Profile) -> Input:
 
 def _column_input(name: str, moved: tuple[Node, ...], design: Design, profile: Profile) -> Input:
     plan, column = design.plan, Column(name)
-    kind = plan.types[name].kind
+    type_ = plan.types[name]
+    kind = type_.kind
     factor = next((n for n in moved if n in plan.factors and label_source(n) == column), None)
     if factor is not None:
         levels = _levels_of(factor, design, profile)
-        values = {_value_of(str(level), kind): rows for level, rows in levels.items()}
-        return _with_levels(column, kind, moved, values)
+        if kind != "category":
+            levels = {value_of(str(level), type_): rows for level, rows in levels.items()}
+        return replace(_with_levels(column, kind, moved, levels), zone=type_.zone)
     if kind == "category":
-        # Free text keeps no levels. Only an offset can read it here, and any one label will do.
+        # Free text keeps no levels. Only an offset or a curve reads it here: any label will do.
         counts: dict[Value, int] = dict(profile.categories[name].items()) or {"": 0}
         return _with_levels(column, kind, moved, counts)
-    found = _with_spread(column, kind, moved, profile.numbers[name])
+    found = _with_spread(column, kind, moved, profile.numbers[name], type_.zone)
     alone = [node for node in moved if node not in plan.factors and columns_of(node) == (name,)]
     if found.levels or all(
         isfinite(values_at(node, name, [float(found.typical)], design)[0]) for node in alone
     ):
         return found
     # The mean may be where a term is undefined, as zero is for 1/x.
-    return Input(column, kind, moved, found.stops[-1], found.spread, {})
+    return replace(found, typical=found.stops[-1])
 
 
 def _levels_of(factor: Node, design: Design, profile: Profile) -> dict[Value, int]:
     at = design.plan.factors.index(factor)
     return dict(zip(design.levels[at], profile.factors[at], strict=True))
-
-
-def _value_of(level: str, kind: Kind) -> Value:
-    """The column's value behind a level of `C(column)`. What `fill` added stands for a gap."""
-    if kind == "category":
-        return level
-    if kind == "boolean":
-        return {"True": 1.0, "False": 0.0}.get(level, np.nan)
-    if kind == "date":
-        return np.nan if (days := days_of(level)) is None else days
-    try:
-        return float(level)
-    except ValueError:
-        return np.nan
 
 
 def _with_levels(
@@ -190,18 +180,23 @@ def _with_levels(
     return Input(node, kind, variables, Counter(levels).most_common(1)[0][0], Spread(), levels)
 
 
-def _with_spread(node: Node, kind: Kind, variables: tuple[Node, ...], spread: Spread) -> Input:
+def _with_spread(node: Node, kind: Kind, variables: tuple[Node, ...], spread: Spread, zone: str | None = None) -> Input:
     if not spread.binary:
-        return Input(node, kind, variables, round_value(spread.mean, spread, kind), spread, {})
+        typical = round_value(spread.mean, spread, kind, zone)
+        return Input(node, kind, variables, typical, spread, {}, zone)
     ones = round(spread.mean * spread.count)
     levels: dict[Value, int] = {0.0: spread.count - ones, 1.0: ones}
     return Input(node, kind, variables, float(spread.mean > 0.5), spread, levels)
 
 
-def round_value(value: float, spread: Spread, kind: Kind) -> float:
+def round_value(value: float, spread: Spread, kind: Kind, zone: str | None = None) -> float:
     """To the coarsest unit that keeps it near where it was, and within the data."""
     if not spread.max > spread.min:
         return value
+    if zone is not None:
+        clock, low, high = wall_clock(np.array([value, spread.min, spread.max]), zone).tolist()
+        local = replace(spread, min=low, max=high, whole=False)
+        return float(moments(np.array([round_value(clock, local, kind)]), zone)[0])
     place = floor(log10(spread.sd))
     for decimals in range(-place, 17 - place):
         if spread.whole or (kind == "date" and spread.sd >= 1):

@@ -42,7 +42,7 @@ def thresholds(input_: Input) -> list[tuple[float, bool]]:
             for side in call.arguments:
                 given = side.value if isinstance(side, Literal) else ()
                 for value in given if isinstance(given, tuple) else (given,):
-                    at = days_of(value) if isinstance(value, str) else float(value)
+                    at = days_of(value, input_.zone) if isinstance(value, str) else float(value)
                     found.add((at, call.function in _EQUALITIES))
     low, high = input_.spread.min, input_.spread.max
     return sorted((at, is_exact) for at, is_exact in found if at is not None and low <= at <= high)

@@ -105,7 +105,8 @@ class Limits:
         ends = np.array([spread.min, spread.max])
         if type_.single:
             margin += SINGLE_TOLERANCE * float(np.abs(ends).max())
-        low, high = iso_labels(ends) if type_.kind == "date" else map(_shown, ends.tolist())
+        is_date = type_.kind == "date"
+        low, high = iso_labels(ends, type_.zone) if is_date else map(_shown, ends.tolist())
         return cls(
             spread.min - margin,
             spread.max + margin,

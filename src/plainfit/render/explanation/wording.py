@@ -11,9 +11,11 @@ from plainfit.analysis.response import response_of
 from plainfit.analysis.spreads import Spread
 from plainfit.design.dates import iso_labels
 from plainfit.design.expressions import check
+from plainfit.design.kinds import zone_in
 from plainfit.fitting.record import Fit
 from plainfit.formula import Call, Literal, Node, spell, without_wrapper
-from plainfit.render.numbers import number, percent, rounded
+from plainfit.render.numbers import ABSENT, number, percent, rounded
+from plainfit.zones import wall_clock
 
 RANGE = f"{percent(LEVEL)} range"
 _LONGEST_LEVEL = 60
@@ -31,7 +33,7 @@ class Wording:
         self.is_ratio = response.curve is not None and response.curve.kind != "power"
         kind = check(plan.terms.response, plan.types)
         self._is_share = kind == "boolean" and fit.quantile is None
-        self._is_date = kind == "date"
+        self._is_date, self._zone = kind == "date", zone_in(plan.terms.response, plan.types)
         changed, falls = grouped(plan.terms.response), False
         if self.is_ratio:
             changed, falls = self._logged(), response.outer.slope < 0
@@ -72,7 +74,7 @@ class Wording:
         if self._is_share and not as_fitted:
             texts = [percent(each, digits) for each in (value, low, high)]
         if self._is_date and not as_fitted and not any(abs(values) > _LAST_DAY):
-            texts = ["" if isnan(v) else iso_labels(np.floor([v]))[0] for v in (value, low, high)]
+            texts = [day_of(each, self._zone) for each in (value, low, high)]
         return f"{texts[0]} ({RANGE}: {texts[1]} to {texts[2]})" if low < high else texts[0]
 
     def size(self, miss: float) -> str:
@@ -129,8 +131,15 @@ def shown(input_: Input, value: Value) -> str:
         return "true" if value else "false"
     if input_.kind == "date" and abs(value) < _LAST_DAY:
         unit = 1 if input_.spread.sd > 5 or input_.spread.whole else 86_400
-        return iso_labels(np.array([round(value * unit) / unit]))[0]
+        clock = wall_clock(np.array([value]), input_.zone)
+        return iso_labels(np.rint(clock * unit) / unit)[0]
     return among(value, input_.spread)
+
+
+def day_of(moment: float, zone: str | None) -> str:
+    if isnan(moment):
+        return ABSENT
+    return iso_labels(np.floor(wall_clock(np.array([moment]), zone)))[0]
 
 
 def among(value: float, spread: Spread) -> str:
