@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from plainfit.analysis.coefficients import coefficient_columns, degrees_of_freedom
+from plainfit.analysis.inference.hypotheses import overall_test
 from plainfit.analysis.inference.sandwich import errors_name
 from plainfit.analysis.response import response_of
 from plainfit.analysis.statistics import QuantileStats, Stats, statistics
@@ -121,7 +122,9 @@ def _least_squares_rows(study: Study, stats: Stats) -> Iterator[tuple[str, str]]
     rmse = numbers.number(math.sqrt(stats.sse / study.fit.sums.weight))
     yield "Weighted RMSE" if weighted else "RMSE", f"{rmse} (SSE {numbers.number(stats.sse)})"
     if math.isfinite(stats.f):
-        degrees = f"{stats.df_model:,} and {degrees_of_freedom(study):,} degrees of freedom"
+        is_corrected = study.errors is not None and study.errors.kind == "CR2"
+        df = overall_test(study).df_residual if is_corrected else degrees_of_freedom(study)
+        degrees = f"{stats.df_model:,} and {numbers.number(df, 3)} degrees of freedom"
         name = "F" if study.errors is None else "Robust F"
         yield name, f"{numbers.number(stats.f)} on {degrees}, {numbers.p_phrase(stats.p_value)}"
 

@@ -125,7 +125,7 @@ def _stands_alone(
         return False
     if len(names) > 1 or plan.types[names[0]].kind == "category":
         return True
-    if _calls(without_wrapper(node), "not") and plan.types[names[0]].kind == "boolean":
+    if plan.types[names[0]].kind == "boolean":
         return False
     return node in plan.factors or check(node, plan.types) == "boolean"
 
@@ -180,7 +180,9 @@ def _with_levels(
     return Input(node, kind, variables, Counter(levels).most_common(1)[0][0], Spread(), levels)
 
 
-def _with_spread(node: Node, kind: Kind, variables: tuple[Node, ...], spread: Spread, zone: str | None = None) -> Input:
+def _with_spread(
+    node: Node, kind: Kind, variables: tuple[Node, ...], spread: Spread, zone: str | None = None
+) -> Input:
     if not spread.binary:
         typical = round_value(spread.mean, spread, kind, zone)
         return Input(node, kind, variables, typical, spread, {}, zone)

@@ -1,6 +1,6 @@
 """How far a model's predictions fall from the truth, in rows that it was not fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from math import isfinite, nan
 from typing import Any
@@ -16,9 +16,8 @@ from plainfit.blocks import Block
 from plainfit.design.expressions import Scope, check, evaluate
 from plainfit.errors import PlainfitError, counted
 from plainfit.formula import Node, columns_of, error_at, parse_condition
-from plainfit.passes.dataset import Dataset
+from plainfit.passes.dataset import Dataset, conditions
 from plainfit.sources import as_source
-from plainfit.sources.base import Request
 
 
 @dataclass(frozen=True)
@@ -104,9 +103,10 @@ def _on_new_rows(study: Study, data: Any, where: str | None) -> Score:
     weights = filter(None, [plan.specification.weights])
     opened = open_new(plan, as_source(data), names, weights, every_row=False)
     condition = None if where is None else parse_condition(where)
-    if where is not None and condition is not None:
-        wanted = tuple(dict.fromkeys([*opened.request.names, *columns_of(condition)]))
-        opened = opened.reopened(Request(wanted, types=plan.types), [where])
+    filtered = () if condition is None else columns_of(condition)
+    wanted = tuple(dict.fromkeys([*opened.request.names, *filtered]))
+    request = replace(opened.request, names=wanted, data_only=True, where=conditions(where))
+    opened = opened.reopened(request, [where] if where else [])
     total = opened.settled(partial(_tallied, model, condition))
     if not total.misses.n:
         meets = "" if where is None else f"meets {where} and "
