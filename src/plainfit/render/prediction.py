@@ -97,7 +97,9 @@ def shown(study: Study, prediction: float, low: float, high: float) -> list[str]
     digits = 4
     if prediction and high > low:
         digits = min(15, max(digits, floor(log10(abs(prediction)) - log10(high - low)) + 3))
-    return [number(value, digits) for value in values]
+    # An end at a value that many rows share, such as zero, lies a hair beyond it.
+    hair = 1e-9 * (high - low)
+    return [number(0.0 if abs(value) < hair else value, digits) for value in values]
 
 
 def placed(name: str, case: Case) -> str:

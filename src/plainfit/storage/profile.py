@@ -7,11 +7,12 @@ from numpy.polynomial.hermite_e import hermegauss
 
 from plainfit.analysis.predicting.calibration import Calibration
 from plainfit.analysis.profile import Profile, formula_columns
-from plainfit.analysis.response import response_of
+from plainfit.analysis.response import Response, response_of
 from plainfit.analysis.spreads import Misses, Spread
 from plainfit.design.design import Design
+from plainfit.errors import PlainfitError
 from plainfit.formula import Column, parse
-from plainfit.storage.fields import Fields, Record, matrix, number, numbers
+from plainfit.storage.fields import Damaged, Fields, Record, matrix, number, numbers
 
 _SMALLEST = 5e-324
 _NORMAL_POINTS = 5
@@ -21,13 +22,15 @@ def upgrade_profile(file: Record) -> None:
     """Rewrite this section of a version 1 file as version 2 has it."""
     if (record := file["profile"]) is None:
         return
-    written = parse(file["call"]["formula"]).response
-    response = response_of(written)
+    try:
+        response = response_of(parse(file["call"]["formula"]).response)
+    except PlainfitError:
+        raise Damaged("its formula cannot be read") from None
     record |= {"typical_miss": "NaN", "smear_points": [], "unweighted": None}
     record["leave_one_out"]["median"] = "NaN"
     fields, sums = Fields(record, "profile."), Fields(file).section("sums")
     if file["call"]["weights"] is not None:
-        record["unweighted"] = _calibration_record(_unweighted(fields, sums))
+        record["unweighted"] = _calibration_record(_unweighted(fields, sums, response))
     fitted, saved = (_spread(fields.section(key)) for key in ("response", "outcome"))
     with np.errstate(all="ignore"):
         low, high = sorted(response.undo(np.array([fitted.min, fitted.max])).tolist())
@@ -47,24 +50,33 @@ def upgrade_profile(file: Record) -> None:
         record["smear_points"] = numbers(np.column_stack([values, shares / shares.sum()]).flat)
 
 
-def _unweighted(profile: Fields, sums: Fields) -> Calibration:
+def _unweighted(profile: Fields, sums: Fields, response: Response) -> Calibration:
     """Version 1 kept the weighted residuals' shape, so the plain ones get the textbook range."""
     weighted, rows = _calibration(profile.section("calibration")), sums.count("rows", least=1)
     fitted, outcome = (_spread(profile.section(key)) for key in ("response", "outcome"))
     misses = _misses(profile.section("leave_one_out"))
-    mean = sums.number("weight", least=_SMALLEST) / rows
     with np.errstate(all="ignore"):
         geometric = np.exp(sums.number("log_weights") / rows)
-        sigma = weighted.sigma / np.sqrt(geometric)
+        centre, sigma = np.array([weighted.centre, weighted.sigma]) / np.sqrt(geometric)
         if misses.n and outcome.sd > 0:
             # On average a miss holds the fit's own error too, which a range adds for itself.
-            measured = misses.rmse * fitted.sd / outcome.sd * sqrt(weighted.df / rows)
+            measured = misses.rmse * sqrt(weighted.df / rows) * _slope(response, fitted, outcome)
             # Measured in other units it is rough, so it is held between what weights that say
             # nothing of precision would give, and about what true precisions would.
-            slack = np.inf if fitted == outcome else np.sqrt(mean / geometric)
-            sigma = np.clip(measured, sigma / slack, sigma * slack)
-        centre = weighted.centre / np.sqrt(geometric)
+            slack = np.sqrt(sums.number("weight") / rows / geometric)
+            is_rough = fitted != outcome
+            sigma = np.clip(measured, sigma / slack, sigma * slack) if is_rough else measured
     return Calibration.normal(float(centre), float(sigma), weighted.df)
+
+
+def _slope(response: Response, fitted: Spread, outcome: Spread) -> float:
+    """How far the response as written moves with what version 1 predicted, over the rows."""
+    if fitted == outcome or response.curve is None or response.curve.kind == "power":
+        return fitted.sd / outcome.sd
+    # What was logged is a line in that outcome, so its ends give its mean and spread.
+    low, high = np.sort(np.exp(response.outer.undo(np.array([fitted.min, fitted.max]))))
+    start = low / (high - low) * (outcome.max - outcome.min)
+    return float(abs(response.outer.a) / np.hypot(start + outcome.mean - outcome.min, outcome.sd))
 
 
 def profile_record(found: Profile) -> Record:

@@ -66,7 +66,8 @@ class Effect:
     @property
     def changes(self) -> list[Estimate]:
         varied = (change for each in self.moderations for _, change in each.changes)
-        return [*(move.change for move in self.moves), *varied]
+        moves = (*self.moves, *self.jumps, *filter(None, [self.missing]))
+        return [*(move.change for move in moves), *varied]
 
 
 def effects(study: Study) -> tuple[list[Effect], list[Input]]:

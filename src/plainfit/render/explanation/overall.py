@@ -118,7 +118,8 @@ def fit_in_words(study: Study) -> str:
         return "The fit is exact: it misses no row, so there is no error to give ranges from."
     typical = list(_typical_miss(study, words))
     if isinstance(stats, QuantileStats):
-        return " ".join([*typical, _quantile_fit(fit, stats, words)])
+        has_ties = profile_for_predicting(study).typical_miss == 0
+        return " ".join([*typical, _quantile_fit(fit, stats, words, has_ties)])
     rest = _rmse(fit, stats, words), *_new_rows(study, words)
     return " ".join([*_share_explained(fit, stats, words), *typical, *rest])
 
@@ -173,14 +174,17 @@ def _new_rows(study: Study, words: Wording) -> Iterator[str]:
         yield f"When each row is predicted from the others, {listed(sizes)}{units}."
 
 
-def _quantile_fit(fit: Fit, stats: QuantileStats, words: Wording) -> str:
+def _quantile_fit(fit: Fit, stats: QuantileStats, words: Wording, has_ties: bool) -> str:
     plan = fit.design.plan
     guess = "zero" if not plan.terms.intercept else "one value"
     guess = f"the offset plus {guess}" if plan.terms.offsets else guess
     weighted = "weighted " if plan.specification.weights else ""
     if stats.quantile != 0.5:
         below = percent(words.response.quantile(stats.quantile), 6)
-        sentence = f"About {below} of the {weighted}rows lie below the prediction."
+        sentence = f"The fit aims to have {below} of the {weighted}rows below it."
+        if plan.spans_constant:
+            about = "At most" if has_ties else "About"
+            sentence = f"{about} {below} of the {weighted}rows lie below the prediction."
         removed = (
             f" It removes {percent(stats.r1)} of the loss from guessing {guess} for every row."
         )
@@ -237,7 +241,7 @@ def cautions(study: Study, changes: Sequence[Estimate]) -> list[str]:
         elif errors is not None and fit.quantile is None:
             sentence += f" The ranges allow for unequal spread ({errors.kind})."
         found.append(sentence)
-    if fit.solution.sse and any(isnan(each.low) for each in known):
+    if fit.solution.sse and any(each.value and isnan(each.low) for each in known):
         found.append(
             "A figure with no range has no standard error, so the data does not show how far off "
             "it may be. The model's notes say why."
