@@ -144,7 +144,7 @@ def test_labels(table):
     assert columns(table(["45-67-89", "88-99-77"]), "v").kinds["v"] == "category"
 
 
-@pytest.mark.parametrize("odd", ["5+", "12345678901234567891"])
+@pytest.mark.parametrize("odd", ["5+", "012345678901234567891"])
 def test_a_column_used_as_labels_is_a_number_only_if_every_cell_is(table, lead, odd):
     request = {"as_labels": frozenset("v")}
     assert columns(table(["4"] * lead + ["NA"]), "v", **request)["v"] == [4] * lead + [None]

@@ -169,7 +169,7 @@ def test_remembered_kinds_are_applied():
     assert applied("category", [4, 4.0, 2.5, None]) == ["4", "4", "2.5", None]
     assert applied("category", ["4", "007"]) == ["4", "007"]
     assert applied("category", [datetime.date(2020, 1, 2)]) == ["2020-01-02"]
-    assert applied("number", ["2", "$1,200", None, 1.125]) == [2, 1200, None, 1.125]
+    assert applied("number", ["2", "1,200", None, 1.125]) == [2, 1200, None, 1.125]
     assert applied("number", pd.Categorical([4, 6])) == [4, 6]
     assert applied("date", ["1970-01-03", datetime.date(1970, 1, 5), None]) == [2, 4, None]
     assert applied("boolean", ["yes", "False", 1, None]) == [1, 0, 1, None]

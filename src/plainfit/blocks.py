@@ -78,3 +78,5 @@ class Block:
     """Sentences on what reading assumed. A fit keeps each distinct one."""
     totals: tuple[int, ...] = ()
     """Rows that only add up others. They are missing throughout, and the notes speak of them."""
+    empty: tuple[int, ...] = ()
+    """Rows of a file that have no cell filled. They keep their place, and count as nothing."""

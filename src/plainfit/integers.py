@@ -89,7 +89,10 @@ def with_gaps(values: NDArray[Any], gaps: Any) -> NDArray[np.float64]:
 
 
 def reaches_long(values: NDArray[Any]) -> bool:
-    return bool(len(values)) and (np.fmax.reduce(values) >= LONG or np.fmin.reduce(values) <= -LONG)
+    least, most = float(values.min(initial=0)), float(values.max(initial=0))
+    if least != least:  # the searches that pass over gaps are slower
+        least, most = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    return most >= LONG or least <= -LONG
 
 
 def from_polars(wholes: pl.Series) -> NDArray[Any]:
@@ -119,6 +122,8 @@ def array_of(numbers: Sequence[Any]) -> NDArray[Any]:
     """From Python's numbers, with None or NaN for a gap."""
     rounded = np.array(numbers, dtype=np.float64)
     if not reaches_long(rounded):
+        return rounded
+    if any(type(n) is float and abs(n) >= LONG for n in numbers):
         return rounded
     wholes = [None if n is None or n != n else exact(n) for n in numbers]
     if not all(n is None or (abs(n) < 2**127 and n == int(n)) for n in wholes):

@@ -5,7 +5,7 @@ A zone is an IANA name such as 'America/Los_Angeles', an offset such as '+05:30'
 
 import zoneinfo
 from collections.abc import Collection, Iterable
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 MIXED = "mixed"
 """For a column whose offsets are those of no one zone. It is shown in UTC."""
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECONDS_A_DAY = 86_400e6
 # Many zones have had the same offsets for decades. These are the ones that people know them by.
 _WELL_KNOWN = (
@@ -106,7 +107,7 @@ def zone_with(offsets: Collection[tuple[int, int]]) -> str | None:
 
 
 def _offset(zone: tzinfo, second: int) -> int:
-    offset = datetime.fromtimestamp(second, UTC).astimezone(zone).utcoffset()
+    offset = (EPOCH + timedelta(seconds=second)).astimezone(zone).utcoffset()
     return round(offset.total_seconds() / 60) if offset else 0
 
 

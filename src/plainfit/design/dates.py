@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.zones import MICROSECONDS_A_DAY, microseconds, moments, offset_text, wall_clock
+from plainfit.zones import EPOCH, MICROSECONDS_A_DAY, microseconds, moments, offset_text, wall_clock
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_MONTH = re.compile(r"([0-9]{4})-([0-9]{2})")
 _WRITTEN = re.compile(
     r"(?i)\d{1,4}([-/.])\d{1,2}\1\d{2,4}\b|\d{1,2}[-/]\d{4}$|\d{4}[/m]\d{1,2}$"
@@ -32,7 +31,7 @@ def days_of(text: str, zone: str | None = None) -> float | None:
     moment = moment_of(text)
     if moment is None:
         return None
-    days = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(days=1)
+    days = (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) / timedelta(days=1)
     return days if moment.tzinfo else float(moments(np.array([days]), zone)[0])
 
 

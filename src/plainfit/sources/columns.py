@@ -9,14 +9,18 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, ColumnType
+from plainfit.integers import array_of, from_polars, reaches_long, with_gaps
+from plainfit.sources.encoded import decoded, is_encoded
 from plainfit.sources.grid import BOOLEAN, CATEGORY, DATE, NUMBER, SINGLE, Cells, Unusable
 from plainfit.sources.labels import compacted, label_of, number_text
+from plainfit.zones import zone_of
 
 DAY = np.timedelta64(1, "D")
 EPOCH = np.datetime64(0, "D")
@@ -71,7 +75,15 @@ def _take_masked(array: Any, stored: ColumnType | None, rows: slice) -> Cells:
         return _object_text(array[rows].tolist())
     values = numpy_column(array.data).take(rows)
     assert isinstance(values, np.ndarray)
-    return np.where(np.ma.getmaskarray(array[rows]), np.nan, values)
+    return _with_nulls(values, np.ma.getmaskarray(array[rows]))
+
+
+def _with_nulls(values: NDArray[Any], nulls: NDArray[np.bool_]) -> NDArray[Any]:
+    return np.where(nulls, np.nan, values) if values.dtype.kind == "f" else with_gaps(values, nulls)
+
+
+def _date_type(zone: Any) -> ColumnType:
+    return ColumnType("date", zone=name) if (name := zone_of(zone)) else DATE
 
 
 def _days(times: NDArray[Any]) -> NDArray[np.float64]:
@@ -90,7 +102,7 @@ def polars_type(dtype: pl.DataType) -> ColumnType | None:
     if kind is pl.Boolean:
         return BOOLEAN
     if kind is pl.Date or kind is pl.Datetime:
-        return DATE
+        return _date_type(getattr(dtype, "time_zone", None))
     if isinstance(dtype, pl.Enum):
         return ColumnType("category", tuple(dtype.categories.to_list()))
     if kind is pl.Categorical:
@@ -107,6 +119,8 @@ def polars_cells(series: pl.Series) -> Cells:
     kind = type(dtype)
     if kind is pl.Float64 or kind is pl.Float32:
         return series.to_numpy()
+    if dtype.is_integer():
+        return from_polars(series)
     if kind is pl.String or kind is pl.Null or kind is pl.Time:
         return series.cast(pl.String)
     if isinstance(dtype, pl.Enum):
@@ -117,8 +131,12 @@ def polars_cells(series: pl.Series) -> Cells:
         return _days(series.to_numpy())
     if kind is pl.Boolean:
         return series.cast(pl.UInt8).to_numpy()
-    if kind in (pl.Decimal, pl.Int128, pl.UInt128, pl.Float16):
-        return series.cast(pl.Float64).to_numpy()
+    if isinstance(dtype, pl.Decimal):
+        return (
+            series.cast(pl.Float64).to_numpy()
+            if dtype.scale
+            else from_polars(series.cast(pl.Int128))
+        )
     return series.to_numpy()
 
 
@@ -148,6 +166,7 @@ def _categorical_codes(series: pl.Series, dtype: pl.Categorical) -> Codes:
 
 
 def polars_column(series: pl.Series) -> Column:
+    series = decoded(series) if is_encoded(series.dtype) else series
     dtype, whole = series.dtype, series.n_chunks() == 1
     if type(dtype) in _VIEWED and whole and not series.null_count():
         return Column(NUMBER, series.to_numpy().__getitem__)
@@ -173,9 +192,14 @@ def arrow_column(array: Any) -> Column:
     def cut(rows: slice) -> Any:
         return array[rows] if rows.step is None else array.take(np.arange(len(array))[rows])
 
+    if pa.types.is_timestamp(array.type):  # Polars refuses an offset such as +05:30
+        zoned, array = _date_type(array.type.tz), array.cast(pa.timestamp(array.type.unit))
+        return Column(zoned, lambda rows: polars_cells(pl.Series(cut(rows))), pieces)
     if not pa.types.is_dictionary(array.type):
-        stored = polars_type(pl.Series(pa.array([], array.type)).dtype)
-        return Column(stored, lambda rows: polars_cells(pl.Series(cut(rows))), pieces)
+        dtype = pl.Series(pa.array([], array.type)).dtype
+        if is_encoded(dtype):
+            return polars_column(pl.Series(array))
+        return Column(polars_type(dtype), lambda rows: polars_cells(pl.Series(cut(rows))), pieces)
 
     def take(rows: slice) -> Codes:
         coded = cut(rows).combine_chunks()
@@ -204,7 +228,8 @@ def pandas_column(array: Any) -> Column:
     if isinstance(dtype, pd.PeriodDtype):
         return Column(DATE, lambda rows: _days(np.asarray(array[rows].to_timestamp())))
     if dtype.kind in "Mm":
-        return numpy_column(np.asarray(array, dtype=dtype.base))
+        column = numpy_column(np.asarray(array, dtype=dtype.base))
+        return column._replace(stored=_date_type(dtype.tz)) if hasattr(dtype, "tz") else column
     if dtype.kind in "fiub":
         plain = np.dtype(dtype.type)
         return Column(numpy_column(np.empty(0, plain)).stored, partial(_take_nullable, array))
@@ -213,8 +238,8 @@ def pandas_column(array: Any) -> Column:
 
 def _take_nullable(array: Any, rows: slice) -> Cells:
     run = array[rows]
-    if np.any(run.isna()):
-        return np.asarray(run.to_numpy(dtype=np.float64, na_value=np.nan))
+    if np.any(nulls := np.asarray(run.isna())):
+        return _with_nulls(np.asarray(run.fillna(array.dtype.type(0)), array.dtype.type), nulls)
     return numpy_column(np.asarray(run, dtype=array.dtype.type)).take(slice(None))
 
 
@@ -247,6 +272,10 @@ def object_column(values: Sequence[Any] | NDArray[np.object_]) -> Column:
         return Column(stored, lambda rows: _object_numbers(values[rows]))
     if kinds and all(issubclass(kind, datetime.timedelta) for kind in kinds):
         return Column(NUMBER, lambda rows: _days(np.array(_present(values[rows]), "m8[us]")))
+    if kinds and all(issubclass(kind, datetime.datetime) for kind in kinds):
+        zones = [value.tzinfo for value in _present(values) if value is not None]
+        if isinstance(zones[0], ZoneInfo) and zones.count(zones[0]) == len(zones):
+            return Column(_date_type(zones[0]), lambda rows: _object_moments(values[rows]))
     return Column(None, partial(_take_text, values))
 
 
@@ -259,11 +288,15 @@ def _present(values: Any) -> list[Any]:
 
 def _object_numbers(values: Any) -> NDArray[Any]:
     array = np.array(values if isinstance(values, list) else values.tolist())
-    if array.dtype.kind in "fiu":
+    if array.dtype.kind in "iu" or (array.dtype.kind == "f" and not reaches_long(array)):
         return array
     # By way of Decimal, an integer past the range of floats is infinite and not an exception.
-    wide = [decimal.Decimal(v) if type(v) is int else v for v in _present(values)]
-    return np.array(wide, dtype=np.float64)
+    return array_of([decimal.Decimal(v) if type(v) is int else v for v in _present(values)])
+
+
+def _object_moments(values: Any) -> NDArray[np.float64]:
+    seconds = [None if value is None else value.timestamp() for value in _present(values)]
+    return np.array(seconds, dtype=np.float64) / 86_400
 
 
 def _object_text(values: Any) -> pl.Series:

@@ -99,6 +99,4 @@ def _parse_written(text: pl.Series, style: Style, symbol: str) -> pl.Series:
         edits = dict.fromkeys([*_GAPS, ")", symbol or ")"], "") | dict.fromkeys("(−–", "-")
         bare = digits.gather(rest).str.replace_many(edits)
         values = values.scatter(rest, bare.cast(pl.Float64, strict=False))
-    if symbol == "%":  # beside 12%, a bare 0.5 could be a half or half a percent
-        fits &= cell.str.contains("%", literal=True) | (values == 0)
     return values if fits.all() else values.set(~fits, None)

@@ -3,14 +3,18 @@
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from plainfit.blocks import Block, Codes, ColumnType
+from plainfit.blocks import Block, Codes, ColumnType, Values
 from plainfit.errors import PlainfitError
-from plainfit.sources.convert import as_text
-from plainfit.sources.grid import CATEGORY, NUMBER, Chunk, Grid
+from plainfit.integers import reaches_long
+from plainfit.sources.codes import SHORTEST
+from plainfit.sources.convert import as_text, markers_for
+from plainfit.sources.grid import NUMBER, Cells, Chunk, Grid
 from plainfit.sources.labels import tidied
 from plainfit.sources.numerals import Style
 from plainfit.sources.options import Options
@@ -19,12 +23,15 @@ from plainfit.sources.rules import (
     Setting,
     Tally,
     decide,
+    form_of,
     is_doubtful,
     kind_of,
     shown_style,
     tally_of,
+    with_options,
 )
 from plainfit.sources.totals import is_label
+from plainfit.zones import shared_zone
 
 
 class Field(NamedTuple):
@@ -49,11 +56,14 @@ class Reading:
         self.kept: dict[Any, list[Block]] = {}
         self.footers: dict[tuple[int, int], tuple[list[int], tuple[str, ...]]] = {}
         """Verdicts on totals, by grid and row. Rows are counted from the end."""
+        self.verdicts: dict[Any, Any] = {}
+        """What searches of the whole source found of totals rows and stray cells."""
         self._shown: dict[Style, bool] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        learnt = {"rules": dict(self.rules), "footers": dict(self.footers)}
+        learnt: dict[str, Any] = {"rules": dict(self.rules), "verdicts": dict(self.verdicts)}
+        learnt["footers"] = dict(self.footers)
         return Reading, (self.grids, self.options), learnt
 
     def rules_for(self, fields: dict[str, Field]) -> dict[str, Rule]:
@@ -65,10 +75,13 @@ class Reading:
                 rules[name] = rule
             else:
                 unknown.append(field)
-        if not unknown:
-            return rules
-        self._guess(unknown)
-        return {name: rules.get(name) or self.rules[field] for name, field in fields.items()}
+        if unknown:
+            self._guess(unknown)
+            rules = {name: rules.get(name) or self.rules[field] for name, field in fields.items()}
+        for name, heading in zip(self.grids[0].header, self.grids[0].headings, strict=False):
+            if name in rules:
+                rules[name] = rules[name]._replace(type=replace(rules[name].type, heading=heading))
+        return rules
 
     def _stored_rule(self, name: str, field: Field) -> Rule | None:
         """The rule where no text has to be looked at."""
@@ -76,7 +89,10 @@ class Reading:
         if wanted and wanted.kind in ("category", "boolean"):
             return Rule(wanted)
         if first and first.kind != "category" and len(field.stored) == 1:
-            return Rule(wanted or first)
+            if wanted and wanted.notation and self.grids[0].written:
+                # A spreadsheet's 12% is 0.12.
+                return Rule(wanted, symbol=wanted.notation.sign, remembered=True)
+            return Rule(wanted or with_options(first, self.options))
         kinds = {stored.kind if stored else "text" for stored in field.stored}
         if "text" in kinds or (wanted and "category" in kinds):
             return None
@@ -86,14 +102,21 @@ class Reading:
                 f"Column {name!r} is stored as one kind of value in {self.grids[0].name} and as "
                 f"another in {other.name}. Save the files alike."
             )
-        return Rule(wanted or self._common_type([stored for stored in field.stored if stored]))
+        common = self._common_type([stored for stored in field.stored if stored])
+        return Rule(wanted or with_options(common, self.options))
 
     def _common_type(self, stored: Sequence[ColumnType]) -> ColumnType:
-        if any(each.levels is None for each in stored):
-            return ColumnType(stored[0].kind, single=any(each.single for each in stored))
-        declared = tuple(level for each in stored for level in each.levels or ())
-        levels = tidied(Codes(np.empty(0, np.int32), declared), self.options.missing).labels
-        return ColumnType(CATEGORY.kind, levels)
+        levels = None
+        if all(each.levels is not None for each in stored):
+            declared = tuple(level for each in stored for level in each.levels or ())
+            levels = tidied(Codes(np.empty(0, np.int32), declared), self.options.missing).labels
+        return ColumnType(
+            stored[0].kind,
+            levels,
+            any(each.single for each in stored),
+            shared_zone(each.zone for each in stored),
+            tuple(dict.fromkeys(pair for each in stored for pair in each.codes)),
+        )
 
     def _guess(self, fields: Sequence[Field]) -> None:
         index = self.first_filled
@@ -133,7 +156,8 @@ class Reading:
         text = as_text(cells)
         if chunk.last and chunk.rows > 2 and not field.as_label and is_label(text[-1]):
             text = text[:-1]
-        return tally_of(text, self.options.missing)
+        missing = markers_for(field.remembered, self.options.missing)
+        return tally_of(text, missing, field.as_label and not field.remembered)
 
     def _decide(self, field: Field, tally: Tally, whole: bool) -> Rule:
         kind = field.remembered or kind_of(tally, field.as_label)
@@ -148,7 +172,32 @@ class Reading:
             texts = map(as_text, sample.cells.values())
             tallies = (tally_of(text) for text in texts if text.str.contains(mark).any())
             self._shown[style] = any(
-                kind_of(tally, as_label=False) is NUMBER and shown_style(tally) == style
+                kind_of(tally, as_label=False).kind == "number" and shown_style(tally) == style
                 for tally in tallies
             )
         return self._shown[style]
+
+
+def casts_doubt(cells: Cells, values: Values, rule: Rule, field: Field) -> bool:
+    """Whether a block that fits its rule still calls into question what the sample suggested."""
+    if isinstance(values, Codes):
+        return not field.as_label and _has_few_words(values)
+    if isinstance(cells, np.ndarray):
+        return rule.whole and cells.dtype.kind == "f" and reaches_long(cells)
+    if not rule.pattern:
+        return False
+    text = as_text(cells)
+    if values.dtype.kind == "i" and rule.pattern == SHORTEST:
+        text = text.filter(text < "1")  # only a sign or a zero in front can spoil a whole number
+    else:
+        text = text.filter(pl.Series(~np.isnan(values)))
+    return not text.str.contains(rule.pattern).all()
+
+
+def _has_few_words(values: Codes) -> bool:
+    spaced = Counter(values.codes[:: len(values.codes) // 256 + 1].tolist())
+    forms: Counter[str] = Counter()
+    for code, count in spaced.items():
+        forms[form_of(values.labels[code]) if code >= 0 else "missing"] += count
+    filled = forms.total() - forms["missing"]
+    return not filled or forms["word"] < 0.7 * filled

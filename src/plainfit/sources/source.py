@@ -99,7 +99,7 @@ def _grid(file: File, options: Options, names: Sequence[str]) -> Grid:
     if kind == "workbook":
         return workbook_grid(file, options, names)
     if kind in ("stata", "spss"):
-        return labelled_grid(file, "Stata" if kind == "stata" else "SPSS", options.encoding)
+        return labelled_grid(file, "Stata" if kind == "stata" else "SPSS", options)
     return ColumnarGrid(file, kind.capitalize())
 
 
