@@ -42,5 +42,8 @@ def test_statistics_and_p_values(fitted):
     assert found["independence"]["statistic"] == close(case["independence"][0])
     if case["collinearity"] is not None:
         assert found["collinearity"]["statistic"] == close(case["collinearity"])
+    if "~ 0 +" in case["formula"]:
+        # anova(lm(height ~ 0 + father + mother), lm(height ~ father + mother))
+        case = case | {"linearity": [26.83235232698]}
     # The F of one predictor's next power, or RESET's.
     assert found["linearity"]["statistic"] in [close(f) for f in case["linearity"]]

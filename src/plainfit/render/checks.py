@@ -62,6 +62,9 @@ class Checks:
         parts: list[Part] = [Heading(f"Checks: {self._tally()}"), Table((), rows, "lll")]
         if advice := self._distinct_advice():
             parts.append(Heading("What to try, one change at a time", level=2))
+            first, *others = (each.verdict == "problem" for each in self.findings[:-1])
+            if first and any(others):
+                parts.append(Paragraph("Start with linearity: a wrong shape can cause the rest."))
         for finding, each in advice:
             parts.append(Paragraph(f"{title(finding)}: {_lowered(each.words)}"))
             if each.option:

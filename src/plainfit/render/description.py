@@ -9,6 +9,7 @@ from plainfit.design.dates import iso_labels
 from plainfit.errors import counted
 from plainfit.render import numbers
 from plainfit.render.document import Bullets, Document, Heading, Paragraph, Part, Table
+from plainfit.zones import wall_clock
 
 _MEASURES = ("mean", "median", "sd", "min", "max")
 _LONGEST_LABEL = 24
@@ -21,7 +22,8 @@ def description_document(description: Description) -> Document:
     response = description.response
     in_order = sorted(records, key=lambda record: record["column"] != response)
     header = ("column", "kind", "missing", "levels", *_MEASURES)
-    parts.append(Table(header, list(map(_summary_row, in_order)), "llrrrrrrr"))
+    rows = [_summary_row(record, description.zones[record["column"]]) for record in in_order]
+    parts.append(Table(header, rows, "llrrrrrrr"))
     if ranked := [record for record in records if record.get("pre") is not None]:
         parts += [
             Heading(f"What each column explains of {response}, alone", level=2),
@@ -38,7 +40,7 @@ def description_document(description: Description) -> Document:
     return Document(*parts)
 
 
-def _summary_row(record: dict[str, Any]) -> list[str]:
+def _summary_row(record: dict[str, Any], zone: str | None) -> list[str]:
     levels = "" if record["levels"] is None else f"{record['levels']:,}"
     row = [record["column"], record["kind"], f"{record['missing']:,}", levels]
     if (label := record["commonest"]) is not None:
@@ -47,7 +49,9 @@ def _summary_row(record: dict[str, Any]) -> list[str]:
     if record["mean"] is None:
         return [*row, ""]
     if record["kind"] == "date":
-        days = np.floor([record[name] for name in ("min", "max", "median")])
+        days = np.floor(
+            wall_clock(np.array([record[name] for name in ("min", "max", "median")]), zone)
+        )
         return [*row, "{} to {}, median {}".format(*iso_labels(days))]
     return [*row, *(numbers.number(record[name]) for name in _MEASURES)]
 

@@ -3,7 +3,6 @@
 A `problem` needs both evidence and size, since large data rejects every test.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from plainfit.analysis.checks.collinearity import collinearity
@@ -21,13 +20,7 @@ from plainfit.errors import PlainfitError
 
 __all__ = ["Advice", "Finding", "findings"]
 
-# What far rows can make appear, and the check that sees it.
-_MIMICKED: dict[str, tuple[str, Callable[[Study, Diagnostics], Finding]]] = {
-    "linearity": ("a wrong shape", linearity),
-    "independence": ("a pattern from one row to the next", by_order),
-    "constant_variance": ("an uneven spread", constant_variance),
-    "normality": ("skew or heavy tails", normality),
-}
+_RESIDUAL_CHECKS = (linearity, by_order, constant_variance, normality)
 
 
 def findings(study: Study, cluster: str | None = None) -> tuple[Finding, ...]:
@@ -50,18 +43,21 @@ def _net_of_far_rows(
     study: Study, sums: Diagnostics, found: list[Finding]
 ) -> tuple[list[Finding], tuple[int, ...]]:
     """A finding that goes away with a few far rows is put down to them. Also those rows."""
-    doubted = [at for at, finding in enumerate(found) if finding.may_be_far_rows]
+    doubted = [at for at, finding in enumerate(found) if finding.looks_like]
     found = list(found)
     blamed: tuple[int, ...] = ()
     for far in steering(study, sums) if doubted else ():
         for at in list(doubted):
-            sign, check = _MIMICKED[found[at].check]
-            again = check(far.without, diagnostics(far.without))
-            if again.verdict != "ok" and far.without.fit.solution.sse:
+            before, after = found[at], _RESIDUAL_CHECKS[at](far.without, diagnostics(far.without))
+            shrunk = (before.verdict, after.verdict, after.advice) == ("problem", "note", ())
+            exact = not far.without.fit.solution.sse
+            if not (after.verdict == "ok" or exact or (shrunk and after.made)):
                 continue
-            them, rows = "them" if far.rows[1:] else "it", named_rows(far.rows).lower()
-            size = f"The sign of {sign} comes from {rows} (see influence), and goes without {them}."
-            found[at] = replace(found[at], verdict="note", size=size, advice=(), terms=())
+            size = (
+                f"What looks like {before.looks_like} is due to {named_rows(far.rows).lower()} "
+                f"(see influence): little is left without {'them' if far.rows[1:] else 'it'}."
+            )
+            found[at] = replace(before, verdict="note", size=size, advice=(), terms=())
             blamed = far.rows
             doubted.remove(at)
         if not doubted:

@@ -123,15 +123,12 @@ def _overlap(
     views = _views(fit, root, found)
     built, worst = worst, max((e for _, terms in views for e in terms), key=_size, default=worst)
     if not views or worst.per_column < _NOTABLE:
-        source = (
-            "powers and interactions"
-            if fit.design.plan.terms.intercept or len(built.term) > 1
-            else "how the terms are coded"
-        )
         size = (
-            f"Overlap makes {built.widening}, but it comes from {source}, and does no harm to "
-            "predictions or to the tests of the highest terms."
+            f"Overlap makes {built.widening}, but it comes from powers and interactions, and "
+            "does no harm to predictions or to the tests of the highest terms."
         )
+        if views and not fit.design.plan.terms.intercept:
+            size = "What overlap there is comes from how the terms are built, and does no harm."
         return Finding(_NAME, "note", size, *values, terms=(built.label,))
     if worst.term != built.term:
         values = (f"{values[0]} of {built.label}", values[1])

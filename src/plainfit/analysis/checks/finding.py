@@ -51,8 +51,8 @@ class Finding:
     """The input rows that it points to, from 1."""
     made: bool = True
     adjusted: Adjusted | None = None
-    may_be_far_rows: bool = False
-    """It found something that a few far rows could have caused."""
+    looks_like: str = ""
+    """What it found, if a few far rows could have caused that: 'a curve'."""
 
 
 def unchecked(

@@ -60,9 +60,10 @@ def independence(study: Study, sums: Diagnostics, cluster: str | None) -> Findin
     chief = max(order, groups, key=lambda f: (_SEVERITY.index(f.verdict), f.made))
     if not chief.made:
         chief = replace(groups if chief is order else order, verdict="note")
-    far = chief.may_be_far_rows and not groups.advice
-    size, advice = f"{groups.size} {order.size}", groups.advice + order.advice
-    return replace(chief, size=size, advice=advice, may_be_far_rows=far)
+    said = groups.size if groups.made else f"No two rows share a value of {cluster}."
+    sign = "" if groups.advice else chief.looks_like
+    advice = groups.advice + order.advice
+    return replace(chief, size=f"{said} {order.size}", advice=advice, looks_like=sign)
 
 
 def _beside_groups(
@@ -145,11 +146,11 @@ def by_order(study: Study, sums: Diagnostics) -> Finding:
         reason = f"the rows are sorted by {response}, which by itself makes neighbours alike"
         return unchecked(_NAME, reason, *values)
     result = verdict(p_value < ALPHA, abs(correlation) >= _LARGE_CORRELATION)
-    size = "No clear pattern from one row to the next."
+    size, sign = "No clear pattern from one row to the next.", ""
     if result != "ok":
-        factor = multiple(_shortfall(correlation, 1))
+        factor, sign = multiple(_shortfall(correlation, 1)), "a pattern from row to row"
         size = f"{_alike(correlation)}, so standard errors could be about {factor} times too small."
-    return Finding(_NAME, result, size, *values, adjusted=adjusted, may_be_far_rows=result != "ok")
+    return Finding(_NAME, result, size, *values, adjusted=adjusted, looks_like=sign)
 
 
 def _correlation(fit: Fit, sums: Diagnostics) -> float:

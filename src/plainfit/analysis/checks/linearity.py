@@ -81,15 +81,18 @@ def linearity(study: Study, sums: Diagnostics) -> Finding:
     if not bends:
         return unchecked(_NAME, "no numeric predictor takes enough values to show a curve")
     first, named = bends[0], _named(bends, bends[0], alpha)
+    # One predictor that accounts for most of the curve says more than RESET does.
+    chief = named[0] if named else first
     if first.p_value < alpha and not named:
         # An S-shaped curve leaves nothing for the next power alone.
         named = _named(study.cache.get("two powers", lambda: _two_powers(study)), first, alpha)
-    # One predictor that accounts for most of the curve says more than RESET does.
-    chief = named[0] if named else first
-    result = verdict(chief.p_value < alpha, max(first.removed, chief.removed) >= _LARGE)
+    largest = max(bend.removed for bend in (first, *named[:1]))
+    result = verdict(chief.p_value < alpha, largest >= _LARGE)
     size = "No clear sign of a curve."
     if result != "ok":
-        size = _size(chief, named) + (" That is little." if result == "note" else "")
+        size = _size(named[0] if named else chief, named) + (
+            " That is little." if result == "note" else ""
+        )
     return Finding(
         _NAME,
         result,
@@ -100,7 +103,7 @@ def linearity(study: Study, sums: Diagnostics) -> Finding:
         _advice(study, sums, named) if result == "problem" else (),
         tuple(_variable(bend.powers[0]) for bend in named),
         adjusted=bonferroni(chief.p_value, tests, "tests"),
-        may_be_far_rows=result != "ok",
+        looks_like="a curve" * (result != "ok"),
     )
 
 
@@ -196,9 +199,8 @@ def _without_intercept(fit: Fit, level: _Bend, tests: int) -> Finding:
     if level.removed < _LARGE:
         return Finding(_NAME, "note", f"{size} That is little.", *values, adjusted=adjusted)
     advice = Advice("Add the intercept", "formula", remedies.with_intercept(fit.design.plan))
-    return Finding(
-        _NAME, "problem", size, *values, (advice,), adjusted=adjusted, may_be_far_rows=True
-    )
+    sign = "a missing intercept"
+    return Finding(_NAME, "problem", size, *values, (advice,), adjusted=adjusted, looks_like=sign)
 
 
 def _size(chief: _Bend, named: list[_Bend]) -> str:

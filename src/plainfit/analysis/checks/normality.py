@@ -67,8 +67,9 @@ def normality(study: Study, sums: Diagnostics) -> Finding:
         f"The residuals {_described(shape)} {figures}. A textbook 95% range has {below} of rows "
         f"below it and {above} above, where 2.5% belong on each side."
     )
-    advice = _advice(study, sums) if result == "problem" else ()
-    return Finding(_NAME, result, size, *values, advice, may_be_far_rows=result == "problem")
+    if result == "note":
+        return Finding(_NAME, result, size, *values)
+    return Finding(_NAME, result, size, *values, _advice(study, sums), looks_like="a long tail")
 
 
 def _is_only_outliers(sums: Diagnostics) -> bool:

@@ -99,7 +99,7 @@ def _outlying(fit: Fit, standouts: Standouts) -> _Part | None:
     words += " moves an estimate or prediction by up to "
     if move < _LARGE_MOVE:
         return "note", f"{words}{move:.2g} standard errors. That is little.", numbers
-    cooks_d = f"Cook's distance {move**2 / fit.solution.rank:.2g}"
+    cooks_d = f"Cook's distance {float(f'{move**2 / fit.solution.rank:.2g}'):,g}"
     return "problem", f"{words}{multiple(move)} standard errors ({cooks_d}).", numbers
 
 

@@ -3,6 +3,8 @@
 Clustering by such a column allows for errors that are alike from one row to the next.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from plainfit.analysis import oddities
@@ -14,7 +16,6 @@ from plainfit.design.selection import is_missing, rows_at, taken
 from plainfit.errors import PlainfitError
 from plainfit.formula import Call, columns_of
 from plainfit.passes.dataset import Dataset
-from plainfit.sources.base import Request
 
 _FIRST_ROWS = 4_096
 # The share of rows that are in the group of the row before, beyond chance. Pairs give a half.
@@ -28,7 +29,7 @@ def columns_in_runs(study: Study) -> list[str]:
     """The table's columns that name groups and seem to lie in runs, the longest runs first."""
     data, plan = study.scanner("check()").data, study.fit.design.plan
     try:
-        opened = data.reopened(Request((), everything=True))
+        opened = data.reopened(replace(data.request, everything=True, data_only=True))
         types, first, sample = opened.settled(lambda d: (d.table.types, *_first_and_sample(d)))
     except PlainfitError:
         # A column that the model never uses may be unreadable, which is no reason to stop a check.

@@ -5,7 +5,7 @@ can miss a trend in one, and it cannot see a spread that is wide at both ends of
 each numeric column is also tried alone, and so is its square.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isnan, sqrt
 
 import numpy as np
@@ -81,10 +81,8 @@ def constant_variance(study: Study, sums: Diagnostics) -> Finding:
         size += " That is little."
     if spread.evident and large and spread.grows_with_fit:
         advice += remedies.log_response(study, sums, "Logs often even out a spread that grows")
-    terms = (change.term,) if change else ()
-    return Finding(
-        _NAME, result, size, *values, advice, terms, adjusted=spread.adjusted, may_be_far_rows=True
-    )
+    found = Finding(_NAME, result, size, *values, advice, (change.term,) if change else ())
+    return replace(found, adjusted=spread.adjusted, looks_like="an uneven spread")
 
 
 def _hc3(study: Study, sums: Diagnostics) -> StandardErrors:

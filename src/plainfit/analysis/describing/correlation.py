@@ -90,7 +90,7 @@ def _typical(column: NDArray[Any]) -> float:
 
 def correlation(source: Source) -> pl.DataFrame:
     """The first column, `column`, names the rows."""
-    return Dataset.open(source, Request((), everything=True)).settled(_correlation)
+    return Dataset.open(source, Request((), everything=True, data_only=True)).settled(_correlation)
 
 
 def _correlation(data: Dataset) -> pl.DataFrame:

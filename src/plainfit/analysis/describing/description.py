@@ -51,6 +51,7 @@ class Description:
     response: str | None
     notes: tuple[str, ...]
     """What reading assumed, other than of one column."""
+    zones: dict[str, str | None]
 
 
 class _Removed(NamedTuple):
@@ -73,7 +74,7 @@ def describe(source: Source, response: str | None = None) -> pl.DataFrame:
 def description(source: Source, response: str | None = None) -> Description:
     if not isinstance(response, str | None):
         raise PlainfitError(f"response must be a column's name, not a {type(response).__name__}.")
-    request = Request(() if response is None else (response,), everything=True)
+    request = Request(() if response is None else (response,), everything=True, data_only=True)
     return Dataset.open(source, request).settled(partial(_description, response))
 
 
@@ -117,8 +118,9 @@ def _description(response: str | None, data: Dataset) -> Description:
     if response is not None:
         shares = held_out_pre(data, sums, response, as_levels)
         records = [record | {"held_out_pre": shares.get(record["column"])} for record in records]
+    zones = {name: type_.zone for name, type_ in types.items()}
     return Description(
-        _table(records, response), data.source.name, sums.rows, response, tuple(general)
+        _table(records, response), data.source.name, sums.rows, response, tuple(general), zones
     )
 
 

@@ -19,9 +19,10 @@ from plainfit.analysis.study import Study
 from plainfit.blocks import Block, Codes, Values
 from plainfit.core import Floats
 from plainfit.core.moments import positions
-from plainfit.design.dates import days_of
+from plainfit.design.levels import value_of
 from plainfit.fitting.record import Fit
 from plainfit.formula import Call, Column, columns_of
+from plainfit.integers import array_of
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Dial:
     """The value of each level, where the column holds numbers."""
     follows: bool = False
     """All its terms are redundant, so it cannot be held while the others move, or moved alone."""
+    zone: str | None = None
 
     @property
     def varies(self) -> bool:
@@ -54,7 +56,7 @@ class Dial:
         if not self.levels:
             return settings
         codes = settings.astype(np.intp)
-        return np.array(self.numbers)[codes] if self.numbers else Codes(codes, self.levels)
+        return array_of(self.numbers)[codes] if self.numbers else Codes(codes, self.levels)
 
     def settings(self, block: Block) -> Floats:
         values = block.columns[self.name]
@@ -63,9 +65,11 @@ class Dial:
             return np.asarray(places, dtype=np.float64)
         if not self.levels:
             return np.asarray(values, dtype=np.float64)
-        order = np.argsort(self.numbers)
-        ordered = np.array(self.numbers)[order]
-        return order[np.searchsorted((ordered[1:] + ordered[:-1]) / 2, values)].astype(np.float64)
+        numbers = np.array(self.numbers, dtype=np.float64)
+        # A gap that the formula fills sorts last, as its level does.
+        order = np.argsort(numbers)
+        middles = np.nan_to_num((numbers[order][1:] + numbers[order][:-1]) / 2, nan=np.inf)
+        return order[np.searchsorted(middles, values)].astype(np.float64)
 
 
 def dials(study: Study) -> dict[str, Dial]:
@@ -157,19 +161,22 @@ def _dial(study: Study, name: str) -> Dial:
     if name in found.categories:
         # Free text has no levels, and is held at text that matches nothing.
         return _with_levels(name, found.categories[name] or {"": 0})
-    spread, kind = found.numbers[name], design.plan.types[name].kind
+    spread, type_ = found.numbers[name], design.plan.types[name]
+    kind = type_.kind
     if kind == "boolean" or spread.binary:
         ones = round(spread.mean * spread.count)
         no, yes = ("false", "true") if kind == "boolean" else ("0", "1")
         return _with_levels(name, {no: spread.count - ones, yes: ones}, (0.0, 1.0))
     for node, levels, counts in zip(design.plan.factors, design.levels, found.factors, strict=True):
         if isinstance(node, Call) and (node.function, node.arguments[0]) == ("C", Column(name)):
-            numbers = tuple((days_of(v) or 0.0) if kind == "date" else float(v) for v in levels)
+            numbers = tuple(value_of(level, type_) for level in levels)
             return _with_levels(name, dict(zip(levels, counts, strict=True)), numbers)
     typical = spread.mean
     if spread.sd > 0:
         typical = round(typical, 0 if spread.whole else 1 - floor(log10(spread.sd)))
-    return Dial(name, min(max(typical, spread.min), spread.max), spread, kind == "date")
+    return Dial(
+        name, min(max(typical, spread.min), spread.max), spread, kind == "date", zone=type_.zone
+    )
 
 
 def _with_levels(name: str, counts: Mapping[str, int], numbers: tuple[float, ...] = ()) -> Dial:

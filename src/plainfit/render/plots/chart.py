@@ -1,7 +1,7 @@
 """One set of axes in plainfit's style. It sets nothing global, and reads no name as mathematics."""
 
 import textwrap
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -18,6 +18,9 @@ INK, MUTED, RULE, DOT = "#1c2430", "#5b6573", "#e4e7eb", "#55677d"
 BLUE, AMBER = "#1660b8", "#c9620a"
 # After Okabe and Ito, whose colours stay distinct to colour-blind readers.
 SERIES = (BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+
+# The time zone of each axis that holds dates, under 'x' or 'y'.
+Zones: TypeAlias = dict[str, str | None]
 
 _AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 _SMALL, _LINE_HEIGHT = 9, 12.5
@@ -50,8 +53,9 @@ class Chart:
             self.remarks.append(f"{words}{', and the two ends' if ends_only else more}.")
         return sample
 
-    def axes(self, x: str, y: str, *, dates: str = "", whole: str = "") -> None:
-        """`dates` and `whole` name the axes that hold them: 'x', 'y' or 'xy'."""
+    def axes(self, x: str, y: str, *, dates: Zones | None = None, whole: str = "") -> None:
+        """`whole` names the axes that hold whole numbers: 'x', 'y' or 'xy'."""
+        dates = dates or {}
         self.ax.spines[["top", "right", "left"]].set_visible(False)
         self.ax.spines["bottom"].set_color(MUTED)
         self.ax.tick_params(colors=MUTED, labelsize=_SMALL, length=3)
@@ -63,8 +67,9 @@ class Chart:
             "xy", (self.ax.xaxis, self.ax.yaxis), (x, y), room, strict=True
         ):
             axis.set_label_text(_cut(words, int(most)), color=INK, size=_SMALL + 0.5, **_AS_TYPED)
-            axis.set_major_locator(Ticks(is_date=letter in dates, whole=letter in whole))
-            axis.set_major_formatter(TickLabels(is_date=letter in dates))
+            is_date, zone = letter in dates, dates.get(letter)
+            axis.set_major_locator(Ticks(is_date=is_date, whole=letter in whole, zone=zone))
+            axis.set_major_formatter(TickLabels(is_date=is_date, zone=zone))
 
     def levels(self, names: list[str]) -> None:
         """A row for each name, from the top down."""

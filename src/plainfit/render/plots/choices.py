@@ -12,6 +12,7 @@ from plainfit.design.dates import iso_labels
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.formula import Column, Node
 from plainfit.render.numbers import number
+from plainfit.render.plots.chart import Zones
 
 
 def chosen(option: str, value: object, known: Collection[str], what: str = "") -> str:
@@ -61,16 +62,23 @@ def is_date(study: Study, node: Node) -> bool:
     return isinstance(node, Column) and study.fit.design.plan.types[node.name].kind == "date"
 
 
-def response_dates(study: Study, axes: str) -> str:
-    """These axes if the response is a date, for `Chart.axes`."""
-    return axes if is_date(study, study.fit.design.plan.terms.response) else ""
+def date_axes(study: Study, **nodes: Node) -> Zones:
+    """For `Chart.axes`, from what each axis shows."""
+    types = study.fit.design.plan.types
+    return {at: types[name_of(node)].zone for at, node in nodes.items() if is_date(study, node)}
+
+
+def response_dates(study: Study, axes: str) -> Zones:
+    return date_axes(study, **dict.fromkeys(axes, study.fit.design.plan.terms.response))
 
 
 def setting_in_words(dial: Dial, setting: float, digits: int = 15) -> str:
     if dial.levels:
         return dial.levels[int(setting)]
     if dial.is_date:
-        return iso_labels(np.array([round(setting) if dial.spread.whole else setting]))[0]
+        return iso_labels(np.array([round(setting) if dial.spread.whole else setting]), dial.zone)[
+            0
+        ]
     text = number(setting, digits)
     # Years are written without a comma.
     return text.replace(",", "") if abs(setting) < 1e4 else text

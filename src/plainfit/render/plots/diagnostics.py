@@ -7,8 +7,9 @@ from plainfit.analysis.plotting.sample import PlotSample
 from plainfit.analysis.plotting.smoothing import smoothed
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
+from plainfit.formula import Column
 from plainfit.render.plots.chart import AMBER, BLUE, INK, Chart
-from plainfit.render.plots.choices import predictor_named, response_dates, response_name
+from plainfit.render.plots.choices import date_axes, predictor_named, response_dates, response_name
 from plainfit.render.plots.fitted import level_dots, shown_levels
 
 _NAMED_ROWS = 3
@@ -36,7 +37,8 @@ def residuals(study: Study, chart: Chart, x: str | None = None) -> None:
             chart.ax.axvline(0, color=INK, linewidth=0.8)
             chart.levels([dial.levels[level] for level in shown])
             return
-        chart.axes(dial.name, name, dates="x" * dial.is_date, whole="x" * dial.spread.whole)
+        dates = date_axes(study, x=Column(dial.name))
+        chart.axes(dial.name, name, dates=dates, whole="x" * dial.spread.whole)
     chart.zero()
     _with_trend(chart, sample, places, values, study.fit.quantile)
 

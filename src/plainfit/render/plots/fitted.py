@@ -15,6 +15,7 @@ from plainfit.formula import Column
 from plainfit.render.numbers import number, rounded
 from plainfit.render.plots.chart import AMBER, BLUE, DOT, SERIES, Chart
 from plainfit.render.plots.choices import (
+    date_axes,
     followers_in_words,
     held_in_words,
     predictor_named,
@@ -155,7 +156,7 @@ def _undetermined(name: str) -> PlainfitError:
 
 
 def _axes(study: Study, chart: Chart, dial: Dial, response: str) -> Floats:
-    dates = response_dates(study, "y") + "x" * dial.is_date
+    dates = response_dates(study, "y") | date_axes(study, x=Column(dial.name))
     chart.axes(dial.name, response, dates=dates, whole="x" * dial.spread.whole)
     return np.linspace(dial.spread.min, dial.spread.max, _CURVE_POINTS)
 
@@ -301,7 +302,8 @@ def _constant(study: Study, chart: Chart, ranges: dict[str, str]) -> None:
     chart.axes("row", name, dates=response_dates(study, "y"), whole="x")
     chart.title = f"One guess for every row: {name} = {rounded(level, 4)}"
     chart.reading = "With no predictor, the fit is a flat line, and a residual is the gap to it."
-    ends = np.array([1.0, study.fit.sums.rows_read])
+    last = study.fit.sums.rows_read if study.data is None else plot_sample(study).row_numbers[-1]
+    ends = np.array([1.0, last])
     chart.line(ends, [level] * 2, key=_fit_name(study))
     _bands(study, chart, ends, {}, ranges)
     if study.data is not None:

@@ -20,7 +20,7 @@ from plainfit.errors import PlainfitError
 from plainfit.formula import Column, Node
 from plainfit.render.numbers import fixed, number, share
 from plainfit.render.plots.chart import AMBER, BLUE, INK, MUTED, Chart
-from plainfit.render.plots.choices import chosen, is_date, response_name, variable_named
+from plainfit.render.plots.choices import chosen, date_axes, response_name, variable_named
 from plainfit.render.plots.ticks import amount
 
 _MOST_JOINED = 60
@@ -52,7 +52,7 @@ def rows(
         "Rows that tie share a point."
     )
     kinds = [(letter, Column(name)) for letter, name in zip("xy", (x, y), strict=True)]
-    dates = "".join(letter for letter, node in kinds if is_date(study, node))
+    dates = date_axes(study, **dict(kinds))
     whole = "".join(letter for letter, node in kinds if profile(study).numbers[node.name].whole)
     chart.axes(x, y, dates=dates, whole=whole)
     chart.dots(np.asarray(sample.block.columns[x]), np.asarray(sample.block.columns[y]))
@@ -85,10 +85,10 @@ def _two_columns(study: Study, x: str | None, y: str | None) -> tuple[str, str]:
 
 
 def _cell(study: Study, name: str, values: Floats) -> Any:
-    kind = study.fit.design.plan.types[name].kind
-    if kind == "date":
-        return iso_labels(values[:1])[0]
-    return bool(values[0]) if kind == "boolean" else float(values[0])
+    type_ = study.fit.design.plan.types[name]
+    if type_.kind == "date":
+        return iso_labels(values[:1], type_.zone)[0]
+    return bool(values[0]) if type_.kind == "boolean" else float(values[0])
 
 
 def _days_or_numbers(column: pl.Series) -> Floats:

@@ -25,7 +25,7 @@ def histogram(study: Study, chart: Chart, of: str = "residuals") -> None:
         edges, bars, mean, median = np.array([-0.5, 0.5]), np.array([found.weight]), 0.0, 0.0
         chart.remarks.append("The fit is exact: every residual is zero.")
     weighted = study.fit.design.plan.specification.weights is not None
-    dates = "" if of_residuals else response_dates(study, "x")
+    dates = {} if of_residuals else response_dates(study, "x")
     x, y = "residual" if of_residuals else name, "total weight" if weighted else "rows"
     chart.axes(x, y, dates=dates, whole="y" * (not weighted))
     chart.ax.bar(edges[:-1], bars, np.diff(edges), align="edge", color="#b4c0ce", edgecolor="white")

@@ -1,6 +1,7 @@
 """Where an axis has its ticks, and how they read: 250k, 1,500,020, 1950, 0.25, 2024-03."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import floor, log10
 
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib import dates
 from matplotlib.ticker import Formatter, Locator, MaxNLocator
 
 from plainfit.render.numbers import number
+from plainfit.zones import moments, wall_clock
 
 # Matplotlib's dates run from the year 1 to 9999; this leaves room for a tick beyond the data.
 _DAYS = (-500_000, 2_500_000)
@@ -16,13 +18,15 @@ _LONG_NUMBER = 8
 
 
 def tick_places(
-    low: float, high: float, *, is_date: bool = False, whole: bool = False
+    low: float, high: float, *, is_date: bool = False, whole: bool = False, zone: str | None = None
 ) -> list[float]:
     low, high = min(low, high), max(low, high)
     if is_date and _DAYS[0] < low < high < _DAYS[1]:
-        ends = (dates.num2date(end) for end in (low, high))  # type: ignore[no-untyped-call]
+        clock = wall_clock(np.array([low, high]), zone).tolist()
+        ends = (dates.num2date(end) for end in clock)  # type: ignore[no-untyped-call]
         locator = dates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
         places = np.asarray(locator.tick_values(*ends))  # type: ignore[no-untyped-call]
+        places = moments(places, zone)
     else:
         for count in (6, 3):
             steps = MaxNLocator(count, steps=[1, 2, 2.5, 5, 10], integer=whole)
@@ -32,11 +36,13 @@ def tick_places(
     return [place for place in places.tolist() if low <= place <= high]
 
 
-def tick_labels(places: Sequence[float], *, is_date: bool = False) -> list[str]:
+def tick_labels(
+    places: Sequence[float], *, is_date: bool = False, zone: str | None = None
+) -> list[str]:
     if not len(places):
         return []
     if is_date and _DAYS[0] < min(places) <= max(places) < _DAYS[1]:
-        return _date_labels(places)
+        return _date_labels(places, zone)
     size = max(map(abs, places)) or 1.0
     step = min(np.abs(np.diff(places)), default=size) or size
     if not 1e-4 <= size < 1e15:
@@ -67,8 +73,8 @@ def amount(value: float) -> str:
 
 
 class Ticks(Locator):
-    def __init__(self, *, is_date: bool, whole: bool) -> None:
-        self._is_date, self._whole = is_date, whole
+    def __init__(self, *, is_date: bool, whole: bool, zone: str | None) -> None:
+        self._places = partial(tick_places, is_date=is_date, whole=whole, zone=zone)
         self._known: dict[tuple[float, float], list[float]] = {}
 
     def __call__(self) -> Sequence[float]:
@@ -76,21 +82,19 @@ class Ticks(Locator):
         low, high = self.axis.get_view_interval()
         # One drawing asks a dozen times.
         if (low, high) not in self._known:
-            self._known = {
-                (low, high): tick_places(low, high, is_date=self._is_date, whole=self._whole)
-            }
+            self._known = {(low, high): self._places(low, high)}
         return self._known[low, high]
 
 
 class TickLabels(Formatter):
-    def __init__(self, *, is_date: bool) -> None:
-        self._is_date = is_date
+    def __init__(self, *, is_date: bool, zone: str | None) -> None:
+        self._is_date, self._zone = is_date, zone
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        return _date_labels([x])[0] if self._is_date else f"{x:,.7g}"
+        return _date_labels([x], self._zone)[0] if self._is_date else f"{x:,.7g}"
 
     def format_ticks(self, values: list[float]) -> list[str]:
-        return tick_labels(values, is_date=self._is_date)
+        return tick_labels(values, is_date=self._is_date, zone=self._zone)
 
 
 def _with_suffix(value: float) -> str:
@@ -102,10 +106,10 @@ def _is_whole(value: float) -> bool:
     return value > 0.5 and abs(value - round(value)) < 1e-3
 
 
-def _date_labels(days: Sequence[float]) -> list[str]:
-    moments = np.rint(np.array(days) * 86_400).astype("datetime64[s]")
-    unit = next(u for u in "YMDms" if (moments.astype(f"datetime64[{u}]") == moments).all())
-    labels = [str(moment) for moment in moments.astype(f"datetime64[{unit}]")]
+def _date_labels(days: Sequence[float], zone: str | None) -> list[str]:
+    times = np.rint(wall_clock(np.array(days), zone) * 86_400).astype("datetime64[s]")
+    unit = next(u for u in "YMDms" if (times.astype(f"datetime64[{u}]") == times).all())
+    labels = [str(time) for time in times.astype(f"datetime64[{unit}]")]
     if unit in "ms":
         return [text[5:10] if text[11:].strip("0:") == "" else text[11:] for text in labels]
     return labels
