@@ -4,10 +4,10 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,13 +17,20 @@ from plainfit.analysis.study import Study
 from plainfit.blocks import Block, ColumnType, Values
 from plainfit.errors import PlainfitError
 from plainfit.files import as_path, atomic_write
+from plainfit.integers import reaches_long, unrounded
 from plainfit.passes.dataset import Dataset
 from plainfit.sources.convert import as_text
+
+T = TypeVar("T")
 
 _OWN_COLUMNS = ("prediction", "low", "high", "note")
 # A spreadsheet runs a cell that starts with one of these, unless the cell is just a number.
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+class _LongIntegers(Exception):
+    """A kept column, by name, has whole numbers that floats would round."""
 
 
 @dataclass
@@ -41,6 +48,8 @@ class Batch:
     data: Dataset
     options: Options
     keep: tuple[str, ...]
+    as_digits: frozenset[str] = frozenset()
+    """Numeric columns that are copied as text, so that no digit is lost."""
 
     @classmethod
     def of(cls, study: Study, new: Any, options: Options, keep: Sequence[str] = ()) -> "Batch":
@@ -60,15 +69,15 @@ class Batch:
     def head(self, rows: int | None = None) -> pl.DataFrame:
         """The first rows, or all of them."""
 
-        def gather(data: Dataset) -> pl.DataFrame:
+        def gather(batch: Batch, data: Dataset) -> pl.DataFrame:
             frames = []
-            for frame in self.frames(data):
+            for frame in batch.frames(data):
                 frames.append(frame)
                 if rows is not None and sum(map(len, frames)) >= rows:
                     break
             return pl.concat(frames)[:rows]
 
-        return self.data.settled(gather)
+        return self._settled(gather)
 
     def write(self, path: str | os.PathLike[str]) -> Written:
         writer = _WRITERS.get(as_path(path).suffix.lower())
@@ -76,8 +85,14 @@ class Batch:
             raise PlainfitError(
                 f"Cannot tell how to write {os.fspath(path)}.\nEnd its name in .csv or .parquet."
             )
-        # Late rows can change how a column is read, and then the file is begun again.
-        return self.data.settled(partial(self._write, path, writer))
+        return self._settled(lambda batch, data: batch._write(path, writer, data))
+
+    def _settled(self, work: Callable[["Batch", Dataset], T]) -> T:
+        """Late rows can change how a column is read or written, and then the work starts again."""
+        try:
+            return self.data.settled(partial(work, self))
+        except _LongIntegers as found:
+            return replace(self, as_digits=self.as_digits.union(found.args))._settled(work)
 
     def _write(self, path: str | os.PathLike[str], writer: "_Writer", data: Dataset) -> Written:
         written = Written()
@@ -87,14 +102,15 @@ class Batch:
 
     def _frame(self, data: Dataset, block: Block) -> pl.DataFrame:
         table, types = self.model.frame(self.options, block), data.table.types
-        kept = [_copied(block.columns[name], types[name]).alias(name) for name in self.keep]
+        kept = [self._copied(n, block.columns[n], types[n]).alias(n) for n in self.keep]
         return pl.DataFrame([*kept, *table.get_columns()])
 
-
-def _copied(values: Values, type_: ColumnType) -> pl.Series:
-    if isinstance(values, np.ndarray) and type_.kind == "number":
+    def _copied(self, name: str, values: Values, type_: ColumnType) -> pl.Series:
+        if not isinstance(values, np.ndarray) or type_.kind != "number" or name in self.as_digits:
+            return as_text(values, type_)
+        if unrounded(values).dtype.kind != "f" and reaches_long(values):
+            raise _LongIntegers(name)
         return pl.Series(np.asarray(values, dtype=np.float64), nan_to_null=True)
-    return as_text(values, type_)
 
 
 def _counting(frames: Iterable[pl.DataFrame], written: Written) -> Iterator[pl.DataFrame]:

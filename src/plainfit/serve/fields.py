@@ -9,14 +9,16 @@ import numpy as np
 
 from plainfit.analysis.explanation.inputs import round_value
 from plainfit.analysis.profile import predictor_columns, profile_for_predicting
-from plainfit.analysis.spreads import Spread
 from plainfit.analysis.study import Study
+from plainfit.core import Floats
 from plainfit.design.dates import days_of, iso_labels
 from plainfit.design.expressions import required_columns
 from plainfit.design.kinds import label_source
 from plainfit.errors import PlainfitError
 from plainfit.formula import Column, spell_number
+from plainfit.integers import exact, number_of
 from plainfit.render.explanation.wording import among
+from plainfit.zones import MIXED, wall_clock
 
 Control: TypeAlias = Literal["number", "date", "datetime-local", "text", "select"]
 
@@ -62,7 +64,8 @@ def fields_of(study: Study) -> tuple[Field, ...]:
 
 
 def _field(study: Study, name: str, required: bool) -> Field:
-    key, kind = f"x.{name}", study.fit.design.plan.types[name].kind
+    key, type_ = f"x.{name}", study.fit.design.plan.types[name]
+    kind = type_.kind
     if levels := _levels(study, name):
         commonest = max(levels, key=levels.__getitem__)
         return Field(key, name, "select", commonest, "", tuple(levels), required)
@@ -76,11 +79,16 @@ def _field(study: Study, name: str, required: bool) -> Field:
         return Field(key, name, "number" if kind == "number" else "date", required=required)
     typical = round_value(spread.mean, spread, kind)
     if kind == "date":
-        default, *ends = _moments(spread, (typical, spread.min, spread.max))
-        control: Control = "date" if spread.whole else "datetime-local"
-        return Field(key, name, control, default, _span(ends), required=required)
+        clock = wall_clock(np.array([typical, spread.min, spread.max]), type_.zone)
+        is_day = spread.whole and not (clock % 1).any()
+        default, *ends = _moments(clock, is_day)
+        control: Control = "date" if is_day else "datetime-local"
+        zone = {None: "", MIXED: ", in UTC"}.get(type_.zone, f", in the zone {type_.zone}")
+        return Field(key, name, control, default, _span(ends) + zone, required=required)
     limits = (among(value, spread) for value in (spread.min, spread.max))
     hint = _span(limits) if study.has_profile else ""
+    if hint and type_.notation and type_.notation.sign:
+        hint += f", in {type_.notation.sign}"
     return Field(key, name, "number", spell_number(typical), hint, required=required)
 
 
@@ -95,11 +103,11 @@ def _levels(study: Study, name: str) -> Mapping[str, int]:
     return found.categories.get(name, {})
 
 
-def _moments(spread: Spread, days: Iterable[float]) -> list[str]:
+def _moments(days: Floats, is_day: bool) -> list[str]:
     """To the second, and all in one form, as the browser's control wants."""
-    if spread.whole:
-        return iso_labels(np.array(days))
-    seconds = np.rint(np.array(days) * 86_400).astype("datetime64[s]")
+    if is_day:
+        return iso_labels(days)
+    seconds = np.rint(days * 86_400).astype("datetime64[s]")
     return [str(text) for text in np.datetime_as_string(seconds)]
 
 
@@ -109,9 +117,9 @@ def _span(ends: Iterable[str]) -> str:
 
 def _number(text: str) -> float:
     try:
-        value = float(text)
+        value = number_of(text)
     except ValueError:
         raise PlainfitError("Give a number, such as 1500 or 2.5.") from None
     if not isfinite(value):
         raise PlainfitError("Give a finite number.")
-    return value
+    return exact(value)

@@ -1,12 +1,14 @@
 """What a model file remembers of how each column is read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import cast, get_args
 
+from plainfit.analysis.profile import profile_for_predicting
+from plainfit.analysis.study import Study
 from plainfit.blocks import ColumnType, Kind, Notation
-from plainfit.design.kinds import ORDERINGS, label_source
+from plainfit.design.kinds import ORDERINGS, label_source, text_of
 from plainfit.design.plan import Plan
-from plainfit.formula import Call, Column, walk
+from plainfit.formula import Call, Column, Literal, columns_of, walk
 from plainfit.formula.tokens import tokenize
 from plainfit.integers import LongInteger, number_of
 from plainfit.sources.options import DATE_ORDERS
@@ -30,7 +32,7 @@ def _rounded(text: str) -> str:
     return text
 
 
-def column_records(plan: Plan) -> list[Record]:
+def column_records(plan: Plan, study: Study | None = None) -> list[Record]:
     ordered = _compared_by_order(plan)
     return [
         {
@@ -39,7 +41,7 @@ def column_records(plan: Plan) -> list[Record]:
             "float32": type_.single,
             "declared_levels": type_.levels if name in ordered else None,
             "zone": type_.zone,
-            "codes": [],
+            "codes": _code_records(study, name, name in ordered) if type_.codes and study else [],
             "notation": type_.notation and _notation_record(type_.notation),
             "heading": type_.heading,
             "version_1": type_.version_1,
@@ -62,6 +64,25 @@ def types_of(columns: Sequence[Fields]) -> dict[str, ColumnType]:
         )
         for column in columns
     }
+
+
+def _code_records(study: Study, name: str, is_ordered: bool) -> list[Record]:
+    """Only for labels that the file has anyway, or that a condition picks: others may be names."""
+    design = study.fit.design
+    known = set(profile_for_predicting(study).categories.get(name, ()))
+    for factor, levels in zip(design.plan.factors, design.levels, strict=True):
+        known.update(levels if name in columns_of(factor) else ())
+    parts = []
+    for call in _calls(design.plan):
+        if name in columns_of(call):
+            constants = (side.value for side in call.arguments if isinstance(side, Literal))
+            known.update(str(v) for c in constants for v in (c if isinstance(c, tuple) else [c]))
+            parts += [text_of(call.arguments[1]) or ""] if call.function == "contains" else []
+    return [
+        {"code": code, "label": label}
+        for code, label in design.plan.types[name].codes
+        if is_ordered or label in known or any(part in label for part in parts)
+    ]
 
 
 def _notation_record(notation: Notation) -> Record:
@@ -89,8 +110,12 @@ def _zone(column: Fields) -> str | None:
 
 def _compared_by_order(plan: Plan) -> set[str]:
     """Only these need their declared levels, which elsewhere may be a list of every customer."""
+    calls = (call for call in _calls(plan) if call.function in ORDERINGS)
+    sides = (label_source(side) for call in calls for side in call.arguments)
+    return {side.name for side in sides if isinstance(side, Column)}
+
+
+def _calls(plan: Plan) -> Iterator[Call]:
     terms = plan.terms
     nodes = (terms.response, *plan.variables, *plan.factors, *terms.offsets, plan.where)
-    calls = (part for node in filter(None, nodes) for part in walk(node) if isinstance(part, Call))
-    sides = (side for call in calls if call.function in ORDERINGS for side in call.arguments)
-    return {source.name for side in sides if isinstance(source := label_source(side), Column)}
+    return (part for node in filter(None, nodes) for part in walk(node) if isinstance(part, Call))

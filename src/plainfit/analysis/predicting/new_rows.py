@@ -11,10 +11,12 @@ from plainfit.blocks import Block, Codes, ColumnType, Values
 from plainfit.design.plan import Plan
 from plainfit.errors import PlainfitError, counted, listed, suggestion
 from plainfit.fitting.record import Fit
+from plainfit.integers import LONG
 from plainfit.passes.dataset import Dataset
 from plainfit.sources import array_source, as_source
 from plainfit.sources.base import MissingColumn, Request, Source
-from plainfit.sources.labels import tidy
+from plainfit.sources.convert import marked_numbers, markers_for
+from plainfit.sources.labels import label_of, tidy
 
 _TEXT = ColumnType("category")
 _PLAIN = frozenset({float, int, str, bool, type(None)})
@@ -25,18 +27,30 @@ def is_lone_row(new: Any) -> bool:
     return type(new) is dict and _PLAIN.issuperset(map(type, new.values()))
 
 
+def numbers_for_gaps(type_: ColumnType) -> frozenset[float]:
+    """Those, such as -999, that meant "missing" when the model was fitted."""
+    return marked_numbers(frozenset(markers_for(type_, ())))
+
+
 def block_of(
     new: dict[str, Any], names: Sequence[str], types: Mapping[str, ColumnType]
 ) -> Block | None:
     """A lone row, if none of its values needs a rule to read it."""
     columns: dict[str, Values] = {}
     for name in names:
-        value, kind = new.get(name), types[name].kind
+        value, type_ = new.get(name), types[name]
+        kind = type_.kind
+        if (markers := markers_for(type_, ())) and (
+            tidy(label_of(value)) in markers or value in numbers_for_gaps(type_)
+        ):
+            return None
         if kind == "category" and isinstance(value, str) and (level := tidy(value)):
+            if type_.codes and all(level != label for _, label in type_.codes):
+                return None
             columns[name] = Codes(_FIRST, (level,))
         elif (kind == "boolean" and isinstance(value, bool)) or (
             kind == "number"
-            and (type(value) is float or (type(value) is int and abs(value) < 2**53))
+            and (type(value) is float or (type(value) is int and abs(value) < LONG))
         ):
             columns[name] = np.array([value], dtype=np.float64)
         else:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from plainfit.analysis.predicting.intervals import Projection
+from plainfit.analysis.predicting.new_rows import numbers_for_gaps
 from plainfit.analysis.predicting.novelty import rarities
 from plainfit.analysis.profile import Profile, predictor_columns
 from plainfit.blocks import Block
@@ -19,6 +20,7 @@ from plainfit.design.selection import atoms_of
 from plainfit.design.shifts import features_of
 from plainfit.fitting.record import Fit
 from plainfit.formula import Column, Node, columns_of
+from plainfit.integers import LONG
 
 
 class Shortcut:
@@ -26,10 +28,16 @@ class Shortcut:
         self._design = design = fit.design
         plan, self._projection = design.plan, projection
         self._limits = [
-            (name, profile.numbers[name].min, profile.numbers[name].max)
+            (
+                name,
+                max(profile.numbers[name].min, 1 - LONG),
+                min(profile.numbers[name].max, LONG - 1),
+            )
             for name in predictor_columns(plan)
             if name in profile.numbers
         ]
+        gaps = ((name, numbers_for_gaps(plan.types[name])) for name, _, _ in self._limits)
+        self._gaps = [(name, numbers) for name, numbers in gaps if numbers]
         self._levels = [
             (columns_of(node)[0], {level: at for at, level in enumerate(levels)})
             for node, levels in zip(plan.factors, design.levels, strict=True)
@@ -57,6 +65,9 @@ class Shortcut:
         for name, least, greatest in self._limits:
             value = new.get(name)
             if not ((type(value) is float or type(value) is int) and least <= value <= greatest):
+                return None
+        for name, numbers in self._gaps:
+            if new[name] in numbers:
                 return None
         levels = [places.get(new.get(name, ""), -1) for name, places in self._levels]
         if -1 in levels:
