@@ -2,6 +2,7 @@
 
 import datetime
 
+import dask.dataframe as dd
 import pandas as pd
 import polars as pl
 import pytest
@@ -68,7 +69,21 @@ def test_stray_cells_and_repeated_names_are_not_lost_in_silence(tmp_path):
         plainfit.read(tmp_path / "t.csv").table()
 
 
-@pytest.mark.parametrize("make", [dict, pl.DataFrame, pl.LazyFrame, pd.DataFrame])
+def test_long_identifiers_and_zones_are_exact(monkeypatch):
+    monkeypatch.setattr(base, "block_rows", lambda columns: 2)
+    ids = [7, None, 2**62 + 1, 2**62 + 2, None, 2**62 + 3]
+    times = pl.Series([datetime.datetime(2024, 3, 1)] * 6).dt.replace_time_zone("Asia/Tokyo")
+    frame = pl.DataFrame({"y": [1, 2, 4, 7, 8, 3], "id": ids, "t": times})
+    assert_frame_equal(plainfit.read(frame).table(), frame)
+    nearest = plainfit.fit("y ~ C(id)", frame).similar({"id": 2**62 + 2}, k=2)
+    assert nearest.select("id", "distance").rows() == [(2**62 + 2, 0), (7, 1)]
+
+
+def dask_frame(columns):
+    return dd.from_pandas(pd.DataFrame(columns), npartitions=2)
+
+
+@pytest.mark.parametrize("make", [dict, pl.DataFrame, pl.LazyFrame, pd.DataFrame, dask_frame])
 def test_a_table_in_memory_takes_reading_options(make):
     data = make({"y": ["1.000", "3.000", "9.000", "7.000"], "x": [0, 1, -999, 3]})
     given = plainfit.read(data, decimal=",", missing=-999)

@@ -6,7 +6,7 @@ files, frames  ->  Grid   stored cells, a chunk at a time    delimited, scans, w
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -112,7 +112,7 @@ def _source(data: Any, options: Options) -> Source:
         grid = ScanGrid(data.clone(), "the lazy frame", kind=None, small=True)
         source = GridSource(grid, options=options)
     elif is_dask_frame(data):
-        source = DaskFrameSource(data)
+        source = DaskFrameSource(data, options=options)
     else:
         source = GridSource(frame_grid(data), options=options)
     if options is not DEFAULTS:
@@ -136,8 +136,9 @@ def as_source(data: Any, client: Any = None) -> Source:
     return with_client(source, client)
 
 
-def array_source(columns: Mapping[str, NDArray[Any]]) -> Source:
+def array_source(columns: Mapping[str, NDArray[Any]], headings: Sequence[str] = ()) -> Source:
     """Arrays taken as they are: never copied, and with no row taken for a total."""
     arrays = list(columns.values())
     grid = FrameGrid("the arrays", list(columns), same_length(columns), arrays.__getitem__)
+    grid.headings = headings
     return GridSource(grid, find_totals=False)

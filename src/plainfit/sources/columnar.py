@@ -40,7 +40,8 @@ class ColumnarGrid(ScanGrid):
                 pandas = json.loads(batches.schema.metadata.get(b"pandas", "{}"))
             index = pandas.get("index_columns", [])
         folders = {key: value for key, value in file.partition.items() if key not in stored}
-        scan = scan.with_columns(pl.lit(v, pl.String).alias(key) for key, v in folders.items())
+        if folders:
+            scan = scan.with_columns(pl.lit(v, pl.String).alias(key) for key, v in folders.items())
         scan, self.index_columns = _index_last(scan, [*stored, *folders], index)
         super().__init__(scan, file.name, kind, file.small)
 
@@ -102,9 +103,9 @@ def _index_last(
 ) -> tuple[pl.LazyFrame, int]:
     """pandas gives each level of its index as a column's name, or as a range that is not stored."""
     names = [level for level in index if isinstance(level, str) and level in header]
-    scan = scan.select(
-        pl.nth([at for at, name in sorted(enumerate(header), key=lambda c: c[1] in names)])
-    )
+    if names:
+        order = sorted(range(len(header)), key=lambda at: header[at] in names)
+        scan = scan.select(pl.nth(order))
     for level in index:
         if (
             isinstance(level, dict)

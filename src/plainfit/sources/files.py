@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import hashlib
 import io
 import os
 import shutil
@@ -15,6 +16,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import IO, Any, cast
+
+import xxhash
 
 from plainfit.errors import PlainfitError
 from plainfit.sources.labels import label_of
@@ -82,7 +85,7 @@ class File:
     path: str | None = None
     """None for a pipe."""
     stamp: tuple[int, ...] = ()
-    checksum: int | None = None
+    checksum: bytes | None = None
 
     @property
     def small(self) -> bool:
@@ -152,11 +155,8 @@ def _stamp(status: os.stat_result) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _checksum(stream: IO[bytes]) -> int:
-    checksum = 0
-    while run := stream.read(1 << 18):
-        checksum = zlib.crc32(run, checksum)
-    return checksum
+def _checksum(stream: io.BufferedReader) -> bytes:
+    return hashlib.file_digest(stream, xxhash.xxh3_64).digest()
 
 
 def empty_file(name: str) -> PlainfitError:

@@ -6,7 +6,7 @@ from typing import Any
 from plainfit.design.plan import required_names
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows, Scanner
-from plainfit.passes.dataset import Dataset
+from plainfit.passes.dataset import Dataset, conditions
 from plainfit.sources import as_source
 from plainfit.sources.base import Request
 
@@ -16,7 +16,7 @@ def attached(fit: Fit, data: Any) -> Dataset:
     plan = fit.design.plan
     asked = plan.specification
     _, as_labels = required_names(asked.formula, asked.where, asked.weights, asked.cluster)
-    request = Request(tuple(plan.types), as_labels=as_labels)
+    request = Request(tuple(plan.types), as_labels=as_labels, where=conditions(asked.where))
     texts = [asked.formula, *filter(None, [asked.where])]
     return Dataset.open(as_source(data), request, texts).settled(partial(_verified, fit))
 
