@@ -16,15 +16,14 @@ def attached(fit: Fit, data: Any) -> Dataset:
     plan = fit.design.plan
     asked = plan.specification
     _, as_labels = required_names(asked.formula, asked.where, asked.weights, asked.cluster)
-    request = Request(tuple(plan.types), as_labels=as_labels, where=conditions(asked.where))
+    request = Request(
+        tuple(plan.types), as_labels=as_labels, types=plan.types, where=conditions(asked.where)
+    )
     texts = [asked.formula, *filter(None, [asked.where])]
     return Dataset.open(as_source(data), request, texts).settled(partial(_verified, fit))
 
 
 def _verified(fit: Fit, data: Dataset) -> Dataset:
-    types = fit.design.plan.types
-    if any(data.table.types[name].kind != type_.kind for name, type_ in types.items()):
-        return data.reopened(Request(tuple(types), types=types)).settled(partial(_verified, fit))
     Scanner(fit.design, fit.sums, data).run(_count, int.__add__)
     return data
 
