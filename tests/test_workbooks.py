@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xlsxwriter
+from odf.opendocument import OpenDocumentSpreadsheet
+from odf.table import Table, TableCell, TableRow
 
 import plainfit
 from plainfit import PlainfitError
@@ -40,6 +42,17 @@ def test_durations_and_times_of_day_are_days(book, number_format):
     path = book([["t"], [0.25], [0], ["?"], [1], [1.5], [40.75]], number_format=number_format)
     assert table(path) == {"t": [0.25, 0, 1, 1.5, 40.75]}
     assert "read in days" in plainfit.fit("t ~ 1", path).notes[0]
+
+
+@pytest.mark.parametrize("first", ["PT06H00M00S", "PT30H00M00S"])
+def test_durations_in_an_ods_file(tmp_path, first):
+    document, sheet = OpenDocumentSpreadsheet(), Table(name="Data")
+    for duration in (first, "PT37H30M00S", "-PT36H00M00.0S"):
+        sheet.addElement(row := TableRow())
+        row.addElement(TableCell(valuetype="time", timevalue=duration))
+    document.spreadsheet.addElement(sheet)
+    document.save(str(tmp_path / "t.ods"))
+    assert table(tmp_path / "t.ods", names="t") == {"t": [int(first[2:4]) / 24, 1.5625, -1.5]}
 
 
 def test_dates_with_and_without_a_time_of_day(book):

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import re
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from operator import itemgetter
@@ -20,6 +21,7 @@ from plainfit.sources.options import Options, spelled
 _DAY = timedelta(days=1)
 # A time of 24 hours or more, in a format such as h:mm, arrives as a date counted from this day.
 _DAY_ZERO = datetime(1899, 12, 31)
+_ODS_DURATION = re.compile(r"-?PT(\d+)H(\d\d)M(\d\d(?:\.\d+)?)S")
 _DTYPES: list[tuple[set[type], Any]] = [
     ({float, int}, pl.Float64),
     ({bool}, pl.Boolean),
@@ -69,7 +71,7 @@ def workbook_grid(file: File, options: Options, names: Sequence[str]) -> Grid:
     columns, remarks = {}, {}
     for position in range(len(sheet.header)):
         cells = list(map(itemgetter(position), rows))
-        if set(map(type, cells)) & {time, timedelta}:
+        if set(map(type, cells)) & {time, timedelta} or any(map(_ods_duration, cells[:HEAD_ROWS])):
             cells = list(map(_in_days, cells))
             remarks[position] = "{} holds times or durations, and is read in days: 6:00 is 0.25."
         columns[str(position)] = _column(cells, options.decimal)
@@ -158,8 +160,16 @@ def _named(book: Any, file: str, sheet: str | int) -> str:
     )
 
 
+def _ods_duration(cell: Any) -> re.Match[str] | None:
+    """One that is negative, or of 24 hours or more, arrives as it is stored."""
+    return _ODS_DURATION.fullmatch(cell) if type(cell) is str else None
+
+
 def _in_days(cell: Any) -> Any:
-    if isinstance(cell, time):
+    if found := _ods_duration(cell):
+        hours, minutes, seconds = map(float, found.groups())
+        cell = timedelta(0, seconds, minutes=minutes, hours=hours) * (-1 if cell[0] == "-" else 1)
+    elif isinstance(cell, time):
         cell = datetime.combine(_DAY_ZERO, cell) - _DAY_ZERO
     elif isinstance(cell, date) and cell.year == 1900:
         cell = datetime.fromisoformat(cell.isoformat()) - _DAY_ZERO
