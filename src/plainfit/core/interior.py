@@ -25,7 +25,7 @@ _SHORT_OF_THE_EDGE, _NEAR_THE_EDGE = 0.9, 0.9995
 # A proof is tried once the gap has shrunk this far; a gap that grows so means no minimum exists.
 _NEARLY_THERE, _RUNAWAY = 1e-5, 1e4
 _BLOCKED = 0.01
-_REFINEMENTS = 3
+_REFINEMENTS, _STALLS = 3, 5
 # Within this part of a weight, a share may be all of it or none but for rounding.
 _WHOLE_SHARE = 1e-6
 # Rows that tie but for the rounding of the data leave a gap of some roundoffs that no step closes.
@@ -69,7 +69,7 @@ def minimize(
     if not cases.matrix.rows:
         return None, start
     before = _centred(cases, start, cautious)
-    first_gap, near_ties = before.gap, []
+    first_gap, near_ties, stalls = before.gap, [], 0
     with np.errstate(all="ignore"):
         for point in islice(_steps(cases, target, before), most_steps):
             if not 0 < point.gap < _RUNAWAY * first_gap:
@@ -80,11 +80,20 @@ def minimize(
                 near_ties.append(proof)
                 if proof[0] <= 1 or len(near_ties) == _ATTEMPTS_AT_NEAR_TIES:
                     break
+            stalls += _has_stalled(before, point)
+            if stalls == _STALLS:
+                break
             before = point
     if not near_ties:
         return None, before.coefficients
     minimum = min(near_ties, key=lambda proof: proof[0])[1]
     return minimum, minimum.coefficients
+
+
+def _has_stalled(before: _Point, after: _Point) -> bool:
+    """The fit moves only by rounding, and the gap has stopped closing."""
+    moves, sizes = np.abs(after.coefficients - before.coefficients), np.abs(after.coefficients)
+    return after.gap > before.gap / 2 and bool(moves.max() <= 64 * ROUNDOFF * sizes.max())
 
 
 def _centred(cases: Cases, coefficients: Floats, cautious: bool) -> _Point:
@@ -161,7 +170,9 @@ def _proved(
     else:
         return None
 
-    coefficients = point.coefficients
+    # Refining only ever nears zero, so a fit through zeros alone starts there.
+    is_zero = not (factor.is_singular or response.any())
+    coefficients = np.zeros_like(point.coefficients) if is_zero else point.coefficients
     for _ in range(_REFINEMENTS):
         misses = response - rows.times(coefficients)
         coefficients = coefficients + factor.solve(rows.transposed_times(misses))

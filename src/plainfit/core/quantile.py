@@ -26,6 +26,8 @@ _NEWTON_STEPS, _REPAIRS = 8, 4
 _STEPS_ON_A_BAND, _STEPS_ON_ALL = 60, 500
 # Far above the rounding of the shares, and too small to make a worse fit the best.
 _TILT = 1e-5
+# The share of the tilt that may go unmet.
+_TILT_SLACK = 1e-2
 
 
 class Unsolved(Exception):
@@ -77,8 +79,10 @@ class Search:
             return [found]
         tilt = _TILT * cases.matrix.transposed_times(cases.weights**2 * cases.variances)
         target = self._target(self.quantile)
+        # Along some ties the tilt all but cancels, and no step could tell their ends apart.
+        loose = replace(cases, sum_noise=cases.sum_noise + _TILT_SLACK * np.abs(tilt))
         try:
-            ends = [_exactly(cases, target + way * tilt, found.coefficients) for way in (1, -1)]
+            ends = [_exactly(loose, target + way * tilt, found.coefficients) for way in (1, -1)]
         except Unsolved:
             return [found]
         apart = np.abs(cases.matrix.times(ends[1].coefficients - ends[0].coefficients)).max()

@@ -94,6 +94,7 @@ def _solved(fit: Fit, quantile: float, basis: Basis, cases: Cases) -> tuple[Fit,
     estimates = unshifted(fit.design, fit.solution, shifted)
     moves = _rounding(fit, basis, cases, minima, shifted)
     estimates[np.abs(estimates) <= moves] = 0.0
+    shifted[(estimates == 0) & (np.abs(shifted) <= moves)] = 0.0
     residuals = cases.residuals(coefficients)
     squares = residuals**2 * cases.weights
     variances = _yardsticks(fit, errors, np.delete(squares, minima[0].on_fit))
@@ -170,8 +171,11 @@ def _errors(fit: Fit, basis: Basis, search: Search) -> StandardErrors:
     middle = to_whitened @ found.covariance @ to_whitened.T
     undefined: list[int] = []
     if found.unmeasured.size:
-        directions = to_whitened @ found.unmeasured
-        shares = np.linalg.norm(root @ (directions / np.linalg.norm(directions, axis=0)), axis=1)
+        directions = np.linalg.qr(to_whitened @ found.unmeasured).Q
+        # A direction with no variance at all is how a contrast is known to have no error.
+        middle -= directions @ (directions.T @ middle)
+        middle -= (middle @ directions) @ directions.T
+        shares = np.linalg.norm(root @ directions, axis=1)
         undefined = np.flatnonzero(shares > 1e-7 * np.linalg.norm(root, axis=1)).tolist()
     notes = _on_errors(fit, search.quantile, undefined, found.crossings)
     return StandardErrors(
