@@ -20,6 +20,7 @@ import numpy as np
 from plainfit.core import ROUNDOFF, Floats, Indices, Mask
 from plainfit.core.cases import Cases
 from plainfit.core.gram import Factor, factored, rows_of, term_sizes
+from plainfit.core.matrix import Matrix
 
 _SHORT_OF_THE_EDGE, _NEAR_THE_EDGE = 0.9, 0.9995
 # A proof is tried once the gap has shrunk this far; a gap that grows so means no minimum exists.
@@ -80,7 +81,7 @@ def minimize(
                 near_ties.append(proof)
                 if proof[0] <= 1 or len(near_ties) == _ATTEMPTS_AT_NEAR_TIES:
                     break
-            stalls += _has_stalled(before, point)
+            stalls += _has_stalled(before, point, first_gap)
             if stalls == _STALLS:
                 break
             before = point
@@ -90,10 +91,12 @@ def minimize(
     return minimum, minimum.coefficients
 
 
-def _has_stalled(before: _Point, after: _Point) -> bool:
-    """The fit moves only by rounding, and the gap has stopped closing."""
+def _has_stalled(before: _Point, after: _Point, first_gap: float) -> bool:
+    """The fit moves only by rounding, and the gap has stopped closing or is long closed."""
+    if ROUNDOFF * first_gap < after.gap < before.gap / 2:
+        return False
     moves, sizes = np.abs(after.coefficients - before.coefficients), np.abs(after.coefficients)
-    return after.gap > before.gap / 2 and bool(moves.max() <= 64 * ROUNDOFF * sizes.max())
+    return bool(moves.max() <= 64 * ROUNDOFF * np.median(sizes))
 
 
 def _centred(cases: Cases, coefficients: Floats, cautious: bool) -> _Point:
@@ -162,7 +165,7 @@ def _proved(
 
     shares = np.where(on_fit, point.shares[1], cases.weights * (point.parts[0] > point.parts[1]))
     for _ in range(_REFINEMENTS):
-        shortfall = target - cases.matrix.transposed_times(shares)
+        shortfall = target - _column_sums(cases.matrix, shares)
         if (np.abs(shortfall) <= cases.sum_noise).all():
             break
         moved = shares[index] + rows.times(factor.solve(shortfall))
@@ -191,6 +194,13 @@ def _proved(
     unique = not (factor if partial.all() else factored(rows, 1.0 * partial)).is_singular
     minimum = Minimum(coefficients, index, factor, rounding + np.abs(residuals[index]), unique)
     return float(gap / allowed) if gap > 0 else 0.0, minimum
+
+
+def _column_sums(matrix: Matrix, shares: Floats) -> Floats:
+    """Equal rows have equal shares, whose roundings all lean one way. Short parts add exactly."""
+    bound = 2 * shares.sum()
+    short = (shares + bound) - bound
+    return matrix.transposed_times(short) + matrix.transposed_times(shares - short)
 
 
 def _rows_on_fit(before: _Point, after: _Point) -> Mask:
