@@ -217,8 +217,6 @@ def _on_bands(cases: Cases, target: Floats, start: Floats) -> Minimum | None:
     some = np.arange(0, rows, rows // 256 + 1)
     sizes = np.abs(residuals[some]) + term_sizes(rows_of(cases.matrix, some), start)
     tied = np.abs(residuals) <= 1e-10 * np.median(sizes)
-    # They come on top of the nearest others, or a wide tie would crowd those out.
-    distances[tied] = np.inf
     above = residuals > 0
     thin_side = min(above, ~above, key=np.count_nonzero)
     while 2 * size < rows:
