@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import inf, nan, sqrt
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from plainfit.core import Floats, Indices
 
 _MOST_EXACT = 200_000
 _DROPPED_BITS = 40
+# The bits of the least size but zero, and the count of it and of each rounded size after it.
+_Tally: TypeAlias = tuple[int, Indices]
 
 
 @dataclass(frozen=True)
@@ -116,43 +118,43 @@ class Sizes:
 
     count: int = 0
     runs: tuple[Floats, ...] = ()
-    first: int = 0
-    tallies: Indices | None = None
-    """Of each rounded size, from the one whose bits are `first`. Zeros are not in it."""
+    """The misses that are not yet counted."""
+    tallies: tuple[_Tally, ...] = ()
 
     @classmethod
     def of(cls, misses: Floats) -> "Sizes":
-        return cls(len(misses), (np.abs(misses),))
+        return cls(len(misses), (misses,))
 
     def merge(self, other: "Sizes") -> "Sizes":
-        count = self.count + other.count
-        if count <= _MOST_EXACT:
-            return Sizes(count, self.runs + other.runs)
-        parts = [each for each in (self._tallied(), other._tallied()) if len(each[1])]
-        first = min((start for start, _ in parts), default=0)
-        end = max((start + len(own) for start, own in parts), default=0)
-        tallies = np.zeros(end - first, dtype=np.intp)
-        for start, own in parts:
-            tallies[start - first : start - first + len(own)] += own
-        return Sizes(count, (), first, tallies)
+        runs, parts = self.runs + other.runs, self.tallies + other.tallies
+        if len(parts) > 1 or sum(map(len, runs)) > _MOST_EXACT:
+            runs, parts = (), (_tallied(runs, parts),)
+        return Sizes(self.count + other.count, runs, parts)
 
     @property
     def median(self) -> float:
         if self.count <= _MOST_EXACT:
-            return float(np.median(np.concatenate(self.runs))) if self.count else nan
-        first, tallies = self._tallied()
-        ranks = np.array([self.count - 1, self.count]) // 2 - (self.count - tallies.sum())
-        bits = (first + tallies.cumsum().searchsorted(ranks, side="right")) << _DROPPED_BITS
+            return float(np.median(np.abs(np.concatenate(self.runs)))) if self.count else nan
+        first, counts = _tallied(self.runs, self.tallies)
+        ranks = np.array([self.count - 1, self.count]) // 2 - (self.count - counts.sum())
+        bits = (first + counts.cumsum().searchsorted(ranks, side="right")) << _DROPPED_BITS
         return float(np.where(ranks < 0, 0.0, bits.view(np.float64)).mean())
 
-    def _tallied(self) -> tuple[int, Indices]:
-        if self.tallies is not None:
-            return self.first, self.tallies
+
+def _tallied(runs: tuple[Floats, ...], tallies: tuple[_Tally, ...]) -> _Tally:
+    keys, ends = [], [end for first, counts in tallies for end in (first, first + len(counts) - 1)]
+    for run in runs:
         # A positive double's bits, read as a whole number, sort as the double does.
-        bits = np.concatenate([np.empty(0), *self.runs]).view(np.int64)
+        bits = np.abs(run).view(np.int64)
         bits += 1 << (_DROPPED_BITS - 1)
         bits >>= _DROPPED_BITS
-        bits = bits if bits.all() else bits[bits > 0]
-        first = int(bits.min()) if len(bits) else 0
-        bits -= first
-        return first, np.bincount(bits)
+        if len(bits := bits if bits.all() else bits[bits > 0]):
+            keys.append(bits)
+            ends += [bits.min(), bits.max()]
+    first = int(min(ends, default=0))
+    total = np.zeros(max(ends, default=0) + 1 - first, dtype=np.intp)
+    for start, counts in tallies:
+        total[start - first : start - first + len(counts)] += counts
+    for bits in keys:
+        np.add.at(total, np.subtract(bits, first, out=bits), 1)
+    return first, total

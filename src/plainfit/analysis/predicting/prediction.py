@@ -254,10 +254,10 @@ class Predictor:
     def _reach(self, block: Block, variance: Floats, notes: Notes) -> tuple[Floats, Mask | None]:
         """What the calibration's quantiles are multiplied by, and any rows with no weight."""
         own, absent = self._inverse_weights(block, notes)
-        reach = np.sqrt(variance + own)
+        squares = variance + own
         if absent is not None:
-            reach[absent] = np.sqrt(1 + variance[absent] * mean_weight(self.fit))
-        return reach, absent
+            np.copyto(squares, variance * mean_weight(self.fit) + 1, where=absent)
+        return np.sqrt(squares), absent
 
     def _fitted(self, shifted: Floats, block: Block, new: NewRows, notes: Notes) -> Floats:
         fitted = shifted + self.fit.design.shifts.response
@@ -305,9 +305,13 @@ class Predictor:
         name = self._weights
         if name is None:
             return 1.0, None
-        weights = np.asarray(block.columns.get(name, np.full(block.rows, np.nan)), np.float64)
+        not_given = f"{name} is not given, so the range is for a row like those fitted."
+        if name not in block.columns:
+            notes.add(None, not_given)
+            return 1.0, np.ones(block.rows, dtype=bool)
+        weights = np.asarray(block.columns[name], np.float64)
         absent, unusable = np.isnan(weights), (weights <= 0) | np.isinf(weights)
-        notes.add(absent, f"{name} is not given, so the range is for a row like those fitted.")
+        notes.add(absent, not_given)
         notes.add(unusable, f"{name} is not a finite weight above zero.")
         return 1 / np.where(unusable, np.nan, weights), absent if absent.any() else None
 
