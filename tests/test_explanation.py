@@ -166,6 +166,11 @@ FORMULAS = [
     "y ~ fill(gaps, mean(gaps)) + missing(gaps) + abs(z - 2)",
     "y ~ z:x + C(z)",
     "y ~ g + cell + x",
+    "y ~ b + I(not b):x",
+    "y ~ b:x",
+    "y ~ x + I(x + z) + I(x / e)",
+    "y ~ I(x > 45) + I(x > 55)",
+    'y ~ I(g == "a") + I(g == "b"):x',
 ]
 
 
@@ -204,6 +209,77 @@ def test_a_loaded_model_says_the_same(table, formula, tmp_path):
     assert words(pickle.loads(pickle.dumps(model))) == text
     assert "only for rows where x > 25" in text
     assert not re.search(r"–|\bnan\b|\binf\b|\beffect|significan", text)
+
+
+@pytest.mark.parametrize(
+    ("formula", "names"),
+    [
+        ("y ~ b + I(not b):x", "b x"),
+        ("y ~ I(not b)", "b"),
+        ("y ~ I(x > 45) + I(x > 55)", "x"),
+        ("y ~ x + I(x + z)", "x z"),
+        ("y ~ e + I(x / e)", "e x"),
+        ("y ~ b + I(b and x > 50)", "b x"),
+        ("y ~ x + cut(x + z, [0, 50, 100])", "x z"),
+        ("y ~ missing(gaps) + I(fill(gaps, 0) > 50)", "gaps"),
+        ('y ~ I(g == "a") + I(g == "b")', "g"),
+    ],
+)
+def test_sentences_vary_the_columns_that_terms_share(table, formula, names):
+    passages = explained(plainfit.fit(formula, table)._study).passages
+    assert [each.name for each in passages] == names.split()
+
+
+def test_a_sum_of_columns_moves_with_each_of_them(table):
+    text, plain = words(plainfit.fit("y ~ x + I(x + z)", table)), plainfit.fit("y ~ x + z", table)
+    found = said(text, "Holding z fixed, each increase of 10 in x goes with")
+    assert found == approx(10 * listed(plain, "x"), rel=0.005)
+
+
+def test_a_value_that_a_term_singles_out_is_a_jump(table):
+    model = plainfit.fit("y ~ z + I(z == 0) + I(z > 4)", table)
+    for before, term in (("Where z is exactly 0", "I(z == 0)"), ("As z passes 4", "I(z > 4)")):
+        found = said(words(model), f"{before}, there is a jump:")
+        assert found == approx(listed(model, term), rel=0.005)
+
+
+def test_each_side_of_a_true_or_false_column_has_its_slope(table):
+    model = plainfit.fit("y ~ b:x", table)
+    assert said(words(model), "Where b is false, each increase of 10 in x goes with") == approx(
+        10 * listed(model, "b[False]:x"), rel=0.005
+    )
+    assert said(words(model), "Where b is true, it goes with") == approx(
+        10 * listed(model, "b[True]:x"), rel=0.005
+    )
+
+
+@pytest.mark.parametrize("options", [{"cluster": "cell"}, {"quantile": 0.5}, {"std_errors": "HC3"}])
+def test_only_a_figure_with_no_error_lacks_a_range(table, options):
+    rows = table.with_columns(
+        g=pl.when(pl.int_range(pl.len()) > 0).then("g").otherwise(pl.lit("z"))
+    )
+    model = plainfit.fit("y ~ x + g", rows, **options)
+    text = words(model)
+    assert re.search(r"z \(1 row\): [\d.]+ (more|less)\. ", text)
+    assert said(text, "of 10 in x goes with") == approx(10 * listed(model, "x"), rel=0.005)
+    assert "A figure with no range has no standard error" in text
+    found = model.predict(rows[:1], interval="confidence").row(0, named=True)
+    assert found["low"] is None and "no standard error" in found["note"]
+
+
+def test_nothing_is_claimed_of_figures_that_have_no_test(ames):
+    table = ames.with_columns(half=pl.col("bedrooms") > 2, many=pl.col("bedrooms") > 2)
+    text = words(plainfit.fit("price ~ many + area", table, cluster="half"))
+    sentence = re.search(r"rows where many is true.*?rows\.(.{20})", text)
+    assert "range" not in sentence[0] and "With nothing held" not in sentence[1]
+
+
+def test_dates_are_shown_in_their_own_zone():
+    start = datetime.datetime(2024, 3, 1)
+    hours = pl.datetime_range(start, start.replace(day=3), "1h", time_zone="Asia/Tokyo", eager=True)
+    model = plainfit.fit("y ~ t", {"t": hours, "y": np.arange(49) % 7})
+    assert "t runs from 2024-03-01 to 2024-03-03" in words(model)
+    assert "(2024-03-01 to 2024-03-03)" in model.predict({"t": "2024-04-01"})["note"][0]
 
 
 def test_a_parabola_turns_where_algebra_says():
