@@ -52,7 +52,9 @@ def meaning(study: Study, options: Options) -> str:
     if quantile is not None:
         share = model.response.quantile(quantile)
         which = "the median" if share == 0.5 else f"the {share:g} quantile"
-        below = f"about {percent(share, 6)} of such cases lie below it"
+        # Where most rows equal their prediction, few may lie below it.
+        about = "at most" if model.profile.typical_miss == 0 else "about"
+        below = f"{about} {percent(share, 6)} of such cases lie below it"
         return f"The model predicts {which}: {below}."
     if model.response.curve is None:
         return ""

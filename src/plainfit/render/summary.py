@@ -122,9 +122,9 @@ def _least_squares_rows(study: Study, stats: Stats) -> Iterator[tuple[str, str]]
     rmse = numbers.number(math.sqrt(stats.sse / study.fit.sums.weight))
     yield "Weighted RMSE" if weighted else "RMSE", f"{rmse} (SSE {numbers.number(stats.sse)})"
     if math.isfinite(stats.f):
-        is_corrected = study.errors is not None and study.errors.kind == "CR2"
-        df = overall_test(study).df_residual if is_corrected else degrees_of_freedom(study)
-        degrees = f"{stats.df_model:,} and {numbers.number(df, 3)} degrees of freedom"
+        is_clustered = study.errors is not None and study.errors.cluster is not None
+        df = overall_test(study).df_residual if is_clustered else degrees_of_freedom(study)
+        degrees = f"{stats.df_model:,} and {numbers.number(round(df, 1), 15)} degrees of freedom"
         name = "F" if study.errors is None else "Robust F"
         yield name, f"{numbers.number(stats.f)} on {degrees}, {numbers.p_phrase(stats.p_value)}"
 

@@ -9,9 +9,11 @@ from typing import TypeAlias
 
 import numpy as np
 
+from plainfit.analysis.coefficients import residual_variance
 from plainfit.analysis.explanation.inputs import Input, Value, inputs_of
+from plainfit.analysis.leverage import algebra_with
 from plainfit.analysis.predicting.estimability import Estimability
-from plainfit.analysis.predicting.intervals import Intervals, algebra_with
+from plainfit.analysis.predicting.intervals import Intervals
 from plainfit.analysis.profile import profile as whole_profile
 from plainfit.analysis.profile import profile_for_predicting
 from plainfit.analysis.study import Study
@@ -28,6 +30,8 @@ from plainfit.integers import array_of
 LEVEL = 0.95
 # In an exact fit, a change below this share of the response's spread is a zero that was rounded.
 _ROUNDING = 1e-12
+# In any other, so is a change below this share of its classical standard error.
+_NOISE = 1e-10
 
 # An input that is not named is at its typical value.
 Case: TypeAlias = Mapping[Input, Value]
@@ -83,6 +87,9 @@ class Contrasts:
                 values[self._estimability.undetermined(matrix)] = np.nan
             values[~np.isfinite(values)] = np.nan
             variance = self._algebra.variance(matrix)
+            if self.fit.quantile is None:
+                error = np.sqrt(variance * residual_variance(self.fit))
+                values[np.abs(values) < _NOISE * error] = 0.0
             low, high = self._intervals.textbook(LEVEL, values, matrix, variance, 0.0)
         if not self.fit.solution.sse:
             low = high = np.full(len(values), np.nan)

@@ -4,7 +4,7 @@ import numpy as np
 
 from plainfit.analysis.coefficients import degrees_of_freedom, residual_variance, t_multiplier
 from plainfit.analysis.contrast_errors import ContrastErrors
-from plainfit.analysis.leverage import algebra_with as algebra_with
+from plainfit.analysis.leverage import algebra_with
 from plainfit.analysis.predicting.calibration import Band, Calibration
 from plainfit.analysis.study import Study
 from plainfit.core import Floats

@@ -49,7 +49,9 @@ class Wording:
         near, far = sorted(ends, key=abs)
         digits = max(self._least_digits, _digits(value, near, far))
         text = f"{self._amount(value, digits)} {_side(value)}" if value else "no difference"
-        text += (f" in {self.changed}" if named else "") + (f" than {than}" if than else "")
+        text += (f" in {self.changed}" if named else "") + (
+            f" {'than' if value else 'from'} {than}" if than else ""
+        )
         if isnan(near) or near == far:
             return text
         if near * far > 0:
