@@ -61,7 +61,7 @@ def test_a_new_row_has_its_own_weight():
 def test_confidence_intervals_use_the_robust_errors():
     model = plainfit.fit("y ~ x + z", DATA)
     model.predict(NEW)
-    robust, clustered = model.with_std_errors("HC3"), model.with_std_errors(cluster="g")
+    robust, clustered = model.with_std_errors("HC3"), model.with_std_errors("HC1", "g")
     assert ranges(robust, "confidence")[0, 1:] == close(3.65616117688, 5.94705796075)
     assert ranges(clustered, "confidence")[0, 1:] == close(3.24208293486, 6.36113620276)
 

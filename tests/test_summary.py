@@ -1,6 +1,9 @@
 """The printed summary, as its readers see it."""
 
+import re
+
 import numpy as np
+from scipy.special import fdtrc
 
 import plainfit
 from plainfit.render.summary import summary
@@ -34,7 +37,7 @@ def test_the_summary():
 def test_robust_and_clustered_errors_are_named_and_give_the_f_test():
     for options, words, degrees in [
         ({"std_errors": "HC3"}, "robust to unequal spread (HC3).", 6),
-        ({"cluster": "g"}, "clustered by g (HC1, 3 clusters).", 2),
+        ({"cluster": "g", "std_errors": "HC1"}, "clustered by g (HC1, 3 clusters).", 2),
     ]:
         model, text = plainfit.fit("y ~ x", TABLE, **options), "\n".join(lines("y ~ x", **options))
         slope = model.coefficients().row(1, named=True)
@@ -43,6 +46,13 @@ def test_robust_and_clustered_errors_are_named_and_give_the_f_test():
         )
         assert f"Standard errors: {words}" in text
         assert f"Robust F {model.stats.f:.4g} on 1 and {degrees} degrees" in text
+
+
+def test_a_corrected_f_shows_the_degrees_of_freedom_that_give_its_p_value():
+    model = plainfit.fit("price ~ area", plainfit.example("ames"), cluster="building_type")
+    shown = float(re.search(r"on 1 and ([\d.]+) degrees", str(model))[1])
+    least, most = (fdtrc(1, shown + step, model.stats.f) for step in (0.05, -0.05))
+    assert shown < 4 and least <= model.stats.p_value <= most
 
 
 def test_a_quantile_fit_shows_its_own_measures():
