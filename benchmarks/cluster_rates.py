@@ -16,7 +16,7 @@ import plainfit
 MOST_SIZE = 0.09
 CLUSTERS = (5, 10, 20, 50, 500)
 TREATED = (1, 2, 3, "half")
-SHAPES = ("equal", "unequal", "dominant")
+SHAPES = ("equal", "unequal", "large", "dominant")
 SHARED = (0.0, 1 / 3)
 
 
@@ -24,8 +24,9 @@ def cluster_sizes(shape, clusters, rng):
     if shape == "unequal":
         return np.ceil(6 * rng.lognormal(0, 1.2, clusters)).astype(int)
     sizes = np.full(clusters, 10)
-    if shape == "dominant":
-        sizes[rng.integers(clusters)] = 10 * clusters  # half of all the rows
+    if shape != "equal":
+        # One cluster has a quarter of all the rows, or half of them.
+        sizes[rng.integers(clusters)] = 10 * (clusters - 1) // (3 if shape == "large" else 1)
     return sizes
 
 

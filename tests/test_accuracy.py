@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from hard_designs import KINDS, hard_design
-from rational import correct_digits, exactly, least_squares
+from rational import correct_digits, exactly, least_squares, robust_errors
 
 import plainfit
 from plainfit.core.extended import Extended, row_products
@@ -43,6 +43,31 @@ def test_hard_designs_keep_their_digits_and_never_overstate(kind, rows, seeds, p
         model = plainfit.fit(formula, data, weights=weights)
         estimates, std_errors, _ = least_squares(columns, data["y"], data.get("w"))
         assert promised <= model.stats.digits <= correct_digits(model, estimates, std_errors)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("rows", "seeds"), [(40, 16), (700, 2)])
+def test_robust_and_clustered_errors_never_overstate(kind, rows, seeds):
+    for seed in range(seeds):
+        formula, data, columns, _ = hard_design(kind, seed, rows)
+        data["w"] = np.random.default_rng(seed).lognormal(0, seed % 6, rows)
+        data["firm"] = np.arange(rows) % 7
+        plain = plainfit.fit(formula, data, weights="w")
+        for name, cluster in [("HC0", None), ("HC2", None), ("HC3", None), ("HC0", "firm")]:
+            model = plain.with_std_errors(name, cluster)
+            exact = robust_errors(columns, data["y"], data["w"], name, data.get(cluster))
+            errors = np.abs(model.coefficients()["std_error"].to_numpy() / exact - 1)
+            assert not (errors > 10**-model.stats.digits).any()
+
+
+def test_a_coefficient_that_is_only_rounding_is_zero():
+    x, noise = np.random.default_rng(0).normal(1_000, 3, (2, 500))
+    data = {"x": x, "y": x + noise}
+    scores = {name: (values - values.mean()) / values.std() for name, values in data.items()}
+    for model in (plainfit.fit("y ~ x", scores), plainfit.fit("scale(y) ~ scale(x)", data)):
+        assert model.coefficients().row(0)[1] == 0 and model.stats.digits > 10
+    even = plainfit.fit("y ~ x", {"x": [0.1, 0.2, 0.3, 0.4, 0.5], "y": [0.7, 0.3, 0.1, 0.3, 0.7]})
+    assert even.coef["x"] == 0
 
 
 def test_a_sample_that_misleads_costs_no_digits(tmp_path):

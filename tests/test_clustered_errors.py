@@ -184,3 +184,28 @@ def test_blocks_order_and_saving_change_nothing(formula, monkeypatch, tmp_path):
     for column in ("std_error", "p_value"):
         expected = model.coefficients()[column].to_numpy()
         np.testing.assert_allclose(again.coefficients()[column], expected, rtol=1e-9)
+
+
+def alike_within_clusters(sizes, seed):
+    table, rng = panel(sizes, len(sizes) // 2, seed), np.random.default_rng([1, seed])
+    return table.with_columns(y=pl.col("y") + rng.normal(size=len(sizes))[table["g"]])
+
+
+def test_a_dominant_cluster_gets_the_jackknife():
+    table = alike_within_clusters([600, *[6] * 99], 0)
+    model = plainfit.fit("y ~ d + x", table, cluster="g")
+
+    def estimates(rows):
+        return np.linalg.lstsq(rows.select(pl.lit(1.0), "d", "x"), rows["y"].to_numpy())[0]
+
+    moves = [estimates(table.filter(pl.col("g") != g)) - estimates(table) for g in range(100)]
+    assert model.coefficients()["std_error"].to_list() == approx(np.linalg.norm(moves, axis=0))
+    assert model.test("d").df_residual == approx(by_hand(table, ["d", "x"], [0, 1, 0])[1])
+    assert "jackknife" in model.notes[-1]
+
+
+@pytest.mark.parametrize("largest", [600, 5_000])
+def test_a_dominant_cluster_whose_rows_are_alike_makes_no_false_effects(largest):
+    tables = (alike_within_clusters([largest, *[6] * 199], seed) for seed in range(100))
+    fits = (plainfit.fit("y ~ d", table, cluster="g") for table in tables)
+    assert sum(model.coefficients()["p_value"][1] < 0.05 for model in fits) <= 9

@@ -28,7 +28,7 @@ def degrees_of_freedom(study: Study) -> int:
 
 def coefficient_df(study: Study) -> int | Floats:
     errors = study.errors
-    if errors is not None and errors.kind == "CR2" and errors.small_sample is not None:
+    if errors is not None and errors.corrected and errors.small_sample is not None:
         return errors.small_sample.coefficient_df
     return degrees_of_freedom(study)
 

@@ -34,7 +34,7 @@ def coordinates(visible: Floats | None, directions: Floats) -> tuple[Floats, Mas
 
 
 def corrections(fit: Fit, errors: StandardErrors, contrasts: Floats) -> tuple[Mask, Floats]:
-    """For visible contrasts of length 1: which need CR2, and the degrees of freedom of each."""
+    """For visible contrasts of length 1: which need correcting, and the degrees of freedom of each."""
     small = errors.small_sample
     assert small is not None
     tested = small.coefficient_df > 0
@@ -43,7 +43,7 @@ def corrections(fit: Fit, errors: StandardErrors, contrasts: Floats) -> tuple[Ma
     df, is_coefficient = small.df(contrasts), closeness.max(axis=1, initial=0.0) > 1 - 1e-12
     if is_coefficient.any():
         df[is_coefficient] = small.coefficient_df[tested][closeness[is_coefficient].argmax(axis=1)]
-    if errors.kind == "CR2":
+    if errors.corrected:
         return np.ones(len(df), dtype=bool), df
     corrected = ~(is_coefficient | stata_is_sound(1, df, errors.clusters))
     return corrected, np.where(corrected, df, errors.df)

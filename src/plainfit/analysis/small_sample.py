@@ -24,11 +24,11 @@ class SmallSample:
     """In the coordinates of `StandardErrors.visible`. It holds only sums over all the clusters."""
 
     middle: Floats
-    """CR2's covariance."""
+    """The corrected covariance: CR2, or CR3 if the errors are."""
     coefficient_df: Floats
     """For each column of the model; 0 if it has no error."""
     covariance: Floats | None
-    """Among the entries of `middle`'s upper triangle, if there are few enough to keep it."""
+    """Among the entries of CR2's upper triangle, if there are few enough to keep it."""
     bound: Floats
     """A contrast c of length 1 has at least `1 / (c' bound c)` degrees of freedom."""
 

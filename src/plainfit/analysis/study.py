@@ -23,7 +23,7 @@ class StandardErrors:
     """Standard errors other than the classical ones."""
 
     kind: str
-    """'HC0' to 'HC3'; 'CR2' with clusters; 'nid' for a quantile fit."""
+    """'HC0' to 'HC3'; 'CR2' or 'CR3' with clusters; 'nid' for a quantile fit."""
     middle: Floats
     """The covariance of the coefficients is `root @ middle @ root.T`."""
     df: int
@@ -46,6 +46,11 @@ class StandardErrors:
         """The kind and the cluster that give these errors."""
         kind = "classical" if self.by_default else "HC2" if self.kind == "CR2" else self.kind
         return kind, self.cluster
+
+    @property
+    def corrected(self) -> bool:
+        """Whether every contrast has its own degrees of freedom."""
+        return self.kind in ("CR2", "CR3")
 
     def without(self, columns: Mask, note: str) -> "StandardErrors":
         undefined = sorted({*self.undefined, *columns.nonzero()[0].tolist()})

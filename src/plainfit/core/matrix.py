@@ -31,6 +31,12 @@ class Matrix:
     def rows(self) -> int:
         return int(self.dense.shape[1])
 
+    def taken(self, rows: Indices) -> "Matrix":
+        coded = [
+            Coded(c.columns[rows], None if c.values is None else c.values[rows]) for c in self.coded
+        ]
+        return Matrix(self.width, self.dense[:, rows], self.dense_columns, coded)
+
     def times(self, weights: Floats) -> Floats:
         """`(Z @ weights).T`, for a vector or a matrix."""
         result: Floats = weights[self.dense_columns].T @ self.dense

@@ -7,7 +7,7 @@ There are three levels, each the same elimination on a better Gram matrix:
 3. the precise moments, turned into those of the residuals in extended precision.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log10, sqrt
 from typing import Protocol
 
@@ -26,6 +26,8 @@ BY_HAND_ROWS = 30
 MOST_DIGITS = 15.0
 PRECISE_ROUNDS = 8
 _NEGLIGIBLE = 2e-15
+# A coefficient is 0 below the first share of its error, or below the second if it is negligible.
+_NO_T, _SLIGHT_T = 1e-10, 1e-7
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,28 @@ class Solution:
 
 
 def solve(problem: Problem) -> Solution:
+    return _with_zeros(problem, _refined(problem))
+
+
+def _with_zeros(problem: Problem, solution: Solution) -> Solution:
+    """A coefficient that is only the rounding of the data, as between two z-scores, is 0."""
+    if not solution.sse:
+        return solution
+    sigma = sqrt(solution.sse / (problem.rows - solution.rank))
+    t = np.abs(solution.estimates) / (row_lengths(solution.root) * sigma + 1e-300)
+    if not np.count_nonzero(slight := (t < _SLIGHT_T) & (t > 0)):
+        return solution
+    zero = slight & ((t < _NO_T) | _within_rounding(problem, solution.estimates))
+    digits = digits_within(10**-solution.digits + t[zero].max()) if zero.any() else solution.digits
+    return replace(solution, estimates=np.where(zero, 0.0, solution.estimates), digits=digits)
+
+
+def _within_rounding(problem: Problem, estimates: Floats) -> Mask:
+    """The terms that add less than the response's own rounding."""
+    return np.asarray(np.abs(estimates) * problem.slack[:-1] <= _NEGLIGIBLE * problem.slack[-1])
+
+
+def _refined(problem: Problem) -> Solution:
     rows, size = problem.rows, len(problem.gram)
     small = rows <= SMALL_ROWS and size <= SMALL_COLUMNS
     wanted = MOST_DIGITS if rows <= BY_HAND_ROWS else 13 if small else 10
@@ -191,8 +215,7 @@ def _solution(
     freedom = problem.rows - rank
     sse = float(found.squares[-1]) if found.kept[-1] and freedom else 0.0
     if not sse:
-        # No error bar will dwarf a term that adds less than the response's own rounding.
-        estimates[np.abs(estimates) * problem.slack[:-1] <= _NEGLIGIBLE * problem.slack[-1]] = 0.0
+        estimates[_within_rounding(problem, estimates)] = 0.0
     sigma = sqrt(sse / freedom) if sse else 0.0
     worst = own_worst = max([10**-MOST_DIGITS, *(spreads.tolist() if sse else ())])
     errors = (moves + rounding).tolist()

@@ -1,7 +1,7 @@
 """Fit by least squares."""
 
 from contextlib import nullcontext
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from plainfit.fitting.first_pass import Question, bound, gather, learn, usable_s
 from plainfit.fitting.notes import row_notes, solution_notes
 from plainfit.fitting.problem import LeastSquares
 from plainfit.fitting.record import Fit
+from plainfit.formula.terms import refuse_response_as_predictor
 from plainfit.passes.blas import one_blas_thread
 from plainfit.passes.dataset import Dataset
 
@@ -39,6 +40,7 @@ def _bind(question: Question, data: Dataset) -> tuple[Fit, Dataset]:
 
 
 def _fit(plan: Plan, notes: list[str], data: Dataset) -> tuple[Fit, Dataset]:
+    _refuse_circular(plan)
     learnt = learn(plan, data)
     scope = Scope(plan.types, learnt)
     with np.errstate(all="ignore"):
@@ -48,6 +50,12 @@ def _fit(plan: Plan, notes: list[str], data: Dataset) -> tuple[Fit, Dataset]:
     tally.refuse_if_unusable(data.source.name, plan.specification.where)
     design = _designed(plan, learnt, shifts, moments)
     return _solved(design, tally, moments, sample, data, notes), data
+
+
+@lru_cache(maxsize=64)
+def _refuse_circular(plan: Plan) -> None:
+    """Not part of the plan, since a saved model must open whatever its formula."""
+    refuse_response_as_predictor(plan.terms)
 
 
 def _designed(plan: Plan, learnt: Learnt, shifts: Shifts, moments: Moments) -> Design:

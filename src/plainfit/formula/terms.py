@@ -9,10 +9,11 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeAlias
 
+from plainfit.errors import listed
 from plainfit.formula.grammar import Chain, Crossing, Dot, Formula, Intercept, Part, Power, Sum
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import Call, Column, Node, Place, Terms
-from plainfit.formula.queries import columns_of, is_category, without_wrapper
+from plainfit.formula.queries import columns_of, is_category
 from plainfit.formula.spelling import label, spell
 
 MAX_TERMS = 20_000
@@ -35,7 +36,6 @@ def expand(formula: Formula, categories: frozenset[str], dot: tuple[str, ...] = 
         tuple(variables[number] for number in sorted(term)) for term in sorted(found, key=len)
     )
     used = [variables[number] for number in sorted(frozenset().union(*found))]
-    _refuse_response(formula.response, [*used, *expansion.offsets])
     _refuse_same_label(used)
     return Terms(formula.response, expansion.intercept, terms, tuple(expansion.offsets))
 
@@ -135,15 +135,26 @@ class _Expansion:
             )
 
 
-def _refuse_response(response: Node, variables: Iterable[Node]) -> None:
-    bare = without_wrapper(response)
-    for variable in variables:
-        if without_wrapper(variable) == bare:
+def refuse_response_as_predictor(terms: Terms) -> None:
+    """`y ~ log(y)` predicts y from itself. In `I(post - pre) ~ pre`, `post` is still unknown."""
+    response = _row_columns(terms.response)
+    for term in (*terms.terms, *((offset,) for offset in terms.offsets)):
+        holders = [node for node in term if _row_columns(node) & response]
+        if response and response <= set().union(*map(_row_columns, holders)):
+            names = listed([repr(name) for name in columns_of(terms.response) if name in response])
             raise error_at(
-                variable.place,
-                f"The response, {label(response)!r}, is also among the predictors.",
+                holders[0].place,
+                f"The response is also among the predictors: {':'.join(map(spell, term))} is made "
+                f"from {names}.",
                 "Remove it from the right of the '~'.",
             )
+
+
+def _row_columns(node: Node) -> set[str]:
+    """The columns whose value in a row bears on the node's value there."""
+    if isinstance(node, Call) and node.function not in ("mean", "sd"):
+        return set().union(*map(_row_columns, node.arguments))
+    return {node.name} if isinstance(node, Column) else set()
 
 
 def _refuse_same_label(variables: Iterable[Node]) -> None:

@@ -1,4 +1,4 @@
-"""Clustered errors: Stata's figure where it is sound, and CR2 where it is not.
+"""Clustered errors: Stata's figure where it is sound, and CR2 or the jackknife where it is not.
 
 A coefficient is a weighted sum of the responses. Take each cluster's share of its squared weights:
 one over the sum of the squared shares is its number of effective clusters. A dummy on 3 of 40 equal
@@ -26,8 +26,9 @@ ENOUGH_CLUSTERS = 20
 _ENOUGH = ENOUGH_CLUSTERS * (1 - 1e-9)
 # With more clusters than this, a pass for their shares costs less than their cross products.
 _MANY_CLUSTERS = 2_000
-# Stata's variance is too small by about a coefficient's `1 / df`, or less.
-_LARGE_BIAS = 0.25
+# A variance that comes out at less than this share of the truth takes a 5% test to about 9%.
+_LEAST_MEASURED = 0.7
+_NAMES = {"CR2": "Bell and McCaffrey's (CR2)", "CR3": "the jackknife's (CR3)"}
 
 
 def clustered_errors(
@@ -68,6 +69,7 @@ def clustered_errors(
     affordable = cr2.affordable(clusters, int(spread_out.sum()))
     if not (affordable or stata.by_default):
         raise _too_large(clusters, int(spread_out.sum()))
+    jointly = jointly and 1 - largest >= _LEAST_MEASURED
     if not affordable or (jointly and clusters > _MANY_CLUSTERS):
         effective = np.zeros(len(spread_out))
         contrasts = coefficient_directions(fit)[spread_out]
@@ -124,43 +126,39 @@ def _by_products(
     visible = products.visible
     directions, decided = coordinates(visible, coefficient_directions(fit))
     has_error = fit.solution.kept & ~decided
-    effective = np.full(len(has_error), inf)
-    effective[has_error] = _effective(products.shares(directions[has_error]))
-    small = products.small_sample(directions[has_error], has_error)
+    tested, kind, reason = directions[has_error], "CR2", None
+    effective, measured = np.full((2, len(has_error)), inf)
+    effective[has_error] = _effective(products.shares(tested))
+    measured[has_error] = products.share_measured(tested)
+    if stata.by_default and measured.min() < _LEAST_MEASURED:
+        kind = "CR3"
+        reason = f"The largest clusters sway {_least(fit, measured)} far more than the rest do"
+    small = products.small_sample(kind, tested, has_error)
+    if not reason and effective.min() < _ENOUGH:
+        reason = (
+            f"In effect, {_least(fit, effective)} rests on {int(10 * effective.min()) / 10:g} of "
+            f"the {stata.clusters:,} clusters, and Stata's errors need {ENOUGH_CLUSTERS}"
+        )
+    # The bound on 1 / df is also, roughly, the share of the variance that Stata's figure misses.
+    if not reason and (1 - np.vecdot(tested @ small.bound, tested) < _LEAST_MEASURED).any():
+        reason = f"The model has many terms for its {stata.clusters:,} clusters"
     errors = replace(stata, visible=visible, small_sample=small)
     errors = _without(fit, errors, decided, _one_cluster_decides(stata))
-    few, largest = effective < _ENOUGH, float(products.values.max(initial=0.0))
-    if stata.by_default and not few.any():
-        return _with_bias_noted(fit, errors, directions, has_error), largest
-    middle = small.middle if visible is None else visible @ small.middle @ visible.T
-    errors = replace(errors, kind="CR2", middle=middle)
-    if not stata.by_default:
-        return errors, largest
-    fewest = np.arange(len(few)) == effective.argmin()
-    df = float(small.coefficient_df[fewest][0])
-    note = (
-        f"In effect, {coefficient_names(fit, fewest)} rests on {effective.min():.3g} of the "
-        f"{stata.clusters:,} clusters, and Stata's errors need {ENOUGH_CLUSTERS}. So the errors "
-        f"are CR2, and each test has its own degrees of freedom: {df:.3g} for that one."
-    )
-    return replace(errors, notes=(*errors.notes, note)), largest
+    if reason or not stata.by_default:
+        middle = small.middle if visible is None else visible @ small.middle @ visible.T
+        errors = replace(errors, kind=kind, middle=middle)
+    if reason and stata.by_default:
+        df = np.where(has_error, small.coefficient_df, inf)
+        note = (
+            f"{reason}. So the errors are {_NAMES[kind]}, and each test has its own degrees of "
+            f"freedom. The fewest are {df.min():.3g}, for {_least(fit, df)}."
+        )
+        errors = replace(errors, notes=(*errors.notes, note))
+    return errors, float(products.values.max(initial=0.0))
 
 
-def _with_bias_noted(
-    fit: Fit, errors: StandardErrors, directions: Floats, has_error: Mask
-) -> StandardErrors:
-    assert errors.small_sample is not None
-    biased = has_error & (
-        np.vecdot(directions @ errors.small_sample.bound, directions) > _LARGE_BIAS
-    )
-    if not biased.any():
-        return errors
-    note = (
-        f"The model has many terms for its {errors.clusters:,} clusters, so Stata's error of "
-        f"{coefficient_names(fit, biased)} may be a tenth too small, or more. std_errors='HC2' "
-        "corrects for that."
-    )
-    return replace(errors, notes=(*errors.notes, note))
+def _least(fit: Fit, values: Floats) -> str:
+    return fit.design.layout.names[int(values.argmin())]
 
 
 def _where_sound(

@@ -1,8 +1,10 @@
 """Bell and McCaffrey's bias-reduced clustered errors, from each cluster's cross products.
 
 In the whitened basis, a cluster's cross products B have the nonzero eigenvalues of its block of the
-hat matrix. A fit shrinks the cluster's residuals by the root of 1 - B, and CR2 undoes that. Where
-an eigenvalue is 1, the cluster alone decides that direction, and no residual is left to measure it.
+hat matrix. If all errors are alike, a fit shrinks the cluster's residuals by the root of 1 - B,
+which CR2 undoes. If that cluster's errors dwarf the rest, it shrinks them by 1 - B, which CR3 (the
+jackknife) undoes. Where an eigenvalue is 1, the cluster alone decides that direction, and no
+residual is left to measure it.
 """
 
 from dataclasses import dataclass
@@ -39,16 +41,33 @@ class ClusterProducts:
     vectors: Floats
     scores: Floats
     """Each cluster's rows times their residuals, along its eigenvectors."""
+    weights: Floats
+    """Each cluster's total; with no weights, its rows."""
 
     def shares(self, contrasts: Floats) -> Floats:
         """Each cluster's share of the squared weights of each row of `contrasts`."""
         result: Floats = np.einsum("gja,ja->gj", contrasts @ self._each(self.values), contrasts)
         return result
 
-    def small_sample(self, coefficients: Floats, has_error: Mask) -> SmallSample:
+    def share_measured(self, contrasts: Floats) -> Floats:
+        """How much of each variance CR2 finds, if a cluster's errors grow with its weight.
+
+        They do where its rows are alike: the variance of a sum of n such rows grows as n squared.
+        """
+        values, weights = self.values, self.weights[:, None]
+        whole = self._each(weights * values).sum(axis=0)
+        shared = self._each(values / np.sqrt(1 - values))
+        own = self._each(weights * values * (1 - 2 * values) / (1 - values))
+        found = (own + shared @ whole @ shared).sum(axis=0)
+        return np.asarray(
+            np.vecdot(contrasts @ found, contrasts) / np.vecdot(contrasts @ whole, contrasts)
+        )
+
+    def small_sample(self, kind: str, coefficients: Floats, has_error: Mask) -> SmallSample:
         """`coefficients` has a row of length 1 for each column that `has_error`."""
         lift = (1 - self.values) ** -0.5
-        adjusted = np.einsum("gab,gb->ga", self.vectors, self.scores * lift)
+        scores = self.scores * (lift if kind == "CR2" else lift**2)
+        adjusted = np.einsum("gab,gb->ga", self.vectors, scores)
         own, shared = self._each(self.values), self._each(self.values * lift)
         df = np.zeros(len(has_error))
         df[has_error] = [
@@ -80,7 +99,8 @@ def cluster_products(
     size = whitener.shape[1]
     function = partial(_products, np.column_stack([whitener, -fit.solution.shifted]), cluster)
     sums = scanner.run(function, Groups.merge, base.block_rows(size + 1)).sums
-    products = sums[sums.any(axis=1)].reshape(-1, size + 1, size + 1)
+    sums = sums[sums[:, 0] > 0]
+    products = sums[:, 1:].reshape(-1, size + 1, size + 1)
     values, vectors = np.linalg.eigh(products[:, :-1, :-1])
     scores = np.einsum("gab,ga->gb", vectors, products[:, :-1, -1])
     decided = values > 1 - _DECIDED
@@ -88,11 +108,11 @@ def cluster_products(
         rest = complement(vectors.mT[decided].T)
         basis, vectors = rest if basis is None else basis @ rest, rest.T @ vectors
         values[decided] = scores[decided] = 0.0
-    return ClusterProducts(basis, values, vectors, scores)
+    return ClusterProducts(basis, values, vectors, scores, sums[:, 0].copy())
 
 
 def _products(weights: Floats, cluster: str, rows: Rows) -> Groups:
-    """Of the whitened columns and then the residual."""
+    """Each cluster's weight, and the products of its whitened columns and then the residual."""
     keys, codes = keys_and_codes(taken(rows.block.columns[cluster], rows.selection.index))
     columns = rows.matrix.times(weights)
     columns[-1] += rows.response
@@ -106,7 +126,8 @@ def _products(weights: Floats, cluster: str, rows: Rows) -> Groups:
         these = np.flatnonzero(counts == count)
         stack = by_row[order[starts[these, None] + np.arange(count)]]
         sums[these] = stack.mT @ stack
-    return Groups(keys, sums.reshape(len(keys), len(columns) ** 2))
+    totals = np.bincount(codes, rows.weights, len(keys))
+    return Groups(keys, np.column_stack([totals, sums.reshape(len(keys), len(columns) ** 2)]))
 
 
 def _squared_blocks(own: Floats, shared: Floats) -> Floats:

@@ -37,7 +37,7 @@ def error_digits(fit: Fit, errors: StandardErrors, leverage: float) -> float:
     mixed = np.abs(directions) @ np.sqrt(np.abs(middle.diagonal()))
     summed = ROUNDOFF * (1 + sqrt(fit.sums.rows) / 4) * mixed**2 / variances
     relative = (moves + inherited * mixed) / np.sqrt(variances) + summed
-    if errors.kind in ("HC2", "HC3", "CR2"):
-        in_leverage = inherited + ROUNDOFF * float(np.linalg.norm(in_axes))
-        relative = relative / sqrt(1 - leverage) + in_leverage * leverage / (1 - leverage)
+    if errors.corrected or errors.kind in ("HC2", "HC3"):
+        in_leverage = leverage * (inherited + ROUNDOFF * float(np.linalg.norm(in_axes)))
+        relative = relative / sqrt(1 - leverage) + 3 * in_leverage / (1 - leverage)
     return min(solution.digits, digits_within(accuracy.SAFETY * float(relative.max())))

@@ -6,24 +6,23 @@ from functools import partial
 import numpy as np
 
 from plainfit.analysis.leverage import RowAlgebra, Split, is_full
-from plainfit.core import Floats, kernel
+from plainfit.core import Floats, Indices, kernel
 from plainfit.core.moments import Moments, Placement
+from plainfit.core.solve import row_lengths
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows, Scanner
 from plainfit.sources import base
 
-_ROWS_NAMED = 8
-
 
 @dataclass(frozen=True)
-class Pinned:
-    """The rows with leverage 1."""
-
-    count: int
-    first: tuple[int, ...]
-    """The first few, counting input rows from 0."""
-    projection: Floats
-    """Onto the whitened directions that these rows alone decide."""
+class RowScores:
+    middle: Floats
+    leverage: float
+    """The largest of a row that has a score."""
+    pinned: Indices
+    """The rows with leverage 1, counting input rows from 0."""
+    directions: Floats
+    """Those rows, whitened: the directions that they alone decide."""
 
 
 @dataclass(frozen=True)
@@ -31,39 +30,28 @@ class _Sums:
     rows_read: int
     scores: Moments
     leverage: float
-    pinned: Moments | None = None
-    count: int = 0
-    first: tuple[int, ...] = ()
+    pinned: Indices
+    directions: Floats
 
     def merge(self, later: "_Sums") -> "_Sums":
-        pinned = self.pinned or later.pinned
-        if self.pinned and later.pinned:
-            pinned = self.pinned.merge(later.pinned)
-        first = (*self.first, *(self.rows_read + row for row in later.first))
         return _Sums(
             self.rows_read + later.rows_read,
             self.scores.merge(later.scores),
             max(self.leverage, later.leverage),
-            pinned,
-            self.count + later.count,
-            first[:_ROWS_NAMED],
+            np.concatenate([self.pinned, self.rows_read + later.pinned]),
+            np.concatenate([self.directions, later.directions]),
         )
 
 
-def row_middle(fit: Fit, scanner: Scanner, kind: str) -> tuple[Floats, float, Pinned | None]:
-    """Also the largest leverage of a row that has a score."""
+def row_scores(fit: Fit, scanner: Scanner, kind: str) -> RowScores:
     split = Split.of(fit)
     most_rows = None if split is None else base.block_rows(fit.design.plan.width)
-    sums = scanner.run(
-        partial(_sums, RowAlgebra.from_split(fit, split), kind), _Sums.merge, most_rows
-    )
+    function = partial(_sums, RowAlgebra.from_split(fit, split), fit.solution.whitener, kind)
+    sums = scanner.run(function, _Sums.merge, most_rows)
     middle = _whitened(fit, split, sums.scores)
     if kind == "HC1":
         middle *= fit.sums.rows / fit.df_residual
-    if sums.pinned is None:
-        return middle, sums.leverage, None
-    pinned = Pinned(sums.count, sums.first, _whitened(fit, split, sums.pinned))
-    return middle, sums.leverage, pinned
+    return RowScores(middle, sums.leverage, sums.pinned, sums.directions)
 
 
 def score_scales(kind: str, rows: Rows, residuals: Floats, leverage: Floats) -> Floats:
@@ -74,24 +62,19 @@ def score_scales(kind: str, rows: Rows, residuals: Floats, leverage: Floats) -> 
     return residuals if rows.weights is None else residuals * rows.weights
 
 
-def _sums(algebra: RowAlgebra, kind: str, rows: Rows) -> _Sums:
+def _sums(algebra: RowAlgebra, whitener: Floats, kind: str, rows: Rows) -> _Sums:
     whitened = rows.matrix.times(algebra.whitener)
     leverage = algebra.leverage(rows, whitened)
     scale = score_scales(kind, rows, algebra.residuals(rows), leverage)
-    pinned = np.flatnonzero(is_full(leverage))
-    split = algebra.coded_inverse is not None
-    alone = None
+    pinned, directions = np.flatnonzero(is_full(leverage)), whitener[:0]
     if len(pinned):
-        marks = np.zeros(rows.count)
-        marks[pinned] = 1.0 if rows.weights is None else np.sqrt(rows.weights[pinned])
-        alone = _products(rows, whitened.copy(), marks, split)
-    first = tuple(rows.index[pinned[:_ROWS_NAMED]].tolist()) if len(pinned) else ()
-    scores = _products(rows, whitened, scale, split)
-    if kind in ("HC2", "HC3"):
-        leverage[pinned] = 0.0
-    return _Sums(
-        rows.block.rows, scores, float(leverage.max(initial=0.0)), alone, len(pinned), first
-    )
+        directions = rows.matrix.taken(pinned).times(whitener).T
+        directions /= row_lengths(directions)[:, None]
+        if kind in ("HC2", "HC3"):
+            leverage[pinned] = 0.0
+        pinned = rows.index[pinned]
+    scores = _products(rows, whitened, scale, algebra.coded_inverse is not None)
+    return _Sums(rows.block.rows, scores, float(leverage.max(initial=0.0)), pinned, directions)
 
 
 def _products(rows: Rows, whitened: Floats, scale: Floats, split: bool) -> Moments:

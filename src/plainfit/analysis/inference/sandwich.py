@@ -7,20 +7,21 @@ from typing import TypeVar
 import numpy as np
 
 from plainfit.analysis.coefficients import residual_variance
+from plainfit.analysis.contrast_errors import coefficient_directions
 from plainfit.analysis.inference.clustered import clustered_errors
 from plainfit.analysis.inference.digits import error_digits
-from plainfit.analysis.inference.row_scores import Pinned, row_middle
+from plainfit.analysis.inference.row_scores import RowScores, row_scores
 from plainfit.analysis.study import STD_ERRORS, Cache, StandardErrors, Study
 from plainfit.analysis.term_text import coefficient_names
-from plainfit.core import Floats, Mask
 from plainfit.errors import PlainfitError, counted, listed
 from plainfit.fitting.record import Fit
 
 T = TypeVar("T")
 
 
-# Shares of a coefficient's classical variance below which there is only rounding.
-_NO_VARIANCE, _NO_DEPENDENCE = 1e-14, 1e-10
+# The share of a coefficient's classical variance below which there is only rounding.
+_NO_VARIANCE = 1e-14
+_SLIGHT_WEIGHT, _ROUNDING_MARGIN = 1e-5, 30
 # What is cached under these names is the same whatever the standard errors.
 _SHARED = frozenset({"profile", "diagnostics", "plot sample", "descent", "collinearity"})
 
@@ -85,28 +86,28 @@ def _errors(study: Study, kind: str, cluster: str | None) -> StandardErrors:
     if cluster is not None:
         errors, leverage = clustered_errors(fit, scanner, kind, cluster)
     elif fit.solution.sse and fit.solution.rank:
-        middle, leverage, pinned = row_middle(fit, scanner, kind)
-        errors = replace(errors, middle=middle)
-        errors = errors if pinned is None else _with_pinned_rows(fit, errors, pinned)
+        scores = row_scores(fit, scanner, kind)
+        errors, leverage = replace(errors, middle=scores.middle), scores.leverage
+        errors = _with_pinned_rows(fit, errors, scores) if len(scores.pinned) else errors
     if not fit.solution.sse:
         return replace(errors, middle=noiseless)
     errors = without_noise(fit, errors)
     return replace(errors, digits=error_digits(fit, errors, leverage))
 
 
-def _with_pinned_rows(fit: Fit, errors: StandardErrors, pinned: Pinned) -> StandardErrors:
-    leaning = _exceeds(fit, pinned.projection, _NO_DEPENDENCE)
-    numbers = [f"{row + 1:,}" for row in pinned.first]
-    if pinned.count > len(numbers):
-        numbers.append(f"{pinned.count - len(numbers):,} more")
-    rows = listed(numbers, most=len(numbers))
-    cause = f"row {rows} has" if pinned.count == 1 else f"rows {rows} have"
+def _with_pinned_rows(fit: Fit, errors: StandardErrors, scores: RowScores) -> StandardErrors:
+    weights = np.abs(coefficient_directions(fit) @ scores.directions.T).max(axis=1)
+    rows = listed([f"{row + 1:,}" for row in scores.pinned.tolist()])
+    cause = f"row {rows} has" if len(scores.pinned) == 1 else f"rows {rows} have"
     cause += " leverage 1, which leaves no residual to measure error by"
     if errors.kind in ("HC0", "HC1"):
+        leaning = weights > _SLIGHT_WEIGHT
         note = (
             f"The {errors.kind} error of {coefficient_names(fit, leaning)} is too small: {cause}."
         )
         return replace(errors, notes=(note,))
+    # HC2 and HC3 divide by 1 - leverage, so any weight above rounding would count in full.
+    leaning = weights > _ROUNDING_MARGIN * 10**-fit.solution.digits
     note = (
         f"There is no {errors.kind} error or test for {coefficient_names(fit, leaning)}: {cause}."
     )
@@ -116,7 +117,9 @@ def _with_pinned_rows(fit: Fit, errors: StandardErrors, pinned: Pinned) -> Stand
 def without_noise(fit: Fit, errors: StandardErrors) -> StandardErrors:
     """Residuals can cancel exactly, as they do when a category is clustered by itself."""
     size = max(residual_variance(fit), errors.middle.diagonal().max(initial=0.0))
-    noise = fit.solution.kept & ~_exceeds(fit, errors.middle, _NO_VARIANCE * size)
+    directions = coefficient_directions(fit)
+    variances = np.vecdot(directions @ errors.middle, directions)
+    noise = fit.solution.kept & ~(variances > _NO_VARIANCE * size)
     noise[list(errors.undefined)] = False
     if not noise.any():
         return errors
@@ -126,10 +129,3 @@ def without_noise(fit: Fit, errors: StandardErrors) -> StandardErrors:
         f"that would measure it {where}."
     )
     return errors.without(noise, note)
-
-
-def _exceeds(fit: Fit, middle: Floats, share: float) -> Mask:
-    """The coefficients that `middle` gives over `share` of their variance with a sigma of 1."""
-    root = fit.solution.root
-    result: Mask = np.vecdot(root @ middle, root) > share * np.vecdot(root, root)
-    return result

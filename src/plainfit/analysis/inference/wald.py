@@ -85,7 +85,7 @@ def _corrected_test(
             return bool(corrected[0]), float(df[0])
         freedom = errors.joint_df if small is None else small.joint_df(contrasts)
         sound = freedom == inf or stata_is_sound(len(contrasts), freedom, errors.clusters)
-        return errors.kind == "CR2" or not sound, freedom
+        return errors.corrected or not sound, freedom
 
     if not (hidden.any() or judged(contrasts)[0]):
         return None
