@@ -14,6 +14,11 @@ def reference_data():
     return REFERENCE_DATA
 
 
+@pytest.fixture(scope="session")
+def nist_folder():
+    return Path(__file__).parent / "nist"
+
+
 @pytest.fixture(scope="session", autouse=True)
 def one_blas_thread_for_references():
     """BLAS threads spin while they wait, which is ruinous when tests share the cores."""

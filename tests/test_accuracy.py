@@ -16,9 +16,9 @@ NIST += [f"Wampler{k}" for k in range(1, 6)]
 
 
 @pytest.mark.parametrize("name", NIST)
-def test_nist_to_13_digits_in_any_row_order(name, reference_data, tmp_path):
-    certified = json.loads((reference_data / "nist" / "certified.json").read_text())[name]
-    path = reference_data / "nist" / f"{name}.csv"
+def test_nist_to_13_digits_in_any_row_order(name, nist_folder, tmp_path):
+    certified = json.loads((nist_folder / "certified.json").read_text())[name]
+    path = nist_folder / f"{name}.csv"
     header, *lines = path.read_text().splitlines()
     rng = np.random.default_rng(0)
     for order in range(6):

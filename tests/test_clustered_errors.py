@@ -209,3 +209,16 @@ def test_a_dominant_cluster_whose_rows_are_alike_makes_no_false_effects(largest)
     tables = (alike_within_clusters([largest, *[6] * 199], seed) for seed in range(100))
     fits = (plainfit.fit("y ~ d", table, cluster="g") for table in tables)
     assert sum(model.coefficients()["p_value"][1] < 0.05 for model in fits) <= 9
+
+
+def test_a_cluster_named_like_a_gap_is_pointed_out():
+    table = panel([10] * 30, 0).with_columns(pl.col("g").cast(pl.String).replace("3", "NA"))
+    later = plainfit.fit("y ~ x", table).with_std_errors(cluster="g")
+    for model in (later, plainfit.fit("y ~ x", table, cluster="g")):
+        assert sum("'NA' is kept" in note for note in model.notes) == 1
+
+
+def test_a_version_1_model_keeps_statas_errors():
+    model = plainfit.load(FOLDER.parent / "model_files" / "version_1_clustered.json")
+    saved = (-5.3528114467999, 0.9392471892392873, 0.002321315438205826)
+    assert model.coefficients().select("estimate", "std_error", "p_value").row(1) == approx(saved)

@@ -63,11 +63,9 @@ def test_it_reaches_the_exact_fit(formula, options):
 
 
 @pytest.mark.parametrize("name", ["Norris", "Pontius", "NoInt1", "Wampler1", "Wampler4"])
-def test_the_digits_claimed_are_there(name, reference_data):
-    nist = json.loads((reference_data / "nist" / "certified.json").read_text())[name]
-    model = plainfit.fit(
-        nist["formula"], reference_data / "nist" / f"{name}.csv", solver="gradient"
-    )
+def test_the_digits_claimed_are_there(name, nist_folder):
+    nist = json.loads((nist_folder / "certified.json").read_text())[name]
+    model = plainfit.fit(nist["formula"], nist_folder / f"{name}.csv", solver="gradient")
     certified, errors = (np.array(nist[key], dtype=float) for key in ("estimates", "std_errors"))
     # NIST certifies 15 digits of the decimal data's answer, which doubles keep 13 of.
     allowed = np.maximum(np.abs(certified), errors) * 10 ** -min(model.stats.digits, 13)

@@ -1,5 +1,6 @@
 import pytest
 
+import plainfit
 from plainfit.errors import PlainfitError
 from plainfit.formula import expand, missing_column, parse, parse_condition, refuse_unquoted
 
@@ -59,8 +60,6 @@ REFUSED = [
     ("y ~ mean(x)", "mean(x)", "same in every row"),
     ("y ~ x * offset(z)", "offset(z)", "only be added"),
     ("y ~ x - offset(z)", "offset(z)", "only be added"),
-    ("y ~ x + x:y", "y", "also among the predictors"),
-    ("log(y) ~ I(log(y))", "I(log(y))", "also among the predictors"),
     ("y ~ C(x) + C(x, base=2)", "C(x, base=2)", "same name"),
     ("1 ~ x", "1", "names no column"),
 ]
@@ -156,3 +155,30 @@ def test_unquoted_text_that_is_a_columns_name(name):
 )
 def test_text_that_only_resembles_a_columns_name(text):
     assert refuse_unquoted(text, ["x", "z", "x-z", "0", "a.b", "", " "]) is None
+
+
+CIRCULAR = {"y": [3, 5, 4, 8, 9, 12], "x": [1, 2, 3, 4, 5, 7], "pre": [2, 7, 1, 3, 2, 8]}
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ("y ~ x + x:y", "y"),
+        ("log(y) ~ I(log(y))", "I(log(y))"),
+        ("y ~ x + log(y)", "log(y)"),
+        ("log(y) ~ x + y", "y"),
+        ("y ~ x + I(y / x)", "I(y / x)"),
+        ("y ~ x + I(y > 5)", "I(y > 5)"),
+        ("y ~ x + offset(sqrt(y))", "sqrt(y)"),
+        ("I(y - pre) ~ I(2 * (y - pre))", "I(2 * (y - pre))"),
+    ],
+)
+def test_a_predictor_made_from_the_response_is_refused(text, place):
+    with pytest.raises(PlainfitError, match="also among the predictors") as caught:
+        plainfit.fit(text, CIRCULAR)
+    assert marked(caught.value) == place
+
+
+@pytest.mark.parametrize("text", ["I(y - pre) ~ pre", "log(y / x) ~ log(x)", "y ~ I(x - mean(y))"])
+def test_a_predictor_may_share_part_of_the_response(text):
+    assert plainfit.fit(text, CIRCULAR).stats.n == 6

@@ -185,8 +185,8 @@ def exact_polynomial(xs, ys):
     return total
 
 
-def test_the_digits_claimed_on_filip_are_there(reference_data):
-    table = pl.read_csv(reference_data / "nist" / "Filip.csv")
+def test_the_digits_claimed_on_filip_are_there(nist_folder):
+    table = pl.read_csv(nist_folder / "Filip.csv")
     model = plainfit.fit("y ~ poly(x, 10, raw=True)", table, quantile=0.5)
     misses = (table["y"] - model.predict(table, interval=None)["prediction"]).abs()
     through = table[misses.arg_sort()[:11]]

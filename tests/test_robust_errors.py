@@ -61,8 +61,8 @@ def test_hc3_keeps_its_digits_far_from_zero(origin, degree):
     assert_exact(f"y ~ poly(t, {degree}, raw=True)", data, powers, SMALL["y"])
 
 
-def test_hc3_keeps_its_digits_on_filip(reference_data):
-    path = next(p for p in (reference_data / "nist").glob("*.csv") if p.stem.lower() == "filip")
+def test_hc3_keeps_its_digits_on_filip(nist_folder):
+    path = nist_folder / "Filip.csv"
     data = pl.read_csv(path)
     powers = [exactly(data["x"]) ** k for k in range(11)]
     assert_exact("y ~ poly(x, 10, raw=True)", data, powers, data["y"])

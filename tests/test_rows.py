@@ -29,8 +29,8 @@ def exact_leverage(x, degree):
     return sum(column * column / (column @ column) for column in basis).astype(float)
 
 
-def test_leverage_on_filip(reference_data):
-    data = pl.read_csv(reference_data / "nist" / "Filip.csv")
+def test_leverage_on_filip(nist_folder):
+    data = pl.read_csv(nist_folder / "Filip.csv")
     found = plainfit.fit("y ~ poly(x, 10, raw=True)", data).rows()["leverage"]
     np.testing.assert_allclose(found, exact_leverage(data["x"], 10), rtol=1e-9)
 

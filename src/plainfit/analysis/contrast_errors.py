@@ -34,7 +34,7 @@ def coordinates(visible: Floats | None, directions: Floats) -> tuple[Floats, Mas
 
 
 def corrections(fit: Fit, errors: StandardErrors, contrasts: Floats) -> tuple[Mask, Floats]:
-    """For visible contrasts of length 1: which need correcting, and the degrees of freedom of each."""
+    """For visible contrasts of length 1: which need correcting, and their degrees of freedom."""
     small = errors.small_sample
     assert small is not None
     tested = small.coefficient_df > 0

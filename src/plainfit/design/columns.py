@@ -32,6 +32,8 @@ class Levels:
     factor: int
     first: int
     """1 for treatment contrasts; 0 where every level needs a column."""
+    is_flag: bool = False
+    """A true/false variable's one contrast, which takes the variable's name."""
 
 
 Coding: TypeAlias = tuple[Numbers | Levels, ...]
@@ -74,7 +76,11 @@ def _choices(
     if isinstance(variable, Numbers):
         return [(*column, ()) for column in zip(variable.names, variable.monomials, strict=True)]
     return [
-        (f"{variable.name}[{label}]", (), ((variable.factor, level),))
+        (
+            variable.name + ("" if variable.is_flag else f"[{label}]"),
+            (),
+            ((variable.factor, level),),
+        )
         for level, label in enumerate(levels[variable.factor])
         if level >= variable.first
     ]

@@ -1,7 +1,7 @@
 """What to compute from each block, decided from the formula and the columns' types alone."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
 
@@ -20,8 +20,10 @@ from plainfit.design.columns import (
     multiplied,
 )
 from plainfit.design.expressions import check
+from plainfit.design.kinds import ordered_against_dates
 from plainfit.errors import PlainfitError
 from plainfit.formula import (
+    AsCategory,
     Call,
     Column,
     Literal,
@@ -56,6 +58,8 @@ class Specification:
     types: tuple[tuple[str, ColumnType], ...]
     dot: tuple[str, ...] = ()
     """The columns that `.` may stand for."""
+    booleans_as_numbers: bool = False
+    """As models of format version 1 were fitted: `b:x` is one slope."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,8 @@ def required_names(
     labels = set(parsed.as_labels)
     if cluster is not None and cluster not in parsed.names:
         labels.add(cluster)
+    if where:
+        labels -= ordered_against_dates(parse_condition(where))
     names = dict.fromkeys([*parsed.names, *numbers, *filter(None, [cluster])])
     return tuple(names), frozenset(labels.difference([weights]))
 
@@ -137,6 +143,8 @@ def plan_for(specification: Specification) -> Plan:
     terms = expand(parse(specification.formula), categories, specification.dot)
     where = parse_condition(specification.where) if specification.where else None
     _check_kinds(terms, where, specification.weights, types)
+    if not specification.booleans_as_numbers:
+        terms = _with_boolean_categories(terms, types)
 
     nodes = list(dict.fromkeys(node for term in terms.terms for node in term))
     factors = tuple(node for node in nodes if is_category(node, categories))
@@ -225,26 +233,46 @@ def _monomial(node: Node, atoms: dict[Atom, int]) -> Monomial:
     return ((atoms.setdefault(Atom(node), len(atoms)), 1),)
 
 
-def _codings(
-    terms: Terms, numbers: Mapping[Node, Numbers], factors: Sequence[Node]
-) -> tuple[Coding, ...]:
+def _with_boolean_categories(terms: Terms, types: Mapping[str, ColumnType]) -> Terms:
+    """A true/false variable is one number, unless a term needs a column for each of its values."""
+    kinds = {node: check(node, types) for term in terms.terms for node in term}
+    leveled = {node for node, kind in kinds.items() if kind in ("category", "boolean")}
+    changed: dict[Node, Node] = {
+        node: AsCategory("C", (node,), place=node.place)
+        for _, node in _with_every_level(terms, leveled)
+        if kinds[node] == "boolean"
+    }
+    return replace(terms, terms=tuple(tuple(changed.get(n, n) for n in t) for t in terms.terms))
+
+
+def _with_every_level(terms: Terms, categories: Container[Node]) -> Iterator[tuple[int, Node]]:
     """R's rule: a category gets contrasts where the term without it lies within an earlier one.
 
     With no intercept, the first category of all keeps every level.
     """
-    codings: list[Coding] = [()] if terms.intercept else []
     owes_constant = not terms.intercept
     for at, term in enumerate(terms.terms):
-        coding: list[Numbers | Levels] = []
         for node in term:
-            if node in numbers:
-                coding.append(numbers[node])
-                continue
-            contrasts = not owes_constant and _within_any(set(term) - {node}, terms.terms[:at])
-            owes_constant = False
-            coding.append(Levels(label(node), factors.index(node), int(contrasts)))
-        codings.append(tuple(coding))
-    return tuple(codings)
+            if node in categories:
+                if owes_constant or not _within_any(set(term) - {node}, terms.terms[:at]):
+                    yield at, node
+                owes_constant = False
+
+
+def _codings(
+    terms: Terms, numbers: Mapping[Node, Numbers], factors: Sequence[Node]
+) -> tuple[Coding, ...]:
+    whole = set(_with_every_level(terms, set(factors)))
+
+    def coded(at: int, node: Node) -> Numbers | Levels:
+        if node in numbers:
+            return numbers[node]
+        contrasts = (at, node) not in whole
+        is_flag = contrasts and isinstance(node, AsCategory)
+        return Levels(label(node), factors.index(node), int(contrasts), is_flag)
+
+    codings = (tuple(coded(at, node) for node in term) for at, term in enumerate(terms.terms))
+    return ((), *codings) if terms.intercept else tuple(codings)
 
 
 def _within_any(rest: set[Node], earlier: Sequence[Term]) -> bool:

@@ -8,6 +8,7 @@ from plainfit.storage.std_errors import upgrade_errors
 
 def upgrade(file: Record) -> None:
     try:
+        file["design"]["booleans_as_numbers"] = True
         upgrade_columns(file)
         upgrade_profile(file)
         upgrade_errors(file)

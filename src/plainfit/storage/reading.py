@@ -61,7 +61,8 @@ def _plan(call: Fields, fields: Fields) -> Plan:
     where, weights, cluster = (call.optional(k, call.text) for k in ("where", "weights", "cluster"))
     if not types.keys() >= {*required_names(formula, where, weights, cluster)[0], *dot}:
         raise fields.wrong("columns")
-    return plan_for(Specification(formula, where, weights, cluster, tuple(types.items()), dot))
+    columns, as_numbers = tuple(types.items()), fields.flag("booleans_as_numbers")
+    return plan_for(Specification(formula, where, weights, cluster, columns, dot, as_numbers))
 
 
 def _design(call: Fields, fields: Fields) -> Design:

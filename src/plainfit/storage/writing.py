@@ -6,7 +6,6 @@ import numpy as np
 
 from plainfit.analysis.profile import profile
 from plainfit.analysis.study import Study
-from plainfit.design.design import Design
 from plainfit.design.plan import Plan
 from plainfit.fitting.record import Fit, Sums
 from plainfit.formula import label
@@ -28,7 +27,7 @@ def sections_of(study: Study) -> Record:
     return {
         "call": _call(fit),
         "notes": [_shareable(note) for note in fit.notes],
-        "design": _design(fit.design),
+        "design": _design(study),
         "sums": _sums(fit.sums),
         "solution": _solution(fit),
         "quantile": None if fit.quantile is None else _quantile(fit),
@@ -70,12 +69,14 @@ def _call(fit: Fit) -> Record:
     }
 
 
-def _design(design: Design) -> Record:
+def _design(study: Study) -> Record:
+    design = study.fit.design
     plan, shifts = design.plan, design.shifts
     return {
         "terms": design.layout.names,
-        "columns": column_records(plan),
+        "columns": column_records(plan, study),
         "dot": plan.specification.dot,
+        "booleans_as_numbers": plan.specification.booleans_as_numbers,
         "learnt": [{"call": call, "state": numbers(s)} for call, s in design.learnt.items()],
         "factors": [
             {"name": label(node), "levels": levels}

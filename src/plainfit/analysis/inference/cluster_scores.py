@@ -9,8 +9,10 @@ import numpy as np
 from plainfit.analysis.groups import Groups, keys_and_codes
 from plainfit.analysis.inference.sparse import coded_sums, sums_by_group
 from plainfit.analysis.leverage import RowAlgebra, Split
+from plainfit.blocks import Codes
 from plainfit.core import Floats, Indices, Mask
 from plainfit.core.matrix import Coded
+from plainfit.design.levels import markers_in
 from plainfit.design.selection import is_missing, taken
 from plainfit.errors import PlainfitError
 from plainfit.fitting.record import Fit
@@ -31,6 +33,8 @@ class ClusterScores:
     """Each cluster's, which is the sum of its rows'."""
     confined: Mask
     """Among many levels, the columns that are zero outside one cluster."""
+    markers: frozenset[str]
+    """Clusters with a name such as NA."""
     scanner: Scanner
     """With the clusters' column."""
 
@@ -66,7 +70,9 @@ def cluster_scores(fit: Fit, scanner: Scanner, cluster: str) -> ClusterScores:
         shared = coded.T @ table[:, 2:]
         middle = split.whitened(np.block([[_squared(coded), shared], [shared.T, middle]]))
         confined = (sizes > 0).sum(axis=0) == 1
-    return ClusterScores(middle, table[table[:, 0] > 0, 1], confined, scanner)
+    keys, filled = sums.dense.keys, np.flatnonzero(table[:, 0])
+    markers = markers_in(Codes(filled, keys), None) if isinstance(keys, tuple) else frozenset()
+    return ClusterScores(middle, table[filled, 1], confined, markers, scanner)
 
 
 def cluster_shares(fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats) -> Floats:

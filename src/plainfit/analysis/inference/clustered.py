@@ -20,6 +20,7 @@ from plainfit.core import Floats, Mask
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Scanner
+from plainfit.sources import label_notes
 
 # From here up, Stata's 5% test rejects at most about 8% of the time. The margin is for rounding.
 ENOUGH_CLUSTERS = 20
@@ -51,6 +52,8 @@ def clustered_errors(
         df=clusters - 1,
         cluster=cluster,
         clusters=clusters,
+        # The fit's own notes cover the columns that it read.
+        notes=() if cluster in fit.design.plan.types else (*label_notes(cluster, scores.markers),),
         by_default=kind == "classical",
     )
     largest = min(float(scores.leverage.max()), 1.0)
@@ -103,7 +106,7 @@ def _span(fit: Fit, columns: Mask, directions: Floats) -> Floats | None:
 
 
 def _as_asked(fit: Fit, errors: StandardErrors) -> StandardErrors:
-    notes, clusters = [], errors.clusters
+    notes, clusters = list(errors.notes), errors.clusters
     if clusters < ENOUGH_CLUSTERS:
         notes.append(
             f"With only {clusters} clusters in {errors.cluster}, {errors.kind} errors tend to be "

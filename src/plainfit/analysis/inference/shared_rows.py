@@ -46,7 +46,12 @@ def _request(datasets: Sequence[Dataset], cluster: str | None) -> Request:
     requests = [data.request for data in datasets]
     names = dict.fromkeys([*(n for r in requests for n in r.names), *filter(None, [cluster])])
     as_values = {name for r in requests for name in r.names if name not in r.as_labels}
-    return Request(tuple(names), as_labels=frozenset(names) - as_values)
+    return Request(
+        tuple(names),
+        as_labels=frozenset(names) - as_values,
+        types={name: type_ for r in requests for name, type_ in r.types.items()},
+        where=tuple(each for r in requests for each in r.where),
+    )
 
 
 def _reproduced(studies: Sequence[Study], source: Source, request: Request) -> list[Study] | None:
