@@ -79,7 +79,8 @@ def test_where_and_weights(fitted, option):
 
 # R's sandwich: vcovHC(m, "HC3") and vcovCL(m, ~g, type = "HC1").
 @pytest.mark.parametrize(
-    ("option", "error"), [("--std-errors HC3", 0.21508485012757), ("--cluster g", 0.28901988029226)]
+    ("option", "error"),
+    [("--std-errors HC3", 0.21508485012757), ("--cluster g --std-errors HC1", 0.28901988029226)],
 )
 def test_other_standard_errors(fitted, option, error):
     assert fitted(f"a.csv 'y ~ x' {option}")["coefficients"][1]["std_error"] == approx(error)

@@ -212,7 +212,9 @@ def test_a_dominant_cluster_whose_rows_are_alike_makes_no_false_effects(largest)
 
 
 def test_a_cluster_named_like_a_gap_is_pointed_out():
-    table = panel([10] * 30, 0).with_columns(pl.col("g").cast(pl.String).replace("3", "NA"))
+    table = panel([10] * 30, 0).with_columns(
+        pl.format("firm {}", "g").replace("firm 3", "NA").alias("g")
+    )
     later = plainfit.fit("y ~ x", table).with_std_errors(cluster="g")
     for model in (later, plainfit.fit("y ~ x", table, cluster="g")):
         assert sum("'NA' is kept" in note for note in model.notes) == 1

@@ -49,7 +49,7 @@ def test_the_fit_is_the_end_of_the_path_and_lapacks_answer():
         ("log(price) ~ area * building_type + offset(log(area))", {"std_errors": "HC3"}),
         ("price ~ area + I(2 * area) + neighborhood", {"where": "bedrooms > 1"}),
         ("price ~ year_built + year_built^2 + year_built^3", {}),
-        ("I(2 * area) ~ area + bedrooms", {}),
+        ("I(2 * area + bedrooms) ~ area + bedrooms", {}),
         ("I(0 * area + 3) ~ bedrooms", {}),
     ],
 )

@@ -47,7 +47,7 @@ def test_models_with_no_terms_or_no_error():
     for formula in ("y ~ 1", "y ~ 0 + offset(3)"):
         assert plainfit.fit(formula, SMALL).anova()["term"].to_list() == ["Residuals"]
         assert plainfit.fit(formula, SMALL, cluster="g").standardized().is_empty()
-    exact = plainfit.fit("I(0.1 * x + 0.3) ~ x + z", SMALL).anova()
+    exact = plainfit.fit("w ~ x + z", SMALL | {"w": 0.1 * X + 0.3}).anova()
     assert exact["sum_sq"].to_list() == [pytest.approx(0.01 * 42 * (1 - corr(X, Z) ** 2)), 0, 0]
     assert exact["f"].null_count() == 3
 

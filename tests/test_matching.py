@@ -39,7 +39,8 @@ def in_our_order(values):
 def test_coefficients_and_errors(data, kind, weights):
     ours, theirs = {"std_errors": kind}, {"cov_type": kind}
     if kind == "cluster":
-        ours, theirs = {"cluster": "firm"}, theirs | {"cov_kwds": {"groups": data.firm}}
+        ours = {"cluster": "firm", "std_errors": "HC1"}
+        theirs |= {"cov_kwds": {"groups": data.firm}}
     peer = sm.formula.wls(FORMULA, data, weights=data.w if weights else 1.0)
     result = peer.fit() if kind == "classical" else peer.fit(**theirs, use_t=True)
     model = plainfit.fit(FORMULA, data, weights=weights, **ours)

@@ -66,7 +66,7 @@ def assert_same(model, loaded, new):
         ("sqrt(price) ~ . - neighborhood", {"cluster": "neighborhood"}),
         ("price ~ 0 + area + I(2 * area) + building_type:C(bedrooms)", {}),
         ("price ~ 1", {}),
-        ("I(2 * area) ~ area", {}),
+        ("I(2 * area + bedrooms) ~ area + bedrooms", {}),
         ("price ~ area + building_type", {"quantile": 0.25}),
         ("price ~ area + bedrooms", {"solver": "gradient"}),
     ],

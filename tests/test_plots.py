@@ -334,7 +334,7 @@ def test_a_saved_model_draws_all_that_needs_no_rows(model):
     ("formula", "refused"),
     [
         ("y ~ 1", {"added_variable", "rows", "index", "standardized", "descent"}),
-        ("I(2 * x + 1) ~ x + day", set()),
+        ("I(2 * x + k) ~ x + k + day", set()),
         ("log(y) ~ 0 + C(k) + poly(x, 2)", set()),
     ],
 )
