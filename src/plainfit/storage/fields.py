@@ -32,8 +32,10 @@ def numbers(values: Iterable[float]) -> list[float | str]:
 
 def packed(words: np.ndarray[Any, Any]) -> str:
     """Eight-byte values: all the first bytes, then all the second, which compress far better."""
-    planes = words.astype(words.dtype.newbyteorder("<")).reshape(-1, 1).view(np.uint8).T
-    return base64.b64encode(zlib.compress(planes.tobytes(), 1)).decode("ascii")
+    planes = words.astype(words.dtype.newbyteorder("<"), copy=False).reshape(-1, 1).view(np.uint8)
+    stream = zlib.compressobj(1)
+    parts = [stream.compress(plane.tobytes()) for plane in planes.T]
+    return base64.b64encode(b"".join([*parts, stream.flush()])).decode("ascii")
 
 
 def matrix(values: Floats) -> str:

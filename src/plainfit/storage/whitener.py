@@ -6,6 +6,7 @@ over those rows k. That guess is off by rounding alone. The file keeps the other
 and how many doubles each true value lies from its guess: a small integer, which compresses well.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,27 +22,34 @@ _BAND = 32
 
 
 def whitener_record(fit: Fit) -> dict[str, Any]:
-    whitener, kept = np.ascontiguousarray(fit.solution.whitener), fit.solution.kept
+    whitener, kept = fit.solution.whitener, fit.solution.kept
     rows = _rows_to_guess(fit)
-    others = np.delete(whitener, rows, axis=0)
-    first = _first_columns(kept, rows)
-    lean = np.zeros((len(rows), len(others)))
-    if len(rows):
-        # W's kept rows are the inverse of a triangular R, and R'R holds the dummies' sums.
-        from scipy.linalg import solve_triangular
-
-        factor = solve_triangular(whitener[kept], np.eye(whitener.shape[1]), check_finite=False)
-        places, plain = np.cumsum(kept) - 1, np.delete(np.arange(len(kept)), rows)
-        own = factor[:, places[rows]]
-        lean = -(own.T @ factor[:, places[plain]]) * kept[plain] / np.vecdot(own.T, own.T)[:, None]
-    gaps = whitener[rows].view(np.int64) - _guess(lean, others, first).view(np.int64)
+    plain = np.delete(np.arange(len(kept)), rows)
+    others, first = np.ascontiguousarray(whitener[plain]), _first_columns(kept, rows)
+    lean = _leans(fit, rows, plain) if len(rows) else np.zeros((0, len(plain)))
+    gaps = _guess(lean, others, first).view(np.int64)
+    for top in range(0, len(rows), _BAND):
+        band = slice(top, top + _BAND)
+        gap = whitener[rows[band]].view(np.int64) - gaps[band]
+        # With the sign in the last bit, a small gap of either sign has leading zeros.
+        gaps[band] = (gap << 1) ^ (gap >> 63)
     return {
         "guessed_rows": rows.tolist(),
         "other_rows": matrix(others),
         "lean": matrix(lean),
-        # With the sign in the last bit, a small gap of either sign has leading zeros.
-        "gaps": packed((gaps << 1) ^ (gaps >> 63)),
+        "gaps": packed(gaps),
     }
+
+
+def _leans(fit: Fit, rows: Indices, plain: Indices) -> Floats:
+    """W's kept rows are the inverse of a triangular R, and R'R holds the dummies' sums."""
+    from scipy.linalg import solve_triangular
+
+    whitener, kept = fit.solution.whitener, fit.solution.kept
+    solve = partial(solve_triangular, whitener[kept], check_finite=False)
+    units = np.flatnonzero(kept)[:, None] == plain
+    products: Floats = solve(solve(1.0 * units), trans="T")[kept.cumsum()[rows] - 1]
+    return -products / fit.sums.squares[rows, None]
 
 
 def whitener_of(fields: Fields, kept: Mask) -> Floats:
@@ -82,5 +90,6 @@ def _guess(lean: Floats, others: Floats, first: Indices) -> Floats:
             band, left = slice(top, top + _BAND), first[top]
             for weights, row in zip(lean[band].T, others, strict=True):
                 guess[band, left:] += weights[:, None] * row[left:]
-    guess[(np.arange(others.shape[1]) < first[:, None]) | ~np.isfinite(guess)] = 0.0
+            part = guess[band]
+            part[(np.arange(others.shape[1]) < first[band, None]) | ~np.isfinite(part)] = 0.0
     return guess
