@@ -241,12 +241,12 @@ def test_a_client_is_refused_for_rows_in_memory(client, parts):
 
 
 @pytest.mark.parametrize(("rows", "partitions"), [(5, 1), (40, 3), (3_000, 4)])
-@pytest.mark.parametrize("label", ["Total", "z"])
+@pytest.mark.parametrize("label", ["Total", None])
 def test_a_dask_frames_totals_row_is_not_fitted(client, rows, partitions, label):
     rng = np.random.default_rng(rows)
     x, y = rng.uniform(1, 9, (2, rows)).round(2)
     clean = pl.DataFrame({"shop": [f"s{row}" for row in range(rows)], "x": x, "y": y})
-    total = pl.DataFrame({"shop": [label], "x": [x.sum()], "y": [y.sum()]})
+    total = pl.DataFrame({"shop": [label], "x": [x.sum()], "y": [y.sum()]}, clean.schema)
     frame = dd.from_pandas(pl.concat([clean, total]).to_pandas(), npartitions=partitions)
     model = plainfit.fit("y ~ x", frame, client=client)
     same(model.coefficients(), plainfit.fit("y ~ x", clean).coefficients())

@@ -3,7 +3,6 @@
 import csv
 import datetime
 
-import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -82,7 +81,7 @@ def test_percentages_are_points_and_say_so(table):
 @pytest.mark.parametrize(
     ("usual", "odd", "message"),
     [
-        ("7", "seven", "most of its cells are numbers.*missing='seven'.*C\\(v\\)"),
+        ("7", "seven", "(?s)most of its cells are numbers.*stray='missing'.*C\\(v\\)"),
         ("7", "12 kg", "most of its cells are numbers"),
         ("7", "1,23,4", "most of its cells are numbers"),
         ("7", "1,234", "nothing shows whether the comma.*decimal=','"),
@@ -91,7 +90,7 @@ def test_percentages_are_points_and_say_so(table):
         ("$7", "€5", "one unit"),
         ("7%", "0.5", "one unit"),
         ("2024-01-05", "soon", "most of its cells are dates"),
-        ("2024-01-05", "2024-02-30", "not a date"),
+        ("2024-01-05", "2024-02-30", "most of its cells are dates"),
         ("2024-01-05", "01/02/2024", "day or the month.*date_order='dmy'"),
         ("25/01/2024", "01/25/2024", "order of the others"),
     ],
@@ -154,7 +153,7 @@ def test_a_column_used_as_labels_is_a_number_only_if_every_cell_is(table, lead, 
 def test_a_bad_cell_in_a_column_nobody_asked_for_is_only_noted(table, lead):
     found = columns(table(["7"] * lead + ["oops", "8"]), "k", everything=True)
     assert found["v"] == [7] * lead + [None, 8]
-    assert "In v, cells that cannot be read" in found.notes
+    assert "In v, 1 cell that cannot be read" in found.notes
 
 
 def test_options_settle_what_is_ambiguous(tmp_path):
@@ -182,64 +181,6 @@ def test_other_columns_show_the_decimal_mark(tmp_path, lead):
         with pytest.raises(PlainfitError, match="nothing shows whether the point"):
             price("250.000", other, separator)
     assert columns({"price": ["250.000"], "area": ["7,5"]}, "price")["price"] == [250_000]
-
-
-@pytest.mark.parametrize("rows", [4, 40, FAR])
-@pytest.mark.parametrize("label", ["Total", "", "z"])
-@pytest.mark.parametrize("mean", [0, 10])
-def test_a_totals_row_is_left_out(tmp_path, rows, label, mean):
-    x, y = np.random.default_rng(rows).normal(mean, size=(2, rows)).round(2).tolist()
-    data = {"g": ["a"] * rows + [label], "x": [*x, sum(x)], "y": [*y, sum(y)]}
-    for source in (written(tmp_path / "t.csv", data), pl.DataFrame(data), pl.LazyFrame(data)):
-        found = columns(source, "x", "y", "g")
-        assert found == {"x": [*x, None], "y": [*y, None], "g": ["a"] * rows + [None]}
-        assert "is a totals row" in found.notes
-    assert columns(data, "y", types=found.table.types, every_row=True)["y"][-1] == sum(y)
-
-
-def test_other_totals_rows(tmp_path):
-    def y(text, *names):
-        (tmp_path / "t.csv").write_text(text)
-        return columns(tmp_path / "t.csv", "y", *names)["y"]
-
-    assert y("year,y\n2020,1\n2021,2\nTotal,3\n", "year") == [1, 2, None]
-    assert y("g,y\na,1\nb,2\n\nGrand total:,3\n,\n") == [1, 2, None]
-    assert y("g,y\na,1\nb,2\nTotal,3\nSource: a survey,\n") == [1, 2, None, None]
-    assert y("g,y\nShell,1\nBP,2\nTotal,9\n") == [1, 2, 9]
-    assert y("g,y\na,1\nb,4\nTotal,5\nAverage,2.5\n") == [1, 4, None, None]
-    assert y("g,y\nAverage,1\nGood,3\nAverage,2\n") == [1, 3, 2]
-    assert y(",x,y\n0,1,3\n1,2,5\n2,3,4\n3,4,8\n4,5,6\n5,15,26\n") == [3, 5, 4, 8, 6, None]
-    groups = "g,y\na,1\nb,2\nEast total,3\nc,4\nd,5\nWest total,9\nGrand total,12\n"
-    assert y(groups) == [1, 2, None, 4, 5, None, None]
-
-
-@pytest.mark.parametrize("label", ["Total", "All", None])
-def test_a_totals_row_is_found_from_columns_outside_the_formula(tmp_path, label):
-    rate = [0.5, 0.25, 0.8, 0.5, 0.5]
-    data = {"g": [*"abcd", label], "won": [10, 10, 40, 15, 75], "of": [20, 40, 50, 30, 140]}
-    frame = pl.DataFrame(data | {"rate": rate})
-    frame.write_csv(tmp_path / "t.csv")
-    sources = [tmp_path / "t.csv", frame, frame.lazy(), frame.to_pandas(), frame.to_arrow()]
-    for source in [*sources, frame.to_pandas().set_index("g")] if label else sources:
-        for names in (["rate"], ["won"], ["rate", "of"]):
-            found = columns(source, *names)
-            assert [found[name][-1] for name in names] == [None] * len(names)
-            assert found[names[0]][:-1] == frame[names[0]].to_list()[:-1]
-
-
-@pytest.mark.parametrize("most", [2, 5, 12])
-def test_small_integers_that_add_up_by_chance_are_kept(most):
-    tables = np.random.default_rng(most).integers(most + 1, size=(100_000, 2, 4))
-    lucky = tables[(tables[:, :, :-1].sum(axis=2) == tables[:, :, -1]).all(axis=1)][:60]
-    assert len(lucky) > 10
-    for x, y in lucky.tolist():
-        assert columns({"x": x, "y": y}) == {"x": x, "y": y}
-
-
-def test_a_sum_that_may_be_chance_is_kept_and_pointed_out():
-    found = columns({"x": [1, 2, 4, 7], "y": [2, 5, 4, 11]})
-    assert found["y"] == [2, 5, 4, 11]
-    assert "Row 4 of the data is the sum of the rows above" in found.notes
 
 
 @pytest.mark.parametrize(("usual", "odd"), [("7.5", "inf"), ("7", "-inf"), ("$7", "Infinity")])

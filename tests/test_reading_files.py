@@ -18,7 +18,7 @@ from reading_support import Read, columns
 from plainfit.blocks import ColumnType
 from plainfit.errors import PlainfitError
 from plainfit.sources import base, delimited, files, read, scans
-from plainfit.sources.base import MissingColumn, Request
+from plainfit.sources.base import MissingColumn
 
 CLEAN = "y,x,g\n3,1.5,a\n5,2,b c\n4,7,a\n"
 EXPECTED = {"y": [3, 5, 4], "x": [1.5, 2, 7], "g": ["a", "b c", "a"]}
@@ -72,7 +72,7 @@ FORMS = {
 @pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
 def test_the_same_result_as_the_clean_file(save, content):
     path = save(content, "sales [1].CSV")
-    for found in (columns(path, "y", "x", "g"), columns(path)):
+    for found in (columns(path, "y", "x", "g", data_only=True), columns(path, data_only=True)):
         assert found == EXPECTED
         assert not found.notes
 
@@ -278,7 +278,7 @@ def test_parts_can_be_pickled_and_hold_the_rows_in_order(tmp_path, monkeypatch, 
     monkeypatch.setattr(base, "block_rows", lambda columns: 100)
     frame = pl.DataFrame({"y": [*range(1_000), 499_500], "g": ["a\nb"] * 1_000 + ["Total"]})
     getattr(frame, "write_" + name[2:])(tmp_path / name)
-    table = read(tmp_path / name).open(Request(("y", "g")))
+    table = columns(tmp_path / name, "y", "g").table
     parts = [Read(pickle.loads(pickle.dumps(part))) for part in table.parts()]
     assert len(parts) > 2
     assert [y for part in parts for y in part["y"]] == [*range(1_000), None]

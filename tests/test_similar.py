@@ -80,7 +80,7 @@ def test_several_new_rows_and_a_k_beyond_the_data():
 def test_a_files_other_columns_keep_their_kinds_and_names(tmp_path):
     path = tmp_path / "flats.csv"
     path.write_text(
-        "y,x,distance,sold,agent\n1,1,0.5,2024-03-01,\x1b[2Jab\n3,2,,2024-05-01,cd\n4,5,2.5,,\n"
+        "y,x,distance,sold,agent\n1,1,0.5,2024-03-01,\x1b[2Jab\n3,2,,2024-05-01,cd\n6,5,2.5,,\n"
     )
     model = plainfit.fit("y ~ x", path)
     assert model.similar({"x": 1}, 3)["`distance`", "sold", "agent"].rows() == [

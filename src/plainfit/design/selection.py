@@ -111,6 +111,8 @@ def _sifted(
     plan: Plan, scope: Scope, block: Block, variables: Iterable[tuple[Node, Values]], hopeful: bool
 ) -> "_Sieve":
     sieve = _Sieve(block)
+    if block.totals or block.empty:
+        sieve.left_out = ~sieve.data_rows()
     if plan.where is not None:
         sieve.apply_condition(plan.where, np.asarray(evaluate(plan.where, block, scope)))
     weights, cluster = plan.specification.weights, plan.specification.cluster
@@ -134,6 +136,11 @@ class _Sieve:
     missing: dict[str, Mask] = field(default_factory=dict)
     faults: dict[tuple[Node, str], Mask] = field(default_factory=dict)
     left_out: Mask | None = None
+
+    def data_rows(self) -> Mask:
+        rows = np.ones(self.block.rows, dtype=bool)
+        rows[list(self.block.totals + self.block.empty)] = False
+        return rows
 
     def apply_condition(self, where: Node, verdicts: Floats) -> None:
         self.filtered = verdicts == 0
@@ -183,11 +190,11 @@ class _Sieve:
         return frozenset(category.labels[code] for code in codes.tolist() if code >= 0)
 
     def tally(self, used: int) -> Tally:
-        rows, notes = self.block.rows, self.block.notes
+        empty, notes = len(self.block.empty), self.block.notes
+        rows = self.block.rows - empty
         if used == rows:
-            return Tally(rows, used, notes=notes)
-        remaining = np.ones(rows, dtype=bool)
-        remaining[list(self.block.totals)] = False
+            return Tally(rows, used, notes=notes, empty=empty)
+        remaining = self.data_rows()
         filtered = _claim(remaining, [self.filtered])
         by_column = Counter({name: _count(gaps & remaining) for name, gaps in self.missing.items()})
         incomplete = _claim(remaining, self.missing.values())
@@ -197,7 +204,7 @@ class _Sieve:
             for cause, where in self.faults.items()
             if (found := where & remaining).any()
         }
-        return Tally(rows, used, filtered, incomplete, weightless, +by_column, faults, notes)
+        return Tally(rows, used, filtered, incomplete, weightless, +by_column, faults, notes, empty)
 
     def _leave_out(self, rows: Mask) -> None:
         self.left_out = rows if self.left_out is None else self.left_out | rows

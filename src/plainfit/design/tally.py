@@ -30,6 +30,8 @@ class Tally:
     """By column. A row may count under several."""
     faults: Mapping[tuple[Node, str], Fault] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    empty: int = 0
+    """A file's empty rows, which have a number but are not among `rows`."""
     left_out_levels: tuple[frozenset[str], ...] = ()
     markers: frozenset[tuple[str, str]] = frozenset()
     """Labels such as NA that were taken as they stand, each after its column's name."""
@@ -39,7 +41,7 @@ class Tally:
     def merge(self, later: "Tally") -> "Tally":
         faults = dict(self.faults)
         for cause, fault in later.faults.items():
-            earlier = faults.get(cause, Fault(0, self.rows + fault.first))
+            earlier = faults.get(cause, Fault(0, self.rows + self.empty + fault.first))
             faults[cause] = Fault(earlier.count + fault.count, earlier.first)
         levels = zip_longest(
             self.left_out_levels, later.left_out_levels, fillvalue=frozenset[str]()
@@ -55,6 +57,7 @@ class Tally:
             else self.missing,
             faults=faults,
             notes=tuple(dict.fromkeys(self.notes + later.notes)),
+            empty=self.empty + later.empty,
             left_out_levels=tuple(mine | theirs for mine, theirs in levels),
             markers=self.markers | later.markers,
             least_weight=min(self.least_weight, later.least_weight),

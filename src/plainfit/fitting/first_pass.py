@@ -62,9 +62,10 @@ class Question:
 
     def open(self, source: Source) -> Dataset:
         names, as_labels = required_names(self.formula, self.where, self.weights, self.cluster)
-        request = Request(
-            names, parse(self.formula).has_dot, as_labels, where=conditions(self.where)
-        )
+        request = Request(names, as_labels=as_labels, where=conditions(self.where), watchful=True)
+        if parse(self.formula).has_dot:
+            # Totals wait until it is known which columns the dot stands for.
+            request = replace(request, everything=True, in_use=frozenset())
         data = Dataset.open(source, request, self.texts)
         for text in self.texts:
             refuse_unquoted(text, data.table.header)
@@ -89,7 +90,7 @@ def bound(question: Question, data: Dataset) -> tuple[Plan, Dataset, list[str]]:
     names = tuple(dict.fromkeys([*data.request.names, *used]))
     # A column that the formula only takes out may hold anything.
     as_labels = data.request.as_labels | (set(names) - {*used, question.weights})
-    request = Request(names, as_labels=as_labels, where=data.request.where)
+    request = Request(names, as_labels=as_labels, where=data.request.where, watchful=True)
     narrowed = Dataset.open(data.source, request, question.texts)
     notes = []
     for reason in dict.fromkeys(skipped.values()):
@@ -164,7 +165,37 @@ def gather(
     function = partial(_moments, plan, scope, shifts, sample.index is None)
     rows = base.block_rows(plan.width)
     pass_: Pass[tuple[Tally, Moments]] = Pass(function, partial(_merge, plan), rows)
-    return data.run(pass_)
+    tally, moments = data.run(pass_)
+    if (
+        tally.used
+        and (table := data.table.unwatched())
+        and _may_hold_giant(plan, shifts, sample, moments)
+    ):
+        replace(data, table=table).run(Pass(_count, operator.add, base.block_rows(1)))
+    return tally, moments
+
+
+@np.errstate(all="ignore")
+def _may_hold_giant(plan: Plan, shifts: Shifts, sample: Selection, moments: Moments) -> bool:
+    """Whether a row could be the sum of the others, which swells the squares past the sample's."""
+    if not isinstance(plan.terms.response, Column):
+        return True  # a logarithm would hide it
+    products = moments.tables[(), ()]
+    weight, sums, squares = products[0, 0], products[0, 1:], products.diagonal()[1:]
+    features = piece_of(plan, shifts, sample).groups[()]
+    origins = np.array([shift for _, shift in features])
+    spread = (np.array([values for values, _ in features], dtype=float) - origins[:, None]) ** 2
+    # The sample may hold the row itself.
+    swelling = squares / weight / ((spread.sum(axis=1) - spread.max(axis=1)) / spread.shape[1])
+    if sample.weights is not None:
+        return bool((swelling > 100).any())
+    # Such a row is at least half of the whole sum.
+    room = squares >= 0.9 * np.square((sums + weight * origins) / 2 - origins)
+    return bool(((swelling > 1.3) & room).any())
+
+
+def _count(block: Block) -> int:
+    return block.rows
 
 
 def _moments(

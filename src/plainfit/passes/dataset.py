@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -25,21 +24,26 @@ R = TypeVar("R")
 
 def conditions(where: str | None) -> tuple[Condition, ...]:
     """For a Request."""
-    return (partial(_excluded, where),) if where else ()
+    return (_Where(where),) if where else ()
 
 
-def _excluded(
-    where: str, block: Block, types: Mapping[str, ColumnType], unread: str | None
-) -> Mask:
-    node, scope = parse_condition(where), Scope(types)
-    verdicts = np.asarray(evaluate(node, block, scope))
-    excluded: Mask = verdicts != 1
-    if unread in columns_of(node):
-        for value in (-np.inf, np.inf):
-            supposed = Block(block.rows, {**block.columns, unread: np.full(block.rows, value)})
-            others = np.asarray(evaluate(node, supposed, scope))
-            excluded &= (others != 1) & ((verdicts == 0) | np.isnan(others))
-    return excluded
+@dataclass(frozen=True)
+class _Where:
+    text: str
+
+    def __call__(self, block: Block, types: Mapping[str, ColumnType], unread: str | None) -> Mask:
+        node, scope = parse_condition(self.text), Scope(types)
+        if not set(columns_of(node)) <= block.columns.keys():
+            return np.zeros(block.rows, dtype=bool)
+        verdicts = np.asarray(evaluate(node, block, scope))
+        excluded: Mask = verdicts != 1
+        if unread in columns_of(node):
+            # The row is excluded only if no value in that cell would let it in.
+            for value in (-np.inf, np.inf):
+                supposed = Block(block.rows, {**block.columns, unread: np.full(block.rows, value)})
+                others = np.asarray(evaluate(node, supposed, scope))
+                excluded &= (others != 1) & ((verdicts == 0) | np.isnan(others))
+        return excluded
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A pass is a picklable function of one block, and a merge of two neighbouring results."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeAlias, TypeVar
@@ -53,5 +54,8 @@ def rows_of(block: Block, start: int, stop: int) -> Block:
         else values[start:stop]
         for name, values in block.columns.items()
     }
-    totals = tuple(row - start for row in block.totals if start <= row < stop)
-    return Block(stop - start, columns, block.notes, totals)
+    totals, empty = (
+        tuple(row - start for row in rows[bisect_left(rows, start) : bisect_left(rows, stop)])
+        for rows in (block.totals, block.empty)
+    )
+    return Block(stop - start, columns, block.notes, totals, empty)

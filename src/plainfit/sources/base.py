@@ -45,6 +45,8 @@ class Request:
     """The job numbers no rows, so blocks may go without totals and empty rows."""
     where: tuple[Condition, ...] = ()
     """Nothing is refused in the rows that these exclude."""
+    watchful: bool = False
+    """The job's own sums show if a row dwarfs the others, so a long table need not look for one."""
     in_use: frozenset[str] | None = None
     """The columns by which totals are judged, if not simply the requested ones."""
 
@@ -78,9 +80,13 @@ class Table(ABC):
         """
         return [self]
 
-    def revised(self, table: "Table") -> "Table":
+    def revised(self, table: "Table | None") -> "Table":
         """The table of a Revised, which may have come from another process."""
-        return table
+        return table or self
+
+    def unwatched(self) -> "Table | None":
+        """The same, looking for a row that dwarfs the others, if that was left to the job."""
+        return None
 
 
 class Source(ABC):
@@ -110,9 +116,12 @@ class MissingColumn(Exception):
 
 
 class Revised(Exception):
-    """Raised while reading, when later rows overturn what the first ones suggested."""
+    """Raised while reading, when later rows overturn what the first ones suggested.
 
-    def __init__(self, table: Table) -> None:
+    A part that cannot see the whole table gives None, and leaves the revising to the whole.
+    """
+
+    def __init__(self, table: Table | None) -> None:
         super().__init__(table)
         self.table = table
 

@@ -317,15 +317,3 @@ def _is_absent(value: Any) -> bool:
     if isinstance(value, float | np.floating):
         return math.isnan(value)
     return type(value).__name__ in _ABSENT
-
-
-def text_at(values: Any, row: int) -> str | None:
-    """One cell of a column from any library: '' if it is empty, and None if it is not text."""
-    if isinstance(values, pl.Series):
-        return values[row] or "" if is_text(values.dtype) else None
-    if type(values).__module__.startswith("pyarrow"):
-        return (
-            text_at(pl.Series(values[row : row + 1]), 0) if "string" in str(values.type) else None
-        )
-    cell = getattr(values, "array", values)[row]
-    return cell if isinstance(cell, str) else "" if _is_absent(cell) else None

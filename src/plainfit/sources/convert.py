@@ -166,29 +166,16 @@ def is_ambiguous(cell: str, rule: Rule) -> bool:
     return any(not np.isnan(parse_dates(cells, order, POSIX_YEAR)[0]) for order in DATE_ORDERS)
 
 
-def complaint(name: str, cell: str, place: str, rule: Rule, remembered: bool) -> str:
-    """Where a cell that breaks its rule is, what is wrong with it and how to settle it."""
+def complaint(name: str, cell: str, place: str, rule: Rule) -> str:
+    """Where an ambiguous cell is, what is wrong with it and how to settle it."""
     shown = cell if len(cell) <= 60 else cell[:57] + "..."
     found = f"Column {name!r} has {shown!r} in {place}"
-    kind, form = rule.type.kind, form_of(cell)
-    term = name if name.isidentifier() else f"`{name}`"
-    if kind == "number" and form in NUMBER_FORMS:
-        return found + _number_trouble(cell, form, rule)
-    if kind == "date" and (doubt := _date_doubt(cell, rule)):
+    if rule.type.kind == "number":
+        return found + _number_trouble(cell, form_of(cell), rule)
+    if doubt := _date_doubt(cell, rule):
         return found + doubt
-    if kind == "date" and is_ambiguous(cell, rule):
-        order = f" in the order of the others ({rule.date_order})" if rule.date_order else ""
-        return f"{found}, which is not a date{order}. Correct it, or set date_order (--date-order)."
-    if kind == "date" and form == "date":
-        return f"{found}, which is not a date. Correct it, or write C({term}) if it is a label."
-    wanted = {"number": "a number", "date": "a date", "boolean": "true or false"}[kind]
-    if remembered:
-        return f"{found}, but the model needs {wanted} there."
-    return (
-        f"{found}, but most of its cells are {kind}s. Correct the cell; or read the data with "
-        f"{spelled('missing', shown)} to leave such rows out; or write C({term}) if the column "
-        "holds labels."
-    )
+    order = f" in the order of the others ({rule.date_order})" if rule.date_order else ""
+    return f"{found}, which is not a date{order}. Correct it, or set date_order (--date-order)."
 
 
 def _date_doubt(cell: str, rule: Rule) -> str | None:

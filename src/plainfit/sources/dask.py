@@ -6,18 +6,25 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
 
 from plainfit.blocks import Block, ColumnType
 from plainfit.errors import PlainfitError
+from plainfit.sources import suspicion
 from plainfit.sources.base import MissingColumn, Request, Source, Table
-from plainfit.sources.dask_footer import footers_of, tail_of
 from plainfit.sources.frames import frame_grid
+from plainfit.sources.grid import NO_TYPES, Chunk, Grid, Span
 from plainfit.sources.labels import tidy
+from plainfit.sources.ledger import Verdict
 from plainfit.sources.numerals import Style
 from plainfit.sources.options import Options
 from plainfit.sources.rules import Rule, Setting, Tally, decide, kind_of, shown_style
 from plainfit.sources.source import DEFAULTS, FileSource, GridSource
+from plainfit.sources.strays import Strays
 from plainfit.sources.table import GridTable
 
 _NAME = "the Dask frame"
@@ -118,27 +125,22 @@ class DaskFrameSource(Source):
                 # Each partition of such a column declares only the levels that it holds.
                 if not column.cat.known:
                     types[name] = replace(types[name], levels=None)
-            elif column.dtype.kind in "OU" and types[name].kind != "category":
+            elif column.dtype.kind in "OU" and (
+                types[name].kind != "category" or types[name].codes
+            ):
                 text.append(name)
         rules = _rules(partitions, opener, text) if text else {}
         held = {name: kind for name, kind in types.items() if name not in rules}
         opener = _Opener(replace(request, types={**request.types, **held}), self.options, rules)
         types |= {name: rule.type for name, rule in rules.items()}
         sample = (partitions.first_look(opener, header) if rules else look).sample
-        if not request.every_row:
-            opener = self._with_footer(opener, partitions)
-        return PartitionedTable(partitions, opener, types, header, sample)
-
-    def _with_footer(self, opener: "_Opener", partitions: "_Partitions") -> "_Opener":
-        whole = _Partitions(self.frame.to_delayed(), self.client)
-        # Dask may join partitions when it drops columns, so each frame is asked for its own last.
-        found, chosen = whole.last_rows(), partitions.last_rows()
-        if found is None or chosen is None:
-            return opener
-        at, rows, _ = chosen
-        table = opener.table(found[2], at)
-        footers = footers_of(table, max(rows - len(found[2]), 0), at == 0, whole.fetched)
-        return replace(opener, footers={at: footers}) if footers else opener
+        whole = (
+            _Partitions(self.frame.to_delayed(), self.client)
+            if frame is not self.frame
+            else partitions
+        )
+        table = PartitionedTable(partitions, whole, opener, types, header, sample)
+        return table.revised(None) if table.may_end_in_totals() else table
 
 
 class _Look(NamedTuple):
@@ -154,18 +156,35 @@ class _Opener:
     request: Request
     options: Options
     rules: Mapping[str, Rule] = field(default_factory=dict)
-    footers: Mapping[int, dict[Any, Any]] = field(default_factory=dict)
-    """For the partition that ends in totals, what its Reading is to remember."""
+    verdict: Verdict | None = None
+    starts: Sequence[int] = ()
+    """The rows before each partition, if there is a verdict on totals."""
+    strays: Mapping[str, Strays] = field(default_factory=dict)
+
+    def opened(self, grid: Grid) -> GridTable:
+        table = GridSource(grid, options=self.options).open(self.request)
+        assert isinstance(table, GridTable)
+        # A partition's own later rows must not revise the whole table.
+        rules = {name: rule._replace(final=True) for name, rule in table.rules.items()}
+        return replace(table, rules={**rules, **self.rules})
 
     def table(self, partition: Any, at: int) -> GridTable:
         grid = frame_grid(partition)
         grid.name = f"partition {at} of {_NAME}"
-        table = GridSource(grid, find_totals=False, options=self.options).open(self.request)
-        assert isinstance(table, GridTable)
-        # A partition's own later rows must not revise the whole table.
-        rules = {name: rule._replace(final=True) for name, rule in table.rules.items()}
-        table.reading.footers.update(self.footers.get(at, {}))
-        return replace(table, rules={**rules, **self.rules}, find_totals=at in self.footers)
+        table = replace(self.opened(grid), origin="partition", strays=dict(self.strays))
+        if self.verdict is not None:
+            moved = self.verdict._replace(keys=self.verdict.keys - self.starts[at])
+            table.reading.verdicts[frozenset(table.in_use)] = moved
+        return table
+
+    def is_suspect(self, from_end: bool, partition: Any, at: int) -> tuple[int, bool]:
+        """The partition's length, and whether its first or last rows may hold totals."""
+        rows = (
+            partition.iloc[-suspicion.SHORT_ROWS :]
+            if from_end
+            else partition.iloc[: suspicion.SHORT_ROWS]
+        )
+        return len(partition), self.opened(frame_grid(rows)).shows_totals()
 
     def look(self, partition: Any, at: int) -> _Look | MissingColumn:
         try:
@@ -202,14 +221,6 @@ class _Partitions:
     def fetched(self) -> Iterator[Any]:
         return (self.compute(partition)[0] for partition in self.delayed)
 
-    def last_rows(self) -> tuple[int, int, Any] | None:
-        """The last partition with rows: its number, its length and its tail."""
-        for at, task in reversed(list(enumerate(self.tasks(tail_of)))):
-            rows, tail = self.compute(task)[0]
-            if rows:
-                return at, rows, tail
-        return None
-
     def first_look(self, opener: _Opener, header: tuple[str, ...]) -> _Look:
         for task in self.tasks(opener.look):
             look: _Look | MissingColumn = self.compute(task)[0]
@@ -239,22 +250,87 @@ def _rules(partitions: _Partitions, opener: _Opener, names: Sequence[str]) -> di
     return {name: decide(tallies[name], kinds[name], setting, final=True) for name in names}
 
 
+def _length(partition: Any, at: int) -> int:
+    return len(partition)
+
+
+class _Streamed(Grid):
+    """All the partitions as one grid."""
+
+    def __init__(self, partitions: _Partitions) -> None:
+        self._partitions = partitions
+        self._first = frame_grid(next(filter(len, partitions.fetched())))
+        self.name, self.header = _NAME, self._first.header
+        self.index_columns = self._first.index_columns
+
+    def stored(self, column: int) -> ColumnType | None:
+        return self._first.stored(column)
+
+    def text_columns(self) -> Sequence[int]:
+        return self._first.text_columns()
+
+    def sample(self, columns: Sequence[int]) -> Chunk:
+        return self._first.sample(columns)
+
+    def chunks(
+        self,
+        columns: Sequence[int],
+        bare: Mapping[int, type[pl.DataType]] = NO_TYPES,
+        span: Span | None = None,
+    ) -> Iterator[Callable[[], Chunk]]:
+        start = 0
+        for at, partition in enumerate(self._partitions.fetched()):
+            grid = frame_grid(partition)
+            grid.name = f"partition {at} of {_NAME}"
+            for load in grid.chunks(columns):
+                chunk = load()
+                positions = partial(np.add, chunk.positions(), start)
+                yield partial(chunk._replace, positions=positions)
+            start += grid.rows
+
+
 class PartitionedTable(Table):
     rows = None
 
     def __init__(
         self,
         partitions: _Partitions,
+        whole: _Partitions,
         opener: _Opener,
         types: Mapping[str, ColumnType],
         header: tuple[str, ...],
         sample: Block,
     ) -> None:
-        self.types, self.header = types, header
+        """`whole` has all the frame's columns, and Dask may cut it otherwise than `partitions`."""
+        self.types, self.header, self._whole = types, header, whole
         self._partitions, self._opener, self._sample = partitions, opener, sample
 
     def sample(self) -> Block:
         return self._sample
+
+    def may_end_in_totals(self) -> bool:
+        """A short frame may hold them anywhere. In a long one, the workers look for the rest."""
+        if self._opener.request.every_row or self._opener.options.totals == "keep":
+            return False
+        for from_end in (False, True):
+            tasks = list(self._whole.tasks(partial(self._opener.is_suspect, from_end)))
+            looks = (self._whole.compute(task)[0] for task in tasks[:: -1 if from_end else 1])
+            rows, is_suspect = next((look for look in looks if look[0]), (0, False))
+            if is_suspect or 0 < rows * len(tasks) <= suspicion.SHORT_ROWS:
+                return True
+        return False
+
+    def revised(self, table: Table | None) -> Table:
+        """The partitions come here one at a time, to be searched for totals and stray cells."""
+        whole = self._opener.opened(_Streamed(self._whole))
+        whole.judge_totals()
+        whole.count_strays()
+        lengths = self._partitions.compute(*self._partitions.tasks(_length))
+        starts = [0, *accumulate(lengths)]
+        opener = replace(self._opener, verdict=whole.verdict, starts=starts, strays=whole.strays)
+        return PartitionedTable(
+            self._partitions, self._whole, opener, self.types, self.header, self._sample
+        )
 
     def delayed_parts(self) -> list[Any]:
         """A task for each partition, which gives it as a Table."""

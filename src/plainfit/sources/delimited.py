@@ -5,14 +5,15 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import polars as pl
 
 from plainfit.blocks import ColumnType
 from plainfit.sources import base
+from plainfit.sources.columns import polars_cells
 from plainfit.sources.files import File, damaged
-from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span, with_last
+from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span
 from plainfit.sources.header import HEAD_ROWS, header_of
 from plainfit.sources.layout import Layout, Shape
 from plainfit.sources.options import Options
@@ -38,7 +39,6 @@ class DelimitedGrid(Grid):
         named = len(self.header) if options.names else len(head.rows[index])
         usual = max(named, sorted(map(len, body))[(len(body) - 1) // 2] if body else 0)
         self.shape = Shape(file.name, head.separator, len(self.header), named, usual)
-        self.keep_empty_rows = options.keep_empty_rows
         self.filled_to_end = all(len(row) == len(self.header) and row[-1] for row in body)
         self.empty = not body and head.lines[-1] <= HEAD_ROWS
         self.start = self._offset()
@@ -71,13 +71,19 @@ class DelimitedGrid(Grid):
             stream.seek(span.start if span else self.start)
             yield partial(lines_from, stream, span.stop if span else None)
 
-    def _pieces(self, size: int, span: Span | None = None) -> Iterator[Piece]:
+    def _pieces(self, size: int, span: Span | None) -> Iterator[tuple[Piece, bool]]:
+        """Each, and whether it is the last. A blank one joins the one before, which has data."""
         blank = re.compile(rb'[\s"%b]*+' % re.escape(self.separator.encode()))
         line = span.line if span else self.first_line
         with self._reader(span) as read:
-            for piece in pieces_of(read, line, size, self.separator, self.name):
-                if self.keep_empty_rows or not blank.fullmatch(piece.text):
-                    yield piece
+            pieces = pieces_of(read, line, size, self.separator, self.name)
+            held, blanks = next(pieces, Piece(b"\n", line, 0)), []
+            for piece in chain(pieces, [None]):
+                if piece and blank.fullmatch(piece.text):
+                    blanks.append(piece.text[1:])
+                    continue
+                yield held._replace(text=b"".join([held.text, *blanks])), piece is None
+                held, blanks = piece or held, []
 
     def sample(self, columns: Sequence[int]) -> Chunk:
         size = min(int(self.row_bytes * base.SAMPLE_ROWS), PIECE_BYTES)
@@ -100,7 +106,7 @@ class DelimitedGrid(Grid):
         span: Span | None,
     ) -> Iterator[Callable[[], Chunk]]:
         first = span is None or span.start == self.start
-        for piece, last in with_last(self._pieces(size, span), Piece(b"\n", self.first_line, 0)):
+        for piece, last in self._pieces(size, span):
             yield partial(self._load, piece, columns, bare, first, last and (not span or span.last))
             first = False
 
@@ -135,16 +141,27 @@ class DelimitedGrid(Grid):
         frame = self._parse(piece.text, selected, bare)
         layout = Layout(piece, self.shape)
         notes: tuple[str, ...] = ()
+        empty: tuple[int, ...] = ()
         if not (hopeful and self._is_regular(piece.text, frame)):
-            frame = layout.without_blank_rows(frame, self.keep_empty_rows)
+            frame, empty = layout.without_blank_lines(frame)
             notes = layout.check_widths()
         if piece.literal_quote:
             notes += (f'In {self.name}, a quote inside a cell, as in 55" tv, is read as text.',)
         cells: dict[int, Cells] = {
-            column: series if series.dtype == pl.String else series.to_numpy()
-            for column, series in zip(columns, frame, strict=False)
+            column: polars_cells(series) for column, series in zip(columns, frame, strict=False)
         }
-        return Chunk(frame.height, cells, layout.place, layout.cells, first, last, notes)
+        return Chunk(
+            frame.height,
+            cells,
+            layout.place,
+            layout.lines,
+            layout.words,
+            first,
+            last,
+            notes,
+            empty,
+            layout.raw,
+        )
 
     def _is_regular(self, text: bytes, frame: pl.DataFrame) -> bool:
         """If no row is blank or short and the separators add up, then no row is long either."""

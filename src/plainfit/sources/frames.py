@@ -3,25 +3,26 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from plainfit.blocks import ColumnType
 from plainfit.errors import PlainfitError, counted
 from plainfit.sources import base
-from plainfit.sources.columns import Column, column_of, text_at
-from plainfit.sources.grid import NO_TYPES, NUMBER, Cells, Chunk, Grid, Span
+from plainfit.sources.columns import Column, column_of, is_text
+from plainfit.sources.grid import NO_TYPES, NUMBER, Cells, Chunk, Grid, Span, Words
 from plainfit.sources.labels import label_of
 
 # A bare array has no copy-on-write, so only a copy protects a fit from later edits to it.
 COPIED_CELLS = 1_000_000
 # Runs of memory shorter than this are cheaper to join than to fit one by one.
 SHORTEST_PIECE = 16_384
-# A row's label is looked for in this many columns, and in the index.
+# A quick look for a row's label takes in this many columns of text.
 LABEL_COLUMNS = 12
 # A frame this short is often read twice for its last digits, so its coded text is kept.
 _KEPT_ROWS = 10_000
@@ -31,6 +32,8 @@ class FrameGrid(Grid):
     """Columns fetched by position, each when first needed, so that unused ones cost nothing."""
 
     rows: int
+    empty_rows: NDArray[np.intp] | None = None
+    """In a file, those with no cell filled."""
 
     def __init__(
         self, name: str, header: Sequence[str], rows: int, fetch: Callable[[int], Any]
@@ -98,44 +101,86 @@ class FrameGrid(Grid):
         return self._chunk(cells, range(start, stop), stop == self.rows)
 
     def _chunk(self, cells: Mapping[int, Cells], rows: range, last: bool) -> Chunk:
+        def within(part: range) -> slice:
+            return slice(rows[part.start], rows[part.start] + len(part))
+
+        empty = () if self.empty_rows is None else np.isin(rows, self.empty_rows).nonzero()[0]
         return Chunk(
             len(rows),
             cells,
             lambda row: self.place(rows[row]),
-            lambda row: self.words(rows[row]),
+            lambda: np.arange(rows.start, rows.stop, rows.step),
+            lambda part: self.words(within(part)),
             rows.start == 0,
             last,
+            empty=tuple(map(int, empty)),
         )
 
-    def words(self, row: int) -> list[str]:
-        words = []
-        for position in range(min(len(self.header) - self.index_columns, LABEL_COLUMNS)):
-            opened = self._columns.get(position)
-            if opened and opened.stored is NUMBER:
-                continue
-            text = text_at(self._fetch(position), row)
-            if text is not None and (text.strip() or not position):
-                words.append(text)
-        return words
+    def text_columns(self) -> Sequence[int]:
+        return self._text_columns
+
+    @cached_property
+    def _text_columns(self) -> list[int]:
+        opened = {at for at, column in self._columns.copy().items() if column.stored is NUMBER}
+        others = (at for at in range(len(self.header)) if at not in opened)
+        return [at for at in others if _may_be_text(self._fetch(at))]
+
+    def words(self, rows: slice) -> Words:
+        return {at: _words(self._fetch(at), rows) for at in self._text_columns[:LABEL_COLUMNS]}
+
+
+def _may_be_text(values: Any) -> bool:
+    if isinstance(values, pl.Series):
+        return is_text(values.dtype)
+    if type(values).__module__.startswith("pyarrow"):
+        return "string" in str(values.type)
+    return getattr(getattr(values, "dtype", None), "kind", "O") in "OUT"
+
+
+def _words(values: Any, rows: slice) -> list[str | None]:
+    if isinstance(values, pl.Series):
+        return [values[rows.start]] if rows.stop - rows.start == 1 else values[rows].to_list()
+    if type(values).__module__.startswith("pyarrow"):
+        return list(values[rows].to_pylist())
+    values = getattr(values, "array", values)
+    cells = [values[rows.start]] if rows.stop - rows.start == 1 else values[rows]
+    cells = cells if isinstance(cells, list) else np.asarray(cells, dtype=object).tolist()
+    return [cell if isinstance(cell, str) else None for cell in cells]
 
 
 class PandasGrid(FrameGrid):
-    """The named levels of its index follow its columns."""
+    """The named levels of its index follow its columns. The others lie beyond its header."""
 
     def __init__(self, frame: Any) -> None:
         held = frame.copy(deep=False)
         self._index = index = held.index
         header = [_name(name) for name in held.columns.tolist()]
         names = {_name(name): level for level, name in enumerate(index.names) if name is not None}
-        levels = {name: level for name, level in names.items() if name not in header}
-        self.index_columns = len(levels)
-        fetch = partial(_pandas_values, held, len(header), list(levels.values()))
-        super().__init__("the data frame", [*header, *levels], len(index), fetch)
+        named = {name: level for name, level in names.items() if name not in header}
+        self.index_columns = len(named)
+        self._levels = list(dict.fromkeys([*named.values(), *range(index.nlevels)]))
+        fetch = partial(_pandas_values, held, len(header), self._levels)
+        super().__init__("the data frame", [*header, *named], len(index), fetch)
 
-    def words(self, row: int) -> list[str]:
-        label = self._index[row]
-        labels = label if isinstance(label, tuple) else (label,)
-        return super().words(row) + [word for word in labels if isinstance(word, str) and word]
+    @cached_property
+    def _text_columns(self) -> list[int]:
+        columns = range(len(self.header) - self.index_columns)
+        return [at for at in columns if self._fetch(at).dtype.kind in "OU"]
+
+    def _text_levels(self) -> dict[int, int]:
+        """By position. A level's values are made when they are fetched, so only its type is."""
+        types = [level.dtype for level in getattr(self._index, "levels", [self._index])]
+        levels = enumerate(self._levels, len(self.header) - self.index_columns)
+        return {at: level for at, level in levels if types[level].kind in "OU"}
+
+    def text_columns(self) -> Sequence[int]:
+        return [*self._text_columns, *self._text_levels()]
+
+    def words(self, rows: slice) -> Words:
+        return dict(super().words(rows)) | {
+            at: _words(self._index[rows].get_level_values(level), slice(0, rows.stop - rows.start))
+            for at, level in self._text_levels().items()
+        }
 
 
 def _pandas_values(frame: Any, width: int, levels: Sequence[int], position: int) -> Any:

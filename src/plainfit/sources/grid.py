@@ -3,17 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, ColumnType
+from plainfit.sources.options import spelled
 
 T = TypeVar("T")
 
 # Numbers as a block holds them, or text: coded already, or as a series of strings.
 Cells: TypeAlias = NDArray[Any] | Codes | pl.Series
+# Text cells by column. They are empty or None where the table has nothing.
+Words: TypeAlias = Mapping[int, Sequence[str | None]]
+# A partition is part of a Dask frame, and cannot see the rest. Arrays are taken as they are.
+Origin: TypeAlias = Literal["file", "frame", "partition", "arrays"]
 
 NUMBER = ColumnType("number")
 SINGLE = ColumnType("number", single=True)
@@ -30,11 +35,17 @@ class Chunk(NamedTuple):
     cells: Mapping[int, Cells]
     place: Callable[[int], str]
     """Words one of these rows for a message: 'line 12 of houses.csv'."""
-    words: Callable[[int], list[str]]
-    """The text in one of these rows, opened or not. An empty first cell comes first, as ''."""
+    positions: Callable[[], NDArray[Any]]
+    """A rising number for each row, which is the same however the grid is cut into chunks."""
+    words: Callable[[range], Words]
+    """The text in some of these rows, whether its columns are opened or not."""
     first: bool
     last: bool
     notes: tuple[str, ...] = ()
+    empty: tuple[int, ...] = ()
+    """Rows of a file that have no cell filled."""
+    raw: Callable[[range], str] | None = None
+    """All that `words` would give, run together, if that is quicker to get."""
 
 
 class Span(NamedTuple):
@@ -90,6 +101,10 @@ class Grid(ABC):
         """Stretches that cover the grid in order. None is all of it."""
         return [None]
 
+    def text_columns(self) -> Sequence[int]:
+        """Those that may hold a row's label, found without reading. An index is among them."""
+        return range(len(self.header))
+
     def usable_columns(self) -> dict[int, ColumnType | None]:
         """How each is stored, by position. An index is not among them."""
         columns = {}
@@ -99,6 +114,13 @@ class Grid(ABC):
             except Unusable:
                 continue
         return columns
+
+
+def reading_with(option: str, value: str, origin: Origin) -> str:
+    """Advice to give a reading option."""
+    if origin == "file":
+        return f"read the data with {spelled(option, value)}"
+    return f"give plainfit.read(data, {option}={value!r})"
 
 
 def with_last(items: Iterable[T], otherwise: T) -> Iterator[tuple[T, bool]]:

@@ -2,14 +2,17 @@
 
 import csv
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from plainfit.errors import PlainfitError, counted
 from plainfit.sources.files import damaged
-from plainfit.sources.rows import Rows, blank_rows, count_lines, end_with, rows_of
+from plainfit.sources.grid import Words
+from plainfit.sources.rows import Rows, blank_rows, count_lines, end_with, lines_before, rows_of
 from plainfit.sources.text import Piece
 
 
@@ -42,27 +45,35 @@ class Layout:
         line = self.piece.line + count_lines(self.piece.text, int(self.rows.starts[row]))
         return f"line {line} of {self.shape.name}"
 
+    def lines(self) -> NDArray[np.intp]:
+        return self.piece.line + lines_before(self.piece.text, self.rows.starts)
+
+    def raw(self, rows: range) -> str:
+        start, stop = self.rows.starts[rows[0]], self.rows.stops[rows[-1]]
+        return self.piece.text[start:stop].decode(errors="replace")
+
     def _text(self, row: int) -> str:
-        return self.piece.text[self.rows.starts[row] : self.rows.stops[row]].decode(
-            errors="replace"
+        return self.raw(range(row, row + 1))
+
+    def words(self, rows: range) -> Words:
+        return dict(
+            zip(range(self.shape.columns), zip_longest(*map(self.cells, rows)), strict=False)
         )
 
     def cells(self, row: int) -> list[str]:
         text = self._text(row)[: csv.field_size_limit() - 1].replace("\r", " ")
         return next(csv.reader([text], delimiter=self.shape.separator))
 
-    def without_blank_rows(self, frame: pl.DataFrame, keep_empty: bool) -> pl.DataFrame:
-        """With `keep_empty`, a row stays if it has a cell for each column, as in ",,"."""
+    def without_blank_lines(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, tuple[int, ...]]:
+        """An empty row stays if it has a cell for each column, as in ",,". Those are given too."""
         if frame.height != len(self.rows.cells):
             raise damaged(self.shape.name, "a table", ValueError(f"after line {self.piece.line}"))
         blank = blank_rows(self.piece.text, self.rows, ord(self.shape.separator))
-        if keep_empty:
-            blank = [row for row in blank if self.rows.cells[row] < self.shape.columns]
-        if not blank:
-            return frame
-        kept = np.delete(np.arange(frame.height), blank)
-        self._rows = Rows(*(values[kept] for values in self.rows))
-        return frame[kept]
+        kept = ~blank | (self.rows.cells >= self.shape.columns)
+        if not kept.all():
+            self._rows = Rows(*(values[kept] for values in self.rows))
+            frame, blank = frame.filter(kept), blank[kept]
+        return frame, tuple(np.flatnonzero(blank).tolist())
 
     def check_widths(self) -> tuple[str, ...]:
         """Refuses a row that is too long, and returns a note if any is too short."""

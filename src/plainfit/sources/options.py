@@ -33,8 +33,6 @@ class Options:
     stray: str = "refuse"
     labels: bool = True
     first_year: int | None = None
-    keep_empty_rows: bool = False
-    """Set by the job, and not by the user."""
 
     def __post_init__(self) -> None:
         mark = self.separator

@@ -54,16 +54,13 @@ class Reading:
         self.first_filled = next(filled, 0)
         self.rules: dict[Field, Rule] = {}
         self.kept: dict[Any, list[Block]] = {}
-        self.footers: dict[tuple[int, int], tuple[list[int], tuple[str, ...]]] = {}
-        """Verdicts on totals, by grid and row. Rows are counted from the end."""
         self.verdicts: dict[Any, Any] = {}
-        """What searches of the whole source found of totals rows and stray cells."""
+        """What searches of the whole source found of totals rows, by the columns in use."""
         self._shown: dict[Style, bool] = {}
-        self._lock = threading.Lock()
+        self.lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         learnt: dict[str, Any] = {"rules": dict(self.rules), "verdicts": dict(self.verdicts)}
-        learnt["footers"] = dict(self.footers)
         return Reading, (self.grids, self.options), learnt
 
     def rules_for(self, fields: dict[str, Field]) -> dict[str, Rule]:
@@ -133,7 +130,7 @@ class Reading:
 
     def settle(self, field: Field) -> Rule:
         """The rule that every cell of the column leads to."""
-        with self._lock:
+        with self.lock:
             if not self.rules[field].final:
                 self._census([field])
             return self.rules[field]

@@ -55,6 +55,10 @@ def count_lines(text: bytes, stop: int | None = None) -> int:
     return _count(text, NEWLINE, stop) - 1
 
 
+def lines_before(text: bytes, offsets: NDArray[np.intp]) -> NDArray[np.intp]:
+    return _offsets(_bytes(text), NEWLINE).searchsorted(offsets) - 1
+
+
 def _bits(data: NDArray[np.uint8], byte: int) -> NDArray[np.uint64]:
     words = np.zeros(len(data) // 64 + 1, "<u8")
     for start, marks in _marks(data, byte):
@@ -97,21 +101,20 @@ def rows_of(text: bytes, separator: int) -> Rows:
     return Rows(breaks[:-1] + 1, stops, np.diff(_count_before(separators, breaks)) + 1)
 
 
-def blank_rows(text: bytes, rows: Rows, separator: int) -> list[int]:
+def blank_rows(text: bytes, rows: Rows, separator: int) -> NDArray[np.bool_]:
     data = _bytes(text)
+    blank: NDArray[np.bool_] = rows.stops - rows.starts == rows.cells - 1
     padding = bytes([separator]) + b' \t"\r\n'
     is_padding = np.zeros(256, np.bool_)
     is_padding[list(padding)] = True
-    maybe = np.flatnonzero(is_padding.take(data[rows.starts]))
+    maybe = np.flatnonzero(is_padding.take(data[rows.starts]) & ~blank)
     starts, stops = rows.starts[maybe], rows.stops[maybe]
     for probe in (starts + 1, stops - 1, stops - 2):
         inside = (probe >= starts) & (probe < stops)
         maybe = np.where(inside & ~is_padding.take(data.take(probe, mode="clip")), -1, maybe)
-    return [
-        row
-        for row in maybe[maybe >= 0].tolist()
-        if not text[rows.starts[row] : rows.stops[row]].strip(padding)
-    ]
+    for row in maybe[maybe >= 0].tolist():
+        blank[row] = not text[rows.starts[row] : rows.stops[row]].strip(padding)
+    return blank
 
 
 def end_with(text: bytes, rows: Rows, separator: int) -> NDArray[np.bool_]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from plainfit.blocks import ColumnType
@@ -16,7 +17,7 @@ from plainfit.sources.columns import is_text, polars_cells, polars_type
 from plainfit.sources.encoded import decoded, is_encoded
 from plainfit.sources.files import File, damaged
 from plainfit.sources.frames import LABEL_COLUMNS, polars_grid
-from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span, Unusable, with_last
+from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span, Unusable, Words, with_last
 
 PART_CELLS = 16_000_000
 # In a large file of JSON Lines, the keys are those of this many records.
@@ -90,15 +91,19 @@ class ScanGrid(Grid):
         def place(row: int) -> str:
             return f"row {start + row + 1} of {self.name}"
 
-        def words(row: int) -> list[str]:
-            if not any(map(is_text, self.dtypes[:LABEL_COLUMNS])):
-                return []
-            kinds = zip(self.header, self.dtypes, strict=True)
-            texts = self.scan.with_columns(pl.lit(0).alias(n) for n, k in kinds if not is_text(k))
+        def words(rows: range) -> Words:
+            if not (texts := self.text_columns()[:LABEL_COLUMNS]):
+                return {}
             with worded(self.name, self.kind):
-                return polars_grid(texts.slice(start + row, 1).collect()).words(0)
+                found = self._selected(texts).slice(start + rows.start, len(rows)).collect()
+            return {at: series.to_list() for at, series in zip(texts, found, strict=True)}
 
-        return Chunk(frame.height, cells, place, words, start == 0, last)
+        positions = partial(np.arange, start, start + frame.height)
+        return Chunk(frame.height, cells, place, positions, words, start == 0, last)
+
+    def text_columns(self) -> Sequence[int]:
+        found = [at for at, dtype in enumerate(self.dtypes) if is_text(dtype)]
+        return sorted(found, key=lambda at: at < len(self.header) - self.index_columns)
 
 
 def _cells(series: pl.Series) -> Cells:

@@ -9,7 +9,7 @@ from plainfit.sources.base import MissingColumn, Request, Source, Table
 from plainfit.sources.columnar import ColumnarGrid
 from plainfit.sources.delimited import DelimitedGrid
 from plainfit.sources.files import File, renewed
-from plainfit.sources.grid import Grid, Unusable
+from plainfit.sources.grid import Grid, Origin, Unusable
 from plainfit.sources.header import explain_absence, headerless, looks_like_data, positions_of
 from plainfit.sources.labelled import labelled_grid
 from plainfit.sources.labels import label_of, tidy
@@ -28,10 +28,10 @@ class GridSource(Source):
     def __init__(self, grid: Grid, find_totals: bool = True, options: Options = DEFAULTS) -> None:
         self.name, self.options = grid.name, options
         self._reading = Reading([grid], options)
-        self._find_totals = find_totals
+        self._origin: Origin = "frame" if find_totals else "arrays"
 
     def open(self, request: Request) -> Table:
-        return _table(self._reading, request, self._find_totals)
+        return _table(self._reading, request, self._origin)
 
 
 class FileSource(Source):
@@ -40,7 +40,7 @@ class FileSource(Source):
     def __init__(self, files: Sequence[File], options: Options) -> None:
         self.files, self.options = files, options
         self.name = _joint_name(files)
-        self._readings: dict[Options, Reading] = {}
+        self._reading: Reading | None = None
         self._is_settled = False
 
     @property
@@ -51,7 +51,7 @@ class FileSource(Source):
         """For a new job: the files as they are now, with what is known if they are the same."""
         source = FileSource(renewed(self.files), self.options)
         if source.files is self.files:
-            source._readings = dict(self._readings)
+            source._reading = self._reading
         return source
 
     def verify(self) -> None:
@@ -65,8 +65,7 @@ class FileSource(Source):
 
     def open(self, request: Request) -> Table:
         self.verify()
-        options = replace(self.options, keep_empty_rows=request.every_row)
-        reading = self._readings.get(options)
+        options, reading = self.options, self._reading
         if reading is None or not (
             self._is_settled
             or all(positions_of(name, reading.grids[0].header) for name in request.names)
@@ -75,8 +74,8 @@ class FileSource(Source):
         if all(grid.empty for grid in reading.grids):
             raise PlainfitError(f"{self.name} has a header but no rows. Check how it was saved.")
         self.name = _joint_name(reading.grids)
-        table = _table(reading, request, find_totals=True)
-        self._readings[options], self._is_settled = reading, True
+        table = _table(reading, request, "file")
+        self._reading, self._is_settled = reading, True
         return table
 
 
@@ -103,17 +102,16 @@ def _grid(file: File, options: Options, names: Sequence[str]) -> Grid:
     return ColumnarGrid(file, kind.capitalize())
 
 
-def _table(reading: Reading, request: Request, find_totals: bool) -> GridTable:
+def _table(reading: Reading, request: Request, origin: Origin) -> GridTable:
     grids = reading.grids
     fields = {name: _field(grids, name, request) for name in request.names}
     if request.everything:
         fields = _with_other_columns(grids, fields, request)
     rules = reading.rules_for(fields)
-    strict = frozenset(request.names)
     notes = _notes(grids, fields)
-    if not strict and grids[0].written and looks_like_data(grids[0].header):
+    if not request.names and grids[0].written and looks_like_data(grids[0].header):
         notes += (headerless(grids[0].header, grids[0].name),)
-    return GridTable(reading, fields, rules, strict, find_totals and not request.every_row, notes)
+    return GridTable(reading, fields, rules, request, origin, notes)
 
 
 def _field(grids: Sequence[Grid], name: str, request: Request) -> Field:

@@ -1,156 +1,204 @@
-"""Tell a totals row from an ordinary last row that happens to equal a sum.
+"""The rule for totals: which labels mark a row, and whether a marked row adds up.
 
-A label such as "Total" settles it. Without one, each column that adds up is weighed by how easily
-it could do so by chance, and the chances are multiplied:
+    shop    x    y
+    a       1    9
+    b       2    7.5
+    Total   3   16.5     every column adds up: left out
+    Total   3    4       one does and one does not: refused
+    Total   8    4       none does: kept
 
-    1, 2, 3, then 6            one of 6 values, and twice the largest     no evidence
-    1, 2, 4, then 7            one of 7 values, and not far out           1 in 65
-    1, 2, ..., 8, then 36      one of 36 values, and far out              1 in 15,000
+A row may add up the whole table, its own file, or the run of rows above or below it.
 """
 
-import math
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-_LABEL = re.compile(
-    r"(?i)\W*(?:(?:(?:grand|overall|sub) ?)?(?:totals?|totale|totaal|sum|summe|suma|somme)\b"
-    r"|(?:ins)?gesamt|(?:all|overall|average|avg|mean|итого|合计|合計)\W*$)"
-)
-# Below the first chance a row is left out, and below the second it is pointed out.
-SURE, SUSPECT = 1e-6, 1e-3
-# The chance that the last row, and no other, lacks its name.
-NAMELESS = 1e-4
-# Cells are often rounded for display after the total was taken.
-_ROUNDING, _MEAN_ROUNDING = 0.02, 0.005
-# Values with up to four decimals are multiples of this, and so are thirds and sevenths.
-_GRAIN = 1 / 630_000
-# No column counts for more than this, so a finer aim takes two of them, and leaves no doubt.
-_FINEST_AIM = 1e-4
-_TAIL_ROWS = 16
-_FEW_ROWS = 4_096
+Floats: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+_SUM = "(?:sub[ -]?)?(?:totals?|totale|totaal|sum|summe|suma|somme)|(?:ins)?gesamt|итого|合计|合計"
+_MEAN = "average|avg|mean"
+_LABEL = rf"(?:(?:grand|overall) ?)?(?:{_SUM}|{_MEAN})|all|overall"
+_PHRASE = rf"(?:grand )?(?:{_SUM})\b.{{1,40}}|.{{1,40}}\b(?:sub)?totals?|all \w+s|gesamt\w+"
+# Python and Polars read this alike.
+MARK = rf"(?i)^\W*(?:({_LABEL})|{_PHRASE})\W*$"
+_STEMS = ("tota", "sum", "somme", "gesamt", "all", "average", "avg", "mean", "итого", "合")
+
+FEWEST_UNMARKED = 10
+# Cells are often rounded for display after the total was taken, but not by more than this share.
+ROUNDING, _MEAN_ROUNDING = 0.02, 0.05
+_DEEPEST_SUBTOTAL = 4
 
 
-class Sum(NamedTuple):
-    """One column: its last value against the rows above."""
+class Mark(IntEnum):
+    NONE = 0
+    LEVEL = 1
+    """A label that is an ordinary level of its column."""
+    PHRASE = 2
+    """'East total', or 'Total Energies': a mark only if the row is a sum in some column."""
+    BLANK = 3
+    LABEL = 4
 
-    total: float = 0.0
-    largest: float = 0.0
-    rows: int = 0
-    nonzero: int = 0
-    grains: int = 0
-    """The greatest common divisor of the values, in units of _GRAIN."""
-    last: float = 0.0
 
-    @np.errstate(over="ignore", invalid="ignore")
-    def extended(self, values: NDArray[np.float64]) -> "Sum":
-        kept = values[np.isfinite(values)]
-        grains = np.rint(np.minimum(np.abs(kept) / _GRAIN, 2.0**62)).astype(np.int64)
-        return Sum(
-            self.total + float(kept.sum()),
-            max(self.largest, float(np.abs(kept).max(initial=0))),
-            self.rows + len(kept),
-            self.nonzero + int(np.count_nonzero(kept)),
-            math.gcd(self.grains, int(np.gcd.reduce(grains))),
-        )
+class Outcome(IntEnum):
+    LEVEL = -1
+    """Kept as an ordinary level, though every row of it adds up."""
+    KEPT = 0
+    DOUBTFUL = 1
+    LEFT_OUT = 2
 
-    def ended(self, last: float) -> "Sum":
-        return self._replace(last=last, grains=self.extended(np.array([last])).grains)
 
-    def adds_up(self, times: int = 1) -> bool:
-        """To within the rounding of the cells, or of a sum in float32."""
-        size = abs(self.last)
-        slack = min(self.grains * _GRAIN * math.sqrt(self.rows), _ROUNDING * size)
-        return abs(self.last - self.total / times) <= max(slack, 1e-6 * size)
+def mentions_label(text: str) -> bool:
+    """A quick look at many cells together, which clears most ordinary text."""
+    return any(map(text.lower().__contains__, _STEMS))
 
-    def is_mean(self) -> bool:
-        return self.rows > 1 and _near(self.last * self.rows, self.total, _MEAN_ROUNDING)
 
-    def counts_rows(self) -> bool:
-        """As an exported index does, straight through the totals row."""
-        first = self.last - self.rows
-        return self.largest == self.last - 1 and 2 * self.total == self.rows * (
-            first + self.largest
-        )
-
-    def testifies(self) -> bool:
-        """In a series that doubles, every value is the sum of those before it."""
-        doubles = math.isclose(abs(self.last), 2 * self.largest, rel_tol=1e-6)
-        return self.nonzero > 2 and self.last != 0 and not doubles
-
-    def aim(self) -> float:
-        """Roughly, the chance that a value of this size comes so near to the sum."""
-        width = self.grains * _GRAIN + 2 * abs(self.last - self.total)
-        return max(width / max(abs(self.last), self.largest), _FINEST_AIM)
-
-    def reach(self) -> float:
-        """Roughly, the chance of a value so far beyond the others."""
-        return min(self.largest / abs(self.last), 1) ** 4
+def mark_of(cell: str | None) -> Mark:
+    found = cell and re.match(MARK, cell)
+    return Mark.NONE if not found else Mark.LABEL if found[1] else Mark.PHRASE
 
 
 def is_label(cell: str | None) -> bool:
-    return cell is not None and _LABEL.match(cell) is not None
+    return mark_of(cell) is not Mark.NONE
 
 
-def names_subtotal(cell: str) -> bool:
-    return re.search(r"(?i)\b(?:sub)?totals?\b", cell) is not None
+def names_mean(label: str) -> bool:
+    return re.search(f"(?i){_MEAN}", label) is not None
 
 
-def bears_out_label(sums: Sequence[Sum]) -> bool:
-    if any(column.nonzero > 1 and column.last and column.adds_up() for column in sums):
-        return True
-    return bool(sums) and all(column.adds_up() or column.is_mean() for column in sums)
+def says_total(label: str | None) -> bool:
+    return "total" in (label or "").lower()
 
 
-def has_subtotals(sums: Sequence[Sum]) -> bool:
-    return any(column.nonzero > 4 and column.last and column.adds_up(times=2) for column in sums)
+def can_be_level(label: str) -> bool:
+    return re.search(r"(?i)\b(?:sub|grand)[ -]?total", label) is None
 
 
-def chance_of(sums: Sequence[Sum]) -> float:
-    """Roughly, of an ordinary row's adding up as well as this one does."""
-    adding = [column for column in sums if column.adds_up() and column.testifies()]
-    # Columns in proportion to each other are one witness.
-    witnesses = {(round(c.largest / c.last, 6), c.nonzero): c for c in adding}.values()
-    aim = math.prod(column.aim() for column in witnesses)
-    reach = math.prod(column.reach() for column in witnesses)
-    others = [column for column in sums if not (column.adds_up() or column.is_mean())]
-    if others and not (len(witnesses) > 1 and all(map(Sum.counts_rows, others))):
-        # Among many columns, some will add up by luck.
-        return aim * reach * 100 * min(math.comb(len(sums), len(witnesses)), 10**30)
-    return 0.0 if aim < _FINEST_AIM else aim * reach
+def recur(cells: int, distinct: int) -> bool:
+    """Whether a column's cells are levels, and not names."""
+    return 3 * distinct <= 2 * cells
 
 
-def _near(value: float, target: float, rounding: float = _ROUNDING) -> bool:
-    return abs(value - target) <= rounding * abs(value)
+def moments(values: Floats) -> Floats:
+    """For each row, what it adds to each column's count, sum and sum of squares."""
+    known = np.isfinite(values)
+    values = np.where(known, values, 0.0)
+    return np.stack([known, values, values * values], axis=1)
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def stands_out(columns: Sequence[NDArray[Any]], row: int, whole: bool) -> bool:
-    """A quick look that clears nearly every ordinary row. `whole` says no rows come earlier."""
-    if not whole or row >= _FEW_ROWS:
-        return any(_towers(values[:row], abs(values.item(row))) for values in columns)
-    means = 0
-    for values in columns:
-        last, above = values.item(row), values[:row]
-        total = float(np.add.reduce(above))
-        if total != total:
-            above = above[np.isfinite(above)]
-            total = float(np.add.reduce(above))
-        if last and _near(last, total):
-            return True
-        means += _near(last * len(above), total, _MEAN_ROUNDING)
-    return means == len(columns)
+def units(values: Floats) -> Floats:
+    """The last decimal place that each value shows, or 0 if it does not seem rounded."""
+    found = np.zeros(values.shape)
+    for decimals in range(6, -1, -1):
+        whole = ~(abs(values.round(decimals) - values) > 1e-7 * abs(values))
+        found[whole] = 10.0**-decimals
+    return found
 
 
-def _towers(above: NDArray[Any], size: float) -> bool:
-    tail = above[-_TAIL_ROWS:].tolist()
-    if not 0 < size < math.inf or any(1.5 * abs(value) >= size for value in tail):
-        return False
-    above = above[np.isfinite(above)].astype(np.float64)
-    low, high = above.min(initial=0), above.max(initial=0)
-    if low < 0 < high:
-        return bool(1.5 * max(-low, high) < size)
-    return bool(abs(above.sum()) <= (1 + _ROUNDING) * size)
+class Ledger(NamedTuple):
+    """A table as its entries, the rows that may be totals, and the sums of the rows between them.
+
+    The last row of numbers in each file is an entry.
+    """
+
+    files: NDArray[Any]
+    marks: NDArray[Any]
+    called_mean: Mask
+    values: Floats
+    """Entries by columns."""
+    between: Floats
+    """The moments of the rows since the entry before."""
+    units: Floats
+    """The finest in each column."""
+
+
+class Judgement(NamedTuple):
+    outcomes: NDArray[Any]
+    columns: NDArray[Any]
+    """For each entry and column: 1 if it adds up, -1 if not, and 0 if it shows nothing."""
+
+
+def judge(ledger: Ledger, tried: Mask, into: Judgement) -> None:
+    """Take these entries for totals and the others for data, and keep any better outcome."""
+    at = np.flatnonzero(tried)
+    for group, is_run in _groups(ledger, tried):
+        is_sum, columns = _compared(ledger, at, group)
+        rows, summed = group[:, 0].max(axis=1), is_sum.any(axis=1)
+        some = (columns > 0).any(axis=1) & (summed | (ledger.marks[at] != Mark.PHRASE))
+        every = some & (columns >= 0).all(axis=1) & (rows >= (1 if is_run and len(at) > 1 else 2))
+        # There are many runs, and a value is near one's mean too easily.
+        some &= (rows >= 2) & (summed | (not is_run))
+        outcomes = np.where(every, Outcome.LEFT_OUT, some * Outcome.DOUBTFUL)
+        better = outcomes > into.outcomes[at]
+        into.outcomes[at[better]], into.columns[at[better]] = outcomes[better], columns[better]
+
+
+def sum_everything(ledger: Ledger, tried: Mask) -> Mask:
+    """Which of these entries are the sum of many rows in every column."""
+    at, found = np.flatnonzero(tried), np.zeros_like(tried)
+    values = ledger.values[at]
+    for group, is_run in _groups(ledger, tried):
+        if not is_run:
+            counts, sums, squares = group.swapaxes(0, 1)
+            is_sum = _compared(ledger, at, group)[0]
+            # A lone value is its own sum, and a series that doubles always comes near to its own.
+            doubles = np.isclose(3 * squares, values**2, rtol=1e-3, atol=0) & (sums != values)
+            telling = is_sum & ~doubles & (squares != values**2) & (counts >= FEWEST_UNMARKED)
+            zeros = (values == 0) & (squares == 0)
+            found[at] |= telling.any(axis=1) & (is_sum | zeros).all(axis=1)
+    return found
+
+
+def _groups(ledger: Ledger, tried: Mask) -> Iterator[tuple[Floats, bool]]:
+    """The moments of each group that the tried entries may add up, and whether it is a run."""
+    if not tried.any():
+        return
+    through = np.cumsum(ledger.between + moments(ledger.values) * ~tried[:, None, None], axis=0)
+    files, here = ledger.files[tried], through[tried]
+    edges = np.concatenate([np.zeros_like(through[:1]), through])
+    start = edges[ledger.files.searchsorted(files, "left")]
+    end = edges[ledger.files.searchsorted(files, "right")]
+    yield end - start, False
+    yield np.broadcast_to(through[-1], here.shape), False
+    for run in _runs_above(files, here, start):
+        yield run, True
+    for run in _runs_above(files[::-1], -here[::-1], -end[::-1]):
+        yield run[::-1], True
+
+
+def _runs_above(files: NDArray[Any], here: Floats, start: Floats) -> Iterator[Floats]:
+    """Of totals that stand together, the second may reach back to the second before them."""
+    index = np.arange(len(here))
+    apart = (files != np.roll(files, 1)) | (here[:, 0] != np.roll(here[:, 0], 1, axis=0)).any(
+        axis=1
+    )
+    first = np.maximum.accumulate(index * apart)
+    depths = index - first
+    for depth in range(min(depths.max() + 1, _DEEPEST_SUBTOTAL)):
+        latest = np.maximum.accumulate(np.where(depths >= depth, index, -1))
+        previous = np.append(-1, latest)[first]
+        inside = (previous >= 0) & (files[previous] == files)
+        run = here - np.where(inside[:, None, None], here[previous], start)
+        yield run * (depths >= depth)[:, None, None]
+
+
+def _compared(ledger: Ledger, at: NDArray[Any], group: Floats) -> tuple[Mask, NDArray[Any]]:
+    """Where the entries are the group's sum, and their `Judgement.columns`."""
+    values, (counts, sums, squares) = ledger.values[at], group.swapaxes(0, 1)
+    size, shown = abs(values), units(values)
+    # Good enough for a sum that was taken in float32.
+    noise = 1e-6 * size + 1e-9 * np.sqrt(counts * abs(squares))
+    slack = np.minimum(np.maximum(ledger.units * np.sqrt(counts + 1), shown / 2), ROUNDING * size)
+    is_sum = (abs(values - sums) <= slack + noise) & (squares > 0)
+    # A whole number, such as a year, is taken for a rounded mean only if it is called a mean.
+    whole = ledger.called_mean[at, None] * np.minimum(0.5, ROUNDING * size)
+    slack = np.where(shown < 1, np.minimum(shown / 2, _MEAN_ROUNDING * size), whole)
+    is_mean = abs(values - sums / counts) <= slack + 1e-6 * size + noise / counts
+    constant = is_mean & (abs(squares - counts * values**2) <= 1e-9 * squares)
+    silent = ~np.isfinite(values) | constant
+    return is_sum, np.where(is_sum, 1, np.where(silent, 0, np.where(is_mean, 1, -1)))

@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from plainfit.blocks import MARKERS
@@ -66,7 +67,7 @@ def workbook_grid(file: File, options: Options, names: Sequence[str]) -> Grid:
         )
     fill_body(rows, sheet.merges, sheet.header_index)
     del rows[: sheet.header_index + 1]
-    while rows and not any(str(cell).strip() for cell in rows[-1]):
+    while rows and _is_blank(rows[-1]):
         rows.pop()
     columns, remarks = {}, {}
     for position in range(len(sheet.header)):
@@ -77,7 +78,12 @@ def workbook_grid(file: File, options: Options, names: Sequence[str]) -> Grid:
         columns[str(position)] = _column(cells, options.decimal)
     grid = SheetGrid(name, sheet.header, pl.DataFrame(columns), sheet.header_index + 2)
     grid.remarks = remarks
+    grid.empty_rows = np.flatnonzero([_is_blank(row) for row in rows])
     return grid
+
+
+def _is_blank(row: Sequence[Any]) -> bool:
+    return type(row[0]) is str and not any(str(cell).strip() for cell in row)
 
 
 def _sheet(

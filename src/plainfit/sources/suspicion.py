@@ -1,0 +1,178 @@
+"""A quick look at a chunk for any sign of totals, so that clean data is never searched for them.
+
+A short table has all its text looked at. A long one has its first and last rows looked at, and any
+row whose number dwarfs the others or is the sum of its neighbours.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainfit.sources import totals
+from plainfit.sources.grid import Chunk, Grid
+from plainfit.sources.rules import NUMBER_FORMS, form_of
+
+Numbers: TypeAlias = Sequence[NDArray[Any]]
+
+SHORT_ROWS = 512
+_STRETCHES, _LONGEST_RUN, _TAIL_ROWS = 16, 1_024, 16
+
+
+def filled_rows(numbers: Numbers, rows: slice) -> NDArray[np.bool_]:
+    return np.asarray(~np.isnan([values[rows] for values in numbers]).all(axis=0))
+
+
+def is_text(cell: str | None) -> bool:
+    return cell is not None and form_of(cell) not in ("missing", *NUMBER_FORMS)
+
+
+def at_the_ends(grid: Grid, chunk: Chunk, numbers: Numbers, in_file: bool) -> bool:
+    last = _last_filled(numbers, chunk.rows) if chunk.last else None
+    if in_file and last is not None and _may_be_sum(numbers, last, chunk.first):
+        return True
+    if not chunk.rows or not grid.text_columns():
+        return False
+    if chunk.first and chunk.last and chunk.rows <= SHORT_ROWS:
+        labels = _labels(chunk, range(chunk.rows))
+        if not all(labels.values()) or any(map(totals.says_total, labels)):
+            return True
+    elif chunk.first and _first_is_marked(grid, chunk, numbers):
+        return True
+    if last is None:
+        return False
+    # A query reaches its other columns only by running again, which a long one is seldom worth.
+    if grid.scanned and grid.rows is None and not chunk.first:
+        return (_towers(numbers, last) or _sums_a_run(numbers, last)) and _is_marked(
+            chunk, numbers, last
+        )
+    return _is_marked(chunk, numbers, last)
+
+
+def _first_is_marked(grid: Grid, chunk: Chunk, numbers: Numbers) -> bool:
+    adds_up = _sums_a_run(numbers, 0)
+    return (adds_up or grid.written) and _is_marked(chunk, (), 0, adds_up)
+
+
+def at_a_peak(chunk: Chunk, numbers: Numbers) -> bool:
+    return any(_is_marked(chunk, (), row, adds_up=True) for row in set(_peaks(numbers, 2)))
+
+
+def has_giant(numbers: Numbers) -> bool:
+    """For a chunk whose labels are out of reach: whether some row could be the sum of the rest."""
+    return any(
+        abs(2 * values.item(row)) * (1 + totals.ROUNDING) >= abs(np.nansum(values))
+        for values in numbers
+        for row in _peaks([values], 5)
+    )
+
+
+def _last_filled(numbers: Numbers, rows: int) -> int | None:
+    if not rows or not numbers:
+        return None
+    if not math.isnan(numbers[0].item(-1)):
+        return rows - 1
+    for start in (max(rows - _TAIL_ROWS, 0), 0):
+        if len(found := np.flatnonzero(filled_rows(numbers, slice(start, None)))):
+            return start + int(found[-1])
+    return None
+
+
+def _is_marked(chunk: Chunk, numbers: Numbers, row: int, adds_up: bool = False) -> bool:
+    """With `numbers`, the row is the last, and blank text marks it too."""
+    cells = {at: column[0] for at, column in chunk.words(range(row, row + 1)).items()}
+    around = range(max(row - SHORT_ROWS, 0), min(row + SHORT_ROWS, chunk.rows))
+    if labels := set(filter(totals.is_label, cells.values())):
+        levels = _labels(chunk, around)
+        if not all(levels.get(label) for label in labels):
+            return True
+        if any(map(totals.says_total, labels)) and (adds_up or _sums_a_run(numbers, row)):
+            return True
+    blank = [at for at, cell in cells.items() if form_of(cell or "") == "missing"]
+    if not (numbers and blank):
+        return False
+    for rows in (range(max(row - _TAIL_ROWS, 0), row), range(around.start, row)):
+        others = np.flatnonzero(filled_rows(numbers, slice(rows.start, row))).tolist()
+        words = chunk.words(rows)
+        blank = [at for at in blank if at in words and all(is_text(words[at][o]) for o in others)]
+        if not blank:
+            return False
+    return True
+
+
+def _labels(chunk: Chunk, rows: range) -> dict[str | None, bool]:
+    """The labels in these rows, and whether each is an ordinary level of its column."""
+    found: dict[str | None, bool] = {}
+    if chunk.raw and not totals.mentions_label(chunk.raw(rows)):
+        return found
+    for cells in chunk.words(rows).values():
+        if totals.mentions_label("\n".join(distinct := list(filter(None, set(cells))))):
+            counts = Counter(filter(None, cells))
+            mentioning = filter(totals.mentions_label, distinct)
+            labels = {cell: counts.pop(cell) for cell in mentioning if totals.is_label(cell)}
+            recurring = totals.recur(counts.total(), len(counts))
+            for label, count in labels.items():
+                is_level = count > 1 and recurring and totals.can_be_level(label)
+                found[label] = is_level and found.get(label, True)
+    return found
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _may_be_sum(numbers: Numbers, row: int, whole: bool) -> bool:
+    """Of the rows above, in every column. `whole` says that no rows come earlier."""
+    if whole:
+        return row >= totals.FEWEST_UNMARKED and all(
+            abs(np.nansum(values[:row], dtype=float) - values.item(row))
+            <= 2 * totals.ROUNDING * abs(values.item(row))
+            for values in numbers
+        )
+    return _towers(numbers, row) and all(
+        abs(values.item(row)) * (1 + totals.ROUNDING) >= abs(np.nansum(values[:row], dtype=float))
+        for values in numbers
+        if np.fmin.reduce(values) >= 0
+    )
+
+
+def _towers(numbers: Numbers, row: int) -> bool:
+    above = slice(max(row - _LONGEST_RUN, 0), row)
+    return any(
+        abs(values.item(row)) > 1.5 * np.fmax.reduce(abs(values[above]), initial=0)
+        for values in numbers
+    )
+
+
+def _peaks(numbers: Numbers, factor: int) -> Iterator[int]:
+    """Rows whose number is this many times the next largest, or the sum of a run beside it."""
+    for at, values in enumerate(numbers):
+        if len(values) < 3:
+            return
+        step = len(values) // _STRETCHES + 1
+        edges = np.arange(0, len(values), step)
+        highs = np.fmax.reduceat(values, edges).tolist()
+        lows = np.fmin.reduceat(values, edges).tolist()
+        sizes = [max(h, -low) if h == h else 0 for h, low in zip(highs, lows, strict=True)]
+        *_, second, size = sorted(sizes)
+        towers = size > factor * second
+        if towers or (not at and size):
+            start = sizes.index(size) * step
+            row = start + int((abs(values[start : start + step]) == size).argmax())
+            if towers or _sums_a_run(numbers, row):
+                yield row
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _sums_a_run(numbers: Numbers, row: int) -> bool:
+    for side in (1, -1) if numbers else ():
+        matches: Any = True
+        for values in numbers:
+            run = (values[row + 1 :] if side > 0 else values[:row][::-1])[:_LONGEST_RUN]
+            sums = np.cumsum(np.where(run == run, run, 0), dtype=float)[1:]
+            matches &= abs(sums - values.item(row)) <= 1e-6 * abs(values.item(row))
+            if not matches.any():
+                break
+        else:
+            return True
+    return False
