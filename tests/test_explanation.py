@@ -113,6 +113,7 @@ def percents(change):
         ("sqrt(y) ~ z", "of 1 in z goes with", "z", lambda b: b),
         ("b ~ z", "of 1 in z goes with", "z", lambda b: 100 * b),
         ("y ~ x + I(x > 55)", "passes 55, there is a jump:", "I(x > 55)", lambda b: b),
+        ("y ~ I(z > 2):x", "(z > 2) is true, it goes with", "I(z > 2)[True]:x", lambda b: 10 * b),
         ("y ~ x:g", "Where g is b, it goes with", "x:g[b]", lambda b: 10 * b),
     ],
 )

@@ -24,7 +24,7 @@ from plainfit.design.expressions import evaluate
 from plainfit.design.selection import atoms_of
 from plainfit.design.shifts import features_of
 from plainfit.fitting.record import Fit
-from plainfit.formula import Column, Node
+from plainfit.formula import AsCategory, Column, Node
 from plainfit.integers import array_of
 
 LEVEL = 0.95
@@ -159,7 +159,9 @@ class Contrasts:
 
 def _column(input_: Input, cases: Sequence[Case]) -> Values:
     values = [case.get(input_, input_.typical) for case in cases]
-    if input_.kind != "category":
+    if isinstance(input_.node, AsCategory):
+        values = [str(bool(value)) for value in values]
+    elif input_.kind != "category":
         return array_of(values)
     codes = {str(value): code for code, value in enumerate(dict.fromkeys(values))}
     return Codes(np.array([codes[str(value)] for value in values]), tuple(codes))

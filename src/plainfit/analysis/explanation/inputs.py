@@ -23,7 +23,7 @@ from plainfit.design.design import Design
 from plainfit.design.expressions import check, evaluate
 from plainfit.design.kinds import label_source
 from plainfit.design.levels import value_of
-from plainfit.formula import Call, Column, Node, columns_of, label, without_wrapper
+from plainfit.formula import AsCategory, Call, Column, Node, columns_of, label, without_wrapper
 from plainfit.zones import moments, wall_clock
 
 Value: TypeAlias = float | str
@@ -138,6 +138,10 @@ def _is_free_text(name: str, design: Design, profile: Profile) -> bool:
 
 def _variable_input(node: Node, design: Design, profile: Profile) -> Input:
     plan = design.plan
+    if isinstance(node, AsCategory):
+        levels = _levels_of(node, design, profile).items()
+        sides: dict[Value, int] = {float(level == "True"): rows for level, rows in levels}
+        return _with_levels(node, "boolean", (node,), sides)
     if node in plan.factors:
         return _with_levels(node, "category", (node,), _levels_of(node, design, profile))
     spread = profile.atoms[[atom.node for atom in plan.atoms].index(node)]

@@ -13,7 +13,7 @@ from plainfit.design.dates import iso_labels
 from plainfit.design.expressions import check
 from plainfit.design.kinds import zone_in
 from plainfit.fitting.record import Fit
-from plainfit.formula import Call, Literal, Node, spell, without_wrapper
+from plainfit.formula import AsCategory, Call, Literal, Node, spell, without_wrapper
 from plainfit.render.numbers import ABSENT, number, percent, rounded
 from plainfit.zones import wall_clock
 
@@ -113,6 +113,8 @@ class Wording:
 
 def grouped(node: Node) -> str:
     """Its name, in brackets if an operator would run into the sentence."""
+    if isinstance(node, AsCategory):
+        return grouped(node.arguments[0])
     node, name = without_wrapper(node), bare_name(node)
     has_operator = isinstance(node, Call) and not spell(node).startswith(f"{node.function}(")
     return f"({name})" if has_operator else name
