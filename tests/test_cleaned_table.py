@@ -64,6 +64,8 @@ def test_declared_levels_single_precision_and_a_named_index_are_kept():
 def test_stray_cells_and_repeated_names_are_not_lost_in_silence(tmp_path):
     with pytest.raises(PlainfitError, match="'call'"):
         plainfit.read({"x": ["1", "2", "call"]}).table()
+    kept = plainfit.read({"x": ["1", "2", "call"]}, stray="missing").table()
+    assert kept["x"].to_list() == [1, 2, None]
     (tmp_path / "t.csv").write_text("a,b,a\n1,2,3\n")
     with pytest.raises(PlainfitError, match="Duplicate"):
         plainfit.read(tmp_path / "t.csv").table()

@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import pickle
 
 import pandas as pd
 import polars as pl
@@ -9,11 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyreadstat
 import pytest
-from reading_support import columns
+from reading_support import Read, columns
 
 import plainfit
 from plainfit import PlainfitError
 from plainfit.sources import files
+from plainfit.sources.base import Request
 
 Y, X = [3.0, 5, 4, 8, 9, 12, 11, 15], list(range(1, 9))
 SLOPE = 1.6547619048  # R's
@@ -158,6 +160,20 @@ def test_a_folder_is_its_tables_without_work_files(tmp_path):
         assert columns(path, "year") == {"year": [2023] * 8 + [2024] * 8}
     for path in (sales / "year=2024/*.parquet", sales / "year=2024", sales / "_temporary/**/*"):
         assert columns(path, "year") == {"year": [2024] * 8}
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_folders_give_columns_in_any_format(tmp_path, name):
+    for year, rows in ((2023, FRAME[:3]), (2024, FRAME[3:])):
+        (folder := tmp_path / f"year={year}").mkdir()
+        indexed = rows.set_index("x")
+        (indexed.to_csv if name == "t.csv" else indexed.to_parquet)(folder / name)
+    assert estimates("y ~ year", tmp_path)["year"] == pytest.approx(11 - 4)
+    assert "year" in columns(folder / "*")
+    assert "year" not in columns(folder / name)
+    assert plainfit.read(folder / name).table()["year"].to_list() == [2024] * 5
+    parts = plainfit.read(tmp_path).open(Request(("year",))).parts()
+    assert Read(pickle.loads(pickle.dumps(parts[0]))) == {"year": [2023] * 3}
 
 
 def test_a_folder_that_is_not_one_table_is_refused(tmp_path):

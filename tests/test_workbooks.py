@@ -40,7 +40,7 @@ def book(tmp_path):
 @pytest.mark.parametrize("number_format", ["[h]:mm", "[mm]:ss", "h:mm", "mm:ss", "h:mm AM/PM"])
 def test_durations_and_times_of_day_are_days(book, number_format):
     path = book([["t"], [0.25], [0], ["?"], [1], [1.5], [40.75]], number_format=number_format)
-    assert table(path) == {"t": [0.25, 0, 1, 1.5, 40.75]}
+    assert table(path) == {"t": [0.25, 0, None, 1, 1.5, 40.75]}
     assert "read in days" in plainfit.fit("t ~ 1", path).notes[0]
 
 

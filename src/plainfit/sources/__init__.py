@@ -104,7 +104,8 @@ def _source(data: Any, options: Options) -> Source:
     if isinstance(data, str | os.PathLike):
         data = [data]
     if isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike):
-        return FileSource(files_of(paths_of(data)), options)
+        is_one_named = len(data) == 1 and os.path.isfile(os.path.expanduser(data[0]))
+        return FileSource(files_of(paths_of(data)), options, is_one_named)
     if isinstance(data, Source):
         raise PlainfitError("This is the result of read already. Give all the options to one call.")
     source: Source

@@ -25,19 +25,17 @@ def cleaned(source: Source) -> pl.DataFrame:
     names = list(found.types)
     for name in found.header:
         if name not in found.types and not _UNNAMED_INDEX.fullmatch(name):
-            with suppress(MissingColumn, PlainfitError):  # all but an index, which opens by name
+            with suppress(MissingColumn, PlainfitError):  # an index opens by name, and a list never
                 source.open(Request((name,)))
                 names.append(name)
     # Asked for by name, a column refuses the cells that do not fit it.
-    return settled(source.open(Request(tuple(names))), _frame)
+    return settled(source.open(Request(tuple(names), data_only=True)), _frame)
 
 
 def _frame(table: Table) -> pl.DataFrame:
     blocks = (load() for load in table.blocks())
     parts = [[series_of(n, b.columns[n], held) for n, held in table.types.items()] for b in blocks]
-    frame = pl.DataFrame(map(_joined, zip(*parts, strict=True), table.types.values()))
-    # Totals are missing throughout, so they go with the empty rows.
-    return frame.filter(pl.any_horizontal(pl.all().is_not_null())) if frame.width else frame
+    return pl.DataFrame(map(_joined, zip(*parts, strict=True), table.types.values()))
 
 
 def series_of(name: str, values: Values, type_: ColumnType) -> pl.Series:

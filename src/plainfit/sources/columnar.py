@@ -39,10 +39,7 @@ class ColumnarGrid(ScanGrid):
                 self._categories = [f.name for f in batches.schema if self._is_category(f)]
                 pandas = json.loads(batches.schema.metadata.get(b"pandas", "{}"))
             index = pandas.get("index_columns", [])
-        folders = {key: value for key, value in file.partition.items() if key not in stored}
-        if folders:
-            scan = scan.with_columns(pl.lit(v, pl.String).alias(key) for key, v in folders.items())
-        scan, self.index_columns = _index_last(scan, [*stored, *folders], index)
+        scan, self.index_columns = _index_last(scan, stored.names(), index)
         super().__init__(scan, file.name, kind, file.small)
 
     def _scan(self) -> pl.LazyFrame:

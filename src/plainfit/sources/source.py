@@ -9,6 +9,7 @@ from plainfit.sources.base import MissingColumn, Request, Source, Table
 from plainfit.sources.columnar import ColumnarGrid
 from plainfit.sources.delimited import DelimitedGrid
 from plainfit.sources.files import File, renewed
+from plainfit.sources.folder_columns import with_folder_columns
 from plainfit.sources.grid import Grid, Origin, Unusable
 from plainfit.sources.header import explain_absence, headerless, looks_like_data, positions_of
 from plainfit.sources.labelled import labelled_grid
@@ -37,8 +38,8 @@ class GridSource(Source):
 class FileSource(Source):
     """Files as they were at one moment. The names first asked for settle the sheet and header."""
 
-    def __init__(self, files: Sequence[File], options: Options) -> None:
-        self.files, self.options = files, options
+    def __init__(self, files: Sequence[File], options: Options, is_one_named: bool) -> None:
+        self.files, self.options, self._is_one_named = files, options, is_one_named
         self.name = _joint_name(files)
         self._reading: Reading | None = None
         self._is_settled = False
@@ -49,7 +50,7 @@ class FileSource(Source):
 
     def renewed(self) -> "FileSource":
         """For a new job: the files as they are now, with what is known if they are the same."""
-        source = FileSource(renewed(self.files), self.options)
+        source = FileSource(renewed(self.files), self.options, self._is_one_named)
         if source.files is self.files:
             source._reading = self._reading
         return source
@@ -70,7 +71,13 @@ class FileSource(Source):
             self._is_settled
             or all(positions_of(name, reading.grids[0].header) for name in request.names)
         ):
-            reading = Reading([_grid(file, options, request.names) for file in self.files], options)
+            grids = [
+                with_folder_columns(
+                    _grid(file, options, request.names), file.partition, self._is_one_named
+                )
+                for file in self.files
+            ]
+            reading = Reading(grids, options)
         if all(grid.empty for grid in reading.grids):
             raise PlainfitError(f"{self.name} has a header but no rows. Check how it was saved.")
         self.name = _joint_name(reading.grids)
@@ -161,8 +168,8 @@ def _with_other_columns(
     fields = dict(requested)
     taken = {field.positions[0] for field in requested.values()}
     header = grids[0].header
-    for position, held in enumerate(header[: len(header) - grids[0].index_columns]):
-        name = tidy(held)
+    for position in grids[0].usable_columns():
+        name = tidy(header[position])
         if position in taken or name in fields:
             continue
         elsewhere = [positions_of(name, grid.header) for grid in grids[1:]]
