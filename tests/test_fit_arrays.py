@@ -45,3 +45,38 @@ def test_no_feature_name_is_refused(names):
 def test_names_are_a_list_of_text(names):
     with pytest.raises(PlainfitError, match="names must be a list"):
         fit_arrays(np.c_[X, Z], Y, names=names)
+
+
+@pytest.mark.parametrize("argument", ["y", "weights", "cluster"])
+def test_series_whose_indexes_differ_are_refused(argument):
+    x = pd.Series([1.0, 2, 4, 8, 9, 11])
+    given = {"y": 2 * x, argument: (2 * x)[::-1]}
+    for X in (x, x.to_frame()):
+        with pytest.raises(PlainfitError, match=f"indexes of .* and '{argument}' differ"):
+            fit_arrays(X, **given)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pd.DataFrame,
+        lambda columns: pd.DataFrame(columns).convert_dtypes(),
+        pl.DataFrame,
+        pa.table,
+        lambda columns: np.column_stack(list(columns.values())),
+    ],
+)
+def test_true_or_false_columns_have_one_coefficient_each_with_no_intercept(make):
+    X = make({"x1": [True, True, False, False, False], "x2": [False, False, True, True, False]})
+    model = fit_arrays(X, [1, 3, 10, 20, 7], intercept=False)
+    assert model.coef == pytest.approx({"x1": 2, "x2": 15})
+    assert model.predict({"x1": False, "x2": True})["prediction"][0] == pytest.approx(15)
+
+
+@pytest.mark.parametrize("make", [pl.Series, pa.array, lambda ids: pd.Series(ids, dtype="Int64")])
+def test_long_ids_with_a_gap_stay_apart_as_clusters(make):
+    ids = [1234567890123456780 + at % 6 for at in range(30)] + [None]
+    x, y = np.random.default_rng(0).normal(size=(2, 31))
+    model = fit_arrays(x, y, cluster=make(ids), std_errors="HC1")
+    small = fit_arrays(x[:30], y[:30], cluster=np.arange(30) % 6, std_errors="HC1")
+    assert model.covariance() == pytest.approx(small.covariance())

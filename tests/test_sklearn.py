@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from rational import correct_digits, least_squares
+from scipy.sparse import csr_array
 from sklearn import linear_model
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -42,13 +43,43 @@ def test_it_equals_scikit_learn(fit_intercept, targets):
     np.testing.assert_allclose(ours.predict(x + 1), theirs.predict(x + 1), rtol=1e-10)
 
 
-def test_a_redundant_column_gets_zero_and_the_same_predictions():
-    x, y, _ = arrays()
-    x = np.column_stack([x, x[:, 0] + x[:, 1]])
-    ours = LinearRegression().fit(x, y)
-    assert (ours.coef_[3], ours.rank_) == (0, 3)
-    theirs = linear_model.LinearRegression().fit(x, y)
-    np.testing.assert_allclose(ours.predict(x), theirs.predict(x), atol=1e-11)
+def undetermined(kind):
+    """Rows to fit, and new rows that break the repetition."""
+    rng = np.random.default_rng(1)
+    if kind == "wide":
+        return rng.normal(3, 1, (40, 100)), rng.normal(size=(9, 100))
+    if kind == "one-hot":
+        encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+        return encoder.fit_transform(rng.integers(5, size=(40, 2))), encoder.transform([[7, 1]])
+    x = rng.normal(3, 1, (40, 3))
+    extras = [x[:, 0], 3 * x[:, 1] - x[:, 2] + 2, np.full(40, 2.5), np.zeros(40)]
+    return np.column_stack([*extras, x]), rng.normal(size=(9, 7))
+
+
+@pytest.mark.parametrize("kind", ["wide", "one-hot", "repeats"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("route", ["dense", "sparse", "batches"])
+def test_of_many_best_fits_it_takes_scikit_learns(kind, fit_intercept, route):
+    (x, new), (_, y, w) = undetermined(kind), arrays(40)
+    y = np.column_stack([y, y**2])
+    ours = LinearRegression(fit_intercept=fit_intercept)
+    for rows in np.array_split(np.arange(40), 7 if route == "batches" else 1):
+        ours.partial_fit(csr_array(x[rows]) if route == "sparse" else x[rows], y[rows], w[rows])
+    theirs = linear_model.LinearRegression(fit_intercept=fit_intercept).fit(x, y, w)
+    assert ours.rank_ == theirs.rank_
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-9)
+    np.testing.assert_allclose(ours.predict(new), theirs.predict(new), atol=1e-8)
+
+
+def test_rows_pair_by_position_unless_their_labels_are_in_another_order():
+    x = pd.DataFrame({"x": [1.0, 2, 4, 8]})
+    y = 2 * x["x"]
+    fitted = LinearRegression().fit(x, y.set_axis([7, 3, 9, 5]))
+    assert fitted.coef_ == pytest.approx([2])
+    for method in (fitted.fit, fitted.partial_fit, fitted.score):
+        for arguments in ((y[::-1],), (y, y[::-1])):
+            with pytest.raises(plainfit.PlainfitError, match="indexes of 'X' and"):
+                method(x, *arguments)
 
 
 @pytest.mark.parametrize("batch", [1, 7, 120])
@@ -63,7 +94,8 @@ def test_batches_merge_into_the_exact_fit(batch, fit_intercept, offset):
     exact = least_squares([np.ones(len(x))] * fit_intercept + list(x.T), y, w)
     digits = correct_digits(estimator.model_, *exact[:2])
     assert digits >= max(11, estimator.model_.stats.digits)
-    assert (estimator.coef_[3], estimator.model_.stats.n) == (0, len(x))
+    assert estimator.coef_[3] == pytest.approx(2 * estimator.coef_[0], rel=1e-9)
+    assert estimator.model_.stats.n == len(x)
 
 
 def test_feature_names_become_terms():

@@ -43,7 +43,7 @@ def check_replaceable(path: str | os.PathLike[str], kind: str, opening: bytes) -
     if start and not re.match(opening, start):
         raise PlainfitError(
             f"{os.fspath(path)} already exists and is not a plainfit {kind}, so it is not "
-            f"replaced.\nGive the {kind} another name, or delete that file first."
+            f"replaced.\nGive the {kind} another name."
         )
 
 

@@ -1,5 +1,6 @@
 """plainfit as a scikit-learn estimator."""
 
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from plainfit.fitting.least_squares import fit_least_squares
 from plainfit.fitting.merging import merge_fits
 from plainfit.fitting.record import Fit
 from plainfit.model import Model
+from plainfit.sources.frames import same_index
 
 try:
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -35,7 +37,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
     Attributes
     ----------
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
-        A column that repeats earlier ones has 0.
+        Where many fit equally well, the shortest.
     intercept_ : float or ndarray of shape (n_targets,)
     rank_ : int
         How many of the features are not redundant.
@@ -70,6 +72,11 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
                 assert_all_finite(X, input_name="X")
         return predictions
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R² of the predictions."""
+        _refuse_reordered(X=X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -78,6 +85,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
     def _learn(self, X: Any, y: Any, weights: Any, earlier: list[Fit]) -> Self:
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise PlainfitError(f"fit_intercept is {self.fit_intercept!r}, not True or False.")
+        _refuse_reordered(X=X, y=y, sample_weight=weights)
         checks = {"dtype": _FLOATS, "ensure_all_finite": False}
         each = (checks | {"accept_sparse": "csr"}, checks | {"ensure_2d": False})
         X, y = validate_data(self, X, y, reset=not earlier, validate_separately=each)
@@ -116,13 +124,36 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
 
     def _adopt(self, fits: list[Fit], single: bool) -> None:
         start = int(self.fit_intercept)
-        estimates = np.array([fit.solution.estimates for fit in fits])
+        estimates = np.array([_shortest(fit) for fit in fits])
         intercepts = estimates[:, 0] if start else np.zeros(len(fits))
         models = [Model(Study(fit, None)) for fit in fits]
         self.coef_ = estimates[0, start:] if single else estimates[:, start:]
         self.intercept_ = intercepts[0] if single else intercepts
         self.model_ = models[0] if single else models
         self.rank_ = fits[0].solution.rank - start
+
+
+def _shortest(fit: Fit) -> Floats:
+    """Of all the best coefficients, those whose slopes have the least sum of squares."""
+    solution = fit.solution
+    if solution.kept.all():
+        return solution.estimates
+    null = fit.design.unshift().plain(np.pad(solution.null, ((0, 1), (0, 0))))[:-1]
+    slopes = np.flatnonzero(solution.kept)[int(fit.design.plan.terms.intercept) :]
+    # Giving t to the redundant columns adds M t to the others' b: minimize |b + M t|² + |t|².
+    left, sizes, right = np.linalg.svd(null[slopes], full_matrices=False)
+    given = -(solution.estimates[slopes] @ left * sizes / (1 + sizes**2)) @ right
+    shortest: Floats = solution.estimates + null @ given
+    return shortest
+
+
+def _refuse_reordered(**arguments: Any) -> None:
+    """Rows pair by position, as a pipeline's new index needs. The same labels must agree."""
+    indexed = [(name, each) for name, each in arguments.items() if hasattr(each, "iloc")]
+    for pair in combinations(indexed, 2):
+        mine, theirs = (each.index for _, each in pair)
+        if not mine.equals(theirs) and set(mine) == set(theirs):
+            same_index(dict(pair))
 
 
 def _refuse_gaps(X: Any, y: Floats) -> None:

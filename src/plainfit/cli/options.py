@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-import glob
 import os
 import sys
 from collections.abc import Sequence
@@ -55,21 +54,19 @@ def refuse_overwriting(inputs: Sequence[str], outputs: Sequence[str | None]) -> 
     if len({os.path.normcase(os.path.realpath(output)) for output in given}) < len(given):
         raise PlainfitError(f"Two results would be written to {given[0]}. Give each its own name.")
     for output in filter(os.path.isfile, given):
-        written = os.stat(output)
-        if any(os.path.samestat(written, each) for text in inputs for each in _files_read(text)):
+        if any(_is_read(path, output) for path in inputs):
             raise PlainfitError(
                 f"Writing {output} would replace a file that is being read.\nChoose another name."
             )
 
 
-def _files_read(text: str) -> list[os.stat_result]:
-    if text != "-":
-        text = os.path.expanduser(text)
-        return [os.stat(p) for p in (text, *glob.glob(text, recursive=True)) if os.path.exists(p)]
+def _is_read(path: str, output: str) -> bool:
+    """`-` is standard input, which a shell may have opened on a file."""
     try:
-        return [os.fstat(sys.stdin.fileno())]
-    except (OSError, AttributeError):
-        return []
+        read = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(os.path.expanduser(path))
+    except (OSError, ValueError):
+        return False
+    return os.path.samestat(read, os.stat(output))
 
 
 def _is_formula(text: str) -> bool:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from plainfit.errors import PlainfitError, counted
@@ -16,6 +17,7 @@ from plainfit.formula.tokens import back_ticked
 from plainfit.sources import array_source
 from plainfit.sources.base import Source
 from plainfit.sources.dask import is_dask_frame
+from plainfit.sources.frames import same_index
 
 
 def from_arrays(
@@ -26,13 +28,17 @@ def from_arrays(
     weights: ArrayLike | None,
     cluster: ArrayLike | None,
 ) -> tuple[Question, Source]:
+    same_index({"X": X, "y": y, "weights": weights, "cluster": cluster})
     is_sparse = hasattr(X, "tocsr")
-    matrix: Any = X if is_sparse or _is_frame(X) else _array("X", X)
+    matrix: Any = X if is_sparse or is_frame(X) else as_array("X", X)
     if len(matrix.shape) not in (1, 2):
         raise PlainfitError(f"X must be rows by columns, but its shape is {matrix.shape}.")
     rows, count = (*matrix.shape, 1)[:2]
+    headings = headings_of(X)
     taken = _checked_names(_own_names(X, count) if names is None else names, count)
-    columns = {} if is_sparse else dict(zip(taken, _columns(matrix), strict=True))
+    columns = {} if is_sparse else dict(zip(taken, columns_in(matrix), strict=True))
+    if not intercept:
+        columns = {name: _as_number(values) for name, values in columns.items()}
 
     def add(name: str, values: ArrayLike) -> str:
         vector = _vector(name, values, rows)
@@ -46,17 +52,17 @@ def from_arrays(
         weights=None if weights is None else add("weights", weights),
         cluster=None if cluster is None else add("cluster", cluster),
     )
-    source = array_source(columns)
+    source = array_source(columns, () if tuple(headings) == taken else headings)
     return question, SparseSource(
         matrix.reshape(rows, count), taken, source
     ) if is_sparse else source
 
 
-def _is_frame(X: object) -> bool:
+def is_frame(X: object) -> bool:
     return hasattr(X, "columns") and hasattr(X, "shape") and not is_dask_frame(X)
 
 
-def _columns(matrix: Any) -> Any:
+def columns_in(matrix: Any) -> Any:
     """A frame's columns keep their own types: one array would lose categories and float32."""
     if isinstance(matrix, np.ndarray):
         return np.atleast_2d(matrix.T)
@@ -65,10 +71,29 @@ def _columns(matrix: Any) -> Any:
     return matrix.get_columns() if hasattr(matrix, "get_columns") else matrix.columns
 
 
+def headings_of(X: object) -> list[str]:
+    """A frame's own column names, as text. An array has none."""
+    return list(map(str, _column_names(X)))
+
+
+def _column_names(X: Any) -> list[Any]:
+    return list(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ()))
+
+
+def _as_number(column: Any) -> Any:
+    """With no intercept, a true or false column would get a coefficient for each value."""
+    type_ = column.dtype if hasattr(column, "dtype") else column.type
+    if not str(type_).lower().startswith("bool"):
+        return column
+    if isinstance(column, np.ndarray):
+        return column.view(np.uint8)
+    return (
+        pl.Series(column).cast(pl.UInt8) if not hasattr(column, "iloc") else column.astype("UInt8")
+    )
+
+
 def _own_names(X: object, count: int) -> list[str]:
-    names = list(getattr(X, "columns", ()))
-    if hasattr(type(X), "column_names"):
-        names = X.column_names  # type: ignore[attr-defined]
+    names = _column_names(X)
     if names and all(isinstance(name, str) and name for name in names):
         return names
     return [f"x{number}" for number in range(1, count + 1)]
@@ -96,7 +121,7 @@ def _checked_names(names: Sequence[str], count: int) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _array(name: str, values: ArrayLike) -> NDArray[Any]:
+def as_array(name: str, values: ArrayLike) -> NDArray[Any]:
     try:
         array = np.asanyarray(values)
     except ValueError:
@@ -104,8 +129,12 @@ def _array(name: str, values: ArrayLike) -> NDArray[Any]:
     return np.asarray(array) if isinstance(array, np.matrix) else array
 
 
-def _vector(name: str, values: ArrayLike, rows: int) -> NDArray[Any]:
-    array = _array(name, values)
+def _vector(name: str, values: Any, rows: int) -> Any:
+    # A series keeps its own type: as an array, long IDs with one gap would be rounded.
+    is_series = hasattr(values, "null_count") or hasattr(values, "iloc")
+    if is_series and not hasattr(values, "columns") and len(values) == rows:
+        return values.copy(deep=False) if hasattr(values, "iloc") else values[:]
+    array = as_array(name, values)
     if array.shape not in ((rows,), (rows, 1)):
         raise PlainfitError(
             f"X has {counted(rows, 'row')}, so {name} needs one value for each, "

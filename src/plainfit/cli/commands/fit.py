@@ -68,7 +68,8 @@ def command(
     plainfit fit houses.csv "log(price) ~ log(area)" --where "price > 0"
     """
     files, formula = file_and_formula(arguments, "fit")
-    refuse_overwriting(files, [save, report])
+    source = reading.source(files)
+    refuse_overwriting([*files, *getattr(source, "paths", ())], [save, report])
     if save is not None:
         from plainfit.storage import check_model_path
 
@@ -77,7 +78,6 @@ def command(
         from plainfit.render.report import check_report_path
 
         check_report_path(report)
-    source = reading.source(files)
     with _client(scheduler) as client:
         model = plainfit.fit(
             formula,

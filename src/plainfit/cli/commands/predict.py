@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -73,10 +73,10 @@ def command(
     study = load(path, None if similar is None else reading.source([similar]))
     options = Options(None if interval == "none" else interval, level, mean)
     values, files = _values_and_files(given, study.fit.design.plan.types)
-    if out is not None and out != "-":
-        refuse_overwriting([path, *files], [out])
-        _check_out(study, out)
     new = reading.source(files) if files else _one_row(values, reading)
+    if out is not None and out != "-":
+        refuse_overwriting([path, *files, *getattr(new, "paths", ())], [out])
+        _check_out(study, out)
     asks_of_one = actual is not None or similar is not None
     if asks_of_one and (out is not None or keep):
         raise PlainfitError(
@@ -107,7 +107,7 @@ def _check_out(study: "Study", out: str) -> None:
     if held and header[-4:] != ("prediction", "low", "high", "note"):
         raise PlainfitError(
             f"{out} holds data, with the model's column {held[0]!r}, so it is not replaced.\n"
-            "Give the predictions another name, or delete that file first."
+            "Give the predictions another name."
         )
 
 
@@ -136,15 +136,10 @@ def _values_and_files(
 
 def _one_row(values: dict[str, str], reading: Reading) -> Any:
     """Only a file takes the flags on how to read a cell, so with any of them it becomes one."""
-    if not (values and (reading.decimal or reading.missing or reading.date_order)):
+    flags = replace(reading, sheet=None, separator=None, encoding=None, header_row=None, names=None)
+    if not values or replace(flags, missing=flags.missing or None) == Reading():
         return values
-    flags = Reading(
-        separator=",",
-        header_row=1,
-        decimal=reading.decimal,
-        missing=reading.missing,
-        date_order=reading.date_order,
-    )
+    flags = replace(flags, separator=",", header_row=1)
     with tempfile.TemporaryDirectory(prefix="plainfit-") as folder:
         path = Path(folder, "the values given")
         with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
@@ -217,10 +212,11 @@ def _heading(study: "Study", options: "Options") -> dict[str, object]:
     from plainfit.analysis.predicting.prediction import predictor
 
     response, quantile = predictor(study).response, study.fit.quantile
-    statistic = "median" if response.curve and not options.mean else "mean"
+    share = None if options.mean else response.quantile(quantile)
+    statistic = "mean" if share is None else "median" if quantile is None else f"quantile {share:g}"
     return {
         "response": response.name,
-        "statistic": statistic if quantile is None else f"quantile {quantile:g}",
+        "statistic": statistic,
         "interval": options.interval,
         "level": options.level,
     }

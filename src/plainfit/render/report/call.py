@@ -1,6 +1,7 @@
 """The line of Python that makes a model again. It names a file, but never its folder."""
 
 import json
+import re
 from pathlib import PurePath
 
 from plainfit.analysis.study import Study
@@ -13,8 +14,8 @@ def call(study: Study) -> str:
     fit, errors, asked = study.fit, study.errors, study.fit.design.plan.specification
     options: dict[str, object] = {"where": asked.where, "weights": asked.weights}
     if errors is not None and fit.quantile is None:
-        usual = errors.cluster is not None and errors.kind == "HC1"
-        options |= {"std_errors": None if usual else errors.kind, "cluster": errors.cluster}
+        kind, cluster = errors.asked
+        options |= {"std_errors": None if kind == "classical" else kind, "cluster": cluster}
     options["quantile"] = fit.quantile
     if fit.solution.method == "gradient":
         options["solver"] = "gradient"
@@ -25,7 +26,7 @@ def call(study: Study) -> str:
 
 def _data(study: Study) -> tuple[str, list[str]]:
     """What to pass as the data, and the lines that come before."""
-    file, lines = PurePath(study.fit.source_name), []
+    file, lines = PurePath(re.sub(r"^sheet (['\"]).*?\1 of ", "", study.fit.source_name)), []
     source = None if study.data is None else study.data.source
     if file.suffix[1:].isalnum():
         data = _literal(file.name)
@@ -33,11 +34,9 @@ def _data(study: Study) -> tuple[str, list[str]]:
         data, lines = "path", [f"# path: {_literal(file.name)[1:-1]}"]
     else:
         data = "data"
-    if not isinstance(source, FileSource):
-        return data, lines
     given = {
         name: sorted(value) if isinstance(value, frozenset) else value
-        for name, value in vars(source.options).items()
+        for name, value in vars(getattr(source, "options", DEFAULTS)).items()
         if value != getattr(DEFAULTS, name)
     }
     return ("data", [*lines, _assigned("data", "read", [data], given)]) if given else (data, lines)
@@ -52,4 +51,4 @@ def _assigned(name: str, function: str, first: list[str], options: dict[str, obj
 
 
 def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return repr(value) if isinstance(value, bool) else json.dumps(value, ensure_ascii=False)

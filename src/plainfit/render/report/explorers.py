@@ -26,6 +26,7 @@ from plainfit.render.document import Paragraph
 from plainfit.render.escaping import for_terminal
 from plainfit.render.numbers import number, with_error
 from plainfit.render.plots.choices import (
+    date_axes,
     followers_in_words,
     held_in_words,
     is_date,
@@ -53,9 +54,7 @@ def explorers(study: Study) -> Record:
     drawn = None
     if study.data is not None:
         sample = plot_sample(study)
-        at = np.flatnonzero(~sample.added)
-        evenly = np.linspace(0, len(at) - 1, min(len(at), _MOST_POINTS))
-        drawn = _Drawn(sample, at[np.rint(evenly).astype(np.intp)])
+        drawn = _Drawn(sample, sample.thinned(_MOST_POINTS))
     varying = [dial for dial in dials(study).values() if dial.varies]
     probes = (_probe(study, dial, drawn) for dial in varying[:_MOST_PREDICTORS])
     centrings = (_centring(study, each, drawn) for each in centrable(study.fit)[:_MOST_PREDICTORS])
@@ -109,9 +108,10 @@ def _line_to_drag(study: Study, drawn: _Drawn, node: Node | None, simple: Simple
     else:
         x = values_of(design, node, sample.block)[drawn.at]
         whole = bool((x == np.rint(x)).all())
-        across = Scale.around(name_of(node), x, is_date=is_date(study, node), whole=whole)
-    dates = is_date(study, design.plan.terms.response)
-    up = Scale.around(response_name(study), y, simple.y_mean, is_date=dates)
+        across = Scale.around(name_of(node), x, **_calendar(study, node), whole=whole)
+    up = Scale.around(
+        response_name(study), y, simple.y_mean, **_calendar(study, design.plan.terms.response)
+    )
     return {
         **_stage(across, up, x, y),
         "flat": node is None,
@@ -173,7 +173,9 @@ def _number_stage(
     near = _outcome_scale(study, inside, y)
     room = _BEYOND * (near.high - near.low)
     up = _outcome_scale(study, inside, y, np.clip(curves[0], near.low - room, near.high + room))
-    across = Scale.around(dial.name, settings, is_date=dial.is_date, whole=dial.spread.whole)
+    across = Scale.around(
+        dial.name, settings, is_date=dial.is_date, zone=dial.zone, whole=dial.spread.whole
+    )
     low, high = (setting_in_words(dial, end, _digits(end, most - least)) for end in (least, most))
     return {
         **_stage(across, up, x, y),
@@ -186,7 +188,13 @@ def _number_stage(
 
 def _outcome_scale(study: Study, *values: Floats) -> Scale:
     response = predictor(study).response
-    return Scale.around(response.name, *values, is_date=is_date(study, response.outcome))
+    return Scale.around(response.name, *values, **_calendar(study, response.outcome))
+
+
+def _calendar(study: Study, node: Node) -> Record:
+    """The options of a `Scale` along this variable."""
+    zones = date_axes(study, own=node)
+    return {"is_date": bool(zones), "zone": zones.get("own")}
 
 
 def _settings(dial: Dial) -> Floats:
@@ -224,10 +232,13 @@ def _centring(study: Study, variable: Centrable, drawn: _Drawn | None) -> Record
         x = values_of(fit.design, variable.node, drawn.sample.block)[drawn.at]
         y = intercepts(study, variable, x)[0] + drawn.sample.residual[drawn.at]
     curves = np.array([heights, heights - reach, heights + reach])
-    across = Scale.around(name, centres, is_date=dates)
+    across = Scale.around(name, centres, **_calendar(study, variable.node))
     response = fit.design.plan.terms.response
-    up = Scale.around(response_name(study), curves, y, is_date=is_date(study, response))
-    mean, dial = int(np.searchsorted(centres, spread.mean)), Dial(name, 0.0, spread, dates)
+    up = Scale.around(response_name(study), curves, y, **_calendar(study, response))
+    mean, dial = (
+        int(np.searchsorted(centres, spread.mean)),
+        Dial(name, 0.0, spread, dates, zone=across.zone),
+    )
     values = [setting_in_words(dial, centre) for centre in centres.tolist()]
     values[mean] = setting_in_words(dial, spread.mean, _digits(spread.mean, span))
     return {

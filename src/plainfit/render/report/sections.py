@@ -13,6 +13,8 @@ from plainfit.analysis.coefficients import coefficient_columns
 from plainfit.analysis.inference.anova import anova
 from plainfit.analysis.inference.standardized import standardized
 from plainfit.analysis.plotting.slices import dials
+from plainfit.analysis.predicting.prediction import predictor
+from plainfit.analysis.profile import profile_for_predicting
 from plainfit.analysis.statistics import QuantileStats, statistics
 from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError
@@ -20,7 +22,6 @@ from plainfit.render import numbers
 from plainfit.render.checks import described, pasted, title
 from plainfit.render.document import Paragraph, Table
 from plainfit.render.explanation import explained
-from plainfit.render.plots.choices import response_name
 from plainfit.render.plots.ticks import amount, signed
 from plainfit.render.report.call import call
 from plainfit.render.report.pictures import Picture, picture
@@ -78,7 +79,7 @@ def sections(study: Study) -> dict[str, Any]:
 
 
 def _figures(study: Study) -> list[tuple[str, str]]:
-    stats, name = study.cache.get("stats", lambda: statistics(study)), response_name(study)
+    stats = study.cache.get("stats", lambda: statistics(study))
     figures = [(f"{stats.n:,}", "row" if stats.n == 1 else "rows")]
     if isinstance(stats, QuantileStats):
         share, meaning = stats.r1, "of the loss removed (R1)"
@@ -87,12 +88,8 @@ def _figures(study: Study) -> list[tuple[str, str]]:
     if stats.df_model and math.isfinite(share):
         against = "" if study.fit.design.plan.terms.intercept else ", measured against zero"
         figures.append((numbers.percent(share), meaning + against))
-    miss = math.sqrt(stats.sse / study.fit.sums.weight)
-    if not isinstance(stats, QuantileStats):
-        figures.append((numbers.rounded(miss), f"typical miss in {name}"))
-    elif stats.quantile == 0.5:
-        mean = 2 * stats.loss / study.fit.sums.weight
-        figures.append((numbers.rounded(mean), f"mean absolute miss in {name}"))
+    if math.isfinite(miss := profile_for_predicting(study).typical_miss):
+        figures.append((numbers.rounded(miss), f"typical miss in {predictor(study).response.name}"))
     return figures
 
 

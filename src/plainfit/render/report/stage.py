@@ -22,16 +22,22 @@ class Scale:
     high: float
     is_date: bool = False
     whole: bool = False
+    zone: str | None = None
 
     @classmethod
     def around(
-        cls, name: str, *values: ArrayLike, is_date: bool = False, whole: bool = False
+        cls,
+        name: str,
+        *values: ArrayLike,
+        is_date: bool = False,
+        whole: bool = False,
+        zone: str | None = None,
     ) -> "Scale":
         every = np.concatenate([np.ravel(each) for each in values])
         known = every[np.isfinite(every)]
         low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
         margin = 0.05 * (high - low) if high - low > 1e-13 * abs(high) else 0.1 * abs(high) or 1.0
-        return cls(name, low - margin, high + margin, is_date, whole)
+        return cls(name, low - margin, high + margin, is_date, whole, zone)
 
     def exact(self, values: ArrayLike) -> Floats:
         return (np.asarray(values, dtype=np.float64) - self.low) / (self.high - self.low) * _SIDE
@@ -42,8 +48,12 @@ class Scale:
         return [int(place) if isfinite(place) else None for place in rounded.tolist()]
 
     def record(self) -> dict[str, Any]:
-        at = tick_places(self.low, self.high, is_date=self.is_date, whole=self.whole)
-        ticks = zip(self.places(at), tick_labels(at, is_date=self.is_date), strict=True)
+        at = tick_places(
+            self.low, self.high, is_date=self.is_date, whole=self.whole, zone=self.zone
+        )
+        ticks = zip(
+            self.places(at), tick_labels(at, is_date=self.is_date, zone=self.zone), strict=True
+        )
         return {"name": for_terminal(self.name), "ticks": list(ticks)}
 
 
