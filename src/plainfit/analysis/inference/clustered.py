@@ -87,7 +87,7 @@ def clustered_errors(
 def _joint_tests_are_sound(fit: Fit, clusters: int, largest: float, squares: float) -> bool:
     """For any hypothesis, by two lower bounds on the degrees of freedom of its Wishart."""
     counts = np.arange(2.0, fit.solution.rank + 1)
-    df = np.maximum((1 - largest) / largest, counts * (counts + 1) / (2 * squares))
+    df = (1 - largest) * (counts + 1) / 2 * np.maximum(1 / largest, counts / squares)
     return largest < 1 and bool(
         stata_is_sound(counts, np.minimum(df, clusters - 1), clusters).all()
     )

@@ -118,7 +118,9 @@ def _products(weights: Floats, cluster: str, rows: Rows) -> Groups:
     columns[-1] += rows.response
     if rows.weights is not None:
         columns *= np.sqrt(rows.weights)
-    by_row, order = np.ascontiguousarray(columns.T), codes.argsort(kind="stable")
+    # NumPy sorts small integers by radix, which is much faster.
+    order = codes.astype(np.min_scalar_type(len(keys))).argsort(kind="stable")
+    by_row = np.ascontiguousarray(columns.T)
     counts = np.bincount(codes, minlength=len(keys))
     starts, sums = counts.cumsum() - counts, np.zeros((len(keys), len(columns), len(columns)))
     # Clusters of one size stack into one product, and few sizes can occur.
