@@ -205,6 +205,16 @@ def test_columns_of_zeros_and_constants_show_nothing(given):
         assert plainfit.fit("y ~ x + zero + year", given(frame)).stats.n == n
 
 
+def test_a_lone_value_among_zeros_is_no_sum(given):
+    rows = [("a", 0, 9), ("b", 1, 7.5), ("c", 0, 4), (None, 1, 6)]
+    assert_fits(given(rows), rows)
+
+
+def test_a_last_line_that_stops_short_of_its_name(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y,n\n1,9,a\n2,7.5,b\n4,4,c\n3,6,d\n10,26.5\n")
+    assert_fits(tmp_path / "t.csv", SHOPS)
+
+
 def test_a_label_in_a_column_of_numbers(tmp_path):
     path, body = tmp_path / "t.csv", "1,9\n2,7.5\n4,4\n3,6\n"
     for text in (f"{body}Total,26.5\n", f"Total,26.5\n{body}", f"{body}Total,\n"):

@@ -138,13 +138,17 @@ def _may_be_text(values: Any) -> bool:
 
 
 def _words(values: Any, rows: slice) -> list[str | None]:
+    one = rows.stop - rows.start == 1
     if isinstance(values, pl.Series):
-        return [values[rows.start]] if rows.stop - rows.start == 1 else values[rows].to_list()
+        return (
+            [values[rows.start]]
+            if one
+            else values.slice(rows.start, rows.stop - rows.start).to_list()
+        )
     if type(values).__module__.startswith("pyarrow"):
         return list(values[rows].to_pylist())
     values = getattr(values, "array", values)
-    cells = [values[rows.start]] if rows.stop - rows.start == 1 else values[rows]
-    cells = cells if isinstance(cells, list) else np.asarray(cells, dtype=object).tolist()
+    cells = [values[rows.start]] if one else np.asarray(values[rows], dtype=object).tolist()
     return [cell if isinstance(cell, str) else None for cell in cells]
 
 

@@ -2,7 +2,6 @@
 
 import csv
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +55,9 @@ class Layout:
         return self.raw(range(row, row + 1))
 
     def words(self, rows: range) -> Words:
-        return dict(
-            zip(range(self.shape.columns), zip_longest(*map(self.cells, rows)), strict=False)
-        )
+        columns = self.shape.columns
+        padded = ((self.cells(row) + [""] * columns)[:columns] for row in rows)
+        return dict(enumerate(zip(*padded, strict=True)))
 
     def cells(self, row: int) -> list[str]:
         text = self._text(row)[: csv.field_size_limit() - 1].replace("\r", " ")

@@ -7,13 +7,14 @@ row whose number dwarfs the others or is the sum of its neighbours.
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.sources import totals
-from plainfit.sources.grid import Chunk, Grid
+from plainfit.sources.grid import Chunk, Grid, Words
 from plainfit.sources.rules import NUMBER_FORMS, form_of
 
 Numbers: TypeAlias = Sequence[NDArray[Any]]
@@ -37,6 +38,8 @@ def at_the_ends(grid: Grid, chunk: Chunk, numbers: Numbers, in_file: bool) -> bo
     if not chunk.rows or not grid.text_columns():
         return False
     if chunk.first and chunk.last and chunk.rows <= SHORT_ROWS:
+        if not chunk.raw:
+            chunk = chunk._replace(words=partial(_part_of, chunk.words(range(chunk.rows))))
         labels = _labels(chunk, range(chunk.rows))
         if not all(labels.values()) or any(map(totals.says_total, labels)):
             return True
@@ -52,8 +55,15 @@ def at_the_ends(grid: Grid, chunk: Chunk, numbers: Numbers, in_file: bool) -> bo
     return _is_marked(chunk, numbers, last)
 
 
+def _part_of(words: Words, rows: range) -> Words:
+    return {at: cells[rows.start : rows.stop] for at, cells in words.items()}
+
+
 def _first_is_marked(grid: Grid, chunk: Chunk, numbers: Numbers) -> bool:
-    adds_up = _sums_a_run(numbers, 0)
+    first, *next_two = numbers[0][:3].tolist()
+    adds_up = not abs(first) < abs(sum(next_two)) * (1 - totals.ROUNDING) and _sums_a_run(
+        numbers, 0
+    )
     return (adds_up or grid.written) and _is_marked(chunk, (), 0, adds_up)
 
 
@@ -146,19 +156,19 @@ def _towers(numbers: Numbers, row: int) -> bool:
 
 def _peaks(numbers: Numbers, factor: int) -> Iterator[int]:
     """Rows whose number is this many times the next largest, or the sum of a run beside it."""
-    for at, values in enumerate(numbers):
-        if len(values) < 3:
-            return
-        step = len(values) // _STRETCHES + 1
-        edges = np.arange(0, len(values), step)
-        highs = np.fmax.reduceat(values, edges).tolist()
-        lows = np.fmin.reduceat(values, edges).tolist()
-        sizes = [max(h, -low) if h == h else 0 for h, low in zip(highs, lows, strict=True)]
-        *_, second, size = sorted(sizes)
-        towers = size > factor * second
-        if towers or (not at and size):
-            start = sizes.index(size) * step
-            row = start + int((abs(values[start : start + step]) == size).argmax())
+    if (rows := len(numbers[0])) < 3:
+        return
+    step = rows // _STRETCHES + 1
+    edges = np.arange(0, rows, step)
+    highs, lows = (
+        np.array([extreme.reduceat(values, edges) for values in numbers], dtype=float)
+        for extreme in (np.fmax, np.fmin)
+    )
+    sizes = np.fmax(np.fmax(highs, -lows), 0)
+    for at, (second, size) in enumerate(np.sort(sizes)[:, -2:].tolist()):
+        if (towers := size > factor * second) or (size and not at):
+            start = int(sizes[at].argmax()) * step
+            row = start + int((abs(numbers[at][start : start + step]) == size).argmax())
             if towers or _sums_a_run(numbers, row):
                 yield row
 

@@ -319,7 +319,8 @@ class GridTable(Table):
         refuse = self.reading.options.stray == "refuse"
         found = [strays for strays in self.strays.values() if strays.count]
         if refused := [s for s in found if s.name in asked and (refuse or s.ambiguity)]:
-            raise PlainfitError(refusal(refused, self.origin))
+            # A lone row has nothing left if its cell goes, so it gets no advice on options.
+            raise PlainfitError(refusal(refused, "arrays" if self.rows == 1 else self.origin))
         return [
             strays.note() + ("" if name in asked else f" {strays.ambiguity or strays.finding()}")
             for name in names

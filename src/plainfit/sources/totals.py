@@ -21,10 +21,10 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
-_SUM = "(?:sub[ -]?)?(?:totals?|totale|totaal|sum|summe|suma|somme)|(?:ins)?gesamt|итого|合计|合計"
+_SUM = "(?:sub[ -]?)?(?:totals?|totale|totaal|sum|summe|suma)|(?:ins)?gesamt|итого|合计|合計"
 _MEAN = "average|avg|mean"
 _LABEL = rf"(?:(?:grand|overall) ?)?(?:{_SUM}|{_MEAN})|all|overall"
-_PHRASE = rf"(?:grand )?(?:{_SUM})\b.{{1,40}}|.{{1,40}}\b(?:sub)?totals?|all \w+s|gesamt\w+"
+_PHRASE = rf"(?:grand )?(?:{_SUM})\b.{{1,40}}|.{{1,40}}\b(?:sub)?totals?|all \w+s|gesamt\w+|somme"
 # Python and Polars read this alike.
 MARK = rf"(?i)^\W*(?:({_LABEL})|{_PHRASE})\W*$"
 _STEMS = ("tota", "sum", "somme", "gesamt", "all", "average", "avg", "mean", "итого", "合")
@@ -146,11 +146,10 @@ def sum_everything(ledger: Ledger, tried: Mask) -> Mask:
         if not is_run:
             counts, sums, squares = group.swapaxes(0, 1)
             is_sum = _compared(ledger, at, group)[0]
-            # A lone value is its own sum, and a series that doubles always comes near to its own.
+            # In a series that doubles, each value comes near to the sum of those before it.
             doubles = np.isclose(3 * squares, values**2, rtol=1e-3, atol=0) & (sums != values)
-            telling = is_sum & ~doubles & (squares != values**2) & (counts >= FEWEST_UNMARKED)
-            zeros = (values == 0) & (squares == 0)
-            found[at] |= telling.any(axis=1) & (is_sum | zeros).all(axis=1)
+            telling = is_sum & ~doubles & (counts >= FEWEST_UNMARKED)
+            found[at] |= telling.any(axis=1) & (is_sum | (sums == values)).all(axis=1)
     return found
 
 
@@ -194,11 +193,14 @@ def _compared(ledger: Ledger, at: NDArray[Any], group: Floats) -> tuple[Mask, ND
     # Good enough for a sum that was taken in float32.
     noise = 1e-6 * size + 1e-9 * np.sqrt(counts * abs(squares))
     slack = np.minimum(np.maximum(ledger.units * np.sqrt(counts + 1), shown / 2), ROUNDING * size)
-    is_sum = (abs(values - sums) <= slack + noise) & (squares > 0)
+    is_sum = (abs(values - sums) <= slack + noise) & (squares > 0) & np.isfinite(values)
     # A whole number, such as a year, is taken for a rounded mean only if it is called a mean.
     whole = ledger.called_mean[at, None] * np.minimum(0.5, ROUNDING * size)
     slack = np.where(shown < 1, np.minimum(shown / 2, _MEAN_ROUNDING * size), whole)
     is_mean = abs(values - sums / counts) <= slack + 1e-6 * size + noise / counts
+    # A column that never varies shows nothing.
     constant = is_mean & (abs(squares - counts * values**2) <= 1e-9 * squares)
-    silent = ~np.isfinite(values) | constant
+    # Nor does a column of zeros with one other value, which is its own sum.
+    lone = is_sum & (squares == values**2) & (counts > 1)
+    silent, is_sum = ~np.isfinite(values) | constant | lone, is_sum & ~lone
     return is_sum, np.where(is_sum, 1, np.where(silent, 0, np.where(is_mean, 1, -1)))
