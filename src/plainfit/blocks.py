@@ -20,6 +20,11 @@ MARKERS_IN_ANY_CASE = frozenset(
 )
 
 
+def as_seen(label: str) -> str:
+    """Without the differences that no printout shows: no-break spaces, and NULs as padding."""
+    return label.rstrip("\0").replace("\u00a0", " ").replace("\u202f", " ")
+
+
 class Notation(NamedTuple):
     """How a column's cells were written. New cells that leave it open are read the same way."""
 
@@ -47,7 +52,7 @@ class ColumnType:
     heading: str | None = None
     """Its name in the frame given to `fit_arrays`, if the model calls it something else."""
     version_1: bool = False
-    """From a model file of that version, whose comparisons and fills must give what they gave."""
+    """From a model file of that version, whose labels, comparisons and fills stay as they were."""
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import MARKERS_IN_ANY_CASE, Block, Codes, ColumnType, Values
+from plainfit.blocks import MARKERS_IN_ANY_CASE, Block, Codes, ColumnType, Values, as_seen
 from plainfit.design.dates import days_of
-from plainfit.design.kinds import ORDERINGS, check, declared_order, text_of, zone_in
+from plainfit.design.kinds import ORDERINGS, check, declared_order, is_version_1, text_of, zone_in
 from plainfit.design.levels import as_codes, breaks_of, cut, order_levels
 from plainfit.design.polynomials import orthogonal_columns
 from plainfit.formula import (
@@ -132,7 +132,7 @@ class _Evaluation:
             case "fill":
                 return self._filled(call)
             case "contains":
-                category, text = self._codes(subject), text_of(call.arguments[1]) or ""
+                category, text = self._codes(subject), self._label(text_of(call.arguments[1]), call)
                 return _by_label(category, [text in level for level in category.labels])
             case "in":
                 return self._membership(subject, call.arguments[1])
@@ -159,6 +159,10 @@ class _Evaluation:
             return days_of(value, zone_in(within, self.scope.types))
         return value
 
+    def _label(self, text: object, within: Node) -> str:
+        """Text in quotes, spelled as the labels that it goes with are."""
+        return str(text) if is_version_1(within, self.scope.types) else as_seen(str(text))
+
     def _codes(self, node: Node) -> Codes:
         values = self.of(node)
         if isinstance(values, Codes):
@@ -180,7 +184,7 @@ class _Evaluation:
         values = self.of(node)
         if not isinstance(values, Codes) or MARKERS_IN_ANY_CASE.isdisjoint(values.labels):
             return values
-        if any(self.scope.types[name].version_1 for name in columns_of(node)):
+        if is_version_1(node, self.scope.types):
             return values
         marked = np.array([*(label in MARKERS_IN_ANY_CASE for label in values.labels), True])
         return Codes(np.where(marked[values.codes], np.intp(-1), values.codes), values.labels)
@@ -241,7 +245,12 @@ class _Evaluation:
 
     def _ranks(self, call: Call) -> list[Floats]:
         """Both sides of a comparison of categories, as positions in one order."""
-        sides = [self._codes(side) for side in call.arguments]
+        sides = [
+            Codes(np.array(0), (self._label(text, call),))
+            if (text := text_of(side))
+            else self._codes(side)
+            for side in call.arguments
+        ]
         order: Sequence[str] = sorted({level for side in sides for level in side.labels})
         if call.function in ORDERINGS:
             for side in call.arguments:
@@ -255,7 +264,10 @@ class _Evaluation:
         assert isinstance(members, Literal) and isinstance(members.value, tuple)
         kind = check(subject, self.scope.types)
         if kind == "category":
-            category, wanted = self._codes(subject), set(members.value)
+            category, wanted = (
+                self._codes(subject),
+                {self._label(m, subject) for m in members.value},
+            )
             return _by_label(category, [level in wanted for level in category.labels])
         values = np.asanyarray(self._stored(subject, subject))
         constants = (self._constant(member, subject) for member in members.value)

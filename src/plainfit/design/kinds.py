@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from plainfit.blocks import ColumnType, Kind
+from plainfit.blocks import ColumnType, Kind, as_seen
 from plainfit.design.dates import is_date, moment_of
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.formula import (
@@ -85,6 +85,10 @@ def text_of(node: Node) -> str | None:
     return node.value if isinstance(node, Literal) and isinstance(node.value, str) else None
 
 
+def is_version_1(node: Node, types: Mapping[str, ColumnType]) -> bool:
+    return any(types[name].version_1 for name in columns_of(node))
+
+
 def zone_in(node: Node, types: Mapping[str, ColumnType]) -> str | None:
     """That of the node's columns, in which its dates in quotes are meant."""
     return shared_zone(types[name].zone for name in columns_of(node))
@@ -155,13 +159,15 @@ def _check_comparison(call: Call, kinds: list[Kind], types: Mapping[str, ColumnT
             f"These categories cannot be compared with '{call.function}'.",
             "Use '==' or 'in [..]', or compare the numbers that they were made from.",
         )
-    if order is None and is_date(text) and not any(types[n].version_1 for n in columns_of(call)):
+    # pandas declares the alphabet's order unless it is given another, and only ISO dates suit that.
+    is_placed = order and text in order and (moment_of(text) or list(order) != sorted(order))
+    if is_date(text) and not (is_placed or is_version_1(call, types)):
         raise error_at(
             call.place,
             f"{spell(subject)} is text, so it cannot be ordered against the date {spell(other)}.",
             "Store it as dates, or spell its cells like 2024-03-01. To pick labels, use 'in [..]'.",
         )
-    if order is not None and text not in order:
+    if order is not None and text not in order and as_seen(text) not in order:
         raise error_at(
             other.place,
             f"{text!r} has no place in the declared order of {spell(subject)}.",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import MARKERS_IN_ANY_CASE, Codes, ColumnType, Kind, Values
+from plainfit.blocks import MARKERS_IN_ANY_CASE, Codes, ColumnType, Kind, Values, as_seen
 from plainfit.design.dates import days_of, iso_labels
 from plainfit.design.kinds import check, declared_order, label_source, zone_in
 from plainfit.errors import listed, suggestion
@@ -153,7 +153,7 @@ def _find_base(
         value = bool(value) if kind == "boolean" and value in (0, 1) else spell_number(value)
     elif kind == "date" and (days := days_of(str(value), zone)) is not None:
         value = iso_labels(np.array([days]), zone)[0]
-    wanted = str(value)
+    wanted = str(value) if str(value) in levels else as_seen(str(value))
     if wanted not in levels:
         raise error_at(
             base.place,

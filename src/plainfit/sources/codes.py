@@ -22,7 +22,8 @@ def shared_pattern(spellings: Collection[str]) -> str:
 
 def type_of_codes(spellings: Collection[str], long: bool) -> ColumnType:
     """Numbers, unless that would merge two codes, as it would 1.1 and 1.10."""
-    if long and not all(map(re.compile(_WHOLE).fullmatch, spellings)):
+    is_dotted = any(text.count(".") > 1 for text in spellings)
+    if is_dotted or (long and not all(map(re.compile(_WHOLE).fullmatch, spellings))):
         return ColumnType("category", notation=None)
     if shared_pattern(spellings):
         return ColumnType("number", notation=None)

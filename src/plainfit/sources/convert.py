@@ -68,8 +68,10 @@ def convert(
         if not isinstance(cells, Codes):
             cells = _number_codes(cells, stored) if isinstance(cells, np.ndarray) else coded(cells)
         if rule.type.codes or (stored and stored.codes):
-            return tidied(relabelled(cells, stored, rule.type, missing)), None
-        return tidied(cells, missing), None
+            return tidied(
+                relabelled(cells, stored, rule.type, missing), (), rule.type.version_1
+            ), None
+        return tidied(cells, missing, rule.type.version_1), None
     if missing and stored and stored.codes:
         missing = {*missing, *(code for code, label in stored.codes if label in missing)}
     if isinstance(cells, np.ndarray):

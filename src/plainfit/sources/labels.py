@@ -12,8 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plainfit.blocks import MARKERS as MARKERS
-from plainfit.blocks import Codes
+from plainfit.blocks import MARKERS, Codes, as_seen
 from plainfit.errors import listed
 
 _SEEN_ROWS = 2_048
@@ -95,18 +94,22 @@ def _coded_exactly(text: pl.Series) -> Codes:
     return Codes(codes.to_numpy(), tuple(labels.to_list()))
 
 
-def tidied(raw: Codes, missing: Collection[str] = ()) -> Codes:
+def tidied(raw: Codes, missing: Collection[str] = (), version_1: bool = False) -> Codes:
     """Merge the labels that are one level, and turn blank ones into missing rows."""
     # Every block of a declared category has the same labels. Free text is not worth keeping.
     levels_of = _kept_levels if len(raw.labels) <= _KEPT_LABELS else _levels
-    levels, renumbered = levels_of(raw.labels, frozenset(missing))
+    levels, renumbered = levels_of(raw.labels, frozenset(missing), version_1)
     return Codes(raw.codes if renumbered is None else renumbered.take(raw.codes), levels)
 
 
 def _levels(
-    labels: tuple[str, ...], missing: frozenset[str]
+    labels: tuple[str, ...], missing: frozenset[str], version_1: bool
 ) -> tuple[tuple[str, ...], NDArray[np.int32] | None]:
+    text = "" if version_1 else "".join(labels)
     spellings = tuple(map(tidy, labels))
+    if "\0" in text or as_seen(text) != text:
+        spellings = tuple(tidy(as_seen(label)) for label in spellings)
+        missing = frozenset(map(as_seen, missing))
     levels = tuple(label for label in dict.fromkeys(spellings) if label and label not in missing)
     if len(levels) == len(spellings):
         return levels, None
@@ -126,6 +129,7 @@ def label_notes(name: str, labels: Iterable[str]) -> list[str]:
 
 def _marker_note(name: str, levels: Sequence[str]) -> str | None:
     markers = [level for level in levels if level.casefold() in MARKERS or level.lower() == "none"]
+    markers = [level for level in markers if f'"{level}")' not in name]  # as `fill` has added
     if not markers:
         return None
     kept = "is kept as a level" if len(markers) == 1 else "are kept as levels"
@@ -144,9 +148,9 @@ def _twin_note(name: str, levels: Sequence[str]) -> str | None:
     if not twins:
         return None
     return (
-        f"In {name}, some labels differ only by letter case, spacing or a final period, and are "
-        f"kept as separate levels: {listed(twins, most=4)}. If they mean the same, spell them "
-        "alike."
+        f"In {name}, some labels differ only by letter case, width, spacing or a final period, "
+        f"and are kept as separate levels: {listed(twins, most=4)}. If they mean the same, spell "
+        "them alike."
     )
 
 

@@ -19,6 +19,7 @@ import polars as pl
 Style: TypeAlias = Literal["whole", "plain", "point", "comma"]
 
 _GAPS = " \u00a0\u202f\u2009'’"
+_FULL_WIDTH = dict(zip("０１２３４５６７８９．，－", "0123456789.,-", strict=True))
 _SIGN = "[-+−–]?"
 _SPACE = "[ \u00a0\u202f]*"
 _SYMBOL = r"(?:[A-Z]{1,2}\$|[$€£¥₹₩₽₺₪₫฿₦₱%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr|zł|Kč)"
@@ -55,6 +56,7 @@ _UNLIKE = re.compile(r"[A-Za-z]{1,2}[0-9_-]|[A-Za-z]{4}(?<!(?i:infi))|[A-Za-z ]{
 
 def number_form(text: str) -> str | None:
     """Which of the classes above a cell is in, if it is a number."""
+    text = text if text.isascii() else text.translate(str.maketrans(_FULL_WIDTH))
     # Most cells are settled without compiling the full patterns.
     if simple := _SIMPLE.fullmatch(text):
         return "point" if simple[1] else "whole"
@@ -88,6 +90,8 @@ def parse_numbers(text: pl.Series, style: Style, symbol: str) -> pl.Series:
 
 def _parse_written(text: pl.Series, style: Style, symbol: str) -> pl.Series:
     cell = text.str.strip_chars()
+    if cell.str.contains_any(list(_FULL_WIDTH)).any():
+        cell = cell.str.replace_many(_FULL_WIDTH)
     fits = cell.str.contains(_pattern(style, re.escape(symbol)))
     digits = cell.str.strip_chars(symbol + _GAPS) if symbol else cell
     digits = digits.str.replace_all("." if style == "comma" else ",", "", literal=True)

@@ -238,8 +238,6 @@ def _number_rule(tally: Tally, kind: ColumnType, setting: Setting, final: bool) 
     symbols = _under(tally, "symbol ")
     shown = max(symbols, key=symbols.__getitem__, default="")
     symbol, usual = (kind.notation.sign, kind.notation.decimal) if kind.notation else (shown, None)
-    if usual == "," and (signed := tally["point by its sign"]):  # pesos are written $1.200
-        tally = tally - Counter(point=signed) + Counter({"point?": signed})
     style, notes = _style(tally, shown, usual, setting, final)
     if symbol == "%":
         notes += ("{} is read in percentage points: 12% is 12.",)
@@ -271,6 +269,8 @@ def _style(
     """`usual` is the decimal mark that a model remembers."""
     if setting.options.decimal:
         return _STYLES[setting.options.decimal], ()
+    if usual == "," and 0 < tally["point"] == tally["point by its sign"]:  # pesos: $1.200
+        return "comma", ()
     if shown := shown_style(tally):
         return shown, ()
     # Where decimal commas are at home, 250.000 is as likely to be a quarter of a million.

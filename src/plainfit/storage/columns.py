@@ -32,7 +32,7 @@ def _rounded(text: str) -> str:
     return text
 
 
-def column_records(plan: Plan, study: Study | None = None) -> list[Record]:
+def column_records(plan: Plan, study: Study) -> list[Record]:
     ordered = _compared_by_order(plan)
     return [
         {
@@ -41,7 +41,7 @@ def column_records(plan: Plan, study: Study | None = None) -> list[Record]:
             "float32": type_.single,
             "declared_levels": type_.levels if name in ordered else None,
             "zone": type_.zone,
-            "codes": _code_records(study, name, name in ordered) if type_.codes and study else [],
+            "codes": _code_records(study, name, name in ordered) if type_.codes else [],
             "notation": type_.notation and _notation_record(type_.notation),
             "heading": type_.heading,
             "version_1": type_.version_1,

@@ -1,16 +1,22 @@
 """Open a table of rows that a model has not seen, reading its columns as the model's were read."""
 
+import glob
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, ColumnType, Values
+from plainfit.blocks import Block, Codes, ColumnType, Values, as_seen
 from plainfit.design.plan import Plan
 from plainfit.errors import PlainfitError, counted, listed, suggestion
+from plainfit.fitting.arrays import as_array, columns_in, headings_of, is_frame
 from plainfit.fitting.record import Fit
+from plainfit.fitting.sparse import SparseSource
 from plainfit.integers import LONG
 from plainfit.passes.dataset import Dataset
 from plainfit.sources import array_source, as_source
@@ -45,7 +51,8 @@ def block_of(
         ):
             return None
         if kind == "category" and isinstance(value, str) and (level := tidy(value)):
-            if type_.codes and all(level != label for _, label in type_.codes):
+            is_code = type_.codes and all(level != label for _, label in type_.codes)
+            if is_code or as_seen(level) != level:
                 return None
             columns[name] = Codes(_FIRST, (level,))
         elif (kind == "boolean" and isinstance(value, bool)) or (
@@ -59,22 +66,86 @@ def block_of(
 
 
 def source_of(fit: Fit, new: Any, names: Sequence[str]) -> Source:
-    """A model that was fitted to arrays also takes an array, with its columns in that order."""
-    if not isinstance(new, np.ndarray) or new.dtype.names:
-        return as_source(new)
-    if fit.source_name != array_source({}).name:
+    """A model that was fitted to arrays also takes whatever `fit_arrays` does."""
+    types = fit.design.plan.types
+    if fit.source_name == array_source({}).name:
+        headings = [(types[name].heading if name in types else None) or name for name in names]
+        if source := _like_arrays(new, names, headings):
+            return source
+    elif isinstance(new, np.ndarray) and not new.dtype.names:
         raise PlainfitError(
             "A NumPy array has no column names, and this model finds its columns by name.\n"
             f"Give a table or a dict of columns, with {listed(names) or 'any name'}."
         )
-    matrix = np.asarray(new) if isinstance(new, np.matrix) else new
-    matrix = matrix.reshape(-1, 1) if matrix.ndim < 2 and len(names) == 1 else np.atleast_2d(matrix)
-    if matrix.ndim != 2 or matrix.shape[1] != len(names):
+    if type(new) is dict:
+        new = {name: _one_notation(cells, types.get(name)) for name, cells in new.items()}
+    return as_source(new)
+
+
+def _like_arrays(new: Any, names: Sequence[str], headings: Sequence[str]) -> Source | None:
+    """None for what has the model's names. `headings` are those of the frame that was fitted."""
+    if is_frame(new):
+        given = headings_of(new)
+        if headings != list(names) and set(headings) <= set(given):
+            columns = dict(zip(given, columns_in(new), strict=True))
+            return array_source(
+                columns | {n: columns[h] for n, h in zip(names, headings, strict=True)}
+            )
+        if not all(map(str.isdigit, given)) or set(names) <= set(given):
+            return None
+    elif hasattr(new, "iloc") and not hasattr(type(new), "columns"):  # one row, or one column
+        if len(names) > 1 or new.index.inferred_type == "string":
+            row = {str(key): value for key, value in new.items()}
+            for keys in (headings, names):
+                if row.keys() >= set(keys):
+                    return as_source(
+                        row | {n: row[key] for n, key in zip(names, keys, strict=True)}
+                    )
+            if len(names) > 1 and new.index.inferred_type == "string":
+                return None
+    elif not _is_array(new):
+        return None
+    return _by_position(new, names)
+
+
+def _is_array(new: Any) -> bool:
+    if isinstance(new, list | tuple) and new:
+        is_path = isinstance(new[0], os.PathLike) or (isinstance(new[0], str) and glob.glob(new[0]))
+        return not (is_path or isinstance(new[0], Mapping))
+    if hasattr(type(new), "columns") or getattr(getattr(new, "dtype", None), "names", None):
+        return False
+    return hasattr(new, "__array__") or hasattr(new, "tocsr") or isinstance(new, range)
+
+
+def _by_position(new: Any, names: Sequence[str]) -> Source:
+    is_sparse = hasattr(new, "tocsr")
+    matrix = given = new if is_sparse or is_frame(new) else as_array("X", new)
+    if len(matrix.shape) < 2:
+        matrix = matrix.reshape((-1, 1) if len(names) == 1 else (1, -1))
+    if matrix.shape[1:] != (len(names),):
         raise PlainfitError(
             f"The model needs {counted(len(names), 'column')}, but the array's shape is "
-            f"{new.shape}.\nGive a row for each case, with {listed(names)} in that order."
+            f"{given.shape}.\nGive a row for each case, with {listed(names)} in that order."
         )
-    return array_source(dict(zip(names, matrix.T, strict=True)))
+    if is_sparse:
+        return SparseSource(matrix, names, array_source({"": np.empty(matrix.shape[0])}))
+    return array_source(dict(zip(names, columns_in(matrix), strict=True)))
+
+
+def _one_notation(cells: Any, type_: ColumnType | None) -> Any:
+    """True numbers among text are read as text too, so they are written as the model's were."""
+    notation = type_.notation if type_ and type_.kind == "number" else None
+    if not (notation and (notation.decimal == "," or notation.sign == "%")):
+        return cells
+    if not isinstance(cells, list | tuple) or str not in map(type, cells):
+        return cells
+
+    # As 125e-3, a number has no decimal mark, and so says nothing of the mark in the other cells.
+    def written(number: float) -> str:
+        sign, digits, exponent = Decimal(repr(number)).as_tuple()
+        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}{notation.sign}"
+
+    return [written(c) if type(c) is float and isfinite(c) else c for c in cells]
 
 
 def open_new(
