@@ -227,3 +227,55 @@ def test_statistics_of_squared_error_are_absent_and_the_rest_survive_saving():
 def test_refusals(options, words):
     with pytest.raises(PlainfitError, match=words):
         plainfit.fit("y ~ x", SMALL, **{"quantile": 0.5} | options)
+
+
+def test_a_median_through_zeros_is_exactly_zero():
+    model = plainfit.fit(
+        "y ~ x", {"x": range(10), "y": [0, 0, 0, 5, 0, 0, 9, 0, 0, 0]}, quantile=0.5
+    )
+    assert model.coef == {"Intercept": 0, "x": 0}
+    assert model.predict({"x": [0, 3, 40]})["prediction"].to_list() == [0, 0, 0]
+    assert "e-" not in str(model.explain())
+
+
+@pytest.mark.parametrize("lone", ["A", "z"])
+def test_only_a_level_with_one_row_loses_its_range(lone):
+    x, noise = np.random.default_rng(0).normal(size=(2, 121))
+    rows = pl.DataFrame({"x": x, "g": [*"abc" * 40, lone], "y": x + noise})
+    model = pickle.loads(pickle.dumps(plainfit.fit("y ~ x + g", rows, quantile=0.5)))
+    ranges = model.predict({"x": 0.5, "g": [lone, "a", "b"]}, interval="confidence")
+    assert ranges["low"].is_null().to_list() == [True, False, False]
+    assert "more in the median of y (95% range" in model.explain().text(100)
+    # The lone row tells nothing of the others, but for a slightly narrower bandwidth.
+    without = plainfit.fit("y ~ x + g", rows[:-1], quantile=0.5)
+    expected = without.predict({"x": 0.5, "g": ["a", "b"]}, interval="confidence")
+    assert ranges["low"][1:].to_list() == pytest.approx(expected["low"].to_list(), rel=0.02)
+
+
+def test_group_medians_where_most_of_many_rows_are_equal():
+    draws = np.random.default_rng(1)
+    x, noise, g = *draws.normal(size=(2, 300_000)), draws.integers(8, size=300_000)
+    y = np.where(draws.random(len(g)) < 0.7, 0, 5 + x + noise)
+    model = plainfit.fit("y ~ C(g)", {"g": g, "y": y}, quantile=0.5)
+    assert values(model).tolist() == [0] * 8
+
+
+def test_a_wide_tie_is_solved_once_for_each_quantile(monkeypatch):
+    sizes, minimize = [], search.minimize
+    monkeypatch.setattr(
+        search, "minimize", lambda c, *rest: sizes.append(c.matrix.rows) or minimize(c, *rest)
+    )
+    draws = np.random.default_rng(0)
+    x, noise = draws.normal(size=(2, 50_000))
+    y = np.where(draws.random(len(x)) < 0.7, 0, np.exp(x + noise))
+    assert values(plainfit.fit_arrays(x, y, quantile=0.5)).tolist() == [0, 0]
+    assert sum(sizes) < 3 * len(x)
+
+
+def test_the_ends_of_a_tie_between_two_large_categories_are_found():
+    draws = np.random.default_rng(7)
+    g, h = draws.integers(150, size=(2, 9_000))
+    y = np.sin(g) + np.cos(h) + draws.normal(size=len(g))
+    model = plainfit.fit("y ~ C(g) + C(h)", {"g": g, "h": h, "y": y}, quantile=0.5)
+    assert "midway" in model.notes[0]
+    assert model.stats.loss == pytest.approx(3489.484858322, rel=1e-10)  # quantreg's

@@ -50,7 +50,51 @@ def entries(scale):
     )
 
 
+def timed(name, formula, frame):
+    """The answer is how far the loss is from that of the predictions, which needs no peer."""
+
+    def answer(model):
+        misses = frame["y"] - model.predict(frame, interval=None)["prediction"]
+        return {"loss over its own": misses.abs().sum() / 2 / model.stats.loss}
+
+    return call(name, lambda: plainfit.fit(formula, frame, quantile=0.5), answer)
+
+
+def two_categories(scale):
+    def with_levels(count):
+        levels = dict.fromkeys("gh", data.scaled(count, scale, least=5))
+        frame = data.table(data.scaled(50_000, scale), 1, levels)
+        return timed(f"plainfit, {count} levels", "y ~ x1 + g + h", frame)
+
+    return Entries(ours=[with_levels(700)], peers=[with_levels(500)])
+
+
+def zeros(scale):
+    """Each contender is timed on a whole fit, so ten times the rows may take ten times as long."""
+
+    def with_rows(rows):
+        frame = data.table(data.scaled(rows, scale), 3)
+        is_kept = np.random.default_rng(3).random(len(frame)) > 0.7
+        frame = frame.with_columns(y=frame["y"] * is_kept.astype(float))
+        return timed(f"plainfit, {rows:,} rows", data.formula(data.predictors(3)), frame)
+
+    return Entries(ours=[with_rows(300_000), with_rows(1_000_000)], peers=[with_rows(100_000)])
+
+
 JOBS = [
+    Job(
+        "median-levels",
+        "50,000 rows and two categories of 700 levels, the median",
+        two_categories,
+        # The steps' time grows with the cube of the levels: 2.7 times.
+        [Target(0.3, "500 levels", ["plainfit, 500 levels"])],
+    ),
+    Job(
+        "median-zeros",
+        "300,000 and 1,000,000 rows x 3 with 70% zeros, the median",
+        zeros,
+        [Target(0.07, "100,000 rows", ["plainfit, 100,000 rows"])],
+    ),
     Job(
         "median",
         "200,000 rows x 10, the median",
@@ -59,5 +103,5 @@ JOBS = [
             Target(3, "quantreg", ["quantreg pfn"]),
             Target(10, "statsmodels", ["statsmodels QuantReg"]),
         ],
-    )
+    ),
 ]

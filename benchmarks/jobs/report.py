@@ -1,4 +1,4 @@
-"""The report on many rows against the same report on few. It has no peer."""
+"""The report has no peer. Many rows are set against few, and many levels against their fit."""
 
 import tempfile
 from pathlib import Path
@@ -9,6 +9,7 @@ from benchmarks.contenders import call
 from benchmarks.race import Entries, Job, Target
 
 FEW = "plainfit, 3,000 rows"
+FIT = "plainfit, the fit alone"
 MOST_BYTES = 2_000_000
 
 
@@ -33,11 +34,33 @@ def entries(scale):
     )
 
 
+def wide(name, description, levels):
+    def entries(scale):
+        counts = {column: data.scaled(count, scale, least=5) for column, count in levels.items()}
+        frame = data.table(data.scaled(100_000, scale), 2, counts)
+
+        def fit_and(method):
+            def work():
+                model = plainfit.fit(data.formula(["x1", "x2", *levels]), frame)
+                if method:
+                    with tempfile.TemporaryDirectory() as folder:
+                        getattr(model, method)(Path(folder, "result"))
+                return model.coef
+
+            return call(f"plainfit, fit and {method}" if method else FIT, work, dict)
+
+        return Entries(ours=[fit_and("report"), fit_and("save")], peers=[fit_and(None)])
+
+    return Job(name, description, entries, [Target(0.2, "the fit", [FIT])], most_megabytes=1_500)
+
+
 JOBS = [
+    wide("report-levels", "100,000 rows and 4,900 levels, to a file", {"g": 4_900}),
+    wide("report-crossed", "the same with two categories of 2,450", {"g": 2_450, "h": 2_450}),
     Job(
         "report",
         "1,000,000 rows x 10, from the table to the HTML file",
         entries,
         [Target(0.5, "3,000 rows", [FEW])],
-    )
+    ),
 ]

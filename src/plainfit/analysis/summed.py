@@ -56,7 +56,7 @@ def column_spreads(fit: Fit) -> dict[str, Spread]:
     read = {name for node in (*plan.variables, *plan.factors) for name in columns_of(node)}
     for name in {name for node in plan.terms.offsets for name in columns_of(node)} - read:
         # No comparison depends on an offset, so any value will do.
-        found[name] = _spread(fit.sums.rows, 1.0, 0.0, binary=False)
+        found[name] = _spread(fit.sums.rows, 1.0, 1.0, binary=False)
     return found
 
 

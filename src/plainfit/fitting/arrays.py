@@ -82,14 +82,14 @@ def _column_names(X: Any) -> list[Any]:
 
 def _as_number(column: Any) -> Any:
     """With no intercept, a true or false column would get a coefficient for each value."""
-    type_ = column.dtype if hasattr(column, "dtype") else column.type
-    if not str(type_).lower().startswith("bool"):
-        return column
     if isinstance(column, np.ndarray):
-        return column.view(np.uint8)
-    return (
-        pl.Series(column).cast(pl.UInt8) if not hasattr(column, "iloc") else column.astype("UInt8")
+        return column.view(np.uint8) if column.dtype.kind == "b" else column
+    if hasattr(column, "iloc"):
+        return column.astype("UInt8") if column.dtype.kind == "b" else column
+    is_boolean = (
+        column.dtype == pl.Boolean if isinstance(column, pl.Series) else column.type == "bool"
     )
+    return pl.Series(column).cast(pl.UInt8) if is_boolean else column
 
 
 def _own_names(X: object, count: int) -> list[str]:
