@@ -249,7 +249,8 @@ def test_only_a_level_with_one_row_loses_its_range(lone):
     # The lone row tells nothing of the others, but for a slightly narrower bandwidth.
     without = plainfit.fit("y ~ x + g", rows[:-1], quantile=0.5)
     expected = without.predict({"x": 0.5, "g": ["a", "b"]}, interval="confidence")
-    assert ranges["low"][1:].to_list() == pytest.approx(expected["low"].to_list(), rel=0.02)
+    widths, wanted = ((each["high"] - each["low"]).to_list() for each in (ranges[1:], expected))
+    assert widths == pytest.approx(wanted, rel=0.02)
 
 
 def test_group_medians_where_most_of_many_rows_are_equal():
