@@ -74,6 +74,14 @@ def test_a_category_keeps_its_stored_order(save, from_pandas):
     assert plainfit.read(path).table()["g"].dtype == pl.Enum(["low", "mid", "high"])
 
 
+def test_the_order_holds_across_files_that_are_empty_or_begin_with_a_gap(tmp_path):
+    for name, cells in (("a", []), ("b", [None, "high"]), ("c", ["low"])):
+        size = pd.Categorical(cells, ["low", "mid", "high"], ordered=True)
+        pd.DataFrame({"g": size}).to_parquet(tmp_path / f"{name}.parquet")
+    for path in (tmp_path, tmp_path / "b.parquet"):
+        assert plainfit.read(path).table()["g"].dtype == pl.Enum(["low", "mid", "high"])
+
+
 def test_what_only_polars_writes(tmp_path):
     g = pl.Series(list("zzaazzaa"), dtype=pl.Categorical)
     frame = pl.DataFrame({"y": Y, "g": g})

@@ -114,6 +114,11 @@ def test_merged_titles_headings_and_footnotes_stay_in_their_own_cell(book):
     assert (found["y"], found["x"]) == ([1, 3, 5, None], [2, 3, 6, None])
 
 
+def test_a_merged_label_of_totals(book):
+    rows = [["g", "x", "y"], ["a", 1, 2], ["b", 2, 3], ["c", 4, 8], ["Total", None, 13]]
+    assert table(book(rows, ["A5:B5"])) == {"g": list("abc"), "x": [1, 2, 4], "y": [2, 3, 8]}
+
+
 def test_a_header_of_two_tiers_under_a_title(book):
     rows = [["Sales"], ["town", "price", None, "area"], [None, "low", "high"], ["a", 1, 2, 3]]
     path = book([*rows, ["b", 4, 5, 6]], ["A1:D1", "A2:A3", "B2:C2", "D2:D3"])

@@ -90,8 +90,8 @@ class ColumnarGrid(ScanGrid):
 
     def stored(self, column: int) -> ColumnType | None:
         stored, name = super().stored(column), self.header[column]
-        if name in self._categories and not self.empty:
-            return ColumnType("category", self._levels[name])
+        if name in self._categories:
+            return ColumnType("category", () if self.empty else self._levels[name])
         return stored
 
 

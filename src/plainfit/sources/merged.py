@@ -32,10 +32,9 @@ def ods_merges(stream: IO[bytes], sheet: str) -> Iterator[Merge]:
         return max(int(element.get(f"{_TABLE}number-{what}", 1)), 1)
 
     tables = ElementTree.fromstring(content).iter(f"{_TABLE}table")
+    table = next(each for each in tables if each.get(f"{_TABLE}name") == sheet)
     top = 0
-    for row in next(t for t in tables if t.get(f"{_TABLE}name") == sheet).iter(
-        f"{_TABLE}table-row"
-    ):
+    for row in table.iter(f"{_TABLE}table-row"):
         left = 0
         for cell in row:
             height, width = count(cell, "rows-spanned"), count(cell, "columns-spanned")

@@ -90,14 +90,16 @@ def _sheet(
     book: Any, name: str, file: File, options: Options, names: Sequence[str]
 ) -> _Sheet | None:
     """None if it is empty."""
-    with file.open() as stream:
-        is_ods = b"opendocument" in stream.read(100)
-        cells = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
-        if is_ods:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        cells = book.get_sheet_by_name(name, load_merged_cells=True)
+        corners = sorted(cells.merged_cell_ranges)
+        merges = [Merge(range(a, c + 1), range(b, d + 1)) for (a, b), (c, d) in corners]
+    except MergedCellsNotSupported:
+        cells = book.get_sheet_by_name(name, load_merged_cells=False)
+        with file.open() as stream:
             merges = list(ods_merges(stream, name))
-        else:
-            corners = sorted(cells.merged_cell_ranges)
-            merges = [Merge(range(a, c + 1), range(b, d + 1)) for (a, b), (c, d) in corners]
     first = cells.to_python(False, nrows=HEAD_ROWS + (options.header_row or 0))
     head = [[label_of(cell).strip() for cell in row] for row in first]
     if not any(map(any, head)):
