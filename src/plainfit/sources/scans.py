@@ -129,9 +129,11 @@ def worded(name: str, kind: str | None) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        if kind == "JSON Lines" and str(error).endswith(("('N')", "('I')")):
+        if kind == "JSON Lines":
+            reason = str(error).partition("\n")[0][:200]
             raise PlainfitError(
-                f"{name} has a bare NaN or Infinity, which JSON does not allow. Write null instead."
+                f"Cannot read {name} as JSON Lines ({reason}). It may be cut short, or have a bare "
+                "NaN or Infinity, which JSON does not allow: write null instead."
             ) from None
         if kind:
             raise damaged(name, kind, error) from None
