@@ -38,6 +38,10 @@ _MOST_AT_AN_END = 3
 _REMOTE = 3
 # A count has many zeros by nature, so these are not apart from whole numbers that start lower.
 _LEAST_AFTER_ZERO = 20
+# More zeros than this, for each other row, usually mean "none", as of a second floor's area.
+_FEW_ZEROS = 0.1
+# A price of 1 or 10 may be a token. Such numbers are too common to be read as missing everywhere.
+_LARGEST_TOKEN = 10
 # The nines, and the codes that surveys keep beside them: 97 and 98, -7 and -8.
 _NINES, _BESIDE_NINES = re.compile(r"-?9+(\.9+)?"), re.compile(r"-?9*[78]")
 
@@ -97,10 +101,13 @@ def placeholders(samples: Mapping[str, Floats]) -> dict[str, Placeholders]:
     found = {}
     for name, sample in samples.items():
         values = np.sort(sample)
+        values = values[values.searchsorted(-np.inf, "right") : values.searchsorted(np.inf)]
+        is_new = values[1:] != values[:-1]
         # Most columns of measurements end here.
-        if len(values) < _FEWEST_VALUES or not _may_hold_codes(values):
+        if len(values) < _FEWEST_VALUES or (is_new.all() and not _has_nines(values[[0, -1]])):
             continue
-        distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+        edges = np.concatenate([[0], np.flatnonzero(is_new) + 1, [len(values)]])
+        distinct, counts = values[edges[:-1]], edges[1:] - edges[:-1]
         low = _at_an_end(name, distinct, counts)
         distinct, counts = distinct[len(low) :], counts[len(low) :]
         high = _at_an_end(name, distinct[::-1], counts[::-1])[::-1]
@@ -126,45 +133,50 @@ def missing_codes(
         own = found[name].values if name in found else ()
         if np.isin([code for code in codes if code not in own], sample).any():
             return None
-    if any(0 <= code <= 10 for code in codes):
+    if any(0 <= code <= _LARGEST_TOKEN for code in codes):
         return None
     given = sorted(source.options.missing) if hasattr(source, "options") else []
     return (*given, *(int(code) if code.is_integer() else code for code in codes))
 
 
-def _may_hold_codes(ordered: Floats) -> bool:
-    ends = float(ordered[0]), float(ordered[-1])
-    return any(not abs(end) < np.inf or _is_nines(end) for end in ends) or bool(
-        (ordered[1:] == ordered[:-1]).any()
-    )
+def _has_nines(values: Floats) -> bool:
+    return any(map(_is_nines, values.tolist()))
 
 
 def _is_nines(value: float) -> bool:
-    return _NINES.fullmatch(f"{value:.7g}" if value % 1 else spell_number(value)) is not None
+    # Seven digits, so that a float32's 99.9 counts.
+    return _NINES.fullmatch(f"{value:.7g}" if value % 1 else f"{value:.0f}") is not None
 
 
 def _at_an_end(name: str, distinct: Floats, counts: Indices) -> tuple[float, ...]:
     """The values are in order from that end."""
-    for size in range(min(_MOST_AT_AN_END, len(distinct) - 2), 0, -1):
-        values = distinct[:size].tolist()
-        # A value that is alone must at least be made of nines.
-        if counts[size - 1] == 1 and not any(map(_is_nines, values)):
+    near = distinct[: _MOST_AT_AN_END + _FEWEST_VALUES].tolist()
+    for size in range(min(_MOST_AT_AN_END, len(near) - 2), 0, -1):
+        last, following = near[size - 1], near[size : size + _FEWEST_VALUES]
+        gapped = abs(following[0] - last) > abs(following[-1] - following[0])
+        signed = last < 0 <= following[0]
+        token = 0 <= last <= _LARGEST_TOKEN and (last == 0 or following[0] >= _LEAST_AFTER_ZERO)
+        if not (gapped or signed or (token and last < following[0])):
             continue
-        if _stand_apart(name, values, counts[:size], distinct[size:], counts[size:]):
-            return tuple(values)
+        # A value that is alone must at least be made of nines.
+        if counts[size - 1] == 1 and not _has_nines(distinct[:size]):
+            continue
+        if _stand_apart(name, near[:size], counts[:size], distinct[size:], counts[size:], gapped):
+            return tuple(near[:size])
     return ()
 
 
 def _stand_apart(
-    name: str, values: list[float], own: Indices, rest: Floats, counts: Indices
+    name: str, values: list[float], own: Indices, rest: Floats, counts: Indices, gapped: bool
 ) -> bool:
+    """`gapped`: the gap to the rest is wider than their next ten values span."""
     nearest, varied = float(rest[0]), len(rest) >= _FEWEST_VALUES
     gap, least = abs(nearest - values[-1]), int(own.min())
     remote = gap > _REMOTE * abs(rest[-1] - nearest)
     negative = values[-1] < 0 <= nearest
     piled = varied and least >= _PILE_HEIGHT * counts[:_NEIGHBOURS].max()
     apart = remote
-    if varied and not remote and gap > abs(rest[_FEWEST_VALUES - 1] - nearest):
+    if varied and not remote and gapped:
         below = counts.cumsum()
         lower, upper = rest[below.searchsorted([below[-1] / 4, below[-1] * 3 / 4])]
         apart = gap > abs(upper - lower) / 4
@@ -177,10 +189,11 @@ def _stand_apart(
         return False
     if negative:
         return bool(piled or (remote and least > 1))
-    if 0 <= values[-1] < nearest and max(values) <= 10:
+    if 0 <= values[-1] < nearest and max(values) <= _LARGEST_TOKEN:
         if piled and ("price" in _words(name) or 0 < 100 * values[-1] <= nearest):
             return bool(nearest >= _LEAST_AFTER_ZERO or values == [0])
-        if nearest < _LEAST_AFTER_ZERO and _are_whole(rest):
+        is_count = nearest < _LEAST_AFTER_ZERO and _are_whole(rest)
+        if is_count or (own.sum() > _FEW_ZEROS * counts.sum() and gap < rest[-1] - nearest):
             return False
     return bool((piled and apart) or (varied and remote and least > 1))
 

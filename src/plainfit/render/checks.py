@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from plainfit.analysis.checks import Advice, Finding, findings
+from plainfit.analysis.checks.finding import lowered
 from plainfit.analysis.study import Study
 from plainfit.errors import counted, shell_word
 from plainfit.render import numbers
@@ -66,7 +67,7 @@ class Checks:
             if first and any(others):
                 parts.append(Paragraph("Start with linearity: a wrong shape can cause the rest."))
         for finding, each in advice:
-            parts.append(Paragraph(f"{title(finding)}: {_lowered(each.words)}"))
+            parts.append(Paragraph(f"{title(finding)}: {lowered(each.words)}"))
             if each.option:
                 parts.append(Code(pasted(each, command_line=command_line)))
         return Document(*parts, Paragraph(_UNSEEN))
@@ -142,10 +143,6 @@ def _advice_cell(advice: tuple[Advice, ...]) -> str | None:
     """A line for each thing to paste; a sentence only where there is none."""
     lines = [pasted(each) for each in advice if each.option]
     return "\n".join(lines) or " ".join(each.words for each in advice) or None
-
-
-def _lowered(words: str) -> str:
-    return words[:1].lower() + words[1:]
 
 
 def _finite(value: float) -> float | None:

@@ -6,7 +6,7 @@ A `problem` needs both evidence and size, since large data rejects every test.
 from dataclasses import replace
 
 from plainfit.analysis.checks.collinearity import collinearity
-from plainfit.analysis.checks.finding import Advice, Finding, named_rows
+from plainfit.analysis.checks.finding import Advice, Finding, lowered, named_rows
 from plainfit.analysis.checks.independence import by_order, independence
 from plainfit.analysis.checks.linearity import linearity
 from plainfit.analysis.checks.normality import normality
@@ -44,22 +44,28 @@ def _net_of_far_rows(
 ) -> tuple[list[Finding], tuple[int, ...]]:
     """A finding that goes away with a few far rows is put down to them. Also those rows."""
     doubted = [at for at, finding in enumerate(found) if finding.looks_like]
-    found = list(found)
+    result = list(found)
     blamed: tuple[int, ...] = ()
     for far in steering(study, sums) if doubted else ():
-        for at in list(doubted):
-            before, after = found[at], _RESIDUAL_CHECKS[at](far.without, diagnostics(far.without))
-            shrunk = (before.verdict, after.verdict, after.advice) == ("problem", "note", ())
-            exact = not far.without.fit.solution.sse
-            if not (after.verdict == "ok" or exact or (shrunk and after.made)):
-                continue
-            size = (
-                f"What looks like {before.looks_like} is due to {named_rows(far.rows).lower()} "
-                f"(see influence): little is left without {'them' if far.rows[1:] else 'it'}."
-            )
-            found[at] = replace(before, verdict="note", size=size, advice=(), terms=())
+        rows, them = named_rows(far.rows).lower(), "them" if far.rows[1:] else "it"
+        again = {at: _RESIDUAL_CHECKS[at](far.without, diagnostics(far.without)) for at in doubted}
+        exact = not far.without.fit.solution.sse
+        for at in [at for at in doubted if exact or _is_gone(found[at], again[at])]:
+            size = f"What looks like {found[at].looks_like} is due to {rows} (see influence): "
+            size += f"little is left without {them}."
+            result[at] = replace(found[at], verdict="note", size=size, advice=(), terms=())
             blamed = far.rows
             doubted.remove(at)
+        # What is left may be another curve, or a spread that runs the other way.
+        for at in doubted:
+            if blamed and again[at].made and again[at].terms:
+                size = f"{found[at].size} Without {rows}, {lowered(again[at].size)}"
+                result[at] = replace(found[at], size=size)
         if not doubted:
             break
-    return found, blamed
+    return result, blamed
+
+
+def _is_gone(before: Finding, after: Finding) -> bool:
+    slight = after.verdict == "note" and after.made and not after.advice
+    return after.verdict == "ok" or (slight and before.verdict == "problem")

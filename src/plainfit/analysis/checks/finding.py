@@ -87,6 +87,10 @@ def named_rows(numbers: Sequence[int], count: int = 0) -> str:
     return f"Row{'s' * (len(names) > 1)} {listed(names)}"
 
 
+def lowered(words: str) -> str:
+    return words[:1].lower() + words[1:]
+
+
 def percent(share: float) -> str:
     """Two digits, and never a false 100%."""
     if 0.995 <= share < 1:

@@ -67,7 +67,8 @@ def _judged(
         return Finding(_NAME, "ok", size, *values)
     advice: list[Advice] = []
     if outlying and outlying[0] == "problem":
-        advice += [Advice("Look for mistakes in these rows, counting the first row of data as 1.")]
+        which = "these rows" if outlying[2][1:] else "that row"
+        advice += [Advice(f"Look for a mistake in {which}, counting the first row of data as 1.")]
         advice += remedies.median_fit(study, "Compare with the median, which outliers pull less")
     if pinned and pinned[0] == "problem":
         advice += [Advice("Check that row, and collect more like it or drop the term.")]

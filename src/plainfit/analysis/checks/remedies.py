@@ -46,6 +46,7 @@ def log_response(study: Study, sums: Diagnostics, words: str) -> tuple[Advice, .
     response = plan.terms.response
     if not (
         isinstance(response, Column)
+        and plan.spans_constant
         and not plan.terms.offsets
         and 0 < _WIDE_RANGE * sums.least <= sums.most
     ):

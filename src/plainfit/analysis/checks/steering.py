@@ -23,8 +23,9 @@ from plainfit.fitting.record import Fit
 from plainfit.formula import Column, spell, spell_number
 
 _MOST_ROWS = 5
-# An outlier is tried if it has this pull and some of the squared error, or else much of it.
-_STRONG_PULL, _SOME_ERROR, _MUCH_ERROR = 2.0, 0.01, 0.25
+# An outlier is tried if it holds much of the squared error; or some, with a Cook's distance of 1
+# or, in a wide model, this pull.
+_STRONG_PULL, _SOME_ERROR, _MUCH_ERROR = 10, 0.01, 0.25
 # Far rows that agree hide each other's residuals, so these need only a little pull. They have this
 # leverage, and this many times the mean.
 _SOME_PULL, _FAR_LEVERAGE, _FAR_MULTIPLE = 0.2, 0.1, 8
@@ -51,7 +52,7 @@ def steering(study: Study, sums: Diagnostics) -> Iterator[Steering]:
 def _suspects(fit: Fit, rows: NDArray[np.void]) -> NDArray[np.void]:
     pull = np.where(rows["sets"] >= 0, np.inf, rows["pull"])
     share = rows["outlier"] * rows["scaled"] ** 2 / fit.df_residual
-    wild = share >= np.where(pull >= _STRONG_PULL, _SOME_ERROR, _MUCH_ERROR)
+    wild = share >= np.where(pull >= min(fit.solution.rank, _STRONG_PULL), _SOME_ERROR, _MUCH_ERROR)
     least = max(_FAR_LEVERAGE, _FAR_MULTIPLE * fit.solution.rank / fit.sums.rows)
     far = (rows["odds"] / (1 + rows["odds"]) >= least) | (rows["sets"] >= 0)
     at = np.flatnonzero(wild | (far & (pull >= _SOME_PULL)))

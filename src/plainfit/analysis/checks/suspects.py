@@ -53,7 +53,11 @@ def with_placeholders(
     raw, plan = RawColumns.of_fit(study.fit), study.fit.design.plan
     # Placeholders too rare for the sample are among the rows that stand out.
     far = [] if raw.share >= 1 else [sums.standouts.rows["values"]]
-    samples = dict(zip(raw.names, np.concatenate([*sums.spots, *far]).T, strict=True))
+    samples = dict(
+        zip(
+            raw.names, np.concatenate([part.T for part in (*sums.spots, *far)], axis=1), strict=True
+        )
+    )
     found = oddities.placeholders(samples)
     if not found:
         return linearity, normality

@@ -52,7 +52,7 @@ class Diagnostics:
     most: float
     """The response's range."""
     spots: tuple[Floats, ...]
-    """Runs of the `RawColumns` of a few thousand rows, or of all if there are no more."""
+    """Runs of the `RawColumns` of about 2,000 rows, or of all if there are no more."""
     hc3: Floats | None
     """The middle of HC3's sandwich, where the whitened rows were at hand."""
     order: RowOrder

@@ -10,9 +10,9 @@ from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows
 from plainfit.formula import columns_of
 
-SPOT_ROWS = 4_096
+_SPOT_ROWS = 2_000
 # Steps of the golden ratio keep time with no period in the data.
-_GOLDEN = (sqrt(5) - 1) / 2
+_OFFSETS = np.arange(_SPOT_ROWS + 1) * (sqrt(5) - 1) / 2 % 1
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class RawColumns:
         nodes = (plan.terms.response, *plan.variables, *plan.terms.offsets)
         names = dict.fromkeys(name for node in nodes for name in columns_of(node))
         numeric = tuple(name for name in names if plan.types[name].kind == "number")
-        return cls(numeric, SPOT_ROWS / fit.sums.rows)
+        return cls(numeric, _SPOT_ROWS / fit.sums.rows)
 
     def of(self, rows: Rows, at: Indices) -> Floats:
         """A row for each of these, which are counted among the rows in use."""
@@ -42,7 +42,6 @@ class RawColumns:
         """One row from each of equal runs."""
         if self.share >= 1:
             return self.of(rows, np.arange(rows.count))
-        runs = np.arange(ceil(self.share * rows.count))
-        starts = runs * rows.count // max(len(runs), 1)
-        lengths = np.diff(starts, append=rows.count)
-        return self.of(rows, starts + (runs * _GOLDEN % 1 * lengths).astype(np.intp))
+        count = ceil(self.share * rows.count)
+        edges = np.arange(count + 1) * rows.count // max(count, 1)
+        return self.of(rows, edges[:-1] + (_OFFSETS[:count] * np.diff(edges)).astype(np.intp))
