@@ -190,3 +190,46 @@ def test_labels_that_may_be_missing_or_misspelt_are_pointed_out():
     rows = by_column({"g": ["a", "NA", "b"] * 3, "town": ["Ames", "ames", "Boone"] * 3})
     assert "'NA' is kept as a level" in rows["g"]["note"]
     assert "'Ames' / 'ames'" in rows["town"]["note"]
+
+
+def refitted_share(y, columns, has):
+    """Each row from a fit to the others, or from their mean where that fit cannot tell."""
+    before = after = 0.0
+    for row in range(len(y)):
+        others = np.arange(len(y)) != row
+        guess = mean = y[others].mean()
+        rest = columns[others & has]
+        if has[row] and np.linalg.matrix_rank(rest) == np.linalg.matrix_rank(columns[has]):
+            guess = columns[row] @ np.linalg.lstsq(rest, y[others & has])[0]
+        before, after = before + (y[row] - mean) ** 2, after + (y[row] - guess) ** 2
+    return 1 - after / before
+
+
+def test_columns_are_ranked_by_held_out_error_over_all_the_rows():
+    draws = np.random.default_rng(0)
+    x, noise, wild = draws.normal(size=(3, 100))
+    y, rows = 1_000 + x + noise, np.arange(100)
+    y[0], wild[0] = 1_004, 50_000
+    numbers = {"rare": np.where(rows % 10 == 5, y, np.nan), "wild": wild, "x": x, "once": rows == 0}
+    url = [f"http://shop/{max(row, 15)}" for row in rows]
+    labels = {"url": url, "side": [None if row % 7 == 0 else "ab"[int(x[row] > 0)] for row in rows]}
+    found = by_column({"y": y, **numbers, **labels}, "y")
+    assert list(found)[:3] == ["x", "side", "rare"] and found["rare"]["pre"] == pytest.approx(1)
+    for name, values in numbers.items():
+        expected = refitted_share(y, np.column_stack([np.ones(100), values]), ~np.isnan(values))
+        assert found[name]["held_out_pre"] == pytest.approx(expected, rel=1e-6, abs=1e-12)
+    for name, values in labels.items():
+        dummies = pd.get_dummies(values).to_numpy(float)
+        expected = refitted_share(y, dummies, dummies.any(axis=1))
+        assert found[name]["held_out_pre"] == pytest.approx(expected, rel=1e-9)
+
+
+def test_held_out_error_of_many_rows_is_right_to_three_places(small_blocks):
+    draws = np.random.default_rng(0)
+    x = draws.uniform(size=20_000)
+    y = x + draws.normal(size=20_000) / 3
+    free = 1 - 1 / 20_000 - (x - x.mean()) ** 2 / (20_000 * x.var())
+    press = (((y - np.polyval(np.polyfit(x, y, 1), x)) / free) ** 2).sum()
+    expected = 1 - press / (20_000 * y.var() * (20_000 / 19_999) ** 2)
+    found = by_column({"y": y, "x": x}, "y")["x"]["held_out_pre"]
+    assert found == pytest.approx(expected, abs=1e-5)

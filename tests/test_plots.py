@@ -15,9 +15,11 @@ from matplotlib.text import Text
 import plainfit
 from plainfit import PlainfitError
 from plainfit.analysis.plotting.distribution import distribution
+from plainfit.analysis.plotting.sample import plot_sample
 from plainfit.analysis.plotting.smoothing import smoothed
 from plainfit.render.plots import KINDS
 from plainfit.render.plots.ticks import tick_labels, tick_places
+from plainfit.sources import base
 
 THREE = {"x": [1, 2, 3], "y": [2, 4, 5]}
 ROWS = 30_000
@@ -354,3 +356,55 @@ def test_a_figure_displays_in_a_notebook_and_joins_pyplot_only_when_shown(monkey
     figure.show()
     pyplot.close(figure)
     assert shown == [figure]
+
+
+def test_the_house_with_most_leverage_is_drawn():
+    x = plainfit.example("ames")["bedrooms"].to_numpy()
+    figure = plainfit.fit("price ~ bedrooms", plainfit.example("ames")).plot("influence")
+    expected = 1 / len(x) + (8 - x.mean()) ** 2 / (len(x) * x.var())
+    assert dots(figure)[:, 0].max() == pytest.approx(expected)
+
+
+def test_a_row_with_leverage_1_is_drawn():
+    figure = plainfit.fit("y ~ x", {"x": [8, 8, 8, 8, 19], "y": [6, 5, 7, 9, 12]}).plot("influence")
+    assert keyed(figure, "leverage 1")[0].tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize("quantile", [None, 0.5])
+def test_the_ends_of_each_axis_are_drawn(many, quantile, monkeypatch):
+    monkeypatch.setattr(base, "block_rows", lambda columns: 4_000)
+    model = plainfit.fit("y ~ x + z + g", many, quantile=quantile)
+    fitted = matrix(many) @ model.coefficients()["estimate"].to_numpy()
+    residuals = many["y"].to_numpy() - fitted
+    cases = [
+        (model.plot("fit", x="z"), 0, many["z"].to_numpy()),
+        (model.plot("residuals"), 0, fitted),
+        (model.plot("qq"), 1, residuals),
+        (model.plot("order"), 0, np.arange(1, ROWS + 1)),
+    ]
+    if quantile is None:
+        net = residuals_on(np.delete(matrix(many), 2, axis=1), many["z"].to_numpy())
+        cases.append((model.plot("added_variable", term="z"), 0, net))
+    for figure, axis, values in cases:
+        drawn = dots(figure)[:, axis]
+        assert (drawn.min(), drawn.max()) == pytest.approx((values.min(), values.max()))
+
+
+@pytest.mark.parametrize("rows", [1_900, ROWS])
+def test_a_thinned_sample_keeps_the_ends(many, rows):
+    sample = plot_sample(plainfit.fit("y ~ x + z", many[:rows])._study)
+    drawn = many[sample.row_numbers[sample.thinned(100)] - 1]["x", "z", "y"]
+    assert drawn.max().equals(many[:rows]["x", "z", "y"].max())
+    assert drawn.min().equals(many[:rows]["x", "z", "y"].min())
+
+
+def test_dates_are_ticked_in_their_own_zone():
+    start, end = datetime.datetime(2024, 3, 1), datetime.datetime(2024, 3, 3)
+    times = pl.datetime_range(start, end, "1h", time_zone="America/Los_Angeles", eager=True)
+    figure = plainfit.fit("y ~ t", pl.DataFrame({"t": times, "y": np.arange(49) % 5})).plot()
+    first = figure.axes[0].get_xticklabels()[0]
+    # 1 March is day 19,783, and midnight there is 08:00 in UTC.
+    assert (first.get_text(), first.get_position()[0]) == (
+        "2024-03-01",
+        pytest.approx(19_783 + 1 / 3),
+    )

@@ -104,7 +104,9 @@ def placeholders(samples: Mapping[str, Floats]) -> dict[str, Placeholders]:
         values = values[values.searchsorted(-np.inf, "right") : values.searchsorted(np.inf)]
         is_new = values[1:] != values[:-1]
         # Most columns of measurements end here.
-        if len(values) < _FEWEST_VALUES or (is_new.all() and not _has_nines(values[[0, -1]])):
+        if len(values) < _FEWEST_VALUES or (
+            is_new.all() and not any(map(_is_nines, values[[0, -1]]))
+        ):
             continue
         edges = np.concatenate([[0], np.flatnonzero(is_new) + 1, [len(values)]])
         distinct, counts = values[edges[:-1]], edges[1:] - edges[:-1]
@@ -139,63 +141,97 @@ def missing_codes(
     return (*given, *(int(code) if code.is_integer() else code for code in codes))
 
 
-def _has_nines(values: Floats) -> bool:
-    return any(map(_is_nines, values.tolist()))
-
-
 def _is_nines(value: float) -> bool:
     # Seven digits, so that a float32's 99.9 counts.
     return _NINES.fullmatch(f"{value:.7g}" if value % 1 else f"{value:.0f}") is not None
 
 
+@dataclass(frozen=True)
+class _End:
+    """The outermost few of a column's distinct values, and the rest, in order from that end."""
+
+    values: list[float]
+    own: Indices
+    """The rows that each has."""
+    rest: Floats
+    counts: Indices
+
+    @property
+    def gap(self) -> float:
+        return abs(float(self.rest[0]) - self.values[-1])
+
+    @property
+    def varied(self) -> bool:
+        return len(self.rest) >= _FEWEST_VALUES
+
+    def span(self, count: int) -> float:
+        """Of this many of the next values."""
+        return abs(float(self.rest[:count][-1] - self.rest[0]))
+
+    def is_pile(self, height: float = _PILE_HEIGHT) -> bool:
+        least = max(height * self.counts[:_NEIGHBOURS].max(), _PILE_HEIGHT)
+        return self.varied and bool(self.own.min() >= least)
+
+    def is_remote(self) -> bool:
+        return self.gap > _REMOTE * self.span(len(self.rest))
+
+    def is_apart(self) -> bool:
+        """By more than the next ten values span, and than half the rest's interquartile range."""
+        if not (self.varied and self.gap > self.span(_FEWEST_VALUES)):
+            return False
+        below = self.counts.cumsum()
+        lower, upper = self.rest[below.searchsorted([below[-1] / 4, below[-1] * 3 / 4])]
+        return bool(self.gap > abs(upper - lower) / 2)
+
+
 def _at_an_end(name: str, distinct: Floats, counts: Indices) -> tuple[float, ...]:
-    """The values are in order from that end."""
-    near = distinct[: _MOST_AT_AN_END + _FEWEST_VALUES].tolist()
-    for size in range(min(_MOST_AT_AN_END, len(near) - 2), 0, -1):
-        last, following = near[size - 1], near[size : size + _FEWEST_VALUES]
-        gapped = abs(following[0] - last) > abs(following[-1] - following[0])
-        signed = last < 0 <= following[0]
-        token = 0 <= last <= _LARGEST_TOKEN and (last == 0 or following[0] >= _LEAST_AFTER_ZERO)
-        if not (gapped or signed or (token and last < following[0])):
+    near = distinct[: _MOST_AT_AN_END + 2].tolist()
+    for size in range(len(near) - 2, 0, -1):
+        values, last, following = near[:size], near[size - 1], near[size]
+        # Whole numbers that simply go on are the usual case, and must be quick.
+        if (
+            abs(following - last) <= 1
+            and last != -1
+            and not (last == 0 and "price" in _words(name))
+        ):
             continue
-        # A value that is alone must at least be made of nines.
-        if counts[size - 1] == 1 and not _has_nines(distinct[:size]):
-            continue
-        if _stand_apart(name, near[:size], counts[:size], distinct[size:], counts[size:], gapped):
-            return tuple(near[:size])
+        end = _End(values, counts[:size], distinct[size:], counts[size:])
+        nines = [value for value in values if _is_nines(value)]
+        if nines and all(v in nines or _BESIDE_NINES.fullmatch(spell_number(v)) for v in values):
+            if _are_nines_apart(end, nines):
+                return tuple(values)
+        elif counts[:size].min() > 1 and _are_codes_apart(name, end):
+            return tuple(values)
     return ()
 
 
-def _stand_apart(
-    name: str, values: list[float], own: Indices, rest: Floats, counts: Indices, gapped: bool
-) -> bool:
-    """`gapped`: the gap to the rest is wider than their next ten values span."""
-    nearest, varied = float(rest[0]), len(rest) >= _FEWEST_VALUES
-    gap, least = abs(nearest - values[-1]), int(own.min())
-    remote = gap > _REMOTE * abs(rest[-1] - nearest)
-    negative = values[-1] < 0 <= nearest
-    piled = varied and least >= _PILE_HEIGHT * counts[:_NEIGHBOURS].max()
-    apart = remote
-    if varied and not remote and gapped:
-        below = counts.cumsum()
-        lower, upper = rest[below.searchsorted([below[-1] / 4, below[-1] * 3 / 4])]
-        apart = gap > abs(upper - lower) / 4
-    nines = [value for value in values if _is_nines(value)]
-    if nines and all(v in nines or _BESIDE_NINES.fullmatch(spell_number(v)) for v in values):
-        if nines == [9]:
-            return bool(remote and least >= _PILE_HEIGHT)
-        return bool(negative or remote or (apart and least > 1))
-    if not all(value.is_integer() for value in values):
+def _are_nines_apart(end: _End, nines: list[float]) -> bool:
+    several = end.own.sum() >= _PILE_HEIGHT
+    if nines == [9]:
+        return bool(several and end.is_remote())
+    if end.values[-1] < 0 <= end.rest[0] or end.is_remote():
+        return True
+    # Ages that run without a break up to 90, and then 99.
+    unbroken = end.varied and end.span(_FEWEST_VALUES) == _FEWEST_VALUES - 1
+    return bool(
+        (several and unbroken and end.gap >= _NEIGHBOURS) or (end.own.sum() > 1 and end.is_apart())
+    )
+
+
+def _are_codes_apart(name: str, end: _End) -> bool:
+    last, nearest = end.values[-1], float(end.rest[0])
+    if not all(value.is_integer() for value in end.values):
         return False
-    if negative:
-        return bool(piled or (remote and least > 1))
-    if 0 <= values[-1] < nearest and max(values) <= _LARGEST_TOKEN:
-        if piled and ("price" in _words(name) or 0 < 100 * values[-1] <= nearest):
-            return bool(nearest >= _LEAST_AFTER_ZERO or values == [0])
-        is_count = nearest < _LEAST_AFTER_ZERO and _are_whole(rest)
-        if is_count or (own.sum() > _FEW_ZEROS * counts.sum() and gap < rest[-1] - nearest):
+    if last < 0 <= nearest:
+        return end.is_pile(2) or end.is_remote() or end.is_apart()
+    if 0 <= last < nearest and last <= _LARGEST_TOKEN:
+        if end.is_pile() and ("price" in _words(name) or 0 < 100 * last <= nearest):
+            return nearest >= _LEAST_AFTER_ZERO or end.values == [0]
+        is_count = nearest < _LEAST_AFTER_ZERO and _are_whole(end.rest)
+        many = end.own.sum() > _FEW_ZEROS * end.counts.sum()
+        if is_count or (many and end.gap < end.span(len(end.rest))):
             return False
-    return bool((piled and apart) or (varied and remote and least > 1))
+    return (end.varied and end.is_remote()) or (end.is_pile() and end.is_apart())
 
 
 def _inside(distinct: Floats, counts: Indices) -> tuple[float, ...]:

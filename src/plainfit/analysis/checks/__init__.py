@@ -58,9 +58,11 @@ def _net_of_far_rows(
             doubted.remove(at)
         # What is left may be another curve, or a spread that runs the other way.
         for at in doubted:
-            if blamed and again[at].made and again[at].terms:
-                size = f"{found[at].size} Without {rows}, {lowered(again[at].size)}"
-                result[at] = replace(found[at], size=size)
+            before, after = found[at], again[at]
+            advice = after.advice if before.check == "linearity" and after.advice else before.advice
+            if after.terms and (blamed or advice != before.advice):
+                size = f"{before.size} Without {rows}, {lowered(after.size)}"
+                result[at] = replace(before, size=size, advice=advice)
         if not doubted:
             break
     return result, blamed

@@ -32,7 +32,7 @@ from plainfit.analysis.diagnosis.diagnostics import (
     Diagnostics,
     with_model,
 )
-from plainfit.analysis.diagnosis.powers import Power, next_powers
+from plainfit.analysis.diagnosis.powers import Power
 from plainfit.analysis.study import Study
 from plainfit.analysis.term_text import spell_model, spell_term
 from plainfit.core import Floats
@@ -85,7 +85,9 @@ def linearity(study: Study, sums: Diagnostics) -> Finding:
     chief = named[0] if named else first
     if first.p_value < alpha and not named:
         # An S-shaped curve leaves nothing for the next power alone.
-        named = _named(study.cache.get("two powers", lambda: _two_powers(study)), first, alpha)
+        named = _named(
+            study.cache.get("two powers", lambda: _two_powers(study, sums)), first, alpha
+        )
     largest = max(bend.removed for bend in (first, *named[:1]))
     result = verdict(chief.p_value < alpha, largest >= _LARGE)
     size = "No clear sign of a curve."
@@ -122,7 +124,7 @@ def _bends(fit: Fit, sums: Diagnostics) -> list[_Bend]:
     shares = leaning[POWERS:] ** 2 / extras.left[POWERS:]
     bends = [
         _Bend.of(fit, "F", (power,), [share])
-        for power, share in zip(next_powers(fit.design), shares.tolist(), strict=True)
+        for power, share in zip(sums.powers, shares.tolist(), strict=True)
         if not isnan(share)
     ]
     pair = slice(FITTED_2, POWERS)
@@ -147,14 +149,14 @@ def _in_turn(leaning: Floats, squares: Floats, cross: float, along: Floats) -> l
     return shares
 
 
-def _two_powers(study: Study) -> list[_Bend]:
+def _two_powers(study: Study, sums: Diagnostics) -> list[_Bend]:
     """Each predictor's next two powers together, which takes a pass of its own."""
     fit, bends = study.fit, []
-    pairs = [(power, power.raised()) for power in next_powers(fit.design)]
+    pairs = [(power, power.raised()) for power in sums.powers]
     found = study.scanner("check()").run(partial(_pair_sums, fit.solution.shifted, pairs), add)
-    for pair, sums in zip(pairs, found, strict=True):
-        leaning, along = sums[:, 0] / fit.solution.sse**0.5, sums[:, 3:] @ fit.solution.whitener
-        if len(shares := _in_turn(leaning, sums[:, 1], sums[0, 2], along)) == len(pair):
+    for pair, own in zip(pairs, found, strict=True):
+        leaning, along = own[:, 0] / fit.solution.sse**0.5, own[:, 3:] @ fit.solution.whitener
+        if len(shares := _in_turn(leaning, own[:, 1], own[0, 2], along)) == len(pair):
             bends.append(_Bend.of(fit, "F", pair, shares))
     return _ranked(bends)
 

@@ -73,8 +73,9 @@ def _without(study: Study, rows: NDArray[np.void]) -> Study | None:
     ]
     if not all(matches):
         return None
+    spelled = spell_model(plan.terms, map(spell_term, plan.terms.terms))
     question = Question(
-        spell_model(plan.terms, map(spell_term, plan.terms.terms)),
+        spelled if plan.specification.dot else plan.specification.formula,
         remedies.narrowed(plan, f"not ({' or '.join(matches)})"),
         plan.specification.weights,
         plan.specification.cluster,

@@ -52,12 +52,9 @@ def with_placeholders(
     """Point out numbers such as -999: under linearity, or under normality for the response."""
     raw, plan = RawColumns.of_fit(study.fit), study.fit.design.plan
     # Placeholders too rare for the sample are among the rows that stand out.
-    far = [] if raw.share >= 1 else [sums.standouts.rows["values"]]
-    samples = dict(
-        zip(
-            raw.names, np.concatenate([part.T for part in (*sums.spots, *far)], axis=1), strict=True
-        )
-    )
+    far = sums.standouts.rows["values"][~sums.standouts.rows["spotted"]]
+    columns = np.concatenate([part.T for part in (*sums.spots, far)], axis=1)
+    samples = dict(zip(raw.names, columns, strict=True))
     found = oddities.placeholders(samples)
     if not found:
         return linearity, normality

@@ -56,6 +56,7 @@ class Diagnostics:
     hc3: Floats | None
     """The middle of HC3's sandwich, where the whitened rows were at hand."""
     order: RowOrder
+    powers: tuple[Power, ...]
     standouts: Standouts
 
     @property
@@ -130,8 +131,9 @@ def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
     z, squared = extras[RESIDUAL], extras[SQUARED]
     # np.dot lets other threads run, where `@` with a small result holds them up.
     with_first = np.array([np.dot(extras, column) for column in extras[:FITTED_2]]).T
+    spots = probe.raw.spots(rows)
     standouts, outliers = Standouts.of(
-        rows, z, squared, leverage, probe.outlier_square, probe.leaning, probe.raw
+        rows, z, squared, leverage, probe.outlier_square, probe.leaning, probe.raw, spots
     )
     tame = _moments(with_first)
     if outliers.size:
@@ -147,9 +149,10 @@ def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
         beyond=np.array([np.count_nonzero(z < -NORMAL_REACH), np.count_nonzero(z > NORMAL_REACH)]),
         least=float(response.min()) if rows.count else inf,
         most=float(response.max()) if rows.count else -inf,
-        spots=(probe.raw.spots(rows),),
+        spots=(probe.raw.of(rows, spots),),
         hc3=hc3,
         order=RowOrder.of(rows, z, roots, probe.lags),
+        powers=probe.powers,
         standouts=standouts,
     )
 
@@ -219,5 +222,6 @@ def _merge(lags: RowAlgebra | None, a: Diagnostics, b: Diagnostics) -> Diagnosti
         spots=a.spots + b.spots,
         hc3=None if a.hc3 is None or b.hc3 is None else a.hc3 + b.hc3,
         order=a.order.merge(b.order, lags),
+        powers=a.powers,
         standouts=a.standouts.merge(b.standouts),
     )

@@ -38,10 +38,11 @@ class RawColumns:
             out[:] = np.asarray(rows.block.columns[name])[places]
         return result.T
 
-    def spots(self, rows: Rows) -> Floats:
-        """One row from each of equal runs."""
+    def spots(self, rows: Rows) -> Indices:
+        """The sample: one row from each of equal runs."""
         if self.share >= 1:
-            return self.of(rows, np.arange(rows.count))
+            return np.arange(rows.count)
         count = ceil(self.share * rows.count)
         edges = np.arange(count + 1) * rows.count // max(count, 1)
-        return self.of(rows, edges[:-1] + (_OFFSETS[:count] * np.diff(edges)).astype(np.intp))
+        places: Indices = edges[:-1] + (_OFFSETS[:count] * np.diff(edges)).astype(np.intp)
+        return places

@@ -26,6 +26,7 @@ _FIELDS = [
     ("odds", np.float64),  # leverage / (1 - leverage), or 0 if it is pinned.
     ("outlier", np.bool_),
     ("pinned", np.bool_),  # Its leverage is 1.
+    ("spotted", np.bool_),  # It is also in the sample of `RawColumns`.
     ("sets", np.int64),  # The numeric column whose coefficient it alone sets, or -1.
 ]
 
@@ -49,6 +50,7 @@ class Standouts:
         outlier_square: float,
         leaning: Floats,
         raw: RawColumns,
+        spots: Indices,
     ) -> tuple["Standouts", Indices]:
         """Those of one block, and the places of all its outliers."""
         pinned = np.flatnonzero(leverage == 1)
@@ -66,6 +68,7 @@ class Standouts:
         found["scaled"], found["pull"] = z[at] / np.sqrt(free[at]), pull[at]
         found["outlier"], found["pinned"] = squares[at] > outlier_square, leverage[at] == 1
         found["sets"] = -1
+        found["spotted"] = spots.searchsorted(at, "right") > spots.searchsorted(at)
         if pinned.size and leaning.any():
             lean = np.abs(rows.matrix.times(leaning)[:, pinned])
             if rows.weights is not None:
