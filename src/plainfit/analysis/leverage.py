@@ -6,11 +6,13 @@ and is worked out row by row. The other is spanned by g's columns, and is looked
 """
 
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from plainfit.core import Floats, Mask
 from plainfit.core.matrix import Matrix
+from plainfit.core.solve import Solution
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows
 
@@ -32,11 +34,12 @@ class Split:
     def of(cls, fit: Fit) -> "Split | None":
         """None where there are too few levels for it to pay."""
         whitener, dense = fit.solution.whitener, fit.design.layout.dense_columns
-        if len(whitener) - len(dense) <= _MANY_LEVELS:
+        if not _has_many_levels(fit):
             return None
         axes = np.linalg.qr(whitener[dense[fit.solution.kept[dense]]].T).Q
         along = whitener @ axes
-        coded = whitener - along @ axes.T
+        coded = along @ -axes.T
+        coded += whitener
         coded[dense] = 0.0
         return cls(along, axes, coded)
 
@@ -57,7 +60,11 @@ class RowAlgebra:
 
     @classmethod
     def of(cls, fit: Fit) -> "RowAlgebra":
-        return cls.from_split(fit, Split.of(fit))
+        if not _has_many_levels(fit):
+            return cls.from_split(fit, None)
+        if fit.solution not in _SPLIT_ALGEBRAS:
+            _SPLIT_ALGEBRAS[fit.solution] = _in_one_layout(fit, fit.solution.whitener)
+        return _SPLIT_ALGEBRAS[fit.solution]
 
     @classmethod
     def from_split(cls, fit: Fit, split: Split | None) -> "RowAlgebra":
@@ -95,14 +102,29 @@ class RowAlgebra:
         return result
 
 
+# Each costs a good part of a fit, and most analyses need it.
+_SPLIT_ALGEBRAS: WeakKeyDictionary[Solution, RowAlgebra] = WeakKeyDictionary()
+
+
 def algebra_with(fit: Fit, whitener: Floats) -> RowAlgebra:
+    is_shared = whitener is fit.solution.whitener and _has_many_levels(fit)
+    return RowAlgebra.of(fit) if is_shared else _in_one_layout(fit, whitener)
+
+
+def _has_many_levels(fit: Fit) -> bool:
+    layout = fit.design.layout
+    return layout.width - len(layout.dense_columns) > _MANY_LEVELS
+
+
+def _in_one_layout(fit: Fit, whitener: Floats) -> RowAlgebra:
     """BLAS rounds by the layout in memory, so one layout gives a loaded model the same bits."""
     solution = replace(
         fit.solution,
         whitener=np.ascontiguousarray(whitener),
         shifted=np.ascontiguousarray(fit.solution.shifted),
     )
-    return RowAlgebra.of(replace(fit, solution=solution))
+    fit = replace(fit, solution=solution)
+    return RowAlgebra.from_split(fit, Split.of(fit))
 
 
 def is_full(leverage: Floats) -> Mask:

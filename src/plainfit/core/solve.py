@@ -76,7 +76,7 @@ class Problem(Protocol):
     def read_precisely(self) -> Extended: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Solution:
     """Rows of every array are the model's columns. A redundant column's are zero."""
 

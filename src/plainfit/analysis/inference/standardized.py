@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtri
 
 from plainfit.analysis.coefficients import coefficient_columns
 from plainfit.analysis.study import Study
@@ -21,7 +21,7 @@ def standardized(study: Study, level: float) -> pl.DataFrame:
     response = fit.sums.squares[-1] - fit.sums.totals[-1] ** 2 / fit.sums.weight
     if not response > _CONSTANT * fit.sums.squares[-1]:
         response = np.nan
-    ratios = np.sqrt(_squares_about_means(fit) / response)
+    ratios = np.sqrt(study.cache.get("squares", lambda: _squares_about_means(fit)) / response)
     for name in ("estimate", "std_error", "low", "high"):
         columns[name] = columns[name] * ratios
     return frame(columns)[int(fit.design.plan.terms.intercept) :]
@@ -33,9 +33,9 @@ def _squares_about_means(fit: Fit) -> Floats:
     result = np.full(len(solution.kept), np.nan)
     if not solution.rank:
         return result
-    coordinates = solve_triangular(solution.root[solution.kept], np.eye(solution.rank))
+    coordinates = dtrtri(np.triu(solution.root[solution.kept]).T, lower=True, overwrite_c=True)[0].T
     if fit.design.plan.terms.intercept:
-        squares = (coordinates[1:] ** 2).sum(axis=0)
+        squares = np.einsum("ij,ij->j", coordinates[1:], coordinates[1:])
     else:
         constant = fit.sums.totals[:-1] @ solution.whitener
         means = constant @ coordinates / weight

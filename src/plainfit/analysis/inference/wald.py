@@ -27,6 +27,7 @@ from plainfit.fitting.record import Fit
 _SINGULAR = 1e-12
 # With no more degrees of freedom than this, a corrected test could reject nothing.
 _LEAST_DF = 0.5
+_MANY_COLUMNS = 200
 # Parts of a dependency among columns that are this much smaller than its largest are rounding.
 _NO_PART = 1e-7
 # A sum this much smaller than its parts is zero.
@@ -156,6 +157,14 @@ def complement(directions: Floats) -> Floats:
     return result
 
 
+def _beside_those_staying(whitener: Floats, going: Mask) -> Floats:
+    """The directions at right angles to the columns that stay, where few of those come later."""
+    first = int(going.argmax())
+    units = np.arange(len(going))[:, None] == first + np.flatnonzero(~going[first:])
+    later = solve_triangular(whitener, 1.0 * units, check_finite=False)[first:]
+    return np.pad(complement(later), ((first, 0), (0, 0)))
+
+
 class Submodels:
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
@@ -168,9 +177,14 @@ class Submodels:
         solution, unshift = self._fit.solution, self._unshift
         # Shifted columns keep more digits, and serve if those that stay need none of those that go.
         as_shifted = not unshift.additions.high[columns[unshift.rows], :-1][:, ~columns].any()
-        rows = (solution.whitener if as_shifted else solution.root)[columns]
+        whole = solution.whitener if as_shifted else solution.root
         null = (self._null if as_shifted else self._unshifted_null)[columns]
         null = null[:, null.any(axis=0)]
+        if not null.size and columns.sum() > _MANY_COLUMNS:
+            going, first = columns[solution.kept], columns[solution.kept].argmax()
+            if 4 * (~going[first:]).sum() < going.sum():
+                return _beside_those_staying(whole[solution.kept], going)
+        rows = whole[columns]
         if null.size:
             null *= self._lengths[columns, None]
             free = null_space((null / np.linalg.norm(null, axis=0)).T, rcond=_NO_PART)
