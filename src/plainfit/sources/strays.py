@@ -51,10 +51,11 @@ class Strays:
             if self.remembered:
                 but = f"the model needs {one} there"
             return f"Column {self.name!r} has {first} in {self.place}, but {but}."
+        needs = f" The model needs {one} there." if self.remembered else ""
         rest = f"others such as {listed(others)}" if others else "more of the same"
         return (
             f"Column {self.name!r} has {self.count:,} cells that are not {many}: {first} in "
-            f"{self.place}, and {rest}."
+            f"{self.place}, and {rest}.{needs}"
         )
 
     def note(self) -> str:
