@@ -111,8 +111,9 @@ def test_true_numbers_are_never_read_again():
     x = [1.5, 2.25, 3, 9, 4.1, 5]
     model = plainfit.fit("y ~ x", written([f"{v}%".replace(".", ",") for v in x]))
     assert model.predict({"x": 0.125})["prediction"][0] == line(x, 0.125)
-    mixed = model.predict({"x": [0.125, "2.500%", 2.5]})["prediction"].to_list()
-    assert mixed == line(x, [0.125, 2500, 2.5])
+    cells = [0.125, "2.500%", 2.5]
+    for mixed in ({"x": cells}, [{"x": cell} for cell in cells]):
+        assert model.predict(mixed)["prediction"].to_list() == line(x, [0.125, 2500, 2.5])
 
 
 def test_the_order_of_dates_and_the_first_year_are_remembered(door):

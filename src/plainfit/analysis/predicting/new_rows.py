@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from itertools import chain
 from math import isfinite
 from typing import Any
 
@@ -77,6 +78,8 @@ def source_of(fit: Fit, new: Any, names: Sequence[str]) -> Source:
             "A NumPy array has no column names, and this model finds its columns by name.\n"
             f"Give a table or a dict of columns, with {listed(names) or 'any name'}."
         )
+    if type(new) is list and new and all(type(row) is dict for row in new):
+        new = {name: [row.get(name) for row in new] for name in dict.fromkeys(chain(*new))}
     if type(new) is dict:
         new = {name: _one_notation(cells, types.get(name)) for name, cells in new.items()}
     return as_source(new)
