@@ -15,6 +15,7 @@ from matplotlib.text import Text
 import plainfit
 from plainfit import PlainfitError
 from plainfit.analysis.plotting.distribution import distribution
+from plainfit.analysis.plotting.one_term import centrable, intercepts
 from plainfit.analysis.plotting.sample import plot_sample
 from plainfit.analysis.plotting.smoothing import smoothed
 from plainfit.render.plots import KINDS
@@ -408,3 +409,12 @@ def test_dates_are_ticked_in_their_own_zone():
         "2024-03-01",
         pytest.approx(19_783 + 1 / 3),
     )
+
+
+def test_a_centred_intercept_has_the_interval_of_the_centred_fit(many):
+    few = many[:60].with_columns(site=np.arange(60) ** 2 // 600)
+    study = plainfit.fit("y ~ x", few, cluster="site")._study
+    heights, reach = intercepts(study, centrable(study.fit)[0], np.array([0.0, 45.0]))
+    for at, centre in enumerate((0, 45)):
+        table = plainfit.fit(f"y ~ I(x - {centre})", few, cluster="site").coefficients()
+        assert heights[at] + reach[at] == pytest.approx(table["high"][0])

@@ -11,6 +11,7 @@ from math import exp, inf, log
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.finding import Advice, Finding, multiple, unchecked
@@ -24,6 +25,7 @@ _NAME = "collinearity"
 # For the VIF, or the GVIF to the power 1 / columns.
 _SLIGHT, _NOTABLE, _LARGE = 1.1, 5.0, 10.0
 _LARGEST_LOG = 700
+_MANY_COLUMNS, _SOUND_PIVOT = 200, 1e-6
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,9 @@ def inflations(root: Floats, terms: Sequence[tuple[Term, Indices]]) -> list[Infl
 
 
 def _inverse_columns(root: Floats, columns: Indices) -> Floats:
+    if 3 * len(columns) > len(root) > _MANY_COLUMNS:
+        inverse: Floats = dtrtri(np.triu(root).T, lower=True, overwrite_c=True)[0]
+        return inverse[columns].T
     units = np.zeros((len(root), len(columns)))
     units[columns, np.arange(len(columns))] = 1.0
     result: Floats = solve_triangular(root, units, check_finite=False)
@@ -110,9 +115,15 @@ def _triangle(columns: Floats) -> Floats:
 
 
 def _log_det(rows: Floats) -> float:
-    """Of `rows @ rows.T`, which is never formed: that would square the condition number."""
+    """Of `rows @ rows.T`, whose condition number is squared: it is formed only to save seconds."""
     if len(rows) == 1:
         return log(rows[0] @ rows[0])
+    if len(rows) > _MANY_COLUMNS:
+        rows = rows.compress(rows.any(axis=0), axis=1)
+        products = rows @ rows.T
+        lower, failed = dpotrf(products.T, lower=True)
+        if not failed and (lower.diagonal() ** 2 > _SOUND_PIVOT * products.diagonal()).all():
+            return 2 * float(np.log(lower.diagonal()).sum())
     return 2 * float(np.log(np.abs(_triangle(rows.T).diagonal())).sum())
 
 

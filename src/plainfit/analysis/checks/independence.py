@@ -202,5 +202,6 @@ def _by_group(study: Study, cluster: str, allowed_for: bool) -> Finding:
         advice = remedies.clustering(study, cluster, "Cluster the standard errors")
     if errors.clusters < _FEW_CLUSTERS and (allowed_for or result != "ok"):
         result = "note" if allowed_for else result
-        size += f" With only {errors.clusters} groups, clustered errors are rough."
+        price = "make for wide intervals" if errors.corrected else "tend to be too small"
+        size += f" With only {errors.clusters} groups, clustered errors {price}."
     return Finding(_NAME, result, size, "groups' F", test.f, test.p_value, advice)

@@ -6,7 +6,7 @@ from operator import add
 
 import numpy as np
 
-from plainfit.analysis import oddities
+from plainfit.analysis import oddities, placeholders
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.finding import Advice, Finding, percent
 from plainfit.analysis.diagnosis.diagnostics import Diagnostics
@@ -55,14 +55,14 @@ def with_placeholders(
     far = sums.standouts.rows["values"][~sums.standouts.rows["spotted"]]
     columns = np.concatenate([part.T for part in (*sums.spots, far)], axis=1)
     samples = dict(zip(raw.names, columns, strict=True))
-    found = oddities.placeholders(samples)
+    found = placeholders.found_in(samples)
     if not found:
         return linearity, normality
     if raw.share >= 1:
-        counts = oddities.count_placeholders(found, samples)
+        counts = placeholders.row_counts(found, samples)
     else:
         counts = study.scanner("check()").run(partial(_counts, found), add)
-    codes = oddities.missing_codes(found, samples, study.scanner("check()").data.source, found)
+    codes = placeholders.missing_codes(found, samples, study.scanner("check()").data.source, found)
     advice = Advice("If they are placeholders, read them as missing", "missing", codes or ())
     if codes is None:
         where = " and ".join(each.where(name) for name, each in found.items())
@@ -83,9 +83,9 @@ def with_placeholders(
     return pointed_out(linearity, False), pointed_out(normality, True)
 
 
-def _counts(found: dict[str, oddities.Placeholders], rows: Rows) -> Indices:
+def _counts(found: dict[str, placeholders.Placeholders], rows: Rows) -> Indices:
     used = {name: taken(rows.block.columns[name], rows.selection.index) for name in found}
-    return oddities.count_placeholders(found, used)
+    return placeholders.row_counts(found, used)
 
 
 def _too_many_levels(fit: Fit, values: Floats) -> bool:

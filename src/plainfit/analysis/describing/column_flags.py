@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from plainfit.analysis import oddities
+from plainfit.analysis import oddities, placeholders
 from plainfit.analysis.describing.column_sums import MOST_LABELS, ColumnSums
 from plainfit.blocks import Block
 from plainfit.core import Floats, Indices
@@ -49,19 +49,19 @@ def is_identifier(name: str, sums: ColumnSums) -> bool:
 
 def piles(data: Dataset, samples: dict[str, Floats], complete: bool) -> dict[str, Pile]:
     """Found in the samples, and counted in all the rows."""
-    if not (found := oddities.placeholders(samples)):
+    if not (found := placeholders.found_in(samples)):
         return {}
     if complete:
-        counts = oddities.count_placeholders(found, samples)
+        counts = placeholders.row_counts(found, samples)
     else:
         counts = data.run(Pass(partial(_count, found), add, base.block_rows(1)))
     # Codes that are safe to read as missing are advised together, since `missing` is one list.
     safe = {
         name: each
         for name, each in found.items()
-        if oddities.missing_codes(found, samples, data.source, [name]) is not None
+        if placeholders.missing_codes(found, samples, data.source, [name]) is not None
     }
-    codes = oddities.missing_codes(found, samples, data.source, safe) or ()
+    codes = placeholders.missing_codes(found, samples, data.source, safe) or ()
     missing = f"read the data with missing={list(codes) if len(codes) != 1 else codes[0]!r}"
     return {
         name: Pile(
@@ -71,8 +71,8 @@ def piles(data: Dataset, samples: dict[str, Floats], complete: bool) -> dict[str
     }
 
 
-def _count(found: dict[str, oddities.Placeholders], block: Block) -> Indices:
-    return oddities.count_placeholders(found, block.columns)
+def _count(found: dict[str, placeholders.Placeholders], block: Block) -> Indices:
+    return placeholders.row_counts(found, block.columns)
 
 
 def sentences(
@@ -88,7 +88,8 @@ def sentences(
             f"It is infinite in {counted(infinite, 'row')}, left out here. "
             f"For a fit, use where: abs({typed}) < 1e300."
         )
-    if (numbers and numbers.least == numbers.most) or (sums.levels and len(sums.levels.keys) == 1):
+    # Levels are exact, where the ends of long whole numbers are rounded.
+    if len(sums.levels.keys) == 1 if sums.levels else numbers and numbers.least == numbers.most:
         yield "It never varies."
     if numbers is not None and not numbers.squarable:
         yield "Its values are too large or too small to square. Change the units."

@@ -42,11 +42,14 @@ class RowOrder:
             return cls()
         matrix, response, steps = rows.matrix, rows.selection.response, np.diff(z)
         first, last = (
-            _End(float(z[at]), float(response[at]), _taken(matrix, [at], roots)) for at in (0, -1)
+            _End(float(z[at]), float(response[at]), taken_rows(matrix, [at], roots))
+            for at in (0, -1)
         )
         model_steps = 0.0
         if algebra is not None:
-            earlier, later = (_taken(matrix, part, roots) for part in (slice(-1), slice(1, None)))
+            earlier, later = (
+                taken_rows(matrix, part, roots) for part in (slice(-1), slice(1, None))
+            )
             model_steps = _squared_steps(algebra, earlier, later)
         return cls(
             steps=float(np.dot(steps, steps)),
@@ -70,7 +73,7 @@ class RowOrder:
         )
 
 
-def _taken(matrix: Matrix, which: slice | list[int], roots: Floats | None) -> Matrix:
+def taken_rows(matrix: Matrix, which: slice | list[int], roots: Floats | None = None) -> Matrix:
     """Some rows, times the roots of their weights."""
     scale = 1.0 if roots is None else roots[which]
     coded = []

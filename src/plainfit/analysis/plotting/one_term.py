@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainfit.analysis.coefficients import degrees_of_freedom, residual_variance, t_multiplier
+from plainfit.analysis.diagnosis.row_order import taken_rows
 from plainfit.analysis.plotting.sample import PlotSample
 from plainfit.analysis.plotting.slices import typical_rows
+from plainfit.analysis.predicting.intervals import Intervals
+from plainfit.analysis.profile import profile
 from plainfit.analysis.study import Study
 from plainfit.core import Floats
 from plainfit.design.selection import select
@@ -67,11 +69,10 @@ def intercepts(study: Study, variable: Centrable, centres: Floats) -> tuple[Floa
     row, moved = typical.matrix.to_dense()[:, 0], centres - typical.atoms[variable.atom][0]
     heights = row @ solution.shifted + moved * solution.shifted[variable.column]
     whitened = row @ solution.whitener + np.outer(moved, solution.whitener[variable.column])
-    if study.errors is None:
-        variances = np.vecdot(whitened, whitened) * residual_variance(study.fit)
-    elif {0, variable.column} & {*study.errors.undefined}:
-        variances = np.full(len(centres), np.nan)
-    else:
-        variances = np.maximum(np.vecdot(whitened @ study.errors.middle, whitened), 0.0)
-    reach = t_multiplier(0.95, degrees_of_freedom(study)) * np.sqrt(variances)
-    return heights + design.shifts.response, reach
+    matrix = taken_rows(typical.matrix, [0] * len(centres))
+    matrix.dense[matrix.dense_columns == variable.column] += moved
+    intervals = study.cache.get("intervals", lambda: Intervals(study, profile(study).calibration))
+    ends = intervals.textbook(
+        0.95, np.zeros(len(centres)), matrix, np.vecdot(whitened, whitened), 0.0
+    )
+    return heights + design.shifts.response, ends[1]
