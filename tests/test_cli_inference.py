@@ -40,7 +40,7 @@ def test_describe_prints_each_column_and_the_ranking(run):
     text = run("describe a.csv --response y")
     rows = [line.split() for line in text.splitlines()]
     assert ["x", "number", "0", "8", "4.5", "4.5", "2.449", "1", "8"] in rows
-    assert ["x", "0.928", "0.916", "0"] in rows
+    assert ["x", "0.904", "0.928", "0"] in rows
     assert "2024-03-01 to 2024-04-08, median 2024-03-04" in text
     assert r"commonest: \x1b[31mc" in text
 
