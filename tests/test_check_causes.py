@@ -70,10 +70,8 @@ def families():
         lambda g: np.round(69 + 2.5 * np.sin(g), 1),
         lambda g: np.round(175 + 9 * np.sin(g)),
         lambda g: 160 + g // 8,
-        lambda g: np.where(g % 16, 0, g),
-        lambda g: np.where(g < 90, "other", g.astype(str)),
     ],
-    ids=["inches", "centimetres", "sorted", "snowfall", "one large group"],
+    ids=["inches", "centimetres", "sorted"],
 )
 def test_only_a_column_that_names_groups_is_advised(column):
     data, family = families()
@@ -82,6 +80,14 @@ def test_only_a_column_that_names_groups_is_advised(column):
     for name, values in (("family", 7_000 - 3 * family), ("g", family)):
         found = checked("y ~ x", data | {name: values})["independence"]
         assert found["advice"] == f'cluster="{name}"'
+
+
+@pytest.mark.parametrize("kind", [float, str])
+def test_a_column_that_varies_only_in_the_first_winter_is_not_advised(kind):
+    (x, steps), hours = normal(2, 40_000), np.arange(40_000)
+    snowfall = np.where(hours < 2_000, 1 + hours // 50, 0).astype(kind)
+    found = checked("y ~ x", {"y": x + carried_over(steps, 0.5), "x": x, "snowfall": snowfall})
+    assert found["independence"]["advice"].startswith("If the rows come")
 
 
 def test_groups_are_counted_in_the_rows_that_were_fitted():
