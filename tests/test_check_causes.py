@@ -189,9 +189,14 @@ def test_a_p_value_is_its_statistics_own_and_an_adjusted_one_is_called_so():
     checks = plainfit.fit("height ~ father + sex", plainfit.example("galton")).check()
     line, _, _, _, outlier, _ = checks.records()
     added = 2 if line["test"] == "RESET F" else 1
-    assert line["p_value"] == pytest.approx(stats.f.sf(line["statistic"], added, 895 - added))
-    assert line["adjusted_p_value"] == pytest.approx(min(2 * line["p_value"], 1))
-    assert outlier["p_value"] == pytest.approx(2 * stats.t.sf(abs(outlier["statistic"]), 894))
+    assert line["unadjusted_p_value"] == pytest.approx(
+        stats.f.sf(line["statistic"], added, 895 - added)
+    )
+    assert line["p_value"] == pytest.approx(min(2 * line["unadjusted_p_value"], 1))
+    assert outlier["unadjusted_p_value"] == pytest.approx(
+        2 * stats.t.sf(abs(outlier["statistic"]), 894)
+    )
+    assert (line["adjusted_for"], outlier["adjusted_for"]) == ("2 tests", "898 rows")
     text = " ".join(str(checks).split())
     assert "adjusted for 2 tests, p" in text and "adjusted for 898 rows, p" in text
 
@@ -199,5 +204,5 @@ def test_a_p_value_is_its_statistics_own_and_an_adjusted_one_is_called_so():
 def test_durbin_watson_has_its_own_p_value_where_the_residuals_share_a_mean():
     x, noise = normal(2)
     found = checked("y ~ 0 + x", pl.DataFrame({"y": 9 + x + noise, "x": x}))["independence"]
-    assert found["statistic"] < 0.1 and found["p_value"] < 1e-9
-    assert found["verdict"] == "ok" and found["adjusted_p_value"] > 0.005
+    assert found["statistic"] < 0.1 and found["unadjusted_p_value"] < 1e-9
+    assert found["verdict"] == "ok" and found["p_value"] > 0.005

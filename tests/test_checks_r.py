@@ -38,7 +38,7 @@ def test_statistics_and_p_values(fitted):
     for name in ("constant_variance", "normality"):
         assert [found[name]["statistic"], found[name]["p_value"]] == close(case[name]), name
     outlier = found["influence"]
-    assert [outlier["statistic"], outlier["adjusted_p_value"]] == close(case["influence"])
+    assert [outlier["statistic"], outlier["p_value"]] == close(case["influence"])
     assert found["independence"]["statistic"] == close(case["independence"][0])
     if case["collinearity"] is not None:
         assert found["collinearity"]["statistic"] == close(case["collinearity"])

@@ -21,7 +21,8 @@ _SCHEMA = {
     "size": pl.String,
     "advice": pl.String,
     "test": pl.String,
-    "adjusted_p_value": pl.Float64,
+    "adjusted_for": pl.String,
+    "unadjusted_p_value": pl.Float64,
 }
 _UNSEEN = (
     "No check can see a missing predictor, errors in the predictors, or how the rows were chosen."
@@ -37,7 +38,8 @@ class Checks:
     def table(self) -> pl.DataFrame:
         """A row for each check.
 
-        The columns are `check, verdict, statistic, p_value, size, advice, test, adjusted_p_value`.
+        The columns are `check, verdict, statistic, p_value, size, advice, test, adjusted_for,
+        unadjusted_p_value`.
         """
         return pl.DataFrame(self.records(), schema=_SCHEMA)
 
@@ -48,11 +50,12 @@ class Checks:
                 "check": finding.check,
                 "verdict": finding.verdict,
                 "statistic": _finite(finding.statistic),
-                "p_value": _finite(finding.p_value),
+                "p_value": _finite((finding.adjusted or finding).p_value),
                 "size": finding.size,
                 "advice": _advice_cell(finding.advice),
                 "test": finding.test or None,
-                "adjusted_p_value": finding.adjusted and finding.adjusted.p_value,
+                "adjusted_for": finding.adjusted and finding.adjusted.reason,
+                "unadjusted_p_value": _finite(finding.p_value),
             }
             for finding in self.findings
         ]

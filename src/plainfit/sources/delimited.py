@@ -190,6 +190,8 @@ class DelimitedGrid(Grid):
         except pl.exceptions.ComputeError as error:
             if bare:
                 return self._parse(text, columns, NO_TYPES)
-            if "utf-8" in str(error).lower():
+            try:
+                text.decode()
+            except UnicodeDecodeError:
                 raise undecodable(self.name, self.encoding) from None
             raise damaged(self.name, "a table", error) from None

@@ -158,6 +158,7 @@ class PandasGrid(FrameGrid):
     def __init__(self, frame: Any) -> None:
         held = frame.copy(deep=False)
         self._index = index = held.index
+        self._types = held.dtypes.tolist()
         header = [_name(name) for name in held.columns.tolist()]
         names = {_name(name): level for level, name in enumerate(index.names) if name is not None}
         named = {name: level for name, level in names.items() if name not in header}
@@ -168,8 +169,7 @@ class PandasGrid(FrameGrid):
 
     @cached_property
     def _text_columns(self) -> list[int]:
-        columns = range(len(self.header) - self.index_columns)
-        return [at for at in columns if self._fetch(at).dtype.kind in "OU"]
+        return [at for at, dtype in enumerate(self._types) if dtype.kind in "OU"]
 
     def _text_levels(self) -> dict[int, int]:
         """By position. A level's values are made when they are fetched, so only its type is."""
@@ -188,10 +188,12 @@ class PandasGrid(FrameGrid):
 
 
 def _pandas_values(frame: Any, width: int, levels: Sequence[int], position: int) -> Any:
-    if position < width:
-        # Indexing builds a Series, which costs as much as a whole small fit.
-        return frame._get_column_array(position)
-    return frame.index.get_level_values(levels[position - width])
+    if position >= width:
+        return frame.index.get_level_values(levels[position - width])
+    names = frame.columns
+    # By name is twice as fast, where a name is one column.
+    plain = names.is_unique and names.nlevels == 1 and type(name := names[position]) is str
+    return (frame[name] if plain else frame.iloc[:, position]).array
 
 
 def _name(name: Any) -> str:

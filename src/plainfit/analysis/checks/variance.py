@@ -15,7 +15,6 @@ from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.error_change import ErrorChange, error_change
 from plainfit.analysis.checks.extras import REPEATED, Extras
 from plainfit.analysis.checks.finding import (
-    Adjusted,
     Advice,
     Finding,
     Verdict,
@@ -43,7 +42,6 @@ _SECOND_ALPHA = ALPHA / 2
 class _Spread:
     statistic: float
     p_value: float
-    adjusted: Adjusted | None
     evident: bool
     swing: float
     """The standard deviation of the rows' variances over their mean, less what chance gives."""
@@ -66,9 +64,10 @@ def constant_variance(study: Study, sums: Diagnostics) -> Finding:
         change = error_change(study, _hc3(study, sums))
     moved = change is not None and change.factor >= _LARGE_CHANGE
     if not (spread.evident or moved):
-        return Finding(
-            _NAME, "ok", "No clear sign that the spread varies.", *values, adjusted=spread.adjusted
-        )
+        size = "No clear sign that the spread varies"
+        if spread.p_value < ALPHA:
+            size += f": with {counted(study.fit.solution.rank, 'coefficient')}, this test runs high"
+        return Finding(_NAME, "ok", f"{size}.", *values)
 
     large, size = moved or spread.swing >= _LARGE_SWING, _size(spread, change, moved)
     result: Verdict = "problem" if spread.evident and large else "note"
@@ -82,7 +81,7 @@ def constant_variance(study: Study, sums: Diagnostics) -> Finding:
     if spread.evident and large and spread.grows_with_fit:
         advice += remedies.log_response(study, sums, "Logs often even out a spread that grows")
     found = Finding(_NAME, result, size, *values, advice, (change.term,) if change else ())
-    return replace(found, adjusted=spread.adjusted, looks_like="an uneven spread")
+    return replace(found, looks_like="an uneven spread")
 
 
 def _hc3(study: Study, sums: Diagnostics) -> StandardErrors:
@@ -122,11 +121,9 @@ def _spread(fit: Fit, sums: Diagnostics) -> _Spread | None:
     trend = _trend(fit, sums, with_model / sqrt(variance * by_chance))
     with_squares = sums.with_first[POWERS:] @ [-mean, 0.0, 1.0] - extras.along[POWERS:] @ along
     p_value, scaled = chdtrc(df, [statistic, statistic / by_chance]).tolist()
-    reason = counted(fit.solution.rank, "coefficient")
     return _Spread(
         statistic=statistic,
         p_value=p_value,
-        adjusted=Adjusted(scaled, reason) if p_value < ALPHA <= scaled else None,
         evident=scaled < ALPHA or trend is not None,
         swing=sqrt(max(statistic - df * by_chance, 0.0) * variance / n) / float(mean),
         trend=trend,
