@@ -22,10 +22,12 @@ from plainfit.core.gram import factored, rows_of, term_sizes
 from plainfit.core.interior import Minimum, minimize
 
 _SAMPLE_ROWS, _BAND_ROWS, _ROWS_A_COLUMN = 1_500, 1_000, 30
-_NEWTON_STEPS, _REPAIRS = 8, 4
+_NEWTON_STEPS, _REPAIRS, _SAMPLES_OF_A_TIE = 8, 4, 10
 _STEPS_ON_A_BAND, _STEPS_ON_ALL = 60, 500
 # Far above the rounding of the shares, and too small to make a worse fit the best.
 _TILT = 1e-5
+# Beside thousands of rows on the fit, a smaller one is lost in rounding.
+_TILT_BESIDE_A_TIE = 1e-2
 # The share of the tilt that may go unmet.
 _TILT_SLACK = 1e-2
 
@@ -77,7 +79,9 @@ class Search:
         cases, found = self.cases, self.minimum(self.quantile)
         if found.unique:
             return [found]
-        tilt = _TILT * cases.matrix.transposed_times(cases.weights**2 * cases.variances)
+        is_wide = len(found.on_fit) > self._sample_size
+        tilt = cases.matrix.transposed_times(cases.weights**2 * cases.variances)
+        tilt *= _TILT_BESIDE_A_TIE if is_wide else _TILT
         target = self._target(self.quantile)
         # Along some ties the tilt all but cancels, and no step could tell their ends apart.
         loose = replace(cases, sum_noise=cases.sum_noise + _TILT_SLACK * np.abs(tilt))
@@ -100,8 +104,27 @@ class Search:
                 if band.crossed(found.coefficients).any():
                     return _exactly(cases, target, found.coefficients)
                 return band.in_the_whole(found)
-        rough = (self._rough if quantile == self.quantile else self._on_the_sample(quantile))[1]
+        found, rough = self._rough if quantile == self.quantile else self._on_the_sample(quantile)
+        if found and _has_ties(found):
+            rough = self._with_ties_thinned(quantile, rough)
         return _exactly(cases, target, _improved(cases, target, rough, _NEWTON_STEPS))
+
+    def _with_ties_thinned(self, quantile: float, start: Floats) -> Floats:
+        """A better start. While the fit stays on a tie, a sample of its rows holds it as well."""
+        cases, wanted = self.cases, _SAMPLES_OF_A_TIE * self._sample_size
+        before = np.zeros(cases.matrix.rows, dtype=bool)
+        for _ in range(_REPAIRS):
+            tied = _tied(cases, start, cases.residuals(start))
+            is_new = np.count_nonzero(tied != before) > self._sample_size
+            if not is_new or np.count_nonzero(tied) < 2 * wanted:
+                break
+            some = _thinned(cases, tied, wanted)
+            try:
+                start = _exactly(some, (1 - quantile) * some.totals(), start).coefficients
+            except Unsolved:
+                break
+            before = tied
+        return start
 
     def _target(self, quantile: float) -> Floats:
         return (1 - quantile) * self._totals
@@ -121,9 +144,7 @@ class Search:
         """Drawn by leverage, so that a rare level is there too."""
         cases = self.cases
         chances = cases.variances * cases.weights * (self._sample_size / cases.matrix.width)
-        index = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
-        sample = cases.at(index)
-        return replace(sample, weights=sample.weights / np.minimum(chances[index], 1.0))
+        return _drawn(cases, chances)[0]
 
     def _on_the_sample(self, quantile: float) -> tuple[Minimum | None, Floats]:
         target, start = (1 - quantile) * self._sample.totals(), np.zeros(self.cases.matrix.width)
@@ -138,7 +159,7 @@ class Search:
         """None where it would hold many of the rows, or ties make Newton steps useless."""
         cases, (found, rough) = self.cases, self._rough
         size = 6 * self.reach * cases.matrix.rows + 2 * self._sample_size
-        if 3 * size > cases.matrix.rows or not found or len(found.on_fit) > 2 * len(rough):
+        if 3 * size > cases.matrix.rows or not found or _has_ties(found):
             return None
         centre = _improved(cases, self._target(self.quantile), rough, 1)
         residuals = cases.residuals(centre)
@@ -157,6 +178,36 @@ class Search:
         extra = residuals @ (after - before) - rise @ after
         rounding = sum(each.noise @ cases.weights[each.on_fit] for each in (best, other))
         return bool(extra <= 8 * rounding + 1e-12 * (np.abs(rise) @ cases.weights))
+
+
+def _drawn(cases: Cases, chances: Floats) -> tuple[Cases, Indices]:
+    """Each row that is drawn is weighted to stand for those that are not."""
+    index = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    sample = cases.at(index)
+    return replace(sample, weights=sample.weights / np.minimum(chances[index], 1.0)), index
+
+
+def _thinned(cases: Cases, tied: Mask, count: float) -> Cases:
+    """The other rows, and a sample of the tied ones whose weights give the same column totals."""
+    leverages = cases.variances * cases.weights
+    chances = np.where(tied, leverages * (count / (leverages @ tied)), 1.0)
+    some, index = _drawn(cases, chances)
+    drawn = some.weights * tied[index]
+    shortfall = cases.totals() - some.totals()
+    extra = some.matrix.times(factored(some.matrix, drawn).solve(shortfall))
+    return replace(some, weights=some.weights + drawn * np.clip(extra, -0.5, 0.5))
+
+
+def _has_ties(found: Minimum) -> bool:
+    return len(found.on_fit) > 2 * len(found.coefficients)
+
+
+def _tied(cases: Cases, coefficients: Floats, residuals: Floats) -> Mask:
+    """The rows on a fit, whatever rounding has done to them."""
+    some = np.arange(0, len(residuals), len(residuals) // 256 + 1)
+    sizes = np.abs(residuals[some]) + term_sizes(rows_of(cases.matrix, some), coefficients)
+    tied: Mask = np.abs(residuals) <= 1e-10 * np.median(sizes)
+    return tied
 
 
 def _improved(cases: Cases, target: Floats, coefficients: Floats, steps: int) -> Floats:
@@ -213,10 +264,9 @@ def _on_bands(cases: Cases, target: Floats, start: Floats) -> Minimum | None:
     size, rows = max(_BAND_ROWS, _ROWS_A_COLUMN * len(target)), cases.matrix.rows
     residuals = cases.residuals(start)
     distances = _distances(residuals, cases.variances)
-    # Rows that tie must go in together, whatever rounding has done to them.
-    some = np.arange(0, rows, rows // 256 + 1)
-    sizes = np.abs(residuals[some]) + term_sizes(rows_of(cases.matrix, some), start)
-    tied = np.abs(residuals) <= 1e-10 * np.median(sizes)
+    # Rows that tie go in together, and on top of the nearest others.
+    tied = _tied(cases, start, residuals)
+    distances[tied] = np.inf
     above = residuals > 0
     thin_side = min(above, ~above, key=np.count_nonzero)
     while 2 * size < rows:

@@ -1,7 +1,9 @@
 """Fit a quantile, such as the median, in place of the mean."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -18,7 +20,7 @@ from plainfit.errors import PlainfitError, counted, listed
 from plainfit.fitting.first_pass import Question
 from plainfit.fitting.least_squares import fit_least_squares
 from plainfit.fitting.record import Fit
-from plainfit.fitting.scan import Scanner
+from plainfit.fitting.scan import Rows, Scanner
 from plainfit.passes.blas import one_blas_thread
 from plainfit.passes.dataset import Dataset
 
@@ -26,6 +28,8 @@ from plainfit.passes.dataset import Dataset
 _MOST_EXTREME = 1e-6
 # Fewer rows than this for each coefficient, beyond the fit, say little about their density.
 _THIN_TAIL = 5
+# Squares that shrink this far about a new centre have lost their digits, and are summed again.
+_CANCELLED = 1e-2
 
 
 def fit_quantile(
@@ -37,9 +41,10 @@ def fit_quantile(
     # The work is many small products, on which BLAS's threads cost more than they save.
     with one_blas_thread():
         basis = Basis.of(fit)
-        cases = held_rows(fit, basis, Scanner(fit.design, fit.sums, data))
+        scanner = Scanner(fit.design, fit.sums, data)
+        cases = held_rows(fit, basis, scanner)
         try:
-            fit, errors = _solved(fit, float(quantile), basis, cases)
+            fit, errors = _solved(fit, float(quantile), basis, cases, scanner)
         except Unsolved:
             raise PlainfitError(
                 f"The {quantile:g} quantile of {fit.source_name} could not be fitted exactly: "
@@ -72,7 +77,9 @@ def _check_options(question: Question, quantile: float, std_errors: str, solver:
         )
 
 
-def _solved(fit: Fit, quantile: float, basis: Basis, cases: Cases) -> tuple[Fit, StandardErrors]:
+def _solved(
+    fit: Fit, quantile: float, basis: Basis, cases: Cases, scanner: Scanner
+) -> tuple[Fit, StandardErrors]:
     centre = _sample_quantile(cases, quantile) if fit.design.plan.spans_constant else 0.0
     baseline = centre if fit.design.plan.terms.intercept else 0.0
     fit = replace(fit, baseline_loss=cases.loss(cases.response - baseline, quantile))
@@ -83,7 +90,7 @@ def _solved(fit: Fit, quantile: float, basis: Basis, cases: Cases) -> tuple[Fit,
         loss = fit.baseline_loss if fit.solution.sse else 0.0
         return replace(fit, loss=loss), StandardErrors("nid", middle, fit.df_residual)
 
-    fit = _recentred(fit, centre)
+    fit = _recentred(fit, centre, scanner)
     np.subtract(cases.response, centre, out=cases.response)
     search = Search(cases, quantile, bandwidth(quantile, fit.sums.rows))
     minima = search.central_minima()
@@ -120,7 +127,7 @@ def _sample_quantile(cases: Cases, quantile: float) -> float:
     return float(np.partition(response, place)[place])
 
 
-def _recentred(fit: Fit, centre: float) -> Fit:
+def _recentred(fit: Fit, centre: float, scanner: Scanner) -> Fit:
     """An outlier can drag the mean so far that the other rows lose their digits against it."""
     design, sums = fit.design, fit.sums
     rise = design.shifts.response - centre
@@ -128,11 +135,21 @@ def _recentred(fit: Fit, centre: float) -> Fit:
     totals[-1] += rise * sums.weight
     squares[-1] += rise * (sums.totals[-1] + totals[-1])
     with_response = np.append((sums.with_response + rise * sums.totals)[:-1], squares[-1])
+    if squares[-1] < _CANCELLED * sums.squares[-1]:
+        found = scanner.run(partial(_response_sums, centre), operator.add)
+        with_response, squares[-1], totals[-1] = found[:-1], found[-2], found[-1]
     return replace(
         fit,
         design=replace(design, shifts=replace(design.shifts, response=centre)),
         sums=replace(sums, totals=totals, squares=squares, with_response=with_response),
     )
+
+
+def _response_sums(centre: float, rows: Rows) -> Floats:
+    """About this centre: with each column, with itself, and alone."""
+    response = np.subtract(rows.piece.groups[()][-1][0], centre, dtype=np.float64)
+    weighted = response if rows.weights is None else response * rows.weights
+    return np.append(rows.matrix.transposed_times(weighted), [response @ weighted, weighted.sum()])
 
 
 def _yardsticks(fit: Fit, errors: StandardErrors, squares: Floats) -> Floats:
