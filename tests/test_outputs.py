@@ -14,8 +14,10 @@ import pytest
 
 import plainfit
 from plainfit import PlainfitError
+from plainfit.analysis.checks import Advice
 from plainfit.cli import main
 from plainfit.errors import shell_word
+from plainfit.render.checks import pasted
 
 TABLE = "x,y\n1,3\n2,5\n3,4\n4,8\n5,9\n6,12\n7,11\n8,15\n"
 PROGRAM = [sys.executable, "-m", "plainfit"]
@@ -214,3 +216,8 @@ def test_the_examples_in_the_help_have_no_single_quotes(command, capsys):
     examples = [line for line in lines if line.startswith("plainfit ")]
     assert examples
     assert not any("'" in line for line in examples)
+
+
+def test_advice_with_text_in_it_still_fits_in_double_quotes():
+    advice = Advice("", "where", 'g != "a"')
+    assert pasted(advice, command_line=True) == "--where \"g != 'a'\""

@@ -123,12 +123,14 @@ def test_ctrl_c_stops_the_reading_and_clears_the_bar(table, monkeypatch):
 def test_ctrl_c_while_writing_keeps_the_old_file(table, arguments, tmp_path, monkeypatch):
     table[:50].write_csv("a.csv")
     plainfit.fit("y ~ x", "a.csv").save("model.json")
-    (tmp_path / arguments[-1]).write_text("old")
+    # A model or a report replaces no other kind of file, but does replace an empty one.
+    old = "old" if arguments[0] == "predict" else ""
+    (tmp_path / arguments[-1]).write_text(old)
     monkeypatch.setattr(os, "fsync", ctrl_c)
     with pytest.raises(SystemExit, match="130"):
         main(arguments)
     assert set(os.listdir()) == {"a.csv", "model.json", arguments[-1]}
-    assert (tmp_path / arguments[-1]).read_text() == "old"
+    assert (tmp_path / arguments[-1]).read_text() == old
 
 
 def test_ctrl_c_in_write_rows_leaves_no_folder(table, monkeypatch):

@@ -133,7 +133,11 @@ def pasted(advice: Advice, *, command_line: bool = False) -> str:
 def _argument(option: str, value: str | float, command_line: bool) -> str:
     if command_line:
         flag = "" if option == "formula" else f"--{option.replace('_', '-')} "
-        return flag + shell_word(str(value))
+        text = str(value)
+        if option in ("formula", "where") and not {"'", "`", "\\"} & set(text):
+            # So that the whole fits in double quotes, which every shell takes.
+            text = text.replace('"', "'")
+        return flag + shell_word(text)
     if option == "formula":
         return str(value)
     text = repr(value)
