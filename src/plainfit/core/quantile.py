@@ -114,7 +114,8 @@ class Search:
         cases, wanted = self.cases, _SAMPLES_OF_A_TIE * self._sample_size
         before = np.zeros(cases.matrix.rows, dtype=bool)
         for _ in range(_REPAIRS):
-            tied = _tied(cases, start, cases.residuals(start))
+            # A row of zeros lies on every fit, and holds none.
+            tied = _tied(cases, start, cases.residuals(start)) & (cases.variances > 0)
             is_new = np.count_nonzero(tied != before) > self._sample_size
             if not is_new or np.count_nonzero(tied) < 2 * wanted:
                 break
