@@ -65,6 +65,29 @@ FORMS = ["pandas", "arrow", "parquet", "csv", "lists", "polars"]
 
 
 @pytest.mark.parametrize("form", FORMS)
+def test_new_times_in_utc_are_the_same_moments(form):
+    times = hours((2024, 3, 1), 72)
+    model = plainfit.fit("y ~ t", timed("pandas", times))
+    new = timed(form, [time.astimezone(dt.UTC) for time in times])
+    assert model.predict(new)["prediction"].to_list() == approx(list(range(72)), abs=1e-6)
+
+
+def test_files_in_utc_and_in_another_zone_keep_their_moments():
+    times = hours((2024, 3, 1), 6)
+    timed("pandas", times).to_parquet("a.parquet")
+    timed("pandas", [time.astimezone(dt.UTC) for time in times]).to_parquet("b.parquet")
+    assert plainfit.read("?.parquet").table()["t"].to_list() == times * 2
+
+
+def test_a_column_with_no_zone_is_in_that_of_the_column_it_meets():
+    frame = timed("pandas", hours((2024, 3, 1), 72)).assign(day=dt.datetime(2024, 3, 2))
+    for where in ("t >= day", "t - day >= 0", "day - 1 <= t - 1"):
+        assert kept(frame, where) == tallied(range(24, 72))
+    frame["day"] = frame["day"].dt.tz_localize("UTC")
+    assert kept(frame, "t >= day") == tallied(range(16, 72))
+
+
+@pytest.mark.parametrize("form", FORMS)
 def test_a_date_is_in_the_zone_of_its_column(form):
     times = hours((2024, 3, 1), 72)
     assert kept(timed(form, times), 't >= "2024-03-02"') == tallied(range(24, 72))

@@ -112,8 +112,10 @@ def test_true_numbers_are_never_read_again():
     model = plainfit.fit("y ~ x", written([f"{v}%".replace(".", ",") for v in x]))
     assert model.predict({"x": 0.125})["prediction"][0] == line(x, 0.125)
     cells = [0.125, "2.500%", 2.5]
-    for mixed in ({"x": cells}, [{"x": cell} for cell in cells]):
+    frame, array = pd.DataFrame({"x": cells}), np.array([*cells[:2], np.float32(2.5)], object)
+    for mixed in ({"x": cells}, [{"x": cell} for cell in cells], frame, {"x": array}):
         assert model.predict(mixed)["prediction"].to_list() == line(x, [0.125, 2500, 2.5])
+    assert frame["x"].tolist() == cells
 
 
 def test_the_order_of_dates_and_the_first_year_are_remembered(door):
@@ -148,7 +150,7 @@ def test_a_year_whose_century_is_in_doubt_is_refused(cell):
     assert [d.year for d in read(written(["3/25/29", "3/25/69"])).table()["x"]] == [2029, 1969]
 
 
-def test_missing_codes_are_remembered_until_others_are_given():
+def test_missing_codes_are_remembered_and_others_add_to_them():
     x, y = [1, 2, 3, 0, 6, -999, -4], [*Y, 7]
     written(x, y=y)
     fitted = plainfit.fit("y ~ x", read("t.csv", missing=[-999, 0, "refused"]))
@@ -162,8 +164,8 @@ def test_missing_codes_are_remembered_until_others_are_given():
             assert model.predict({"x": cell})["note"][0] == "x is missing."
         with pytest.raises(PlainfitError, match="no value for x"):
             model.similar({"x": -999})
-    given = fitted.predict(read(written([0, 2], "new.csv"), missing=2))["prediction"]
-    assert (given[0], given[1]) == (line(used, 0, seen), None)
+    given = fitted.predict(read(written([-999, 2, 3], "new.csv"), missing=2))["prediction"]
+    assert given.to_list() == [None, None, line(used, 3, seen)]
 
 
 def test_an_option_overrules_what_is_remembered():
@@ -216,6 +218,9 @@ def test_two_spellings_of_a_number_are_two_codes(pair, lead, monkeypatch):
         list(means.values())
     )
     assert model.predict({"x": [2500.5, 3000.0]})["prediction"].to_list() == approx([4, 8])
+    assert any("spelled in two ways" in note for note in model.notes)
+    with pytest.raises(PlainfitError, match=rf"row 2 .*could be '{pair[0]}' or '{pair[1]}'"):
+        model.predict(pd.DataFrame({"x": [3000, float(pair[0])]}))
     named = {"x": [f"code {cell}" for cell in cells], "y": y}
     expected = plainfit.fit("y ~ 1", named, cluster="x").covariance()
     assert plainfit.fit("y ~ 1", "t.csv", cluster="x").covariance() == approx(expected)
@@ -294,6 +299,19 @@ def test_labels_on_special_codes_leave_a_column_numeric(survey, labels):
     assert list(plainfit.fit("y ~ x", survey([99, 99], labels)).coef) == ["Intercept", "x"]
 
 
+def test_an_8_or_9_below_other_labelled_codes_is_not_special(survey):
+    model = plainfit.fit("y ~ x", survey([8, 9, 10] * 2, {8: "eighth", 9: "ninth", 10: "tenth"}))
+    assert model.coef == approx({"Intercept": 5.5, "x[ninth]": 1.5, "x[tenth]": 2.5})
+
+
+@pytest.mark.parametrize("where", ["x != 2", 'x != "2"', 'x not in ["2"]'])
+def test_a_condition_on_a_code_is_pointed_to_its_label(survey, where):
+    path = survey([1, 2, 3] * 2, REGIONS)
+    with pytest.raises(PlainfitError, match=r'"east"\. For its codes, .*labels=False'):
+        plainfit.fit("y ~ 1", path, where=where)
+    assert plainfit.fit("y ~ 1", path, where='x != "east"').coef["Intercept"] == approx(6.75)
+
+
 ROWS = [[1.0, 2.0], [2.0, 7.0], [3.0, 0.0], [4.0, 8.0], [5.0, 2.0], [6.0, 9.0]]
 MATRICES = {
     "numbered": pd.DataFrame(ROWS),
@@ -322,6 +340,12 @@ def test_a_model_of_arrays_predicts_from_what_it_was_fitted_to(form, names):
             assert each.predict(X.iloc[:, ::-1])["prediction"].to_list() == approx(expected)
             assert each.predict(X.iloc[2])["prediction"].to_list() == approx(expected[2:3])
     assert model.similar(X, k=1)["row"].to_list() == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_frame_that_repeats_a_name_is_matched_by_position():
+    X, design = pd.DataFrame(ROWS, columns=["a", "a"]), np.c_[np.ones(6), ROWS]
+    predicted = plainfit.fit_arrays(X, Y, names=["p", "q"]).predict(X)["prediction"]
+    assert predicted.to_list() == approx(design @ np.linalg.lstsq(design, Y)[0])
 
 
 def test_a_frame_with_other_names_or_another_width_is_refused():

@@ -1,11 +1,12 @@
 """Time zones. A date is held as days since 1970-01-01 in UTC, and its column names the zone.
 
-A zone is an IANA name such as 'America/Los_Angeles', an offset such as '+05:30', or None for UTC.
+A zone is an IANA name such as 'America/Los_Angeles' or 'UTC', or an offset such as '+05:30'. A
+column with None holds what clocks show, in the zone of whatever it goes with.
 """
 
 import zoneinfo
 from collections.abc import Collection, Iterable
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 MIXED = "mixed"
 """For a column whose offsets are those of no one zone. It is shown in UTC."""
 
+_UNSHIFTED = ("UTC", MIXED)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECONDS_A_DAY = 86_400e6
 # Many zones have had the same offsets for decades. These are the ones that people know them by.
@@ -32,7 +34,7 @@ def microseconds(days: NDArray[Any]) -> NDArray[np.float64]:
 
 def wall_clock(days: NDArray[Any], zone: str | None) -> NDArray[Any]:
     """What the zone's clocks show at these moments."""
-    if zone is None or zone == MIXED:
+    if zone is None or zone in _UNSHIFTED:
         return days
     if zone[0] in "+-":
         return np.asarray((microseconds(days) + _fixed(zone)) / MICROSECONDS_A_DAY)
@@ -41,7 +43,7 @@ def wall_clock(days: NDArray[Any], zone: str | None) -> NDArray[Any]:
 
 def moments(clock: NDArray[Any], zone: str | None) -> NDArray[Any]:
     """When the zone's clocks show these times: the first time, for an hour that comes twice."""
-    if zone is None or zone == MIXED:
+    if zone is None or zone in _UNSHIFTED:
         return clock
     if zone[0] in "+-":
         return np.asarray((microseconds(clock) - _fixed(zone)) / MICROSECONDS_A_DAY)
@@ -84,9 +86,11 @@ def offset_text(minutes: float) -> str:
 def zone_of(zone: tzinfo | str | None) -> str | None:
     """From a library's own way to hold one."""
     if zone is None or isinstance(zone, str):
-        return None if zone in ("UTC", "Etc/UTC", "+00:00") else zone
+        return "UTC" if zone in ("Etc/UTC", "+00:00") else zone
     if name := getattr(zone, "key", None) or getattr(zone, "zone", None):  # zoneinfo, or pytz
         return zone_of(name)
+    if isinstance(zone, timezone):
+        return zone_of(offset_text(_offset(zone, 0)))
     # Any other kind has no name to give, so it is asked for its offset in each month.
     months = np.arange("2000-01", "2030-01", dtype="M8[M]").astype("M8[s]").astype(int).tolist()
     return zone_with({(second, _offset(zone, second)) for second in months})

@@ -6,6 +6,7 @@ Missing is NaN throughout. A condition is 1, 0, or NaN where it is unknown, and 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,7 +29,7 @@ from plainfit.formula import (
     without_wrapper,
 )
 from plainfit.integers import LongInteger, exact, unrounded, with_gaps
-from plainfit.zones import microseconds
+from plainfit.zones import microseconds, moments
 
 __all__ = ["Learnt", "Scope", "check", "evaluate", "order_levels", "required_columns"]
 
@@ -65,6 +66,10 @@ class Scope:
 
     types: Mapping[str, ColumnType]
     learnt: Learnt = field(default_factory=dict)
+
+    @cached_property
+    def has_zones(self) -> bool:
+        return any(type_.zone for type_ in self.types.values())
 
 
 def evaluate(node: Node, block: Block, scope: Scope) -> Values:
@@ -151,7 +156,14 @@ class _Evaluation:
     def _stored(self, node: Node, within: Node) -> Any:
         """Numbers as they are held: a column in its own dtype, a constant as Python's number."""
         node = without_wrapper(node)
-        return self._constant(node.value, within) if isinstance(node, Literal) else self.of(node)
+        if isinstance(node, Literal):
+            return self._constant(node.value, within)
+        values, types = self.of(node), self.scope.types
+        # Beside a time with a zone, a date with none is in that zone, as one in quotes is.
+        zone = zone_in(within, types) if self.scope.has_zones else None
+        if zone and not zone_in(node, types) and check(node, types) == "date":
+            return moments(np.atleast_1d(np.asarray(values)), zone)
+        return values
 
     def _constant(self, value: Any, within: Node) -> Any:
         # Where numbers are wanted, the only text that passes the check is a date.

@@ -1,5 +1,6 @@
 """Check an expression against the types of its columns, before any row is read."""
 
+import re
 from collections.abc import Mapping
 
 from plainfit.blocks import ColumnType, Kind, as_seen
@@ -31,6 +32,8 @@ _EXAMPLES: dict[Kind, str] = {
     "date": 'a date in quotes, such as "2024-03-01"',
     "category": "text in quotes",
 }
+_FOR_CODES = "For its codes, read the data with labels=False (--no-labels)"
+_NUMERAL = re.compile(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?")
 
 
 def check(node: Node, types: Mapping[str, ColumnType]) -> Kind:
@@ -101,6 +104,18 @@ def ordered_against_dates(condition: Node) -> set[str]:
     return {name for call in dated for name in columns_of(call)}
 
 
+def matched_with_codes(condition: Node) -> set[str]:
+    """Columns whose spelling matters, since they are matched with a number in quotes: "1.10"."""
+    names: set[str] = set()
+    for call in walk(condition):
+        if isinstance(call, Call) and call.function in ("==", "!=", "in"):
+            constants = (side.value for side in call.arguments if isinstance(side, Literal))
+            values = (v for c in constants for v in (c if isinstance(c, tuple) else [c]))
+            if any(isinstance(v, str) and _NUMERAL.fullmatch(v) and not is_date(v) for v in values):
+                names.update(columns_of(call))
+    return names
+
+
 def _check_arithmetic(call: Call, kinds: list[Kind], types: Mapping[str, ColumnType]) -> Kind:
     if call.function in ("-", "center") and "date" in kinds:
         for index, argument in enumerate(call.arguments):
@@ -115,6 +130,7 @@ def _check_arithmetic(call: Call, kinds: list[Kind], types: Mapping[str, ColumnT
             "Quotes make text. An awkward name takes back-ticks: `floor area`."
             if text_of(call.arguments[index]) is not None
             else 'Use a category as a term of its own, or compare it: I(town == "Bangor").'
+            + advice_on_codes(call.arguments[index], types)
         )
         raise _wrong_kind(call, index, "category", "numbers", advice)
     if call.function == "cut":
@@ -188,17 +204,41 @@ def _check_alike(
     call: Call, other: Node, kind: Kind, other_kind: Kind, types: Mapping[str, ColumnType]
 ) -> None:
     """`other` must be the same sort of thing as the call's first argument, which is of `kind`."""
+    subject, example = call.arguments[0], _EXAMPLES[kind]
+    labels = _value_labels(subject, types)
+    if (code := text_of(other)) in labels and code not in labels.values():
+        raise error_at(
+            other.place,
+            f"{spell(other)} is a code of {spell(subject)}, which is read by its labels.",
+            f"Write {spell(Literal(labels[code or ''], other.place))}. {_FOR_CODES}.",
+        )
     if kind == other_kind or {kind, other_kind} == {"number", "boolean"}:
         return
     if kind == "date" and text_of(other) is not None:
         _check_date(other, zone_in(call, types))
         return
-    subject = spell(call.arguments[0])
+    if labels:
+        label = labels.get(spell(other)) or next(iter(labels.values()))
+        example = f"a label, such as {spell(Literal(label, other.place))}. {_FOR_CODES}"
     raise error_at(
         other.place,
-        f"{subject} is {_NOUNS[kind]}, but {spell(other)} is {_NOUNS[other_kind]}.",
-        f"{'Fill it' if call.function == 'fill' else 'Compare it'} with {_EXAMPLES[kind]}.",
+        f"{spell(subject)} is {_NOUNS[kind]}, but {spell(other)} is {_NOUNS[other_kind]}.",
+        f"{'Fill it' if call.function == 'fill' else 'Compare it'} with {example}.",
     )
+
+
+def _value_labels(node: Node, types: Mapping[str, ColumnType]) -> dict[str, str]:
+    """By code, if the node is a category of a Stata or SPSS file."""
+    source = label_source(node)
+    if not isinstance(source, Column) or types[source.name].kind != "category":
+        return {}
+    labels = dict(types[source.name].codes)
+    return {} if all(map(_NUMERAL.fullmatch, labels.values())) else labels
+
+
+def advice_on_codes(node: Node, types: Mapping[str, ColumnType]) -> str:
+    """For a category that stands where a number is needed."""
+    return f" {_FOR_CODES}." if _value_labels(node, types) else ""
 
 
 def _check_date(node: Node, zone: str | None) -> None:

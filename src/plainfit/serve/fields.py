@@ -83,7 +83,7 @@ def _field(study: Study, name: str, required: bool) -> Field:
         is_day = spread.whole and not (clock % 1).any()
         default, *ends = _moments(clock, is_day)
         control: Control = "date" if is_day else "datetime-local"
-        zone = {None: "", MIXED: ", in UTC"}.get(type_.zone, f", in the zone {type_.zone}")
+        zone = f", in the zone {type_.zone.replace(MIXED, 'UTC')}" if type_.zone else ""
         return Field(key, name, control, default, _span(ends) + zone, required=required)
     limits = (among(value, spread) for value in (spread.min, spread.max))
     hint = _span(limits) if study.has_profile else ""

@@ -1,6 +1,7 @@
 """Numbers that serve as labels: codes in text, and those that a Stata or SPSS file has labelled."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -42,6 +43,15 @@ def code_of(text: str) -> str:
     with suppress(ValueError):
         return label_of(exact(number_of(text)))
     return text
+
+
+def twins_of(type_: ColumnType) -> dict[str, list[str]]:
+    """The numbers that are two or more of a column's levels, with their spellings."""
+    spellings = defaultdict(list)
+    for code, label in type_.codes:
+        if code == label:
+            spellings[code_of(code)].append(code)
+    return {number: each for number, each in spellings.items() if len(each) > 1}
 
 
 def relabelled(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from plainfit.blocks import MARKERS, Codes, ColumnType, Values
 from plainfit.integers import exact, from_polars, number_of, reaches_long, unrounded, with_gaps
-from plainfit.sources.codes import SHORTEST, relabelled
+from plainfit.sources.codes import SHORTEST, relabelled, twins_of
 from plainfit.sources.dates import POSIX_YEAR, parse_dates
 from plainfit.sources.grid import Cells
 from plainfit.sources.labels import coded, label_of, tidied
@@ -46,8 +46,9 @@ def as_text(cells: Cells, stored: ColumnType | None = None) -> pl.Series:
 
 
 def markers_for(type_: ColumnType | None, given: Collection[str]) -> Collection[str]:
-    """What means "missing": what the user gives now, or else what a model remembers."""
-    return given or (type_.notation.missing if type_ and type_.notation else ())
+    """What means "missing": what a model remembers, and what the user gives now."""
+    remembered = type_.notation.missing if type_ and type_.notation else None
+    return remembered.union(given) if remembered else given
 
 
 @lru_cache(maxsize=64)
@@ -65,13 +66,7 @@ def convert(
     """The values, missing where a cell breaks the rule, and the cells that do."""
     kind, missing = rule.type.kind, markers_for(rule.type, missing)
     if kind == "category":
-        if not isinstance(cells, Codes):
-            cells = _number_codes(cells, stored) if isinstance(cells, np.ndarray) else coded(cells)
-        if rule.type.codes or (stored and stored.codes):
-            return tidied(
-                relabelled(cells, stored, rule.type, missing), (), rule.type.version_1
-            ), None
-        return tidied(cells, missing, rule.type.version_1), None
+        return _category(cells, stored, rule, missing)
     if missing and stored and stored.codes:
         missing = {*missing, *(code for code, label in stored.codes if label in missing)}
     if isinstance(cells, np.ndarray):
@@ -88,6 +83,22 @@ def convert(
         values = with_gaps(values, marked.to_numpy()) if marked.any() else values
     misfit = _misfit(text, values, missing)
     return _without(values, missing) if kind == "number" else values, misfit
+
+
+def _category(
+    cells: Cells, stored: ColumnType | None, rule: Rule, missing: Collection[str]
+) -> tuple[Codes, Misfit | None]:
+    type_, misfit = rule.type, None
+    raw = _number_codes(cells, stored) if isinstance(cells, np.ndarray) else cells
+    raw = raw if isinstance(raw, Codes) else coded(raw)
+    if not (type_.codes or (stored and stored.codes)):
+        return tidied(raw, missing, type_.version_1), None
+    if isinstance(cells, np.ndarray) and rule.remembered and (twins := twins_of(type_)):
+        # A true number has lost the spelling that tells 1.1 from 1.10.
+        text = as_text(raw)
+        if len(rows := text.is_in(list(twins.keys() - missing)).arg_true()):
+            misfit = Misfit(rows.to_numpy().astype(np.intp), text.gather(rows))
+    return tidied(relabelled(raw, stored, type_, missing), (), type_.version_1), misfit
 
 
 def _numbers(text: pl.Series, rule: Rule) -> NDArray[Any]:
@@ -163,7 +174,7 @@ def _date_labels(days: NDArray[Any], zone: str | None) -> tuple[str, ...]:
 def is_ambiguous(cell: str, rule: Rule) -> bool:
     """Whether a cell that breaks its rule is sound, and only an option or a unit is at issue."""
     if rule.type.kind != "date":
-        return rule.type.kind == "number" and form_of(cell) in NUMBER_FORMS
+        return rule.type.kind != "boolean" and form_of(cell) in NUMBER_FORMS
     cells = pl.Series([cell])
     return any(not np.isnan(parse_dates(cells, order, POSIX_YEAR)[0]) for order in DATE_ORDERS)
 
@@ -174,6 +185,9 @@ def complaint(name: str, cell: str, place: str, rule: Rule) -> str:
     found = f"Column {name!r} has {shown!r} in {place}"
     if rule.type.kind == "number":
         return found + _number_trouble(cell, form_of(cell), rule)
+    if rule.type.kind == "category":
+        levels = " or ".join(map(repr, twins_of(rule.type)[cell]))
+        return f"{found}, stored as a number, which could be {levels}. Give the column as text."
     if doubt := _date_doubt(cell, rule):
         return found + doubt
     order = f" in the order of the others ({rule.date_order})" if rule.date_order else ""

@@ -94,12 +94,19 @@ def _is_category(codes: Collection[float], measure: str | None) -> bool:
     """`measure` is SPSS's. "scale" was long its default, so it does not overrule a full list."""
     if measure in ("nominal", "ordinal"):
         return True
-    ordinary = [code for code in codes if not _SPECIAL.fullmatch(label_of(code))]
+    ordinary = _ordinary(codes)
     if len(ordinary) < 2:
         return False
     if measure == "scale":
-        return ordinary[-1] - ordinary[0] < sum(ordinary[0] <= c <= ordinary[-1] for c in codes)
+        return ordinary[-1] - ordinary[0] < len(ordinary)
     return len(ordinary) > 2 or ordinary[1] - ordinary[0] <= _WIDEST_PAIR
+
+
+def _ordinary(codes: Collection[float]) -> list[float]:
+    """Special codes lie outside the others, so the 8 and 9 of grades 8 to 10 are not."""
+    plain = (code for code in codes if not _SPECIAL.fullmatch(label_of(code)))
+    highest = max(plain, default=-1)
+    return [code for code in codes if 0 <= code <= highest]
 
 
 def _as_category(series: pl.Series, labels: Mapping[Any, str]) -> tuple[pl.Series, ColumnType]:
@@ -128,7 +135,8 @@ def _number_remark(series: pl.Series, labels: Mapping[Any, str], missing: Collec
         return ""
     named = listed([f"{code} ({label!r})" for code, label in kept.items()])
     remark = f"is read as a number, with its labelled values as they stand: {named}."
-    if special := [code for code in kept if _SPECIAL.fullmatch(code)]:
+    ordinary = set(map(label_of, _ordinary(labels)))
+    if special := [code for code in kept if code not in ordinary]:
         option = spelled("missing", [*sorted(missing), *special])
         remark += f" To leave out those that are no measurements, read the data with {option}."
     return "{} " + remark.replace("{", "{{").replace("}", "}}")

@@ -84,7 +84,7 @@ class Reading:
         """The rule where no text has to be looked at."""
         first, wanted = field.stored[0], field.remembered
         if wanted and wanted.kind in ("category", "boolean"):
-            return Rule(wanted)
+            return Rule(wanted, remembered=True)
         if first and first.kind != "category" and len(field.stored) == 1:
             if wanted and wanted.notation and self.grids[0].written:
                 # A spreadsheet's 12% is 0.12.

@@ -35,6 +35,11 @@ NUMBER_FORMS = ("whole", "point", "comma", "point?", "comma?")
 SAFE_DIGITS = 15
 _FEW_CELLS = 512
 _STYLES: dict[str, Style] = {".": "point", ",": "comma"}
+# It is saved with a model, so it quotes no cell.
+_TWO_SPELLINGS = (
+    "In {}, some numbers are spelled in two ways, like 1.1 and 1.10, or 2 and 2.0, and each "
+    "spelling counts as a code of its own. If they mean the same, spell them alike."
+)
 
 
 class Rule(NamedTuple):
@@ -215,7 +220,8 @@ def decide(tally: Tally, kind: ColumnType, setting: Setting, final: bool) -> Rul
     elif kind.kind == "number":
         rule = _number_rule(tally, kind, setting, final)
     else:
-        rule = Rule(replace(kind, notation=kind.notation or Notation()), final)
+        notes = (_TWO_SPELLINGS,) if kind.codes else ()
+        rule = Rule(replace(kind, notation=kind.notation or Notation()), final, notes=notes)
     if kind.notation is not None:
         return rule._replace(type=kind, remembered=True)
     return rule._replace(type=with_options(rule.type, setting.options))

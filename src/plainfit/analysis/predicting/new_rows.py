@@ -2,6 +2,7 @@
 
 import glob
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,6 +28,7 @@ from plainfit.sources.labels import label_of, tidy
 
 _TEXT = ColumnType("category")
 _PLAIN = frozenset({float, int, str, bool, type(None)})
+_FRACTIONS = (float, np.floating, Decimal)
 _FIRST = np.zeros(1, dtype=np.intp)
 
 
@@ -82,6 +84,11 @@ def source_of(fit: Fit, new: Any, names: Sequence[str]) -> Source:
         new = {name: [row.get(name) for row in new] for name in dict.fromkeys(chain(*new))}
     if type(new) is dict:
         new = {name: _one_notation(cells, types.get(name)) for name, cells in new.items()}
+    elif (pd := sys.modules.get("pandas")) and isinstance(new, pd.DataFrame):
+        for name, type_ in types.items():
+            if _is_unlike_python(type_) and name in new.columns:
+                new = new.copy(deep=False)
+                new[name] = _one_notation(new[name], type_)
     return as_source(new)
 
 
@@ -89,7 +96,9 @@ def _like_arrays(new: Any, names: Sequence[str], headings: Sequence[str]) -> Sou
     """None for what has the model's names. `headings` are those of the frame that was fitted."""
     if is_frame(new):
         given = headings_of(new)
-        if headings != list(names) and set(headings) <= set(given):
+        if given == headings:  # which may repeat a name
+            return None if given == list(names) else _by_position(new, names)
+        if len(set(headings)) == len(names) and headings != list(names) and {*headings} <= {*given}:
             columns = dict(zip(given, columns_in(new), strict=True))
             return array_source(
                 columns | {n: columns[h] for n, h in zip(names, headings, strict=True)}
@@ -135,20 +144,27 @@ def _by_position(new: Any, names: Sequence[str]) -> Source:
     return array_source(dict(zip(names, columns_in(matrix), strict=True)))
 
 
+def _is_unlike_python(type_: ColumnType) -> bool:
+    """Whether the text of a Python float would mean something else in this column."""
+    notation = type_.notation if type_.kind == "number" else None
+    return bool(notation and (notation.decimal == "," or notation.sign == "%"))
+
+
 def _one_notation(cells: Any, type_: ColumnType | None) -> Any:
     """True numbers among text are read as text too, so they are written as the model's were."""
-    notation = type_.notation if type_ and type_.kind == "number" else None
-    if not (notation and (notation.decimal == "," or notation.sign == "%")):
+    if not (type_ and type_.notation and _is_unlike_python(type_)):
         return cells
-    if not isinstance(cells, list | tuple) or str not in map(type, cells):
+    may_mix = isinstance(cells, list | tuple) or getattr(cells, "dtype", None) is np.dtype(object)
+    if not may_mix or str not in map(type, cells):
         return cells
+    unit = type_.notation.sign
 
     # As 125e-3, a number has no decimal mark, and so says nothing of the mark in the other cells.
-    def written(number: float) -> str:
-        sign, digits, exponent = Decimal(repr(number)).as_tuple()
-        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}{notation.sign}"
+    def written(number: object) -> str:
+        sign, digits, exponent = Decimal(str(number)).as_tuple()
+        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}{unit}"
 
-    return [written(c) if type(c) is float and isfinite(c) else c for c in cells]
+    return [written(c) if isinstance(c, _FRACTIONS) and isfinite(c) else c for c in cells]
 
 
 def open_new(
