@@ -72,6 +72,15 @@ def test_new_times_in_utc_are_the_same_moments(form):
     assert model.predict(new)["prediction"].to_list() == approx(list(range(72)), abs=1e-6)
 
 
+@pytest.mark.parametrize("spelling", ["%b %Y", "%Y-%m", "%m/%d/%Y", "%Y-%m-%d %H:%M"])
+@pytest.mark.parametrize("where", ['d != "2021-02"', 'd not in ["2021-02-01"]'])
+def test_dates_that_serve_as_labels_are_still_matched_as_dates(spelling, where):
+    days = [dt.date(2021, month, 1).strftime(spelling) for month in (1, 2, 3)] * 4
+    data = plainfit.read({"d": days, "y": list(range(12))}, date_order="mdy")
+    for formula, cluster in [("y ~ C(d)", None), ("y ~ 1", "d")]:
+        assert plainfit.fit(formula, data, where=where, cluster=cluster).stats.n == 8
+
+
 def test_files_in_utc_and_in_another_zone_keep_their_moments():
     times = hours((2024, 3, 1), 6)
     timed("pandas", times).to_parquet("a.parquet")

@@ -226,6 +226,16 @@ def test_two_spellings_of_a_number_are_two_codes(pair, lead, monkeypatch):
     assert plainfit.fit("y ~ 1", "t.csv", cluster="x").covariance() == approx(expected)
 
 
+@pytest.mark.parametrize("lead", [1])
+@pytest.mark.parametrize("pair", [("1.1", "1.10"), ("1", "01")])
+def test_a_code_in_quotes_is_matched_by_its_spelling(pair, lead, monkeypatch):
+    monkeypatch.setattr(files, "SMALL_BYTES", 0)
+    path = written([pair[0], "2"] * lead + [pair[1]] * 2, y=[0, 9] * lead + [2, 4])
+    assert plainfit.fit("y ~ 1", path, where=f'x == "{pair[1]}"').coef["Intercept"] == approx(3)
+    model = plainfit.fit("y ~ 0 + C(x)", path, where=f'x in ["{pair[1]}", "2"]')
+    assert list(model.coef.values()) == approx([3, 9])
+
+
 @pytest.mark.parametrize("cells", [["10", "9", "2"], ["10.0", "9.0", "2.0"], ["10", "09", "02"]])
 def test_codes_with_one_spelling_each_are_numbers(cells):
     model = plainfit.fit("y ~ C(x)", written(cells * 2), where="x > 0")
@@ -294,7 +304,9 @@ def test_labels_on_special_codes_leave_a_column_numeric(survey, labels):
     assert any("99 ('refused')" in note and "--missing 99" in note for note in model.notes)
     for missing in (99, "refused"):
         model = plainfit.fit("y ~ x", read(path, missing=missing))
-        assert model.stats.n == model.score(path).n == 5
+        model.save("m.json")
+        bare = plainfit.load("m.json").score({"x": x, "y": Y})
+        assert model.stats.n == model.score(path).n == bare.n == 5
         assert not any("refused" in note for note in model.notes)
     assert list(plainfit.fit("y ~ x", survey([99, 99], labels)).coef) == ["Intercept", "x"]
 
@@ -310,6 +322,8 @@ def test_a_condition_on_a_code_is_pointed_to_its_label(survey, where):
     with pytest.raises(PlainfitError, match=r'"east"\. For its codes, .*labels=False'):
         plainfit.fit("y ~ 1", path, where=where)
     assert plainfit.fit("y ~ 1", path, where='x != "east"').coef["Intercept"] == approx(6.75)
+    with pytest.raises(PlainfitError, match="labels=False"):
+        plainfit.fit("x ~ y", path)
 
 
 ROWS = [[1.0, 2.0], [2.0, 7.0], [3.0, 0.0], [4.0, 8.0], [5.0, 2.0], [6.0, 9.0]]

@@ -1,7 +1,7 @@
 """Check an expression against the types of its columns, before any row is read."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from plainfit.blocks import ColumnType, Kind, as_seen
 from plainfit.design.dates import is_date, moment_of
@@ -97,23 +97,40 @@ def zone_in(node: Node, types: Mapping[str, ColumnType]) -> str | None:
     return shared_zone(types[name].zone for name in columns_of(node))
 
 
-def ordered_against_dates(condition: Node) -> set[str]:
-    """Columns that must be read as dates, though they also serve as labels."""
-    calls = (c for c in walk(condition) if isinstance(c, Call) and c.function in ORDERINGS)
-    dated = (c for c in calls if any(is_date(text_of(side) or "") for side in c.arguments))
-    return {name for call in dated for name in columns_of(call)}
+def compared_with_dates(condition: Node) -> set[str]:
+    """Columns that must be read as dates, though they also serve as labels.
+
+    As a label, 'Feb 2021' would neither equal "2021-02" nor come before "2021-03".
+    """
+    return {
+        name
+        for call, text in _texts_compared(condition)
+        if is_date(text) and (call.function in ORDERINGS or moment_of(text))
+        for name in columns_of(call)
+    }
 
 
 def matched_with_codes(condition: Node) -> set[str]:
     """Columns whose spelling matters, since they are matched with a number in quotes: "1.10"."""
-    names: set[str] = set()
+    return {
+        name
+        for call, text in _texts_compared(condition)
+        if _NUMERAL.fullmatch(text) and call.function not in ORDERINGS and not moment_of(text)
+        for name in columns_of(call)
+    }
+
+
+def _texts_compared(condition: Node) -> Iterator[tuple[Call, str]]:
     for call in walk(condition):
-        if isinstance(call, Call) and call.function in ("==", "!=", "in"):
-            constants = (side.value for side in call.arguments if isinstance(side, Literal))
-            values = (v for c in constants for v in (c if isinstance(c, tuple) else [c]))
-            if any(isinstance(v, str) and _NUMERAL.fullmatch(v) and not is_date(v) for v in values):
-                names.update(columns_of(call))
-    return names
+        if isinstance(call, Call) and call.function in ("==", "!=", "in", *ORDERINGS):
+            yield from ((call, value) for value in constants_of(call) if isinstance(value, str))
+
+
+def constants_of(call: Call) -> Iterator[object]:
+    """Those among its arguments, with the members of any list."""
+    for side in map(without_wrapper, call.arguments):
+        if isinstance(side, Literal):
+            yield from side.value if isinstance(side.value, tuple) else [side.value]
 
 
 def _check_arithmetic(call: Call, kinds: list[Kind], types: Mapping[str, ColumnType]) -> Kind:

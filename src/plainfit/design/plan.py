@@ -20,7 +20,7 @@ from plainfit.design.columns import (
     multiplied,
 )
 from plainfit.design.expressions import check
-from plainfit.design.kinds import ordered_against_dates
+from plainfit.design.kinds import advice_on_codes, compared_with_dates, matched_with_codes
 from plainfit.errors import PlainfitError
 from plainfit.formula import (
     AsCategory,
@@ -124,7 +124,8 @@ def required_names(
     if cluster is not None and cluster not in parsed.names:
         labels.add(cluster)
     if where:
-        labels -= ordered_against_dates(parse_condition(where))
+        labels |= matched_with_codes(parse_condition(where)).difference(parsed.names)
+        labels -= compared_with_dates(parse_condition(where))
     names = dict.fromkeys([*parsed.names, *numbers, *filter(None, [cluster])])
     return tuple(names), frozenset(labels.difference([weights]))
 
@@ -195,7 +196,8 @@ def _check_kinds(
             raise error_at(
                 node.place,
                 f"{role} must be a number, but {label(node)} holds labels.",
-                f'For a yes/no outcome, compare it with a level: I({label(node)} == "yes").',
+                f'For a yes/no outcome, compare it with a level: I({label(node)} == "yes").'
+                + advice_on_codes(node, types),
             )
         if isinstance(node, Call) and node.function == "poly":
             raise error_at(node.place, f"{role} must be one column, but poly() gives several.")

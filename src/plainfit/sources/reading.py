@@ -42,6 +42,8 @@ class Field(NamedTuple):
     stored: tuple[ColumnType | None, ...]
     as_label: bool = False
     remembered: ColumnType | None = None
+    from_every_cell: bool = False
+    """Its kind may not be guessed from a sample."""
 
 
 class Reading:
@@ -123,7 +125,7 @@ class Reading:
         for field in fields:
             tally = self.tally(sample, field, index)
             self.rules[field] = rule = self._decide(field, tally, whole)
-            if not whole and is_doubtful(tally, rule):
+            if not whole and (field.from_every_cell or is_doubtful(tally, rule)):
                 doubtful.append(field)
         if doubtful:
             self._census(doubtful)

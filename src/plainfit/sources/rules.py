@@ -233,7 +233,11 @@ def with_options(type_: ColumnType, options: Options) -> ColumnType:
         return type_
     notation = (type_.notation or Notation())._replace(missing=options.missing)
     if type_.kind == "number":
-        notation = notation._replace(decimal=options.decimal or notation.decimal)
+        # New rows may have only the code that a missing label stands for.
+        codes = (code for code, label in type_.codes if label in options.missing)
+        notation = notation._replace(
+            decimal=options.decimal or notation.decimal, missing=notation.missing.union(codes)
+        )
     elif type_.kind == "date":
         order = options.date_order or notation.date_order
         notation = notation._replace(date_order=order, first_year=options.first_year)

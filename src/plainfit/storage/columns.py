@@ -6,9 +6,9 @@ from typing import cast, get_args
 from plainfit.analysis.profile import profile_for_predicting
 from plainfit.analysis.study import Study
 from plainfit.blocks import ColumnType, Kind, Notation
-from plainfit.design.kinds import ORDERINGS, label_source, text_of
+from plainfit.design.kinds import ORDERINGS, constants_of, label_source, text_of
 from plainfit.design.plan import Plan
-from plainfit.formula import Call, Column, Literal, columns_of, walk
+from plainfit.formula import Call, Column, columns_of, walk
 from plainfit.formula.tokens import tokenize
 from plainfit.integers import LongInteger, number_of
 from plainfit.sources.options import DATE_ORDERS
@@ -75,8 +75,7 @@ def _code_records(study: Study, name: str, is_ordered: bool) -> list[Record]:
     parts = []
     for call in _calls(design.plan):
         if name in columns_of(call):
-            constants = (side.value for side in call.arguments if isinstance(side, Literal))
-            known.update(str(v) for c in constants for v in (c if isinstance(c, tuple) else [c]))
+            known.update(map(str, constants_of(call)))
             parts += [text_of(call.arguments[1]) or ""] if call.function == "contains" else []
     return [
         {"code": code, "label": label}
