@@ -221,3 +221,16 @@ def test_the_examples_in_the_help_have_no_single_quotes(command, capsys):
 def test_advice_with_text_in_it_still_fits_in_double_quotes():
     advice = Advice("", "where", 'g != "a"')
     assert pasted(advice, command_line=True) == "--where \"g != 'a'\""
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [(b"x,drink\n1,caf\xe9\n2,th\xe9\n", "--encoding cp1252"), (b"1,5\n2,6\n", "--names x,z")],
+)
+def test_predictions_do_not_replace_data_that_takes_flags_to_read(content, flags):
+    for name in ("e1.csv", "e2.csv"):
+        Path(name).write_bytes(content)
+    assert exit_code(f"predict m.json {flags} --out e1.csv e2.csv") == 2
+    assert Path("e1.csv").read_bytes() == content
+    for _ in range(2):
+        assert exit_code(f"predict m.json {flags} --out p.csv e2.csv") == 0

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import plainfit
 from plainfit.cli.options import AsJson, refuse_overwriting
 from plainfit.cli.output import show, show_json
 from plainfit.cli.reading import Reading, with_reading_flags
@@ -76,7 +75,7 @@ def command(
     new = reading.source(files) if files else _one_row(values, reading)
     if out is not None and out != "-":
         refuse_overwriting([path, *files, *getattr(new, "paths", ())], [out])
-        _check_out(study, out)
+        _check_out(study, out, reading)
     asks_of_one = actual is not None or similar is not None
     if asks_of_one and (out is not None or keep):
         raise PlainfitError(
@@ -91,24 +90,27 @@ def command(
         _write_rows(study, Batch.of(study, new, options, keep or ()), as_json, out)
 
 
-def _check_out(study: "Study", out: str) -> None:
+def _check_out(study: "Study", out: str, reading: Reading) -> None:
     """Also catches the inputs that cannot be seen: `--out d?.csv`, or a file that is piped in."""
     from plainfit.sources.base import Request
 
     check_writable(out)
     if not as_path(out).is_file():
         return
-    try:
-        header = plainfit.read(out).open(Request(())).header
-    except PlainfitError:
-        return
-    names = {name.strip().casefold() for name in header}
-    held = [name for name in study.fit.design.plan.types if name.casefold() in names]
-    if held and header[-4:] != ("prediction", "low", "high", "note"):
-        raise PlainfitError(
-            f"{out} holds data, with the model's column {held[0]!r}, so it is not replaced.\n"
-            "Give the predictions another name."
-        )
+    # Earlier predictions need no flags, but data may be readable only with them.
+    for flags in (Reading(), reading):
+        try:
+            header = flags.source([out]).open(Request(())).header
+        except PlainfitError:
+            continue
+        if header[-4:] == ("prediction", "low", "high", "note"):
+            return
+        names = {name.strip().casefold() for name in header}
+        if held := [name for name in study.fit.design.plan.types if name.casefold() in names]:
+            raise PlainfitError(
+                f"{out} holds data, with the model's column {held[0]!r}, so it is not replaced.\n"
+                "Give the predictions another name."
+            )
 
 
 def _values_and_files(
