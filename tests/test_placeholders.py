@@ -96,3 +96,16 @@ def test_piles_that_are_real_values(seed):
     assert set(notes(real).values()) == {None}
     for name, values in real.items():
         assert "placeholder" not in str(plainfit.fit("y ~ x", {"y": values, "x": x}).check()), name
+
+
+def test_real_values_that_lie_apart():
+    draws, rows = np.random.default_rng(0), np.arange(300)
+    real = {
+        "trend_after_law": np.where(rows >= 200, rows, 0),
+        "log_other_income": np.where(rows % 3, draws.normal(9, 0.7, 300), 0),
+        "hours_to_relapse": np.where(rows % 10, draws.uniform(0, 28, 300), 48),
+        "top_coded_income": np.where(rows % 100, draws.uniform(0, 1e5, 300), 1_057_448),
+    }
+    assert set(notes(real).values()) == {None}
+    for code in (0, 888, 255, 1_000):
+        assert f"20 of 500 rows are {code}." in notes(sensors(500, code, "a"))["a"]

@@ -30,6 +30,8 @@ _FEW_ZEROS = 0.1
 _LARGEST_TOKEN = 10
 # The nines, and the codes that surveys keep beside them: 97 and 98, -7 and -8.
 _NINES, _BESIDE_NINES = re.compile(r"-?9+(\.9+)?"), re.compile(r"-?9*[78]")
+# Above zero, other codes are round, repeat a digit, or fill a field of bits. 48 is a time limit.
+_CODE = re.compile(r"[1-9]\d?00+|(\d)\1+\d?|255|32767|65535|2147483647|4294967295")
 
 
 @dataclass(frozen=True)
@@ -186,9 +188,10 @@ def _are_codes_apart(name: str, end: _End) -> bool:
         if end.is_pile() and ("price" in words_of(name) or 0 < 100 * last <= nearest):
             return nearest >= _LEAST_AFTER_ZERO or end.values == [0]
         is_count = nearest < _LEAST_AFTER_ZERO and are_whole(end.rest)
-        many = end.own.sum() > _FEW_ZEROS * end.counts.sum()
-        if is_count or (many and end.gap < end.span(len(end.rest))):
+        if is_count or end.own.sum() > _FEW_ZEROS * end.counts.sum():
             return False
+    elif not all(value < 0 or _CODE.fullmatch(f"{value:.0f}") for value in end.values):
+        return False
     return (end.varied and end.is_remote()) or (end.is_pile() and end.is_apart())
 
 
