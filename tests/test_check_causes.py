@@ -206,3 +206,33 @@ def test_durbin_watson_has_its_own_p_value_where_the_residuals_share_a_mean():
     found = checked("y ~ 0 + x", pl.DataFrame({"y": 9 + x + noise, "x": x}))["independence"]
     assert found["statistic"] < 0.1 and found["unadjusted_p_value"] < 1e-9
     assert found["verdict"] == "ok" and found["p_value"] > 0.005
+
+
+@pytest.mark.parametrize("rows", [40, 200, 30_000])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_an_s_shape_is_found_in_a_weak_predictor(rows, weights):
+    (z, noise), x = normal(2, rows), np.random.default_rng(0).permutation(np.linspace(-3, 3, rows))
+    y, w = x**3 + 300 * z + noise, 1 + np.arange(rows) % 2
+    found = checked("y ~ x + z", {"y": y, "x": x, "z": z, "w": w}, weights=weights)["linearity"]
+    before, after = (
+        sse(y, x**0, x, z, *powers, weights=w if weights else 1.0) for powers in ([], [x**2, x**3])
+    )
+    assert found["statistic"] == pytest.approx((before - after) / 2 / (after / (rows - 5)))
+    assert (found["advice"], found["adjusted_for"]) == ("y ~ x + z + x^2 + x^3", "5 tests")
+
+
+def test_a_median_is_not_advised_where_it_follows_the_far_row():
+    x = np.append(np.arange(8.0), 30)
+    data = {"x": x, "y": np.append(2 * x[:8] + normal(1, 8)[0] / 2, 0)}
+    assert plainfit.fit("y ~ x", data, quantile=0.5).coef["x"] < 0
+    assert checked("y ~ x", data)["influence"]["advice"].startswith("Look for a mistake")
+
+
+@pytest.mark.parametrize("terms", ["x + C(g)", "x * C(g)"])
+def test_groups_that_each_have_a_term_leave_nothing_to_share(terms):
+    (x, noise), g = normal(2), np.arange(200) % 4
+    found = checked(f"y ~ {terms}", {"y": x + g + noise, "x": x, "g": g}, cluster="g")
+    assert found["independence"]["statistic"] == 0
+    size = found["independence"]["size"]
+    assert size.startswith("The model already fits the mean of each g")
+    assert ("No term has an error" in size) == ("*" in terms) and "too small" not in size

@@ -189,11 +189,16 @@ def _by_group(study: Study, cluster: str, allowed_for: bool) -> Finding:
     large = change is not None and change.ratio >= _LARGE_CHANGE
     result = verdict(test.p_value < ALPHA, large)
     size = f"Rows with the same {cluster} are not clearly alike"
+    if not test.f:
+        size = f"The model already fits the mean of each {cluster}"
     if result != "ok":
         size = f"Rows with the same {cluster} share {percent(test.shared)} of their error"
     elif large:
         result = "note"
     size += f"; {change.phrase('clustered')}." if change else "."
+    values = ("groups' F", test.f, test.p_value)
+    if change is None:
+        return Finding(_NAME, "note", f"{size} No term has an error clustered by it.", *values)
     advice: tuple[Advice, ...] = ()
     if allowed_for:
         result = "ok"
@@ -204,4 +209,4 @@ def _by_group(study: Study, cluster: str, allowed_for: bool) -> Finding:
         result = "note" if allowed_for else result
         price = "make for wide intervals" if errors.corrected else "tend to be too small"
         size += f" With only {errors.clusters} groups, clustered errors {price}."
-    return Finding(_NAME, result, size, "groups' F", test.f, test.p_value, advice)
+    return Finding(_NAME, result, size, *values, advice)

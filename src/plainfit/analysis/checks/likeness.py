@@ -18,6 +18,9 @@ from plainfit.design.selection import is_missing, taken
 from plainfit.fitting.scan import Rows
 from plainfit.passes.dataset import Dataset
 
+# This share of the squared error is what groups seem to explain when each has its own term.
+_ROUNDING = 1e-18
+
 
 @dataclass(frozen=True)
 class Likeness:
@@ -74,6 +77,7 @@ def _likeness(study: Study, cluster: str) -> Likeness | None:
     if groups < rows:
         explained = float(totals @ (totals / weights))
         between = max(explained - totals.sum() ** 2 / weights.sum(), 0.0) / (groups - 1)
+        between *= explained > _ROUNDING * fit.solution.sse
         within = (fit.solution.sse - explained) / (rows - groups)
         f = float(between / within) if within > 0 else inf
         shared = 1 - rows / groups / (f - 1 + rows / groups) if f > 1 else 0.0

@@ -11,7 +11,7 @@ from math import inf, isnan, prod
 from operator import add
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import fdtrc, fdtri
 
 from plainfit.analysis.checks import remedies
 from plainfit.analysis.checks.extras import REPEATED, Extras
@@ -49,6 +49,8 @@ _MOST_NEW_COLUMNS = 50
 _HIGHEST_DEGREE = 10
 # A curve is blamed before a missing intercept only if it does better by this F.
 _CLEARLY_BETTER = 8
+# The share of sound fits whose sample hints at an S shape, and so costs them a pass.
+_HINT = 0.02
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,13 @@ def linearity(study: Study, sums: Diagnostics) -> Finding:
     chief = named[0] if named else first
     if first.p_value < alpha and not named:
         # An S-shaped curve leaves nothing for the next power alone.
-        named = _named(
-            study.cache.get("two powers", lambda: _two_powers(study, sums)), first, alpha
-        )
+        named = _named(_two_powers(study, sums), first, alpha)
+    elif (first.p_value >= alpha or first.removed < _LARGE) and _hints_at_s_shape(sums):
+        # In a weak predictor, RESET misses it too.
+        pairs, more = _two_powers(study, sums), tests + len(sums.powers)
+        if pairs and pairs[0].p_value < ALPHA / more and pairs[0].removed >= _LARGE:
+            tests, alpha, first, chief = more, ALPHA / more, pairs[0], pairs[0]
+            named = _named(pairs, first, alpha)
     largest = max(bend.removed for bend in (first, *named[:1]))
     result = verdict(chief.p_value < alpha, largest >= _LARGE)
     size = "No clear sign of a curve."
@@ -149,11 +155,27 @@ def _in_turn(leaning: Floats, squares: Floats, cross: float, along: Floats) -> l
     return shares
 
 
+def _hints_at_s_shape(sums: Diagnostics) -> bool:
+    """Whether the sample's residuals follow a power after the next. It spares most fits a pass."""
+    z, roots, *variables = np.concatenate(sums.spot_trends, axis=1)
+    for power, x in zip(sums.powers, variables, strict=True):
+        if power.degree >= _HIGHEST_DEGREE or (df := len(z) - power.degree - 2) < 1:
+            continue
+        columns = np.vander(x, power.degree + 2, increasing=True) * roots[:, None]
+        triangle = np.asarray(np.linalg.qr(np.column_stack([columns, z]), mode="r"))
+        (new, along), (_, left) = triangle[-2:, -2:]
+        is_new = new**2 > REPEATED * (columns[:, -1] @ columns[:, -1])
+        if is_new and along**2 * df > fdtri(1, df, 1 - _HINT / len(variables)) * left**2:
+            return True
+    return False
+
+
 def _two_powers(study: Study, sums: Diagnostics) -> list[_Bend]:
     """Each predictor's next two powers together, which takes a pass of its own."""
     fit, bends = study.fit, []
     pairs = [(power, power.raised()) for power in sums.powers]
-    found = study.scanner("check()").run(partial(_pair_sums, fit.solution.shifted, pairs), add)
+    summed = partial(_pair_sums, fit.solution.shifted, pairs)
+    found = study.cache.get("two powers", lambda: study.scanner("check()").run(summed, add))
     for pair, own in zip(pairs, found, strict=True):
         leaning, along = own[:, 0] / fit.solution.sse**0.5, own[:, 3:] @ fit.solution.whitener
         if len(shares := _in_turn(leaning, own[:, 1], own[0, 2], along)) == len(pair):

@@ -33,6 +33,8 @@ _NAME, _TEST = "influence", "largest studentized residual"
 _LARGE_MOVE = 0.25
 _LARGE_COOKS_D = 1.0
 _MOST_NAMED = 5
+# A row with these odds of leverage outweighs all the others, and may pull a median fit as far.
+_OUTWEIGHS = 1.0
 
 _Part = tuple[Verdict, str, list[int]]
 _NONE: _Part = ("ok", "", [])
@@ -69,7 +71,10 @@ def _judged(
     if outlying and outlying[0] == "problem":
         which = "these rows" if outlying[2][1:] else "that row"
         advice += [Advice(f"Look for a mistake in {which}, counting the first row of data as 1.")]
-        advice += remedies.median_fit(study, "Compare with the median, which outliers pull less")
+        odds = standouts.rows["odds"][np.isin(standouts.rows["place"] + 1, outlying[2])]
+        if odds.sum() < _OUTWEIGHS:
+            words = "Compare with the median, which outliers pull less"
+            advice += remedies.median_fit(study, words)
     if pinned and pinned[0] == "problem":
         advice += [Advice("Check that row, and collect more like it or drop the term.")]
     result: Verdict = "problem" if advice else "note"

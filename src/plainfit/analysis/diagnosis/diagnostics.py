@@ -21,7 +21,7 @@ from plainfit.analysis.diagnosis.standouts import Standouts, numeric_leaning
 from plainfit.analysis.inference.row_scores import score_scales
 from plainfit.analysis.leverage import RowAlgebra
 from plainfit.analysis.study import Study
-from plainfit.core import Floats
+from plainfit.core import Floats, Indices
 from plainfit.core.matrix import Matrix
 from plainfit.fitting.record import Fit
 from plainfit.fitting.scan import Rows
@@ -53,6 +53,8 @@ class Diagnostics:
     """The response's range."""
     spots: tuple[Floats, ...]
     """Runs of the `RawColumns` of about 2,000 rows, or of all if there are no more."""
+    spot_trends: tuple[Floats, ...]
+    """For the same rows: z, the root of the weight, and the variable of each of `powers`."""
     hc3: Floats | None
     """The middle of HC3's sandwich, where the whitened rows were at hand."""
     order: RowOrder
@@ -150,11 +152,19 @@ def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
         least=float(response.min()) if rows.count else inf,
         most=float(response.max()) if rows.count else -inf,
         spots=(probe.raw.of(rows, spots),),
+        spot_trends=(_spot_trends(probe.powers, rows, z, roots, spots),),
         hc3=hc3,
         order=RowOrder.of(rows, z, roots, probe.lags),
         powers=probe.powers,
         standouts=standouts,
     )
+
+
+def _spot_trends(
+    powers: tuple[Power, ...], rows: Rows, z: Floats, roots: Floats | None, at: Indices
+) -> Floats:
+    scales = np.ones(len(at)) if roots is None else roots[at]
+    return np.array([z[at], scales, *(power.variable(rows, at) for power in powers)])
 
 
 def _leverage_and_hc3(
@@ -220,6 +230,7 @@ def _merge(lags: RowAlgebra | None, a: Diagnostics, b: Diagnostics) -> Diagnosti
         least=min(a.least, b.least),
         most=max(a.most, b.most),
         spots=a.spots + b.spots,
+        spot_trends=a.spot_trends + b.spot_trends,
         hc3=None if a.hc3 is None or b.hc3 is None else a.hc3 + b.hc3,
         order=a.order.merge(b.order, lags),
         powers=a.powers,

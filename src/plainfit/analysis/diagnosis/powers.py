@@ -9,7 +9,7 @@ from itertools import count
 
 import numpy as np
 
-from plainfit.core import Floats
+from plainfit.core import Floats, Indices
 from plainfit.design.design import Design
 from plainfit.fitting.scan import Rows
 from plainfit.formula import Node
@@ -31,6 +31,11 @@ class Power:
 
     def raised(self) -> "Power":
         return Power(self.node, self.degree + 1, (*self.atoms, self.atoms[0]))
+
+    def variable(self, rows: Rows, at: Indices) -> Floats:
+        """What this is a power of, in some of the rows."""
+        atom, centre, scale = self.atoms[0]
+        return (np.asarray(rows.selection.atoms[atom][at], dtype=np.float64) - centre) / scale
 
     def write(self, rows: Rows, out: Floats) -> None:
         if self.dense_row is not None:
