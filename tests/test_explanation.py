@@ -383,3 +383,9 @@ def test_a_square_root_is_also_given_in_the_responses_own_units():
     text = words(plainfit.fit("sqrt(y) ~ x", {"x": [1, 2, 3], "y": [4, 16, 36]}))
     assert "goes with 2 more in sqrt(y)" in text
     assert "the prediction of y is 16 where x is 2, and 36 where it is 3" in text
+
+
+def test_an_intercept_just_outside_the_data_is_seen_to_be_so():
+    model = plainfit.fit("y ~ log(x)", EIGHT | {"x": [1.002, *EIGHT["x"][1:]]})
+    words = " ".join(str(model.explain()).split())
+    assert "where x is 1:" in words and "x runs from 1.002 to 8" in words

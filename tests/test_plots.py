@@ -418,3 +418,11 @@ def test_a_centred_intercept_has_the_interval_of_the_centred_fit(many):
     for at, centre in enumerate((0, 45)):
         table = plainfit.fit(f"y ~ I(x - {centre})", few, cluster="site").coefficients()
         assert heights[at] + reach[at] == pytest.approx(table["high"][0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_estimates_with_no_error_are_not_drawn_as_exact(many):
+    clustered = plainfit.fit("y ~ x + g", many[:90], cluster="g")
+    assert "no standard error" in words(clustered.plot("coefficients"))
+    assert "no standard error" not in words(clustered.plot("coefficients", terms="x"))
+    assert not clustered.plot("fit", by="g").axes[0].collections

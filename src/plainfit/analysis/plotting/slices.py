@@ -89,7 +89,9 @@ def band(study: Study, settings: Mapping[str, Floats], interval: str) -> Floats:
     """The two ends of a 95% range, on the scale of the formula's left side."""
     found, response = sliced(study, settings, interval), predictor(study).response
     ends = np.array([found.low, found.high])
-    return np.where(np.isnan(ends), np.nan, np.vectorize(response.apply, otypes=[float])(ends))
+    known = ~np.isnan(ends)
+    ends[known] = [response.apply(end) for end in ends[known].tolist()]
+    return ends
 
 
 def adjusted(study: Study, sample: PlotSample, free: list[Dial]) -> Floats:

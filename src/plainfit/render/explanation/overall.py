@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import isfinite, isnan
 
 from plainfit.analysis.explanation.contrasts import LEVEL, Estimate
-from plainfit.analysis.explanation.inputs import Input
+from plainfit.analysis.explanation.inputs import Input, Value
 from plainfit.analysis.explanation.intercept import Intercept, intercept, is_logged
 from plainfit.analysis.explanation.quality import correlation, misses
 from plainfit.analysis.profile import known_profile, profile_for_predicting
@@ -15,7 +15,7 @@ from plainfit.errors import listed
 from plainfit.fitting.record import Fit
 from plainfit.formula import Call, Literal, label, spell
 from plainfit.render.explanation.wording import RANGE, Wording, grouped, named, setting, shown
-from plainfit.render.numbers import p_phrase, percent, rounded, share
+from plainfit.render.numbers import number, p_phrase, percent, rounded, share
 
 _MOST_NAMED = 5
 # Below this, "less extreme" would only be a long way to say "unrelated".
@@ -72,13 +72,20 @@ def _lone_intercept(fit: Fit, estimate: Estimate, words: Wording) -> str:
     return f"Every row gets the same prediction, which is {meaning}: {words.level(estimate)}."
 
 
+def _runs(input_: Input, origin: Value) -> str:
+    """An end that would read as the origin, which lies beyond it, keeps its digits."""
+    low, high = (
+        number(end, 10) if shown(input_, end) == shown(input_, origin) else shown(input_, end)
+        for end in (input_.spread.min, input_.spread.max)
+    )
+    return f"{named(input_)} runs from {low} to {high}"
+
+
 def _centering(fit: Fit, found: Intercept, words: Wording) -> Iterator[str]:
     if not found.outside:
         return
-    ranges = [
-        f"{named(each)} runs from {shown(each, each.spread.min)} to {shown(each, each.spread.max)}"
-        for each in found.outside[:_MOST_NAMED]
-    ]
+    origin = found.origin or {}
+    ranges = [_runs(each, origin[each]) for each in found.outside[:_MOST_NAMED]]
     if len(found.outside) > _MOST_NAMED:
         ranges = [f"{ranges[0]}, for one"]
     yield f"That lies outside the data ({'; '.join(ranges)}), so it only anchors the equation."

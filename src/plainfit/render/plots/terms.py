@@ -38,6 +38,8 @@ def coefficients(
     chart.reading = "If an interval crosses zero, that sign is in doubt."
     if len(at) > 1 and not standardized:
         chart.reading += " Each term has its own units, so length is not importance."
+    if np.isnan(table["low"][at]).any():
+        chart.remarks.append("A point with no line has no standard error: it may be far off.")
     chart.axes(name if [names[each] for each in at] == ["Intercept"] else units, "")
     chart.ax.axvline(0, color=INK, linewidth=0.8)
     chart.segments([table["low"][at], table["high"][at]], [rows, rows], BLUE, linewidth=2)
