@@ -266,3 +266,53 @@ def test_clean_data_is_not_searched(given, monkeypatch, form, count):
     ).tolist()
     rows = list(zip(grades, *rng.lognormal(size=(2, count)).tolist(), strict=True))
     assert_fits(given(rows, form), rows)
+
+
+@pytest.mark.parametrize("form", FORMS[:-1])
+@pytest.mark.parametrize("at", [0, 1_300])
+def test_a_lone_mean_deep_in_a_long_table(given, form, at):
+    rows = shops(2_600)
+    mean = total(rows, "Mean", lambda values: round(np.mean(values), 4))
+    assert_fits(given([*rows[:at], mean, *rows[at:]], form), rows)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "pandas"])
+@pytest.mark.parametrize("count", [20, 2_600])
+@pytest.mark.parametrize("label", ["Subtotal", "East total"])
+def test_a_subtotal_for_one_group_alone(given, form, count, label):
+    rows, at = shops(count), count // 2
+    assert_fits(given([*rows[:at], total(rows[at - 3 : at], label), *rows[at:]], form), rows)
+
+
+def test_a_subtotal_in_a_frame_that_is_too_long_to_search(given):
+    rows = shops(12_000)
+    assert_fits(given([*rows[:6_000], total(rows[:6_000]), *rows[6_000:]], "polars"), rows)
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx"])
+def test_a_small_subtotal_is_found_in_the_text_of_a_file(given, form):
+    rows = [("large", 90.0, 70.0), *shops(900)]
+    assert_fits(given([*rows[:400], total(rows[398:400], "Subtotal"), *rows[400:]], form), rows)
+
+
+@pytest.mark.parametrize(("form", "formula"), [("pandas", "y ~ x"), ("dict", "y ~ x + n")])
+def test_a_mean_is_found_among_the_levels_of_a_long_frame(given, form, formula):
+    rows = [("ab"[at % 2], x, y) for at, (_, x, y) in enumerate(shops(12_000))]
+    frame = frame_of([*rows[:7_000], total(rows, "Mean", np.mean), *rows[7_000:]])
+    frame = frame.cast({"n": pl.Enum(["a", "b", "Mean"])})
+    assert plainfit.fit(formula, given(frame, form)).stats.n == len(rows)
+
+
+@pytest.mark.parametrize("form", ["parquet", "pandas", "polars"])
+@pytest.mark.parametrize("count", [8, 900])
+@pytest.mark.parametrize(("label", "of"), [("Total", sum), ("Mean", np.mean)])
+def test_a_label_after_many_columns_of_text(given, form, count, label, of):
+    rows = shops(count)
+    frame = frame_of([*rows[:5], total(rows, label, of), *rows[5:]])
+    frame = frame.select(*(pl.lit("text").alias(f"t{at}") for at in range(15)), pl.all())
+    assert_fits(given(frame, form), rows)
+
+
+def test_lists_of_text_are_not_searched_for_labels(given):
+    frame = frame_of(SHOPS).with_columns(tags=pl.concat_list("n"), pair=pl.struct("n"))
+    assert_fits(given(frame, "arrow"), SHOPS)

@@ -187,9 +187,9 @@ def _may_hold_giant(plan: Plan, shifts: Shifts, sample: Selection, moments: Mome
     spread = (np.array([values for values, _ in features], dtype=float) - origins[:, None]) ** 2
     # The sample may hold the row itself.
     swelling = squares / weight / ((spread.sum(axis=1) - spread.max(axis=1)) / spread.shape[1])
-    if sample.weights is not None:
-        return bool((swelling > 100).any())
-    # Such a row is at least half of the whole sum.
+    if (is_swollen := bool((swelling > 100).any())) or sample.weights is not None:
+        return is_swollen
+    # A grand total that swells them less is still at least half of the whole sum.
     room = squares >= 0.9 * np.square((sums + weight * origins) / 2 - origins)
     return bool(((swelling > 1.3) & room).any())
 

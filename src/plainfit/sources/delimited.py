@@ -13,7 +13,7 @@ from plainfit.blocks import ColumnType
 from plainfit.sources import base
 from plainfit.sources.columns import polars_cells
 from plainfit.sources.files import File, damaged
-from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span
+from plainfit.sources.grid import NO_TYPES, SEARCHED_ROWS, Cells, Chunk, Grid, Span
 from plainfit.sources.header import HEAD_ROWS, header_of
 from plainfit.sources.layout import Layout, Shape
 from plainfit.sources.options import Options
@@ -161,6 +161,7 @@ class DelimitedGrid(Grid):
             notes,
             empty,
             layout.raw,
+            layout.labelled if first and last and frame.height <= SEARCHED_ROWS else tuple,
         )
 
     def _is_regular(self, text: bytes, frame: pl.DataFrame) -> bool:

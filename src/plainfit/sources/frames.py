@@ -1,31 +1,41 @@
 """Tables that are already in memory."""
 
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plainfit.blocks import ColumnType
+from plainfit.blocks import Codes, ColumnType
 from plainfit.errors import PlainfitError, counted
-from plainfit.sources import base
+from plainfit.sources import base, totals
 from plainfit.sources.columns import Column, column_of, is_text
-from plainfit.sources.grid import NO_TYPES, NUMBER, Cells, Chunk, Grid, Span, Words
+from plainfit.sources.grid import (
+    LABEL_COLUMNS,
+    NO_TYPES,
+    NUMBER,
+    SEARCHED_LEVELS,
+    Cells,
+    Chunk,
+    Grid,
+    Span,
+    Words,
+)
 from plainfit.sources.labels import label_of
 
 # A bare array has no copy-on-write, so only a copy protects a fit from later edits to it.
 COPIED_CELLS = 1_000_000
 # Runs of memory shorter than this are cheaper to join than to fit one by one.
 SHORTEST_PIECE = 16_384
-# A quick look for a row's label takes in this many columns of text.
-LABEL_COLUMNS = 12
 # A frame this short is often read twice for its last digits, so its coded text is kept.
 _KEPT_ROWS = 10_000
+_ARROW_TEXT = re.compile("(dictionary<values=)?(large_)?string")
 
 
 class FrameGrid(Grid):
@@ -104,17 +114,36 @@ class FrameGrid(Grid):
         def within(part: range) -> slice:
             return slice(rows[part.start], rows[part.start] + len(part))
 
+        def all_words(part: range) -> Words:
+            return self.words(within(part), None)
+
         empty = () if self.empty_rows is None else np.isin(rows, self.empty_rows).nonzero()[0]
         return Chunk(
             len(rows),
             cells,
             lambda row: self.place(rows[row]),
             lambda: np.arange(rows.start, rows.stop, rows.step),
-            lambda part: self.words(within(part)),
+            lambda part: self.words(within(part), LABEL_COLUMNS),
             rows.start == 0,
             last,
             empty=tuple(map(int, empty)),
+            texts=lambda: self._texts(within(range(len(rows))), cells),
+            all_words=all_words,
         )
+
+    def _texts(self, rows: slice, opened: Collection[int]) -> Iterator[Codes | list[str | None]]:
+        """A workbook took far longer to read than all its text takes to search."""
+        if self.written:
+            yield from (_words(self._fetch(at), rows) for at in self._text_columns)
+        for at, levels in self._declared_levels():
+            is_new = at not in opened and len(levels) <= SEARCHED_LEVELS
+            if is_new and totals.mentions_label("\n".join(map(str, levels.to_list()))):
+                yield cast(Codes, self.column(at).take(rows))
+
+    def _declared_levels(self) -> Iterator[tuple[int, Any]]:
+        for at in self._text_columns[:LABEL_COLUMNS]:
+            if isinstance(dtype := getattr(self._fetch(at), "dtype", None), pl.Enum):
+                yield at, dtype.categories
 
     def text_columns(self) -> Sequence[int]:
         return self._text_columns
@@ -125,15 +154,15 @@ class FrameGrid(Grid):
         others = (at for at in range(len(self.header)) if at not in opened)
         return [at for at in others if _may_be_text(self._fetch(at))]
 
-    def words(self, rows: slice) -> Words:
-        return {at: _words(self._fetch(at), rows) for at in self._text_columns[:LABEL_COLUMNS]}
+    def words(self, rows: slice, most: int | None) -> Words:
+        return {at: _words(self._fetch(at), rows) for at in self._text_columns[:most]}
 
 
 def _may_be_text(values: Any) -> bool:
     if isinstance(values, pl.Series):
         return is_text(values.dtype)
     if type(values).__module__.startswith("pyarrow"):
-        return "string" in str(values.type)
+        return _ARROW_TEXT.match(str(values.type)) is not None
     return getattr(getattr(values, "dtype", None), "kind", "O") in "OUT"
 
 
@@ -180,8 +209,12 @@ class PandasGrid(FrameGrid):
     def text_columns(self) -> Sequence[int]:
         return [*self._text_columns, *self._text_levels()]
 
-    def words(self, rows: slice) -> Words:
-        return dict(super().words(rows)) | {
+    def _declared_levels(self) -> Iterator[tuple[int, Any]]:
+        types = ((at, self._types[at]) for at in self._text_columns[:LABEL_COLUMNS])
+        return ((at, dtype.categories) for at, dtype in types if hasattr(dtype, "categories"))
+
+    def words(self, rows: slice, most: int | None) -> Words:
+        return dict(super().words(rows, most)) | {
             at: _words(self._index[rows].get_level_values(level), slice(0, rows.stop - rows.start))
             for at, level in self._text_levels().items()
         }

@@ -25,6 +25,11 @@ SINGLE = ColumnType("number", single=True)
 BOOLEAN = ColumnType("boolean")
 DATE = ColumnType("date")
 CATEGORY = ColumnType("category")
+# Text that is not in use costs more to look at than numbers cost to fit. So frames and typed files
+# give this many columns of it, unless a row's numbers suggest a total.
+LABEL_COLUMNS = 12
+# Searching a table of up to this many rows for totals, or a list of this many levels, costs little.
+SEARCHED_ROWS, SEARCHED_LEVELS = 10_000, 1_000
 NO_TYPES: Mapping[int, type[pl.DataType]] = MappingProxyType({})
 
 
@@ -46,6 +51,10 @@ class Chunk(NamedTuple):
     """Rows of a file that have no cell filled."""
     raw: Callable[[range], str] | None = None
     """All that `words` would give, run together, if that is quicker to get."""
+    texts: Callable[[], Iterable[Codes | Sequence[str | None]]] = tuple
+    """The columns, or the stretches of them, that are cheap to search for labels."""
+    all_words: Callable[[range], Words] | None = None
+    """If `words` gives only the first LABEL_COLUMNS of text."""
 
 
 class Span(NamedTuple):

@@ -1,6 +1,7 @@
 """The rows of one piece of delimited text, checked against the header."""
 
 import csv
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,10 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.errors import PlainfitError, counted
+from plainfit.sources import totals
 from plainfit.sources.files import damaged
 from plainfit.sources.grid import Words
 from plainfit.sources.rows import Rows, blank_rows, count_lines, end_with, lines_before, rows_of
 from plainfit.sources.text import Piece
+
+_NEAR_ROWS = 128
 
 
 class Shape(NamedTuple):
@@ -56,12 +60,32 @@ class Layout:
 
     def words(self, rows: range) -> Words:
         columns = self.shape.columns
-        padded = ((self.cells(row) + [""] * columns)[:columns] for row in rows)
+        padded = ((cells + [""] * columns)[:columns] for cells in self._cells_in(rows))
         return dict(enumerate(zip(*padded, strict=True)))
 
+    def labelled(self) -> Iterator[Sequence[str | None]]:
+        """Where each label first occurs, the cells above and below it."""
+        text = self.piece.text
+        whole = pl.Series([text]).cast(pl.String, strict=False).fill_null("")
+        for ending in whole.str.extract_all(totals.endings(self.shape.separator))[0].unique():
+            row = int(self.rows.starts.searchsorted(text.find(ending.encode()) + 1, "right")) - 1
+            near = range(max(row - _NEAR_ROWS, 0), min(row + _NEAR_ROWS, len(self.rows.starts)))
+            if places := [at for at, cell in enumerate(self.cells(row)) if totals.is_label(cell)]:
+                words = self.words(near)
+                yield from (words[at] for at in places if at in words)
+
     def cells(self, row: int) -> list[str]:
-        text = self._text(row)[: csv.field_size_limit() - 1].replace("\r", " ")
-        return next(csv.reader([text], delimiter=self.shape.separator))
+        return next(self._cells_in(range(row, row + 1)))
+
+    def _cells_in(self, rows: range) -> Iterator[list[str]]:
+        starts, stops = (ends[rows.start : rows.stop].tolist() for ends in self.rows[:2])
+        longest = csv.field_size_limit() - 1
+        for start, stop in zip(starts, stops, strict=True):
+            text = self.piece.text[start:stop].decode(errors="replace")[:longest].replace("\r", " ")
+            if '"' in text:
+                yield next(csv.reader([text], delimiter=self.shape.separator))
+            else:
+                yield text.split(self.shape.separator)
 
     def without_blank_lines(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, tuple[int, ...]]:
         """An empty row stays if it has a cell for each column, as in ",,". Those are given too."""

@@ -14,7 +14,7 @@ from plainfit.errors import PlainfitError, listed
 from plainfit.sources import totals
 from plainfit.sources.convert import as_text
 from plainfit.sources.grid import Chunk, Grid, Origin, Unusable, reading_with
-from plainfit.sources.suspicion import filled_rows, is_text
+from plainfit.sources.suspicion import filled_rows, is_text, sums_a_run
 from plainfit.sources.totals import Floats, Judgement, Ledger, Mark, Outcome
 
 # A row's key is its position in its file, with the file's number above this many bits.
@@ -22,6 +22,7 @@ FILE_BITS = 40
 # A label that more rows have is a level, whatever they hold. This bounds the memory.
 _MOST_ENTRIES = 200_000
 _MOST_NAMED = 3
+_MOST_LONE = 256
 _UNIT_ROWS = 2_048
 
 
@@ -150,6 +151,7 @@ def verdict_on(pages: Iterable[Page], names: Sequence[str], in_file: bool, drop:
     called_mean = of_labels(totals.names_mean(label.text) for label in known)
     ledger = Ledger(files, marks, called_mean, values, np.concatenate(search.between), search.units)
     outcomes, columns = _judged(ledger, of_labels(map(search.is_among_names, known)))
+    outcomes[np.isin(keys, search.subtotals) & (marks > Mark.LEVEL)] = Outcome.LEFT_OUT
     if in_file:
         unmarked = last & (marks < Mark.PHRASE)
         unmarked &= totals.sum_everything(ledger, unmarked | (outcomes == Outcome.LEFT_OUT))
@@ -205,6 +207,8 @@ class _Search:
         self.last: dict[int, int] = {}
         """By file, the key of its last row of numbers."""
         self.in_use: set[tuple[int, int]] = set()
+        self.subtotals: list[int] = []
+        """The keys of rows that are called subtotals, and sum some rows next to them."""
         self._counts: Counter[_Label] = Counter()
         self._recurs: dict[tuple[int, int], bool] = {}
         self._blanks: Counter[tuple[int, int]] = Counter()
@@ -234,6 +238,8 @@ class _Search:
         if not len(rows):
             return
         others = np.where(is_entry[:, None], np.nan, values)
+        if len(rows) <= _MOST_LONE:
+            self._find_subtotals(values, labels, keys)
         shown = totals.units(others[:: chunk.rows // _UNIT_ROWS + 1])
         self.units = np.minimum(self.units, shown.min(axis=0))
         # No number follows the last entry, so the sums that end at entries take in every row.
@@ -260,6 +266,16 @@ class _Search:
                 rarer = np.array(rows)[commonness[rows] > len(rows)]
                 labels[rarer] = self.numbering.setdefault(label, len(self.numbering))
                 commonness[rarer] = len(rows)
+
+    def _find_subtotals(self, values: Floats, labels: NDArray[Any], keys: NDArray[Any]) -> None:
+        """Where only some groups have one, no other mark shows where its run begins."""
+        known = list(self.numbering)
+        for row in np.flatnonzero(labels >= 0).tolist():
+            telling = int(np.count_nonzero(values[row]))
+            if totals.names_subtotal(known[labels[row]].text, telling) and sums_a_run(
+                [*values.T], row
+            ):
+                self.subtotals.append(int(keys[row]))
 
     def _find_blanks(
         self, file: int, texts: Mapping[int, pl.Series], filled: NDArray[np.bool_], last: int

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from itertools import takewhile
@@ -75,14 +76,21 @@ def _tables_in(folder: str) -> list[str]:
         )
     found = _globbed(os.path.join(glob.escape(folder), "**", "*"))
     tables = [path for path in found if suffix_of(path) in _TABLE_SUFFIXES] or found
-    suffixes = sorted({suffix_of(path) for path in tables})
+    # A link such as latest/ would give its rows twice.
+    root, distinct = os.path.realpath(folder), {}
+    for path in tables:
+        real = os.path.realpath(path)
+        if real not in distinct or real == os.path.join(root, os.path.relpath(path, folder)):
+            distinct[real] = path
+    tables, suffixes = sorted(distinct.values()), Counter(map(suffix_of, tables))
     if not tables:
         raise PlainfitError(f"The folder {folder} holds no table. Check the path.")
     if len(suffixes) > 1:
+        commonest = suffixes.most_common(1)[0][0]
         raise PlainfitError(
             f"The folder {folder} holds files of several kinds: "
-            f"{listed([f'*{suffix}' for suffix in suffixes])}. Name one file, or several with a "
-            f"pattern such as {shell_word(os.path.join(folder, '**', '*' + suffixes[-1]))}."
+            f"{listed([f'*{suffix}' for suffix in sorted(suffixes)])}. Name one file, or several with a "
+            f"pattern such as {shell_word(os.path.join(folder, '**', '*' + commonest))}."
         )
     return tables
 

@@ -16,8 +16,18 @@ from plainfit.sources import base, text
 from plainfit.sources.columns import is_text, polars_cells, polars_type
 from plainfit.sources.encoded import decoded, is_encoded
 from plainfit.sources.files import File, damaged
-from plainfit.sources.frames import LABEL_COLUMNS, polars_grid
-from plainfit.sources.grid import NO_TYPES, Cells, Chunk, Grid, Span, Unusable, Words, with_last
+from plainfit.sources.frames import polars_grid
+from plainfit.sources.grid import (
+    LABEL_COLUMNS,
+    NO_TYPES,
+    Cells,
+    Chunk,
+    Grid,
+    Span,
+    Unusable,
+    Words,
+    with_last,
+)
 
 PART_CELLS = 16_000_000
 # In a large file of JSON Lines, the keys are those of this many records.
@@ -91,15 +101,16 @@ class ScanGrid(Grid):
         def place(row: int) -> str:
             return f"row {start + row + 1} of {self.name}"
 
-        def words(rows: range) -> Words:
-            if not (texts := self.text_columns()[:LABEL_COLUMNS]):
+        def words(rows: range, most: int | None = LABEL_COLUMNS) -> Words:
+            if not (texts := self.text_columns()[:most]):
                 return {}
             with worded(self.name, self.kind):
                 found = self._selected(texts).slice(start + rows.start, len(rows)).collect()
             return {at: series.to_list() for at, series in zip(texts, found, strict=True)}
 
         positions = partial(np.arange, start, start + frame.height)
-        return Chunk(frame.height, cells, place, positions, words, start == 0, last)
+        chunk = Chunk(frame.height, cells, place, positions, words, start == 0, last)
+        return chunk._replace(all_words=partial(words, most=None))
 
     def text_columns(self) -> Sequence[int]:
         found = [at for at, dtype in enumerate(self.dtypes) if is_text(dtype)]

@@ -1,20 +1,22 @@
 """A quick look at a chunk for any sign of totals, so that clean data is never searched for them.
 
-A short table has all its text looked at. A long one has its first and last rows looked at, and any
-row whose number dwarfs the others or is the sum of its neighbours.
+A short table has all its text looked at. A long one has the text that is cheap to reach, its first
+and last rows, and any row whose number dwarfs the others or is the sum of its neighbours.
 """
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from plainfit.blocks import Codes
 from plainfit.sources import totals
-from plainfit.sources.grid import Chunk, Grid, Words
+from plainfit.sources.grid import LABEL_COLUMNS, SEARCHED_LEVELS, Chunk, Grid, Words
 from plainfit.sources.rules import NUMBER_FORMS, form_of
 
 Numbers: TypeAlias = Sequence[NDArray[Any]]
@@ -49,7 +51,7 @@ def at_the_ends(grid: Grid, chunk: Chunk, numbers: Numbers, in_file: bool) -> bo
         return False
     # A query reaches its other columns only by running again, which a long one is seldom worth.
     if grid.scanned and grid.rows is None and not chunk.first:
-        return (_towers(numbers, last) or _sums_a_run(numbers, last)) and _is_marked(
+        return (_towers(numbers, last) or sums_a_run(numbers, last)) and _is_marked(
             chunk, numbers, last
         )
     return _is_marked(chunk, numbers, last)
@@ -61,14 +63,64 @@ def _part_of(words: Words, rows: range) -> Words:
 
 def _first_is_marked(grid: Grid, chunk: Chunk, numbers: Numbers) -> bool:
     first, *next_two = numbers[0][:3].tolist()
-    adds_up = not abs(first) < abs(sum(next_two)) * (1 - totals.ROUNDING) and _sums_a_run(
-        numbers, 0
+    adds_up = not abs(first) < abs(sum(next_two)) * (1 - totals.ROUNDING) and sums_a_run(numbers, 0)
+    return (adds_up or not grid.scanned) and _is_marked(chunk, (), 0, adds_up)
+
+
+def within(
+    grid: Grid, chunk: Chunk, numbers: Numbers, coded: Sequence[Codes], is_watched: bool
+) -> bool:
+    """`coded` are the categories in use. If the job `is_watched`, it finds the peaks itself."""
+    if not (chunk.rows and (width := len(grid.text_columns()))):
+        return False
+    is_whole, is_wide = chunk.first and chunk.last, chunk.all_words and width > LABEL_COLUMNS
+    if is_whole and chunk.rows <= SHORT_ROWS and not is_wide:
+        return False
+    if any(map(_has_mark, chain(coded, chunk.texts()))):
+        return True
+    if is_watched:
+        return False
+    rows = {*_peaks(numbers, 2, totals.ROUNDING / 4), *(_adding_up(numbers) if is_whole else ())}
+    chunk = chunk._replace(words=chunk.all_words or chunk.words)
+    return any(_is_marked(chunk, (), row, adds_up=True) for row in rows)
+
+
+def _has_mark(cells: Codes | Sequence[str | None]) -> bool:
+    """Whether a column holds a label that is no ordinary level of it."""
+    if not isinstance(cells, Codes):
+        return not all(_labels_in(cells).values())
+    labels = cells.labels
+    if len(labels) > SEARCHED_LEVELS or not totals.mentions_label("\n".join(labels)):
+        return False
+    found = (at for at, label in enumerate(labels) if totals.mentions_label(label))
+    counts = {
+        labels[at]: int(np.count_nonzero(cells.codes == at))
+        for at in found
+        if totals.is_label(labels[at])
+    }
+    recurring = totals.recur(len(cells.codes) - sum(counts.values()), len(labels) - len(counts))
+    return any(n and not totals.is_level(label, n, recurring) for label, n in counts.items())
+
+
+@np.errstate(all="ignore")
+def _adding_up(numbers: Numbers) -> set[int]:
+    """The rows that come nearest to being the sum of the others, or their mean, if near enough."""
+    rows, means, distances = set(), [], np.zeros(len(numbers[0]))
+    for values in numbers:
+        known = values
+        if not math.isfinite(total := values.sum(dtype=float)):
+            total = (known := values[np.isfinite(values)]).sum(dtype=float)
+        misses = np.fmin(abs(values - total / 2), np.inf)
+        if misses[row := int(misses.argmin())] <= totals.ROUNDING * abs(total) / 4:
+            rows.add(row)
+        means.append(mean := float(total / len(known)))
+        distances += abs(values - mean) / (abs(mean) or 1)
+    row = int(np.fmin(distances, np.inf).argmin())
+    is_mean = all(
+        any(math.isclose(round(mean, digits), values[row], rel_tol=1e-6) for digits in range(12))
+        for values, mean in zip(numbers, means, strict=True)
     )
-    return (adds_up or grid.written) and _is_marked(chunk, (), 0, adds_up)
-
-
-def at_a_peak(chunk: Chunk, numbers: Numbers) -> bool:
-    return any(_is_marked(chunk, (), row, adds_up=True) for row in set(_peaks(numbers, 2)))
+    return rows | {row} if is_mean else rows
 
 
 def has_giant(numbers: Numbers) -> bool:
@@ -99,7 +151,7 @@ def _is_marked(chunk: Chunk, numbers: Numbers, row: int, adds_up: bool = False) 
         levels = _labels(chunk, around)
         if not all(levels.get(label) for label in labels):
             return True
-        if any(map(totals.says_total, labels)) and (adds_up or _sums_a_run(numbers, row)):
+        if any(map(totals.says_total, labels)) and (adds_up or sums_a_run(numbers, row)):
             return True
     blank = [at for at, cell in cells.items() if form_of(cell or "") == "missing"]
     if not (numbers and blank):
@@ -119,15 +171,19 @@ def _labels(chunk: Chunk, rows: range) -> dict[str | None, bool]:
     if chunk.raw and not totals.mentions_label(chunk.raw(rows)):
         return found
     for cells in chunk.words(rows).values():
-        if totals.mentions_label("\n".join(distinct := list(filter(None, set(cells))))):
-            counts = Counter(filter(None, cells))
-            mentioning = filter(totals.mentions_label, distinct)
-            labels = {cell: counts.pop(cell) for cell in mentioning if totals.is_label(cell)}
-            recurring = totals.recur(counts.total(), len(counts))
-            for label, count in labels.items():
-                is_level = count > 1 and recurring and totals.can_be_level(label)
-                found[label] = is_level and found.get(label, True)
+        for label, is_level in _labels_in(cells).items():
+            found[label] = is_level and found.get(label, True)
     return found
+
+
+def _labels_in(cells: Sequence[str | None]) -> dict[str, bool]:
+    if not totals.mentions_label("\n".join(distinct := list(filter(None, set(cells))))):
+        return {}
+    counts = Counter(filter(None, cells))
+    mentioning = filter(totals.mentions_label, distinct)
+    labels = {cell: counts.pop(cell) for cell in mentioning if totals.is_label(cell)}
+    recurring = totals.recur(counts.total(), len(counts))
+    return {label: totals.is_level(label, count, recurring) for label, count in labels.items()}
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -154,7 +210,7 @@ def _towers(numbers: Numbers, row: int) -> bool:
     )
 
 
-def _peaks(numbers: Numbers, factor: int) -> Iterator[int]:
+def _peaks(numbers: Numbers, factor: int, slack: float = 1e-6) -> Iterator[int]:
     """Rows whose number is this many times the next largest, or the sum of a run beside it."""
     if (rows := len(numbers[0])) < 3:
         return
@@ -169,18 +225,18 @@ def _peaks(numbers: Numbers, factor: int) -> Iterator[int]:
         if (towers := size > factor * second) or (size and not at):
             start = int(sizes[at].argmax()) * step
             row = start + int((abs(numbers[at][start : start + step]) == size).argmax())
-            if towers or _sums_a_run(numbers, row):
+            if towers or sums_a_run(numbers, row, slack):
                 yield row
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _sums_a_run(numbers: Numbers, row: int) -> bool:
+def sums_a_run(numbers: Numbers, row: int, slack: float = 1e-6) -> bool:
     for side in (1, -1) if numbers else ():
         matches: Any = True
         for values in numbers:
             run = (values[row + 1 :] if side > 0 else values[:row][::-1])[:_LONGEST_RUN]
             sums = np.cumsum(np.where(run == run, run, 0), dtype=float)[1:]
-            matches &= abs(sums - values.item(row)) <= 1e-6 * abs(values.item(row))
+            matches &= abs(sums - values.item(row)) <= slack * abs(values.item(row))
             if not matches.any():
                 break
         else:

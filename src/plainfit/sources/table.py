@@ -17,7 +17,7 @@ from plainfit.integers import with_gaps
 from plainfit.sources import base, suspicion, totals
 from plainfit.sources.base import Request, Revised, Table, loader_of
 from plainfit.sources.convert import Misfit, convert
-from plainfit.sources.grid import Chunk, Grid, Origin, Span
+from plainfit.sources.grid import SEARCHED_ROWS, Chunk, Grid, Origin, Span
 from plainfit.sources.ledger import Page, Verdict, text_columns, verdict_on
 from plainfit.sources.options import spelled
 from plainfit.sources.reading import Field, Reading, casts_doubt
@@ -27,8 +27,6 @@ from plainfit.sources.totals import Outcome
 
 # A small file's blocks are kept, up to this many cells, so that it is parsed once.
 KEPT_CELLS = 4_000_000
-# Beyond this many rows, one more look at each number would slow a fit in memory.
-_WATCHED_ROWS = 2_048
 
 
 @dataclass(eq=False, repr=False)
@@ -93,8 +91,9 @@ class GridTable(Table):
         return None
 
     def _is_watched(self, grid: Grid) -> bool:
+        """In a long table in memory, one more look at each number would slow the fit."""
         held = self.origin == "frame" and not grid.scanned
-        return self.request.watchful and held and (grid.rows or 0) > _WATCHED_ROWS
+        return self.request.watchful and held and (grid.rows or 0) > SEARCHED_ROWS
 
     def sample(self) -> Block:
         if self._sample is None:
@@ -247,10 +246,8 @@ class GridTable(Table):
             return suspicion.has_giant(numbers)
         if suspicion.at_the_ends(grid, chunk, numbers, self.origin == "file"):
             return True
-        short = chunk.first and chunk.last and chunk.rows <= suspicion.SHORT_ROWS
-        if short or self._is_watched(grid) or not grid.text_columns():
-            return False
-        return suspicion.at_a_peak(chunk, numbers)
+        coded = [values for values in columns.values() if isinstance(values, Codes)]
+        return suspicion.within(grid, chunk, numbers, coded, self._is_watched(grid))
 
     def _revise_for_totals(self) -> None:
         """Earlier blocks may have held totals, so the job starts again, unless there are none."""

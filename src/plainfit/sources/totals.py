@@ -58,6 +58,15 @@ def mentions_label(text: str) -> bool:
     return any(map(text.lower().__contains__, _STEMS))
 
 
+def endings(separator: str) -> str:
+    """A pattern for how a label may end in delimited text, spelled out since that is quickest."""
+    edge = f"\\x{{{ord(separator):x}}}"
+    words = ("sum", "mean", "avg", "all")
+    alone = "|".join(rf'{word.title()}|{word.upper()}|[{edge}\n"]{word}' for word in words)
+    stems = "ubtotal|otal|OTAL|otaal|esamt|verage|VERAGE|verall|того|合计|合計"
+    return rf'(?:{stems}|{alone})(?:s|S|e|me|a)?[ ":*]*[{edge}\r\n]'
+
+
 def mark_of(cell: str | None) -> Mark:
     found = cell and re.match(MARK, cell)
     return Mark.NONE if not found else Mark.LABEL if found[1] else Mark.PHRASE
@@ -71,12 +80,22 @@ def names_mean(label: str) -> bool:
     return re.search(f"(?i){_MEAN}", label) is not None
 
 
+def names_subtotal(label: str, columns: int) -> bool:
+    """One column equals some run too easily for a name such as "East total" to settle it."""
+    name = r"sub[ -]?total" if columns == 1 else r"sub[ -]?total|\w\W+totals?\W*$"
+    return columns > 0 and re.search(f"(?i){name}", label) is not None
+
+
 def says_total(label: str | None) -> bool:
     return "total" in (label or "").lower()
 
 
 def can_be_level(label: str) -> bool:
     return re.search(r"(?i)\b(?:sub|grand)[ -]?total", label) is None
+
+
+def is_level(label: str, count: int, others_recur: bool) -> bool:
+    return count > 1 and others_recur and can_be_level(label)
 
 
 def recur(cells: int, distinct: int) -> bool:
