@@ -156,17 +156,25 @@ def _in_turn(leaning: Floats, squares: Floats, cross: float, along: Floats) -> l
 
 
 def _hints_at_s_shape(sums: Diagnostics) -> bool:
-    """Whether the sample's residuals follow a power after the next. It spares most fits a pass."""
-    z, roots, *variables = np.concatenate(sums.spot_trends, axis=1)
-    for power, x in zip(sums.powers, variables, strict=True):
-        if power.degree >= _HIGHEST_DEGREE or (df := len(z) - power.degree - 2) < 1:
-            continue
-        columns = np.vander(x, power.degree + 2, increasing=True) * roots[:, None]
-        triangle = np.asarray(np.linalg.qr(np.column_stack([columns, z]), mode="r"))
-        (new, along), (_, left) = triangle[-2:, -2:]
-        is_new = new**2 > REPEATED * (columns[:, -1] @ columns[:, -1])
-        if is_new and along**2 * df > fdtri(1, df, 1 - _HINT / len(variables)) * left**2:
+    """Whether the sample's residuals follow a power after the next. It spares most fits a pass.
+
+    Each variable's orthonormal polynomials come from the three-term recurrence.
+    """
+    sample = np.concatenate(sums.spot_trends, axis=1)
+    z, roots, x = sample[0], sample[1], sample[2:]
+    wanted = np.array([power.degree + 1 for power in sums.powers], dtype=np.intp)
+    column, before, left = roots, np.zeros(1), z @ z
+    for degree in range(min(wanted.max(initial=-1), _HIGHEST_DEGREE, len(z) - 2) + 1):
+        # A variable with too few values has only rounding left, which infinity clears.
+        size = np.sqrt(np.vecdot(column, column))[..., None]
+        column = column / np.where(size > REPEATED, size, inf)
+        removed, df = np.vecdot(column, z) ** 2, len(z) - degree - 1
+        left = left - removed
+        if ((removed * df > fdtri(1, df, 1 - _HINT / len(x)) * left) & (wanted == degree)).any():
             return True
+        raised = x * column
+        raised -= np.vecdot(raised, column)[:, None] * column + size * before
+        column, before = raised, column
     return False
 
 
