@@ -184,6 +184,13 @@ def test_folders_give_columns_in_any_format(tmp_path, name):
     assert Read(pickle.loads(pickle.dumps(parts[0]))) == {"year": [2023] * 3}
 
 
+def test_a_link_in_a_folder_does_not_repeat_rows(tmp_path):
+    (tmp_path / "year=2024").mkdir()
+    FRAME.to_parquet(tmp_path / "year=2024/a.parquet")
+    (tmp_path / "latest").symlink_to("year=2024", target_is_directory=True)
+    assert columns(tmp_path, "year") == {"year": [2024] * 8}
+
+
 def test_a_folder_that_is_not_one_table_is_refused(tmp_path):
     with pytest.raises(PlainfitError, match="holds no table"):
         plainfit.read(tmp_path)

@@ -226,7 +226,7 @@ def test_two_spellings_of_a_number_are_two_codes(pair, lead, monkeypatch):
     assert plainfit.fit("y ~ 1", "t.csv", cluster="x").covariance() == approx(expected)
 
 
-@pytest.mark.parametrize("lead", [1])
+@pytest.mark.parametrize("lead", [1, 900])
 @pytest.mark.parametrize("pair", [("1.1", "1.10"), ("1", "01")])
 def test_a_code_in_quotes_is_matched_by_its_spelling(pair, lead, monkeypatch):
     monkeypatch.setattr(files, "SMALL_BYTES", 0)

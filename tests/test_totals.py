@@ -316,3 +316,12 @@ def test_a_label_after_many_columns_of_text(given, form, count, label, of):
 def test_lists_of_text_are_not_searched_for_labels(given):
     frame = frame_of(SHOPS).with_columns(tags=pl.concat_list("n"), pair=pl.struct("n"))
     assert_fits(given(frame, "arrow"), SHOPS)
+
+
+@pytest.mark.parametrize("at", [0, 11_000])
+@pytest.mark.parametrize("remark", ["plain", "two\nlines"])
+def test_a_mean_at_either_end_of_a_long_file(tmp_path, at, remark):
+    rows, path = shops(11_000), tmp_path / "t.csv"
+    frame = frame_of([*rows[:at], total(rows, "Mean", np.mean), *rows[at:]])
+    frame.select("n", pl.lit(remark), "x", "y").write_csv(path, line_terminator="\r\n")
+    assert_fits(path, rows)

@@ -12,6 +12,7 @@ from plainfit.core import kernel
 from plainfit.core.moments import Moments
 from plainfit.design import learning
 from plainfit.design.expressions import Learnt, Scope
+from plainfit.design.kinds import matched_with_codes
 from plainfit.design.levels import markers_in
 from plainfit.design.plan import Plan, Specification, plan_for, required_names
 from plainfit.design.selection import (
@@ -25,7 +26,16 @@ from plainfit.design.selection import (
 from plainfit.design.shifts import Shifts, piece_of
 from plainfit.design.tally import Tally
 from plainfit.errors import PlainfitError, listed
-from plainfit.formula import Call, Column, Node, columns_of, parse, refuse_unquoted, walk
+from plainfit.formula import (
+    Call,
+    Column,
+    Node,
+    columns_of,
+    parse,
+    parse_condition,
+    refuse_unquoted,
+    walk,
+)
 from plainfit.passes.dataset import Dataset, conditions
 from plainfit.passes.loop import Pass, pieces
 from plainfit.sources import base
@@ -63,6 +73,8 @@ class Question:
     def open(self, source: Source) -> Dataset:
         names, as_labels = required_names(self.formula, self.where, self.weights, self.cluster)
         request = Request(names, as_labels=as_labels, where=conditions(self.where), watchful=True)
+        if self.where and (codes := matched_with_codes(parse_condition(self.where))):
+            request = replace(request, from_every_cell=frozenset(codes))
         if parse(self.formula).has_dot:
             # Totals wait until it is known which columns the dot stands for.
             request = replace(request, everything=True, in_use=frozenset())
@@ -90,7 +102,7 @@ def bound(question: Question, data: Dataset) -> tuple[Plan, Dataset, list[str]]:
     names = tuple(dict.fromkeys([*data.request.names, *used]))
     # A column that the formula only takes out may hold anything.
     as_labels = data.request.as_labels | (set(names) - {*used, question.weights})
-    request = Request(names, as_labels=as_labels, where=data.request.where, watchful=True)
+    request = replace(data.request, names=names, as_labels=as_labels, everything=False, in_use=None)
     narrowed = Dataset.open(data.source, request, question.texts)
     notes = []
     for reason in dict.fromkeys(skipped.values()):

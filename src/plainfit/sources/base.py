@@ -37,6 +37,8 @@ class Request:
     """Open all the other columns too."""
     as_labels: frozenset[str] = frozenset()
     """Used only as labels, as in `C(x)`: a number if every cell is one, else a category."""
+    from_every_cell: frozenset[str] = frozenset()
+    """Whose kind the job would refuse if a sample got it wrong, so that all their cells decide."""
     types: Mapping[str, ColumnType] = field(default_factory=dict)
     """Kinds that a model remembers. They are applied, never inferred again."""
     every_row: bool = False

@@ -139,7 +139,7 @@ class DelimitedGrid(Grid):
         hopeful = self.filled_to_end
         selected = [*columns, end] if end not in columns and (hopeful or not columns) else columns
         frame = self._parse(piece.text, selected, bare)
-        layout = Layout(piece, self.shape)
+        layout = Layout(piece, self.shape, frame.height)
         notes: tuple[str, ...] = ()
         empty: tuple[int, ...] = ()
         if not (hopeful and self._is_regular(piece.text, frame)):

@@ -187,7 +187,7 @@ class PandasGrid(FrameGrid):
     def __init__(self, frame: Any) -> None:
         held = frame.copy(deep=False)
         self._index = index = held.index
-        self._types = held.dtypes.tolist()
+        self._held = held
         header = [_name(name) for name in held.columns.tolist()]
         names = {_name(name): level for level, name in enumerate(index.names) if name is not None}
         named = {name: level for name, level in names.items() if name not in header}
@@ -195,6 +195,10 @@ class PandasGrid(FrameGrid):
         self._levels = list(dict.fromkeys([*named.values(), *range(index.nlevels)]))
         fetch = partial(_pandas_values, held, len(header), self._levels)
         super().__init__("the data frame", [*header, *named], len(index), fetch)
+
+    @cached_property
+    def _types(self) -> list[Any]:
+        return list(self._held.dtypes.tolist())
 
     @cached_property
     def _text_columns(self) -> list[int]:

@@ -1,7 +1,7 @@
 """The rows of one piece of delimited text, checked against the header."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,6 +33,8 @@ class Shape(NamedTuple):
 class Layout:
     piece: Piece
     shape: Shape
+    height: int
+    """The rows that Polars found, blank lines among them."""
 
     def __post_init__(self) -> None:
         self._rows: Rows | None = None
@@ -78,14 +80,24 @@ class Layout:
         return next(self._cells_in(range(row, row + 1)))
 
     def _cells_in(self, rows: range) -> Iterator[list[str]]:
-        starts, stops = (ends[rows.start : rows.stop].tolist() for ends in self.rows[:2])
         longest = csv.field_size_limit() - 1
-        for start, stop in zip(starts, stops, strict=True):
+        for start, stop in self._extents(rows):
             text = self.piece.text[start:stop].decode(errors="replace")[:longest].replace("\r", " ")
             if '"' in text:
                 yield next(csv.reader([text], delimiter=self.shape.separator))
             else:
                 yield text.split(self.shape.separator)
+
+    def _extents(self, rows: range) -> Iterable[tuple[int, int]]:
+        """The first and last rows of regular text are found without finding the others."""
+        text = self.piece.text
+        if self._rows is None and len(rows) == 1 and rows[0] in (0, self.height - 1):
+            start = text.rfind(b"\n", 0, -1) + 1 if rows[0] else 1
+            stop = text.find(b"\n", start)
+            if stop > start and text.count(b'"', start, stop) % 2 == 0:
+                return [(start, stop - text.endswith(b"\r", start, stop))]
+        starts, stops = (ends[rows.start : rows.stop].tolist() for ends in self.rows[:2])
+        return zip(starts, stops, strict=True)
 
     def without_blank_lines(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, tuple[int, ...]]:
         """An empty row stays if it has a cell for each column, as in ",,". Those are given too."""

@@ -86,11 +86,11 @@ def _tables_in(folder: str) -> list[str]:
     if not tables:
         raise PlainfitError(f"The folder {folder} holds no table. Check the path.")
     if len(suffixes) > 1:
-        commonest = suffixes.most_common(1)[0][0]
+        kinds = listed([f"*{suffix}" for suffix in sorted(suffixes)])
+        pattern = os.path.join(folder, "**", "*" + suffixes.most_common(1)[0][0])
         raise PlainfitError(
-            f"The folder {folder} holds files of several kinds: "
-            f"{listed([f'*{suffix}' for suffix in sorted(suffixes)])}. Name one file, or several with a "
-            f"pattern such as {shell_word(os.path.join(folder, '**', '*' + commonest))}."
+            f"The folder {folder} holds files of several kinds: {kinds}. Name one file, or several "
+            f"with a pattern such as {shell_word(pattern)}."
         )
     return tables
 

@@ -137,9 +137,8 @@ def _field(grids: Sequence[Grid], name: str, request: Request) -> Field:
                 f"Column {name!r} of {grid.name} holds {holding}. Give it one number, date or "
                 "label in each row."
             ) from None
-    return Field(
-        tuple(positions), tuple(stored), name in request.as_labels, request.types.get(name)
-    )
+    asked = (name in request.as_labels, request.types.get(name), name in request.from_every_cell)
+    return Field(tuple(positions), tuple(stored), *asked)
 
 
 def _unmatched(grids: Sequence[Grid], grid: Grid, name: str, found: Sequence[int]) -> Exception:
