@@ -116,6 +116,8 @@ def test_true_numbers_are_never_read_again():
     for mixed in ({"x": cells}, [{"x": cell} for cell in cells], frame, {"x": array}):
         assert model.predict(mixed)["prediction"].to_list() == line(x, [0.125, 2500, 2.5])
     assert frame["x"].tolist() == cells
+    declared = pd.DataFrame({"x": pd.Categorical([2.125, 3])})
+    assert model.predict(declared)["prediction"].to_list() == line(x, [2.125, 3])
 
 
 def test_the_order_of_dates_and_the_first_year_are_remembered(door):

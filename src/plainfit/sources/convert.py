@@ -220,7 +220,8 @@ def _number_trouble(cell: str, form: str, rule: Rule) -> str:
     if rule.remembered and rule.symbol == "%" and not symbol:
         return (
             ", which could be a share or a percentage, and the model was fitted to percentages. "
-            "Write it with its sign: 12% for a share of 0.12."
+            "Write it with its sign: 12% for a share of 0.12. A workbook keeps 12% as 0.12, so "
+            "there write 12, or make the cell text."
         )
     if symbol != rule.symbol and (symbol or rule.symbol == "%"):
         return f", but other cells are in {rule.symbol}. Put the whole column in one unit."

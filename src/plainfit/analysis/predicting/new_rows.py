@@ -154,6 +154,8 @@ def _one_notation(cells: Any, type_: ColumnType | None) -> Any:
     """True numbers among text are read as text too, so they are written as the model's were."""
     if not (type_ and type_.notation and _is_unlike_python(type_)):
         return cells
+    if hasattr(cells, "cat") and hasattr(cells, "iloc"):  # pandas' categories are read as text
+        cells = cells.tolist()
     may_mix = isinstance(cells, list | tuple) or getattr(cells, "dtype", None) is np.dtype(object)
     if not may_mix or str not in map(type, cells):
         return cells
