@@ -236,3 +236,9 @@ def test_groups_that_each_have_a_term_leave_nothing_to_share(terms):
     size = found["independence"]["size"]
     assert size.startswith("The model already fits the mean of each g")
     assert ("No term has an error" in size) == ("*" in terms) and "too small" not in size
+
+
+def test_overlap_is_judged_beside_a_term_that_has_no_columns():
+    a, b, y = normal(3)
+    data = {"y": y, "a": a, "b": a + b / 50, "t": np.zeros(200, dtype=bool)}
+    assert checked("y ~ t / (a + b)", data)["collinearity"]["verdict"] == "problem"

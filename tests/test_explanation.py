@@ -389,3 +389,11 @@ def test_an_intercept_just_outside_the_data_is_seen_to_be_so():
     model = plainfit.fit("y ~ log(x)", EIGHT | {"x": [1.002, *EIGHT["x"][1:]]})
     words = " ".join(str(model.explain()).split())
     assert "where x is 1:" in words and "x runs from 1.002 to 8" in words
+
+
+@pytest.mark.parametrize("slope", [1 / 3, 0.7, 2 / 27])
+def test_a_median_that_is_flat_in_one_group_shows_no_difference(slope):
+    x, g = np.arange(63.0) + 20, np.arange(63) % 3
+    y = np.where(g, 6.0, 1 + slope * x) + np.resize([0, 0, 0, 0, 0, 1.5, -2.5], 63)
+    words = str(plainfit.fit("y ~ x * C(g)", {"x": x, "g": g, "y": y}, quantile=0.5).explain())
+    assert "no difference" in words and not re.search(r"\de-\d", words)

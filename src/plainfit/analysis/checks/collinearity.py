@@ -177,7 +177,8 @@ def _views(fit: Fit, root: Floats, found: list[Inflation]) -> list[tuple[Floats,
     products = {
         term
         for at, term in enumerate(plan.terms.terms)
-        if len(term) > 1 or len(layout.columns[layout.columns_of_term(at)[0]].monomial) > 1
+        if len(term) > 1
+        or any(len(layout.columns[c].monomial) > 1 for c in layout.columns_of_term(at)[:1])
     }
     first: dict[frozenset[str], Inflation] = {}
     for each in sorted(found, key=lambda each: each.term in products):

@@ -90,6 +90,8 @@ class Contrasts:
             if self.fit.quantile is None:
                 error = np.sqrt(variance * residual_variance(self.fit))
                 values[np.abs(values) < _NOISE * error] = 0.0
+            else:
+                values[np.abs(values) < _ROUNDING * _gross(matrix, self.fit.solution.shifted)] = 0.0
             low, high = self._intervals.textbook(LEVEL, values, matrix, variance, 0.0)
         if not self.fit.solution.sse:
             low = high = np.full(len(values), np.nan)
@@ -155,6 +157,12 @@ class Contrasts:
             for each in {each for node in nodes for each in movers.get(node, ())}:
                 found[each].append(at)
         return found
+
+
+def _gross(matrix: Matrix, coefficients: Floats) -> Floats:
+    """The sizes of each sum's parts, which cancel exactly where a group's quantile is flat."""
+    coded = [Coded(p.columns, None if p.values is None else np.abs(p.values)) for p in matrix.coded]
+    return replace(matrix, dense=np.abs(matrix.dense), coded=coded).times(np.abs(coefficients))
 
 
 def _column(input_: Input, cases: Sequence[Case]) -> Values:
