@@ -20,6 +20,7 @@ from plainfit.sources.grid import LABEL_COLUMNS, SEARCHED_LEVELS, Chunk, Grid, W
 from plainfit.sources.rules import NUMBER_FORMS, form_of
 
 Numbers: TypeAlias = Sequence[NDArray[Any]]
+Row: TypeAlias = dict[int, str | None]
 
 SHORT_ROWS = 512
 _STRETCHES, _LONGEST_RUN, _TAIL_ROWS = 16, 1_024, 16
@@ -50,11 +51,11 @@ def at_the_ends(grid: Grid, chunk: Chunk, numbers: Numbers, in_file: bool) -> bo
     if last is None:
         return False
     # A query reaches its other columns only by running again, which a long one is seldom worth.
-    if grid.scanned and grid.rows is None and not chunk.first:
-        return (_towers(numbers, last) or sums_a_run(numbers, last)) and _is_marked(
-            chunk, numbers, last
-        )
-    return _is_marked(chunk, numbers, last)
+    is_costly = grid.scanned and grid.rows is None and not chunk.first
+    if is_costly and not (_towers(numbers, last) or sums_a_run(numbers, last)):
+        return False
+    cells = _cells(chunk, last)
+    return _is_labelled(chunk, last, cells, numbers) or _is_nameless(chunk, last, cells, numbers)
 
 
 def _part_of(words: Words, rows: range) -> Words:
@@ -62,9 +63,9 @@ def _part_of(words: Words, rows: range) -> Words:
 
 
 def _first_is_marked(grid: Grid, chunk: Chunk, numbers: Numbers) -> bool:
-    first, *next_two = numbers[0][:3].tolist()
-    adds_up = not abs(first) < abs(sum(next_two)) * (1 - totals.ROUNDING) and sums_a_run(numbers, 0)
-    return (adds_up or not grid.scanned) and _is_marked(chunk, (), 0, adds_up)
+    if grid.scanned and not sums_a_run(numbers, 0):
+        return False
+    return _is_labelled(chunk, 0, _cells(chunk, 0), numbers)
 
 
 def within(
@@ -82,7 +83,7 @@ def within(
         return False
     rows = {*_peaks(numbers, 2, totals.ROUNDING / 4), *(_adding_up(numbers) if is_whole else ())}
     chunk = chunk._replace(words=chunk.all_words or chunk.words)
-    return any(_is_marked(chunk, (), row, adds_up=True) for row in rows)
+    return any(_is_labelled(chunk, row, _cells(chunk, row), None) for row in rows)
 
 
 def _has_mark(cells: Codes | Sequence[str | None]) -> bool:
@@ -143,26 +144,34 @@ def _last_filled(numbers: Numbers, rows: int) -> int | None:
     return None
 
 
-def _is_marked(chunk: Chunk, numbers: Numbers, row: int, adds_up: bool = False) -> bool:
-    """With `numbers`, the row is the last, and blank text marks it too."""
-    cells = {at: column[0] for at, column in chunk.words(range(row, row + 1)).items()}
-    around = range(max(row - SHORT_ROWS, 0), min(row + SHORT_ROWS, chunk.rows))
-    if labels := set(filter(totals.is_label, cells.values())):
-        levels = _labels(chunk, around)
-        if not all(levels.get(label) for label in labels):
-            return True
-        if any(map(totals.says_total, labels)) and (adds_up or sums_a_run(numbers, row)):
-            return True
-    blank = [at for at, cell in cells.items() if form_of(cell or "") == "missing"]
-    if not (numbers and blank):
+def _cells(chunk: Chunk, row: int) -> Row:
+    return {at: column[0] for at, column in chunk.words(range(row, row + 1)).items()}
+
+
+def _is_labelled(chunk: Chunk, row: int, cells: Row, numbers: Numbers | None) -> bool:
+    """Without `numbers`, the row is known to stand out among them."""
+    if not (labels := set(filter(totals.is_label, cells.values()))):
         return False
-    for rows in (range(max(row - _TAIL_ROWS, 0), row), range(around.start, row)):
+    if any(map(totals.says_total, labels)) and (numbers is None or sums_a_run(numbers, row)):
+        return True
+    for reach in (2 * _TAIL_ROWS, SHORT_ROWS):
+        levels = _labels(chunk, range(max(row - reach, 0), min(row + reach, chunk.rows)))
+        if all(map(levels.get, labels)):
+            return False
+    return True
+
+
+def _is_nameless(chunk: Chunk, row: int, cells: Row, numbers: Numbers) -> bool:
+    """Whether the last row lacks text that all the rows before it have."""
+    blank = [at for at, cell in cells.items() if form_of(cell or "") == "missing"]
+    for reach in (_TAIL_ROWS, SHORT_ROWS):
+        if not blank:
+            return False
+        rows = range(max(row - reach, 0), row)
         others = np.flatnonzero(filled_rows(numbers, slice(rows.start, row))).tolist()
         words = chunk.words(rows)
         blank = [at for at in blank if at in words and all(is_text(words[at][o]) for o in others)]
-        if not blank:
-            return False
-    return True
+    return bool(blank)
 
 
 def _labels(chunk: Chunk, rows: range) -> dict[str | None, bool]:
