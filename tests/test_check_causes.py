@@ -242,3 +242,11 @@ def test_overlap_is_judged_beside_a_term_that_has_no_columns():
     a, b, y = normal(3)
     data = {"y": y, "a": a, "b": a + b / 50, "t": np.zeros(200, dtype=bool)}
     assert checked("y ~ t / (a + b)", data)["collinearity"]["verdict"] == "problem"
+
+
+def test_rounding_is_not_printed_as_a_result():
+    x = np.arange(20) / 7
+    balanced = {"y": np.tile(np.log(x + 1), 2), "g": np.repeat(["a", "b"], 20)}
+    assert "Breusch-Pagan 0," in " ".join(str(plainfit.fit("y ~ g", balanced).check()).split())
+    exact = str(plainfit.table(plainfit.fit("y ~ x", {"y": 0.1 + x / 3, "x": x})))
+    assert "Leave-one-out RMSE 0 " in " ".join(exact.split())

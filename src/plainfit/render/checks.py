@@ -110,7 +110,8 @@ def described(finding: Finding) -> str:
     """The size, and then the test behind it."""
     if not finding.made or math.isnan(finding.statistic):
         return finding.size
-    evidence = f"{finding.test} {numbers.number(finding.statistic, 3)}"
+    # A balanced design can leave a statistic that is zero but for rounding.
+    evidence = f"{finding.test} {numbers.number(round(finding.statistic, 12), 3)}"
     if not math.isnan(finding.p_value):
         evidence += f", {numbers.p_phrase(finding.p_value)}"
     if adjusted := finding.adjusted:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from math import isnan
+from operator import mul
 from string import ascii_lowercase
 
 from plainfit.analysis.coefficients import coefficient_columns
@@ -171,7 +172,12 @@ def _misses(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
         "Leave-one-out RMSE": [each.leave_one_out.rmse for each in profiles],
         "Leave-one-out MAE": [each.leave_one_out.mae for each in profiles],
     }
-    rows = [_marked(name, [*map(numbers.number, row)], marks) for name, row in measures.items()]
+    # What an exact fit misses by is rounding.
+    inexact = [study.fit.solution.sse > 0 for study in studies]
+    rows = [
+        _marked(name, [*map(numbers.number, map(mul, row, inexact))], marks)
+        for name, row in measures.items()
+    ]
     notes = [
         "Half of the rows miss by less than the typical miss. Leave-one-out error is that of "
         "predicting each row from the others. Both are in the units of "

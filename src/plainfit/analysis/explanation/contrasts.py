@@ -91,7 +91,9 @@ class Contrasts:
                 error = np.sqrt(variance * residual_variance(self.fit))
                 values[np.abs(values) < _NOISE * error] = 0.0
             else:
-                values[np.abs(values) < _ROUNDING * _gross(matrix, self.fit.solution.shifted)] = 0.0
+                rounding = _ROUNDING * _gross(matrix, self.fit.solution.shifted)
+                rounding += np.spacing(abs(self.fit.design.shifts.response))
+                values[np.abs(values) < rounding] = 0.0
             low, high = self._intervals.textbook(LEVEL, values, matrix, variance, 0.0)
         if not self.fit.solution.sse:
             low = high = np.full(len(values), np.nan)
