@@ -325,3 +325,14 @@ def test_a_mean_at_either_end_of_a_long_file(tmp_path, at, remark):
     frame = frame_of([*rows[:at], total(rows, "Mean", np.mean), *rows[at:]])
     frame.select("n", pl.lit(remark), "x", "y").write_csv(path, line_terminator="\r\n")
     assert_fits(path, rows)
+
+
+@pytest.mark.parametrize("last", [None, "Total"])
+def test_a_total_counts_a_real_row_that_is_marked_too(given, last):
+    rows = [*shops(30), (last, 9.25, 11.5)]
+    assert_fits(given([*rows[:12], total(rows), *rows[12:]]), rows)
+
+
+def test_a_mean_counts_a_last_row_with_no_name(given):
+    rows = [*shops(30), (None, 14.25, 15.5)]
+    assert_fits(given([total(rows, "Mean", np.mean), *rows]), rows)

@@ -176,11 +176,14 @@ def _judged(ledger: Ledger, among_names: NDArray[np.bool_]) -> Judgement:
         return found
 
     marked, levels = marks > Mark.LEVEL, marks == Mark.LEVEL
-    # A total counts a firm named Total, so it is tried with only the marks at its own end, too.
+    # A total counts a firm named Total, or a last row with no name. So it is also tried without
+    # the weaker marks, with only the marks at its own end, and, as the largest of them, alone.
     data = np.cumsum(ledger.between[:, 0].any(axis=1) | ~marked)
     first, last = (ledger.files.searchsorted(ledger.files, side) for side in ("left", "right"))
     at_an_end = (data == data[last - 1]) | (data == np.append(0, data)[first])
-    found = judged(marked, marks > Mark.PHRASE, marked & at_an_end)
+    sizes = np.nansum(abs(ledger.values), axis=1) * marked
+    largest = marked & (np.arange(len(marks)) == sizes.argmax())
+    found = judged(marked, marks > Mark.PHRASE, marks == Mark.LABEL, marked & at_an_end, largest)
     if levels.any():
         # A label that recurs marks subtotals if all its rows add up, and a grand total goes with
         # them or the other rows are named one by one.
