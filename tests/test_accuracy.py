@@ -60,6 +60,24 @@ def test_robust_and_clustered_errors_never_overstate(kind, rows, seeds):
             assert not (errors > 10**-model.stats.digits).any()
 
 
+@pytest.mark.parametrize("far", [1e2, 1e3, 1e4, 1e5, 1e6, 1e8])
+def test_digits_hold_where_one_row_nearly_decides_the_fit(far):
+    # With a cluster for each row, the jackknife is HC3.
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(12, 2))
+        x[0] *= far
+        y, w = x @ [1, 2] + 1e-3 * rng.normal(size=12), np.where(np.arange(12), 1.0, 50.0)
+        exact = robust_errors([np.ones(12), *x.T], y, w, "HC3")
+        for options in ({"std_errors": "HC3"}, {"cluster": np.arange(12)}):
+            model = plainfit.fit_arrays(x, y, weights=w, **options)
+            if "cluster" in options and not any("CR3" in note for note in model.notes):
+                continue
+            errors = np.abs(model.coefficients()["std_error"].to_numpy() / exact - 1)
+            assert not (np.minimum(errors, 1) > 10**-model.stats.digits).any()
+            assert not any("test for :" in note for note in model.notes)
+
+
 def test_a_coefficient_that_is_only_rounding_is_zero():
     x, noise = np.random.default_rng(0).normal(1_000, 3, (2, 500))
     data = {"x": x, "y": x + noise}

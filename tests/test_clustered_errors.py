@@ -224,3 +224,36 @@ def test_a_version_1_model_keeps_statas_errors():
     model = plainfit.load(FOLDER.parent / "model_files" / "version_1_clustered.json")
     saved = (-5.3528114467999, 0.9392471892392873, 0.002321315438205826)
     assert model.coefficients().select("estimate", "std_error", "p_value").row(1) == approx(saved)
+
+
+def test_past_the_limit_a_dummy_for_each_pair_of_clusters_leaves_no_test():
+    # The dummies take half of each cluster's error, and Stata's test rejects 17% of the time.
+    table = panel([6] * 400, 0).with_columns(d=pl.col("g") % 2, pair=pl.col("g") // 2)
+    model = plainfit.fit("y ~ d + x + C(pair)", table, cluster="g")
+    errors = model.coefficients()["std_error"]
+    assert errors[1] is None and "cluster by it instead" in model.notes[-1]
+    assert errors[2] == model.with_std_errors("HC1", "g").coefficients()["std_error"][2]
+    assert model.with_std_errors(cluster="pair").coefficients()["std_error"][1] > 0
+
+
+def test_a_cluster_with_most_of_the_rows_leaves_single_tests_but_no_joint_one():
+    model = plainfit.fit("y ~ d + x", alike_within_clusters([3_500, *[4] * 99], 0), cluster="g")
+    assert model.coefficients()["p_value"].null_count() == 0 and np.isnan(model.stats.f)
+    with pytest.raises(PlainfitError, match="too few clusters bear on it"):
+        model.test("d", "x")
+
+
+def test_a_wide_models_f_has_nearly_its_exact_degrees_of_freedom(monkeypatch):
+    columns = np.random.default_rng(0).normal(size=(1_000, 21))
+
+    def df():
+        model = plainfit.fit_arrays(columns[:, 1:], columns[:, 0], cluster=np.arange(1_000) // 5)
+        return model.test(*list(model.coef)[1:]).df_residual
+
+    bound = df()
+    monkeypatch.setattr(cr2, "_MOST_EXACT", 21)
+    assert 0.9 * df() < bound <= df()
+
+
+def test_two_equal_clusters_count_as_two():
+    assert "rests on 2 of the 2" in plainfit.fit("y ~ 1", panel([20, 20], 0), cluster="g").notes[-1]

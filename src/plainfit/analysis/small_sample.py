@@ -16,6 +16,8 @@ from plainfit.core import Floats, Mask
 
 # Stata's figure stays where its 5% test would reject a true null no more often than this.
 _MOST_SIZE = 0.07
+# A cluster that holds a share s of a contrast adds s² / (1 - s) to its `bound`.
+_MOST_SWAY = 0.45
 _CELLS = 1_000_000
 
 
@@ -31,6 +33,8 @@ class SmallSample:
     """Among the entries of CR2's upper triangle, if there are few enough to keep it."""
     bound: Floats
     """A contrast c of length 1 has at least `1 / (c' bound c)` degrees of freedom."""
+    trace_bound: Floats
+    """Likewise for the sum of several contrasts' variances. It is closer where they are many."""
 
     def df(self, contrasts: Floats) -> Floats:
         """For each row, of length 1."""
@@ -44,10 +48,20 @@ class SmallSample:
         """The Wishart's degrees of freedom, for orthonormal rows."""
         count = len(contrasts)
         if self.covariance is None:
-            return count / float(np.vecdot(contrasts @ self.bound, contrasts).sum())
-        first, second = np.indices((count, count)).reshape(2, -1)
-        variance = self._variances(contrasts[first], contrasts[second]).sum()
+            each = np.vdot(contrasts @ self.bound, contrasts)
+            variance = each + min(count * each, np.vdot(contrasts @ self.trace_bound, contrasts))
+        else:
+            first, second = np.indices((count, count)).reshape(2, -1)
+            variance = self._variances(contrasts[first], contrasts[second]).sum()
         return count * (count + 1) / float(variance)
+
+    def is_swayed(self, contrasts: Floats) -> bool:
+        """Whether single clusters hold about half of what is known of several contrasts.
+
+        A cluster's one score measures its error along one direction, and misses it along the rest.
+        """
+        count = len(contrasts)
+        return count > 1 and bool(np.vdot(contrasts @ self.bound, contrasts) > _MOST_SWAY * count)
 
     def _variances(self, left: Floats, right: Floats) -> Floats:
         """Of `left @ middle @ right`, row by row."""

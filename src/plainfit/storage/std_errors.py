@@ -3,14 +3,15 @@
 from dataclasses import replace
 from math import inf
 
+from plainfit.analysis.coefficients import residual_variance
 from plainfit.analysis.inference.digits import error_digits
 from plainfit.analysis.small_sample import SmallSample
 from plainfit.analysis.study import StandardErrors
 from plainfit.fitting.record import Fit
 from plainfit.storage.fields import Fields, Record, matrix, number, numbers
 
-# Assumed for the digits of a version 1 file.
-_UNKNOWN_LEVERAGE = 0.999
+# A version 1 file lacks the largest leverage. One less that is taken to be this.
+_LEAST_ROOM = 1e-6
 
 
 def upgrade_errors(file: Record) -> None:
@@ -60,8 +61,16 @@ def errors_of(fields: Fields, fit: Fit) -> StandardErrors:
     )
     digits = fields.optional("digits", fields.number)
     if digits is None:
-        digits = inf if fit.quantile is not None else error_digits(fit, errors, _UNKNOWN_LEVERAGE)
+        digits = inf if fit.quantile is not None else _version_1_digits(fit, errors)
     return replace(errors, digits=digits)
+
+
+def _version_1_digits(fit: Fit, errors: StandardErrors) -> float:
+    room = _LEAST_ROOM
+    if errors.kind == "HC3" and (total := float(errors.middle.trace())) > 0:
+        # A row of leverage h adds about the residual variance over 1 - h to the total.
+        room = min(max(0.01 * residual_variance(fit) / total, 1e-10), 0.01)
+    return error_digits(fit, errors, 1 - room)
 
 
 def _small_sample_record(small: SmallSample) -> Record:
@@ -70,6 +79,7 @@ def _small_sample_record(small: SmallSample) -> Record:
         "coefficient_df": numbers(small.coefficient_df),
         "covariance": None if small.covariance is None else matrix(small.covariance),
         "bound": matrix(small.bound),
+        "trace_bound": matrix(small.trace_bound),
     }
 
 
@@ -80,4 +90,5 @@ def _small_sample(fields: Fields, width: int, size: int) -> SmallSample:
         coefficient_df=fields.numbers("coefficient_df", width),
         covariance=fields.optional("covariance", lambda key: fields.matrix(key, pairs, pairs)),
         bound=fields.matrix("bound", size, size),
+        trace_bound=fields.matrix("trace_bound", size, size),
     )

@@ -23,6 +23,7 @@ from plainfit.sources import base
 # With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
 _SPARSE_SHARE = 0.04
 _CACHED_CELLS = 400_000
+_PROBES = 4
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,22 @@ def cluster_scores(fit: Fit, scanner: Scanner, cluster: str) -> ClusterScores:
 
 def cluster_shares(fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats) -> Floats:
     """Each cluster's share of the squared weights of each row of `contrasts`, of length 1."""
-    function = partial(_shares, fit.solution.whitener @ contrasts.T, cluster)
+    function = partial(_probed, fit.solution.whitener @ contrasts.T, None, cluster)
     return scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
+
+
+def shares_missed(fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats) -> Floats:
+    """How much of each variance the fit takes out of the residuals, if all errors are alike.
+
+    For a contrast c, that is the sum over the clusters of `|B c|²`, where B is a cluster's whitened
+    cross products. Each term is the mean of `(v' B c)²` over random v, which needs no B.
+    """
+    whitener = fit.solution.whitener
+    probes = np.random.default_rng(0).normal(size=(whitener.shape[1], _PROBES))
+    function = partial(_probed, whitener @ contrasts.T, whitener @ probes, cluster)
+    sums = scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
+    result: Floats = np.einsum("gj,gj->j", sums, sums).reshape(_PROBES, -1).mean(axis=0)
+    return result
 
 
 def with_column(data: Dataset, name: str) -> Dataset:
@@ -118,16 +133,22 @@ def _sums(algebra: RowAlgebra, cluster: str, rows: Rows) -> _Sums:
     return _Sums(Groups(keys, sums), coded)
 
 
-def _shares(weights: Floats, cluster: str, rows: Rows) -> Groups:
+def _probed(weights: Floats, probes: Floats | None, cluster: str, rows: Rows) -> Groups:
+    """Each cluster's products of the mixtures `weights` with each probe, or with themselves."""
     keys, codes = keys_and_codes(taken(rows.block.columns[cluster], rows.selection.index))
-    scale = np.ones(rows.count) if rows.weights is None else rows.weights
-    sums, step = np.empty((len(keys), weights.shape[1])), -(-_CACHED_CELLS // (rows.count + 1))
-    for start in range(0, weights.shape[1], step):
+    scales = np.ones((1, rows.count)) if probes is None else rows.matrix.times(probes)
+    if rows.weights is not None:
+        scales *= rows.weights
+    count, step = weights.shape[1], -(-_CACHED_CELLS // (rows.count + 1))
+    sums = np.empty((len(keys), len(scales), count))
+    for start in range(0, count, step):
         some = slice(start, start + step)
-        squares = rows.matrix.times(weights[:, some])
-        squares *= squares
-        sums[:, some] = sums_by_group(squares, scale, codes, len(keys))
-    return Groups(keys, sums)
+        mixed = rows.matrix.times(weights[:, some])
+        if probes is None:
+            mixed *= mixed
+        for at, scale in enumerate(scales):
+            sums[:, at, some] = sums_by_group(mixed, scale, codes, len(keys))
+    return Groups(keys, sums.reshape(len(keys), len(scales) * count))
 
 
 def _moved(sparse: Any, places: Indices, count: int) -> Any:

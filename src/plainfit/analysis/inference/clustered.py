@@ -12,7 +12,12 @@ import numpy as np
 
 from plainfit.analysis.contrast_errors import coefficient_directions, coordinates
 from plainfit.analysis.inference import cr2
-from plainfit.analysis.inference.cluster_scores import ClusterScores, cluster_scores, cluster_shares
+from plainfit.analysis.inference.cluster_scores import (
+    ClusterScores,
+    cluster_scores,
+    cluster_shares,
+    shares_missed,
+)
 from plainfit.analysis.small_sample import stata_is_sound
 from plainfit.analysis.study import StandardErrors
 from plainfit.analysis.term_text import coefficient_names
@@ -29,6 +34,8 @@ _ENOUGH = ENOUGH_CLUSTERS * (1 - 1e-9)
 _MANY_CLUSTERS = 2_000
 # A variance that comes out at less than this share of the truth takes a 5% test to about 9%.
 _LEAST_MEASURED = 0.7
+# Where nothing can be corrected, this share leaves room for the other ways in which a test errs.
+_LEAST_UNCORRECTED = 0.8
 _NAMES = {"CR2": "Bell and McCaffrey's (CR2)", "CR3": "the jackknife's (CR3)"}
 
 
@@ -74,13 +81,20 @@ def clustered_errors(
         raise _too_large(clusters, int(spread_out.sum()))
     jointly = jointly and 1 - largest >= _LEAST_MEASURED
     if not affordable or (jointly and clusters > _MANY_CLUSTERS):
-        effective = np.zeros(len(spread_out))
-        contrasts = coefficient_directions(fit)[spread_out]
-        effective[spread_out] = _effective(cluster_shares(fit, scores.scanner, cluster, contrasts))
+        effective, most_missed = np.zeros((2, len(spread_out)))
+        directions = coefficient_directions(fit)
+        shares = cluster_shares(fit, scores.scanner, cluster, directions[spread_out])
+        effective[spread_out] = _effective(shares)
         if jointly and (effective[fit.solution.kept] >= _ENOUGH).all():
             return stata, largest
         if not affordable:
-            return _where_sound(fit, stata, effective, scores.confined), largest
+            most_missed[spread_out] = np.minimum(scores.leverage, 1.0) @ shares
+            allowed = 1 - _LEAST_UNCORRECTED / factor
+            biased = (effective >= _ENOUGH) & (most_missed > allowed)
+            if biased.any():
+                missed = shares_missed(fit, scores.scanner, cluster, directions[biased])
+                biased[biased] = missed > allowed
+            return _where_sound(fit, stata, effective, biased, scores.confined), largest
     return _by_products(fit, stata, scores, spread_out)
 
 
@@ -138,8 +152,9 @@ def _by_products(
         reason = f"The largest clusters sway {_least(fit, measured)} far more than the rest do"
     small = products.small_sample(kind, tested, has_error)
     if not reason and effective.min() < _ENOUGH:
+        fewest = int(10 * effective.min() + 1e-8) / 10
         reason = (
-            f"In effect, {_least(fit, effective)} rests on {int(10 * effective.min()) / 10:g} of "
+            f"In effect, {_least(fit, effective)} rests on {fewest:g} of "
             f"the {stata.clusters:,} clusters, and Stata's errors need {ENOUGH_CLUSTERS}"
         )
     # The bound on 1 / df is also, roughly, the share of the variance that Stata's figure misses.
@@ -165,10 +180,10 @@ def _least(fit: Fit, values: Floats) -> str:
 
 
 def _where_sound(
-    fit: Fit, stata: StandardErrors, effective: Floats, confined: Mask
+    fit: Fit, stata: StandardErrors, effective: Floats, biased: Mask, confined: Mask
 ) -> StandardErrors:
-    """Past CR2's limit, only coefficients with enough clusters are tested."""
-    sound, kept = effective >= _ENOUGH, fit.solution.kept
+    """Past CR2's limit, only coefficients with enough clusters, and no bias, are tested."""
+    sound, kept = (effective >= _ENOUGH) & ~biased, fit.solution.kept
     errors = replace(
         stata,
         visible=_span(fit, sound, fit.solution.root),
@@ -179,7 +194,13 @@ def _where_sound(
         f"in effect each rests on fewer than {ENOUGH_CLUSTERS} clusters, and the model is too "
         "large to correct for that"
     )
-    return _without(fit, errors, kept & ~sound & ~confined, reason)
+    errors = _without(fit, errors, kept & (effective < _ENOUGH) & ~confined, reason)
+    reason = (
+        f"the model has so many terms for its {stata.clusters:,} clusters that the error would be "
+        "too small, and is too large to correct for that. If a category pairs or groups the "
+        "clusters, cluster by it instead"
+    )
+    return _without(fit, errors, biased, reason)
 
 
 def _one_cluster_decides(errors: StandardErrors) -> str:

@@ -80,7 +80,8 @@ class ClusterProducts:
             both = blocks.transpose(0, 2, 1, 3) + blocks.transpose(0, 2, 3, 1)
             covariance = np.ascontiguousarray(both[a, b][:, a, b])
         stacked = shared.reshape(len(shared) * size, size)
-        return SmallSample(adjusted.T @ adjusted, df, covariance, stacked.T @ stacked)
+        trace_bound = np.tensordot((self.values * lift**2).sum(axis=1), own, axes=1)
+        return SmallSample(adjusted.T @ adjusted, df, covariance, stacked.T @ stacked, trace_bound)
 
     def _each(self, values: Floats) -> Floats:
         result: Floats = (self.vectors * values[:, None]) @ self.vectors.mT

@@ -11,8 +11,12 @@ import numpy as np
 from plainfit.analysis.contrast_errors import coefficient_directions
 from plainfit.analysis.study import StandardErrors
 from plainfit.core import ROUNDOFF, accuracy
-from plainfit.core.solve import digits_within
+from plainfit.core.solve import digits_within, row_lengths
 from plainfit.fitting.record import Fit
+
+# These kinds divide each residual, and so its rounding, by this power of one less the leverage.
+_POWERS = {"HC2": 0.5, "CR2": 0.5, "HC3": 1.0, "CR3": 1.0}
+_ROUNDING_MARGIN, _MOST_ROUNDING = 1_000, 1e-9
 
 
 def error_digits(fit: Fit, errors: StandardErrors, leverage: float) -> float:
@@ -37,7 +41,14 @@ def error_digits(fit: Fit, errors: StandardErrors, leverage: float) -> float:
     mixed = np.abs(directions) @ np.sqrt(np.abs(middle.diagonal()))
     summed = ROUNDOFF * (1 + sqrt(fit.sums.rows) / 4) * mixed**2 / variances
     relative = (moves + inherited * mixed) / np.sqrt(variances) + summed
-    if errors.corrected or errors.kind in ("HC2", "HC3"):
-        in_leverage = leverage * (inherited + ROUNDOFF * float(np.linalg.norm(in_axes)))
-        relative = relative / sqrt(1 - leverage) + 3 * in_leverage / (1 - leverage)
+    if power := _POWERS.get(errors.kind):
+        in_leverage = (inherited + ROUNDOFF * float(np.linalg.norm(in_axes))) / (1 - leverage)
+        relative = relative / (1 - leverage) ** power + 3 * leverage * in_leverage
+        if errors.visible is not None:
+            # A direction that one cluster all but decides is left out, as if it did. The jackknife
+            # would count in full any part of a coefficient that lies there.
+            outside = row_lengths(directions - directions @ errors.visible @ errors.visible.T)
+            relative += outside * noise / np.sqrt(variances)
+            if errors.kind == "CR3":
+                relative += outside > min(_ROUNDING_MARGIN * in_leverage, _MOST_ROUNDING)
     return min(solution.digits, digits_within(accuracy.SAFETY * float(relative.max())))

@@ -97,17 +97,20 @@ def _errors(study: Study, kind: str, cluster: str | None) -> StandardErrors:
 
 def _with_pinned_rows(fit: Fit, errors: StandardErrors, scores: RowScores) -> StandardErrors:
     weights = np.abs(coefficient_directions(fit) @ scores.directions.T).max(axis=1)
+    slight = _SLIGHT_WEIGHT * weights.max()
     rows = listed([f"{row + 1:,}" for row in scores.pinned.tolist()])
     cause = f"row {rows} has" if len(scores.pinned) == 1 else f"rows {rows} have"
     cause += " leverage 1, which leaves no residual to measure error by"
     if errors.kind in ("HC0", "HC1"):
-        leaning = weights > _SLIGHT_WEIGHT
+        leaning = weights > slight
         note = (
             f"The {errors.kind} error of {coefficient_names(fit, leaning)} is too small: {cause}."
         )
         return replace(errors, notes=(note,))
     # HC2 and HC3 divide by 1 - leverage, so any weight above rounding would count in full.
-    leaning = weights > _ROUNDING_MARGIN * 10**-fit.solution.digits
+    # Where rounding swamps even the largest weight, none can be told from zero.
+    rounding = _ROUNDING_MARGIN * 10**-fit.solution.digits
+    leaning = weights > min(rounding, slight) if weights.max() > rounding else fit.solution.kept
     note = (
         f"There is no {errors.kind} error or test for {coefficient_names(fit, leaning)}: {cause}."
     )

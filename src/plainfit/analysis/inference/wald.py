@@ -97,7 +97,8 @@ def _corrected_test(
     else:
         covariance = contrasts[given:] @ small.middle @ contrasts[given:].T
     left = freedom - count + 1
-    if not left > _LEAST_DF:
+    swayed = small is not None and errors.kind == "CR3" and small.is_swayed(contrasts[given:])
+    if swayed or not left > _LEAST_DF:
         return JointTest(nan, count, nan, nan)
     scores = _standardized(along[given:], covariance, residual_variance(fit))
     return _tested(scores * sqrt(left / freedom), left)
