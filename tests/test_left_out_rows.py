@@ -1,5 +1,7 @@
 """Empty rows, stray cells, Series that disagree, and what is said of the rows that are left out."""
 
+from pathlib import Path
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -204,3 +206,12 @@ def test_a_marker_kept_as_a_level_is_noted_for_every_use(formula, options, notes
     data = {"x": X, "y": Y, "g": ["a", "a", "b", "b", "NA", "NA", "c", "b"]}
     model = plainfit.fit(formula, data, **options)
     assert sum("'NA' is kept as a level" in note for note in model.notes) == notes
+
+
+def test_a_version_1_model_forgets_the_levels_of_rows_left_out(tmp_path):
+    path = Path(__file__).parent / "model_files" / "version_1_lost_level.json"
+    assert "SECRET" in path.read_text(encoding="utf-8")
+    model = plainfit.load(path)
+    assert "With the rows left out, patient lost 1 level." in model.notes
+    model.report(tmp_path / "report.html")
+    assert "SECRET" not in (tmp_path / "report.html").read_text(encoding="utf-8")

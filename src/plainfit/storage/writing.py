@@ -15,9 +15,8 @@ from plainfit.storage.profile import profile_record
 from plainfit.storage.std_errors import errors_record
 from plainfit.storage.whitener import whitener_record
 
-# Notes are saved without the names of unused columns, or the lost levels that version 1 named.
+# Notes are saved without the names of unused columns.
 _PRIVATE = (
-    (r"(With the rows left out, .* lost [\d,]+ levels?): .*", r"\1."),
     (r"(The dot leaves out ).*(: [^:]*)", r"\1some columns\2"),
     (r"(The columns of .*? differ): .*(\. Columns are matched by name\.)", r"\1\2"),
 )
