@@ -257,3 +257,9 @@ def test_a_wide_models_f_has_nearly_its_exact_degrees_of_freedom(monkeypatch):
 
 def test_two_equal_clusters_count_as_two():
     assert "rests on 2 of the 2" in plainfit.fit("y ~ 1", panel([20, 20], 0), cluster="g").notes[-1]
+
+
+def test_a_large_cluster_that_sways_only_part_of_a_joint_test_leaves_it():
+    table = alike_within_clusters([400, *[6] * 59], 0).with_columns(c=pl.col("g") % 4)
+    model = plainfit.fit("y ~ x + C(c)", table, cluster="g")
+    assert "jackknife" in model.notes[-1] and 0 < model.stats.p_value < 1

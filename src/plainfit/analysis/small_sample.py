@@ -17,7 +17,7 @@ from plainfit.core import Floats, Mask
 # Stata's figure stays where its 5% test would reject a true null no more often than this.
 _MOST_SIZE = 0.07
 # A cluster that holds a share s of a contrast adds s² / (1 - s) to its `bound`.
-_MOST_SWAY = 0.45
+_MOST_SWAY = 0.27
 _CELLS = 1_000_000
 
 
@@ -56,12 +56,14 @@ class SmallSample:
         return count * (count + 1) / float(variance)
 
     def is_swayed(self, contrasts: Floats) -> bool:
-        """Whether single clusters hold about half of what is known of several contrasts.
+        """Whether single clusters hold two fifths of what is known of every mix of two contrasts.
 
-        A cluster's one score measures its error along one direction, and misses it along the rest.
+        A cluster's one score measures its error along one direction, and misses it along the other.
+        With more contrasts, the degrees of freedom that Hotelling's test gives up make up for that.
         """
-        count = len(contrasts)
-        return count > 1 and bool(np.vdot(contrasts @ self.bound, contrasts) > _MOST_SWAY * count)
+        if len(contrasts) != 2:
+            return False
+        return bool(np.linalg.eigvalsh(contrasts @ self.bound @ contrasts.T)[0] > _MOST_SWAY)
 
     def _variances(self, left: Floats, right: Floats) -> Floats:
         """Of `left @ middle @ right`, row by row."""

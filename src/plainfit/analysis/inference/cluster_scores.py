@@ -23,7 +23,6 @@ from plainfit.sources import base
 # With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
 _SPARSE_SHARE = 0.04
 _CACHED_CELLS = 400_000
-_PROBES = 4
 
 
 @dataclass(frozen=True)
@@ -82,17 +81,19 @@ def cluster_shares(fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats) 
     return scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
 
 
-def shares_missed(fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats) -> Floats:
+def shares_missed(
+    fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats, tries: int
+) -> Floats:
     """How much of each variance the fit takes out of the residuals, if all errors are alike.
 
     For a contrast c, that is the sum over the clusters of `|B c|²`, where B is a cluster's whitened
-    cross products. Each term is the mean of `(v' B c)²` over random v, which needs no B.
+    cross products. Each term is the mean of `(v' B c)²` over `tries` random v.
     """
     whitener = fit.solution.whitener
-    probes = np.random.default_rng(0).normal(size=(whitener.shape[1], _PROBES))
+    probes = np.random.default_rng(0).normal(size=(whitener.shape[1], tries))
     function = partial(_probed, whitener @ contrasts.T, whitener @ probes, cluster)
     sums = scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
-    result: Floats = np.einsum("gj,gj->j", sums, sums).reshape(_PROBES, -1).mean(axis=0)
+    result: Floats = np.einsum("gj,gj->j", sums, sums).reshape(tries, -1).mean(axis=0)
     return result
 
 

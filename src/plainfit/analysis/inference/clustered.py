@@ -91,9 +91,11 @@ def clustered_errors(
             most_missed[spread_out] = np.minimum(scores.leverage, 1.0) @ shares
             allowed = 1 - _LEAST_UNCORRECTED / factor
             biased = (effective >= _ENOUGH) & (most_missed > allowed)
-            if biased.any():
-                missed = shares_missed(fit, scores.scanner, cluster, directions[biased])
-                biased[biased] = missed > allowed
+            # One rough try clears most coefficients, such as a dummy for each period.
+            for tries, most in ((1, allowed / 4), (8, allowed)):
+                if biased.any():
+                    missed = shares_missed(fit, scores.scanner, cluster, directions[biased], tries)
+                    biased[biased] = missed > most
             return _where_sound(fit, stata, effective, biased, scores.confined), largest
     return _by_products(fit, stata, scores, spread_out)
 
