@@ -35,6 +35,7 @@ COPIED_CELLS = 1_000_000
 SHORTEST_PIECE = 16_384
 # A frame this short is often read twice for its last digits, so its coded text is kept.
 _KEPT_ROWS = 10_000
+_WHOLE_CELLS = 100_000
 _ARROW_TEXT = re.compile("(dictionary<values=)?(large_)?string")
 
 
@@ -177,7 +178,11 @@ def _words(values: Any, rows: slice) -> list[str | None]:
     if type(values).__module__.startswith("pyarrow"):
         return list(values[rows].to_pylist())
     values = getattr(values, "array", values)
-    cells = [values[rows.start]] if one else np.asarray(values[rows], dtype=object).tolist()
+    if one:
+        cells = [values[rows.start]]
+    else:
+        whole = rows.stop - rows.start == len(values)
+        cells = np.asarray(values if whole else values[rows], dtype=object).tolist()
     return [cell if isinstance(cell, str) else None for cell in cells]
 
 
@@ -187,18 +192,18 @@ class PandasGrid(FrameGrid):
     def __init__(self, frame: Any) -> None:
         held = frame.copy(deep=False)
         self._index = index = held.index
-        self._held = held
+        self._types = held.dtypes.tolist()
+        fetched: dict[int, Any] = {}
         header = [_name(name) for name in held.columns.tolist()]
         names = {_name(name): level for level, name in enumerate(index.names) if name is not None}
         named = {name: level for name, level in names.items() if name not in header}
         self.index_columns = len(named)
         self._levels = list(dict.fromkeys([*named.values(), *range(index.nlevels)]))
-        fetch = partial(_pandas_values, held, len(header), self._levels)
+        # pandas builds a Series for each column that it gives, which is much of a small fit's time.
+        if held.size <= _WHOLE_CELLS and set(self._types) == {np.dtype(float)}:
+            fetched = dict(enumerate(held.to_numpy().T))
+        fetch = partial(_pandas_values, held, self._levels, fetched)
         super().__init__("the data frame", [*header, *named], len(index), fetch)
-
-    @cached_property
-    def _types(self) -> list[Any]:
-        return list(self._held.dtypes.tolist())
 
     @cached_property
     def _text_columns(self) -> list[int]:
@@ -224,13 +229,16 @@ class PandasGrid(FrameGrid):
         }
 
 
-def _pandas_values(frame: Any, width: int, levels: Sequence[int], position: int) -> Any:
-    if position >= width:
-        return frame.index.get_level_values(levels[position - width])
-    names = frame.columns
-    # By name is twice as fast, where a name is one column.
-    plain = names.is_unique and names.nlevels == 1 and type(name := names[position]) is str
-    return (frame[name] if plain else frame.iloc[:, position]).array
+def _pandas_values(frame: Any, levels: Sequence[int], fetched: dict[int, Any], at: int) -> Any:
+    if at not in fetched:
+        names = frame.columns
+        if at >= len(names):
+            return frame.index.get_level_values(levels[at - len(names)])
+        # By name is twice as fast, where a name is one column.
+        plain = names.is_unique and names.nlevels == 1 and type(name := names[at]) is str
+        series = frame[name] if plain else frame.iloc[:, at]
+        fetched[at] = series.values if isinstance(series.dtype, np.dtype) else series.array
+    return fetched[at]
 
 
 def _name(name: Any) -> str:
