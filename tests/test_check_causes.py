@@ -113,6 +113,15 @@ def test_overlap_within_groups_is_a_problem(terms):
     assert checked(found["advice"], overlapping())["collinearity"]["verdict"] != "problem"
 
 
+def test_overlap_between_two_variables_powers_is_a_problem():
+    data = overlapping()
+    data |= {"a": data["a"] - 50, "b": data["b"] - 50}
+    found = checked("y ~ a + a^2 + b^2", data)["collinearity"]
+    assert found["verdict"] == "problem"
+    assert checked(found["advice"], data)["collinearity"]["verdict"] != "problem"
+    assert "no harm" in checked("y ~ a + a^2 + c + c^2", overlapping())["collinearity"]["size"]
+
+
 def test_overlap_within_groups_has_the_size_of_each_groups_own():
     data = overlapping()
     r = np.array([np.corrcoef(data["a"][at::2], data["b"][at::2])[0, 1] for at in (0, 1)])

@@ -171,7 +171,8 @@ def _views(fit: Fit, root: Floats, found: list[Inflation]) -> list[tuple[Floats,
     """Smaller models in which no term overlaps another by design, each with two terms or more.
 
     One has the first term of each variable. For `g / (a + b)`, where a and b come only within g,
-    another sets g:a against g:b, with g taken as given.
+    another sets g:a against g:b, with g taken as given. With powers, another sets each variable's
+    last term against the others', with its earlier ones taken as given.
     """
     plan, layout = fit.design.plan, fit.design.layout
     products = {
@@ -191,6 +192,10 @@ def _views(fit: Fit, root: Floats, found: list[Inflation]) -> list[tuple[Floats,
     if len(main) == len(found) and not constant:
         return [(root, found)]
     views = [_alone(root, main, constant)]
+    single = [each for each in found if each.term not in products]
+    last = {_reads(each.term): each for each in single}
+    if earlier := [each for each in single if last[_reads(each.term)] is not each]:
+        views.append(_alone(root, list(last.values()), constant + earlier))
     if nested := [names for names, each in first.items() if each.term in products]:
         outer = [each for names, each in first.items() if any(names < n for n in nested)]
         views.append(_alone(root, list(first.values()), constant + outer))
