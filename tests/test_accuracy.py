@@ -86,6 +86,8 @@ def test_a_coefficient_that_is_only_rounding_is_zero():
         assert model.coefficients().row(0)[1] == 0 and model.stats.digits > 10
     even = plainfit.fit("y ~ x", {"x": [0.1, 0.2, 0.3, 0.4, 0.5], "y": [0.7, 0.3, 0.1, 0.3, 0.7]})
     assert even.coef["x"] == 0
+    for model in (even, even.with_std_errors("HC3")):
+        assert model.stats.f == model.test("x").f == model.anova()["sum_sq"][0] == 0
 
 
 def test_a_sample_that_misleads_costs_no_digits(tmp_path):

@@ -27,7 +27,7 @@ MOST_DIGITS = 15.0
 PRECISE_ROUNDS = 8
 _NEGLIGIBLE = 2e-15
 # A coefficient is 0 below the first share of its error, or below the second if it is negligible.
-_NO_T, _SLIGHT_T = 1e-10, 1e-7
+NO_T, _SLIGHT_T = 1e-10, 1e-7
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _with_zeros(problem: Problem, solution: Solution) -> Solution:
     t = np.abs(solution.estimates) / (row_lengths(solution.root) * sigma + 1e-300)
     if not np.count_nonzero(slight := (t < _SLIGHT_T) & (t > 0)):
         return solution
-    zero = slight & ((t < _NO_T) | _within_rounding(problem, solution.estimates))
+    zero = slight & ((t < NO_T) | _within_rounding(problem, solution.estimates))
     digits = digits_within(10**-solution.digits + t[zero].max()) if zero.any() else solution.digits
     return replace(solution, estimates=np.where(zero, 0.0, solution.estimates), digits=digits)
 

@@ -19,6 +19,7 @@ from plainfit.analysis.study import Study
 from plainfit.analysis.tables import frame
 from plainfit.analysis.term_text import term_label
 from plainfit.core import Floats, Indices
+from plainfit.core.solve import NO_T
 from plainfit.errors import PlainfitError
 from plainfit.fitting.record import Fit
 
@@ -55,7 +56,9 @@ def anova(study: Study, type: int) -> pl.DataFrame:
     df, squares, fs, ps = np.array(rows).reshape(-1, 4).T
     if refusal and np.isnan(fs).all():
         raise PlainfitError(refusal)
-    if not sse:
+    if sse:
+        squares[squares < NO_T**2 * sse / fit.df_residual] = 0.0
+    else:
         squares[squares <= _NO_SQUARES * (response @ response)] = 0.0
     before = sse + (squares[::-1].cumsum()[::-1] if type == 1 else squares)
     return frame(

@@ -19,7 +19,7 @@ from plainfit.analysis.contrast_errors import coordinates, corrections
 from plainfit.analysis.small_sample import stata_is_sound
 from plainfit.analysis.study import StandardErrors, Study
 from plainfit.core import Floats, Mask
-from plainfit.core.solve import Unshift
+from plainfit.core.solve import NO_T, Unshift
 from plainfit.errors import counted, listed
 from plainfit.fitting.record import Fit
 
@@ -115,6 +115,7 @@ def _standardized(along: Floats, covariance: Floats, variance: float) -> Floats:
 
 def _tested(scores: Floats, freedom: float) -> JointTest:
     f = float(scores @ scores) / len(scores)
+    f = 0.0 if f < NO_T**2 else f
     return JointTest(f, len(scores), freedom, float(fdtrc(len(scores), freedom, f)))
 
 
