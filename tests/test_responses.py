@@ -96,6 +96,8 @@ def test_a_version_1_file_predicts_what_a_new_fit_does(name, written):
     assert loaded.score(TABLE).coverage == approx(0.95, abs=0.02)
     with pytest.raises(PlainfitError, match="did not measure its leave-one-out error"):
         loaded.score()
+    attached = plainfit.load(RELEASED / f"version_1_{name}.json", TABLE).score()
+    assert vars(attached) == approx(vars(plainfit.fit(f"{written} ~ x", TABLE).score()))
     assert "from the others" not in words(loaded.explain())
 
 

@@ -73,7 +73,7 @@ class Profile:
 
 
 def profile(study: Study) -> Profile:
-    return study.cache.get("profile", lambda: _computed(study))
+    return study.cache.get("profile", lambda: measured_profile(study))
 
 
 def known_profile(study: Study) -> Profile | None:
@@ -162,7 +162,7 @@ class _Part:
     """Runs of fitted values, above their residuals, their leverages and any weights."""
 
 
-def _computed(study: Study) -> Profile:
+def measured_profile(study: Study) -> Profile:
     fit, plan = study.fit, study.fit.design.plan
     names = formula_columns(plan)
     numbers = [name for name in names if plan.types[name].kind != "category"]

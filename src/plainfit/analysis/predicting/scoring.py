@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from math import isfinite, nan
+from math import isfinite, isnan, nan
 from typing import Any
 
 import numpy as np
 
 from plainfit.analysis.predicting.new_rows import open_new
 from plainfit.analysis.predicting.prediction import Options, Predictor, predictor
-from plainfit.analysis.profile import SCORED_LEVEL, profile
+from plainfit.analysis.profile import SCORED_LEVEL, measured_profile, profile
 from plainfit.analysis.spreads import Misses, Sizes
 from plainfit.analysis.study import Study
 from plainfit.blocks import Block
@@ -83,11 +83,13 @@ def score(study: Study, data: Any = None, where: str | None = None) -> Score:
             "Score it on a table: model.score(data)."
         )
     found = profile(study)
+    if isnan(found.typical_miss) and study.data is not None:
+        found = study.cache.get("profile from rows", lambda: measured_profile(study))
     if isfinite(found.coverage) and not found.leave_one_out.n:
         raise PlainfitError(
             "This model was saved by a version that did not measure its leave-one-out error in "
-            f"{predictor(study).response.name}.\nFit it again, or score it on a table: "
-            "model.score(data)."
+            f"{predictor(study).response.name}.\nAttach its rows with plainfit.load(path, data), "
+            "or score it on a table: model.score(data)."
         )
     return _score(found.leave_one_out, found.coverage, found.left_out_miss, study.fit.sums.rows)
 
