@@ -175,16 +175,29 @@ def test_months_and_compact_times_are_dates(spelling):
     assert plainfit.fit("y ~ d", data).coef["d"] == approx(slope)
 
 
+@pytest.mark.parametrize("spelling", ["{0}/{1}", "{0}-{1}", "{1}/{0}", "{1}-{0}"])
+@pytest.mark.parametrize("rows", [2, 30_000])
+def test_one_month_past_april_shows_that_a_column_is_not_of_quarters(spelling, rows, tmp_path):
+    months = [(2021, 1)] * rows + [(2021, 7)] + [(2022, 3)] * (2 * rows + 1)
+    days = [dt.date(*month, 1).toordinal() for month in months]
+    data = pl.DataFrame({"d": [spelling.format(*month) for month in months], "y": days})
+    data.write_csv(tmp_path / "months.csv")
+    for source in (data, tmp_path / "months.csv"):
+        assert plainfit.fit("y ~ d", source).coef["d"] == approx(1)
+
+
 @pytest.mark.parametrize(
     ("cells", "terms"),
     [
         (["1.2021", "2.2021", "3.2021"], ["d"]),
         (["20150105", "20150106", "20150108"], ["d"]),
         (["2009-10", "2010-11", "2012-13"], ["d[2010-11]", "d[2012-13]"]),
+        (["1/2021", "1/2022", "4/2021"], ["d[1/2022]", "d[4/2021]"]),
+        (["2021-1", "2021-2", "2022-1"], ["d[2021-2]", "d[2022-1]"]),
         (["4711-01", "4712-02", "4713-03"], ["d[4712-02]", "d[4713-03]"]),
     ],
 )
-def test_numbers_seasons_and_part_numbers_are_not_months(cells, terms):
+def test_numbers_seasons_quarters_and_part_numbers_are_not_months(cells, terms):
     model = plainfit.fit("y ~ d", {"d": cells * 2, "y": [1, 2, 4, 3, 5, 7]})
     assert list(model.coef)[1:] == terms
     assert terms != ["d"] or model.predict({"d": float(cells[0])})["note"][0] is None

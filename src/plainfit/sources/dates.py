@@ -40,15 +40,14 @@ _REWRITTEN = {
     f"^{_FOUR}{_TWO}{_TWO}$": "${1}-${2}-${3}",
     f"^{_FOUR}{_TWO}{_TWO}[t ]{_TWO}:?{_TWO}:?{_TWO}": "${1}-${2}-${3} ${4}:${5}:${6}",
     f"^{_FOUR}{_TWO}{_TWO}[t ]{_TWO}:?{_TWO}": "${1}-${2}-${3} ${4}:${5}",
-    f"^{_FOUR}[-/]{_TWO}$": "${1}-${2}-01",
-    f"^{_FOUR}[- :]?m([0-9]{{1,2}})$": "${1}-${2}-01",
-    f"^([0-9]{{1,2}})/{_FOUR}$": "${2}-${1}-01",
-    f"^{_TWO}-{_FOUR}$": "${2}-${1}-01",
+    f"^{_FOUR}(?:[-/]|[- :]?m)([0-9]{{1,2}})$": "${1}-${2}-01",
+    f"^([0-9]{{1,2}})[-/]{_FOUR}$": "${2}-${1}-01",
     f"^({_MONTH})[-/., ]*{_FOUR}$": "${1} 1 ${2}",
     f"^({_MONTH})(?:[-/]| ?'){_TWO}$": "${1} 1 ${2}",
     f"^{_FOUR}[-/ ]?({_MONTH})$": "${2} 1 ${1}",
 }
 _OTHER = "(?i)" + "|".join(_REWRITTEN)
+QUARTER = r"^\s*(?:[0-9]{4}[-/][1-4]|[1-4][-/][0-9]{4})\s*$"
 # With no day, or no marks, only these years tell a date from a part number such as 4711-03.
 _LIKELY_YEARS = (1600, 2199)
 # Spreadsheets count two-digit years from 1930 and POSIX from 1969, so 30 to 68 are in doubt.

@@ -19,6 +19,7 @@ from plainfit.blocks import MARKERS, ColumnType, Kind, Notation
 from plainfit.sources.codes import shared_pattern, type_of_codes
 from plainfit.sources.dates import (
     POSIX_YEAR,
+    QUARTER,
     Dates,
     has_short_year,
     looks_like_date,
@@ -164,6 +165,7 @@ def _date_tally(text: pl.Series) -> dict[str, int]:
         "either order": int((dmy & mdy & (days["dmy"] != days["mdy"])).sum()),
         "zoned": int((dates & ~np.isnan(offsets)).sum()),
         "season": int(((this + 1) % 100 == following).sum()),
+        "quarter": int(text.filter(dates).str.contains(QUARTER).sum()),
         **{f"offset {order} {second} {minutes}": 1 for order, (second, minutes) in changes},
     }
 
@@ -184,7 +186,8 @@ def kind_of(tally: Tally, as_label: bool) -> ColumnType:
             return type_of_codes(_under(tally, "code "), bool(tally["long"]))
     elif 2 * numbers > filled or not filled:
         kind = "number"
-    elif 2 * tally["date"] > filled and tally["season"] < tally["date"]:  # 2009-10, 2010-11
+    elif 2 * tally["date"] > filled and max(tally["season"], tally["quarter"]) < tally["date"]:
+        # Not if all could be seasons, as in 2009-10, or quarters, as in 4/2021.
         kind = "date"
     return ColumnType(kind, notation=None)
 
