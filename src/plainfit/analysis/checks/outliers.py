@@ -138,7 +138,10 @@ def _pulling(fit: Fit, standouts: Standouts) -> _Part | None:
     if not rows.size:
         return None
     numbers, cooks_d = _numbers(rows), multiple(rows["pull"][0] / fit.solution.rank)
-    words = f"Row {numbers[0]} is no outlier, but the fit leans on it (Cook's distance {cooks_d})."
+    words = (
+        f"Row {numbers[0]} is no clear outlier, but the fit leans on it "
+        f"(Cook's distance {cooks_d})."
+    )
     return "note", words, numbers[:1]
 
 
