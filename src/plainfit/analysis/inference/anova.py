@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from plainfit.analysis.coefficients import residual_variance
 from plainfit.analysis.inference.wald import (
     Submodels,
     complement,
@@ -57,7 +58,7 @@ def anova(study: Study, type: int) -> pl.DataFrame:
     if refusal and np.isnan(fs).all():
         raise PlainfitError(refusal)
     if sse:
-        squares[squares < NO_T**2 * sse / fit.df_residual] = 0.0
+        squares[squares < NO_T**2 * residual_variance(fit)] = 0.0
     else:
         squares[squares <= _NO_SQUARES * (response @ response)] = 0.0
     before = sse + (squares[::-1].cumsum()[::-1] if type == 1 else squares)
