@@ -6,8 +6,8 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from benchmarks import THREADS
-from plainfit.render.document import Bullets, Document, Heading, Paragraph, Table
-from plainfit.render.numbers import fixed, number
+from plainfit.formatting import fixed, number
+from plainfit.present.document import Bullets, Document, Heading, Paragraph, Table
 
 WIDTH = 150
 LIBRARIES = ["numpy", "polars", "pandas", "polars-ds", "scikit-learn", "statsmodels", "pyfixest"]

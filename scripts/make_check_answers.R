@@ -1,4 +1,4 @@
-# Writes R's row measures and test statistics for the bundled tables, for tests/test_checks_r.py.
+# Writes R's row measures and test statistics for the bundled tables, for tests/checks/test_checks_r.py.
 # From the checkout: LC_COLLATE=C Rscript scripts/make_check_answers.R
 suppressMessages({ library(car); library(lmtest); library(jsonlite) })
 

@@ -1,4 +1,4 @@
-# Writes clubSandwich's answers for tests/test_clustered_errors.py.
+# Writes clubSandwich's answers for tests/covariance/test_clustered_errors.py.
 # From the checkout: LC_COLLATE=C Rscript scripts/make_cr2_answers.R
 suppressMessages({ library(clubSandwich); library(jsonlite) })
 

@@ -1,4 +1,4 @@
-# Writes R's answers, and the tables that ship with R, for tests/test_agreement_with_r.py.
+# Writes R's answers, and the tables that ship with R, for tests/inference/test_agreement_with_r.py.
 # From the checkout: LC_COLLATE=C Rscript scripts/make_r_answers.R
 suppressMessages({ library(car); library(sandwich); library(lmtest); library(jsonlite) })
 

@@ -3,8 +3,8 @@
 import math
 
 from plainfit.blocks import Codes
-from plainfit.sources import as_source
-from plainfit.sources.base import Request, settled
+from plainfit.data import as_source
+from plainfit.data.base import Request, settled
 
 
 class Read(dict):

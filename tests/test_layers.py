@@ -8,14 +8,18 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[1] / "src" / "plainfit"
 
 LAYERS = [
-    {"console"},
-    {"errors", "blocks", "examples", "files", "integers", "zones"},
-    {"formula", "core"},
-    {"sources", "design"},
-    {"passes"},
+    {"console", "lazy"},
+    {"errors", "blocks", "examples", "files", "formatting", "integers", "tables", "zones"},
+    {"formula", "linalg"},
+    {"data", "summaries"},
+    {"design"},
     {"fitting"},
-    {"analysis"},
-    {"render", "storage"},
+    {"covariance"},
+    {"estimators"},
+    {"inference", "description"},
+    {"predict"},
+    {"checks"},
+    {"present", "storage"},
     {"model", "api", "__init__"},
     {"cli", "serve", "sklearn", "__main__"},
 ]
@@ -73,11 +77,11 @@ def test_each_layer_imports_only_from_those_above():
         ("from . import moments", set()),
         ("import sklearn", set()),
         ("import plainfit.model", {"model"}),
-        ("from plainfit import render", {"render"}),
+        ("from plainfit import present", {"present"}),
         ("from plainfit import fit", {"__init__"}),
         ("from ..formula import nodes", {"formula"}),
-        ("def late():\n    from plainfit.sources.base import Source", {"sources"}),
+        ("def late():\n    from plainfit.data.base import Source", {"data"}),
     ],
 )
 def test_the_rule_sees_every_way_of_importing(code, forbidden):
-    assert forbidden_imports(Path("core/solve.py"), code) == forbidden
+    assert forbidden_imports(Path("linalg/solve.py"), code) == forbidden

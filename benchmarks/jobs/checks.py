@@ -9,7 +9,7 @@ import plainfit
 from benchmarks import data
 from benchmarks.contenders import call, prepared_call
 from benchmarks.race import Entries, Job, Target
-from plainfit.analysis.study import Cache
+from plainfit.fitting.study import Cache
 
 COMPARED = ("independence", "constant_variance", "normality", "influence", "collinearity")
 

@@ -7,9 +7,9 @@ from plainfit.errors import PlainfitError
 
 if TYPE_CHECKING:
     from plainfit.api import compare, correlation, describe, fit, fit_arrays, load, table
+    from plainfit.data import read
     from plainfit.examples import example
     from plainfit.model import Model
-    from plainfit.sources import read
 
 __all__ = [
     "Model",
@@ -25,7 +25,7 @@ __all__ = [
     "table",
 ]
 
-_HOMES = {"Model": "model", "example": "examples", "read": "sources"}
+_HOMES = {"Model": "model", "example": "examples", "read": "data"}
 
 
 def __getattr__(name: str) -> object:

@@ -7,14 +7,14 @@ from typing import Any
 import polars as pl
 from numpy.typing import ArrayLike
 
-from plainfit.analysis.study import STD_ERRORS, Study
+from plainfit.data import as_source
+from plainfit.data.passes.dataset import Dataset
+from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, listed
+from plainfit.estimators.least_squares import fit_least_squares
 from plainfit.fitting.arrays import from_arrays
-from plainfit.fitting.first_pass import Question
-from plainfit.fitting.least_squares import fit_least_squares
+from plainfit.fitting.study import STD_ERRORS, Study
 from plainfit.model import Model
-from plainfit.passes.dataset import Dataset
-from plainfit.sources import as_source
 
 _SOLVERS = ("exact", "gradient")
 
@@ -45,9 +45,9 @@ def fit(
         solver: "exact", or "gradient" for gradient descent.
         client: a Dask client, whose workers then read the files.
     """
-    question = Question(formula, where, weights, cluster)
+    spec = Spec(formula, where, weights, cluster)
     _check_options(std_errors, solver)
-    return _fitted(question, question.open(as_source(data, client)), std_errors, quantile, solver)
+    return _fitted(spec, spec.open(as_source(data, client)), std_errors, quantile, solver)
 
 
 def fit_arrays(
@@ -67,8 +67,8 @@ def fit_arrays(
     `weights` and `cluster` are arrays with a value for each row. The rest is as in `fit`.
     """
     _check_options(std_errors, solver)
-    question, source = from_arrays(X, y, names, intercept, weights, cluster)
-    return _fitted(question, question.open(source), std_errors, quantile, solver)
+    spec, source = from_arrays(X, y, names, intercept, weights, cluster)
+    return _fitted(spec, spec.open(source), std_errors, quantile, solver)
 
 
 def load(path: str | os.PathLike[str], data: Any = None) -> Model:
@@ -80,28 +80,28 @@ def load(path: str | os.PathLike[str], data: Any = None) -> Model:
 
 def compare(compact: Model, augmented: Model, *more: Model) -> pl.DataFrame:
     """Test nested models, each against the one before it."""
-    from plainfit.analysis.inference.comparison import compare
+    from plainfit.inference.comparison import compare
 
     return compare(_studies("compare", [compact, augmented, *more]))
 
 
 def table(*models: Model, format: str = "text") -> str:
     """Any models side by side, as "text", "markdown", "latex" or "html"."""
-    from plainfit.render.model_table import model_table
+    from plainfit.present.text.model_table import model_table
 
     return model_table(_studies("table", models), format)
 
 
 def describe(data: Any, response: str | None = None) -> pl.DataFrame:
     """A row for each column. With `response`, they are ranked by the error that each removes."""
-    from plainfit.analysis.describing.description import describe
+    from plainfit.description.description import describe
 
     return describe(as_source(data), response)
 
 
 def correlation(data: Any) -> pl.DataFrame:
     """Pearson's r for each pair of numeric columns."""
-    from plainfit.analysis.describing.correlation import correlation
+    from plainfit.description.correlation import correlation
 
     return correlation(as_source(data))
 
@@ -117,21 +117,21 @@ def _check_options(std_errors: str, solver: str) -> None:
 
 
 def _fitted(
-    question: Question, data: Dataset, std_errors: str, quantile: float | None, solver: str
+    spec: Spec, data: Dataset, std_errors: str, quantile: float | None, solver: str
 ) -> Model:
     if quantile is not None:
-        from plainfit.analysis.solvers.quantile import fit_quantile
+        from plainfit.estimators.quantile import fit_quantile
 
-        return Model(fit_quantile(question, data, quantile, std_errors, solver))
-    study = Study(*fit_least_squares(question, data))
+        return Model(fit_quantile(spec, data, quantile, std_errors, solver))
+    study = Study(*fit_least_squares(spec, data))
     if solver == "gradient":
-        from plainfit.analysis.solvers.descent import by_descent
+        from plainfit.estimators.descent import by_descent
 
         study = by_descent(study)
     model = Model(study)
-    if std_errors == "classical" and question.cluster is None:
+    if std_errors == "classical" and spec.cluster is None:
         return model
-    return model.with_std_errors(std_errors, question.cluster)
+    return model.with_std_errors(std_errors, spec.cluster)
 
 
 def _studies(function: str, models: Sequence[Model]) -> list[Study]:

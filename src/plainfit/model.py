@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from plainfit.analysis import coefficients
-from plainfit.analysis.statistics import Stats, statistics
-from plainfit.analysis.study import Study
-from plainfit.analysis.tables import frame
-from plainfit.core import Floats
-from plainfit.sources import as_source
+from plainfit.data import as_source
+from plainfit.fitting.study import Study
+from plainfit.inference import coefficients
+from plainfit.inference.statistics import Stats, statistics
+from plainfit.linalg import Floats
+from plainfit.tables import frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from plainfit.analysis.inference.hypotheses import JointTest
-    from plainfit.analysis.predicting.scoring import Score
-    from plainfit.render.checks import Checks
-    from plainfit.render.document import Document
+    from plainfit.inference.hypotheses import JointTest
+    from plainfit.predict.scoring import Score
+    from plainfit.present.document import Document
+    from plainfit.present.text.checks import Checks
 
 
 class Model:
@@ -55,7 +55,7 @@ class Model:
 
     def standardized(self, level: float = 0.95) -> pl.DataFrame:
         """The table of `coefficients`, in standard deviations of each term and of the response."""
-        from plainfit.analysis.inference.standardized import standardized
+        from plainfit.inference.standardized import standardized
 
         return standardized(self._study, level)
 
@@ -65,37 +65,37 @@ class Model:
 
     def with_std_errors(self, kind: str = "classical", cluster: str | None = None) -> "Model":
         """The same fit with other standard errors: 'classical', or 'HC0' to 'HC3'."""
-        from plainfit.analysis.inference.sandwich import with_errors
+        from plainfit.covariance.sandwich import with_errors
 
         return Model(with_errors(self._study, kind, cluster))
 
     def anova(self, type: int = 2) -> pl.DataFrame:
         """What each term adds: to those before it (type 1), or to all the others (type 2)."""
-        from plainfit.analysis.inference.anova import anova
+        from plainfit.inference.anova import anova
 
         return anova(self._study, type)
 
     def test(self, *hypotheses: str) -> "JointTest":
         """A joint test of linear hypotheses, such as `test("a = b", "c = 0")`."""
-        from plainfit.analysis.inference.hypotheses import joint_test
+        from plainfit.inference.hypotheses import joint_test
 
         return joint_test(self._study, hypotheses)
 
     def rows(self) -> pl.DataFrame:
         """For each input row: `fitted, residual, leverage, studentized, cooks_d, loo_residual`."""
-        from plainfit.analysis.diagnosis.influence import row_table
+        from plainfit.checks.sums.influence import row_table
 
         return row_table(self._study)
 
     def write_rows(self, folder: str | os.PathLike[str]) -> None:
         """Write the table of `rows` as a new folder of Parquet files. On Dask, the workers do."""
-        from plainfit.render.parquet_folder import write_rows
+        from plainfit.present.parquet_folder import write_rows
 
         write_rows(self._study, folder)
 
     def check(self, cluster: str | None = None) -> "Checks":
         """The assumptions, each with a verdict, the size of any problem, and what to do."""
-        from plainfit.render.checks import checks
+        from plainfit.present.text.checks import checks
 
         return checks(self._study, cluster)
 
@@ -112,7 +112,7 @@ class Model:
         `interval` is also 'prediction' or 'confidence', as in R, or None. For a transformed
         response the prediction is a median, unless `mean` is true.
         """
-        from plainfit.analysis.predicting.prediction import predict
+        from plainfit.predict.prediction import predict
 
         return predict(self._study, new, interval=interval, level=level, mean=mean)
 
@@ -127,33 +127,33 @@ class Model:
         client: Any = None,
     ) -> None:
         """Write the table of `predict` as a new folder of Parquet files, as `write_rows` does."""
-        from plainfit.analysis.predicting.prediction import Options
-        from plainfit.render.parquet_folder import write_predictions
+        from plainfit.predict.prediction import Options
+        from plainfit.present.parquet_folder import write_predictions
 
         rows = new if client is None else as_source(new, client)
         write_predictions(self._study, rows, folder, Options(interval, level, mean))
 
     def score(self, data: Any = None, where: str | None = None) -> "Score":
         """The error on new rows, or the leave-one-out error if none are given."""
-        from plainfit.analysis.predicting.scoring import score
+        from plainfit.predict.scoring import score
 
         return score(self._study, data, where)
 
     def similar(self, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> pl.DataFrame:
         """The `k` training rows nearest to a new one, with their `distance`."""
-        from plainfit.analysis.predicting.neighbours import similar
+        from plainfit.predict.neighbours import similar
 
         return similar(self._study, new, k, on)
 
     def explain(self) -> "Document":
         """The fit in plain sentences, in the data's units."""
-        from plainfit.render.explanation import explanation
+        from plainfit.present.prose import explanation
 
         return explanation(self._study)
 
     def steps(self) -> "Document":
         """The fit worked by hand, with these numbers."""
-        from plainfit.render.steps import steps
+        from plainfit.present.steps import steps
 
         return steps(self._study)
 
@@ -163,13 +163,13 @@ class Model:
         The kinds are fit, residuals, qq, distribution, scale, influence, order, coefficients,
         added_variable, predicted, rows, index, standardized, loss, projection and descent.
         """
-        from plainfit.render.plots import plot
+        from plainfit.present.plots import plot
 
         return plot(self._study, kind, **options)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that works offline. The plotted points are in it."""
-        from plainfit.render.report import write_report
+        from plainfit.present.report import write_report
 
         write_report(self._study, path)
 
@@ -197,7 +197,7 @@ class Model:
         return self._summary().html()
 
     def _summary(self) -> "Document":
-        from plainfit.render.summary import summary
+        from plainfit.present.text.summary import summary
 
         return summary(self._study)
 

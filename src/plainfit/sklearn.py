@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plainfit.analysis.study import Study
-from plainfit.core import Floats
+from plainfit.data.frames import same_index
 from plainfit.errors import PlainfitError
+from plainfit.estimators.least_squares import fit_least_squares
+from plainfit.estimators.merging import merge_fits
 from plainfit.fitting.arrays import from_arrays
-from plainfit.fitting.least_squares import fit_least_squares
-from plainfit.fitting.merging import merge_fits
-from plainfit.fitting.record import Fit
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.study import Study
+from plainfit.linalg import Floats
 from plainfit.model import Model
-from plainfit.sources.frames import same_index
 
 try:
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -111,10 +111,10 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
     def _fit_one(self, X: Any, y: Floats, weights: Floats | None) -> Fit:
         names = getattr(self, "feature_names_in_", None)
         names = names.tolist() if names is not None and all(names) else None
-        question, source = from_arrays(X, y, names, self.fit_intercept, weights, None)
+        spec, source = from_arrays(X, y, names, self.fit_intercept, weights, None)
         # A fit finds gaps at no cost, so X is searched only for scikit-learn's wording of them.
         try:
-            fit, _ = fit_least_squares(question, question.open(source))
+            fit, _ = fit_least_squares(spec, spec.open(source))
         except PlainfitError:
             _refuse_gaps(X, y)
             raise

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from plainfit.cli.output import write_any_text
 from plainfit.errors import PlainfitError
-from plainfit.render.escaping import lines_for_terminal
+from plainfit.present.escaping import lines_for_terminal
 
 _PIPE_CLOSED, _REFUSED, _INTERRUPTED = 1, 2, 130
 # Windows has no SIGHUP, and only Windows has SIGBREAK.

@@ -16,7 +16,7 @@ import typer
 import plainfit
 
 if TYPE_CHECKING:
-    from plainfit.sources.base import Source
+    from plainfit.data.base import Source
 
 
 def _flag(name: str, metavar: str, help: str) -> Any:
@@ -61,7 +61,7 @@ class Reading:
 
     def source(self, files: Sequence[str]) -> "Source":
         """Each of `files` is a path, a folder or a glob; `-` is standard input."""
-        from plainfit.sources import as_source
+        from plainfit.data import as_source
 
         options = {name: value for name, value in asdict(self).items() if value not in (None, [])}
         if self.names is not None:

@@ -11,17 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes
-from plainfit.core import Floats, Indices
-from plainfit.core.extended import Extended
-from plainfit.core.matrix import Coded, Matrix
-from plainfit.core.moments import Factors, Feature, Labels, positions
-from plainfit.core.solve import Unshift
 from plainfit.design.columns import Monomial, lower_monomials
 from plainfit.design.expressions import Learnt, Scope, evaluate
 from plainfit.design.layout import Layout, layout_for
 from plainfit.design.plan import Plan, Recipe
 from plainfit.design.selection import atoms_of, total
 from plainfit.design.shifts import Shifts, centres_by_feature, features_of
+from plainfit.linalg import Floats, Indices
+from plainfit.linalg.cross_products import Factors, Feature, Labels, positions
+from plainfit.linalg.extended import Extended
+from plainfit.linalg.matrix import Coded, Matrix
+from plainfit.linalg.solve import Unshift
 
 # What rounding a stored value may carry, with room to spare.
 DOUBLE_TOLERANCE, SINGLE_TOLERANCE = 1e-14, 1e-7

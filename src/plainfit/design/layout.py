@@ -5,10 +5,10 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from plainfit.core import Indices, Mask
-from plainfit.core.moments import Factors, Labels, Placement
 from plainfit.design.columns import Monomial, Span, columns_of_terms
 from plainfit.design.plan import Plan
+from plainfit.linalg import Indices, Mask
+from plainfit.linalg.cross_products import Factors, Labels, Placement
 
 
 class Layout:

@@ -6,7 +6,6 @@ from functools import lru_cache
 from math import prod
 
 from plainfit.blocks import ColumnType
-from plainfit.core.moments import Factors
 from plainfit.design import learning
 from plainfit.design.columns import (
     Coding,
@@ -20,7 +19,8 @@ from plainfit.design.columns import (
     multiplied,
 )
 from plainfit.design.expressions import check
-from plainfit.design.kinds import advice_on_codes, compared_with_dates, matched_with_codes
+from plainfit.design.kinds import advice_on_codes
+from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
 from plainfit.formula import (
     AsCategory,
@@ -41,25 +41,11 @@ from plainfit.formula import (
     parse_condition,
     without_wrapper,
 )
+from plainfit.linalg.cross_products import Factors
 
 # The solve holds several square matrices of this size: 200 MB each.
 MOST_COLUMNS = 5_000
 HIGHEST_POWER = 30
-
-
-@dataclass(frozen=True)
-class Specification:
-    """All that a plan is made from, as plain data."""
-
-    formula: str
-    where: str | None
-    weights: str | None
-    cluster: str | None
-    types: tuple[tuple[str, ColumnType], ...]
-    dot: tuple[str, ...] = ()
-    """The columns that `.` may stand for."""
-    booleans_as_numbers: bool = False
-    """As models of format version 1 were fitted: `b:x` is one slope."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +73,12 @@ class Recipe:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    specification: Specification
+    spec: Spec
     types: Mapping[str, ColumnType]
+    dot: tuple[str, ...]
+    """The columns that `.` may stand for."""
+    booleans_as_numbers: bool
+    """As models of format version 1 were fitted: `b:x` is one slope."""
     terms: Terms
     where: Node | None
     atoms: tuple[Atom, ...]
@@ -110,24 +100,8 @@ class Plan:
     width: int
     """How many arrays of a block's length the features take."""
 
-    def __reduce__(self) -> tuple[object, tuple[Specification]]:
-        return plan_for, (self.specification,)
-
-
-def required_names(
-    formula: str, where: str | None, weights: str | None, cluster: str | None
-) -> tuple[tuple[str, ...], frozenset[str]]:
-    """The columns to read, and those among them that serve only as labels."""
-    parsed = parse(formula)
-    numbers = [*(columns_of(parse_condition(where)) if where else ()), *filter(None, [weights])]
-    labels = set(parsed.as_labels)
-    if cluster is not None and cluster not in parsed.names:
-        labels.add(cluster)
-    if where:
-        labels |= matched_with_codes(parse_condition(where)).difference(parsed.names)
-        labels -= compared_with_dates(parse_condition(where))
-    names = dict.fromkeys([*parsed.names, *numbers, *filter(None, [cluster])])
-    return tuple(names), frozenset(labels.difference([weights]))
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
+        return plan_for, (self.spec, self.types, self.dot, self.booleans_as_numbers)
 
 
 def too_wide(columns: int, cause: str) -> PlainfitError:
@@ -137,14 +111,28 @@ def too_wide(columns: int, cause: str) -> PlainfitError:
     )
 
 
+def plan_for(
+    spec: Spec,
+    types: Mapping[str, ColumnType],
+    dot: tuple[str, ...] = (),
+    booleans_as_numbers: bool = False,
+) -> Plan:
+    return _plan_for(spec, tuple(types.items()), dot, booleans_as_numbers)
+
+
 @lru_cache(maxsize=64)
-def plan_for(specification: Specification) -> Plan:
-    types = dict(specification.types)
+def _plan_for(
+    spec: Spec,
+    columns: tuple[tuple[str, ColumnType], ...],
+    dot: tuple[str, ...],
+    booleans_as_numbers: bool,
+) -> Plan:
+    types = dict(columns)
     categories = frozenset(name for name, type_ in types.items() if type_.kind == "category")
-    terms = expand(parse(specification.formula), categories, specification.dot)
-    where = parse_condition(specification.where) if specification.where else None
-    _check_kinds(terms, where, specification.weights, types)
-    if not specification.booleans_as_numbers:
+    terms = expand(parse(spec.formula), categories, dot)
+    where = parse_condition(spec.where) if spec.where else None
+    _check_kinds(terms, where, spec.weights, types)
+    if not booleans_as_numbers:
         terms = _with_boolean_categories(terms, types)
 
     nodes = list(dict.fromkeys(node for term in terms.terms for node in term))
@@ -162,8 +150,10 @@ def plan_for(specification: Specification) -> Plan:
     recipes, features = _recipes(trial, span)
     variables = tuple(dict.fromkeys(atom.node for atom in atoms))
     return Plan(
-        specification=specification,
+        spec=spec,
         types=types,
+        dot=dot,
+        booleans_as_numbers=booleans_as_numbers,
         terms=terms,
         where=where,
         atoms=tuple(atoms),

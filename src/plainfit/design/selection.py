@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, Values
-from plainfit.core import Floats, Indices, Mask
 from plainfit.design.columns import Levels
 from plainfit.design.expressions import Scope, evaluate, required_columns
 from plainfit.design.plan import MOST_COLUMNS, Plan, cluster_node, too_wide
 from plainfit.design.tally import Fault, Tally
 from plainfit.formula import Column, Node, columns_of, label, learns, walk
+from plainfit.linalg import Floats, Indices, Mask
 
 V = TypeVar("V", bound=Values)
 
@@ -56,8 +56,8 @@ def select(plan: Plan, scope: Scope, block: Block, hopeful: bool = False) -> Sel
         before = [each for each in values if isinstance(each, Codes)]
         tally = replace(tally, left_out_levels=tuple(map(sieve.levels_left_out, before)))
     weights = None
-    if plan.specification.weights is not None:
-        column = taken(block.columns[plan.specification.weights], index)
+    if plan.spec.weights is not None:
+        column = taken(block.columns[plan.spec.weights], index)
         weights = np.asarray(column, dtype=np.float64)
         least, logs = float(weights.min(initial=inf)), float(np.log(weights).sum())
         tally = replace(tally, least_weight=least, log_weights=logs)
@@ -115,7 +115,7 @@ def _sifted(
         sieve.left_out = ~sieve.data_rows()
     if plan.where is not None:
         sieve.apply_condition(plan.where, np.asarray(evaluate(plan.where, block, scope)))
-    weights, cluster = plan.specification.weights, plan.specification.cluster
+    weights, cluster = plan.spec.weights, plan.spec.cluster
     if weights is not None:
         sieve.apply_weights(weights, np.asarray(block.columns[weights]))
     if cluster is not None:

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.core import Floats
-from plainfit.core.extended import Extended
-from plainfit.core.moments import Factors, Feature, Piece
 from plainfit.design.plan import Plan, Recipe
 from plainfit.design.selection import Selection
 from plainfit.errors import PlainfitError
 from plainfit.formula import label
+from plainfit.linalg import Floats
+from plainfit.linalg.cross_products import Factors, Feature, Piece
+from plainfit.linalg.extended import Extended
 
 # Squares of values beyond these, and their rounding errors, do not fit in a double.
 LARGEST, SMALLEST = 1e130, 1e-120

@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from plainfit.data import array_source
+from plainfit.data.base import Source
+from plainfit.data.dask import is_dask_frame
+from plainfit.data.frames import same_index
+from plainfit.data.sparse import SparseSource
+from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted
-from plainfit.fitting.first_pass import Question
-from plainfit.fitting.sparse import SparseSource
 from plainfit.formula import Column, spell
 from plainfit.formula.tokens import back_ticked
-from plainfit.sources import array_source
-from plainfit.sources.base import Source
-from plainfit.sources.dask import is_dask_frame
-from plainfit.sources.frames import same_index
 
 
 def from_arrays(
@@ -27,7 +27,7 @@ def from_arrays(
     intercept: bool,
     weights: ArrayLike | None,
     cluster: ArrayLike | None,
-) -> tuple[Question, Source]:
+) -> tuple[Spec, Source]:
     same_index({"X": X, "y": y, "weights": weights, "cluster": cluster})
     is_sparse = hasattr(X, "tocsr")
     matrix: Any = X if is_sparse or is_frame(X) else as_array("X", X)
@@ -47,15 +47,13 @@ def from_arrays(
         columns[name] = vector
         return name
 
-    question = Question(
+    spec = Spec(
         _formula(add("y", y), taken, bool(intercept)),
         weights=None if weights is None else add("weights", weights),
         cluster=None if cluster is None else add("cluster", cluster),
     )
     source = array_source(columns, () if tuple(headings) == taken else headings)
-    return question, SparseSource(
-        matrix.reshape(rows, count), taken, source
-    ) if is_sparse else source
+    return spec, SparseSource(matrix.reshape(rows, count), taken, source) if is_sparse else source
 
 
 def is_frame(X: object) -> bool:

@@ -1,20 +1,20 @@
 """Bind a formula to a table, learn what its functions need, and gather the moments."""
 
 import operator
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, ColumnType
-from plainfit.core import kernel
-from plainfit.core.moments import Moments
+from plainfit.blocks import Block, Codes
+from plainfit.data import base
+from plainfit.data.passes.dataset import Dataset
+from plainfit.data.passes.loop import Pass, pieces
 from plainfit.design import learning
 from plainfit.design.expressions import Learnt, Scope
-from plainfit.design.kinds import matched_with_codes
 from plainfit.design.levels import markers_in
-from plainfit.design.plan import Plan, Specification, plan_for, required_names
+from plainfit.design.plan import Plan, plan_for
 from plainfit.design.selection import (
     Selection,
     is_missing,
@@ -24,93 +24,47 @@ from plainfit.design.selection import (
     select,
 )
 from plainfit.design.shifts import Shifts, piece_of
+from plainfit.design.spec import Spec
 from plainfit.design.tally import Tally
-from plainfit.errors import PlainfitError, listed
+from plainfit.errors import listed
 from plainfit.formula import (
     Call,
     Column,
     Node,
     columns_of,
-    parse,
-    parse_condition,
-    refuse_unquoted,
     walk,
 )
-from plainfit.passes.dataset import Dataset, conditions
-from plainfit.passes.loop import Pass, pieces
-from plainfit.sources import base
-from plainfit.sources.base import Request, Source
+from plainfit.linalg import kernel
+from plainfit.linalg.cross_products import Moments
 
 # Text with this share of distinct values in a sample of at least so many rows is an identifier.
 _IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.9, 5
 _SEE_MARKERS = ("missing", "fill")
 
 
-@dataclass(frozen=True)
-class Question:
-    """What the user asked to fit."""
-
-    formula: str
-    where: str | None = None
-    weights: str | None = None
-    cluster: str | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.formula, str):
-            raise PlainfitError(
-                f"The formula must be text, such as 'y ~ x', not a {type(self.formula).__name__}.\n"
-                "The formula comes first, and then the data."
-            )
-        for name in ("where", "weights", "cluster"):
-            if not isinstance(value := getattr(self, name), str | None):
-                wanted = "a condition such as 'x > 0'" if name == "where" else "a column's name"
-                raise PlainfitError(f"{name} must be {wanted}, not a {type(value).__name__}.")
-
-    @property
-    def texts(self) -> list[str]:
-        return [self.formula, *filter(None, [self.where])]
-
-    def open(self, source: Source) -> Dataset:
-        names, as_labels = required_names(self.formula, self.where, self.weights, self.cluster)
-        request = Request(names, as_labels=as_labels, where=conditions(self.where), watchful=True)
-        if self.where and (codes := matched_with_codes(parse_condition(self.where))):
-            request = replace(request, from_every_cell=frozenset(codes))
-        if parse(self.formula).has_dot:
-            # Totals wait until it is known which columns the dot stands for.
-            request = replace(request, everything=True, in_use=frozenset())
-        data = Dataset.open(source, request, self.texts)
-        for text in self.texts:
-            refuse_unquoted(text, data.table.header)
-        return data
-
-    def plan(self, types: Mapping[str, ColumnType], dot: tuple[str, ...] = ()) -> Plan:
-        options = (self.formula, self.where, self.weights, self.cluster)
-        return plan_for(Specification(*options, tuple(types.items()), dot))
-
-
-def bound(question: Question, data: Dataset) -> tuple[Plan, Dataset, list[str]]:
+def bound(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[str]]:
     """The plan, the data with only the columns that it reads, and notes on what `.` skipped."""
     if not data.request.everything:
-        return question.plan(data.table.types), data, []
+        return plan_for(spec, data.table.types), data, []
     skipped = _unfit_for_dot(data)
-    roles = (question.weights, question.cluster)
+    roles = (spec.weights, spec.cluster)
     offered = tuple(name for name in data.table.types if name not in skipped and name not in roles)
-    plan = question.plan(data.table.types, offered)
+    plan = plan_for(spec, data.table.types, offered)
     nodes = [node for term in plan.terms.terms for node in term]
     nodes += [plan.terms.response, *plan.terms.offsets, *filter(None, [plan.where])]
     used = dict.fromkeys(name for node in nodes for name in columns_of(node))
     names = tuple(dict.fromkeys([*data.request.names, *used]))
     # A column that the formula only takes out may hold anything.
-    as_labels = data.request.as_labels | (set(names) - {*used, question.weights})
+    as_labels = data.request.as_labels | (set(names) - {*used, spec.weights})
     request = replace(data.request, names=names, as_labels=as_labels, everything=False, in_use=None)
-    narrowed = Dataset.open(data.source, request, question.texts)
+    narrowed = Dataset.open(data.source, request, spec.texts)
     notes = []
     for reason in dict.fromkeys(skipped.values()):
         these = [name for name, why in skipped.items() if why == reason and name not in names]
         if these:
             notes.append(f"The dot leaves out {listed(these)}: {reason}.")
     dot = tuple(name for name in offered if name in names)
-    return question.plan(narrowed.table.types, dot), narrowed, notes
+    return plan_for(spec, narrowed.table.types, dot), narrowed, notes
 
 
 def _unfit_for_dot(data: Dataset) -> dict[str, str]:
@@ -229,7 +183,7 @@ def _with_markers(plan: Plan, selection: Selection) -> Tally:
         return selection.tally
     nodes = (plan.terms.response, *plan.variables, *plan.factors, *plan.terms.offsets)
     reading = dict.fromkeys(
-        [*filter(None, [plan.specification.cluster]), *_as_they_stand(nodes)], selection.index
+        [*filter(None, [plan.spec.cluster]), *_as_they_stand(nodes)], selection.index
     )
     if plan.where is not None:
         # Where the condition looks for gaps too, only the markers that get through it matter.

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from plainfit.core import Floats
-from plainfit.core.solve import Solution, Unshift
+from plainfit.data import label_notes
 from plainfit.design.design import Design
 from plainfit.design.tally import Tally
 from plainfit.errors import counted, listed
-from plainfit.fitting.record import Sums
+from plainfit.fitting.fit import Sums
 from plainfit.formula import columns_of, label
-from plainfit.sources import label_notes
+from plainfit.linalg import Floats
+from plainfit.linalg.solve import Solution, Unshift
 
 _MOST_NAMED = 12
 
 
 def row_notes(design: Design, tally: Tally) -> Iterator[str]:
     plan = design.plan
-    where = plan.specification.where
+    where = plan.spec.where
     yield from tally.notes
     yield from tally.reasons(where)
     if plan.where is not None and set(columns_of(plan.where)) & set(

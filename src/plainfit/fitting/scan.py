@@ -9,17 +9,17 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from plainfit.blocks import Block
-from plainfit.core import Floats, Indices
-from plainfit.core.matrix import Matrix
-from plainfit.core.moments import Piece
+from plainfit.data import base
+from plainfit.data.passes.dataset import Dataset
+from plainfit.data.passes.loop import Collect, Pass
 from plainfit.design.design import Design
 from plainfit.design.selection import Selection, select
 from plainfit.design.shifts import piece_of
 from plainfit.errors import PlainfitError
-from plainfit.fitting.record import Sums
-from plainfit.passes.dataset import Dataset
-from plainfit.passes.loop import Collect, Pass
-from plainfit.sources import base
+from plainfit.fitting.fit import Sums
+from plainfit.linalg import Floats, Indices
+from plainfit.linalg.cross_products import Piece
+from plainfit.linalg.matrix import Matrix
 
 T = TypeVar("T")
 R = TypeVar("R")

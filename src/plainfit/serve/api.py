@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from plainfit.analysis.predicting.prediction import Options, predict, predictor
-from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError, listed, suggestion
+from plainfit.fitting.study import Study
+from plainfit.predict.prediction import Options, predict, predictor
 
 MOST_ROWS = 100_000
 _SINGLE = frozenset({float, int, str, bool, type(None)})

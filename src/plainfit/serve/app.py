@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from flask import Flask, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
-from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError
-from plainfit.render.escaping import for_terminal
+from plainfit.fitting.study import Study
+from plainfit.present.escaping import for_terminal
 from plainfit.serve.api import predictions
 from plainfit.serve.page import Page
 

@@ -7,17 +7,17 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from plainfit.analysis.explanation.inputs import round_value
-from plainfit.analysis.profile import predictor_columns, profile_for_predicting
-from plainfit.analysis.study import Study
-from plainfit.core import Floats
 from plainfit.design.dates import days_of, iso_labels
 from plainfit.design.expressions import required_columns
 from plainfit.design.kinds import label_source
 from plainfit.errors import PlainfitError
+from plainfit.fitting.study import Study
 from plainfit.formula import Column, spell_number
 from plainfit.integers import exact, number_of
-from plainfit.render.explanation.wording import among
+from plainfit.linalg import Floats
+from plainfit.predict.profile import predictor_columns, profile_for_predicting
+from plainfit.present.prose.inputs import round_value
+from plainfit.present.prose.wording import among
 from plainfit.zones import MIXED, wall_clock
 
 Control: TypeAlias = Literal["number", "date", "datetime-local", "text", "select"]
@@ -56,7 +56,7 @@ def fields_of(study: Study) -> tuple[Field, ...]:
     required = {name for node in nodes for name in required_columns(node)}
     names = predictor_columns(plan)
     fields = [_field(study, name, name in required) for name in names]
-    weights = plan.specification.weights
+    weights = plan.spec.weights
     if weights is not None and weights not in names:
         hint = "The row's weight, which sets the range's width. Blank is a row like those fitted."
         fields.append(Field(f"x.{weights}", weights, "number", hint=hint))

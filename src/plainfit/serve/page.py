@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import isnan
 
-from plainfit.analysis.predicting.cases import Case, one_case
-from plainfit.analysis.predicting.prediction import Options, predictor
-from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError, counted
-from plainfit.render.explanation import explained
-from plainfit.render.numbers import percent
-from plainfit.render.prediction import meaning, placed, shown
+from plainfit.fitting.study import Study
+from plainfit.formatting import percent
+from plainfit.predict.cases import Case, one_case
+from plainfit.predict.prediction import Options, predictor
+from plainfit.present.prose import explained
+from plainfit.present.text.prediction import meaning, placed, shown
 from plainfit.serve.fields import Field, fields_of
 
 _OPTIONS = Options()
@@ -52,7 +52,7 @@ class Page:
         model, plan = predictor(study), study.fit.design.plan
         self._outcome = model.profile.outcome
         self.response = model.response.name
-        self.formula = " ".join(plan.specification.formula.split())
+        self.formula = " ".join(plan.spec.formula.split())
         self.rows = counted(study.fit.sums.rows, "row")
         is_median = model.response.curve and study.fit.quantile is None
         self.meaning = _MEDIAN if is_median else meaning(study, _OPTIONS)

@@ -10,9 +10,9 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from plainfit.analysis.study import Study
 from plainfit.errors import PlainfitError
 from plainfit.files import as_path, atomic_write, check_replaceable
+from plainfit.fitting.study import Study
 from plainfit.storage.attaching import attached
 from plainfit.storage.fields import Damaged, Fields
 from plainfit.storage.migration import upgrade

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import cast, get_args
 
-from plainfit.analysis.profile import profile_for_predicting
-from plainfit.analysis.study import Study
 from plainfit.blocks import ColumnType, Kind, Notation
+from plainfit.data.options import DATE_ORDERS
 from plainfit.design.kinds import ORDERINGS, constants_of, label_source, text_of
 from plainfit.design.plan import Plan
+from plainfit.fitting.study import Study
 from plainfit.formula import Call, Column, columns_of, walk
 from plainfit.formula.tokens import tokenize
 from plainfit.integers import LongInteger, number_of
-from plainfit.sources.options import DATE_ORDERS
+from plainfit.predict.profile import profile_for_predicting
 from plainfit.storage.fields import Fields, Record
 from plainfit.zones import is_zone
 
@@ -46,7 +46,7 @@ def column_records(plan: Plan, study: Study) -> list[Record]:
             "heading": type_.heading,
             "version_1": type_.version_1,
         }
-        for name, type_ in plan.specification.types
+        for name, type_ in plan.types.items()
     ]
 
 

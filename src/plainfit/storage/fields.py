@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from plainfit.core import Floats
+from plainfit.linalg import Floats
 
 T = TypeVar("T")
 Record = dict[str, Any]

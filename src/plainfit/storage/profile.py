@@ -5,14 +5,14 @@ from math import inf, sqrt
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from plainfit.analysis.predicting.calibration import Calibration
-from plainfit.analysis.profile import Profile, formula_columns
-from plainfit.analysis.response import Response, response_of
-from plainfit.analysis.spreads import Misses, Spread
 from plainfit.design.design import Design
+from plainfit.design.response import Response, response_of
 from plainfit.errors import PlainfitError
 from plainfit.formula import Column, parse
+from plainfit.predict.calibration import Calibration
+from plainfit.predict.profile import Profile, formula_columns
 from plainfit.storage.fields import Damaged, Fields, Record, matrix, number, numbers
+from plainfit.summaries.spreads import Misses, Spread
 
 _SMALLEST = 5e-324
 _NORMAL_POINTS = 5
@@ -150,7 +150,7 @@ def profile_of(fields: Fields, design: Design) -> Profile:
     points = fields.numbers("smear_points")
     if len(points) % 2:
         raise fields.wrong("smear_points")
-    unweighted = fields.section("unweighted") if plan.specification.weights else None
+    unweighted = fields.section("unweighted") if plan.spec.weights else None
     return Profile(
         numbers={name: _spread(numbers.section(name)) for name in others},
         categories={name: _level_counts(categories.section(name)) for name in texts},

@@ -4,17 +4,18 @@ from math import inf
 
 import numpy as np
 
-from plainfit.analysis.study import Study
-from plainfit.core.solve import Solution
 from plainfit.design import learning
 from plainfit.design.design import Design
 from plainfit.design.expressions import Learnt
-from plainfit.design.plan import Plan, Specification, plan_for, required_names
+from plainfit.design.plan import Plan, plan_for
 from plainfit.design.selection import refuse_too_many_levels
 from plainfit.design.shifts import Shifts
+from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
-from plainfit.fitting.record import Fit, Sums
+from plainfit.fitting.fit import Fit, Sums
+from plainfit.fitting.study import Study
 from plainfit.formula import Column, label
+from plainfit.linalg.solve import Solution
 from plainfit.storage.columns import types_of
 from plainfit.storage.fields import Damaged, Fields
 from plainfit.storage.profile import profile_of
@@ -59,10 +60,10 @@ def _plan(call: Fields, fields: Fields) -> Plan:
     types = types_of(fields.sections("columns"))
     formula, dot = call.text("formula"), fields.labels("dot")
     where, weights, cluster = (call.optional(k, call.text) for k in ("where", "weights", "cluster"))
-    if not types.keys() >= {*required_names(formula, where, weights, cluster)[0], *dot}:
+    spec = Spec(formula, where, weights, cluster)
+    if not types.keys() >= {*spec.request.names, *dot}:
         raise fields.wrong("columns")
-    columns, as_numbers = tuple(types.items()), fields.flag("booleans_as_numbers")
-    return plan_for(Specification(formula, where, weights, cluster, columns, dot, as_numbers))
+    return plan_for(spec, types, dot, fields.flag("booleans_as_numbers"))
 
 
 def _design(call: Fields, fields: Fields) -> Design:

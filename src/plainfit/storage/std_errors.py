@@ -3,11 +3,11 @@
 from dataclasses import replace
 from math import inf
 
-from plainfit.analysis.coefficients import residual_variance
-from plainfit.analysis.inference.digits import error_digits
-from plainfit.analysis.small_sample import SmallSample
-from plainfit.analysis.study import StandardErrors
-from plainfit.fitting.record import Fit
+from plainfit.covariance.digits import error_digits
+from plainfit.covariance.small_sample import SmallSample
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.study import StandardErrors
+from plainfit.inference.coefficients import residual_variance
 from plainfit.storage.fields import Fields, Record, matrix, number, numbers
 
 # A version 1 file lacks the largest leverage. One less that is taken to be this.

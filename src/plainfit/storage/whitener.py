@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from plainfit.core import Floats, Indices, Mask
-from plainfit.fitting.record import Fit
+from plainfit.fitting.fit import Fit
+from plainfit.linalg import Floats, Indices, Mask
 from plainfit.storage.fields import Fields, matrix, packed
 
 _FEWEST_LEVELS = 100

@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
-from plainfit.analysis.profile import profile
-from plainfit.analysis.study import Study
 from plainfit.design.plan import Plan
-from plainfit.fitting.record import Fit, Sums
+from plainfit.fitting.fit import Fit, Sums
+from plainfit.fitting.study import Study
 from plainfit.formula import label
+from plainfit.predict.profile import profile
 from plainfit.storage.columns import column_records
 from plainfit.storage.fields import Record, matrix, number, numbers
 from plainfit.storage.profile import profile_record
@@ -59,7 +59,7 @@ def _shareable(note: str) -> str:
 
 
 def _call(fit: Fit) -> Record:
-    asked = fit.design.plan.specification
+    asked = fit.design.plan.spec
     return {
         "formula": asked.formula,
         "file": fit.source_name,
@@ -75,8 +75,8 @@ def _design(study: Study) -> Record:
     return {
         "terms": design.layout.names,
         "columns": column_records(plan, study),
-        "dot": plan.specification.dot,
-        "booleans_as_numbers": plan.specification.booleans_as_numbers,
+        "dot": plan.dot,
+        "booleans_as_numbers": plan.booleans_as_numbers,
         "learnt": [{"call": call, "state": numbers(s)} for call, s in design.learnt.items()],
         "factors": [
             {"name": label(node), "levels": levels}

@@ -32,8 +32,8 @@ def command(
     plainfit compare houses.csv "price ~ 0 + offset(180000)" "price ~ 1"
     plainfit compare houses.csv "price ~ area" "log(price) ~ log(area)" --table
     """
-    from plainfit.analysis.inference.comparison import comparison
-    from plainfit.render.comparison import comparison_document
+    from plainfit.inference.comparison import comparison
+    from plainfit.present.text.comparison import comparison_document
 
     files, formulas = files_and_formulas(arguments, "compare")
     if len(formulas) < 2:

@@ -6,7 +6,7 @@ import plainfit
 from plainfit.cli.output import show, show_fit
 from plainfit.errors import shell_word
 from plainfit.examples import example_path
-from plainfit.render.escaping import for_terminal
+from plainfit.present.escaping import for_terminal
 
 _FORMULA = "price ~ bedrooms + area + pool + year_built"
 
@@ -17,7 +17,7 @@ def command(
     ] = "plainfit-demo.html",
 ) -> None:
     """Fit house prices in a bundled table, to see what plainfit does."""
-    from plainfit.render.report import check_report_path
+    from plainfit.present.report import check_report_path
 
     check_report_path(report)
     path = example_path("ames")

@@ -28,8 +28,8 @@ def command(
     plainfit describe houses.csv
     plainfit describe houses.csv --response price
     """
-    from plainfit.analysis.describing.description import description
-    from plainfit.render.description import description_document
+    from plainfit.description.description import description
+    from plainfit.present.text.description import description_document
 
     found = description(reading.source(files), response)
     if as_json:

@@ -17,7 +17,7 @@ from plainfit.cli.options import (
 )
 from plainfit.cli.output import show, show_fit, show_json
 from plainfit.cli.reading import Reading, with_reading_flags
-from plainfit.render.escaping import for_terminal
+from plainfit.present.escaping import for_terminal
 
 if TYPE_CHECKING:
     from plainfit.model import Model
@@ -75,7 +75,7 @@ def command(
 
         check_model_path(save)
     if report is not None:
-        from plainfit.render.report import check_report_path
+        from plainfit.present.report import check_report_path
 
         check_report_path(report)
     with _client(scheduler) as client:
@@ -107,7 +107,7 @@ def command(
 def _client(scheduler: str | None) -> AbstractContextManager[Any]:
     if scheduler is None:
         return nullcontext()
-    from plainfit.passes.dask import connected
+    from plainfit.data.passes.dask import connected
 
     return connected(scheduler)
 

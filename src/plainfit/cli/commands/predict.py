@@ -19,9 +19,9 @@ from plainfit.errors import PlainfitError
 from plainfit.files import as_path, check_writable
 
 if TYPE_CHECKING:
-    from plainfit.analysis.predicting.prediction import Options
-    from plainfit.analysis.study import Study
-    from plainfit.render.prediction_files import Batch
+    from plainfit.fitting.study import Study
+    from plainfit.predict.prediction import Options
+    from plainfit.present.prediction_files import Batch
 
 _ROWS_SHOWN, _SIMILAR_ROWS = 20, 5
 
@@ -64,8 +64,8 @@ def command(
     plainfit predict model.json bedrooms=2 area=1100 neighborhood=Edwards --actual 180000
     plainfit predict model.json listings.csv --keep id --out prices.csv
     """
-    from plainfit.analysis.predicting.prediction import Options
-    from plainfit.render.prediction_files import Batch
+    from plainfit.predict.prediction import Options
+    from plainfit.present.prediction_files import Batch
     from plainfit.storage import load
 
     path, *given = arguments
@@ -92,7 +92,7 @@ def command(
 
 def _check_out(study: "Study", out: str, reading: Reading) -> None:
     """Also catches the inputs that cannot be seen: `--out d?.csv`, or a file that is piped in."""
-    from plainfit.sources.base import Request
+    from plainfit.data.base import Request
 
     check_writable(out)
     if not as_path(out).is_file():
@@ -157,15 +157,15 @@ def _show_case(
     as_json: bool,
     values: dict[str, str],
 ) -> None:
-    from plainfit.analysis.predicting.cases import one_case
-    from plainfit.analysis.predicting.prediction import predictor
-    from plainfit.render.prediction import case_in_words
+    from plainfit.predict.cases import one_case
+    from plainfit.predict.prediction import predictor
+    from plainfit.present.text.prediction import case_in_words
 
     case = one_case(study, new, options, actual)
     if as_json:
         record = {**_heading(study, options), **asdict(case)}
         if study.data is not None:
-            from plainfit.analysis.predicting.neighbours import similar
+            from plainfit.predict.neighbours import similar
 
             record["similar"] = json.loads(similar(study, new, _SIMILAR_ROWS, None).write_json())
         show_json(record)
@@ -173,15 +173,15 @@ def _show_case(
     used = {name.casefold() for name in predictor(study).open(new).request.names}
     words = case_in_words(study, case, options, [n for n in values if n.casefold() not in used])
     if study.data is not None:
-        from plainfit.render.neighbours import comparables
+        from plainfit.present.text.neighbours import comparables
 
         words += comparables(study, new, _SIMILAR_ROWS, None)
     show(words)
 
 
 def _show_rows(study: "Study", batch: "Batch", as_json: bool, whole: bool) -> None:
-    from plainfit.render.escaping import lines_for_terminal
-    from plainfit.render.prediction import first_rows
+    from plainfit.present.escaping import lines_for_terminal
+    from plainfit.present.text.prediction import first_rows
 
     if as_json:
         show_json({**_heading(study, batch.options), "rows": batch.head().to_dicts()})
@@ -201,7 +201,7 @@ def _show_rows(study: "Study", batch: "Batch", as_json: bool, whole: bool) -> No
 
 
 def _write_rows(study: "Study", batch: "Batch", as_json: bool, out: str) -> None:
-    from plainfit.render.prediction import rows_in_words
+    from plainfit.present.text.prediction import rows_in_words
 
     written = batch.write(out)
     if as_json:
@@ -211,7 +211,7 @@ def _write_rows(study: "Study", batch: "Batch", as_json: bool, out: str) -> None
 
 
 def _heading(study: "Study", options: "Options") -> dict[str, object]:
-    from plainfit.analysis.predicting.prediction import predictor
+    from plainfit.predict.prediction import predictor
 
     response, quantile = predictor(study).response, study.fit.quantile
     share = None if options.mean else response.quantile(quantile)

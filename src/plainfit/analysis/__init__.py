@@ -1,1 +1,0 @@
-"""Values worked out from a fit, with no layout."""

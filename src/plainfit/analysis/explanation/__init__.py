@@ -1,1 +1,0 @@
-"""The values behind `explain`. They need no rows, so a loaded model has them too."""

@@ -1,1 +1,0 @@
-"""The values that plots and the report draw."""

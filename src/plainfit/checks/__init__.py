@@ -1,0 +1,73 @@
+"""The assumptions of least squares, each with a verdict, its size, and what to do.
+
+A `problem` needs both evidence and size, since large data rejects every test.
+"""
+
+from dataclasses import replace
+
+from plainfit.checks.collinearity import collinearity
+from plainfit.checks.finding import Advice, Finding, lowered, named_rows
+from plainfit.checks.independence import by_order, independence
+from plainfit.checks.linearity import linearity
+from plainfit.checks.normality import normality
+from plainfit.checks.outliers import influence
+from plainfit.checks.steering import steering
+from plainfit.checks.sums.diagnostics import Diagnostics, diagnostics
+from plainfit.checks.suspects import with_labels, with_placeholders
+from plainfit.checks.variance import constant_variance
+from plainfit.errors import PlainfitError
+from plainfit.fitting.study import Study
+
+__all__ = ["Advice", "Finding", "findings"]
+
+_RESIDUAL_CHECKS = (linearity, by_order, constant_variance, normality)
+
+
+def findings(study: Study, cluster: str | None = None) -> tuple[Finding, ...]:
+    if not isinstance(cluster, str | None):
+        raise PlainfitError(f"cluster must be a column's name, not a {type(cluster).__name__}.")
+    sums = diagnostics(study)
+    found = [
+        linearity(study, sums),
+        independence(study, sums, cluster),
+        constant_variance(study, sums),
+        normality(study, sums),
+    ]
+    (line, order, spread, shape), blamed = _net_of_far_rows(study, sums, found)
+    line, shape = with_placeholders(study, sums, with_labels(study, sums, line), shape)
+    overlap = study.cache.get("collinearity", lambda: collinearity(study.fit))
+    return line, order, spread, shape, influence(study, sums, blamed), overlap
+
+
+def _net_of_far_rows(
+    study: Study, sums: Diagnostics, found: list[Finding]
+) -> tuple[list[Finding], tuple[int, ...]]:
+    """A finding that goes away with a few far rows is put down to them. Also those rows."""
+    doubted = [at for at, finding in enumerate(found) if finding.looks_like]
+    result = list(found)
+    blamed: tuple[int, ...] = ()
+    for far in steering(study, sums) if doubted else ():
+        rows, them = named_rows(far.rows).lower(), "them" if far.rows[1:] else "it"
+        again = {at: _RESIDUAL_CHECKS[at](far.without, diagnostics(far.without)) for at in doubted}
+        exact = not far.without.fit.solution.sse
+        for at in [at for at in doubted if exact or _is_gone(found[at], again[at])]:
+            size = f"What looks like {found[at].looks_like} is due to {rows} (see influence): "
+            size += f"little is left without {them}."
+            result[at] = replace(found[at], verdict="note", size=size, advice=(), terms=())
+            blamed = far.rows
+            doubted.remove(at)
+        # What is left may be another curve, or a spread that runs the other way.
+        for at in doubted:
+            before, after = found[at], again[at]
+            advice = after.advice if before.check == "linearity" and after.advice else before.advice
+            if after.terms and (blamed or advice != before.advice):
+                size = f"{before.size} Without {rows}, {lowered(after.size)}"
+                result[at] = replace(before, size=size, advice=advice)
+        if not doubted:
+            break
+    return result, blamed
+
+
+def _is_gone(before: Finding, after: Finding) -> bool:
+    slight = after.verdict == "note" and after.made and not after.advice
+    return after.verdict == "ok" or (slight and before.verdict == "problem")

@@ -1,0 +1,297 @@
+"""Does the fit miss a curve? Each predictor's next power is tried, beside Ramsey's RESET.
+
+RESET alone looks only along the fitted values, so it misses a bend in a weak predictor. A model
+with no intercept is also tried with one.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from math import inf, isnan, prod
+from operator import add
+
+import numpy as np
+from scipy.special import fdtrc, fdtri
+
+from plainfit.checks import remedies
+from plainfit.checks.extras import REPEATED, Extras
+from plainfit.checks.finding import (
+    Advice,
+    Finding,
+    bonferroni,
+    obstacle,
+    percent,
+    unchecked,
+    verdict,
+)
+from plainfit.checks.sums.diagnostics import (
+    ALPHA,
+    FITTED_2,
+    POWERS,
+    RESIDUAL,
+    Diagnostics,
+    with_model,
+)
+from plainfit.checks.sums.powers import Power
+from plainfit.errors import listed
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.scan import Rows
+from plainfit.fitting.study import Study
+from plainfit.formula import Call, label, spell
+from plainfit.formula.term_text import spell_model, spell_term
+from plainfit.linalg import Floats
+
+_NAME = "linearity"
+# The share of the squared error that a curve must remove to matter.
+_LARGE = 0.02
+_MOST_NAMED = 3
+_MOST_NEW_COLUMNS = 50
+_HIGHEST_DEGREE = 10
+# A curve is blamed before a missing intercept only if it does better by this F.
+_CLEARLY_BETTER = 8
+# The share of sound fits whose sample hints at an S shape, and so costs them a pass.
+_HINT = 0.02
+
+
+@dataclass(frozen=True)
+class _Bend:
+    test: str
+    powers: tuple[Power, ...]
+    """Of one predictor. There are none for RESET, or for the intercept."""
+    removed: float
+    """As a share of the squared error."""
+    f: float
+    p_value: float
+
+    @classmethod
+    def of(cls, fit: Fit, test: str, powers: tuple[Power, ...], shares: list[float]) -> "_Bend":
+        removed, added = min(float(sum(shares)), 1.0), len(shares)
+        df = fit.df_residual - added
+        f = removed / added / (1 - removed) * df if removed < 1 else inf
+        return cls(test, powers, removed, f, float(fdtrc(added, df, f)))
+
+
+def linearity(study: Study, sums: Diagnostics) -> Finding:
+    fit = study.fit
+    if reason := obstacle(fit):
+        return unchecked(_NAME, reason)
+    bends, level = _ranked(_bends(fit, sums)), _intercept(fit)
+    tests = len(bends) + (level is not None)
+    alpha = ALPHA / max(tests, 1)
+    if level and level.p_value < alpha and not (bends and _beats(fit, bends[0], level)):
+        return _without_intercept(fit, level, tests)
+    if not bends:
+        return unchecked(_NAME, "no numeric predictor takes enough values to show a curve")
+    first, named = bends[0], _named(bends, bends[0], alpha)
+    # One predictor that accounts for most of the curve says more than RESET does.
+    chief = named[0] if named else first
+    if first.p_value < alpha and not named:
+        # An S-shaped curve leaves nothing for the next power alone.
+        named = _named(_two_powers(study, sums), first, alpha)
+    elif (first.p_value >= alpha or first.removed < _LARGE) and _hints_at_s_shape(sums):
+        # In a weak predictor, RESET misses it too.
+        pairs, more = _two_powers(study, sums), tests + len(sums.powers)
+        if pairs and pairs[0].p_value < ALPHA / more and pairs[0].removed >= _LARGE:
+            tests, alpha, first, chief = more, ALPHA / more, pairs[0], pairs[0]
+            named = _named(pairs, first, alpha)
+    largest = max(bend.removed for bend in (first, *named[:1]))
+    result = verdict(chief.p_value < alpha, largest >= _LARGE)
+    size = "No clear sign of a curve."
+    if result != "ok":
+        size = _size(named[0] if named else chief, named) + (
+            " That is little." if result == "note" else ""
+        )
+    return Finding(
+        _NAME,
+        result,
+        size,
+        chief.test,
+        chief.f,
+        chief.p_value,
+        _advice(study, sums, named) if result == "problem" else (),
+        tuple(_variable(bend.powers[0]) for bend in named),
+        adjusted=bonferroni(chief.p_value, tests, "tests"),
+        looks_like="a curve" * (result != "ok"),
+    )
+
+
+def _ranked(bends: list[_Bend]) -> list[_Bend]:
+    return sorted(bends, key=lambda bend: (bend.p_value, -bend.removed))
+
+
+def _named(bends: list[_Bend], chief: _Bend, alpha: float) -> list[_Bend]:
+    named = [b for b in bends if b.powers and b.p_value < alpha and b.removed >= chief.removed / 2]
+    return named[:_MOST_NAMED]
+
+
+def _bends(fit: Fit, sums: Diagnostics) -> list[_Bend]:
+    extras = Extras.of(fit, sums)
+    leaning = sums.with_first[:, RESIDUAL] / sums.squares[RESIDUAL] ** 0.5
+    shares = leaning[POWERS:] ** 2 / extras.left[POWERS:]
+    bends = [
+        _Bend.of(fit, "F", (power,), [share])
+        for power, share in zip(sums.powers, shares.tolist(), strict=True)
+        if not isnan(share)
+    ]
+    pair = slice(FITTED_2, POWERS)
+    reset = _in_turn(leaning[pair], sums.squares[pair], sums.fitted_cross, extras.along[pair])
+    return [*bends, _Bend.of(fit, "RESET F", (), reset)] if reset else bends
+
+
+def _in_turn(leaning: Floats, squares: Floats, cross: float, along: Floats) -> list[float]:
+    """What the first of two columns removes, and then the second, where each is new.
+
+    `leaning` is their products with the residuals scaled to length 1.
+    """
+    (first, second), (first_left, second_left) = leaning, squares - np.vecdot(along, along)
+    shares = []
+    if first_left > REPEATED * squares[0]:
+        shares.append(first**2 / first_left)
+        shared = cross - along[0] @ along[1]
+        second -= first * shared / first_left
+        second_left -= shared**2 / first_left
+    if second_left > REPEATED * squares[1]:
+        shares.append(second**2 / second_left)
+    return shares
+
+
+def _hints_at_s_shape(sums: Diagnostics) -> bool:
+    """Whether the sample's residuals follow a power after the next. It spares most fits a pass.
+
+    Each variable's orthonormal polynomials come from the three-term recurrence.
+    """
+    sample = np.concatenate(sums.spot_trends, axis=1)
+    z, roots, x = sample[0], sample[1], sample[2:]
+    wanted = np.array([power.degree + 1 for power in sums.powers], dtype=np.intp)
+    column, before, left = roots, np.zeros(1), z @ z
+    for degree in range(min(wanted.max(initial=-1), _HIGHEST_DEGREE, len(z) - 2) + 1):
+        # A variable with too few values has only rounding left, which infinity clears.
+        size = np.sqrt(np.vecdot(column, column))[..., None]
+        column = column / np.where(size > REPEATED, size, inf)
+        removed, df = np.vecdot(column, z) ** 2, len(z) - degree - 1
+        left = left - removed
+        if ((removed * df > fdtri(1, df, 1 - _HINT / len(x)) * left) & (wanted == degree)).any():
+            return True
+        raised = x * column
+        raised -= np.vecdot(raised, column)[:, None] * column + size * before
+        column, before = raised, column
+    return False
+
+
+def _two_powers(study: Study, sums: Diagnostics) -> list[_Bend]:
+    """Each predictor's next two powers together, which takes a pass of its own."""
+    fit, bends = study.fit, []
+    pairs = [(power, power.raised()) for power in sums.powers]
+    summed = partial(_pair_sums, fit.solution.shifted, pairs)
+    found = study.cache.get("two powers", lambda: study.scanner("check()").run(summed, add))
+    for pair, own in zip(pairs, found, strict=True):
+        leaning, along = own[:, 0] / fit.solution.sse**0.5, own[:, 3:] @ fit.solution.whitener
+        if len(shares := _in_turn(leaning, own[:, 1], own[0, 2], along)) == len(pair):
+            bends.append(_Bend.of(fit, "F", pair, shares))
+    return _ranked(bends)
+
+
+def _pair_sums(shifted: Floats, pairs: list[tuple[Power, Power]], rows: Rows) -> Floats:
+    """Each power times the residuals, itself, its partner and the model's columns."""
+    residuals = rows.response - rows.matrix.times(shifted)
+    result, both = np.empty((len(pairs), 2, 3 + rows.matrix.width)), np.empty((2, rows.count))
+    for out, pair in zip(result, pairs, strict=True):
+        for power, column in zip(pair, both, strict=True):
+            power.write(rows, column)
+        weighted = both if rows.weights is None else both * rows.weights
+        out[:, 0], out[:, 1] = np.dot(weighted, residuals), np.vecdot(weighted, both)
+        out[:, 2], out[:, 3:] = np.dot(weighted[0], both[1]), with_model(rows.matrix, weighted)
+    return result
+
+
+def _intercept(fit: Fit) -> _Bend | None:
+    """What an intercept would remove, where the model lacks one. Nothing is shifted there."""
+    if fit.design.plan.spans_constant:
+        return None
+    totals, weight = fit.sums.totals, fit.sums.weight
+    along = totals[:-1] @ fit.solution.whitener
+    if (left := weight - along @ along) <= REPEATED * weight:
+        return None
+    leaning = totals[-1] - totals[:-1] @ fit.solution.shifted
+    return _Bend.of(fit, "F", (), [leaning**2 / left / fit.solution.sse])
+
+
+def _beats(fit: Fit, curve: _Bend, level: _Bend) -> bool:
+    gain = (curve.removed - level.removed) * fit.df_residual
+    return gain > _CLEARLY_BETTER * (1 - curve.removed) + REPEATED
+
+
+def _without_intercept(fit: Fit, level: _Bend, tests: int) -> Finding:
+    size = (
+        "The fit is forced through zero, and the rows do not point there: an intercept would "
+        f"remove {percent(level.removed)} of the squared error."
+    )
+    values = (level.test, level.f, level.p_value)
+    adjusted = bonferroni(level.p_value, tests, "tests")
+    if level.removed < _LARGE:
+        return Finding(_NAME, "note", f"{size} That is little.", *values, adjusted=adjusted)
+    advice = Advice("Add the intercept", "formula", remedies.with_intercept(fit.design.plan))
+    sign = "a missing intercept"
+    return Finding(_NAME, "problem", size, *values, (advice,), adjusted=adjusted, looks_like=sign)
+
+
+def _size(chief: _Bend, named: list[_Bend]) -> str:
+    gain = f"would remove {percent(chief.removed)} of the squared error."
+    if not named:
+        return f"The residuals curve with the fitted values, in no one predictor: a curve {gain}"
+    first, *others = (_variable(bend.powers[0]) for bend in named)
+    also = f" It also bends in {listed(others)}." if others else ""
+    return f"The relation with {first} bends: a curve {gain}{also}"
+
+
+def _variable(power: Power) -> str:
+    poly = _polynomial(power)
+    return label(power.node if poly is None else poly.arguments[0])
+
+
+def _polynomial(power: Power) -> Call | None:
+    node = power.node
+    return node if isinstance(node, Call) and node.function == "poly" else None
+
+
+def _advice(study: Study, sums: Diagnostics, named: list[_Bend]) -> tuple[Advice, ...]:
+    plan = study.fit.design.plan
+    powers = [power for bend in named for power in bend.powers if power.degree <= _HIGHEST_DEGREE]
+    logged = remedies.log_response(study, sums, "Try the response on a log scale")
+    # With no predictor to blame, a curve that turns upward is what logs straighten.
+    convex = not powers and sums.with_first[FITTED_2, RESIDUAL] > 0
+    logged = logged if convex or remedies.is_skewed_upward(sums) else ()
+    if not powers:
+        fallback = Advice("Look for an interaction, or another scale for the response.")
+        return (*_interactions(study.fit), *logged) or (fallback,)
+    if poly := _polynomial(powers[0]):
+        degree = max(power.degree for power in powers if power.node == poly)
+        formula = remedies.replacing(plan, poly, remedies.next_polynomial(poly, degree))
+    else:
+        added = [_written(power) for power in powers if not _polynomial(power)]
+        formula = remedies.adding(plan, " + ".join(added))
+    return (Advice("Add the curve", "formula", formula), *logged)
+
+
+def _written(power: Power) -> str:
+    bare = isinstance(power.node, Call) and not power.node.function.isidentifier()
+    text = f"({spell(power.node)})" if bare else spell(power.node)
+    text += f"^{power.degree}" if power.degree > 1 else ""
+    return f"I({text})" if bare else text
+
+
+def _interactions(fit: Fit) -> tuple[Advice, ...]:
+    """For a small model with main effects only."""
+    plan, layout = fit.design.plan, fit.design.layout
+    terms = plan.terms.terms
+    if len(terms) < 2 or any(len(term) > 1 for term in terms):
+        return ()
+    widths = [len(layout.columns_of_term(at)) for at in range(len(terms))]
+    if sum(map(prod, combinations(widths, 2))) > min(_MOST_NEW_COLUMNS, fit.df_residual / 2):
+        return ()
+    if len(terms) > _MOST_NAMED:
+        formula = spell_model(plan.terms, [f"({' + '.join(map(spell_term, terms))})^2"])
+    else:
+        pairs = (spell_term(a + b) for a, b in combinations(terms, 2))
+        formula = remedies.adding(plan, " + ".join(pairs))
+    return (Advice("Let the predictors interact", "formula", formula),)

@@ -1,0 +1,87 @@
+"""The model's formula with one thing changed, and advice that several checks give."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from plainfit.checks.finding import Advice
+from plainfit.checks.sums.diagnostics import Diagnostics
+from plainfit.design.plan import Plan
+from plainfit.fitting.study import Study
+from plainfit.formula import Call, Column, Literal, Node, Term, spell
+from plainfit.formula.term_text import spell_model, spell_term
+from plainfit.formula.tokens import tokenize
+
+# A logarithm is close to a straight line over a narrower range, so it would change little.
+_WIDE_RANGE = 3.0
+_SKEWED = 0.3
+_MEDIAN_COLUMNS = 200
+
+
+def adding(plan: Plan, text: str) -> str:
+    return f"{_typed(plan)} + {text}"
+
+
+def dropping(plan: Plan, terms: Sequence[Term]) -> str:
+    return " - ".join([_typed(plan), *map(spell_term, terms)])
+
+
+def replacing(plan: Plan, old: Node, new: Node) -> str:
+    terms = ([new if node == old else node for node in term] for term in plan.terms.terms)
+    return spell_model(plan.terms, map(spell_term, terms))
+
+
+def with_intercept(plan: Plan) -> str:
+    return spell_model(replace(plan.terms, intercept=True), map(spell_term, plan.terms.terms))
+
+
+def narrowed(plan: Plan, condition: str) -> str:
+    """The model's `where`, with one more condition."""
+    earlier = plan.spec.where
+    return f"({earlier.strip()}) and {condition}" if earlier else condition
+
+
+def log_response(study: Study, sums: Diagnostics, words: str) -> tuple[Advice, ...]:
+    """Advice to take logs, for a positive response with a wide range."""
+    plan = study.fit.design.plan
+    response = plan.terms.response
+    if not (
+        isinstance(response, Column)
+        and plan.spans_constant
+        and not plan.terms.offsets
+        and 0 < _WIDE_RANGE * sums.least <= sums.most
+    ):
+        return ()
+    logged = Call("log", (response,))
+    if any(logged in term for term in plan.terms.terms):
+        return ()
+    typed = _typed(plan)
+    tilde = next(token for token in tokenize(typed) if token.typed == "~")
+    return (Advice(words, "formula", f"{spell(logged)} ~ {typed[tilde.end :].lstrip()}"),)
+
+
+def is_skewed_upward(sums: Diagnostics) -> bool:
+    rows, _, squares, cubes, _ = sums.moments
+    return bool(cubes * rows**0.5 > _SKEWED * squares**1.5)
+
+
+def median_fit(study: Study, words: str) -> tuple[Advice, ...]:
+    """Advice to fit the median, where none of the model's options stands in the way."""
+    fit = study.fit
+    plain = study.errors is None and fit.design.plan.spec.weights is None
+    plain = plain and fit.solution.method != "gradient"
+    narrow = 0 < fit.design.layout.width <= _MEDIAN_COLUMNS
+    return (Advice(words, "quantile", 0.5),) if plain and narrow else ()
+
+
+def clustering(study: Study, column: str, words: str) -> tuple[Advice, ...]:
+    by_row = study.errors is not None and study.errors.kind in ("HC2", "HC3")
+    return (Advice(words, "cluster", column, "HC1" if by_row else None),)
+
+
+def next_polynomial(poly: Call, degree: int) -> Call:
+    variable, old = poly.arguments[:2]
+    return replace(poly, arguments=(variable, Literal(float(degree), old.place)))
+
+
+def _typed(plan: Plan) -> str:
+    return " ".join(line.strip() for line in plan.spec.formula.strip().splitlines())

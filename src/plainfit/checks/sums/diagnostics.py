@@ -1,0 +1,238 @@
+"""One pass that gathers every sum the checks need, and the few rows that stand out.
+
+Rows are multiplied by the root of their weight, so a weighted fit is checked as a plain one. Each
+test asks what an extra column would add to the model, and that needs only cross products:
+
+    extras = 1, z, z², fitted², fitted³, a², b², ...     (z is the residual over sigma)
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf, nan, sqrt
+
+import numpy as np
+from scipy.special import stdtrit
+
+from plainfit.checks.sums.influence import Influence
+from plainfit.checks.sums.powers import Power, next_powers, write_powers
+from plainfit.checks.sums.raw_columns import RawColumns
+from plainfit.checks.sums.row_order import RowOrder, needs_lags
+from plainfit.checks.sums.standouts import Standouts, numeric_leaning
+from plainfit.covariance.row_scores import score_scales
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.hat import RowAlgebra
+from plainfit.fitting.scan import Rows
+from plainfit.fitting.study import Study
+from plainfit.linalg import Floats, Indices
+from plainfit.linalg.matrix import Matrix
+
+# Five tests at 0.05 would alarm on a fifth of clean data sets.
+ALPHA = 0.005
+# A normal variable lies beyond this, on either side, 5% of the time.
+NORMAL_REACH = 1.959963984540054
+
+ONE, RESIDUAL, SQUARED, FITTED_2, FITTED_3, POWERS = range(6)
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    with_model: Floats
+    """Each extra column times each of the model's shifted columns."""
+    with_first: Floats
+    """Each extra column times the first three."""
+    squares: Floats
+    """Each extra column times itself."""
+    fitted_cross: float
+    """fitted² times fitted³."""
+    tame: Floats
+    """Sums of z to the powers 0 to 4, without the outliers."""
+    beyond: Floats
+    """How many rows lie below, and above, a normal 95% range."""
+    least: float
+    most: float
+    """The response's range."""
+    spots: tuple[Floats, ...]
+    """Runs of the `RawColumns` of about 2,000 rows, or of all if there are no more."""
+    spot_trends: tuple[Floats, ...]
+    """For the same rows: z, the root of the weight, and the variable of each of `powers`."""
+    hc3: Floats | None
+    """The middle of HC3's sandwich, where the whitened rows were at hand."""
+    order: RowOrder
+    powers: tuple[Power, ...]
+    standouts: Standouts
+
+    @property
+    def moments(self) -> Floats:
+        """Sums of z to the powers 0 to 4."""
+        return _moments(self.with_first)
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """What a block needs to know of the fit."""
+
+    algebra: RowAlgebra
+    sigma: float
+    fitted_centre: float
+    fitted_scale: float
+    powers: tuple[Power, ...]
+    outlier_square: float
+    leaning: Floats
+    raw: RawColumns
+    lags: RowAlgebra | None
+    """The algebra again, if the order of the predictors matters."""
+
+
+def diagnostics(study: Study, purpose: str = "check()") -> Diagnostics:
+    study.require_least_squares(purpose)
+    scanner = study.scanner(purpose)
+
+    def compute() -> Diagnostics:
+        probe = _probe(study.fit)
+        sums: Diagnostics = scanner.run(partial(_of_block, probe), partial(_merge, probe.lags))
+        return replace(sums, standouts=sums.standouts.pruned())
+
+    return study.cache.get("diagnostics", compute)
+
+
+def _probe(fit: Fit) -> _Probe:
+    influence, sums = Influence.of(fit), fit.sums
+    centre = 0.0
+    if fit.design.plan.spans_constant:
+        centre = float(sums.totals[:-1] @ fit.solution.shifted) / sums.weight
+    total = sums.squares[-1] / sums.weight
+    variance = total - fit.solution.sse / sums.weight - centre**2
+    return _Probe(
+        algebra=influence.algebra,
+        # Dividing by infinity clears an exact fit's rounding, and fitted values that never vary.
+        sigma=influence.sigma if fit.solution.sse else inf,
+        fitted_centre=centre,
+        fitted_scale=sqrt(variance) if variance > 1e-12 * total else inf,
+        powers=next_powers(fit.design),
+        outlier_square=_outlier_square(fit),
+        leaning=numeric_leaning(fit),
+        raw=RawColumns.of_fit(fit),
+        lags=influence.algebra if needs_lags(fit) else None,
+    )
+
+
+def _outlier_square(fit: Fit) -> float:
+    """The squared standardized residual at which Bonferroni's test reaches ALPHA."""
+    df = fit.df_residual
+    t = float(stdtrit(df - 1, ALPHA / (2 * fit.sums.rows))) if df > 1 else nan
+    return df * t * t / (df - 1 + t * t)
+
+
+def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
+    roots = None if rows.weights is None else np.sqrt(rows.weights)
+    fitted = probe.algebra.shifted_fit(rows.matrix)
+    residuals = rows.response - fitted
+    # First, so that the extras can reuse the memory that this frees.
+    leverage, hc3 = _leverage_and_hc3(probe.algebra, rows, residuals)
+    extras = _extras(probe, rows, fitted, residuals, roots)
+    z, squared = extras[RESIDUAL], extras[SQUARED]
+    # np.dot lets other threads run, where `@` with a small result holds them up.
+    with_first = np.array([np.dot(extras, column) for column in extras[:FITTED_2]]).T
+    spots = probe.raw.spots(rows)
+    standouts, outliers = Standouts.of(
+        rows, z, squared, leverage, probe.outlier_square, probe.leaning, probe.raw, spots
+    )
+    tame = _moments(with_first)
+    if outliers.size:
+        # Summed afresh, since a wild row's fourth power can swamp all the others.
+        tame = _power_sums(np.delete(z, outliers))
+    response = rows.selection.response
+    return Diagnostics(
+        with_model=with_model(rows.matrix, extras if roots is None else extras * roots),
+        with_first=with_first,
+        squares=np.vecdot(extras, extras),
+        fitted_cross=float(np.dot(extras[FITTED_2], extras[FITTED_3])),
+        tame=tame,
+        beyond=np.array([np.count_nonzero(z < -NORMAL_REACH), np.count_nonzero(z > NORMAL_REACH)]),
+        least=float(response.min()) if rows.count else inf,
+        most=float(response.max()) if rows.count else -inf,
+        spots=(probe.raw.of(rows, spots),),
+        spot_trends=(_spot_trends(probe.powers, rows, z, roots, spots),),
+        hc3=hc3,
+        order=RowOrder.of(rows, z, roots, probe.lags),
+        powers=probe.powers,
+        standouts=standouts,
+    )
+
+
+def _spot_trends(
+    powers: tuple[Power, ...], rows: Rows, z: Floats, roots: Floats | None, at: Indices
+) -> Floats:
+    scales = np.ones(len(at)) if roots is None else roots[at]
+    return np.array([z[at], scales, *(power.variable(rows, at) for power in powers)])
+
+
+def _leverage_and_hc3(
+    algebra: RowAlgebra, rows: Rows, residuals: Floats
+) -> tuple[Floats, Floats | None]:
+    whitened = rows.matrix.times(algebra.whitener)
+    leverage = algebra.leverage(rows, whitened)
+    if algebra.coded_inverse is not None:
+        return leverage, None
+    whitened *= score_scales("HC3", rows, residuals, leverage)
+    return leverage, np.dot(whitened, whitened.T)
+
+
+def _extras(
+    probe: _Probe, rows: Rows, fitted: Floats, residuals: Floats, roots: Floats | None
+) -> Floats:
+    """This overwrites `fitted`."""
+    extras = np.empty((POWERS + len(probe.powers), rows.count))
+    extras[ONE] = 1.0
+    z = np.multiply(residuals, 1 / probe.sigma, out=extras[RESIDUAL])
+    fitted -= probe.fitted_centre
+    fitted *= 1 / probe.fitted_scale
+    np.multiply(np.square(fitted, out=extras[FITTED_2]), fitted, out=extras[FITTED_3])
+    write_powers(probe.powers, rows, extras[POWERS:])
+    if roots is not None:
+        z *= roots
+        extras[FITTED_2:] *= roots
+    np.square(z, out=extras[SQUARED])
+    return extras
+
+
+def _moments(products: Floats) -> Floats:
+    return np.array([*products[ONE, :FITTED_2], *products[SQUARED, RESIDUAL:FITTED_2]])
+
+
+def _power_sums(z: Floats) -> Floats:
+    squared = z * z
+    return np.array([len(z), z.sum(), squared.sum(), np.dot(squared, z), np.dot(squared, squared)])
+
+
+def with_model(matrix: Matrix, extras: Floats) -> Floats:
+    if matrix.coded:
+        coded = replace(matrix, dense=matrix.dense[:0], dense_columns=matrix.dense_columns[:0])
+        result = np.array([coded.transposed_times(column) for column in extras])
+    else:
+        result = np.empty((len(extras), matrix.width))
+    # BLAS multiplies four rows at a time, and is twice as slow with some left over.
+    odd = len(extras) % 4
+    result[odd:, matrix.dense_columns] = np.dot(matrix.dense, extras[odd:].T).T
+    for at in range(odd):
+        result[at, matrix.dense_columns] = np.dot(matrix.dense, extras[at])
+    return result
+
+
+def _merge(lags: RowAlgebra | None, a: Diagnostics, b: Diagnostics) -> Diagnostics:
+    return Diagnostics(
+        with_model=a.with_model + b.with_model,
+        with_first=a.with_first + b.with_first,
+        squares=a.squares + b.squares,
+        fitted_cross=a.fitted_cross + b.fitted_cross,
+        tame=a.tame + b.tame,
+        beyond=a.beyond + b.beyond,
+        least=min(a.least, b.least),
+        most=max(a.most, b.most),
+        spots=a.spots + b.spots,
+        spot_trends=a.spot_trends + b.spot_trends,
+        hc3=None if a.hc3 is None or b.hc3 is None else a.hc3 + b.hc3,
+        order=a.order.merge(b.order, lags),
+        powers=a.powers,
+        standouts=a.standouts.merge(b.standouts),
+    )

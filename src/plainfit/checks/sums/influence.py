@@ -1,0 +1,95 @@
+"""How far each row lies from the fit, and how much it moves it. No row is ever refitted.
+
+With leverage h and r = residual * sqrt(weight) / (sigma * sqrt(1 - h)):
+
+    studentized  = r * sqrt((df - 1) / (df - r²))
+    cooks_d      = r² * h / ((1 - h) * rank)
+    loo_residual = residual / (1 - h)
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from math import nan, sqrt
+
+import numpy as np
+import polars as pl
+
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.hat import RowAlgebra
+from plainfit.fitting.scan import Rows
+from plainfit.fitting.study import Study
+from plainfit.linalg import Floats
+from plainfit.tables import frame
+
+COLUMNS = ("fitted", "residual", "leverage", "studentized", "cooks_d", "loo_residual")
+
+# If the other rows keep less than this share of the squared error, what they keep is rounding.
+_ALL_THE_ERROR = 1e-14
+
+
+@dataclass(frozen=True)
+class Influence:
+    algebra: RowAlgebra
+    rank: int
+    df: int
+    sigma: float
+    """NaN for an exact fit, whose residuals are only rounding."""
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Influence":
+        sse, df = fit.solution.sse, fit.df_residual
+        return cls(RowAlgebra.of(fit), fit.solution.rank, df, sqrt(sse / df) if sse else nan)
+
+    def measures(self, rows: Rows) -> dict[str, Floats]:
+        """The values of `COLUMNS` in the rows used, with NaN for what does not exist."""
+        shifted = self.algebra.shifted_fit(rows.matrix)
+        leverage = self.algebra.leverage(rows)
+        residual = np.zeros(rows.count) if np.isnan(self.sigma) else rows.response - shifted
+        pinned = np.flatnonzero(leverage == 1)
+        free = 1 - leverage
+        residual[pinned], free[pinned] = 0.0, nan
+        scaled = residual / (self.sigma * np.sqrt(free))
+        if rows.weights is not None:
+            scaled *= np.sqrt(rows.weights)
+        values = (
+            unshifted(rows, shifted),
+            residual,
+            leverage,
+            studentized(scaled, self.df),
+            scaled * scaled * leverage / (free * (self.rank or nan)),
+            residual / free,
+        )
+        return dict(zip(COLUMNS, values, strict=True))
+
+
+def studentized(scaled: Floats, df: int) -> Floats:
+    """From r. Infinite for a row without which the fit would be exact."""
+    if df < 2:
+        return np.full(len(scaled), nan)
+    others = df - scaled * scaled
+    others[others < _ALL_THE_ERROR * df] = 0.0
+    with np.errstate(divide="ignore"):
+        result: Floats = scaled * np.sqrt((df - 1) / others)
+    return result
+
+
+def unshifted(rows: Rows, shifted_fit: Floats) -> Floats:
+    """Fitted values on the scale of the formula's left side."""
+    fitted, offset = shifted_fit + rows.design.shifts.response, rows.selection.offset
+    return fitted if offset is None else fitted + offset
+
+
+def row_table(study: Study) -> pl.DataFrame:
+    """A row for each input row, null where the fit left it out."""
+    study.require_least_squares("rows()")
+    parts = study.scanner("rows()").stream(partial(table_of, Influence.of(study.fit)))
+    return pl.concat(list(parts), rechunk=False)
+
+
+def table_of(influence: Influence, rows: Rows) -> pl.DataFrame:
+    columns = influence.measures(rows)
+    if rows.count < rows.block.rows:
+        for name, values in columns.items():
+            columns[name] = np.full(rows.block.rows, nan)
+            columns[name][rows.index] = values
+    return frame(columns)

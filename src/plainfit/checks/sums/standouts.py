@@ -1,0 +1,147 @@
+"""The few rows that stand out: by their residual, their pull on the fit, or their leverage."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainfit.checks.sums.raw_columns import RawColumns
+from plainfit.design.expressions import check
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.scan import Rows
+from plainfit.linalg import Floats, Indices, Mask
+
+# How many rows of each kind are kept.
+MOST = 20
+# Pruning after every block would hold up the other threads.
+_MOST_CARRIED = 500
+# A row that moves a coefficient by less than this, in the column's own lengths, does not set it.
+_NO_LEAN = 1e-5
+
+_FIELDS = [
+    ("place", np.int64),  # Among the input rows, from 0.
+    ("rank", np.int64),  # Among the rows used.
+    ("scaled", np.float64),  # The standardized residual.
+    ("pull", np.float64),  # Cook's distance times the number of coefficients.
+    ("odds", np.float64),  # leverage / (1 - leverage), or 0 if it is pinned.
+    ("outlier", np.bool_),
+    ("pinned", np.bool_),  # Its leverage is 1.
+    ("spotted", np.bool_),  # It is also in the sample of `RawColumns`.
+    ("sets", np.int64),  # The numeric column whose coefficient it alone sets, or -1.
+]
+
+
+@dataclass(frozen=True)
+class Standouts:
+    rows: NDArray[np.void]
+    """In input order. Each has `_FIELDS`, and the `values` of its `RawColumns`."""
+    rows_read: int
+    rows_used: int
+    outliers: int
+    pinned: int
+
+    @classmethod
+    def of(
+        cls,
+        rows: Rows,
+        z: Floats,
+        squared: Floats,
+        leverage: Floats,
+        outlier_square: float,
+        leaning: Floats,
+        raw: RawColumns,
+        spots: Indices,
+    ) -> tuple["Standouts", Indices]:
+        """Those of one block, and the places of all its outliers."""
+        pinned = np.flatnonzero(leverage == 1)
+        free = 1 - leverage
+        free[pinned] = np.inf
+        squares = squared / free
+        odds = leverage / free
+        pull = squares * odds
+        outliers = np.flatnonzero(squares > outlier_square)
+        at = np.unique(np.concatenate([_top(squares), _top(pull), _first(odds), outliers, pinned]))
+        found = np.empty(len(at), [*_FIELDS, ("values", np.float64, (len(raw.names),))])
+        found["values"], found["odds"] = raw.of(rows, at), odds[at]
+        found["place"] = at if rows.selection.index is None else rows.selection.index[at]
+        found["rank"] = at
+        found["scaled"], found["pull"] = z[at] / np.sqrt(free[at]), pull[at]
+        found["outlier"], found["pinned"] = squares[at] > outlier_square, leverage[at] == 1
+        found["sets"] = -1
+        found["spotted"] = spots.searchsorted(at, "right") > spots.searchsorted(at)
+        if pinned.size and leaning.any():
+            lean = np.abs(rows.matrix.times(leaning)[:, pinned])
+            if rows.weights is not None:
+                lean *= np.sqrt(rows.weights[pinned])
+            sets = np.where(lean.max(axis=0) > _NO_LEAN, lean.argmax(axis=0), -1)
+            found["sets"][found["pinned"]] = sets
+        counts = (rows.block.rows, rows.count, len(outliers), len(pinned))
+        return cls(_bounded(found), *counts), outliers
+
+    def merge(self, later: "Standouts") -> "Standouts":
+        moved = later.rows.copy()
+        moved["place"] += self.rows_read
+        moved["rank"] += self.rows_used
+        return Standouts(
+            _bounded(np.concatenate([self.rows, moved])),
+            self.rows_read + later.rows_read,
+            self.rows_used + later.rows_used,
+            self.outliers + later.outliers,
+            self.pinned + later.pinned,
+        )
+
+    def pruned(self) -> "Standouts":
+        """The MOST of each kind, which do not depend on where the blocks ended."""
+        return replace(self, rows=_pruned(self.rows))
+
+
+def numeric_columns(fit: Fit) -> Indices:
+    """The columns of plain numbers: not conditions, and with no slope that differs by level."""
+    plan, columns = fit.design.plan, fit.design.layout.columns
+    by_level = {column.monomial for column in columns if column.cell}
+    numbers = {
+        at for at, atom in enumerate(plan.atoms) if check(atom.node, plan.types) != "boolean"
+    }
+    return np.flatnonzero(
+        [
+            column.monomial not in by_level and any(atom in numbers for atom, _ in column.monomial)
+            for column in columns
+        ]
+    )
+
+
+def numeric_leaning(fit: Fit) -> Floats:
+    """Times a row, how far its response moves the coefficients of `numeric_columns`."""
+    whitener, columns = fit.solution.whitener, numeric_columns(fit)
+    leaning: Floats = whitener @ (whitener[columns].T * np.sqrt(fit.sums.squares[columns]))
+    return leaning
+
+
+def _top(values: Floats) -> Indices:
+    """The places of the largest values above zero. Of equals, the first are taken."""
+    if len(values) <= MOST:
+        return np.flatnonzero(values > 0)
+    # The least of MOST values cannot exceed the MOST-th largest, and maxima are cheap to find.
+    floor = values[: len(values) // MOST * MOST].reshape(MOST, -1).max(axis=1).min()
+    places = np.flatnonzero(values >= floor if floor > 0 else values > 0)
+    return places[np.argsort(-values[places], kind="stable")[:MOST]]
+
+
+def _first(values: Floats) -> Indices:
+    """The place of the largest, if there is any."""
+    return np.array([values.argmax()] if len(values) else [], dtype=np.intp)
+
+
+def _bounded(rows: NDArray[np.void]) -> NDArray[np.void]:
+    return _pruned(rows) if len(rows) > _MOST_CARRIED else rows
+
+
+def _pruned(rows: NDArray[np.void]) -> NDArray[np.void]:
+    keep: Mask = np.zeros(len(rows), dtype=bool)
+    pull = rows["pull"]
+    for values in (np.abs(rows["scaled"]), pull, (1 + pull) * rows["outlier"]):
+        keep[_top(values)] = True
+    keep[_first(rows["odds"])] = True
+    for marked in (rows["pinned"], rows["sets"] >= 0):
+        keep[np.flatnonzero(marked)[:MOST]] = True
+    return rows[keep]

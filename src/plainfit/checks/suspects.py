@@ -1,0 +1,105 @@
+"""Columns that are not what the model takes them for: labels, and numbers with placeholders."""
+
+from dataclasses import replace
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from plainfit.checks import remedies
+from plainfit.checks.finding import Advice, Finding, percent
+from plainfit.checks.sums.diagnostics import Diagnostics
+from plainfit.checks.sums.raw_columns import RawColumns
+from plainfit.description import oddities, placeholders
+from plainfit.design.plan import MOST_COLUMNS
+from plainfit.design.selection import taken
+from plainfit.errors import counted, listed
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.scan import Rows
+from plainfit.fitting.study import Study
+from plainfit.formula import Call, Column, columns_of
+from plainfit.linalg import Floats, Indices
+
+_MOST_NAMED = 4
+
+
+def with_labels(study: Study, sums: Diagnostics, finding: Finding) -> Finding:
+    """Point out identifiers and codes that were given a slope."""
+    plan = study.fit.design.plan
+    for at, name in enumerate(RawColumns.of_fit(study.fit).names):
+        node = Column(name)
+        if not (oddities.is_named_as_label(name) and node in plan.variables):
+            continue
+        values = np.concatenate([spots[:, at] for spots in sums.spots])
+        identifier = oddities.is_identifier(name, values)
+        if not (identifier or oddities.is_code(name, values)):
+            continue
+        kind = "an identifier" if identifier else "a code"
+        words = f"{name} looks like {kind}, so a slope for it has no meaning."
+        if identifier or _too_many_levels(study.fit, values):
+            terms = [t for t in plan.terms.terms if any(name in columns_of(each) for each in t)]
+            advice = Advice(f"Leave {name} out", "formula", remedies.dropping(plan, terms))
+        else:
+            formula = remedies.replacing(plan, node, Call("C", (node,)))
+            advice = Advice(f"Treat {name} as a category", "formula", formula)
+        finding = _with(finding, words, advice, [name])
+    return finding
+
+
+def with_placeholders(
+    study: Study, sums: Diagnostics, linearity: Finding, normality: Finding
+) -> tuple[Finding, Finding]:
+    """Point out numbers such as -999: under linearity, or under normality for the response."""
+    raw, plan = RawColumns.of_fit(study.fit), study.fit.design.plan
+    # Placeholders too rare for the sample are among the rows that stand out.
+    far = sums.standouts.rows["values"][~sums.standouts.rows["spotted"]]
+    columns = np.concatenate([part.T for part in (*sums.spots, far)], axis=1)
+    samples = dict(zip(raw.names, columns, strict=True))
+    found = placeholders.found_in(samples)
+    if not found:
+        return linearity, normality
+    if raw.share >= 1:
+        counts = placeholders.row_counts(found, samples)
+    else:
+        counts = study.scanner("check()").run(partial(_counts, found), add)
+    codes = placeholders.missing_codes(found, samples, study.scanner("check()").data.source, found)
+    advice = Advice("If they are placeholders, read them as missing", "missing", codes or ())
+    if codes is None:
+        where = " and ".join(each.where(name) for name, each in found.items())
+        words = "If they are placeholders, leave them out"
+        advice = Advice(words, "where", remedies.narrowed(plan, where))
+    said = {
+        name: f"{name} is {each.spelled} in {counted(count, 'row')} "
+        f"({percent(count / study.fit.sums.rows)})"
+        for (name, each), count in zip(found.items(), counts.tolist(), strict=True)
+    }
+
+    def pointed_out(finding: Finding, of_response: bool) -> Finding:
+        names = [n for n in found if (n in columns_of(plan.terms.response)) == of_response]
+        phrases = listed([said[name] for name in names], most=_MOST_NAMED)
+        words = f"{phrases}: placeholders for a missing value?"
+        return _with(finding, words, advice, names) if names else finding
+
+    return pointed_out(linearity, False), pointed_out(normality, True)
+
+
+def _counts(found: dict[str, placeholders.Placeholders], rows: Rows) -> Indices:
+    used = {name: taken(rows.block.columns[name], rows.selection.index) for name in found}
+    return placeholders.row_counts(found, used)
+
+
+def _too_many_levels(fit: Fit, values: Floats) -> bool:
+    """Whether the column may have more levels than a fit can take, judged from a sample."""
+    _, counts = np.unique(values, return_counts=True)
+    # Chao's estimate of the levels that the sample missed.
+    once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
+    unseen = once**2 / (2 * twice + 2) if len(values) < fit.sums.rows else 0
+    return bool((len(counts) + unseen) * 2 + fit.design.layout.width > MOST_COLUMNS)
+
+
+def _with(finding: Finding, words: str, advice: Advice, names: list[str]) -> Finding:
+    verdict = "note" if finding.verdict == "ok" else finding.verdict
+    # A curve through labels or placeholders is no better than a line.
+    others = () if set(names) & set(finding.terms) else finding.advice
+    size = f"{finding.size} {words}"
+    return replace(finding, verdict=verdict, size=size, advice=(advice, *others))

@@ -1,0 +1,141 @@
+"""Is the spread the same everywhere? Koenker's form of the Breusch-Pagan test.
+
+It regresses the squared residuals on the model's columns and a constant. Among many columns that
+can miss a trend in one, and it cannot see a spread that is wide at both ends of a predictor. So
+each numeric column is also tried alone, and so is its square.
+"""
+
+from dataclasses import dataclass, replace
+from math import isnan, sqrt
+
+import numpy as np
+from scipy.special import chdtrc
+
+from plainfit.checks import remedies
+from plainfit.checks.error_change import ErrorChange, error_change
+from plainfit.checks.extras import REPEATED, Extras
+from plainfit.checks.finding import Advice, Finding, Verdict, obstacle, percent, unchecked
+from plainfit.checks.sums.diagnostics import ALPHA, ONE, POWERS, SQUARED, Diagnostics
+from plainfit.checks.sums.standouts import numeric_columns
+from plainfit.covariance.sandwich import robust_errors, without_noise
+from plainfit.errors import counted
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.study import StandardErrors, Study
+from plainfit.linalg import Floats
+
+_NAME, _TEST = "constant_variance", "Breusch-Pagan"
+# Either is large: the variance differs from row to row by this share of its mean, or robust
+# errors differ from the classical ones by this factor.
+_LARGE_SWING, _LARGE_CHANGE = 0.3, 1.25
+# Stricter than ALPHA, since these are second chances to alarm.
+_SECOND_ALPHA = ALPHA / 2
+
+
+@dataclass(frozen=True)
+class _Spread:
+    statistic: float
+    p_value: float
+    evident: bool
+    swing: float
+    """The standard deviation of the rows' variances over their mean, less what chance gives."""
+    trend: str | None
+    """'grows with area', if one column shows it alone."""
+    grows_with_fit: bool
+    at_both_ends: bool
+
+
+def constant_variance(study: Study, sums: Diagnostics) -> Finding:
+    reason, spread = obstacle(study.fit), _spread(study.fit, sums)
+    if spread is None:
+        same = "the residuals all have one size" if study.fit.solution.rank > 1 else None
+        return unchecked(_NAME, reason or same or "no predictor varies")
+    values = (_TEST, spread.statistic, spread.p_value)
+    if reason:
+        return unchecked(_NAME, reason, *values)
+    change = None
+    if spread.evident or spread.at_both_ends:
+        change = error_change(study, _hc3(study, sums))
+    moved = change is not None and change.factor >= _LARGE_CHANGE
+    if not (spread.evident or moved):
+        size = "No clear sign that the spread varies"
+        if spread.p_value < ALPHA:
+            size += f": with {counted(study.fit.solution.rank, 'coefficient')}, this test runs high"
+        return Finding(_NAME, "ok", f"{size}.", *values)
+
+    large, size = moved or spread.swing >= _LARGE_SWING, _size(spread, change, moved)
+    result: Verdict = "problem" if spread.evident and large else "note"
+    advice: tuple[Advice, ...] = ()
+    if study.errors is not None:
+        result, size = "note", f"{size} This model's standard errors already allow for it."
+    elif large:
+        advice = (Advice("Use robust standard errors", "std_errors", "HC3"),)
+    else:
+        size += " That is little."
+    if spread.evident and large and spread.grows_with_fit:
+        advice += remedies.log_response(study, sums, "Logs often even out a spread that grows")
+    found = Finding(_NAME, result, size, *values, advice, (change.term,) if change else ())
+    return replace(found, looks_like="an uneven spread")
+
+
+def _hc3(study: Study, sums: Diagnostics) -> StandardErrors:
+    """Rows with leverage 1, and many levels, take a pass of their own."""
+    if sums.hc3 is None or sums.standouts.pinned:
+        return robust_errors(study, "HC3")
+    return without_noise(study.fit, StandardErrors("HC3", sums.hc3, study.fit.df_residual))
+
+
+def _size(spread: _Spread, change: ErrorChange | None, moved: bool) -> str:
+    words = "The spread differs between the middle and the ends of a predictor"
+    if spread.evident:
+        words = f"The spread {spread.trend or 'varies with the predictors'}"
+        if spread.p_value >= ALPHA:
+            words += ", tested alone"
+        if not moved:
+            words += f", and a row's is typically {percent(min(spread.swing / 2, 1.0))} off average"
+    return f"{words}: {change.phrase('robust')}." if change else f"{words}."
+
+
+def _spread(fit: Fit, sums: Diagnostics) -> _Spread | None:
+    n, extras = fit.sums.rows, Extras.of(fit, sums)
+    mean = sums.with_first[SQUARED, ONE] / n
+    variance = sums.squares[SQUARED] / n - mean**2
+    # The centred squared residuals, times the model's columns and times its orthonormal ones.
+    with_model = sums.with_model[SQUARED] - mean * sums.with_model[ONE]
+    along = with_model @ fit.solution.whitener
+    explained, df = along @ along, fit.solution.rank - 1
+    if not isnan(extras.left[ONE]):
+        explained, df = explained + (along @ extras.along[ONE]) ** 2 / extras.left[ONE], df + 1
+    if df < 1 or not variance > REPEATED * mean**2:
+        return None
+    statistic = float(explained / variance)
+    # Residuals that share coefficients are alike in size, as the two of a two-row level are equal.
+    # So with many levels the statistic runs high by about this factor.
+    by_chance = n / fit.df_residual
+    trend = _trend(fit, sums, with_model / sqrt(variance * by_chance))
+    with_squares = sums.with_first[POWERS:] @ [-mean, 0.0, 1.0] - extras.along[POWERS:] @ along
+    p_value, scaled = chdtrc(df, [statistic, statistic / by_chance]).tolist()
+    return _Spread(
+        statistic=statistic,
+        p_value=p_value,
+        evident=scaled < ALPHA or trend is not None,
+        swing=sqrt(max(statistic - df * by_chance, 0.0) * variance / n) / float(mean),
+        trend=trend,
+        grows_with_fit=bool(with_model @ fit.solution.shifted > 0),
+        at_both_ends=_any_evident(with_squares / np.sqrt(extras.left[POWERS:] * variance)),
+    )
+
+
+def _trend(fit: Fit, sums: Diagnostics, with_model: Floats) -> str | None:
+    columns = numeric_columns(fit)
+    squares = fit.sums.squares[columns]
+    centred = squares - sums.with_model[ONE, columns] ** 2 / fit.sums.rows
+    scores = with_model[columns] / np.sqrt(np.where(centred > REPEATED * squares, centred, np.inf))
+    if not _any_evident(scores):
+        return None
+    at = np.abs(scores).argmax()
+    name = fit.design.layout.names[columns[at]]
+    return f"{'grows' if scores[at] > 0 else 'shrinks'} with {name}"
+
+
+def _any_evident(z_scores: Floats) -> bool:
+    return bool(np.any(chdtrc(1, z_scores**2) * len(z_scores) < _SECOND_ALPHA))

@@ -1,0 +1,227 @@
+"""Clustered errors: Stata's figure where it is sound, and CR2 or the jackknife where it is not.
+
+A coefficient is a weighted sum of the responses. Take each cluster's share of its squared weights:
+one over the sum of the squared shares is its number of effective clusters. A dummy on 3 of 40 equal
+clusters has 3.5, and Stata's 5% test then rejects a true null 17% of the time.
+"""
+
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+
+from plainfit.covariance import cr2
+from plainfit.covariance.cluster_scores import (
+    ClusterScores,
+    cluster_scores,
+    cluster_shares,
+    shares_missed,
+)
+from plainfit.covariance.contrasts import coefficient_directions, coordinates
+from plainfit.covariance.small_sample import stata_is_sound
+from plainfit.data import label_notes
+from plainfit.errors import PlainfitError, counted
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.scan import Scanner
+from plainfit.fitting.study import StandardErrors
+from plainfit.formula.term_text import coefficient_names
+from plainfit.linalg import Floats, Mask
+
+# From here up, Stata's 5% test rejects at most about 8% of the time. The margin is for rounding.
+ENOUGH_CLUSTERS = 20
+_ENOUGH = ENOUGH_CLUSTERS * (1 - 1e-9)
+# With more clusters than this, a pass for their shares costs less than their cross products.
+_MANY_CLUSTERS = 2_000
+# A variance that comes out at less than this share of the truth takes a 5% test to about 9%.
+_LEAST_MEASURED = 0.7
+# Where nothing can be corrected, this share leaves room for the other ways in which a test errs.
+_LEAST_UNCORRECTED = 0.8
+_NAMES = {"CR2": "Bell and McCaffrey's (CR2)", "CR3": "the jackknife's (CR3)"}
+
+
+def clustered_errors(
+    fit: Fit, scanner: Scanner, kind: str, cluster: str
+) -> tuple[StandardErrors, float]:
+    """The errors, and the largest leverage that they rest on. `kind` is as it was asked for."""
+    scores = cluster_scores(fit, scanner, cluster)
+    clusters = len(scores.leverage)
+    if clusters < 2:
+        raise PlainfitError(
+            f"{cluster} has one value in all the rows used, and clustered errors need two "
+            "clusters or more.\nCluster by another column, or use std_errors='HC3'."
+        )
+    factor = clusters / (clusters - 1)
+    if kind != "HC0" and fit.df_residual:
+        factor *= (fit.sums.rows - 1) / fit.df_residual
+    stata = StandardErrors(
+        kind="HC1" if kind == "classical" else kind,
+        middle=scores.middle * factor,
+        df=clusters - 1,
+        cluster=cluster,
+        clusters=clusters,
+        # The fit's own notes cover the columns that it read.
+        notes=() if cluster in fit.design.plan.types else (*label_notes(cluster, scores.markers),),
+        by_default=kind == "classical",
+    )
+    largest = min(float(scores.leverage.max()), 1.0)
+    if not (fit.solution.sse and fit.solution.rank):
+        return stata, largest
+    if kind in ("HC0", "HC1"):
+        return _as_asked(fit, stata), largest
+    # No contrast's share in a cluster exceeds the cluster's leverage.
+    squares = float(scores.leverage @ scores.leverage)
+    enough = stata.by_default and min(largest, squares) * _ENOUGH <= 1
+    jointly = stata.by_default and _joint_tests_are_sound(fit, clusters, largest, squares)
+    if enough and jointly:
+        return stata, largest
+
+    spread_out = fit.solution.kept & ~scores.confined
+    affordable = cr2.affordable(clusters, int(spread_out.sum()))
+    if not (affordable or stata.by_default):
+        raise _too_large(clusters, int(spread_out.sum()))
+    jointly = jointly and 1 - largest >= _LEAST_MEASURED
+    if not affordable or (jointly and clusters > _MANY_CLUSTERS):
+        effective, most_missed = np.zeros((2, len(spread_out)))
+        directions = coefficient_directions(fit)
+        shares = cluster_shares(fit, scores.scanner, cluster, directions[spread_out])
+        effective[spread_out] = _effective(shares)
+        if jointly and (effective[fit.solution.kept] >= _ENOUGH).all():
+            return stata, largest
+        if not affordable:
+            most_missed[spread_out] = np.minimum(scores.leverage, 1.0) @ shares
+            allowed = 1 - _LEAST_UNCORRECTED / factor
+            biased = (effective >= _ENOUGH) & (most_missed > allowed)
+            # One rough try clears most coefficients, such as a dummy for each period.
+            for tries, most in ((1, allowed / 4), (8, allowed)):
+                if biased.any():
+                    missed = shares_missed(fit, scores.scanner, cluster, directions[biased], tries)
+                    biased[biased] = missed > most
+            return _where_sound(fit, stata, effective, biased, scores.confined), largest
+    return _by_products(fit, stata, scores, spread_out)
+
+
+def _joint_tests_are_sound(fit: Fit, clusters: int, largest: float, squares: float) -> bool:
+    """For any hypothesis, by two lower bounds on the degrees of freedom of its Wishart."""
+    counts = np.arange(2.0, fit.solution.rank + 1)
+    df = (1 - largest) * (counts + 1) / 2 * np.maximum(1 / largest, counts / squares)
+    return largest < 1 and bool(
+        stata_is_sound(counts, np.minimum(df, clusters - 1), clusters).all()
+    )
+
+
+def _effective(shares: Floats) -> Floats:
+    result: Floats = 1 / np.einsum("gj,gj->j", shares, shares)
+    return result
+
+
+def _span(fit: Fit, columns: Mask, directions: Floats) -> Floats | None:
+    """A column's own direction is at right angles to every other column."""
+    if np.count_nonzero(columns) == fit.solution.rank:
+        return None
+    return np.ascontiguousarray(np.linalg.qr(directions[columns].T).Q)
+
+
+def _as_asked(fit: Fit, errors: StandardErrors) -> StandardErrors:
+    notes, clusters = list(errors.notes), errors.clusters
+    if clusters < ENOUGH_CLUSTERS:
+        notes.append(
+            f"With only {clusters} clusters in {errors.cluster}, {errors.kind} errors tend to be "
+            "too small. With cluster alone, and no std_errors, they are corrected."
+        )
+    if clusters - 1 < fit.solution.rank - fit.design.plan.terms.intercept:
+        notes.append(
+            f"{clusters:,} clusters can test at most {counted(clusters - 1, 'coefficient')} at "
+            "once, so there is no F for the whole model, or for a term with more."
+        )
+    return replace(errors, notes=tuple(notes))
+
+
+def _by_products(
+    fit: Fit, stata: StandardErrors, scores: ClusterScores, spread_out: Mask
+) -> tuple[StandardErrors, float]:
+    assert stata.cluster is not None
+    basis = _span(fit, spread_out, fit.solution.whitener)
+    products = cr2.cluster_products(fit, scores.scanner, stata.cluster, basis)
+    visible = products.visible
+    directions, decided = coordinates(visible, coefficient_directions(fit))
+    has_error = fit.solution.kept & ~decided
+    tested, kind, reason = directions[has_error], "CR2", None
+    effective, measured = np.full((2, len(has_error)), inf)
+    effective[has_error] = _effective(products.shares(tested))
+    measured[has_error] = products.share_measured(tested)
+    if stata.by_default and measured.min() < _LEAST_MEASURED:
+        kind = "CR3"
+        reason = f"The largest clusters sway {_least(fit, measured)} far more than the rest do"
+    small = products.small_sample(kind, tested, has_error)
+    if not reason and effective.min() < _ENOUGH:
+        fewest = int(10 * effective.min() + 1e-8) / 10
+        reason = (
+            f"In effect, {_least(fit, effective)} rests on {fewest:g} of "
+            f"the {stata.clusters:,} clusters, and Stata's errors need {ENOUGH_CLUSTERS}"
+        )
+    # The bound on 1 / df is also, roughly, the share of the variance that Stata's figure misses.
+    if not reason and (1 - np.vecdot(tested @ small.bound, tested) < _LEAST_MEASURED).any():
+        reason = f"The model has many terms for its {stata.clusters:,} clusters"
+    errors = replace(stata, visible=visible, small_sample=small)
+    errors = _without(fit, errors, decided, _one_cluster_decides(stata))
+    if reason or not stata.by_default:
+        middle = small.middle if visible is None else visible @ small.middle @ visible.T
+        errors = replace(errors, kind=kind, middle=middle)
+    if reason and stata.by_default:
+        df = np.where(has_error, small.coefficient_df, inf)
+        note = (
+            f"{reason}. So the errors are {_NAMES[kind]}, and each test has its own degrees of "
+            f"freedom. The fewest are {df.min():.3g}, for {_least(fit, df)}."
+        )
+        errors = replace(errors, notes=(*errors.notes, note))
+    return errors, float(products.values.max(initial=0.0))
+
+
+def _least(fit: Fit, values: Floats) -> str:
+    return fit.design.layout.names[int(values.argmin())]
+
+
+def _where_sound(
+    fit: Fit, stata: StandardErrors, effective: Floats, biased: Mask, confined: Mask
+) -> StandardErrors:
+    """Past CR2's limit, only coefficients with enough clusters, and no bias, are tested."""
+    sound, kept = (effective >= _ENOUGH) & ~biased, fit.solution.kept
+    errors = replace(
+        stata,
+        visible=_span(fit, sound, fit.solution.root),
+        joint_df=min(float(effective[sound].min(initial=inf)), stata.df),
+    )
+    errors = _without(fit, errors, kept & confined, _one_cluster_decides(stata))
+    reason = (
+        f"in effect each rests on fewer than {ENOUGH_CLUSTERS} clusters, and the model is too "
+        "large to correct for that"
+    )
+    errors = _without(fit, errors, kept & (effective < _ENOUGH) & ~confined, reason)
+    reason = (
+        f"the model has so many terms for its {stata.clusters:,} clusters that the error would be "
+        "too small, and is too large to correct for that. If a category pairs or groups the "
+        "clusters, cluster by it instead"
+    )
+    return _without(fit, errors, biased, reason)
+
+
+def _one_cluster_decides(errors: StandardErrors) -> str:
+    return (
+        f"part of the estimate rests on a single cluster of {errors.cluster}, and one cluster "
+        "cannot show how much clusters differ"
+    )
+
+
+def _without(fit: Fit, errors: StandardErrors, columns: Mask, reason: str) -> StandardErrors:
+    if not columns.any():
+        return errors
+    note = f"There is no clustered error or test for {coefficient_names(fit, columns)}: {reason}."
+    return errors.without(columns, note)
+
+
+def _too_large(clusters: int, directions: int) -> PlainfitError:
+    return PlainfitError(
+        f"CR2 errors take up to {cr2.MOST_DIRECTIONS} coefficients that span clusters, and up to "
+        f"{cr2.MOST_CELLS:,} for their square times the clusters. This model has {directions:,}, "
+        f"in {clusters:,} clusters.\nGive cluster alone, which tests what has enough clusters."
+    )

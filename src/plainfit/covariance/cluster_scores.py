@@ -1,0 +1,169 @@
+"""The middle of the sandwich for clusters: each cluster's sum of columns times residuals."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plainfit.blocks import Codes
+from plainfit.covariance.sparse import coded_sums, sums_by_group
+from plainfit.data import base
+from plainfit.data.passes.dataset import Dataset
+from plainfit.design.levels import markers_in
+from plainfit.design.selection import is_missing, taken
+from plainfit.errors import PlainfitError
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.hat import RowAlgebra, Split
+from plainfit.fitting.scan import Rows, Scanner
+from plainfit.linalg import Floats, Indices, Mask
+from plainfit.linalg.matrix import Coded
+from plainfit.summaries.groups import Groups, keys_and_codes
+
+# With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
+_SPARSE_SHARE = 0.04
+_CACHED_CELLS = 400_000
+
+
+@dataclass(frozen=True)
+class ClusterScores:
+    middle: Floats
+    """With no adjustment for small samples."""
+    leverage: Floats
+    """Each cluster's, which is the sum of its rows'."""
+    confined: Mask
+    """Among many levels, the columns that are zero outside one cluster."""
+    markers: frozenset[str]
+    """Clusters with a name such as NA."""
+    scanner: Scanner
+    """With the clusters' column."""
+
+
+@dataclass(frozen=True)
+class _Sums:
+    dense: Groups
+    """Each cluster's count of rows, its leverage, and then its whitened scores."""
+    coded: tuple[Any, ...]
+    """If the whitener is split: the categories' scores and sizes, as clusters by columns."""
+
+    def merge(self, later: "_Sums") -> "_Sums":
+        dense, mine, theirs = self.dense.merged_with_places(later.dense)
+        count, pairs = len(dense.keys), zip(self.coded, later.coded, strict=True)
+        return _Sums(
+            dense, tuple(_moved(a, mine, count) + _moved(b, theirs, count) for a, b in pairs)
+        )
+
+
+def cluster_scores(fit: Fit, scanner: Scanner, cluster: str) -> ClusterScores:
+    split = Split.of(fit)
+    function = partial(_sums, RowAlgebra.from_split(fit, split), cluster)
+
+    def gather(data: Dataset) -> tuple[_Sums, Scanner]:
+        reopened = replace(scanner, data=data)
+        return reopened.run(function, _Sums.merge), reopened
+
+    sums, scanner = with_column(scanner.data, cluster).settled(gather)
+    table, confined = sums.dense.sums, np.zeros(fit.design.layout.width, dtype=bool)
+    middle = table[:, 2:].T @ table[:, 2:]
+    if split is not None:
+        coded, sizes = sums.coded
+        shared = coded.T @ table[:, 2:]
+        middle = split.whitened(np.block([[_squared(coded), shared], [shared.T, middle]]))
+        confined = (sizes > 0).sum(axis=0) == 1
+    keys, filled = sums.dense.keys, np.flatnonzero(table[:, 0])
+    markers = markers_in(Codes(filled, keys), None) if isinstance(keys, tuple) else frozenset()
+    return ClusterScores(middle, table[filled, 1], confined, markers, scanner)
+
+
+def cluster_shares(fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats) -> Floats:
+    """Each cluster's share of the squared weights of each row of `contrasts`, of length 1."""
+    function = partial(_probed, fit.solution.whitener @ contrasts.T, None, cluster)
+    return scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
+
+
+def shares_missed(
+    fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats, tries: int
+) -> Floats:
+    """How much of each variance the fit takes out of the residuals, if all errors are alike.
+
+    For a contrast c, that is the sum over the clusters of `|B c|²`, where B is a cluster's whitened
+    cross products. Each term is the mean of `(v' B c)²` over `tries` random v.
+    """
+    whitener = fit.solution.whitener
+    probes = np.random.default_rng(0).normal(size=(whitener.shape[1], tries))
+    function = partial(_probed, whitener @ contrasts.T, whitener @ probes, cluster)
+    sums = scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
+    result: Floats = np.einsum("gj,gj->j", sums, sums).reshape(tries, -1).mean(axis=0)
+    return result
+
+
+def with_column(data: Dataset, name: str) -> Dataset:
+    request = data.request
+    if name in request.names:
+        return data
+    return data.reopened(
+        replace(request, names=(*request.names, name), as_labels=request.as_labels | {name})
+    )
+
+
+def _sums(algebra: RowAlgebra, cluster: str, rows: Rows) -> _Sums:
+    labels = taken(rows.block.columns[cluster], rows.selection.index)
+    if cluster != rows.design.plan.spec.cluster and is_missing(labels).any():
+        raise PlainfitError(
+            f"{cluster} is missing in some of the rows that the model was fitted to, so they "
+            f"belong to no cluster.\nFit again with cluster={cluster!r}, which leaves them out of "
+            "the coefficients and the standard errors alike."
+        )
+    keys, codes = keys_and_codes(labels)
+    matrix, count = rows.matrix, len(keys)
+    whitened = matrix.times(algebra.whitener)
+    scale = algebra.residuals(rows)
+    if rows.weights is not None:
+        scale *= rows.weights
+    sums = np.empty((count, len(whitened) + 2))
+    sums[:, 0] = np.bincount(codes, minlength=count)
+    sums[:, 1] = np.bincount(codes, algebra.leverage(rows, whitened), count)
+    sums[:, 2:] = sums_by_group(whitened, scale, codes, count)
+    if algebra.coded_inverse is None:
+        return _Sums(Groups(keys, sums), ())
+    sizes = [Coded(c.columns, None if c.values is None else abs(c.values)) for c in matrix.coded]
+    coded = (
+        coded_sums(matrix, scale, codes, count),
+        coded_sums(replace(matrix, coded=sizes), np.ones(rows.count), codes, count),
+    )
+    return _Sums(Groups(keys, sums), coded)
+
+
+def _probed(weights: Floats, probes: Floats | None, cluster: str, rows: Rows) -> Groups:
+    """Each cluster's products of the mixtures `weights` with each probe, or with themselves."""
+    keys, codes = keys_and_codes(taken(rows.block.columns[cluster], rows.selection.index))
+    scales = np.ones((1, rows.count)) if probes is None else rows.matrix.times(probes)
+    if rows.weights is not None:
+        scales *= rows.weights
+    count, step = weights.shape[1], -(-_CACHED_CELLS // (rows.count + 1))
+    sums = np.empty((len(keys), len(scales), count))
+    for start in range(0, count, step):
+        some = slice(start, start + step)
+        mixed = rows.matrix.times(weights[:, some])
+        if probes is None:
+            mixed *= mixed
+        for at, scale in enumerate(scales):
+            sums[:, at, some] = sums_by_group(mixed, scale, codes, len(keys))
+    return Groups(keys, sums.reshape(len(keys), len(scales) * count))
+
+
+def _moved(sparse: Any, places: Indices, count: int) -> Any:
+    cells = sparse.tocoo()
+    return type(sparse)((cells.data, (places[cells.row], cells.col)), (count, sparse.shape[1]))
+
+
+def _squared(sparse: Any) -> Floats:
+    """`sparse.T @ sparse`."""
+    count, width = sparse.shape
+    if sparse.nnz < _SPARSE_SHARE * count * width:
+        return np.asarray((sparse.T @ sparse).toarray())
+    result, step = np.zeros((width, width)), base.BLOCK_CELLS // width
+    for start in range(0, count, step):
+        part = sparse[start : start + step].toarray()
+        result += part.T @ part
+    return result

@@ -1,0 +1,158 @@
+"""Bell and McCaffrey's bias-reduced clustered errors, from each cluster's cross products.
+
+In the whitened basis, a cluster's cross products B have the nonzero eigenvalues of its block of the
+hat matrix. If all errors are alike, a fit shrinks the cluster's residuals by the root of 1 - B,
+which CR2 undoes. If that cluster's errors dwarf the rest, it shrinks them by 1 - B, which CR3 (the
+jackknife) undoes. Where an eigenvalue is 1, the cluster alone decides that direction, and no
+residual is left to measure it.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from plainfit.covariance.small_sample import SmallSample
+from plainfit.data import base
+from plainfit.design.selection import taken
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.scan import Rows, Scanner
+from plainfit.inference.wald import complement
+from plainfit.linalg import Floats, Mask
+from plainfit.summaries.groups import Groups, keys_and_codes
+
+# Several arrays hold a square matrix for each cluster.
+MOST_CELLS, MOST_DIRECTIONS = 10_000_000, 500
+# The covariance of a covariance matrix grows with the fourth power of its side.
+_MOST_EXACT = 16
+# An eigenvalue this near to 1 is 1.
+_DECIDED = 1e-8
+# Up to this size, a cluster's product with itself can be taken from a sum without losing the rest.
+_LIGHT = 100.0
+
+
+@dataclass(frozen=True)
+class ClusterProducts:
+    """Each cluster's B, in the directions that no one cluster decides."""
+
+    visible: Floats | None
+    """Those directions, as columns; None if they are all."""
+    values: Floats
+    vectors: Floats
+    scores: Floats
+    """Each cluster's rows times their residuals, along its eigenvectors."""
+    weights: Floats
+    """Each cluster's total; with no weights, its rows."""
+
+    def shares(self, contrasts: Floats) -> Floats:
+        """Each cluster's share of the squared weights of each row of `contrasts`."""
+        result: Floats = np.einsum("gja,ja->gj", contrasts @ self._each(self.values), contrasts)
+        return result
+
+    def share_measured(self, contrasts: Floats) -> Floats:
+        """How much of each variance CR2 finds, if a cluster's errors grow with its weight.
+
+        They do where its rows are alike: the variance of a sum of n such rows grows as n squared.
+        """
+        values, weights = self.values, self.weights[:, None]
+        whole = self._each(weights * values).sum(axis=0)
+        shared = self._each(values / np.sqrt(1 - values))
+        own = self._each(weights * values * (1 - 2 * values) / (1 - values))
+        found = (own + shared @ whole @ shared).sum(axis=0)
+        return np.asarray(
+            np.vecdot(contrasts @ found, contrasts) / np.vecdot(contrasts @ whole, contrasts)
+        )
+
+    def small_sample(self, kind: str, coefficients: Floats, has_error: Mask) -> SmallSample:
+        """`coefficients` has a row of length 1 for each column that `has_error`."""
+        lift = (1 - self.values) ** -0.5
+        scores = self.scores * (lift if kind == "CR2" else lift**2)
+        adjusted = np.einsum("gab,gb->ga", self.vectors, scores)
+        own, shared = self._each(self.values), self._each(self.values * lift)
+        df = np.zeros(len(has_error))
+        df[has_error] = [
+            1 / _squared_blocks((c @ own @ c)[:, None, None], (c @ shared)[:, None]).item()
+            for c in coefficients
+        ]
+        covariance = None
+        if (size := own.shape[1]) <= _MOST_EXACT:
+            blocks, (a, b) = _squared_blocks(own, shared), np.triu_indices(size)
+            both = blocks.transpose(0, 2, 1, 3) + blocks.transpose(0, 2, 3, 1)
+            covariance = np.ascontiguousarray(both[a, b][:, a, b])
+        stacked = shared.reshape(len(shared) * size, size)
+        trace_bound = np.tensordot((self.values * lift**2).sum(axis=1), own, axes=1)
+        return SmallSample(adjusted.T @ adjusted, df, covariance, stacked.T @ stacked, trace_bound)
+
+    def _each(self, values: Floats) -> Floats:
+        result: Floats = (self.vectors * values[:, None]) @ self.vectors.mT
+        return result
+
+
+def affordable(clusters: int, directions: int) -> bool:
+    return directions <= MOST_DIRECTIONS and clusters * directions**2 <= MOST_CELLS
+
+
+def cluster_products(
+    fit: Fit, scanner: Scanner, cluster: str, basis: Floats | None
+) -> ClusterProducts:
+    """`basis` spans the whitened space, less any directions known to lie within one cluster."""
+    whitener = fit.solution.whitener if basis is None else fit.solution.whitener @ basis
+    size = whitener.shape[1]
+    function = partial(_products, np.column_stack([whitener, -fit.solution.shifted]), cluster)
+    sums = scanner.run(function, Groups.merge, base.block_rows(size + 1)).sums
+    sums = sums[sums[:, 0] > 0]
+    products = sums[:, 1:].reshape(-1, size + 1, size + 1)
+    values, vectors = np.linalg.eigh(products[:, :-1, :-1])
+    scores = np.einsum("gab,ga->gb", vectors, products[:, :-1, -1])
+    decided = values > 1 - _DECIDED
+    if decided.any():
+        rest = complement(vectors.mT[decided].T)
+        basis, vectors = rest if basis is None else basis @ rest, rest.T @ vectors
+        values[decided] = scores[decided] = 0.0
+    return ClusterProducts(basis, values, vectors, scores, sums[:, 0].copy())
+
+
+def _products(weights: Floats, cluster: str, rows: Rows) -> Groups:
+    """Each cluster's weight, and the products of its whitened columns and then the residual."""
+    keys, codes = keys_and_codes(taken(rows.block.columns[cluster], rows.selection.index))
+    columns = rows.matrix.times(weights)
+    columns[-1] += rows.response
+    if rows.weights is not None:
+        columns *= np.sqrt(rows.weights)
+    # NumPy sorts small integers by radix, which is much faster.
+    order = codes.astype(np.min_scalar_type(len(keys))).argsort(kind="stable")
+    by_row = np.ascontiguousarray(columns.T)
+    counts = np.bincount(codes, minlength=len(keys))
+    starts, sums = counts.cumsum() - counts, np.zeros((len(keys), len(columns), len(columns)))
+    # Clusters of one size stack into one product, and few sizes can occur.
+    for count in np.unique(counts[counts > 0]).tolist():
+        these = np.flatnonzero(counts == count)
+        stack = by_row[order[starts[these, None] + np.arange(count)]]
+        sums[these] = stack.mT @ stack
+    totals = np.bincount(codes, rows.weights, len(keys))
+    return Groups(keys, np.column_stack([totals, sums.reshape(len(keys), len(columns) ** 2)]))
+
+
+def _squared_blocks(own: Floats, shared: Floats) -> Floats:
+    """The sum of `P[g, h][a, c] * P[g, h][b, d]` over all pairs of clusters, at `[a, c, b, d]`.
+
+    P is the covariance of the adjusted scores: `own[g]` within a cluster, and
+    `-shared[g] @ shared[h].T` between two. Summing over g and h apart avoids forming the pairs.
+    """
+    _, count, size = shared.shape
+
+    def squared(blocks: Floats) -> Floats:
+        flat = blocks.reshape(len(blocks), count * blocks.shape[2])
+        result: Floats = flat.T @ flat
+        return result
+
+    heavy = np.einsum("gab,gab->g", shared, shared) > _LIGHT
+    light = shared[~heavy]
+    by_side = squared(light).reshape(count, size, count, size).swapaxes(1, 2)
+    sums = by_side.reshape(count**2, size**2)
+    total = (sums @ sums.T).reshape((count,) * 4).swapaxes(1, 2).reshape(count**2, count**2)
+    total += squared(own) - squared(light @ light.mT)
+    for at in np.flatnonzero(heavy).tolist():
+        total += squared(shared[at] @ np.delete(shared, at, axis=0).mT)
+        total += squared(light @ shared[at].T)
+    return total.reshape((count,) * 4)

@@ -1,0 +1,72 @@
+"""A source's columns, as they were understood, in a Polars frame."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from plainfit.blocks import Codes, ColumnType, Values
+from plainfit.data.base import MissingColumn, Request, Source, Table, settled
+from plainfit.data.text.convert import as_text
+from plainfit.errors import PlainfitError
+from plainfit.integers import LONG, to_polars
+from plainfit.zones import MIXED, microseconds
+
+# What pandas and Dask call a stored index that has no name.
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+def cleaned(source: Source) -> pl.DataFrame:
+    found = source.open(Request((), everything=True))
+    names = list(found.types)
+    for name in found.header:
+        if name not in found.types and not _UNNAMED_INDEX.fullmatch(name):
+            with suppress(MissingColumn, PlainfitError):  # an index opens by name, and a list never
+                source.open(Request((name,)))
+                names.append(name)
+    # Asked for by name, a column refuses the cells that do not fit it.
+    return settled(source.open(Request(tuple(names), data_only=True)), _frame)
+
+
+def _frame(table: Table) -> pl.DataFrame:
+    blocks = (load() for load in table.blocks())
+    parts = [[series_of(n, b.columns[n], held) for n, held in table.types.items()] for b in blocks]
+    return pl.DataFrame(map(_joined, zip(*parts, strict=True), table.types.values()))
+
+
+def series_of(name: str, values: Values, type_: ColumnType) -> pl.Series:
+    if isinstance(values, Codes):
+        return as_text(values).alias(name)
+    if type_.kind == "date":
+        return _dates(values, type_.zone).alias(name)
+    series = to_polars(values).alias(name)
+    return series.cast(pl.Boolean) if type_.kind == "boolean" else series
+
+
+def _dates(days: NDArray[Any], zone: str | None) -> pl.Series:
+    times = pl.Series(microseconds(days), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
+    if zone is None:
+        return times if (np.nan_to_num(days) % 1).any() else times.cast(pl.Date)
+    # Polars has no zone for an offset that is not a whole hour.
+    is_known = zone != MIXED and (zone[0] not in "+-" or zone.endswith(":00"))
+    return times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone if is_known else "UTC")
+
+
+def _joined(parts: Sequence[pl.Series], type_: ColumnType) -> pl.Series:
+    if type_.kind == "number" and not type_.single and any(part.count() for part in parts):
+        whole = [_whole(part) for part in parts]
+        parts = whole if all(part.dtype.is_integer() for part in whole) else parts
+    column = pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series()
+    if type_.levels is None:
+        return column
+    levels = dict.fromkeys([*type_.levels, *column.drop_nulls().unique().sort()])
+    return column.cast(pl.Enum(list(levels)))
+
+
+def _whole(part: pl.Series) -> pl.Series:
+    is_exact = part.dtype.is_float() and ((part == part.floor()) & (part.abs() < LONG)).all()
+    return part.cast(pl.Int64) if is_exact else part

@@ -1,0 +1,353 @@
+"""Tables that are already in memory."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
+from typing import Any, cast
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from plainfit.blocks import Codes, ColumnType
+from plainfit.data import base, totals
+from plainfit.data.columns import Column, column_of, is_text
+from plainfit.data.grid import (
+    LABEL_COLUMNS,
+    NO_TYPES,
+    NUMBER,
+    SEARCHED_LEVELS,
+    Cells,
+    Chunk,
+    Grid,
+    Span,
+    Words,
+)
+from plainfit.data.text.labels import label_of
+from plainfit.errors import PlainfitError, counted
+
+# A bare array has no copy-on-write, so only a copy protects a fit from later edits to it.
+COPIED_CELLS = 1_000_000
+# Runs of memory shorter than this are cheaper to join than to fit one by one.
+SHORTEST_PIECE = 16_384
+# A frame this short is often read twice for its last digits, so its coded text is kept.
+_KEPT_ROWS = 10_000
+_WHOLE_CELLS = 100_000
+_ARROW_TEXT = re.compile("(dictionary<values=)?(large_)?string")
+
+
+class FrameGrid(Grid):
+    """Columns fetched by position, each when first needed, so that unused ones cost nothing."""
+
+    rows: int
+    empty_rows: NDArray[np.intp] | None = None
+    """In a file, those with no cell filled."""
+
+    def __init__(
+        self, name: str, header: Sequence[str], rows: int, fetch: Callable[[int], Any]
+    ) -> None:
+        self.name = name
+        self.header = tuple(header)
+        self.rows = rows
+        self.empty = not rows
+        self.small = base.SAMPLE_ROWS < rows <= _KEPT_ROWS
+        self._fetch = fetch
+        self._columns: dict[int, Column] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_columns": {}}
+
+    def column(self, position: int) -> Column:
+        column = self._columns.get(position)
+        if column is None:
+            column = self._columns[position] = column_of(self._fetch(position))
+        return column
+
+    def stored(self, column: int) -> ColumnType | None:
+        return self.column(column).stored
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1} of {self.name}"
+
+    def sample(self, columns: Sequence[int]) -> Chunk:
+        if self.rows <= base.SAMPLE_ROWS:
+            return self._load(columns, 0, self.rows)
+        step = -(-self.rows // base.SAMPLE_ROWS)
+        # The last row stays out, since it may be a totals row.
+        rows = slice(0, self.rows - 1, step)
+        cells = {column: self.column(column).take(rows) for column in columns}
+        return self._chunk(cells, range(self.rows)[rows], last=False)
+
+    def chunks(
+        self,
+        columns: Sequence[int],
+        bare: Mapping[int, type[pl.DataType]] = NO_TYPES,
+        span: Span | None = None,
+    ) -> Iterator[Callable[[], Chunk]]:
+        size = base.block_rows(len(columns))
+        if self.rows <= min(size, SHORTEST_PIECE):
+            yield partial(self._load, columns, 0, self.rows)
+            return
+        for first, end in pairwise(self._seams(columns)):
+            count = -(-(end - first) // size)
+            if count > 1:
+                count += count % 2  # so that no thread of a pair idles through the last block
+            edges = [first + (end - first) * block // count for block in range(count + 1)]
+            for start, stop in pairwise(edges):
+                yield partial(self._load, columns, start, stop)
+
+    def _seams(self, columns: Sequence[int]) -> list[int]:
+        ends = {end for column in columns for end in accumulate(self.column(column).pieces)}
+        seams = [0]
+        if len(ends) * SHORTEST_PIECE <= self.rows:
+            seams += sorted(ends - {0, self.rows})
+        return [*seams, self.rows]
+
+    def _load(self, columns: Sequence[int], start: int, stop: int) -> Chunk:
+        rows = slice(start, stop)
+        cells = {column: self.column(column).take(rows) for column in columns}
+        return self._chunk(cells, range(start, stop), stop == self.rows)
+
+    def _chunk(self, cells: Mapping[int, Cells], rows: range, last: bool) -> Chunk:
+        def within(part: range) -> slice:
+            return slice(rows[part.start], rows[part.start] + len(part))
+
+        def all_words(part: range) -> Words:
+            return self.words(within(part), None)
+
+        empty = () if self.empty_rows is None else np.isin(rows, self.empty_rows).nonzero()[0]
+        return Chunk(
+            len(rows),
+            cells,
+            lambda row: self.place(rows[row]),
+            lambda: np.arange(rows.start, rows.stop, rows.step),
+            lambda part: self.words(within(part), LABEL_COLUMNS),
+            rows.start == 0,
+            last,
+            empty=tuple(map(int, empty)),
+            texts=lambda: self._texts(within(range(len(rows))), cells),
+            all_words=all_words,
+        )
+
+    def _texts(self, rows: slice, opened: Collection[int]) -> Iterator[Codes | list[str | None]]:
+        """A workbook took far longer to read than all its text takes to search."""
+        if self.written:
+            yield from (_words(self._fetch(at), rows) for at in self._text_columns)
+        for at, levels in self._declared_levels():
+            is_new = at not in opened and len(levels) <= SEARCHED_LEVELS
+            if is_new and totals.mentions_label("\n".join(map(str, levels.to_list()))):
+                yield cast(Codes, self.column(at).take(rows))
+
+    def _declared_levels(self) -> Iterator[tuple[int, Any]]:
+        for at in self._text_columns[:LABEL_COLUMNS]:
+            if isinstance(dtype := getattr(self._fetch(at), "dtype", None), pl.Enum):
+                yield at, dtype.categories
+
+    def text_columns(self) -> Sequence[int]:
+        return self._text_columns
+
+    @cached_property
+    def _text_columns(self) -> list[int]:
+        opened = {at for at, column in self._columns.copy().items() if column.stored is NUMBER}
+        others = (at for at in range(len(self.header)) if at not in opened)
+        return [at for at in others if _may_be_text(self._fetch(at))]
+
+    def words(self, rows: slice, most: int | None) -> Words:
+        return {at: _words(self._fetch(at), rows) for at in self._text_columns[:most]}
+
+
+def _may_be_text(values: Any) -> bool:
+    if isinstance(values, pl.Series):
+        return is_text(values.dtype)
+    if type(values).__module__.startswith("pyarrow"):
+        return _ARROW_TEXT.match(str(values.type)) is not None
+    return getattr(getattr(values, "dtype", None), "kind", "O") in "OUT"
+
+
+def _words(values: Any, rows: slice) -> list[str | None]:
+    one = rows.stop - rows.start == 1
+    if isinstance(values, pl.Series):
+        return (
+            [values[rows.start]]
+            if one
+            else values.slice(rows.start, rows.stop - rows.start).to_list()
+        )
+    if type(values).__module__.startswith("pyarrow"):
+        return list(values[rows].to_pylist())
+    values = getattr(values, "array", values)
+    if one:
+        cells = [values[rows.start]]
+    else:
+        whole = rows.stop - rows.start == len(values)
+        cells = np.asarray(values if whole else values[rows], dtype=object).tolist()
+    return [cell if isinstance(cell, str) else None for cell in cells]
+
+
+class PandasGrid(FrameGrid):
+    """The named levels of its index follow its columns. The others lie beyond its header."""
+
+    def __init__(self, frame: Any) -> None:
+        held = frame.copy(deep=False)
+        self._index = index = held.index
+        self._types = held.dtypes.tolist()
+        fetched: dict[int, Any] = {}
+        header = [_name(name) for name in held.columns.tolist()]
+        names = {_name(name): level for level, name in enumerate(index.names) if name is not None}
+        named = {name: level for name, level in names.items() if name not in header}
+        self.index_columns = len(named)
+        self._levels = list(dict.fromkeys([*named.values(), *range(index.nlevels)]))
+        # pandas builds a Series for each column that it gives, which is much of a small fit's time.
+        if held.size <= _WHOLE_CELLS and set(self._types) == {np.dtype(float)}:
+            fetched = dict(enumerate(held.to_numpy().T))
+        fetch = partial(_pandas_values, held, self._levels, fetched)
+        super().__init__("the data frame", [*header, *named], len(index), fetch)
+
+    @cached_property
+    def _text_columns(self) -> list[int]:
+        return [at for at, dtype in enumerate(self._types) if dtype.kind in "OU"]
+
+    def _text_levels(self) -> dict[int, int]:
+        """By position. A level's values are made when they are fetched, so only its type is."""
+        types = [level.dtype for level in getattr(self._index, "levels", [self._index])]
+        levels = enumerate(self._levels, len(self.header) - self.index_columns)
+        return {at: level for at, level in levels if types[level].kind in "OU"}
+
+    def text_columns(self) -> Sequence[int]:
+        return [*self._text_columns, *self._text_levels()]
+
+    def _declared_levels(self) -> Iterator[tuple[int, Any]]:
+        types = ((at, self._types[at]) for at in self._text_columns[:LABEL_COLUMNS])
+        return ((at, dtype.categories) for at, dtype in types if hasattr(dtype, "categories"))
+
+    def words(self, rows: slice, most: int | None) -> Words:
+        return dict(super().words(rows, most)) | {
+            at: _words(self._index[rows].get_level_values(level), slice(0, rows.stop - rows.start))
+            for at, level in self._text_levels().items()
+        }
+
+
+def _pandas_values(frame: Any, levels: Sequence[int], fetched: dict[int, Any], at: int) -> Any:
+    if at not in fetched:
+        names = frame.columns
+        if at >= len(names):
+            return frame.index.get_level_values(levels[at - len(names)])
+        # By name is twice as fast, where a name is one column.
+        plain = names.is_unique and names.nlevels == 1 and type(name := names[at]) is str
+        series = frame[name] if plain else frame.iloc[:, at]
+        fetched[at] = series.values if isinstance(series.dtype, np.dtype) else series.array
+    return fetched[at]
+
+
+def _name(name: Any) -> str:
+    return label_of(str(name))
+
+
+def polars_grid(frame: pl.DataFrame, name: str = "the data frame") -> FrameGrid:
+    return FrameGrid(name, frame.columns, frame.height, frame.clone().to_series)
+
+
+def frame_grid(data: Any) -> FrameGrid:
+    if isinstance(data, pl.DataFrame):
+        return polars_grid(data)
+    library, kind = type(data).__module__.partition(".")[0], type(data).__name__
+    families = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(data).__mro__}
+    if ("pandas", "DataFrame") in families:
+        return PandasGrid(data)
+    if library == "pyarrow" and kind in ("Table", "RecordBatch"):
+        return FrameGrid("the table", data.column_names, data.num_rows, data.column)
+    if isinstance(data, Mapping):
+        return _columns_grid(data)
+    if ("pandas", "Series") in families and data.index.inferred_type == "string":
+        return _columns_grid(data.to_dict())
+    if isinstance(data, np.ndarray | np.void) and data.dtype.names:
+        return _columns_grid({name: data[name] for name in data.dtype.names})
+    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return _columns_grid({name: [row.get(name) for row in data] for name in names})
+    raise PlainfitError(_not_a_table(data))
+
+
+def _not_a_table(data: Any) -> str:
+    if isinstance(data, np.ndarray):
+        return (
+            "A NumPy array has no column names. Use plainfit.fit_arrays(X, y), or give a dict of "
+            "columns such as {'x': X[:, 0], 'y': y}."
+        )
+    empty = isinstance(data, list | tuple) and not data
+    found = "an empty list" if empty else f"a value of type {type(data).__name__}"
+    return (
+        f"Cannot read {found} as a table. Give a path, a glob or a list of paths; a pandas, Polars "
+        "or PyArrow table; a dict of columns; or a list of rows, each a dict."
+    )
+
+
+def _is_scalar(value: Any) -> bool:
+    return (
+        isinstance(value, str | bytes | os.PathLike)
+        or not hasattr(value, "__iter__")
+        or getattr(value, "ndim", 1) == 0
+    )
+
+
+def _columns_grid(data: Mapping[Any, Any]) -> FrameGrid:
+    """Scalars alone make one row; beside longer columns they are repeated."""
+    share = COPIED_CELLS // max(len(data), 1)
+    held = {name: _held(name, v, share) for name, v in data.items() if not _is_scalar(v)}
+    rows = same_length(held) if held else 1
+    same_index(held)
+    columns = [held[name] if name in held else _repeated(data[name], rows) for name in data]
+    return FrameGrid("the data", [_name(name) for name in data], rows, columns.__getitem__)
+
+
+def _repeated(value: Any, rows: int) -> list[Any]:
+    return [value[()] if isinstance(value, np.ndarray) else value] * rows
+
+
+def _held(name: Any, values: Any, most_copied: int) -> Any:
+    library = type(values).__module__.partition(".")[0]
+    if isinstance(values, np.ndarray):
+        return values.copy() if values.size <= most_copied else values
+    if isinstance(values, pl.Series):
+        return values.clone()
+    if isinstance(values, Mapping | set | frozenset) or hasattr(values, "columns"):
+        raise PlainfitError(
+            f"Column {name!r} is a {type(values).__name__}. Give its values in order, as a list."
+        )
+    if library == "pandas":
+        return values.copy(deep=False) if hasattr(values, "array") else values.copy()
+    return values if library == "pyarrow" else list(values)
+
+
+def same_length(columns: Mapping[Any, Any]) -> int:
+    lengths = {len(values): name for name, values in reversed(list(columns.items()))}
+    if len(lengths) > 1:
+        (one, first), (other, second) = list(lengths.items())[:2]
+        raise PlainfitError(
+            f"Column {first!r} has {counted(one, 'value')} but {second!r} has {other:,}. "
+            "Give every column one value for each row."
+        )
+    return next(iter(lengths), 0)
+
+
+def same_index(arguments: Mapping[Any, Any]) -> None:
+    """Rows are paired by position, where pandas pairs them by index. The two must agree."""
+    if (pd := sys.modules.get("pandas")) is None:
+        return
+    indexes = [
+        (name, values.index)
+        for name, values in arguments.items()
+        if isinstance(values, pd.Series | pd.DataFrame)
+    ]
+    for (first, mine), (second, theirs) in pairwise(indexes):
+        if len(mine) == len(theirs) and not mine.equals(theirs):
+            for row, (one, other) in enumerate(zip(mine, theirs, strict=True)):
+                if repr(one) != repr(other):
+                    raise PlainfitError(
+                        f"The indexes of {first!r} and {second!r} differ: row {row + 1:,} is "
+                        f"labelled {one!r} in the first and {other!r} in the second.\n"
+                        "To pair rows by label, give both one index, as with "
+                        "b.reindex(a.index). To pair them by position, give b.to_numpy()."
+                    )

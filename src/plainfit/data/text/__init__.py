@@ -1,0 +1,1 @@
+"""What the cells of a text column mean: numbers, dates or labels."""

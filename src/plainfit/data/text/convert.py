@@ -1,0 +1,238 @@
+"""Apply a column's rule to its cells, and word the cells that break it."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from plainfit.blocks import MARKERS, Codes, ColumnType, Values
+from plainfit.data.grid import Cells
+from plainfit.data.options import DATE_ORDERS, spelled
+from plainfit.data.text.codes import SHORTEST, relabelled, twins_of
+from plainfit.data.text.dates import POSIX_YEAR, parse_dates
+from plainfit.data.text.labels import coded, label_of, tidied
+from plainfit.data.text.numerals import parse_numbers, symbol_of
+from plainfit.data.text.rules import NUMBER_FORMS, Rule, form_of
+from plainfit.integers import exact, from_polars, number_of, reaches_long, unrounded, with_gaps
+from plainfit.zones import microseconds, moments, offset_text, wall_clock
+
+_TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "1": 1, "0": 0, "1.0": 1, "0.0": 0}
+
+
+class Misfit(NamedTuple):
+    """The cells of a chunk that break their column's rule, in order. There is at least one."""
+
+    rows: NDArray[np.intp]
+    cells: pl.Series
+
+    @property
+    def row(self) -> int:
+        return int(self.rows[0])
+
+    @property
+    def cell(self) -> str:
+        return str(self.cells[0])
+
+
+def as_text(cells: Cells, stored: ColumnType | None = None) -> pl.Series:
+    if isinstance(cells, pl.Series):
+        return cells
+    codes = cells if isinstance(cells, Codes) else _number_codes(cells, stored)
+    return pl.Series([*codes.labels, None], dtype=pl.String).gather(codes.codes.astype(np.int64))
+
+
+def markers_for(type_: ColumnType | None, given: Collection[str]) -> Collection[str]:
+    """What means "missing": what a model remembers, and what the user gives now."""
+    remembered = type_.notation.missing if type_ and type_.notation else None
+    return remembered.union(given) if remembered else given
+
+
+@lru_cache(maxsize=64)
+def marked_numbers(markers: frozenset[str]) -> frozenset[float]:
+    numbers = set()
+    for marker in markers:
+        with suppress(ValueError):
+            numbers.add(exact(number_of(marker)))
+    return frozenset(numbers)
+
+
+def convert(
+    cells: Cells, stored: ColumnType | None, rule: Rule, missing: Collection[str]
+) -> tuple[Values, Misfit | None]:
+    """The values, missing where a cell breaks the rule, and the cells that do."""
+    kind, missing = rule.type.kind, markers_for(rule.type, missing)
+    if kind == "category":
+        return _category(cells, stored, rule, missing)
+    if missing and stored and stored.codes:
+        missing = {*missing, *(code for code, label in stored.codes if label in missing)}
+    if isinstance(cells, np.ndarray):
+        held = stored.kind if stored else "number"
+        if held == kind == "date" and stored and not stored.zone:
+            return moments(cells, rule.type.zone), None
+        if (held == kind and rule.symbol != "%") or (held, kind) == ("boolean", "number"):
+            return _without(cells, missing) if held == "number" else cells, None
+        rule = rule._replace(style="plain")
+    text = as_text(cells, stored)
+    values = _parse(text, rule)
+    if missing:
+        marked = text.str.strip_chars().is_in(list(missing)).fill_null(False)
+        values = with_gaps(values, marked.to_numpy()) if marked.any() else values
+    misfit = _misfit(text, values, missing)
+    return _without(values, missing) if kind == "number" else values, misfit
+
+
+def _category(
+    cells: Cells, stored: ColumnType | None, rule: Rule, missing: Collection[str]
+) -> tuple[Codes, Misfit | None]:
+    type_, misfit = rule.type, None
+    raw = _number_codes(cells, stored) if isinstance(cells, np.ndarray) else cells
+    raw = raw if isinstance(raw, Codes) else coded(raw)
+    if not (type_.codes or (stored and stored.codes)):
+        return tidied(raw, missing, type_.version_1), None
+    if isinstance(cells, np.ndarray) and rule.remembered and (twins := twins_of(type_)):
+        # A true number has lost the spelling that tells 1.1 from 1.10.
+        text = as_text(raw)
+        if len(rows := text.is_in(list(twins.keys() - missing)).arg_true()):
+            misfit = Misfit(rows.to_numpy().astype(np.intp), text.gather(rows))
+    return tidied(relabelled(raw, stored, type_, missing), (), type_.version_1), misfit
+
+
+def _numbers(text: pl.Series, rule: Rule) -> NDArray[Any]:
+    if rule.pattern == SHORTEST or rule.long:
+        wholes = text.cast(pl.Int64, strict=False)
+        if wholes.null_count() == text.null_count() and rule.symbol != "%":
+            return from_polars(wholes)
+    numbers = parse_numbers(text, rule.style, rule.symbol)
+    if rule.symbol == "%":
+        # Beside 12%, a bare 0.5 could be a half or half a percent. A new row's 12 is clear enough.
+        unclear = (numbers != 0) & (numbers.abs() < (1 if rule.remembered else np.inf))
+        numbers = numbers.set(unclear & ~text.str.contains("%", literal=True), None)
+    values = numbers.to_numpy()
+    if reaches_long(values):
+        wholes = text.str.strip_chars().cast(pl.Int128, strict=False)
+        if wholes.null_count() == numbers.null_count():
+            return from_polars(wholes)
+    return values
+
+
+def _parse(text: pl.Series, rule: Rule) -> NDArray[Any]:
+    if rule.type.kind == "number":
+        return _numbers(text, rule)
+    if rule.type.kind == "date":
+        return parse_dates(text, rule.date_order, rule.first_year, rule.type.zone)
+    # While the kind is still a guess, anything but true and false must count against it.
+    truths = _TRUTHS if rule.final else {"true": 1, "false": 0}
+    words = text.str.strip_chars().str.to_lowercase()
+    return words.replace_strict(truths, default=None, return_dtype=pl.Float64).to_numpy()
+
+
+def _misfit(text: pl.Series, values: NDArray[Any], missing: Collection[str]) -> Misfit | None:
+    unread = np.flatnonzero(np.isnan(values))
+    if len(unread) == text.null_count():
+        return None
+    cells = text.gather(unread).str.strip_chars()
+    odd = (
+        ~(cells.str.to_lowercase().is_in(list(MARKERS)) | cells.is_in([*missing, ""]))
+    ).arg_true()
+    return None if odd.is_empty() else Misfit(unread[odd.to_numpy()], cells.gather(odd))
+
+
+def _without(values: NDArray[Any], missing: Collection[str]) -> NDArray[Any]:
+    """Blank out numbers such as -999 that the user has said mean "missing"."""
+    if not missing:
+        return values
+    marked = np.zeros(len(values), dtype=bool)
+    with np.errstate(over="ignore"):
+        for number in marked_numbers(frozenset(missing)):
+            marked |= unrounded(values) == number
+    return with_gaps(values, marked) if marked.any() else values
+
+
+def _number_codes(values: NDArray[Any], stored: ColumnType | None) -> Codes:
+    present, codes = ~np.isnan(values), np.full(len(values), -1)
+    distinct, codes[present] = np.unique(unrounded(values)[present], return_inverse=True)
+    if stored and stored.kind == "boolean":
+        return Codes(codes, tuple(str(bool(value)) for value in distinct))
+    if stored and stored.kind == "date":
+        return Codes(codes, _date_labels(distinct, stored.zone))
+    return Codes(codes, tuple(map(label_of, distinct)))
+
+
+def _date_labels(days: NDArray[Any], zone: str | None) -> tuple[str, ...]:
+    clock = wall_clock(days, zone)
+    times = microseconds(clock).astype(np.int64).astype("M8[us]").tolist()
+    if zone is None:
+        return tuple(map(label_of, times))
+    offsets = map(offset_text, (clock - days) * 1_440)
+    return tuple(f"{time}{offset}" for time, offset in zip(times, offsets, strict=True))
+
+
+def is_ambiguous(cell: str, rule: Rule) -> bool:
+    """Whether a cell that breaks its rule is sound, and only an option or a unit is at issue."""
+    if rule.type.kind != "date":
+        return rule.type.kind != "boolean" and form_of(cell) in NUMBER_FORMS
+    cells = pl.Series([cell])
+    return any(not np.isnan(parse_dates(cells, order, POSIX_YEAR)[0]) for order in DATE_ORDERS)
+
+
+def complaint(name: str, cell: str, place: str, rule: Rule) -> str:
+    """Where an ambiguous cell is, what is wrong with it and how to settle it."""
+    shown = cell if len(cell) <= 60 else cell[:57] + "..."
+    found = f"Column {name!r} has {shown!r} in {place}"
+    if rule.type.kind == "number":
+        return found + _number_trouble(cell, form_of(cell), rule)
+    if rule.type.kind == "category":
+        levels = " or ".join(map(repr, twins_of(rule.type)[cell]))
+        return f"{found}, stored as a number, which could be {levels}. Give the column as text."
+    if doubt := _date_doubt(cell, rule):
+        return found + doubt
+    order = f" in the order of the others ({rule.date_order})" if rule.date_order else ""
+    return f"{found}, which is not a date{order}. Correct it, or set date_order (--date-order)."
+
+
+def _date_doubt(cell: str, rule: Rule) -> str | None:
+    def is_date(order: str | None) -> bool:
+        return not np.isnan(parse_dates(pl.Series([cell]), order, rule.first_year or POSIX_YEAR)[0])
+
+    if is_date(rule.date_order):
+        return (
+            ", whose year could be in the 1900s or the 2000s. Give the earliest year that is "
+            f"meant: {spelled('first_year', 1930)} reads 30 to 99 as 1930 to 1999, and 00 to 29 "
+            "as 2000 to 2029."
+        )
+    if rule.date_order is None and is_date("dmy"):
+        return (
+            ", and no date in the column shows whether the day or the month comes first. Read the "
+            f"data with {spelled('date_order', 'dmy')} or {spelled('date_order', 'mdy')}."
+        )
+    return None
+
+
+def _number_trouble(cell: str, form: str, rule: Rule) -> str:
+    symbol = symbol_of(cell)
+    if rule.remembered and symbol not in ("", rule.symbol):
+        fitted = f"numbers in {rule.symbol}" if rule.symbol else f"numbers with no {symbol}"
+        return f", but the model was fitted to {fitted}. Write it as the fitted data had it."
+    if rule.remembered and rule.symbol == "%" and not symbol:
+        return (
+            ", which could be a share or a percentage, and the model was fitted to percentages. "
+            "Write it with its sign: 12% for a share of 0.12. A workbook keeps 12% as 0.12, so "
+            "there write 12, or make the cell text."
+        )
+    if symbol != rule.symbol and (symbol or rule.symbol == "%"):
+        return f", but other cells are in {rule.symbol}. Put the whole column in one unit."
+    if form in ("point?", "comma?"):
+        mark = "comma" if form == "comma?" else "point"
+        return (
+            f", and nothing shows whether the {mark} marks decimals or thousands. Say which is "
+            f"the decimal mark: {spelled('decimal', '.')} or {spelled('decimal', ',')}."
+        )
+    mark = "comma" if rule.style == "comma" else "point"
+    return (
+        f", which does not fit the decimal {mark} that the column is read with. Correct the "
+        "cell, or set decimal (--decimal)."
+    )

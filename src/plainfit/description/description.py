@@ -1,0 +1,230 @@
+"""A row for each column of a table, and how much of a response each explains alone."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from math import inf, isnan, nan, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import fdtrc
+
+from plainfit.data.base import Request, Source
+from plainfit.data.passes.dataset import Dataset
+from plainfit.description import column_flags, oddities
+from plainfit.description.column_sums import ColumnSums, Numbers, TableSums, table_sums
+from plainfit.description.held_out import held_out_pre
+from plainfit.errors import PlainfitError
+from plainfit.formula import Column, spell
+from plainfit.summaries.groups import Groups
+from plainfit.summaries.ranks import values_at
+
+_SCHEMA: dict[str, Any] = {
+    **dict.fromkeys(("column", "kind"), pl.String),
+    **dict.fromkeys(("n", "missing"), pl.Int64),
+    **dict.fromkeys(("mean", "median", "sd", "min", "max"), pl.Float64),
+    "levels": pl.Int64,
+    "commonest": pl.String,
+}
+_RANKING: dict[str, Any] = {
+    "term": pl.String,
+    "pre": pl.Float64,
+    "adj_pre": pl.Float64,
+    "rows_lost": pl.Int64,
+    "held_out_pre": pl.Float64,
+}
+# Whole numbers are taken for codes when their levels remove this much more error than a line, and
+# this many times as much, and by more than chance.
+_CODE_GAIN, _CODE_RATIO, _CODE_P = 0.05, 2.0, 0.001
+_CODE_ROWS_A_LEVEL = 5
+# With this many levels it is more likely a quantity that bends, and the gain must be larger.
+_MANY_LEVELS, _MANY_LEVELS_GAIN = 30, 0.25
+
+
+@dataclass(frozen=True)
+class Description:
+    table: pl.DataFrame
+    source_name: str
+    rows: int
+    response: str | None
+    notes: tuple[str, ...]
+    """What reading assumed, other than of one column."""
+    zones: dict[str, str | None]
+
+
+class _Removed(NamedTuple):
+    """The share of the response's squared error that one term removes."""
+
+    pre: float = nan
+    df: int = 0
+    rows: int = 0
+
+    @property
+    def adjusted(self) -> float:
+        free = self.rows - 1 - self.df
+        return 1 - (1 - self.pre) * (self.rows - 1) / free if free > 0 else nan
+
+
+def describe(source: Source, response: str | None = None) -> pl.DataFrame:
+    return description(source, response).table
+
+
+def description(source: Source, response: str | None = None) -> Description:
+    if not isinstance(response, str | None):
+        raise PlainfitError(f"response must be a column's name, not a {type(response).__name__}.")
+    request = Request(() if response is None else (response,), everything=True, data_only=True)
+    return Dataset.open(source, request).settled(partial(_description, response))
+
+
+def _description(response: str | None, data: Dataset) -> Description:
+    types = data.table.types
+    if response is not None and types[response].kind == "category":
+        raise PlainfitError(
+            f"The response must be a number, but {response!r} holds labels.\n"
+            "Name a numeric column, or leave the response out."
+        )
+    sums = table_sums(data, response)
+    numbers = {name: each.numbers for name, each in sums.columns.items() if each.numbers}
+    medians = _medians(data, {name: each for name, each in numbers.items() if each.count}, sums)
+    roles = {
+        name: _role(name, column) if types[name].kind in ("number", "category") else None
+        for name, column in sums.columns.items()
+    }
+    measured = {
+        name: each
+        for name, each in numbers.items()
+        if types[name].kind == "number" and each.count and (not roles[name] or name == response)
+    }
+    complete = all(each.sample.step == 1 for each in measured.values())
+    piles = column_flags.piles(data, {name: each.seen for name, each in measured.items()}, complete)
+    records: list[dict[str, Any]] = []
+    general, as_levels = dict.fromkeys(sums.notes), {}
+    for name, column in sums.columns.items():
+        kind, role = types[name].kind, roles[name]
+        record = _summary(name, kind, column, sums.rows, medians.get(name))
+        if response not in (None, name):
+            role = "uneven" if role is None and kind == "number" and _is_uneven(column) else role
+            record |= _ranking(name, column, role)
+            if not isnan(record.get("pre", nan)):
+                as_levels[name] = role is not None or column.numbers is None
+        elif name == response:
+            role = None
+        own = [note for note in sums.notes if re.match(rf"(In )?{re.escape(name)}[, ]", note)]
+        general = {note: None for note in general if note not in own}
+        said = [*column_flags.sentences(name, column, sums.rows, role, piles.get(name)), *own]
+        records.append(record | {"note": " ".join(said) or None})
+    if response is not None:
+        shares = held_out_pre(data, sums, response, as_levels)
+        records = [record | {"held_out_pre": shares.get(record["column"])} for record in records]
+    zones = {name: type_.zone for name, type_ in types.items()}
+    return Description(
+        _table(records, response), data.source.name, sums.rows, response, tuple(general), zones
+    )
+
+
+def _table(records: list[dict[str, Any]], response: str | None) -> pl.DataFrame:
+    schema = _SCHEMA | ({} if response is None else _RANKING) | {"note": pl.String}
+    table = pl.DataFrame(records, schema=schema).fill_nan(None)
+    if response is None:
+        return table
+    order = [pl.col("held_out_pre"), pl.col("column") == response]
+    return table.sort(order, descending=True, nulls_last=True, maintain_order=True)
+
+
+def _medians(data: Dataset, numbers: dict[str, Numbers], sums: TableSums) -> dict[str, float]:
+    middles = {name: ((each.count - 1) // 2, each.count // 2) for name, each in numbers.items()}
+    found: dict[tuple[str, int], float] = {}
+    wanted = []
+    for name, ranks in middles.items():
+        if (levels := sums.columns[name].levels) is None:
+            wanted += [(name, rank) for rank in ranks]
+        else:
+            places = levels.sums[:, 0].cumsum().searchsorted(ranks, side="right")
+            found |= {
+                (name, r): float(levels.keys[at]) for r, at in zip(ranks, places, strict=True)
+            }
+    found |= values_at(data, {n: (numbers[n].count, numbers[n].sample) for n, _ in wanted}, wanted)
+    return {
+        name: found[name, low] / 2 + found[name, high] / 2 for name, (low, high) in middles.items()
+    }
+
+
+def _summary(
+    name: str, kind: str, sums: ColumnSums, rows: int, median: float | None
+) -> dict[str, Any]:
+    record: dict[str, Any] = {"column": name, "kind": kind, "median": median}
+    record |= {"n": rows - sums.missing, "missing": sums.missing}
+    numbers, levels = sums.numbers, sums.levels
+    if numbers is not None and numbers.count:
+        pairs, count = numbers.pairs, numbers.count
+        record |= {
+            "mean": float(pairs.origins[0] + pairs.means[0, 0]),
+            "sd": sqrt(pairs.squares[0, 0] / (count - 1))
+            if count > 1 and numbers.squarable
+            else None,
+            "min": numbers.least,
+            "max": numbers.most,
+        }
+    if levels is not None:
+        record["levels"] = len(levels.keys)
+        if numbers is None and len(levels.keys):
+            counts = levels.sums[:, 0]
+            record["commonest"] = min(
+                levels.keys[at] for at in np.flatnonzero(counts == counts.max())
+            )
+    return record
+
+
+def _role(name: str, sums: ColumnSums) -> str | None:
+    if column_flags.is_identifier(name, sums):
+        return "identifier"
+    if sums.numbers is not None and oddities.is_code(name, sums.numbers.sample.values):
+        return "identifier" if sums.levels is None else "code"
+    return None
+
+
+def _ranking(name: str, sums: ColumnSums, role: str | None) -> dict[str, Any]:
+    if role == "identifier":
+        return {"rows_lost": sums.lost}
+    term = spell(Column(name))
+    if sums.numbers is not None and role is None:
+        removed = _by_line(sums.numbers)
+    else:
+        assert sums.levels is not None
+        removed, term = _by_levels(sums.levels), term if role is None else f"C({term})"
+    return {"term": term, "pre": removed.pre, "adj_pre": removed.adjusted, "rows_lost": sums.lost}
+
+
+def _is_uneven(sums: ColumnSums) -> bool:
+    if sums.levels is None or sums.numbers is None:
+        return False
+    line, levels = _by_line(sums.numbers), _by_levels(sums.levels)
+    added, free = levels.df - line.df, levels.rows - 1 - levels.df
+    if added < 1 or levels.rows < _CODE_ROWS_A_LEVEL * (levels.df + 1):
+        return False
+    gain = _CODE_GAIN if levels.df < _MANY_LEVELS else _MANY_LEVELS_GAIN
+    if not levels.adjusted >= max(line.adjusted + gain, line.adjusted * _CODE_RATIO):
+        return False
+    f = (levels.pre - line.pre) / added / max((1 - levels.pre) / free, 1e-300)
+    return bool(fdtrc(added, free, f) < _CODE_P)
+
+
+def _by_line(numbers: Numbers) -> _Removed:
+    pairs = numbers.pairs
+    if not (numbers.squarable and 0 < pairs.squares[1, 0] < inf):
+        return _Removed()
+    r, rows = float(pairs.correlations()[0, 1]), int(pairs.count[0, 1])
+    return _Removed(0.0, 0, rows) if isnan(r) else _Removed(r * r, 1, rows)
+
+
+def _by_levels(levels: Groups) -> _Removed:
+    _, counts, sums, squares = levels.sums[levels.sums[:, 1] > 0].T
+    if not len(counts) or not np.isfinite(squares.sum()):
+        return _Removed()
+    mean = sums.sum() / counts.sum()
+    total = squares.sum() - mean * sums.sum()
+    if not total > 1e-13 * squares.sum():
+        return _Removed()
+    between = counts @ (sums / counts - mean) ** 2
+    return _Removed(min(float(between / total), 1.0), len(counts) - 1, int(counts.sum()))

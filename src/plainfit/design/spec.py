@@ -1,0 +1,98 @@
+"""What a user asks to fit: the formula, and the columns that have other roles."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from plainfit.blocks import Block, ColumnType
+from plainfit.data.base import Condition, Request, Source
+from plainfit.data.passes.dataset import Dataset
+from plainfit.design.expressions import Scope, evaluate
+from plainfit.design.kinds import compared_with_dates, matched_with_codes
+from plainfit.errors import PlainfitError
+from plainfit.formula import columns_of, parse, parse_condition, refuse_unquoted
+from plainfit.linalg import Mask
+
+
+@dataclass(frozen=True)
+class Spec:
+    formula: str
+    where: str | None = None
+    weights: str | None = None
+    cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.formula, str):
+            raise PlainfitError(
+                f"The formula must be text, such as 'y ~ x', not a {type(self.formula).__name__}.\n"
+                "The formula comes first, and then the data."
+            )
+        for name in ("where", "weights", "cluster"):
+            if not isinstance(value := getattr(self, name), str | None):
+                wanted = "a condition such as 'x > 0'" if name == "where" else "a column's name"
+                raise PlainfitError(f"{name} must be {wanted}, not a {type(value).__name__}.")
+
+    @property
+    def texts(self) -> list[str]:
+        """What the user typed, for an error to point into."""
+        return [self.formula, self.where] if self.where else [self.formula]
+
+    @property
+    def request(self) -> Request:
+        """The columns to read."""
+        return _request(self)
+
+    def open(self, source: Source) -> Dataset:
+        data = Dataset.open(source, self.request, self.texts)
+        for text in self.texts:
+            refuse_unquoted(text, data.table.header)
+        return data
+
+
+@lru_cache(maxsize=64)
+def _request(spec: Spec) -> Request:
+    parsed = parse(spec.formula)
+    names, labels, codes = list(parsed.names), set(parsed.as_labels), set()
+    if spec.cluster is not None and spec.cluster not in parsed.names:
+        labels.add(spec.cluster)
+    if spec.where:
+        condition = parse_condition(spec.where)
+        names += columns_of(condition)
+        codes = matched_with_codes(condition)
+        labels |= codes.difference(parsed.names)
+        labels -= compared_with_dates(condition)
+    request = Request(
+        tuple(dict.fromkeys([*names, *filter(None, [spec.weights, spec.cluster])])),
+        as_labels=frozenset(labels.difference([spec.weights])),
+        from_every_cell=frozenset(codes),
+        where=conditions(spec.where),
+        watchful=True,
+    )
+    # Totals wait until it is known which columns the dot stands for.
+    return replace(request, everything=True, in_use=frozenset()) if parsed.has_dot else request
+
+
+def conditions(where: str | None) -> tuple[Condition, ...]:
+    """For a Request."""
+    return (_Where(where),) if where else ()
+
+
+@dataclass(frozen=True)
+class _Where:
+    text: str
+
+    def __call__(self, block: Block, types: Mapping[str, ColumnType], unread: str | None) -> Mask:
+        node, scope = parse_condition(self.text), Scope(types)
+        if not set(columns_of(node)) <= block.columns.keys():
+            return np.zeros(block.rows, dtype=bool)
+        verdicts = np.asarray(evaluate(node, block, scope))
+        excluded: Mask = verdicts != 1
+        if unread in columns_of(node):
+            # The row is excluded only if no value in that cell would let it in.
+            for value in (-np.inf, np.inf):
+                supposed = Block(block.rows, {**block.columns, unread: np.full(block.rows, value)})
+                others = np.asarray(evaluate(node, supposed, scope))
+                excluded &= (others != 1) & ((verdicts == 0) | np.isnan(others))
+        return excluded

@@ -1,0 +1,147 @@
+"""Reach a least-squares fit by gradient descent, and show the way there."""
+
+from dataclasses import dataclass, replace
+from math import isfinite
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from plainfit.errors import PlainfitError, counted, listed
+from plainfit.estimators.unshifting import digits_of, unshifted
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.study import Study
+from plainfit.inference.coefficients import std_errors
+from plainfit.linalg import Floats, Indices
+from plainfit.linalg.descent import Bowl, descend
+
+LEAST_DIGITS = 6
+# A second or two: in steps for a narrow model, and in multiplications for a wide one.
+_MOST_STEPS, _MOST_WORK = 1_000_000, 10_000_000_000
+# A descent that cannot finish is followed for this share of the limit, to be looked at.
+_GLIMPSE = 100
+_USE_EXACT = "Leave out solver to get the exact fit."
+
+
+@dataclass(frozen=True)
+class Path:
+    """The first steps are all here; later ones are ever further apart."""
+
+    steps: Indices
+    loss: Floats
+    """The weighted SSE over n at each of them, like `stats.mse`."""
+    coefficients: Floats
+    """A row for each step and a column for each term, in the data's units. NaN if redundant."""
+    least_loss: float
+    """The exact fit's."""
+    step_size: float
+    converged: bool
+
+
+@dataclass(frozen=True)
+class _Standardized:
+    """The kept columns but the intercept: centred if there is one, and scaled to a spread of 1."""
+
+    fit: Fit
+    columns: Indices
+    means: Floats
+    scales: Floats
+    root: Floats
+    """`root.T @ root` is the bowl's correlations."""
+    bowl: Bowl
+
+    @staticmethod
+    def of(fit: Fit) -> "_Standardized":
+        sums, intercept = fit.sums, int(fit.design.plan.terms.intercept)
+        kept = np.flatnonzero(fit.solution.kept)
+        columns = kept[intercept:]
+        # The whitener is all that a fit keeps of its columns' cross products.
+        whitener = fit.solution.whitener[columns, intercept:]
+        root = solve_triangular(whitener, np.eye(len(columns))) / sums.weight**0.5
+        scales = np.linalg.norm(root, axis=0)
+        root /= scales
+        means = intercept * sums.totals / sums.weight
+        covariances = sums.with_response[columns] / sums.weight - means[columns] * means[-1]
+        bowl = Bowl.of(root.T @ root, covariances / scales)
+        return _Standardized(fit, columns, means, scales, root, bowl)
+
+    @property
+    def most_steps(self) -> int:
+        return min(_MOST_STEPS, _MOST_WORK // max(len(self.columns), 1) ** 2)
+
+    def shifted(self, path: Floats) -> Floats:
+        """A column for each row of `path`. The intercept keeps the fit through the means."""
+        shifted = np.zeros((self.fit.design.layout.width, len(path)))
+        shifted[self.columns] = (path / self.scales).T
+        if self.fit.design.plan.terms.intercept:
+            shifted[0] = self.means[-1] - self.means[:-1] @ shifted
+        return shifted
+
+    def sse(self, path: Floats) -> Floats:
+        """The least there is, and what the distance from it adds: a sum that cannot cancel."""
+        apart = (path - self.fit.solution.shifted[self.columns] * self.scales) @ self.root.T
+        sse: Floats = self.fit.solution.sse + self.fit.sums.weight * np.vecdot(apart, apart)
+        return sse
+
+
+def descent_path(study: Study) -> Path:
+    """Gradient descent on any least-squares fit, whether or not it gets there. It reads no rows."""
+    study.require_least_squares("Gradient descent")
+    return study.cache.get("descent", lambda: _path(study.fit))
+
+
+def by_descent(study: Study) -> Study:
+    """The same fit with the coefficients that descent reached, checked against the exact ones."""
+    fit, space = study.fit, _Standardized.of(study.fit)
+    if space.bowl.steps_needed > space.most_steps:
+        raise _too_slow(space)
+    found = descend(space.bowl, 2 * space.most_steps)
+    shifted = space.shifted(found.coefficients[-1:])[:, 0]
+    exact, errors = fit.solution.estimates, np.nan_to_num(std_errors(study))
+    estimates = unshifted(fit.design, fit.solution, shifted)
+    # As in the exact solver: with no error bar to dwarf it, rounding noise is not left for a zero.
+    estimates[(exact == 0) & (errors == 0)] = 0.0
+    own = 10**-fit.solution.digits * np.maximum(np.abs(exact), errors)
+    digits = digits_of(np.abs(estimates - exact) + own, exact, errors**2)
+    steps = counted(int(found.steps[-1]), "step")
+    if not (found.converged and digits >= LEAST_DIGITS):
+        raise PlainfitError(
+            f"After {steps}, rounding keeps gradient descent from getting closer than "
+            f"{counted(int(digits), 'digit')} to the exact fit, and {LEAST_DIGITS} are needed: "
+            "some coefficients are tiny beside the terms that they are worked out from.\n"
+            + _USE_EXACT
+        )
+    note = (
+        f"Gradient descent on the standardized columns took {steps} of size "
+        f"{space.bowl.step_size:.3g}, and stopped when the gradient was zero but for rounding."
+    )
+    reached = replace(fit.solution, estimates=estimates, shifted=shifted)
+    solution = replace(reached, digits=digits, method="gradient")
+    return Study(replace(fit, solution=solution, notes=(*fit.notes, note)), study.data)
+
+
+def _path(fit: Fit) -> Path:
+    space = _Standardized.of(fit)
+    finishes = space.bowl.steps_needed <= space.most_steps
+    found = descend(space.bowl, 2 * space.most_steps if finishes else space.most_steps // _GLIMPSE)
+    coefficients = unshifted(fit.design, fit.solution, space.shifted(found.coefficients)).T
+    return Path(
+        steps=found.steps,
+        loss=space.sse(found.coefficients) / fit.sums.rows,
+        coefficients=np.where(fit.solution.kept, coefficients, np.nan),
+        least_loss=fit.solution.sse / fit.sums.rows,
+        step_size=space.bowl.step_size,
+        converged=found.converged,
+    )
+
+
+def _too_slow(space: _Standardized) -> PlainfitError:
+    needed, names = space.bowl.steps_needed, space.fit.design.layout.names
+    amount = f"about {float(f'{needed:.2g}'):,.0f}" if isfinite(needed) else "endless"
+    inflation = np.linalg.norm(space.fit.solution.whitener[space.columns], axis=1) * space.scales
+    worst = [names[at] for at in space.columns[inflation >= inflation.max() / 3].tolist()]
+    return PlainfitError(
+        f"Gradient descent would need {amount} steps, and the limit for "
+        f"{counted(len(space.columns), 'column')} is {space.most_steps:,}. The error hardly "
+        f"changes along a mix of {listed(worst, most=5)}, as these columns nearly repeat others.\n"
+        f"{_USE_EXACT}"
+    )

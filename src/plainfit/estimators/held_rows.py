@@ -1,0 +1,114 @@
+"""A fit's rows, held in memory on columns that are independent and well conditioned.
+
+Redundant columns are left out. A column that earlier ones nearly repeat, such as `year^3`, is
+replaced by its residual on them. The others stay as they are, so categories remain codes.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.hat import RowAlgebra
+from plainfit.fitting.scan import Rows, Scanner, changed
+from plainfit.linalg import ROUNDOFF, Floats, Indices, Mask
+from plainfit.linalg.matrix import Coded, Matrix
+from plainfit.linalg.quantile.cases import Cases
+
+# The share of its square that earlier columns must leave. Replacing a level costs a whole column.
+_LEFT_OF_A_NUMBER, _LEFT_OF_A_LEVEL = 1e-2, 1e-6
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The held columns: one for each of the fit's kept columns."""
+
+    kept: Indices
+    replaced: Mask
+    mixes: Floats
+    """Each replaced column, as a mix of the shifted ones."""
+    left: Floats
+    """The length of each column's residual on earlier ones."""
+    sum_noise: Floats
+    """The most that rounding can add to each column's weighted sum."""
+
+    @staticmethod
+    def of(fit: Fit) -> "Basis":
+        kept, whitener = np.flatnonzero(fit.solution.kept), fit.solution.whitener
+        left = 1 / whitener[kept, np.arange(len(kept))]
+        least = np.full(len(whitener), _LEFT_OF_A_LEVEL)
+        least[fit.design.layout.dense_columns] = _LEFT_OF_A_NUMBER
+        squares = fit.sums.squares[kept]
+        replaced = left**2 < least[kept] * squares
+        mixes = whitener[:, replaced] * left[replaced]
+        largest_sums = np.sqrt(np.where(replaced, left**2, squares) * fit.sums.weight)
+        noise = (16 + fit.sums.rows**0.5) * ROUNDOFF * largest_sums
+        return Basis(kept, replaced, mixes, left, noise)
+
+    def to_shifted(self, coefficients: Floats) -> Floats:
+        """For a vector, or for each column of a matrix."""
+        result: Floats = self.mixes @ coefficients[self.replaced]
+        result[self.kept[~self.replaced]] += coefficients[~self.replaced]
+        return result
+
+    def to_whitened(self, whitener: Floats) -> Floats:
+        """The matrix that turns coefficients of these columns into those of the whitened ones."""
+        result = np.diag(self.left)
+        same = ~self.replaced
+        result[:, same] = solve_triangular(whitener[self.kept], np.eye(len(same))[:, same])
+        return result
+
+    def matrix(self, shifted: Matrix) -> Matrix:
+        width, same = len(self.kept), np.flatnonzero(~self.replaced)
+        if len(same) == shifted.width:
+            return shifted
+        places = np.full(shifted.width + 1, width)
+        places[self.kept[same]] = same
+        staying = places[shifted.dense_columns] < width
+        dense = np.concatenate([shifted.dense[staying], shifted.times(self.mixes)])
+        columns = np.append(places[shifted.dense_columns[staying]], np.flatnonzero(self.replaced))
+        coded = [Coded(places[part.columns], part.values) for part in shifted.coded]
+        if not coded:
+            dense, columns = dense[columns.argsort()], np.sort(columns)
+        return Matrix(width, dense, columns, coded)
+
+
+def held_rows(fit: Fit, basis: Basis, scanner: Scanner) -> Cases:
+    """The response is net of any offset, but not shifted."""
+    whole, start = None, 0
+    for part in scanner.stream(partial(_part, basis, RowAlgebra.of(fit))):
+        whole = whole or _room_for(part, fit.sums.rows)
+        stop = start + part.matrix.rows
+        if stop > fit.sums.rows:
+            raise changed(fit.source_name)
+        for room, values in zip(_arrays(whole), _arrays(part), strict=True):
+            room[..., start:stop] = values
+        start = stop
+    assert whole is not None, "every table has a block"
+    return whole
+
+
+def _part(basis: Basis, algebra: RowAlgebra, rows: Rows) -> Cases:
+    response = np.asarray(rows.piece.groups[()][-1][0], dtype=np.float64)
+    weights = np.ones(rows.count) if rows.weights is None else rows.weights
+    variances = algebra.variance(rows.matrix)
+    return Cases(basis.matrix(rows.matrix), response, weights, variances, basis.sum_noise)
+
+
+def _room_for(part: Cases, rows: int) -> Cases:
+    matrix = part.matrix
+    coded = [
+        Coded(np.empty(rows, dtype=np.intp), None if each.values is None else np.empty(rows))
+        for each in matrix.coded
+    ]
+    room = Matrix(matrix.width, np.empty((len(matrix.dense), rows)), matrix.dense_columns, coded)
+    return Cases(room, np.empty(rows), np.empty(rows), np.empty(rows), part.sum_noise)
+
+
+def _arrays(cases: Cases) -> list[Floats | Indices]:
+    arrays: list[Floats | Indices] = [cases.response, cases.weights, cases.variances]
+    for part in cases.matrix.coded:
+        arrays += [part.columns] if part.values is None else [part.columns, part.values]
+    return [*arrays, cases.matrix.dense]

@@ -1,0 +1,160 @@
+"""Nested models, each against the one before it."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import isnan, nan
+
+import numpy as np
+import polars as pl
+from scipy.special import fdtrc
+
+from plainfit.covariance.sandwich import errors_name, with_errors
+from plainfit.errors import PlainfitError, counted, listed
+from plainfit.fitting.study import StandardErrors, Study
+from plainfit.formula import spell, without_wrapper
+from plainfit.inference.coefficients import residual_variance
+from plainfit.inference.nesting import Addition, addition_from_moments, addition_from_rows
+from plainfit.inference.shared_rows import on_shared_rows
+from plainfit.inference.wald import JointTest, f_test, lacks_errors, why_untestable
+from plainfit.tables import frame
+
+_USE_TABLE = "To set any models side by side, use plainfit.table, or the command's --table."
+
+
+@dataclass(frozen=True)
+class Comparison:
+    table: pl.DataFrame
+    errors: StandardErrors | None
+    df_residual: float
+    """The denominator's degrees of freedom in the last test."""
+    notes: tuple[str, ...]
+
+
+def compare(studies: Sequence[Study]) -> pl.DataFrame:
+    """A frame has no room for notes, so they are warnings."""
+    result = comparison(studies)
+    for note in result.notes:
+        warnings.warn(note, stacklevel=3)
+    return result.table
+
+
+def comparison(given: Sequence[Study]) -> Comparison:
+    _refuse_unlike(given)
+    errors = _errors_of(given)
+    studies = list(given)
+    found = (addition_from_moments(a.fit, b.fit) for a, b in pairwise(studies))
+    additions = list(filter(None, found))
+    if len(additions) < len(studies) - 1:
+        studies = on_shared_rows(given, None if errors is None else errors.cluster)
+        additions = list(map(_addition, pairwise(studies), pairwise(given)))
+    if errors is not None:
+        studies[1:] = [with_errors(study, *errors.asked) for study in studies[1:]]
+    last = studies[-1]
+    tests = [
+        _test(compact, augmented, last, addition)
+        for (compact, augmented), addition in zip(pairwise(studies), additions, strict=True)
+    ]
+    table, notes = _table(given, studies, tests), _notes(given, last.fit.sums.rows)
+    return Comparison(table, last.errors, tests[-1][1].df_residual, notes)
+
+
+def _formula(study: Study) -> str:
+    return study.fit.design.plan.spec.formula
+
+
+def _refuse_unlike(studies: Sequence[Study]) -> None:
+    for study in studies:
+        study.require_least_squares("compare()")
+    plans = [study.fit.design.plan for study in studies]
+    responses = list(dict.fromkeys(spell(without_wrapper(plan.terms.response)) for plan in plans))
+    if len(responses) > 1:
+        raise PlainfitError(
+            f"The models are not nested: their responses differ ({listed(responses)}), so their "
+            f"squared errors cannot be compared.\n{_USE_TABLE}"
+        )
+    weights = list(dict.fromkeys(plan.spec.weights or "none" for plan in plans))
+    if len(weights) > 1:
+        raise PlainfitError(
+            f"The models' weights differ ({listed(weights)}), so their squared errors cannot be "
+            f"compared.\nFit them with the same weights. {_USE_TABLE}"
+        )
+
+
+def _errors_of(studies: Sequence[Study]) -> StandardErrors | None:
+    chosen = {s.errors.asked: s.errors for s in studies if s.errors is not None}
+    if len(chosen) > 1:
+        raise PlainfitError(
+            f"The models' standard errors differ: {listed(list(map(errors_name, chosen.values())))}"
+            ".\nChoose one kind for the test, with with_std_errors."
+        )
+    return next(iter(chosen.values()), None)
+
+
+def _addition(pair: tuple[Study, Study], given: tuple[Study, Study]) -> Addition:
+    if addition := _nested(*pair):
+        return addition
+    compact, augmented = (repr(_formula(study)) for study in given)
+    if _nested(*pair[::-1]):
+        raise PlainfitError(
+            f"{compact} contains {augmented}, so they are in the wrong order.\n"
+            "Put the compact model first, and then the one that adds to it."
+        )
+    raise PlainfitError(
+        f"The models are not nested: {augmented} cannot make every fit that {compact} can, so no "
+        f"F test compares them.\n{_USE_TABLE}"
+    )
+
+
+def _nested(compact: Study, augmented: Study) -> Addition | None:
+    from_moments = addition_from_moments(compact.fit, augmented.fit)
+    return from_moments or addition_from_rows(compact.fit, augmented)
+
+
+def _table(
+    given: Sequence[Study], studies: Sequence[Study], tests: Sequence[tuple[float, JointTest]]
+) -> pl.DataFrame:
+    fits = [study.fit for study in studies]
+    pre, f, p = np.array([(nan, nan, nan), *((pre, t.f, t.p_value) for pre, t in tests)]).T
+    return frame(
+        {
+            "formula": list(map(_formula, given)),
+            "parameters": [fit.solution.rank for fit in fits],
+            "n": [fit.sums.rows for fit in fits],
+            "sse": [fit.solution.sse for fit in fits],
+            "df_residual": [fit.df_residual for fit in fits],
+            "df": [None, *(test.df for _, test in tests)],
+            "pre": pre,
+            "f": f,
+            "p_value": p,
+        }
+    )
+
+
+def _test(
+    compact: Study, augmented: Study, largest: Study, addition: Addition
+) -> tuple[float, JointTest]:
+    """PRE and the test. As in R, classical tests all take their error from the largest model."""
+    df, squares = len(addition.along), float(addition.along @ addition.along)
+    sse = augmented.fit.solution.sse
+    pre = squares / (squares + sse) if compact.fit.solution.sse else nan
+    if augmented.errors is None:
+        variance = residual_variance(largest.fit)
+        f = squares / df / variance if df and variance > 0 else nan
+        freedom = largest.fit.df_residual
+        return pre, JointTest(f, df, freedom, float(fdtrc(df, freedom, f)))
+    test = f_test(augmented, addition.along, addition.directions)
+    if df and sse and (isnan(test.f) or lacks_errors(augmented, addition.columns)):
+        raise PlainfitError(why_untestable(augmented, addition.columns, df))
+    return pre, test
+
+
+def _notes(given: Sequence[Study], shared: int) -> tuple[str, ...]:
+    counts = [study.fit.sums.rows for study in given]
+    if max(counts) == shared:
+        return ()
+    return (
+        f"The models were fitted to different rows ({listed([f'{n:,}' for n in counts])}), so "
+        f"they are compared on the {counted(shared, 'row')} that they share.",
+    )

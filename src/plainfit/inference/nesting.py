@@ -1,0 +1,112 @@
+"""Whether one model lies within another, and what the larger one adds."""
+
+from dataclasses import dataclass
+from functools import partial
+from math import isclose
+from operator import add
+
+import numpy as np
+
+from plainfit.covariance.sparse import cross_products
+from plainfit.data import base
+from plainfit.design.design import Design
+from plainfit.design.selection import select
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.scan import Rows
+from plainfit.fitting.study import Study
+from plainfit.inference.statistics import effects
+from plainfit.inference.wald import Submodels, complement
+from plainfit.linalg import Floats
+
+# Two routes to one sum agree far more closely than this.
+SAME = 1e-9
+# A column lies within a model that leaves no larger share of its squares.
+_WITHIN = 1e-13
+
+
+@dataclass(frozen=True)
+class Addition:
+    """What the augmented model has and the compact one lacks, in the former's whitened basis."""
+
+    directions: Floats
+    along: Floats
+    """The response along them. Squared, it sums to the fall in SSE."""
+    columns: tuple[int, ...]
+    """The augmented model's coefficients that the compact one does not name."""
+
+
+def addition_from_moments(compact: Fit, augmented: Fit) -> Addition | None:
+    """If the compact model is the augmented one less some columns, on the same rows.
+
+    Names suggest it. The proof is that the augmented model's moments give the compact one's SSE.
+    """
+    small, large = compact.design, augmented.design
+    if not (
+        compact.sums.rows == augmented.sums.rows
+        and set(small.layout.names) <= set(large.layout.names)
+        and set(small.plan.terms.offsets) == set(large.plan.terms.offsets)
+    ):
+        return None
+    columns = _added_columns(compact, augmented)
+    directions = Submodels(augmented).lost_without(np.isin(range(large.layout.width), columns))
+    along = effects(augmented) @ directions
+    implied = augmented.solution.sse + along @ along
+    rounding = SAME**2 * augmented.sums.squares[-1]
+    if len(along) == augmented.solution.rank - compact.solution.rank and isclose(
+        implied, compact.solution.sse, rel_tol=SAME, abs_tol=rounding
+    ):
+        return Addition(directions, along, columns)
+    return None
+
+
+def addition_from_rows(compact: Fit, augmented: Study) -> Addition | None:
+    """For fits to the same rows of one dataset, however they are written. None if not nested."""
+    large, scanner = augmented.fit, augmented.scanner("compare()")
+    if compact.solution.rank > large.solution.rank:
+        return None
+    most_rows = base.block_rows(compact.design.plan.width + large.design.plan.width)
+    products = scanner.run(partial(_products, compact.design), add, most_rows)
+    whitener = large.solution.whitener
+    inside = whitener.T @ products[:, :-1] @ compact.solution.whitener
+    offsets = whitener.T @ products[:, -1]
+    # If any of the compact model's columns sticks out, so does a random mix of them.
+    mix = np.random.default_rng(0).standard_normal(compact.solution.rank)
+    probes = compact.solution.whitener @ mix, whitener @ (inside @ mix), whitener @ offsets
+    left, whole = scanner.run(partial(_leftovers, compact.design, *probes), add)
+    if (left > _WITHIN * whole).any():
+        return None
+    directions = complement(inside)
+    along = (effects(large) - offsets) @ directions
+    return Addition(directions, along, _added_columns(compact, large))
+
+
+def _added_columns(compact: Fit, augmented: Fit) -> tuple[int, ...]:
+    shared = set(compact.design.layout.names)
+    return tuple(at for at, name in enumerate(augmented.design.layout.names) if name not in shared)
+
+
+def _beside(compact: Design, rows: Rows) -> tuple[Rows, Floats, Floats]:
+    """The compact model's view of the same rows, what its offset adds, and the weights."""
+    other = Rows(compact, select(compact.plan, compact.scope, rows.block))
+    offset = np.zeros(rows.count)
+    for sign, selection in ((1, other.selection), (-1, rows.selection)):
+        if selection.offset is not None:
+            offset += sign * selection.offset
+    return other, offset, np.ones(rows.count) if rows.weights is None else rows.weights
+
+
+def _products(compact: Design, rows: Rows) -> Floats:
+    other, offset, weights = _beside(compact, rows)
+    with_columns = cross_products(rows.matrix, other.matrix, weights)
+    return np.column_stack([with_columns, rows.matrix.transposed_times(weights * offset)])
+
+
+def _leftovers(
+    compact: Design, mix: Floats, mix_within: Floats, offset_within: Floats, rows: Rows
+) -> Floats:
+    """For the mix and the offset: the squares that the augmented model leaves, and all of them."""
+    other, offset, weights = _beside(compact, rows)
+    whole = np.stack([other.matrix.times(mix), offset])
+    left = whole - rows.matrix.times(np.column_stack([mix_within, offset_within]))
+    result: Floats = np.stack([left, whole]) ** 2 @ weights
+    return result

@@ -1,0 +1,86 @@
+"""A block of the model matrix, with its categories still codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from plainfit.linalg import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Columns of which each row uses at most one, such as the levels of a category."""
+
+    columns: Indices
+    """The column that each row uses, or the matrix's width for none."""
+    values: Floats | None
+    """Each row's value there; None for ones."""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Z, the shifted columns. As everywhere, the data's rows run along the last axis."""
+
+    width: int
+    dense: Floats
+    dense_columns: Indices
+    coded: Sequence[Coded]
+
+    @property
+    def rows(self) -> int:
+        return int(self.dense.shape[1])
+
+    def taken(self, rows: Indices) -> "Matrix":
+        coded = [
+            Coded(c.columns[rows], None if c.values is None else c.values[rows]) for c in self.coded
+        ]
+        return Matrix(self.width, self.dense[:, rows], self.dense_columns, coded)
+
+    def times(self, weights: Floats) -> Floats:
+        """`(Z @ weights).T`, for a vector or a matrix."""
+        result: Floats = weights[self.dense_columns].T @ self.dense
+        if self.coded:
+            padded = np.concatenate([weights, np.zeros((1, *weights.shape[1:]))]).T
+            for part in self.coded:
+                taken = padded.take(part.columns, axis=-1)
+                result += taken if part.values is None else taken * part.values
+        return result
+
+    def transposed_times(self, vector: Floats) -> Floats:
+        """`Z.T @ vector`."""
+        result = np.zeros(self.width + 1)
+        # `@` keeps the interpreter's lock when its result is small; `dot` lets other threads run.
+        result[self.dense_columns] = np.dot(self.dense, vector)
+        for part in self.coded:
+            weights = vector if part.values is None else vector * part.values
+            result += np.bincount(part.columns, weights, self.width + 1)
+        return result[:-1]
+
+    def quadratic(self, symmetric: Floats) -> Floats:
+        """`z' A z` for each row z, at a cost that does not grow with the number of levels.
+
+        `times` a root of A keeps more digits, so prefer it where the matrix is narrow.
+        """
+        among_dense = symmetric[np.ix_(self.dense_columns, self.dense_columns)]
+        result: Floats = np.einsum("ij,ij->j", among_dense @ self.dense, self.dense)
+        with_dense = symmetric[self.dense_columns]
+        parts = [self._within(part) for part in self.coded]
+        for at, (columns, values) in enumerate(parts):
+            shared = np.einsum("ij,ij->j", with_dense.take(columns, axis=1), self.dense)
+            for earlier, earlier_values in parts[:at]:
+                shared += symmetric[columns, earlier] * earlier_values
+            result += values * (2 * shared + symmetric.diagonal()[columns] * values)
+        return result
+
+    def to_dense(self) -> Floats:
+        """`Z.T`, with its dummies written out."""
+        result = np.zeros((self.width + 1, self.rows))
+        result[self.dense_columns] = self.dense
+        for part in self.coded:
+            result[part.columns, np.arange(self.rows)] = 1.0 if part.values is None else part.values
+        return result[:-1]
+
+    def _within(self, part: Coded) -> tuple[Indices, Floats]:
+        used = part.columns < self.width
+        return part.columns * used, np.where(used, 1.0 if part.values is None else part.values, 0.0)

@@ -1,0 +1,1 @@
+"""The linear program of a quantile fit, and its covariance."""

@@ -1,0 +1,263 @@
+"""Least squares from moments, reading the rows again only when too few digits are left.
+
+There are three levels, each the same elimination on a better Gram matrix:
+
+1. the plain moments of the shifted columns;
+2. the plain moments of the residuals that level 1 found, which are nearly orthogonal;
+3. the precise moments, turned into those of the residuals in extended precision.
+"""
+
+from dataclasses import dataclass, replace
+from math import log10, sqrt
+from typing import Protocol
+
+import numpy as np
+
+from plainfit.linalg import ROUNDOFF, Floats, Indices, Mask, accuracy
+from plainfit.linalg.accuracy import Noise
+from plainfit.linalg.elimination import Elimination, eliminate, whole_number_dependencies
+from plainfit.linalg.extended import Extended, power_of_two_above, product
+
+SMALL_ROWS, SMALL_COLUMNS = 10_000, 100
+# Up to this many cells the precise pass costs no more than a second plain one.
+TINY_CELLS = 5_000
+# A fit that could be checked by hand should give 1.5, not 1.4999999999999998.
+BY_HAND_ROWS = 30
+MOST_DIGITS = 15.0
+PRECISE_ROUNDS = 8
+_NEGLIGIBLE = 2e-15
+# A coefficient is 0 below the first share of its error, or below the second if it is negligible.
+NO_T, _SLIGHT_T = 1e-10, 1e-7
+
+
+@dataclass(frozen=True)
+class Unshift:
+    """Turns coefficients of shifted columns into the user's: `c[rows] += additions @ c`.
+
+    The response is the last column here too.
+    """
+
+    rows: Indices
+    additions: Extended
+
+    def plain(self, shifted: Floats) -> Floats:
+        result = shifted.copy(order="K")
+        result[self.rows] += self.additions.high @ shifted
+        return result
+
+    def precise(self, shifted: Extended, scale: Floats) -> Extended:
+        result = shifted.apply(np.copy)
+        changed = product(self.additions, shifted, scale) + shifted.apply(lambda a: a[self.rows])
+        result.high[self.rows], result.low[self.rows] = changed.high, changed.low
+        return result
+
+
+class Problem(Protocol):
+    """The columns are the model's shifted ones, and then the shifted response."""
+
+    rows: int
+    gram: Floats
+    slack: Floats
+    unshift: Unshift
+    least_weight: float
+
+    def indicators(self) -> Mask:
+        """The columns that hold only zeros and ones."""
+
+    def dense(self) -> Mask:
+        """The columns, other than the intercept, that involve no category."""
+
+    def noise(self) -> Noise:
+        """What `gram` may be off by."""
+
+    def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise]:
+        """The Gram matrix of the columns times `basis`, which changes only `mixed`."""
+
+    def read_precisely(self) -> Extended: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Rows of every array are the model's columns. A redundant column's are zero."""
+
+    kept: Mask
+    estimates: Floats
+    root: Floats
+    """`root @ root.T` is the inverse of X'WX."""
+    shifted: Floats
+    """The coefficients of the shifted response on the shifted columns."""
+    whitener: Floats
+    """W: the shifted columns times W are orthonormal, in term order. `root` is W, unshifted."""
+    null: Floats
+    """For each redundant column, the mix of shifted columns that is zero in every row."""
+    sse: float
+    """Zero when the fit is exact but for the rounding of the data."""
+    digits: float
+    method: str
+    """'plain', 'reread' or 'precise'; 'gradient' where descent then found the estimates."""
+
+    @property
+    def rank(self) -> int:
+        return int(self.root.shape[1])
+
+
+def solve(problem: Problem) -> Solution:
+    return _with_zeros(problem, _refined(problem))
+
+
+def _with_zeros(problem: Problem, solution: Solution) -> Solution:
+    """A coefficient that is only the rounding of the data, as between two z-scores, is 0."""
+    if not solution.sse:
+        return solution
+    sigma = sqrt(solution.sse / (problem.rows - solution.rank))
+    t = np.abs(solution.estimates) / (row_lengths(solution.root) * sigma + 1e-300)
+    if not np.count_nonzero(slight := (t < _SLIGHT_T) & (t > 0)):
+        return solution
+    zero = slight & ((t < NO_T) | _within_rounding(problem, solution.estimates))
+    digits = digits_within(10**-solution.digits + t[zero].max()) if zero.any() else solution.digits
+    return replace(solution, estimates=np.where(zero, 0.0, solution.estimates), digits=digits)
+
+
+def _within_rounding(problem: Problem, estimates: Floats) -> Mask:
+    """The terms that add less than the response's own rounding."""
+    return np.asarray(np.abs(estimates) * problem.slack[:-1] <= _NEGLIGIBLE * problem.slack[-1])
+
+
+def _refined(problem: Problem) -> Solution:
+    rows, size = problem.rows, len(problem.gram)
+    small = rows <= SMALL_ROWS and size <= SMALL_COLUMNS
+    wanted = MOST_DIGITS if rows <= BY_HAND_ROWS else 13 if small else 10
+    tiny = rows * size <= TINY_CELLS
+
+    found = eliminate(problem.gram, None, problem.slack, rows)
+    proven = None
+    if np.count_nonzero(found.undecided):
+        proven = whole_number_dependencies(found, problem.indicators(), problem.least_weight)
+    if _is_settled(found):
+        solution, own_digits = _solution(problem, found, problem.noise(), "plain")
+        # Where it is nearly free, hold a coefficient to its own size, however large its error bar.
+        if (own_digits if tiny else solution.digits) >= wanted:
+            return solution
+
+    lengths = np.sqrt(problem.gram.diagonal())
+    # Reading again leaves the levels of a category as they are, which seldom allows 13 digits.
+    if not (tiny or (small and problem.indicators()[1:].any())):
+        mixed = problem.dense() | (found.squares < 1e-3 * lengths**2) | found.undecided
+        if proven is not None:
+            mixed &= ~proven
+        basis = np.where(mixed, found.residuals, np.eye(size))
+        gram, noise = problem.read_again(basis, mixed)
+        found = eliminate(gram, basis, problem.slack, rows, proven)
+        if _is_settled(found):
+            solution, _ = _solution(problem, found, noise, "reread")
+            if solution.digits >= wanted:
+                return solution
+
+    scale = power_of_two_above(lengths)
+    precise = problem.read_precisely().apply(lambda part: part / scale[:, None])
+    for _ in range(PRECISE_ROUNDS):
+        basis = np.where(_stale(found), 0.0, found.residuals)
+        half = product(precise, Extended.of(basis), scale)
+        gram = product(Extended.of(basis.T * scale), half, np.ones(size)).high
+        found = eliminate(gram, basis, problem.slack, rows, proven)
+        if _is_settled(found) and _is_orthogonal(found):
+            break
+    return _solution(problem, found, Noise.precise(basis, lengths), "precise")[0]
+
+
+def digits_within(relative_error: float) -> float:
+    """Rounded down to a tenth, so as never to overstate."""
+    return int(-10 * log10(min(relative_error, 1.0))) / 10
+
+
+def row_lengths(matrix: Floats) -> Floats:
+    # `vecdot` starts sooner, but crawls along the rows of a large matrix in column order.
+    wide = len(matrix) > SMALL_COLUMNS
+    squares = np.einsum("ij,ij->i", matrix, matrix) if wide else np.vecdot(matrix, matrix)
+    lengths: Floats = np.sqrt(squares)
+    return lengths
+
+
+def _stale(found: Elimination) -> Mask:
+    """Entries by which a residual leans on a column that has since been dropped."""
+    stale: Mask = ~found.kept[:, None] & (found.residuals != 0)
+    np.fill_diagonal(stale, False)
+    return stale
+
+
+def _is_settled(found: Elimination) -> bool:
+    if np.count_nonzero(found.undecided):
+        return False
+    return found.basis is None or not _stale(found).any()
+
+
+def _is_orthogonal(found: Elimination) -> bool:
+    spread = np.abs(found.gram.diagonal()) @ found.inner[:, found.kept] ** 2
+    return bool((spread <= 2 * found.squares[found.kept]).all())
+
+
+def _solution(
+    problem: Problem, found: Elimination, noise: Noise, method: str
+) -> tuple[Solution, float]:
+    """The solution, and its digits when each coefficient is measured against itself alone."""
+    kept = found.kept[:-1]
+    rank = int(np.count_nonzero(kept))
+    chosen = slice(rank) if rank == len(kept) else np.flatnonzero(kept)
+    unshifted, rounding = _unshifted(problem, found, precisely=method == "precise")
+    lengths = np.sqrt(found.squares[chosen])
+    root = unshifted[:-1, chosen] / lengths
+    whitener = found.residuals[:-1, chosen] / lengths
+    estimates = 0.0 - unshifted[:-1, -1]
+    sizes = row_lengths(root)
+    inner = whitener if found.basis is None else found.inner[:-1, chosen] / lengths
+    moves, spreads = accuracy.errors(found, noise, inner, root, sizes)
+
+    freedom = problem.rows - rank
+    sse = float(found.squares[-1]) if found.kept[-1] and freedom else 0.0
+    if not sse:
+        estimates[_within_rounding(problem, estimates)] = 0.0
+    sigma = sqrt(sse / freedom) if sse else 0.0
+    worst = own_worst = max([10**-MOST_DIGITS, *(spreads.tolist() if sse else ())])
+    errors = (moves + rounding).tolist()
+    for error, estimate, size in zip(errors, estimates.tolist(), sizes.tolist(), strict=True):
+        if size and (estimate or sse):
+            worst = max(worst, error / max(abs(estimate), size * sigma))
+            own_worst = max(own_worst, error / abs(estimate) if estimate else 1.0)
+    solution = Solution(
+        kept=kept,
+        estimates=estimates,
+        root=root,
+        shifted=-found.residuals[:-1, -1],
+        whitener=whitener,
+        null=root[:, :0] if rank == len(kept) else found.residuals[:-1, :-1][:, ~kept],
+        sse=sse,
+        digits=digits_within(worst),
+        method=method,
+    )
+    return solution, -log10(own_worst)
+
+
+def _unshifted(problem: Problem, found: Elimination, precisely: bool) -> tuple[Floats, Floats]:
+    """The residuals as mixes of the user's columns, and what that adds to the estimates' error."""
+    unshift = problem.unshift
+    leaned_on = [row for row in unshift.rows.tolist()[::-1] if not found.kept[row]]
+    parts = np.abs(found.residuals[:, -1])
+    parts[unshift.rows] += np.abs(unshift.additions.high) @ parts
+    if precisely and found.basis is not None:
+        lengths = power_of_two_above(np.sqrt(np.abs(found.gram.diagonal())))
+        shifted = product(Extended.of(found.basis), Extended.of(found.inner), lengths)
+        mixes = unshift.precise(shifted, power_of_two_above(np.sqrt(problem.gram.diagonal())))
+        roundoff = accuracy.EXTENDED_ROUNDOFF
+    elif leaned_on:
+        mixes, roundoff = Extended.of(unshift.plain(found.residuals)), 2 * ROUNDOFF
+    else:
+        return unshift.plain(found.residuals), 3 * ROUNDOFF * parts[:-1]
+    # A shift may have moved weight onto a redundant column. Pass it to the columns it repeats.
+    for row in leaned_on:
+        weights = Extended(mixes.high[row].copy(), mixes.low[row].copy())
+        weights.high[row] = 0.0
+        if weights.high.any():
+            null = Extended(mixes.high[:, row, None], mixes.low[:, row, None])
+            parts += np.abs(null.high[:, 0]) * parts[row]
+            mixes = mixes - null * weights
+    return mixes.high, roundoff * parts[:-1] + ROUNDOFF * np.abs(mixes.high[:-1, -1])

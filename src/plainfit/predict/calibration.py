@@ -1,0 +1,246 @@
+"""Prediction ranges that follow the residuals, where these are skewed or fan out.
+
+Say cheap houses miss by -10 to +15 and dear ones by -60 to +110, nine times in ten. The textbook
+range gives both -45 to +45. Here the residuals are grouped by fitted value, standardized by their
+group's centre and scale, and their quantiles are kept at up to 20 knots:
+
+    knot (fitted value)      80     150     300
+    5% quantile             -10     -25     -60
+    95% quantile             15      35     110
+
+A new row's range is its fitted value plus these, interpolated, times sqrt(1 / weight + leverage).
+A weighted fit has a second calibration, of its plain residuals, for new rows that have no weight.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import chdtrc, ndtr, ndtri, stdtrit
+
+from plainfit.linalg import Floats, Indices
+
+_REJECTS_AT = 0.001
+_MOST_GROUPS, _GROUP_ROWS = 20, 100
+# A group's own quantile counts for half when it has this many rows in the tail.
+_TAIL_ROWS = 10
+# A wild value lies this many widths beyond the bulk of its group.
+_WILD = 3.0
+_MANY_ROWS = 500
+_MARGIN = 1e-11
+_TAILS = (
+    *(0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.015, 0.025, 0.035),
+    *(0.05, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45),
+)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Quantiles of the residuals, each multiplied by sqrt(weight / (1 - leverage))."""
+
+    centre: float
+    sigma: float
+    df: int
+    """With the two above, the textbook range: `centre + sigma * t`."""
+    knots: Floats
+    """Fitted values, in order. There are none where the textbook range serves."""
+    shares: Floats
+    """In order, and symmetric about a half."""
+    quantiles: Floats
+    """A row for each share, and a column for each knot."""
+    growth: Floats
+    """Below the first knot and above the last: how fast the scale rises, as a share of itself."""
+    centres: Floats
+    """The residuals' mean at the first knot and at the last, about which the scale grows."""
+
+    @classmethod
+    def normal(cls, centre: float, sigma: float, df: int) -> "Calibration":
+        none = np.empty(0)
+        return cls(centre, sigma, df, none, none, np.empty((0, 0)), none, none)
+
+    def textbook(self, share: float) -> float:
+        return self.centre + self.sigma * float(stdtrit(self.df, share))
+
+    def curve(self, share: float) -> Floats:
+        """The quantile at each knot."""
+        place = np.interp(ndtri(share), ndtri(self.shares), np.arange(len(self.shares)))
+        below = min(int(place), len(self.shares) - 2)
+        found: Floats = self.quantiles[below] + (place - below) * (
+            self.quantiles[below + 1] - self.quantiles[below]
+        )
+        # Too few rows lie this far out to measure, but a wider level never gets a narrower range.
+        if share < self.shares[0] * (1 - 1e-9):
+            return np.minimum(found, self.textbook(share))
+        if 1 - share < self.shares[0] * (1 - 1e-9):
+            return np.maximum(found, self.textbook(share))
+        return found
+
+    def band(self, low_share: float, high_share: float) -> "Band":
+        if not len(self.knots):
+            ends = np.array([[self.textbook(low_share)], [self.textbook(high_share)]])
+            return Band(self.knots, ends, np.zeros((2, 1)))
+        ends = np.array([self.curve(low_share), self.curve(high_share)])
+        # Many rows may share the value at an end, such as a spend of zero. Rounding must not put
+        # them outside it.
+        ends += _MARGIN * self.sigma * np.array([[-1.0], [1.0]])
+        outward = self.growth * (ends[:, [0, -1]] - self.centres)
+        slopes = np.hstack([-outward[:, :1], np.diff(ends) / np.diff(self.knots), outward[:, 1:]])
+        start = np.maximum(np.arange(len(self.knots) + 1) - 1, 0)
+        return Band(self.knots, ends[:, start] - slopes * self.knots[start], slopes)
+
+    def at_level(self, level: float) -> "Band":
+        return self.band((1 - level) / 2, (1 + level) / 2)
+
+    def share_below(self, fitted: float, residual: float) -> float:
+        """The share of residuals at this fitted value that lie below this one."""
+        low, high = -8.0, 8.0
+        for _ in range(40):
+            middle = (low + high) / 2
+            share = float(ndtr(middle))
+            quantile = self.band(share, share).at(np.array([fitted]))[0, 0]
+            low, high = (middle, high) if quantile < residual else (low, middle)
+        return float(ndtr(low))
+
+
+@dataclass(frozen=True)
+class Band:
+    """A low and a high quantile: a line for each, in each stretch that the knots mark off."""
+
+    knots: Floats
+    intercepts: Floats
+    slopes: Floats
+
+    def at(self, fitted: Floats) -> Floats:
+        """The low quantiles above the high ones. Without knots, one pair serves every row."""
+        if not len(self.knots):
+            return self.intercepts
+        if len(fitted) < _MANY_ROWS:
+            stretch = self.knots.searchsorted(fitted, side="right")
+        else:
+            # Among so few knots, comparing with all of them is five times as fast as searching.
+            passed = (fitted >= self.knots[:, None]).view(np.uint8)
+            stretch = passed.sum(axis=0, dtype=np.uint8).astype(np.intp)
+        found: Floats = self.slopes.take(stretch, axis=1, mode="clip")
+        found *= fitted
+        found += self.intercepts.take(stretch, axis=1, mode="clip")
+        return found
+
+
+def calibrate(
+    fitted: Floats, residuals: Floats, centre: float, sigma: float, df: int
+) -> Calibration:
+    tails = [tail for tail in _TAILS if (len(residuals) + 1) * tail >= 1]
+    if not (tails and sigma > 0) or _look_normal(fitted, residuals / sigma):
+        return Calibration.normal(centre, sigma, df)
+    order = np.argsort(fitted)
+    fitted, residuals = fitted[order], residuals[order]
+    breaks = _breaks(fitted, sigma)
+    edges = _edges(breaks, len(fitted) // _GROUP_ROWS)
+    tamed = _tamed(residuals, edges)
+    knots, means = _means(fitted, edges), _means(tamed, edges)
+    deviations = _means(np.abs(tamed - np.repeat(means, np.diff(edges))), edges)
+    centres, scales = _smoothed(means), np.maximum(_smoothed(deviations), 1e-9 * sigma)
+    growth = _growth(knots, scales)
+    beyond = growth @ np.maximum([knots[0] - fitted, fitted - knots[-1]], 0.0)
+    own_scales = np.interp(fitted, knots, scales) * (1 + beyond)
+    standardized = (residuals - np.interp(fitted, knots, centres)) / own_scales
+    shares = np.array([*tails, 0.5, *(1 - tail for tail in reversed(tails))])
+    table = np.sort(_quantiles(fitted, standardized, breaks, shares, knots), axis=0)
+    quantiles = centres + scales * table
+    return Calibration(centre, sigma, df, knots, shares, quantiles, growth, centres[[0, -1]])
+
+
+def _look_normal(fitted: Floats, residuals: Floats) -> bool:
+    """By Jarque and Bera's test, and by Koenker's of the squares on the fitted values."""
+    n, apart = len(residuals), residuals - residuals.mean()
+    squares = apart * apart
+    variance = squares.mean()
+    if not variance > 0:
+        return True
+    skewness, kurtosis = squares @ apart / n / variance**1.5, squares @ squares / n / variance**2
+    if chdtrc(2, n * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24)) < _REJECTS_AT:
+        return False
+    x, y = fitted - fitted.mean(), squares - variance
+    lengths = np.linalg.norm(x) * np.linalg.norm(y)
+    return not (np.ptp(fitted) and lengths and chdtrc(1, n * (x @ y / lengths) ** 2) < _REJECTS_AT)
+
+
+def _breaks(fitted: Floats, sigma: float) -> Indices:
+    """Where a group may begin or end: never among ties, which rounding may have parted."""
+    tie = max(1e-10 * (fitted[-1] - fitted[0]), 1e-12 * sigma, 1e-15 * abs(fitted[0]))
+    return np.concatenate([[0], np.flatnonzero(np.diff(fitted) > tie) + 1, [len(fitted)]])
+
+
+def _edges(breaks: Indices, groups: int) -> Indices:
+    """About so many groups of equal size, and none under half of that."""
+    rows, groups = int(breaks[-1]), max(1, min(groups, _MOST_GROUPS))
+    wanted = np.arange(1, groups) * rows / groups
+    above = np.searchsorted(breaks, wanted)
+    nearest = above - (wanted - breaks[above - 1] < breaks[above] - wanted)
+    edges = [0]
+    for edge in breaks[nearest].tolist():
+        if min(edge - edges[-1], rows - edge) >= rows / groups / 2:
+            edges.append(edge)
+    return np.array([*edges, rows])
+
+
+def _means(values: Floats, edges: Indices) -> Floats:
+    means: Floats = np.add.reduceat(values, edges[:-1]) / np.diff(edges)
+    return means
+
+
+def _tamed(residuals: Floats, edges: Indices) -> Floats:
+    """Wild values are pulled in, or one of them would set its group's centre and scale."""
+    low, high = np.array([_bulk(residuals[start:end]) for start, end in pairwise(edges)]).T
+    widths = np.maximum(high - low, np.median(high - low))
+    slack = np.where(widths > 0, _WILD * widths, np.inf)
+    rows = np.diff(edges)
+    return residuals.clip((low - slack).repeat(rows), (high + slack).repeat(rows))
+
+
+def _bulk(values: Floats) -> Floats:
+    """The ends of the middle 98%, or of all but the two lowest and the two highest."""
+    beyond = min(max(2, len(values) // 100), len(values) // 4)
+    return np.sort(values)[[beyond, -1 - beyond]]
+
+
+def _smoothed(values: Floats) -> Floats:
+    """1-2-1. The ends stay, since their only neighbours would pull a trend inwards."""
+    smooth = values.copy()
+    smooth[1:-1] = (values[:-2] + 2 * values[1:-1] + values[2:]) / 4
+    return smooth
+
+
+def _growth(knots: Floats, scales: Floats) -> Floats:
+    if len(knots) < 2:
+        return np.zeros(2)
+    ends, inner = [0, -1], [1, -2]
+    rise = (scales[ends] - scales[inner]) / np.abs(knots[ends] - knots[inner])
+    growth: Floats = np.maximum(rise, 0.0) / scales[ends]
+    return growth
+
+
+def _quantiles(
+    fitted: Floats, values: Floats, breaks: Indices, shares: Floats, knots: Floats
+) -> Floats:
+    """Each share's quantile at the knots, from as many groups as its tail has rows for."""
+    tails = np.minimum(shares, 1 - shares)
+    counts = np.clip((len(values) * tails / _TAIL_ROWS + 1e-9).astype(int), 1, _MOST_GROUPS)
+    pooled = _quantile(values, shares)
+    table = np.empty((len(shares), len(knots)))
+    for count in np.unique(counts).tolist():
+        these, edges = np.flatnonzero(counts == count), _edges(breaks, count)
+        own = np.array([_quantile(values[a:b], shares[these]) for a, b in pairwise(edges)])
+        in_tail = np.outer(np.diff(edges), tails[these])
+        shrunk = pooled[these] + in_tail / (in_tail + _TAIL_ROWS) * (own - pooled[these])
+        middles = _means(fitted, edges)
+        table[these] = [np.interp(knots, middles, column) for column in shrunk.T]
+    return table
+
+
+def _quantile(values: Floats, shares: Floats) -> Floats:
+    """A new value falls below the k-th of n with probability k / (n + 1)."""
+    found: Floats = np.interp(
+        shares * (len(values) + 1) - 1, np.arange(len(values)), np.sort(values)
+    )
+    return found

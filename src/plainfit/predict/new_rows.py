@@ -1,0 +1,200 @@
+"""Open a table of rows that a model has not seen, reading its columns as the model's were read."""
+
+import glob
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
+from itertools import chain
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from plainfit.blocks import Block, Codes, ColumnType, Values, as_seen
+from plainfit.data import array_source, as_source
+from plainfit.data.base import MissingColumn, Request, Source
+from plainfit.data.passes.dataset import Dataset
+from plainfit.data.sparse import SparseSource
+from plainfit.data.text.convert import marked_numbers, markers_for
+from plainfit.data.text.labels import label_of, tidy
+from plainfit.design.plan import Plan
+from plainfit.errors import PlainfitError, counted, listed, suggestion
+from plainfit.fitting.arrays import as_array, columns_in, headings_of, is_frame
+from plainfit.fitting.fit import Fit
+from plainfit.integers import LONG
+
+_TEXT = ColumnType("category")
+_PLAIN = frozenset({float, int, str, bool, type(None)})
+_FRACTIONS = (float, np.floating, Decimal)
+_FIRST = np.zeros(1, dtype=np.intp)
+
+
+def is_lone_row(new: Any) -> bool:
+    return type(new) is dict and _PLAIN.issuperset(map(type, new.values()))
+
+
+def numbers_for_gaps(type_: ColumnType) -> frozenset[float]:
+    """Those, such as -999, that meant "missing" when the model was fitted."""
+    return marked_numbers(frozenset(markers_for(type_, ())))
+
+
+def block_of(
+    new: dict[str, Any], names: Sequence[str], types: Mapping[str, ColumnType]
+) -> Block | None:
+    """A lone row, if none of its values needs a rule to read it."""
+    columns: dict[str, Values] = {}
+    for name in names:
+        value, type_ = new.get(name), types[name]
+        kind = type_.kind
+        if (markers := markers_for(type_, ())) and (
+            tidy(label_of(value)) in markers or value in numbers_for_gaps(type_)
+        ):
+            return None
+        if kind == "category" and isinstance(value, str) and (level := tidy(value)):
+            is_code = type_.codes and all(level != label for _, label in type_.codes)
+            if is_code or as_seen(level) != level:
+                return None
+            columns[name] = Codes(_FIRST, (level,))
+        elif (kind == "boolean" and isinstance(value, bool)) or (
+            kind == "number"
+            and (type(value) is float or (type(value) is int and abs(value) < LONG))
+        ):
+            columns[name] = np.array([value], dtype=np.float64)
+        else:
+            return None
+    return Block(1, columns)
+
+
+def source_of(fit: Fit, new: Any, names: Sequence[str]) -> Source:
+    """A model that was fitted to arrays also takes whatever `fit_arrays` does."""
+    types = fit.design.plan.types
+    if fit.source_name == array_source({}).name:
+        headings = [(types[name].heading if name in types else None) or name for name in names]
+        if source := _like_arrays(new, names, headings):
+            return source
+    elif isinstance(new, np.ndarray) and not new.dtype.names:
+        raise PlainfitError(
+            "A NumPy array has no column names, and this model finds its columns by name.\n"
+            f"Give a table or a dict of columns, with {listed(names) or 'any name'}."
+        )
+    if type(new) is list and new and all(type(row) is dict for row in new):
+        new = {name: [row.get(name) for row in new] for name in dict.fromkeys(chain(*new))}
+    if type(new) is dict:
+        new = {name: _one_notation(cells, types.get(name)) for name, cells in new.items()}
+    elif (pd := sys.modules.get("pandas")) and isinstance(new, pd.DataFrame):
+        for name, type_ in types.items():
+            if _is_unlike_python(type_) and name in new.columns:
+                new = new.copy(deep=False)
+                new[name] = _one_notation(new[name], type_)
+    return as_source(new)
+
+
+def _like_arrays(new: Any, names: Sequence[str], headings: Sequence[str]) -> Source | None:
+    """None for what has the model's names. `headings` are those of the frame that was fitted."""
+    if is_frame(new):
+        given = headings_of(new)
+        if given == headings:  # which may repeat a name
+            return None if given == list(names) else _by_position(new, names)
+        if len(set(headings)) == len(names) and headings != list(names) and {*headings} <= {*given}:
+            columns = dict(zip(given, columns_in(new), strict=True))
+            return array_source(
+                columns | {n: columns[h] for n, h in zip(names, headings, strict=True)}
+            )
+        if not all(map(str.isdigit, given)) or set(names) <= set(given):
+            return None
+    elif hasattr(new, "iloc") and not hasattr(type(new), "columns"):  # one row, or one column
+        if len(names) > 1 or new.index.inferred_type == "string":
+            row = {str(key): value for key, value in new.items()}
+            for keys in (headings, names):
+                if row.keys() >= set(keys):
+                    return as_source(
+                        row | {n: row[key] for n, key in zip(names, keys, strict=True)}
+                    )
+            if len(names) > 1 and new.index.inferred_type == "string":
+                return None
+    elif not _is_array(new):
+        return None
+    return _by_position(new, names)
+
+
+def _is_array(new: Any) -> bool:
+    if isinstance(new, list | tuple) and new:
+        is_path = isinstance(new[0], os.PathLike) or (isinstance(new[0], str) and glob.glob(new[0]))
+        return not (is_path or isinstance(new[0], Mapping))
+    if hasattr(type(new), "columns") or getattr(getattr(new, "dtype", None), "names", None):
+        return False
+    return hasattr(new, "__array__") or hasattr(new, "tocsr") or isinstance(new, range)
+
+
+def _by_position(new: Any, names: Sequence[str]) -> Source:
+    is_sparse = hasattr(new, "tocsr")
+    matrix = given = new if is_sparse or is_frame(new) else as_array("X", new)
+    if len(matrix.shape) < 2:
+        matrix = matrix.reshape((-1, 1) if len(names) == 1 else (1, -1))
+    if matrix.shape[1:] != (len(names),):
+        raise PlainfitError(
+            f"The model needs {counted(len(names), 'column')}, but the array's shape is "
+            f"{given.shape}.\nGive a row for each case, with {listed(names)} in that order."
+        )
+    if is_sparse:
+        return SparseSource(matrix, names, array_source({"": np.empty(matrix.shape[0])}))
+    return array_source(dict(zip(names, columns_in(matrix), strict=True)))
+
+
+def _is_unlike_python(type_: ColumnType) -> bool:
+    """Whether the text of a Python float would mean something else in this column."""
+    notation = type_.notation if type_.kind == "number" else None
+    return bool(notation and (notation.decimal == "," or notation.sign == "%"))
+
+
+def _one_notation(cells: Any, type_: ColumnType | None) -> Any:
+    """True numbers among text are read as text too, so they are written as the model's were."""
+    if not (type_ and type_.notation and _is_unlike_python(type_)):
+        return cells
+    if hasattr(cells, "cat") and hasattr(cells, "iloc"):  # pandas' categories are read as text
+        cells = cells.tolist()
+    may_mix = isinstance(cells, list | tuple) or getattr(cells, "dtype", None) is np.dtype(object)
+    if not may_mix or str not in map(type, cells):
+        return cells
+    unit = type_.notation.sign
+
+    # As 125e-3, a number has no decimal mark, and so says nothing of the mark in the other cells.
+    def written(number: object) -> str:
+        sign, digits, exponent = Decimal(str(number)).as_tuple()
+        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}{unit}"
+
+    return [written(c) if isinstance(c, _FRACTIONS) and isfinite(c) else c for c in cells]
+
+
+def open_new(
+    plan: Plan,
+    source: Source,
+    names: Sequence[str],
+    optional: Iterable[str] = (),
+    texts: Sequence[str] = (),
+    every_row: bool = True,
+) -> Dataset:
+    """`optional` columns are opened if they are there. Of `texts`, unknown ones stay text."""
+    types = {**dict.fromkeys(texts, _TEXT), **plan.types} if texts else plan.types
+    request = Request(tuple(dict.fromkeys([*names, *texts])), types=types, every_row=every_row)
+    try:
+        data = Dataset(source, request, source.open(request))
+    except MissingColumn as absent:
+        raise _lacking(absent, source.name, names) from None
+    for name in optional:
+        if name not in data.request.names:
+            request = replace(request, names=(*data.request.names, name))
+            with suppress(MissingColumn, PlainfitError):
+                data = Dataset(source, request, source.open(request))
+    return data
+
+
+def _lacking(absent: MissingColumn, source_name: str, names: Sequence[str]) -> PlainfitError:
+    spare = [name for name in absent.available if name not in names]
+    advice = suggestion(absent.name, spare)
+    if absent.name in names:
+        advice = f"The model needs {listed(names, most=20)}. {advice}"
+    return PlainfitError(f"No column named {absent.name!r} in {source_name}.\n{advice}".rstrip())

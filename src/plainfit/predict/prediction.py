@@ -1,0 +1,361 @@
+"""Predictions for new rows, each with its range and its note."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from math import isfinite, isnan, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from plainfit.blocks import Block, ColumnType
+from plainfit.data.passes.dataset import Dataset
+from plainfit.data.passes.loop import pieces
+from plainfit.design.design import NewRows
+from plainfit.design.response import response_of
+from plainfit.errors import PlainfitError
+from plainfit.fitting.study import Study
+from plainfit.formula import Column, columns_of
+from plainfit.inference.coefficients import check_level, residual_variance
+from plainfit.linalg import Floats, Mask
+from plainfit.predict.calibration import Calibration
+from plainfit.predict.cautions import Inputs, Limits, Notes, note_filter
+from plainfit.predict.estimability import Estimability
+from plainfit.predict.intervals import Intervals, Projection
+from plainfit.predict.new_rows import block_of, is_lone_row, open_new, source_of
+from plainfit.predict.novelty import novelty, rarities, unseen
+from plainfit.predict.profile import (
+    known_profile,
+    mean_weight,
+    predictor_columns,
+    profile,
+    profile_for_predicting,
+)
+from plainfit.predict.shortcut import Shortcut
+
+_INTERVALS = ("calibrated", "prediction", "confidence", None)
+_CACHED_CELLS = 400_000
+_EMPTY = np.empty(0)
+_UNDETERMINED = (
+    "The data cannot tell: it has no rows like this one, since some of the model's terms only "
+    "ever varied together, or never varied."
+)
+_TEXTBOOK = "This is the textbook range: the model kept no rows to calibrate it with."
+_WITHOUT_ROWS = "The default range needs those rows. With interval=None, predict does not."
+_UNCHECKED = "Not checked against the range of the data, which has changed or gone."
+_NOVEL = "This combination of values is outside the data, though no one value is (high leverage)."
+
+
+@dataclass(frozen=True)
+class Options:
+    interval: str | None = "calibrated"
+    level: float = 0.95
+    mean: bool = False
+
+    def check(self, study: Study) -> None:
+        if not (isinstance(self.interval, str | None) and self.interval in _INTERVALS):
+            raise PlainfitError(
+                f"interval is {self.interval!r}, but must be 'calibrated', 'prediction', "
+                "'confidence' or None."
+            )
+        check_level(self.level)
+        if not isinstance(self.mean, bool | np.bool_):
+            raise PlainfitError(f"mean is {self.mean!r}, but must be True or False.")
+        if self.interval == "prediction":
+            study.require_least_squares("The textbook prediction interval")
+        if self.mean:
+            study.require_least_squares("A prediction of the mean")
+        if study.data is not None and known_profile(study) is None:
+            self._require_rows(study)
+
+    def _require_rows(self, study: Study) -> None:
+        """A calibrated range, and the mean of a transformed response, rest on the residuals."""
+        is_curved = response_of(study.fit.design.plan.terms.response).curve
+        if self.mean and is_curved:
+            profile(study)
+        if self.interval == "calibrated":
+            try:
+                profile(study)
+            except PlainfitError as refusal:
+                raise PlainfitError(f"{refusal}\n{_WITHOUT_ROWS}") from None
+
+
+class Predicted(NamedTuple):
+    """For each row of a block; NaN where there is no answer."""
+
+    prediction: Floats
+    low: Floats
+    high: Floats
+    notes: Notes
+    fitted: Floats
+    """On the scale of the fit."""
+    variance: Floats
+    """Of `fitted`, over sigma squared."""
+
+
+def predict(
+    study: Study,
+    new: Any,
+    *,
+    interval: str | None = "calibrated",
+    level: float = 0.95,
+    mean: bool = False,
+) -> pl.DataFrame:
+    options = Options(interval, level, mean)
+    options.check(study)
+    model = predictor(study)
+    if (table := model.lone_row(options, new)) is not None:
+        return table
+    frames = model.open(new).settled(lambda data: list(model.frames(data, options)))
+    return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
+
+
+def predictor(study: Study) -> "Predictor":
+    return study.cache.get(("predictor", known_profile(study) is None), lambda: Predictor(study))
+
+
+class Predictor:
+    """All that predicting needs, worked out once for a model."""
+
+    def __init__(self, study: Study) -> None:
+        self.fit = fit = study.fit
+        self.profile = found = profile_for_predicting(study)
+        self._calibrated = known_profile(study) is not None
+        self._rows_lost = study.has_profile and not self._calibrated
+        plan = fit.design.plan
+        self.response = response_of(plan.terms.response)
+        self.columns = predictor_columns(plan)
+        self._weights = plan.spec.weights
+        filtered = () if plan.where is None else columns_of(plan.where)
+        self._optional = [name for name in filtered if name not in columns_of(plan.terms.response)]
+        self._optional += filter(None, [self._weights])
+        self._projection = Projection(fit)
+        self._intervals = Intervals(study, found.calibration)
+        self._unweighted = Intervals(study, found.unweighted or found.calibration)
+        is_simple = self._calibrated and Shortcut.suits(fit)
+        self._shortcut = Shortcut(fit, found, self._projection) if is_simple else None
+        self._inputs = Inputs(fit.design, found)
+        self._estimability = Estimability.of(fit)
+        self._rarity = rarities(fit)
+        self._rounding = 1e-6 * (abs(float(found.novelty[-1])) + 1 / fit.sums.weight)
+        self._outcome_limits = {mean: self._limits(mean) for mean in (False, True)}
+        self._most_rows = max(2_048, min(65_536, _CACHED_CELLS // (plan.width + 4)))
+
+    def open(self, new: Any, texts: tuple[str, ...] = ()) -> Dataset:
+        source = source_of(self.fit, new, self.columns)
+        return open_new(self.fit.design.plan, source, self.columns, self._optional, texts)
+
+    def lone_row(self, options: Options, new: Any) -> pl.DataFrame | None:
+        """For a dict of single values, which is not worth opening as a table."""
+        if not is_lone_row(new):
+            return None
+        if options.interval == "calibrated" and (found := self._by_shortcut(options, new)):
+            return _table(*found, Notes(1))
+        block = block_of(new, (*self.columns, *self._optional), self.fit.design.plan.types)
+        return None if block is None else self.frame(options, block)
+
+    def _by_shortcut(
+        self, options: Options, new: dict[str, Any]
+    ) -> tuple[Floats, Floats, Floats] | None:
+        with np.errstate(all="ignore"):
+            if self._shortcut is None or (projected := self._shortcut.project(new)) is None:
+                return None
+            fitted, variance = projected
+            ends = self._intervals.calibrated(options.level, fitted, np.sqrt(variance + 1.0))
+            prediction, ends = self._in_own_units(fitted, options.mean), self.response.undo(ends)
+        limits = self._outcome_limits[bool(options.mean)]
+        if not (limits.low <= prediction[0] <= limits.high and all(map(isfinite, ends.flat))):
+            return None
+        return (
+            (prediction, ends[1], ends[0])
+            if self.response.falls
+            else (prediction, ends[0], ends[1])
+        )
+
+    def frames(self, data: Dataset, options: Options) -> Iterator[pl.DataFrame]:
+        """The table of predictions, a block at a time."""
+        return data.stream(partial(self.frame, options))
+
+    def frame(self, options: Options, block: Block) -> pl.DataFrame:
+        if block.rows <= self._most_rows:
+            return _table(*self.predicted(options, block)[:4])
+        numbers, notes, start = np.empty((3, block.rows)), [], 0
+        for piece in self.pieces(block):
+            found = self.predicted(options, piece)
+            for column, values in zip(numbers, found[:3], strict=True):
+                column[start : start + piece.rows] = values
+            notes.append(found.notes)
+            start += piece.rows
+        return _table(numbers[0], numbers[1], numbers[2], Notes.joined(notes))
+
+    def pieces(self, block: Block) -> Iterator[Block]:
+        """Short enough for their columns to stay in the cache."""
+        return pieces(block, self._most_rows)
+
+    def predicted(self, options: Options, block: Block) -> Predicted:
+        notes = Notes(block.rows)
+        if not block.rows:
+            return Predicted(_EMPTY, _EMPTY, _EMPTY, notes, _EMPTY, _EMPTY)
+        with np.errstate(all="ignore"):
+            new = self.fit.design.new_rows(block)
+            shifted, variance = self._projection.of(new.matrix)
+            fitted = self._fitted(shifted, block, new, notes)
+            self._note_extrapolation(block, new, fitted, variance, notes)
+            prediction = self._in_own_units(fitted, options.mean)
+            self._outcome_limits[bool(options.mean)].check(prediction, notes)
+            low, high = self._range(options, block, new, fitted, variance, notes)
+            if self.fit.design.plan.where is not None:
+                note_filter(self.fit.design, block, notes)
+            found = Predicted(prediction, low, high, notes, fitted, variance)
+            if _all_finite(prediction) and (options.interval is None or _all_finite(high - low)):
+                return found
+            return self._with_gaps_noted(options, found)
+
+    def _range(
+        self,
+        options: Options,
+        block: Block,
+        new: NewRows,
+        fitted: Floats,
+        variance: Floats,
+        notes: Notes,
+    ) -> tuple[Floats, Floats]:
+        if options.interval is None:
+            none = np.full(block.rows, np.nan)
+            return none, none
+        if options.interval == "calibrated":
+            ends = self._calibrated_ends(options.level, block, fitted, variance, notes)
+        else:
+            own = 0.0 if options.interval == "confidence" else self._own_variance(block, notes)
+            ends = self._intervals.textbook(options.level, fitted, new.matrix, variance, own)
+        ends = self._in_own_units(ends, options.mean and options.interval == "confidence")
+        return (ends[1], ends[0]) if self.response.falls else (ends[0], ends[1])
+
+    def _calibrated_ends(
+        self, level: float, block: Block, fitted: Floats, variance: Floats, notes: Notes
+    ) -> Floats:
+        if not self._calibrated:
+            notes.add(None, _TEXTBOOK)
+        reach, absent = self._reach(block, variance, notes)
+        if absent is None or absent.all():
+            intervals = self._intervals if absent is None else self._unweighted
+            return intervals.calibrated(level, fitted, reach)
+        ends = self._intervals.calibrated(level, fitted, reach)
+        ends[:, absent] = self._unweighted.calibrated(level, fitted[absent], reach[absent])
+        return ends
+
+    def calibration_of(self, row: Block, variance: Floats) -> tuple[Calibration, float]:
+        """For one row: its calibration, and what the quantiles are multiplied by."""
+        reach, absent = self._reach(row, variance, Notes(1))
+        unweighted = None if absent is None else self.profile.unweighted
+        return unweighted or self.profile.calibration, float(reach[0])
+
+    def _reach(self, block: Block, variance: Floats, notes: Notes) -> tuple[Floats, Mask | None]:
+        """What the calibration's quantiles are multiplied by, and any rows with no weight."""
+        own, absent = self._inverse_weights(block, notes)
+        squares = variance + own
+        if absent is not None:
+            np.copyto(squares, variance * mean_weight(self.fit) + 1, where=absent)
+        return np.sqrt(squares), absent
+
+    def _fitted(self, shifted: Floats, block: Block, new: NewRows, notes: Notes) -> Floats:
+        fitted = shifted + self.fit.design.shifts.response
+        if new.offset is not None:
+            fitted += new.offset
+        unusable: Mask | None = None
+        if not _all_finite(fitted) or any(-1 in levels for levels in new.levels):
+            unusable = self._inputs.unusable(block, new, notes)
+            overflowed = ~np.isfinite(fitted) & ~unusable
+            notes.add(overflowed, "The values are too large to work with.")
+            unusable |= overflowed
+            fitted[unusable] = np.nan
+        if self._estimability is not None:
+            undetermined = self._estimability.undetermined(new.matrix)
+            notes.add(undetermined if unusable is None else undetermined & ~unusable, _UNDETERMINED)
+            fitted[undetermined] = np.nan
+        return fitted
+
+    def _note_extrapolation(
+        self, block: Block, new: NewRows, fitted: Floats, variance: Floats, notes: Notes
+    ) -> None:
+        if self._rows_lost:
+            notes.add(None, _UNCHECKED)
+            return
+        outside = self._inputs.outside(block, notes)
+        if len(self.columns) < 2:
+            return
+        values = novelty(variance, new.levels, self._rarity)
+        novel = unseen(values, self.profile.novelty, self._rounding)
+        if novel is not None:
+            for explained in (*outside, np.isnan(fitted)):
+                novel &= ~explained
+            notes.add(novel, _NOVEL)
+
+    def _own_variance(self, block: Block, notes: Notes) -> Floats | float:
+        """The variance of a row about its mean, over sigma squared."""
+        own, absent = self._inverse_weights(block, notes)
+        if absent is None or self.profile.unweighted is None:
+            return own
+        sigma = sqrt(residual_variance(self.fit))
+        return np.where(absent, (self.profile.unweighted.sigma / (sigma or 1.0)) ** 2, own)
+
+    def _inverse_weights(self, block: Block, notes: Notes) -> tuple[Floats | float, Mask | None]:
+        """With the rows that lack a weight, if there are any."""
+        name = self._weights
+        if name is None:
+            return 1.0, None
+        not_given = f"{name} is not given, so the range is for a row like those fitted."
+        if name not in block.columns:
+            notes.add(None, not_given)
+            return 1.0, np.ones(block.rows, dtype=bool)
+        weights = np.asarray(block.columns[name], np.float64)
+        absent, unusable = np.isnan(weights), (weights <= 0) | np.isinf(weights)
+        notes.add(absent, not_given)
+        notes.add(unusable, f"{name} is not a finite weight above zero.")
+        return 1 / np.where(unusable, np.nan, weights), absent if absent.any() else None
+
+    def _in_own_units(self, fitted: Floats, mean: bool) -> Floats:
+        if mean:
+            return self.response.mean(fitted, self.profile.smear, self.profile.smear_points)
+        return self.response.undo(fitted)
+
+    def _with_gaps_noted(self, options: Options, found: Predicted) -> Predicted:
+        answered = ~np.isnan(found.prediction)
+        if options.interval is not None:
+            cause = "for this row"
+            if not self.fit.df_residual:
+                cause = "since no rows were left to measure error with"
+            elif options.interval == "confidence":
+                cause = "since this row's fit has no standard error"
+            found.notes.add(answered & np.isnan(found.low), f"There is no range {cause}.")
+            endless = np.isfinite(found.prediction) & (np.isinf(found.low) | np.isinf(found.high))
+            found.notes.add(endless, "An end of the range is too large to work with.")
+        found.notes.add(np.isinf(found.prediction), "The prediction is too large to work with.")
+        prediction, low, high = (np.where(np.isinf(each), np.nan, each) for each in found[:3])
+        return found._replace(prediction=prediction, low=low, high=high)
+
+    def _limits(self, mean: bool) -> Limits:
+        outcome, spread = self.response.outcome, self.profile.outcome
+        types = self.fit.design.plan.types
+        type_ = types[outcome.name] if isinstance(outcome, Column) else ColumnType("number")
+        is_median = self.response.curve and not mean and self.fit.quantile is None
+        subject = f"The predicted {'median of ' if is_median else ''}{self.response.name}"
+        margin = 1e-9 * (spread.max - spread.min) + 1e-14 * abs(spread.max)
+        return Limits.of(subject, spread, type_, margin)
+
+
+def _table(prediction: Floats, low: Floats, high: Floats, notes: Notes) -> pl.DataFrame:
+    rest = [_series("low", low), _series("high", high), notes.series()]
+    return _series("prediction", prediction).to_frame().hstack(rest)
+
+
+def _series(name: str, values: Floats) -> pl.Series:
+    if len(values) == 1:
+        # Polars takes one value from a list in half the time.
+        return pl.Series(name, [None if isnan(value := values.item()) else value], pl.Float64)
+    return pl.Series(name, values, nan_to_null=not _all_finite(values))
+
+
+def _all_finite(values: Floats) -> bool:
+    return isfinite(values[0]) if len(values) == 1 else bool(np.isfinite(values).all())

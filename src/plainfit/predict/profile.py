@@ -1,0 +1,335 @@
+"""What a model remembers of its rows, from one pass. It holds no row, and is saved."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf, nan, sqrt
+
+import numpy as np
+
+from plainfit.blocks import Codes
+from plainfit.data.passes.loop import merged
+from plainfit.design.expressions import evaluate
+from plainfit.design.plan import Plan
+from plainfit.design.response import Response, response_of, smear_points
+from plainfit.design.selection import taken
+from plainfit.errors import PlainfitError
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.hat import RowAlgebra, is_full
+from plainfit.fitting.scan import Rows
+from plainfit.fitting.study import Study
+from plainfit.formula import Column, Node, columns_of
+from plainfit.inference.coefficients import residual_variance
+from plainfit.linalg import Floats
+from plainfit.predict.calibration import Calibration, calibrate
+from plainfit.predict.novelty import largest, novelty, outliers_among, rarities
+from plainfit.predict.scatter import Sampler, part_starts
+from plainfit.predict.summed import atom_spreads, column_spreads, level_counts
+from plainfit.summaries.spreads import Misses, Sizes, Spread
+
+# The level of the range whose coverage `score` reports.
+SCORED_LEVEL = 0.95
+# Text that is only searched or compared may be free text, which is not for a model file to keep.
+_MOST_LABELS = 50
+# A miss below this share of the outcome's spread is a zero that was rounded.
+_ROUNDING = 1e-12
+_NO_POINTS = np.empty((0, 2))
+
+
+@dataclass(frozen=True)
+class Profile:
+    """All of it describes the rows that the fit used. A column's kind is in `plan.types`."""
+
+    numbers: Mapping[str, Spread]
+    """Each number, boolean or date column that the formula reads, the response's too."""
+    categories: Mapping[str, Mapping[str, int]]
+    """Each category column that it reads: the rows in each level. Empty for free text."""
+    atoms: tuple[Spread, ...]
+    """For `plan.atoms`."""
+    factors: tuple[tuple[int, ...], ...]
+    """The rows in each of `design.levels`."""
+    response: Spread
+    """As it is written: `log(price)`."""
+    outcome: Spread
+    """In its own units: `price`."""
+    typical_miss: float
+    """The median distance of a row's outcome from its prediction. NaN in a version 1 file."""
+    leave_one_out: Misses
+    """In the outcome's units. It has no rows of leverage 1, and none at all for a quantile fit."""
+    left_out_miss: float
+    """The median of those."""
+    coverage: float
+    """The share of rows within their leave-one-out range, at `SCORED_LEVEL`."""
+    smear: float
+    smear_points: Floats
+    """With the one above, for `Response.mean`. There are none unless it needs them."""
+    novelty: Floats
+    """The few largest, in rising order."""
+    calibration: Calibration
+    unweighted: Calibration | None
+    """Of a weighted fit, for a row whose weight is unknown. It is in the response's units."""
+
+
+def profile(study: Study) -> Profile:
+    return study.cache.get("profile", lambda: measured_profile(study))
+
+
+def known_profile(study: Study) -> Profile | None:
+    """None for an estimator's model, and where the rows have changed or gone since the fit."""
+    if "profile" not in study.cache:
+        study.cache.get("profile tried", partial(_try_profile, study))
+    return profile(study) if "profile" in study.cache else None
+
+
+def _try_profile(study: Study) -> None:
+    with suppress(PlainfitError):
+        profile(study)
+
+
+def profile_for_predicting(study: Study) -> Profile:
+    """Where there is no profile, what the sums tell: no limits, and the textbook range."""
+    return known_profile(study) or study.cache.get("summed", lambda: _from_sums(study.fit))
+
+
+def _from_sums(fit: Fit) -> Profile:
+    unknown = Spread(fit.sums.rows, -inf, inf, whole=False)
+    sigma, is_weighted = sqrt(residual_variance(fit)), fit.design.plan.spec.weights
+    unweighted = Calibration.normal(0.0, sigma / sqrt(mean_weight(fit)), fit.df_residual)
+    return Profile(
+        numbers=column_spreads(fit),
+        categories={},
+        atoms=atom_spreads(fit),
+        factors=level_counts(fit),
+        response=unknown,
+        outcome=unknown,
+        typical_miss=nan,
+        leave_one_out=Misses(),
+        left_out_miss=nan,
+        coverage=nan,
+        smear=0.0,
+        smear_points=_NO_POINTS,
+        novelty=np.array([inf]),
+        calibration=Calibration.normal(0.0, sigma, fit.df_residual),
+        unweighted=unweighted if is_weighted else None,
+    )
+
+
+def mean_weight(fit: Fit) -> float:
+    return fit.sums.weight / fit.sums.rows
+
+
+def spreads_from_sums(fit: Fit) -> dict[str, Spread]:
+    """Of the columns that are terms as they stand."""
+    terms = fit.design.plan.terms.terms
+    return {name: each for name, each in column_spreads(fit).items() if (Column(name),) in terms}
+
+
+def predictor_columns(plan: Plan) -> tuple[str, ...]:
+    """The columns that a prediction needs, in the order written."""
+    nodes = (*(node for term in plan.terms.terms for node in term), *plan.terms.offsets)
+    return tuple(dict.fromkeys(name for node in nodes for name in columns_of(node)))
+
+
+def formula_columns(plan: Plan) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*columns_of(plan.terms.response), *predictor_columns(plan))))
+
+
+@dataclass(frozen=True)
+class _Job:
+    algebra: RowAlgebra
+    response: Response
+    rarity: dict[int, Floats]
+    outliers: int
+    numbers: tuple[Node, ...]
+    texts: tuple[str, ...]
+    """The category columns that are not factors as they stand."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    spreads: list[Spread]
+    """The job's numbers, the atoms, the response and the outcome."""
+    factors: list[Floats]
+    texts: list[Counter[str] | None]
+    sizes: Sizes
+    misses: Misses
+    left_out_sizes: Sizes
+    smear: float
+    novelty: Floats
+    points: tuple[Floats, ...]
+    """Runs of fitted values, above their residuals, their leverages and any weights."""
+
+
+def measured_profile(study: Study) -> Profile:
+    fit, plan = study.fit, study.fit.design.plan
+    names = formula_columns(plan)
+    numbers = [name for name in names if plan.types[name].kind != "category"]
+    texts = [name for name in names if name not in numbers and Column(name) not in plan.factors]
+    job = _Job(
+        RowAlgebra.of(fit),
+        response_of(plan.terms.response),
+        rarities(fit),
+        outliers_among(fit.sums.rows),
+        tuple(map(Column, numbers)),
+        tuple(texts),
+    )
+    scanner, merge = study.scanner("This"), partial(_merged, job.outliers)
+    collect = partial(_collected, merge, fit.sums.rows, part_starts(scanner))
+    found = merged(scanner.by_part(partial(_part, job), collect), merge)
+    factors = tuple(tuple(int(count) for count in counts) for counts in found.factors)
+    counted = {name: _kept(counts) for name, counts in zip(texts, found.texts, strict=True)}
+    for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
+        if isinstance(node, Column):
+            counted[node.name] = dict(zip(levels, counts, strict=True))
+    points = np.concatenate(found.points, axis=1)
+    weights = points[3] if plan.spec.weights else np.ones(points.shape[1])
+    calibration, unweighted, coverage = _calibrations(fit, points, weights)
+    least_squares, response = fit.quantile is None, job.response
+    needs_points = least_squares and response.curve and response.line is None
+    return Profile(
+        numbers=dict(zip(numbers, found.spreads, strict=False)),
+        categories={name: counted[name] for name in names if name in counted},
+        atoms=tuple(found.spreads[len(numbers) : -2]),
+        factors=factors,
+        response=found.spreads[-2],
+        outcome=found.spreads[-1],
+        typical_miss=_median(found.sizes, found.spreads[-1]),
+        leave_one_out=found.misses if least_squares else Misses(),
+        left_out_miss=_median(found.left_out_sizes, found.spreads[-1]) if least_squares else nan,
+        coverage=coverage if least_squares else nan,
+        smear=found.smear / fit.sums.weight,
+        smear_points=smear_points(points[1], weights) if needs_points else _NO_POINTS,
+        novelty=found.novelty,
+        calibration=calibration,
+        unweighted=unweighted,
+    )
+
+
+def _median(sizes: Sizes, outcome: Spread) -> float:
+    median = sizes.median
+    return 0.0 if median < _ROUNDING * outcome.sd else median
+
+
+def _collected(
+    merge: Callable[[_Part, _Part], _Part],
+    rows: int,
+    starts: Mapping[int, int],
+    at: int,
+    parts: Iterator[_Part],
+) -> _Part:
+    sampler = Sampler(rows, starts.get(at, 0))
+    thinned = (replace(part, points=tuple(map(sampler.drawn, part.points))) for part in parts)
+    return merged(thinned, merge)
+
+
+def _part(job: _Job, rows: Rows) -> _Part:
+    design, selection, response = rows.design, rows.selection, job.response
+    weights = 1.0 if rows.weights is None else rows.weights
+    with np.errstate(all="ignore"):
+        shifted = job.algebra.shifted_fit(rows.matrix)
+        residuals, fitted = rows.response - shifted, shifted + design.shifts.response
+        if selection.offset is not None:
+            fitted += selection.offset
+        variance = job.algebra.variance(rows.matrix)
+        leverage = variance * weights
+        full = is_full(leverage)
+        usable = ~full if full.any() else slice(None)
+        written = np.asarray(selection.response, dtype=np.float64)
+        outcome = _values(response.outcome, rows) if response.curve else written
+        left_out = (response.undo(written - residuals / (1 - leverage)) - outcome)[usable]
+        points = [fitted, residuals, leverage, *([] if rows.weights is None else [rows.weights])]
+        return _Part(
+            _spreads(job, rows, outcome),
+            [
+                np.bincount(levels, minlength=len(labels)).astype(np.float64)
+                for levels, labels in zip(rows.levels, design.levels, strict=True)
+            ],
+            [_labels(rows, name) for name in job.texts],
+            Sizes.of(response.undo(fitted) - outcome if response.curve else residuals),
+            Misses.of(left_out, outcome[usable]),
+            Sizes.of(left_out),
+            float((response.smeared(residuals) * weights).sum()) if response.line else 0.0,
+            largest(novelty(variance, rows.levels, job.rarity), job.outliers),
+            (np.array(points),),
+        )
+
+
+def _values(node: Node, rows: Rows) -> Floats:
+    values = taken(evaluate(node, rows.block, rows.design.scope), rows.selection.index)
+    return np.asarray(values, dtype=np.float64)
+
+
+def _spreads(job: _Job, rows: Rows, outcome: Floats) -> list[Spread]:
+    plan, selection = rows.design.plan, rows.selection
+    atoms = [Spread.of(values) for values in selection.atoms]
+    known = {atom.node: spread for atom, spread in zip(plan.atoms, atoms, strict=True)}
+    known[plan.terms.response] = response = Spread.of(selection.response)
+    own = known.get(job.response.outcome) or Spread.of(outcome)
+    known[job.response.outcome] = own
+    numbers = [known.get(node) or Spread.of(_values(node, rows)) for node in job.numbers]
+    return [*numbers, *atoms, response, own]
+
+
+def _labels(rows: Rows, name: str) -> Counter[str] | None:
+    category = taken(rows.block.columns[name], rows.selection.index)
+    assert isinstance(category, Codes)
+    counts = np.bincount(category.codes[category.codes >= 0])
+    used = np.flatnonzero(counts)
+    if len(used) > _MOST_LABELS:
+        return None
+    return Counter({category.labels[code]: int(counts[code]) for code in used.tolist()})
+
+
+def _joined(a: Counter[str] | None, b: Counter[str] | None) -> Counter[str] | None:
+    return None if a is None or b is None or len(a | b) > _MOST_LABELS else a + b
+
+
+def _kept(counts: Counter[str] | None) -> dict[str, int]:
+    is_free_text = counts is None or 2 * len(counts) > counts.total()
+    return {} if counts is None or is_free_text else dict(sorted(counts.items()))
+
+
+def _merged(outliers: int, a: _Part, b: _Part) -> _Part:
+    return _Part(
+        list(map(Spread.merge, a.spreads, b.spreads)),
+        list(map(np.add, a.factors, b.factors)),
+        list(map(_joined, a.texts, b.texts)),
+        a.sizes.merge(b.sizes),
+        a.misses.merge(b.misses),
+        a.left_out_sizes.merge(b.left_out_sizes),
+        a.smear + b.smear,
+        largest(np.concatenate([a.novelty, b.novelty]), outliers),
+        a.points + b.points,
+    )
+
+
+def _calibrations(
+    fit: Fit, points: Floats, weights: Floats
+) -> tuple[Calibration, Calibration | None, float]:
+    """For a row with a weight and for one with none, and the coverage of the first."""
+    known = ~is_full(points[2])
+    fitted, residuals, leverage, weights = (each[known] for each in (*points[:3], weights))
+    sigma, rest = sqrt(residual_variance(fit)), 1 - leverage
+    scaled = residuals * np.sqrt(weights / rest)
+    calibration, unweighted, coverage = _calibrated(fit, fitted, scaled, sigma), None, nan
+    if len(scaled) and calibration.sigma > 0:
+        # A row lies in its leave-one-out range just when its scaled residual lies in the band.
+        low, high = calibration.at_level(SCORED_LEVEL).at(fitted)
+        coverage = float(np.mean((low <= scaled) & (scaled <= high)))
+    if fit.design.plan.spec.weights:
+        # Each leave-one-out miss, over the reach that its row would get if it were new. Equal
+        # weights give the calibration of no weights.
+        scaled = residuals / np.sqrt(rest * (rest + leverage * mean_weight(fit) / weights))
+        sigma = sqrt(np.average(scaled**2, weights=rest)) if sigma > 0 else sigma
+        unweighted = _calibrated(fit, fitted, scaled, sigma)
+    return calibration, unweighted, coverage
+
+
+def _calibrated(fit: Fit, fitted: Floats, residuals: Floats, sigma: float) -> Calibration:
+    centre = 0.0
+    if fit.quantile is not None and len(residuals) > 1 and sigma:
+        # A quantile's residuals do not lie about zero.
+        centre, sigma = float(residuals.mean()), float(residuals.std(ddof=1))
+    return calibrate(fitted, residuals, centre, sigma, fit.df_residual)

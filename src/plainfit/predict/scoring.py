@@ -1,0 +1,150 @@
+"""How far a model's predictions fall from the truth, in rows that it was not fitted to."""
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from math import isfinite, isnan, nan
+from typing import Any
+
+import numpy as np
+
+from plainfit.blocks import Block
+from plainfit.data import as_source
+from plainfit.data.passes.dataset import Dataset
+from plainfit.design.expressions import Scope, check, evaluate
+from plainfit.design.spec import conditions
+from plainfit.errors import PlainfitError, counted
+from plainfit.fitting.study import Study
+from plainfit.formula import Node, columns_of, error_at, parse_condition
+from plainfit.predict.new_rows import open_new
+from plainfit.predict.prediction import Options, Predictor, predictor
+from plainfit.predict.profile import SCORED_LEVEL, measured_profile, profile
+from plainfit.summaries.spreads import Misses, Sizes
+
+
+@dataclass(frozen=True)
+class Score:
+    """In the response's own units. Rows count equally, whatever their weights."""
+
+    n: int
+    """The rows that have both a prediction and an actual value."""
+    rmse: float
+    mae: float
+    bias: float
+    """The mean of prediction less actual."""
+    r2: float
+    """Against the mean of the rows scored."""
+    coverage: float
+    """The share of them within the default 95% range."""
+    median_error: float
+    """The typical miss: half of the rows miss by less."""
+    unscored: int
+    """The rows that were asked for, but lack a prediction or an actual value."""
+
+
+@dataclass(frozen=True)
+class _Tally:
+    rows: int
+    wanted: int
+    misses: Misses
+    sizes: Sizes
+    ranges: int
+    covered: int
+
+    def merge(self, other: "_Tally") -> "_Tally":
+        return _Tally(
+            self.rows + other.rows,
+            self.wanted + other.wanted,
+            self.misses.merge(other.misses),
+            self.sizes.merge(other.sizes),
+            self.ranges + other.ranges,
+            self.covered + other.covered,
+        )
+
+
+def score(study: Study, data: Any = None, where: str | None = None) -> Score:
+    if not isinstance(where, str | None):
+        raise PlainfitError(
+            f"where must be a condition such as 'x > 0', not a {type(where).__name__}."
+        )
+    if data is not None:
+        return _on_new_rows(study, data, where)
+    if where is not None:
+        raise PlainfitError(
+            "where picks the rows to score, so it needs data.\n"
+            f"Give the table too: model.score(data, where={where!r})."
+        )
+    if study.fit.quantile is not None:
+        raise PlainfitError(
+            "A quantile fit has no leave-one-out error, short of a fit for every row.\n"
+            "Score it on rows that it was not fitted to: model.score(data)."
+        )
+    if not study.has_profile:
+        raise PlainfitError(
+            "An estimator's model kept no rows, so it has no leave-one-out error.\n"
+            "Score it on a table: model.score(data)."
+        )
+    found = profile(study)
+    if isnan(found.typical_miss) and study.data is not None:
+        found = study.cache.get("profile from rows", lambda: measured_profile(study))
+    if isfinite(found.coverage) and not found.leave_one_out.n:
+        raise PlainfitError(
+            "This model was saved by a version that did not measure its leave-one-out error in "
+            f"{predictor(study).response.name}.\nAttach its rows with plainfit.load(path, data), "
+            "or score it on a table: model.score(data)."
+        )
+    return _score(found.leave_one_out, found.coverage, found.left_out_miss, study.fit.sums.rows)
+
+
+def _score(misses: Misses, coverage: float, median: float, wanted: int) -> Score:
+    sizes = misses.rmse, misses.mae, misses.bias
+    return Score(misses.n, *sizes, misses.r2, coverage, median, wanted - misses.n)
+
+
+def _on_new_rows(study: Study, data: Any, where: str | None) -> Score:
+    model, plan = predictor(study), study.fit.design.plan
+    names = (*columns_of(model.response.outcome), *model.columns)
+    weights = filter(None, [plan.spec.weights])
+    opened = open_new(plan, as_source(data), names, weights, every_row=False)
+    condition = None if where is None else parse_condition(where)
+    filtered = () if condition is None else columns_of(condition)
+    wanted = tuple(dict.fromkeys([*opened.request.names, *filtered]))
+    request = replace(opened.request, names=wanted, data_only=True, where=conditions(where))
+    opened = opened.reopened(request, [where] if where else [])
+    total = opened.settled(partial(_tallied, model, condition))
+    if not total.misses.n:
+        meets = "" if where is None else f"meets {where} and "
+        raise PlainfitError(
+            f"There is nothing to score: of the {counted(total.rows, 'row')} in "
+            f"{opened.source.name}, none {meets}has both a prediction and a value of "
+            f"{model.response.name}.\nThe notes of model.predict say why a row has no prediction."
+        )
+    coverage = total.covered / total.ranges if total.ranges else nan
+    return _score(total.misses, coverage, total.sizes.median, total.wanted)
+
+
+def _tallied(model: Predictor, condition: Node | None, data: Dataset) -> _Tally:
+    scope = Scope(data.table.types, model.fit.design.learnt)
+    if condition is not None and check(condition, scope.types) != "boolean":
+        raise error_at(condition.place, "where must be a condition.", "For example: price > 0.")
+
+    def of_block(block: Block) -> _Tally:
+        parts = (_tally(model, condition, scope, piece) for piece in model.pieces(block))
+        return reduce(_Tally.merge, parts)
+
+    return reduce(_Tally.merge, data.stream(of_block))
+
+
+def _tally(model: Predictor, condition: Node | None, scope: Scope, block: Block) -> _Tally:
+    found = model.predicted(Options(level=SCORED_LEVEL), block)
+    actual = np.asarray(evaluate(model.response.outcome, block, scope), dtype=np.float64)
+    wanted = np.ones(block.rows, dtype=bool)
+    if condition is not None:
+        wanted = np.asarray(evaluate(condition, block, scope)) == 1
+    scored = wanted & np.isfinite(actual) & np.isfinite(found.prediction)
+    actual, low, high = actual[scored], found.low[scored], found.high[scored]
+    with np.errstate(over="ignore"):
+        missed = found.prediction[scored] - actual
+        misses = Misses.of(missed, actual)
+    covered = int(np.count_nonzero((low <= actual) & (actual <= high)))
+    ranges = int(np.count_nonzero(~np.isnan(low)))
+    return _Tally(block.rows, int(wanted.sum()), misses, Sizes.of(missed), ranges, covered)

@@ -1,0 +1,100 @@
+"""The fitted equation, and names and numbers as LaTeX mathematics."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from math import ceil, log10, prod, sqrt
+
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.study import Study
+from plainfit.formatting import number
+from plainfit.formula import label
+from plainfit.present.document import Equation
+from plainfit.present.escaping import for_terminal
+
+_MOST_LEVELS, _MOST_PIECES, _LINE = 4, 16, 76
+
+# Notebooks differ on escapes within \text, so names are written in math mode.
+_IN_MATH = str.maketrans(
+    {sign: "\\" + sign for sign in "&%$#_{} "}
+    | {sign: f"{{{sign}}}" for sign in "<>=+*:,|[]"}
+    | {
+        "\\": r"{\backslash}",
+        "~": r"{\sim}",
+        "^": r"{\hat{\ }}",
+        "`": r"{\grave{\ }}",
+        "-": r"\text{-}",
+        "'": r"\text{'}",
+        '"': r"\text{''}",
+    }
+)
+
+
+def math_name(text: str) -> str:
+    return rf"\mathrm{{{for_terminal(text).translate(_IN_MATH)}}}"
+
+
+def math_number(text: str) -> str:
+    """From a number as `render.numbers` writes it."""
+    return re.sub(r"e\+?(-?)0*(\d+)", r"\\cdot 10^{\1\2}", text).replace(",", "{,}")
+
+
+def equation(study: Study) -> Equation:
+    """A category with many levels, and the terms of a very wide model, are cut short."""
+    fit = study.fit
+    response = for_terminal(label(fit.design.plan.terms.response))
+    pieces = list(_pieces(fit)) or [("+", "0", "0")]
+    if len(pieces) > _MOST_PIECES:
+        rest = f"({len(pieces) - _MOST_PIECES + 1:,} more terms)"
+        pieces[_MOST_PIECES - 1 :] = [("+", rest, math_name(rest))]
+    (sign, first, first_math), *others = pieces
+    sign = sign.strip("+")
+    lines = [f"predicted {response} = {sign}{first}"]
+    maths = [rf"\widehat{{{math_name(response)}}} &= {sign}{first_math}"]
+    for sign, plain, math in others:
+        if len(lines[-1]) + len(plain) + 3 > _LINE:
+            lines.append("   ")
+            maths.append(r"&\quad")
+        lines[-1] += f" {sign} {plain}"
+        maths[-1] += f" {sign} {math}"
+    body = " \\\\\n".join(maths)
+    return Equation("\n".join(lines), f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}")
+
+
+def equation_digits(fit: Fit) -> int:
+    """Enough that terms which nearly cancel, as the powers of a year do, still give the fit."""
+    shifts, columns = fit.design.shifts, fit.design.layout.columns
+    sizes = [abs(mean) + sd for mean, sd in zip(shifts.atoms, shifts.spreads, strict=True)]
+    largest = max(
+        abs(value) * prod(sizes[atom] ** power for atom, power in column.monomial)
+        for column, value in zip(columns, fit.solution.estimates.tolist(), strict=True)
+    )
+    spread = sqrt(fit.sums.squares[-1] / fit.sums.weight)
+    return min(15, max(4, ceil(log10(largest / spread)) + 3)) if largest and spread else 4
+
+
+def _pieces(fit: Fit) -> Iterator[tuple[str, str, str]]:
+    """Each term's sign, text and mathematics."""
+    layout, terms = fit.design.layout, fit.design.plan.terms
+    kept = [at for at in range(layout.width) if fit.solution.kept[at]]
+    digits = equation_digits(fit) if kept else 0
+    for term, group in groupby(kept, key=lambda at: layout.columns[at].term):
+        places = list(group)
+        if len(places) > _MOST_LEVELS and layout.columns[places[0]].cell:
+            nodes = terms.terms[term - terms.intercept]
+            factors = [label(node) for node in nodes if node in fit.design.plan.factors]
+            numbers = [label(node) for node in nodes if node not in fit.design.plan.factors]
+            amount = f"(a {'slope' if numbers else 'number'} for each {' and '.join(factors)})"
+            parts = [for_terminal(part) for part in (amount, *numbers)]
+            yield "+", " × ".join(parts), r" \times ".join(map(math_name, parts))
+            continue
+        for at in places:
+            value, column = float(fit.solution.estimates[at]), layout.columns[at]
+            size, name = number(abs(value), digits), for_terminal(layout.names[at])
+            plain, math = size, math_number(size)
+            if column.monomial or column.cell:
+                plain, math = f"{size} × {name}", rf"{math} \times {math_name(name)}"
+            yield "-" if value < 0 else "+", plain, math
+    for node in terms.offsets:
+        name = for_terminal(f"offset({label(node)})")
+        yield "+", name, math_name(name)

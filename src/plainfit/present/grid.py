@@ -1,0 +1,204 @@
+"""A table of text cells, laid out for a terminal, a page, Markdown or LaTeX.
+
+Table(["term", "estimate"], [["area", "136.36"], ["rooms", "-29,149"], ["(2 more)"]])
+
+term     estimate
+─────────────────
+area       136.36
+rooms  -29,149
+(2 more)
+"""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from plainfit.console import printable
+from plainfit.present.escaping import for_html, for_latex, for_markdown, for_terminal
+
+_CLASSES = {"l": "words", "r": "number"}
+_GAP = "  "
+_NARROWEST_WRAPPED = 24
+# What follows a number's units digit: its fraction, exponent, per cent sign or closing bracket.
+_NUMBER = re.compile(r"[(<>+-]?\d[\d,]*((?:\.\d+)?(?:e[+-]\d+)?[%)]?)")
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    """Empty for a table with no header."""
+    rows: Sequence[Sequence[str]]
+    """In a row with too few cells, the last one runs across the rest, as a remark."""
+    align: str = ""
+    """A letter a column: `l` for words, which wrap, or `r` for numbers, lined up on the point.
+
+    By default the first column is words and the others are numbers.
+    """
+
+    def text(self, width: int) -> str:
+        sides = self._sides()
+        header = [printable(for_terminal(cell)) for cell in self.header]
+        plain = [[printable(for_terminal(cell)) for cell in row] for row in self.rows]
+        rows = _on_the_point(plain, sides)
+        if _total(_widths([header, *rows], sides)) > width:
+            rows = plain
+        widths = _narrowed([header, *rows], sides, width)
+        lines = [*_lines(header, widths, sides, width), "─" * _total(widths)] if header else []
+        return "\n".join(lines + [line for r in rows for line in _lines(r, widths, sides, width)])
+
+    def html(self) -> str:
+        sides = self._sides()
+        tails = _longest_tails(self.rows, sides)
+        header = "".join(
+            f'<th scope="col" class="{_CLASSES[side]}">{for_html(cell)}</th>'
+            for cell, side in zip(self.header, sides, strict=False)
+        )
+        head = f"<thead><tr>{header}</tr></thead>" if header else ""
+        body = "\n".join(f"<tr>{_html_cells(row, sides, tails)}</tr>" for row in self.rows)
+        return f'<div class="table"><table>{head}<tbody>\n{body}\n</tbody></table></div>'
+
+    def markdown(self) -> str:
+        sides = self._sides()
+        escaped = [[for_markdown(cell) for cell in row] for row in (self.header, *self.rows)]
+        widths = [max(width, 3) for width in _widths(escaped, sides)]
+        header, *rows = (row + [""] * (len(sides) - len(row)) for row in escaped)
+        rule = [
+            ":".ljust(width, "-") if side == "l" else ":".rjust(width, "-")
+            for width, side in zip(widths, sides, strict=True)
+        ]
+        return "\n".join(
+            f"| {' | '.join(map(_padded, row, widths, sides))} |" for row in (header, rule, *rows)
+        )
+
+    def latex(self) -> str:
+        """A `tabular` that needs no package."""
+        sides = self._sides()
+        head = [_latex_row(self.header, sides), r"\hline"] if self.header else []
+        body = [_latex_row(row, sides) for row in self.rows]
+        return "\n".join(
+            [rf"\begin{{tabular}}{{{sides}}}", r"\hline", *head, *body, r"\hline", r"\end{tabular}"]
+        )
+
+    def _sides(self) -> str:
+        return self.align or "l".ljust(max(map(len, (self.header, *self.rows))), "r")
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """Broken at spaces only, so that a name or a number can be copied whole."""
+    if _width(text) <= width:
+        return [text]
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+
+
+def _width(text: str) -> int:
+    """Terminal cells: two for a Chinese character, none for a combining accent."""
+    if text.isascii():
+        return len(text)
+    return sum(
+        1 + (unicodedata.east_asian_width(letter) in "WF")
+        for letter in text
+        if not unicodedata.combining(letter)
+    )
+
+
+def _padded(cell: str, width: int, side: str) -> str:
+    space = " " * (width - _width(cell))
+    return cell + space if side == "l" else space + cell
+
+
+def _split(row: Sequence[str], sides: str) -> tuple[Sequence[str], str | None]:
+    """The cells that keep to their columns, and the remark, if the row ends in one."""
+    return (row[:-1], row[-1]) if 0 < len(row) < len(sides) else (row, None)
+
+
+def _columns(rows: Sequence[Sequence[str]], sides: str) -> list[list[str]]:
+    kept = [_split(row, sides)[0] for row in rows]
+    return [[row[at] for row in kept if at < len(row)] for at in range(len(sides))]
+
+
+def _widths(rows: Sequence[Sequence[str]], sides: str) -> list[int]:
+    return [max(map(_width, column), default=0) for column in _columns(rows, sides)]
+
+
+def _total(widths: Sequence[int]) -> int:
+    return sum(widths) + len(_GAP) * (len(widths) - 1)
+
+
+def _tail(cell: str) -> str:
+    found = _NUMBER.fullmatch(cell)
+    return found[1] if found else ""
+
+
+def _longest_tails(rows: Sequence[Sequence[str]], sides: str) -> list[int]:
+    return [
+        max((len(_tail(cell)) for cell in column), default=0) if side == "r" else 0
+        for column, side in zip(_columns(rows, sides), sides, strict=True)
+    ]
+
+
+def _shortfall(cell: str, longest_tail: int) -> int:
+    """The space after a number that lines its point up with the others'."""
+    return max(longest_tail - len(_tail(cell)), 0) if _NUMBER.fullmatch(cell) else 0
+
+
+def _on_the_point(rows: list[list[str]], sides: str) -> list[list[str]]:
+    tails = _longest_tails(rows, sides)
+    return [
+        [cell + " " * _shortfall(cell, tail) for cell, tail in zip(row, tails, strict=False)]
+        for row in rows
+    ]
+
+
+def _narrowed(rows: Sequence[Sequence[str]], sides: str, width: int) -> list[int]:
+    """Column widths, the widest columns of words giving way until the table fits or none can."""
+    widths = _widths(rows, sides)
+    least = {
+        at: max([_NARROWEST_WRAPPED, *(_width(word) for cell in column for word in cell.split())])
+        for at, column in enumerate(_columns(rows, sides))
+        if sides[at] == "l"
+    }
+    for _ in range(_total(widths) - width):
+        loose = [at for at in least if widths[at] > least[at]]
+        if not loose:
+            break
+        widths[max(loose, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _lines(row: Sequence[str], widths: Sequence[int], sides: str, width: int) -> list[str]:
+    cells, remark = _split(row, sides)
+    pieces = list(map(wrapped, cells, widths))
+    if remark is not None:
+        room = width - _total([*widths[: len(cells)], 0])
+        pieces.append(wrapped(remark, max(room, _NARROWEST_WRAPPED)))
+        sides = sides[: len(cells)] + "l"
+    lines = zip_longest(*pieces, fillvalue="")
+    return [_GAP.join(map(_padded, line, widths, sides)).rstrip() for line in lines] or [""]
+
+
+def _html_cells(row: Sequence[str], sides: str, tails: Sequence[int]) -> str:
+    cells, remark = _split(row, sides)
+    html = "".join(map(_html_cell, cells, sides, tails))
+    if remark is None:
+        return html
+    return f'{html}<td class="remark" colspan="{len(sides) - len(cells)}">{for_html(remark)}</td>'
+
+
+def _html_cell(cell: str, side: str, longest_tail: int) -> str:
+    content = for_html(cell)
+    if shortfall := _shortfall(cell, longest_tail):
+        # A point is about half as wide as a digit.
+        room = shortfall - 0.5 * ("." not in cell)
+        content = f'<span style="margin-right:{room:g}ch">{content}</span>'
+    return f'<td class="{_CLASSES[side]}">{content}</td>'
+
+
+def _latex_row(row: Sequence[str], sides: str) -> str:
+    cells, remark = _split(row, sides)
+    written = [re.sub(r"^-(?=\d)", "$-$", for_latex(cell)) for cell in cells]
+    if remark is not None:
+        written.append(rf"\multicolumn{{{len(sides) - len(cells)}}}{{l}}{{{for_latex(remark)}}}")
+    return " & ".join(written) + r" \\"

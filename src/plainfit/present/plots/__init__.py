@@ -1,0 +1,66 @@
+"""Matplotlib figures of a fit. Each kind is a function that draws on a `Chart`."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from plainfit.errors import PlainfitError, listed, suggestion
+from plainfit.fitting.study import Study
+from plainfit.present.plots import diagnostics, fitted, geometry, losses, terms
+from plainfit.present.plots.chart import Chart
+from plainfit.present.plots.choices import chosen
+from plainfit.present.plots.figure import PlotFigure
+
+KINDS: dict[str, Callable[..., None]] = {
+    "fit": fitted.fit,
+    "residuals": diagnostics.residuals,
+    "qq": diagnostics.qq,
+    "distribution": losses.histogram,
+    "scale": diagnostics.scale,
+    "influence": diagnostics.influence,
+    "order": diagnostics.order,
+    "coefficients": terms.coefficients,
+    "added_variable": terms.added,
+    "predicted": terms.predicted,
+    "rows": geometry.rows,
+    "index": geometry.index,
+    "standardized": geometry.standardized,
+    "loss": losses.loss,
+    "projection": geometry.projection,
+    "descent": losses.descent,
+}
+
+
+def plot(study: Study, kind: str, /, *, ax: Axes | None = None, **options: Any) -> Figure:
+    draw = KINDS[chosen("kind", kind, KINDS)]
+    known = [*list(inspect.signature(draw).parameters)[2:], "ax"]
+    for name in options:
+        if name not in known:
+            raise PlainfitError(
+                f"plot({kind!r}) has no option {name!r}. It takes {listed(known)}.\n"
+                f"{suggestion(name, known)}".rstrip()
+            )
+    if not isinstance(ax, Axes | None):
+        raise PlainfitError(
+            f"ax is a {type(ax).__name__}, but must be one Matplotlib Axes.\n"
+            "Make one with: figure, ax = matplotlib.pyplot.subplots()"
+        )
+    chart = Chart(ax or _new_axes())
+    draw(study, chart, **options)
+    figure = chart.ax.figure.figure
+    assert isinstance(figure, Figure)
+    if ax is None:
+        figure.set_figheight(chart.height + 1.5)
+    chart.add_key()
+    chart.add_caption()
+    return figure
+
+
+def _new_axes() -> Axes:
+    figure = PlotFigure(figsize=(7, 5), layout="constrained", facecolor="white")
+    # Nearly where the layout will put them, since the caption is wrapped to their width.
+    place = figure.add_gridspec(left=0.1, right=0.98)[0]
+    return figure.add_subplot(place, facecolor="white")

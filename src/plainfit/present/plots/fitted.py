@@ -1,0 +1,312 @@
+"""The fit among its rows: along a number, by level, or with no predictor at all."""
+
+from typing import Any
+
+import numpy as np
+
+from plainfit.errors import PlainfitError
+from plainfit.fitting.study import Study
+from plainfit.formatting import number, rounded
+from plainfit.formula import Column
+from plainfit.linalg import Floats
+from plainfit.predict.profile import profile
+from plainfit.present.plots.chart import AMBER, BLUE, DOT, SERIES, Chart
+from plainfit.present.plots.choices import (
+    date_axes,
+    followers_in_words,
+    held_in_words,
+    predictor_named,
+    response_dates,
+    response_name,
+    switch,
+)
+from plainfit.present.plots.sample import PlotSample, plot_sample
+from plainfit.present.plots.simple_fits import simple_fits
+from plainfit.present.plots.slices import Dial, adjusted, band, dials, sliced
+from plainfit.present.plots.ticks import amount, signed
+
+_CURVE_POINTS = 200
+_MOST_BARS = 40
+_MOST_LEVELS = 30
+_MOST_LINES = 200
+_FEWEST_DEGREES = 3
+_CANDIDATES = ("#009e73", "#cc79a7", "#56b4e9", "#7a4fb5", "#a08500")
+_RANGES = {"confidence": "its 95% interval", "calibrated": "95% of cases"}
+
+
+def fit(
+    study: Study,
+    chart: Chart,
+    x: str | None = None,
+    by: str | None = None,
+    lines: Any = None,
+    bands: bool | None = None,
+) -> None:
+    if bands is None:
+        bands = study.fit.df_residual >= _FEWEST_DEGREES
+        if not bands and lines is None:
+            chart.remarks.append(
+                "With so few rows the 95% bands would fill the plot: none is drawn."
+            )
+    ranges = _RANGES if switch("bands", bands) else {}
+    if not study.has_profile:
+        study.scanner("plot('fit')")
+    group = None if by is None else _group(study, by)
+    free = [dial for dial in dials(study).values() if dial.varies and dial is not group]
+    dial = min(free, key=lambda each: bool(each.levels), default=None)
+    if x is not None:
+        dial = predictor_named(study, "x", x)
+    for each in (dial, group):
+        if each is not None and each.follows:
+            raise _undetermined(each.name)
+    if (group or lines is not None) and (dial is None or dial.levels):
+        raise PlainfitError(
+            f"{'by' if group else 'lines'} needs a numeric predictor to draw lines along.\n"
+            "Name one with x, or add one to the formula."
+        )
+    if followers := followers_in_words(study):
+        chart.remarks.append(followers)
+    if study.data is None:
+        chart.remarks.append("A saved model holds no rows, so none are drawn.")
+    if dial is None:
+        _constant(study, chart, ranges)
+    elif dial.levels:
+        _by_level(study, chart, dial, ranges)
+    elif lines is not None:
+        _with_candidates(study, chart, dial, _candidates(lines, group))
+    elif group is not None:
+        _by_group(study, chart, dial, group, bands)
+    else:
+        _along(study, chart, dial, ranges)
+
+
+def level_dots(chart: Chart, shown: list[int], settings: Floats, values: Floats) -> None:
+    """A row of points for each level shown, scattered a little so that they can be told apart."""
+    rows = np.full(max(*shown, int(settings.max())) + 1, np.nan)
+    rows[shown] = np.arange(len(shown))
+    scatter = np.random.default_rng(0).uniform(-0.28, 0.28, len(values)) * (len(values) > 30)
+    places = rows[settings.astype(np.intp)] + scatter
+    chart.dots(values[np.isfinite(places)], places[np.isfinite(places)])
+
+
+def shown_levels(chart: Chart, dial: Dial) -> list[int]:
+    if len(dial.levels) > _MOST_LEVELS:
+        chart.remarks.append(f"The {_MOST_LEVELS} commonest of {len(dial.levels):,} levels.")
+    return dial.commonest(_MOST_LEVELS)
+
+
+def _group(study: Study, by: str) -> Dial:
+    dial = predictor_named(study, "by", by)
+    if not dial.levels:
+        raise PlainfitError(
+            f"by is {by!r}, which is a number, and lines are drawn for the levels of a category.\n"
+            f"To make it one, write C({by}) in the formula."
+        )
+    return dial
+
+
+def _candidates(lines: Any, group: Dial | None) -> Floats:
+    if group is not None:
+        raise PlainfitError("lines and by cannot be drawn together. Leave out one of them.")
+    refusal = PlainfitError(
+        f"lines is {lines!r:.60}, but must be up to {len(_CANDIDATES)} pairs of finite numbers.\n"
+        "Give each as (intercept, slope): lines=[(0, 2), (1, 1.5)]"
+    )
+    try:
+        pairs = np.array(lines, dtype=np.float64, ndmin=2)
+    except (TypeError, ValueError, OverflowError):
+        raise refusal from None
+    if pairs.shape[1:] != (2,) or len(pairs) > len(_CANDIDATES) or not np.isfinite(pairs).all():
+        raise refusal
+    return pairs
+
+
+def _fit_name(study: Study) -> str:
+    quantile = study.fit.quantile
+    if quantile is None:
+        return "fit"
+    return "fitted median" if quantile == 0.5 else f"fitted {quantile:g} quantile"
+
+
+def _described(study: Study, chart: Chart, free: list[Dial]) -> str:
+    """Set the title, and return what to call the response's axis."""
+    name = response_name(study)
+    chart.title = f"{name} by {' and '.join(dial.name for dial in free)}"
+    held = held_in_words(study, [dial.name for dial in free], most=4)
+    if not held:
+        return name
+    moved = "" if study.data is None else " Points are the fit plus each row's residual."
+    chart.reading = f"With {held}.{moved}"
+    return f"{name}, adjusted"
+
+
+def _curve(study: Study, settings: dict[str, Floats]) -> Floats:
+    fitted = sliced(study, settings, None).fitted
+    if np.isfinite(fitted).sum() < min(len(fitted), 2):
+        raise _undetermined(next(iter(settings)))
+    return fitted
+
+
+def _undetermined(name: str) -> PlainfitError:
+    return PlainfitError(
+        f"The data cannot tell how the fit changes with {name} while the other predictors stay "
+        "fixed: some terms only ever varied together.\n"
+        "Leave out the terms that the notes call redundant, or use plot('predicted')."
+    )
+
+
+def _axes(study: Study, chart: Chart, dial: Dial, response: str) -> Floats:
+    dates = response_dates(study, "y") | date_axes(study, x=Column(dial.name))
+    chart.axes(dial.name, response, dates=dates, whole="x" * dial.spread.whole)
+    return np.linspace(dial.spread.min, dial.spread.max, _CURVE_POINTS)
+
+
+def _bands(
+    study: Study, chart: Chart, x: Floats, settings: dict[str, Floats], ranges: dict[str, str]
+) -> None:
+    for interval, key in ranges.items():
+        ends = np.broadcast_to(band(study, settings, interval), (2, len(x)))
+        chart.band(x, ends, BLUE, 0.22 if interval == "confidence" else 0.09, key)
+
+
+def _bars(chart: Chart, sample: PlotSample, x: Floats, y: Floats, residuals: Floats) -> None:
+    at = np.flatnonzero(~sample.added)
+    key = "residuals"
+    if len(at) > 3 * _MOST_BARS:
+        # Evenly along the axis, or they would all crowd where the rows do.
+        # Ties are shuffled, since the rows may be sorted by the response.
+        at = np.random.default_rng(0).permutation(at)
+        at, key = at[np.argsort(x[at], kind="stable")], "some residuals"
+        at = at[np.unique(np.searchsorted(x[at], np.linspace(x[at[0]], x[at[-1]], _MOST_BARS)))]
+    chart.segments([x[at], x[at]], [y[at], y[at] - residuals[at]], AMBER, key, zorder=2.2)
+
+
+def _mean(study: Study) -> float:
+    """NaN where a saved model has not kept it."""
+    fit, plan = study.fit, study.fit.design.plan
+    if not plan.terms.offsets:
+        return fit.design.shifts.response + float(fit.sums.totals[-1]) / fit.sums.weight
+    if plan.spec.weights is None:
+        return profile(study).response.mean
+    response = plan.terms.response
+    return np.nan if study.data is None else simple_fits(study, [response], response)[0].y_mean
+
+
+def _mean_line(study: Study, dial: Dial) -> tuple[float, str]:
+    """Its height and its key. Adjusted points are moved together, and their mean moves too."""
+    if not held_in_words(study, [dial.name]):
+        mean = _mean(study)
+        return mean, "mean only" if np.isfinite(mean) else ""
+    if study.data is None:
+        return np.nan, ""
+    sample = plot_sample(study)
+    values = adjusted(study, sample, [dial])
+    used = np.isfinite(values) & ~sample.added
+    weights = None if sample.weights is None else sample.weights[used]
+    return float(np.average(values[used], weights=weights)), "mean of the points"
+
+
+def _along(study: Study, chart: Chart, dial: Dial, ranges: dict[str, str]) -> None:
+    grid = _axes(study, chart, dial, _described(study, chart, [dial]))
+    chart.line(grid, _curve(study, {dial.name: grid}), key=_fit_name(study))
+    _bands(study, chart, grid, {dial.name: grid}, ranges)
+    mean, key = _mean_line(study, dial)
+    chart.guide(grid[[0, -1]], [mean] * 2, key)
+    if study.data is not None:
+        sample = chart.sample(study)
+        x, y = dial.settings(sample.block), adjusted(study, sample, [dial])
+        chart.dots(x, y)
+        _bars(chart, sample, x, y, sample.residual)
+
+
+def _with_candidates(study: Study, chart: Chart, dial: Dial, pairs: Floats) -> None:
+    sample, plan = chart.sample(study), study.fit.design.plan
+    simple = simple_fits(study, [Column(dial.name)], plan.terms.response)[0]
+    if not simple.sxx > 0:
+        raise PlainfitError(f"{dial.name} has gaps or never varies, so no line on it has an SSE.")
+    ends = _axes(study, chart, dial, response_name(study))[[0, -1]]
+    chart.title = f"Lines through {response_name(study)} by {dial.name}"
+    chart.reading = "No line has a smaller sum of squared errors (SSE) than least squares."
+    is_own = len(dials(study)) == 1 and study.fit.design.layout.names == ("Intercept", dial.name)
+    if not is_own or study.fit.quantile is not None:
+        chart.reading += f" This is the simple fit on {dial.name} alone, not the model's."
+    x = dial.settings(sample.block)
+    chart.dots(x, sample.response)
+    best = simple.y_mean + simple.slope * (ends - simple.x_mean)
+    chart.line(ends, best, key=f"least squares: SSE {amount(simple.sse)}")
+    for (intercept, slope), colour in zip(pairs.tolist(), _CANDIDATES, strict=False):
+        equation = f"{signed(number(intercept))} {'−' if slope < 0 else '+'} {number(abs(slope))} x"
+        key = f"{equation}: SSE {amount(simple.sse_of(intercept, slope))}"
+        chart.line(ends, intercept + slope * ends, colour, key, linewidth=1.5)
+    chart.guide(ends, [simple.y_mean] * 2, f"mean only: SSE {amount(simple.syy)}")
+    residuals = sample.response - simple.y_mean - simple.slope * (x - simple.x_mean)
+    _bars(chart, sample, x, sample.response, residuals)
+
+
+def _by_group(study: Study, chart: Chart, dial: Dial, group: Dial, bands: bool) -> None:
+    grid = _axes(study, chart, dial, _described(study, chart, [dial, group]))
+    named, drawn = group.commonest(len(SERIES)), group.commonest(_MOST_LINES)
+    if len(group.levels) > len(named):
+        others = (
+            "the others"
+            if len(drawn) == len(group.levels)
+            else f"the next {len(drawn) - len(named)}"
+        )
+        chart.remarks.append(
+            f"Of {len(group.levels):,} levels, the {len(named)} commonest are in colour and "
+            f"{others} in grey."
+        )
+    levels = np.repeat(np.array(drawn, dtype=np.float64), len(grid))
+    curves = _curve(study, {dial.name: np.tile(grid, len(drawn)), group.name: levels})
+    for level, curve in zip(drawn, curves.reshape(len(drawn), -1), strict=True):
+        if level not in named:
+            chart.line(grid, curve, DOT, linewidth=0.5, alpha=0.35, zorder=1.5)
+            continue
+        colour = SERIES[named.index(level)]
+        chart.line(grid, curve, colour, group.levels[level])
+        if bands and len(drawn) <= 3:
+            settings = {dial.name: grid, group.name: np.full(len(grid), level)}
+            chart.band(grid, band(study, settings, "confidence"), colour, 0.2)
+    if study.data is not None:
+        sample = chart.sample(study)
+        x, y = dial.settings(sample.block), adjusted(study, sample, [dial, group])
+        own = group.settings(sample.block)
+        rest = ~np.isin(own, named)
+        chart.dots(x[rest], y[rest], "#a9b2bd", len(x))
+        for level, colour in zip(named, SERIES, strict=False):
+            chart.dots(x[own == level], y[own == level], colour, len(x))
+
+
+def _by_level(study: Study, chart: Chart, dial: Dial, ranges: dict[str, str]) -> None:
+    chart.axes(_described(study, chart, [dial]), "", dates=response_dates(study, "x"))
+    shown = np.array(shown_levels(chart, dial))
+    if len(shown) > len(SERIES) and not dial.numbers:
+        shown = shown[np.argsort(-_curve(study, {dial.name: shown.astype(np.float64)}))]
+    settings, rows = {dial.name: shown.astype(np.float64)}, np.arange(len(shown))
+    chart.marks(_curve(study, settings), rows, BLUE, _fit_name(study), markeredgecolor="white")
+    for interval, key in ranges.items():
+        width, alpha = (2.5, 1) if interval == "confidence" else (9, 0.16)
+        ends = band(study, settings, interval)
+        chart.segments(ends, [rows, rows], BLUE, key, linewidth=width, alpha=alpha)
+    mean, key = _mean_line(study, dial)
+    chart.guide([mean] * 2, [-1, len(rows)], key)
+    if study.data is not None:
+        sample = chart.sample(study)
+        values = adjusted(study, sample, [dial])
+        level_dots(chart, shown.tolist(), dial.settings(sample.block), values)
+    chart.levels([dial.levels[level] for level in shown])
+
+
+def _constant(study: Study, chart: Chart, ranges: dict[str, str]) -> None:
+    name, level = response_name(study), float(sliced(study, {}, None).fitted[0])
+    chart.axes("row", name, dates=response_dates(study, "y"), whole="x")
+    chart.title = f"One guess for every row: {name} = {rounded(level, 4)}"
+    chart.reading = "With no predictor, the fit is a flat line, and a residual is the gap to it."
+    last = study.fit.sums.rows_read if study.data is None else plot_sample(study).row_numbers[-1]
+    ends = np.array([1.0, last])
+    chart.line(ends, [level] * 2, key=_fit_name(study))
+    _bands(study, chart, ends, {}, ranges)
+    if study.data is not None:
+        sample = chart.sample(study)
+        chart.dots(sample.row_numbers, sample.response)
+        _bars(chart, sample, sample.row_numbers.astype(float), sample.response, sample.residual)

@@ -1,0 +1,213 @@
+"""Rows as points, columns as vectors, and the fit as a projection."""
+
+from math import atan2, degrees, sqrt
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.patches import Polygon
+
+from plainfit.design.dates import iso_labels
+from plainfit.errors import PlainfitError
+from plainfit.fitting.study import Study
+from plainfit.formatting import fixed, number, share
+from plainfit.formula import Column, Node
+from plainfit.inference.statistics import effects, explained_squares
+from plainfit.linalg import Floats
+from plainfit.predict.neighbours import neighbours
+from plainfit.predict.new_rows import open_new, source_of
+from plainfit.predict.profile import formula_columns, predictor_columns, profile
+from plainfit.present.plots.chart import AMBER, BLUE, INK, MUTED, Chart
+from plainfit.present.plots.choices import chosen, date_axes, response_name, variable_named
+from plainfit.present.plots.sample import PlotSample
+from plainfit.present.plots.simple_fits import SimpleFit, name_of, simple_fits, values_of
+from plainfit.present.plots.ticks import amount
+
+_MOST_JOINED = 60
+
+
+def rows(
+    study: Study,
+    chart: Chart,
+    x: str | None = None,
+    y: str | None = None,
+    new: Any = None,
+    k: int = 5,
+) -> None:
+    sample, plan = chart.sample(study), study.fit.design.plan
+    x, y = _two_columns(study, x, y)
+    # A new row has no response to be compared on.
+    on = [name for name in (x, y) if name in predictor_columns(plan)] or [x, y]
+    subject = "the new row" if new is not None else "the first row drawn"
+    if new is None:
+        new = {name: _cell(study, name, np.asarray(sample.block.columns[name])) for name in on}
+    found = neighbours(study, new, k, on)
+    if len(found.measures) > 1:
+        raise PlainfitError(f"new has {len(found.measures):,} rows. Give one to draw.")
+    given = next(iter(open_new(plan, source_of(study.fit, new, on), on).table.blocks()))()
+    near = [_days_or_numbers(found.cells[0][name]) for name in (x, y)]
+    chart.title = f"Rows as points, and those nearest to {subject}"
+    chart.reading = (
+        f"Nearness is in standard deviations of {' and '.join(on)}, so units do not count. "
+        "Rows that tie share a point."
+    )
+    kinds = [(letter, Column(name)) for letter, name in zip("xy", (x, y), strict=True)]
+    dates = date_axes(study, **dict(kinds))
+    whole = "".join(letter for letter, node in kinds if profile(study).numbers[node.name].whole)
+    chart.axes(x, y, dates=dates, whole=whole)
+    chart.dots(np.asarray(sample.block.columns[x]), np.asarray(sample.block.columns[y]))
+    at = [float(np.asarray(given.columns[name])[0]) for name in on]
+    if len(on) == 2:
+        ends = [[np.full(len(each), own), each] for own, each in zip(at, near, strict=True)]
+        chart.segments(ends[0], ends[1], AMBER)
+        chart.marks(at[:1], at[1:], BLUE, subject, marker="X", markersize=9, mec="white", zorder=5)
+    else:
+        across = chart.ax.axvline if on == [x] else chart.ax.axhline
+        chart.key(across(at[0], color=BLUE, linewidth=1.2), subject)
+    chart.marks(
+        near[0], near[1], AMBER, f"the {len(near[0])} nearest", markersize=10, mfc="none", mew=1.5
+    )
+
+
+def _two_columns(study: Study, x: str | None, y: str | None) -> tuple[str, str]:
+    plan = study.fit.design.plan
+    names = dict.fromkeys((*predictor_columns(plan), *formula_columns(plan)))
+    known = [name for name in names if plan.types[name].kind != "category"]
+    if len(known) < 2:
+        raise PlainfitError(
+            "plot('rows') needs two numeric columns, and this model has one.\n"
+            "Add a numeric predictor to the formula."
+        )
+    what = "a numeric column of the model"
+    x = next(name for name in known if name != y) if x is None else chosen("x", x, known, what)
+    others = [name for name in known if name != x]
+    return x, others[0] if y is None else chosen("y", y, others, f"another {what[2:]}")
+
+
+def _cell(study: Study, name: str, values: Floats) -> Any:
+    type_ = study.fit.design.plan.types[name]
+    if type_.kind == "date":
+        return iso_labels(values[:1], type_.zone)[0]
+    return bool(values[0]) if type_.kind == "boolean" else float(values[0])
+
+
+def _days_or_numbers(column: pl.Series) -> Floats:
+    if column.dtype.is_temporal():
+        column = column.dt.epoch("s") / 86_400
+    return np.asarray(column.cast(pl.Float64), dtype=np.float64)
+
+
+def index(study: Study, chart: Chart, x: str | None = None, y: str | None = None) -> None:
+    nodes = _pair(study, "index", x, y)
+    simple, (first, second) = _z_scores(study, chart.sample(study), *nodes)
+    order, places = np.argsort(second, kind="stable"), np.arange(1, len(first) + 1)
+    x, y = map(name_of, nodes)
+    chart.title = f"{y} and {x} as vectors"
+    chart.reading = (
+        "The more two columns rise and fall together, the smaller their angle. Centred, these are "
+        f"{degrees(np.arccos(np.clip(simple.r, -1, 1))):.0f}° apart; the cosine of that is r = "
+        f"{fixed(simple.r)}."
+    )
+    chart.axes(f"rows, in order of {y}", "standard deviations from the mean", whole="x")
+    chart.zero()
+    few = len(first) <= _MOST_JOINED
+    chart.line(places, second[order], BLUE, y, marker="o" * few, markersize=5)
+    if few:
+        chart.line(places, first[order], AMBER, x, marker="o", markersize=5, linewidth=1)
+    else:
+        chart.dots(places, first[order], AMBER)
+        chart.marks([], [], AMBER, x, markersize=4)
+
+
+def standardized(study: Study, chart: Chart, x: str | None = None) -> None:
+    nodes, sample = _pair(study, "standardized", x, None), chart.sample(study)
+    simple, (across, up) = _z_scores(study, sample, *nodes)
+    x, y = map(name_of, nodes)
+    chart.title = "Regression to the mean"
+    chart.reading = (
+        f"In standard deviations, the slope of {y} on {x} alone is r. A row 2 above the mean in "
+        f"{x} is predicted {fixed(abs(2 * simple.r))} {'below' if simple.r < 0 else 'above'} it "
+        f"in {y}."
+    )
+    chart.axes(f"{x}, as a z-score", f"{y}, as a z-score")
+    chart.zero()
+    chart.ax.axvline(0, color=INK, linewidth=0.8)
+    chart.dots(across, up)
+    ends, sign = np.array([across.min(), across.max()]), -1 if simple.r < 0 else 1
+    chart.line(ends, simple.r * ends, key=f"fit: slope r = {fixed(simple.r)}")
+    chart.guide(ends, sign * ends, f"45°: as extreme in {y}")
+    if ends[1] >= 2:
+        arrow = {"arrowstyle": "-|>", "color": AMBER, "linewidth": 2, "shrinkA": 0, "shrinkB": 0}
+        chart.ax.annotate("", (2, 2 * simple.r), (2, 2 * sign), arrowprops=arrow, zorder=4)
+    chart.ax.set_aspect("equal", adjustable="datalim")
+    chart.height = 4.5
+
+
+def _pair(study: Study, kind: str, x: str | None, y: str | None) -> tuple[Node, Node]:
+    second = response_name(study) if y is None else y
+    return variable_named(study, kind, "x", x), variable_named(study, kind, "y", second)
+
+
+def _z_scores(
+    study: Study, sample: PlotSample, x: Node, y: Node
+) -> tuple[SimpleFit, tuple[Floats, Floats]]:
+    simple = simple_fits(study, [x], y)[0]
+    if np.isnan(simple.r):
+        raise PlainfitError(
+            f"{name_of(x)} or {name_of(y)} has gaps or never varies, so it has no z-scores.\n"
+            "Choose another variable with x."
+        )
+    values = (values_of(study.fit.design, node, sample.block) for node in (x, y))
+    return simple, simple.z_scores(*values)
+
+
+def projection(study: Study, chart: Chart) -> None:
+    study.require_least_squares("plot('projection')")
+    fit, name = study.fit, response_name(study)
+    centred = fit.design.plan.terms.intercept and fit.solution.rank > 1
+    explained = explained_squares(fit) if centred else float(effects(fit) @ effects(fit))
+    sse, total = fit.solution.sse, explained + fit.solution.sse
+    if not total:
+        raise PlainfitError(f"{name} never varies, so there is no triangle to draw.")
+    run, rise = sqrt(explained / total), sqrt(sse / total)
+    chart.title = "The fit is a projection"
+    chart.reading = (
+        "The fitted values are the nearest point to the data that the model's columns can reach, "
+        f"so the residual meets them at a right angle. The squared lengths add up: "
+        f"{amount(explained)} + {amount(sse)} = {amount(total)}."
+    )
+    less = " − mean" if centred else ""
+    if fit.design.plan.terms.offsets:
+        chart.remarks.append("The offset is taken from the data and the fit.")
+    if fit.design.plan.spec.weights is not None:
+        chart.remarks.append("Lengths are weighted.")
+    _triangle(chart, run, rise)
+    lengths = [f"length {number(sqrt(each))}" for each in (total, explained, sse)]
+    chart.note(f"{name}{less}\n{lengths[0]}", (run / 2, rise / 2), (-10, 8))
+    chart.note(f"fitted{less}\n{lengths[1]}", (run / 2, 0), (0, -7), color=BLUE)
+    chart.note(f"residual\n{lengths[2]}", (run, max(rise / 2, 0.06)), (9, 0), color=AMBER)
+    angle = f"angle {degrees(atan2(rise, run)):.0f}°, cosine {fixed(run)}"
+    if centred or not fit.design.plan.terms.intercept:
+        angle += f"\nR² = cosine² = {share(explained / total, 2)}"
+    chart.note(angle, (0, 0), (-8, 0), color=MUTED, size=8.5)
+
+
+def _triangle(chart: Chart, run: float, rise: float) -> None:
+    """With a hypotenuse of 1."""
+    ax, right = chart.ax, run + 0.42
+    plane = [(-0.7, -0.24), (right - 0.16, -0.24), (right, 0.1), (-0.54, 0.1)]
+    ax.add_patch(Polygon(plane, color=BLUE, alpha=0.08, linewidth=0))
+    chart.note("all that the columns can reach", plane[0], (12, 3), color=MUTED, size=8.5)
+    arrow = {"arrowstyle": "-|>", "linewidth": 2, "shrinkA": 0, "shrinkB": 0}
+    for start, end, colour in (
+        ((0, 0), (run, rise), INK),
+        ((0, 0), (run, 0), BLUE),
+        ((run, 0), (run, rise), AMBER),
+    ):
+        ax.annotate("", end, start, arrowprops={**arrow, "color": colour})
+    side = min(0.06, run / 2, rise / 2)
+    chart.line([run - side, run - side, run], [0, side, side], MUTED, linewidth=1)
+    ax.set(xlim=(-0.72, right + 0.02), ylim=(-0.26, max(rise + 0.04, 0.3)))
+    ax.set_aspect("equal", adjustable="box", anchor="NW")
+    ax.set_axis_off()
+    chart.height = 6.6 * (max(rise + 0.04, 0.3) + 0.26) / (right + 0.74) - 0.3

@@ -1,0 +1,129 @@
+"""Where values lie, what a guess at them costs, and how descent lowers that cost."""
+
+import numpy as np
+
+from plainfit.errors import PlainfitError, counted
+from plainfit.estimators.descent import Path, descent_path
+from plainfit.fitting.study import Study
+from plainfit.formatting import number
+from plainfit.present.plots.chart import AMBER, BLUE, INK, SERIES, Chart
+from plainfit.present.plots.choices import chosen, response_dates, response_name
+from plainfit.present.plots.distribution import distribution
+from plainfit.present.plots.ticks import amount, signed
+
+# Past the step at which this share of the first gap is left, the curve looks flat.
+_SETTLED = 1e-6
+_FEWEST_FOR_BELL = 20
+
+
+def histogram(study: Study, chart: Chart, of: str = "residuals") -> None:
+    of_residuals = chosen("of", of, ("residuals", "response")) == "residuals"
+    found, name = distribution(study, of_residuals), response_name(study)
+    edges, bars, mean, median = found.bar_edges, found.bars, found.mean, found.median
+    exact = of_residuals and not study.fit.solution.sse
+    if exact:
+        edges, bars, mean, median = np.array([-0.5, 0.5]), np.array([found.weight]), 0.0, 0.0
+        chart.remarks.append("The fit is exact: every residual is zero.")
+    weighted = study.fit.design.plan.spec.weights is not None
+    dates = {} if of_residuals else response_dates(study, "x")
+    x, y = "residual" if of_residuals else name, "total weight" if weighted else "rows"
+    chart.axes(x, y, dates=dates, whole="y" * (not weighted))
+    chart.ax.bar(edges[:-1], bars, np.diff(edges), align="edge", color="#b4c0ce", edgecolor="white")
+    sd = (found.squares / found.weight) ** 0.5
+    for value, colour, word, dashes in ((mean, BLUE, "mean", "-"), (median, AMBER, "median", "--")):
+        line = chart.ax.axvline(value, color=colour, linewidth=2, linestyle=dashes)
+        chart.key(line, f"{word} {_beside(value, sd)}")
+    if not of_residuals:
+        chart.title = f"How {name} is spread"
+        chart.reading = "It need not be a bell. A long tail would pull the mean from the median."
+        return
+    chart.title = "How the residuals are spread"
+    chart.reading = "Look for a second hump, a long tail, or a gap between mean and median."
+    if study.fit.quantile is not None:
+        below = f"{100 * study.fit.quantile:g}%"
+        chart.reading = f"A quantile fit aims to leave {below} of them below zero, in any shape."
+    elif study.fit.sums.rows >= _FEWEST_FOR_BELL and not exact:
+        grid = np.linspace(edges[0], edges[-1], 200)
+        height = found.weight * (edges[1] - edges[0]) / (sd * np.sqrt(2 * np.pi))
+        bell = height * np.exp(-(((grid - mean) / sd) ** 2) / 2)
+        chart.line(grid, bell, INK, "normal curve", linewidth=1)
+
+
+def loss(study: Study, chart: Chart) -> None:
+    found, name = distribution(study, False), response_name(study)
+    sd = (found.squares / found.weight) ** 0.5
+    chart.title = f"One guess at every {name}: mean or median?"
+    chart.reading = "Squared error is least at the mean. Absolute error is least at the median."
+    chart.axes(f"the guess at {name}", "loss ÷ its minimum", dates=response_dates(study, "x"))
+    if not sd:
+        chart.remarks.append(
+            f"{name} never varies, so both losses are zero at {number(found.mean)}."
+        )
+        return
+    first, last = np.searchsorted(found.constants, [found.mean - 1.2 * sd, found.mean + 1.2 * sd])
+    near = slice(max(first - 1, 0), last + 1)
+    guesses, least = found.constants[near], found.absolute_loss.min()
+    even = np.linspace(guesses[0], guesses[-1], 200)
+    key = f"squared error: {amount(found.squares)} at the mean, {_beside(found.mean, sd)}"
+    chart.line(even, found.squared_loss(even) / found.squares, BLUE, key)
+    key = f"absolute error: {amount(least)} at the median, {_beside(found.median, sd)}"
+    chart.line(guesses, found.absolute_loss[near] / least, AMBER, key)
+    side = 1 if found.mean >= found.median else -1
+    for value, colour, word, lean in (
+        (found.mean, BLUE, "mean", side),
+        (found.median, AMBER, "median", -side),
+    ):
+        chart.marks([value], [1], colour, markeredgecolor="white", markersize=8)
+        chart.note(word, (value, 1), (lean, -7), color=colour)
+    chart.ax.margins(y=0.1)
+
+
+def descent(study: Study, chart: Chart, of: str = "loss") -> None:
+    of, path = chosen("of", of, ("loss", "coefficients")), descent_path(study)
+    if len(path.steps) < 2:
+        raise PlainfitError(
+            "Gradient descent starts at the mean, which is already this model's fit, so it takes "
+            "no step.\nAdd a predictor to the formula, or look at plot('loss')."
+        )
+    gaps = path.loss - path.least_loss
+    shown = slice(max(int((gaps > _SETTLED * gaps[0]).sum()) + 1, 2))
+    steps = counted(int(path.steps[-1]), "step")
+    chart.title = "Gradient descent, step by step"
+    chart.reading = (
+        f"Each step goes downhill on the standardized columns, at a rate of {path.step_size:.2g}. "
+    )
+    chart.reading += (
+        f"It reaches the exact fit in {steps}."
+        if path.converged
+        else f"After {steps} it is still short of the exact fit: some columns nearly repeat others."
+    )
+    x = path.steps[shown]
+    if of == "loss":
+        chart.axes("step", "mean squared error", whole="x")
+        chart.line(x, path.loss[shown], key="descent", marker="o" * (len(x) <= 40), markersize=5)
+        chart.guide(x[[0, -1]], [path.least_loss] * 2, f"least squares: {amount(path.least_loss)}")
+    else:
+        _coefficient_paths(study, chart, path, shown)
+    if x[-1] > 100:
+        chart.ax.set_xscale("symlog", linthresh=1, linscale=0.4)
+        chart.ax.set_xlim(left=0)
+        chart.ax.xaxis.set_major_formatter("{x:,.0f}")
+
+
+def _coefficient_paths(study: Study, chart: Chart, path: Path, shown: slice) -> None:
+    fit, x = study.fit, path.steps[shown]
+    chart.axes("step", "coefficient ÷ its exact value", whole="x")
+    moving = np.flatnonzero(fit.solution.estimates)
+    moving = moving[moving >= fit.design.plan.terms.intercept]
+    if len(moving) > len(SERIES):
+        chart.remarks.append(f"The first {len(SERIES)} of {len(moving):,} terms.")
+    for at, colour in zip(moving.tolist(), SERIES, strict=False):
+        shares = path.coefficients[shown, at] / fit.solution.estimates[at]
+        chart.line(x, shares, colour, fit.design.layout.names[at])
+    chart.guide(x[[0, -1]], [1, 1], "exact")
+
+
+def _beside(value: float, sd: float) -> str:
+    """With the digits that matter beside this spread, so rounding noise reads as zero."""
+    text = number(round(value, 3 - int(np.floor(np.log10(sd)))), 15) if sd else number(value)
+    return signed(text)

@@ -1,0 +1,108 @@
+"""What the terms add: each coefficient, one column on its own, and all of them together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plainfit.errors import PlainfitError
+from plainfit.fitting.study import Study
+from plainfit.formatting import number, share
+from plainfit.inference.coefficients import coefficient_columns
+from plainfit.inference.standardized import standardized as in_deviations
+from plainfit.inference.statistics import statistics
+from plainfit.present.plots.chart import BLUE, INK, Chart
+from plainfit.present.plots.choices import chosen, response_dates, response_name, switch
+from plainfit.present.plots.one_term import added_variable, net_of_others
+from plainfit.present.plots.ticks import signed
+
+_MOST_TERMS = 40
+
+
+def coefficients(
+    study: Study,
+    chart: Chart,
+    terms: str | Sequence[str] | None = None,
+    standardized: bool = False,
+    level: float = 0.95,
+) -> None:
+    table = coefficient_columns(study, level)
+    name = response_name(study)
+    units = f"change in {name} for one unit of the term"
+    if switch("standardized", standardized):
+        table = {column.name: column.to_numpy() for column in in_deviations(study, level)}
+        units = f"standard deviations of {name}, for one of the term"
+    names, estimates = list(table["term"]), table["estimate"]
+    at = _chosen_terms(study, chart, table, terms)
+    rows = np.arange(len(at))
+    chart.title = f"Coefficients, with {100 * level:g}% intervals"
+    chart.reading = "If an interval crosses zero, that sign is in doubt."
+    if len(at) > 1 and not standardized:
+        chart.reading += " Each term has its own units, so length is not importance."
+    if np.isnan(table["low"][at]).any():
+        chart.remarks.append("A point with no line has no standard error: it may be far off.")
+    chart.axes(name if [names[each] for each in at] == ["Intercept"] else units, "")
+    chart.ax.axvline(0, color=INK, linewidth=0.8)
+    chart.segments([table["low"][at], table["high"][at]], [rows, rows], BLUE, linewidth=2)
+    chart.marks(estimates[at], rows, BLUE, markeredgecolor="white", markersize=7)
+    for row, each in enumerate(at):
+        words = signed(number(estimates[each]))
+        chart.note(words, (1, row), (6, 0), xycoords=("axes fraction", "data"))
+    chart.levels([names[each] for each in at])
+
+
+def _chosen_terms(
+    study: Study, chart: Chart, table: dict[str, np.ndarray], terms: str | Sequence[str] | None
+) -> list[int]:
+    names = list(table["term"])
+    known = {names[at]: at for at in np.flatnonzero(np.isfinite(table["estimate"])).tolist()}
+    if terms is not None:
+        wanted = terms if isinstance(terms, list | tuple) and terms else [terms]
+        return [known[chosen("terms", each, known, "an estimated term")] for each in wanted]
+    if study.fit.design.plan.terms.intercept and len(known) > 1:
+        known.pop("Intercept", None)
+    if not known:
+        raise PlainfitError("There is no such coefficient to draw. Add a term to the formula.")
+    at = np.array(list(known.values()))
+    if len(at) > _MOST_TERMS:
+        chart.remarks.append(f"The {_MOST_TERMS} of {len(at):,} terms with the largest t.")
+        at = np.sort(at[np.argsort(-np.nan_to_num(np.abs(table["t"][at])))[:_MOST_TERMS]])
+    return list(at)
+
+
+def added(study: Study, chart: Chart, term: str | None = None) -> None:
+    study.require_least_squares("plot('added_variable')")
+    fit = study.fit
+    kept = np.flatnonzero(fit.solution.kept)[int(fit.design.plan.terms.intercept) :]
+    known = {fit.design.layout.names[at]: at for at in kept.tolist()}
+    if not known:
+        raise PlainfitError(
+            "plot('added_variable') needs a predictor, and this model has none.\n"
+            "Add one to the formula."
+        )
+    term = next(iter(known)) if term is None else chosen("term", term, known, "an estimated term")
+    sample = chart.sample(study, net_of_others(fit, known[term]))
+    x, y = added_variable(fit, sample, known[term])
+    slope, ends = fit.solution.estimates[known[term]], np.array([x.min(), x.max()])
+    chart.title = f"What {term} adds to the other terms"
+    chart.reading = (
+        "Both axes show what the other terms leave unexplained. The slope is the coefficient; "
+        "see whether a few rows set it."
+    )
+    chart.axes(f"{term}, net of the others", f"{response_name(study)}, net of the others")
+    chart.zero()
+    chart.dots(x, y)
+    chart.line(ends, slope * ends, key=f"slope {signed(number(slope))}")
+
+
+def predicted(study: Study, chart: Chart) -> None:
+    sample, name = chart.sample(study), response_name(study)
+    stats = study.cache.get("stats", lambda: statistics(study))
+    chart.title = f"Actual {name} against predicted"
+    chart.reading = "A perfect fit would put every row on the line."
+    if stats.df_model and np.isfinite(stats.r2):
+        chart.reading += f" R² is {share(stats.r2, 2)}."
+    chart.axes(f"predicted {name}", f"actual {name}", dates=response_dates(study, "xy"))
+    chart.dots(sample.fitted, sample.response)
+    spanned = sample.fitted if np.ptp(sample.fitted) else np.append(sample.response, sample.fitted)
+    ends = [spanned.min(), spanned.max()]
+    chart.line(ends, ends, key="actual = predicted", linewidth=1.5)

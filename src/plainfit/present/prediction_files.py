@@ -1,0 +1,167 @@
+"""Predictions for a table of any size, written a block at a time as CSV or Parquet."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar
+
+import numpy as np
+import polars as pl
+
+from plainfit.blocks import Block, ColumnType, Values
+from plainfit.data.passes.dataset import Dataset
+from plainfit.data.text.convert import as_text
+from plainfit.errors import PlainfitError
+from plainfit.files import as_path, atomic_write
+from plainfit.fitting.study import Study
+from plainfit.integers import reaches_long, unrounded
+from plainfit.predict.prediction import Options, Predictor, predictor
+
+T = TypeVar("T")
+
+_OWN_COLUMNS = ("prediction", "low", "high", "note")
+# A spreadsheet runs a cell that starts with one of these, unless the cell is just a number.
+_FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+
+class _LongIntegers(Exception):
+    """A kept column, by name, has whole numbers that floats would round."""
+
+
+@dataclass
+class Written:
+    rows: int = 0
+    noted: int = 0
+    unanswered: int = 0
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A table to predict, and those of its columns to copy beside the predictions."""
+
+    model: Predictor
+    data: Dataset
+    options: Options
+    keep: tuple[str, ...]
+    as_digits: frozenset[str] = frozenset()
+    """Numeric columns that are copied as text, so that no digit is lost."""
+
+    @classmethod
+    def of(cls, study: Study, new: Any, options: Options, keep: Sequence[str] = ()) -> "Batch":
+        options.check(study)
+        for name in keep:
+            if name in _OWN_COLUMNS:
+                raise PlainfitError(
+                    f"Cannot keep {name!r}: the predictions have a column of that name.\n"
+                    "Rename it in the file, or leave it out."
+                )
+        model, names = predictor(study), tuple(dict.fromkeys(keep))
+        return cls(model, model.open(new, names), options, names)
+
+    def frames(self, data: Dataset) -> Iterator[pl.DataFrame]:
+        return data.stream(partial(self._frame, data))
+
+    def head(self, rows: int | None = None) -> pl.DataFrame:
+        """The first rows, or all of them."""
+
+        def gather(batch: Batch, data: Dataset) -> pl.DataFrame:
+            frames = []
+            for frame in batch.frames(data):
+                frames.append(frame)
+                if rows is not None and sum(map(len, frames)) >= rows:
+                    break
+            return pl.concat(frames)[:rows]
+
+        return self._settled(gather)
+
+    def write(self, path: str | os.PathLike[str]) -> Written:
+        writer = _WRITERS.get(as_path(path).suffix.lower())
+        if writer is None:
+            raise PlainfitError(
+                f"Cannot tell how to write {os.fspath(path)}.\nEnd its name in .csv or .parquet."
+            )
+        return self._settled(lambda batch, data: batch._write(path, writer, data))
+
+    def _settled(self, work: Callable[["Batch", Dataset], T]) -> T:
+        """Late rows can change how a column is read or written, and then the work starts again."""
+        try:
+            return self.data.settled(partial(work, self))
+        except _LongIntegers as found:
+            return replace(self, as_digits=self.as_digits.union(found.args))._settled(work)
+
+    def _write(self, path: str | os.PathLike[str], writer: "_Writer", data: Dataset) -> Written:
+        written = Written()
+        with atomic_write(path) as file:
+            writer(_counting(self.frames(data), written), file)
+        return written
+
+    def _frame(self, data: Dataset, block: Block) -> pl.DataFrame:
+        table, types = self.model.frame(self.options, block), data.table.types
+        kept = [self._copied(n, block.columns[n], types[n]).alias(n) for n in self.keep]
+        return pl.DataFrame([*kept, *table.get_columns()])
+
+    def _copied(self, name: str, values: Values, type_: ColumnType) -> pl.Series:
+        if not isinstance(values, np.ndarray) or type_.kind != "number" or name in self.as_digits:
+            return as_text(values, type_)
+        if unrounded(values).dtype.kind != "f" and reaches_long(values):
+            raise _LongIntegers(name)
+        return pl.Series(np.asarray(values, dtype=np.float64), nan_to_null=True)
+
+
+def _counting(frames: Iterable[pl.DataFrame], written: Written) -> Iterator[pl.DataFrame]:
+    for frame in frames:
+        written.rows += len(frame)
+        written.noted += frame["note"].count()
+        written.unanswered += frame["prediction"].null_count()
+        yield frame
+
+
+def _as_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    for at, frame in enumerate(frames):
+        if not at:
+            header = _inert(pl.Series(frame.columns)).to_list()
+            pl.DataFrame([header], orient="row").write_csv(file, include_header=False)
+        inert = (_inert(column) if column.dtype == pl.String else column for column in frame)
+        pl.DataFrame(list(inert)).write_csv(file, include_header=False)
+
+
+def _inert(text: pl.Series) -> pl.Series:
+    """An apostrophe makes a spreadsheet show a cell as text."""
+    live = (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
+    return text.zip_with(~live, "'" + text) if live.any() else text
+
+
+def _as_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    # Polars cannot add to a Parquet file, but it can stream many small files into one.
+    with tempfile.TemporaryDirectory(prefix="plainfit-") as folder:
+        parts = []
+        for at, frame in enumerate(frames):
+            parts.append(Path(folder, f"{at}.parquet"))
+            with as_os_error():
+                frame.write_parquet(parts[-1], compression="lz4", statistics=False)
+        with as_os_error():
+            pl.scan_parquet(parts, glob=False).sink_parquet(file)
+
+
+@contextmanager
+def as_os_error() -> Iterator[None]:
+    """Polars reports a full disk as a failed computation."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error).rpartition(": ")[2]) from None
+
+
+_Writer = Callable[[Iterable[pl.DataFrame], BinaryIO], None]
+_WRITERS: dict[str, _Writer] = {
+    "": _as_csv,
+    ".csv": _as_csv,
+    ".txt": _as_csv,
+    ".parquet": _as_parquet,
+    ".pq": _as_parquet,
+}

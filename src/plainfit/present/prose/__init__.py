@@ -1,0 +1,66 @@
+"""The fit in plain sentences, in the data's units."""
+
+from dataclasses import dataclass
+
+from plainfit.errors import counted, listed
+from plainfit.fitting.study import Study
+from plainfit.present.document import Bullets, Document, Equation, Heading, Paragraph, Part
+from plainfit.present.equation import equation
+from plainfit.present.prose import overall
+from plainfit.present.prose.effects import effects
+from plainfit.present.prose.passages import Passage, passage
+from plainfit.present.prose.wording import names
+
+__all__ = ["Explanation", "Passage", "explained", "explanation"]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The pieces, as plain text. A sentence that does not apply is empty."""
+
+    equation: Equation
+    passages: tuple[Passage, ...]
+    left_out: str
+    """On the predictors that a wide model gives no passage."""
+    intercept: str
+    fit: str
+    regression_to_the_mean: str
+    cautions: tuple[str, ...]
+
+
+def explained(study: Study) -> Explanation:
+    return study.cache.get("explanation", lambda: _explained(study))
+
+
+def explanation(study: Study) -> Document:
+    found = explained(study)
+    parts: list[Part] = [Heading("What the model says"), found.equation]
+    for each in found.passages:
+        parts += [Paragraph(each.sentence), *([Bullets(each.details)] if each.details else [])]
+    closing = (found.left_out, found.intercept, found.fit, found.regression_to_the_mean)
+    parts += map(Paragraph, filter(None, closing))
+    if found.cautions:
+        parts += [Heading("How to read this", level=2), Bullets(found.cautions)]
+    return Document(*parts)
+
+
+def _explained(study: Study) -> Explanation:
+    shown, others = effects(study)
+    left_out, changes = "", [change for effect in shown for change in effect.changes]
+    if others:
+        which = f"first {len(shown)} predictors"
+        if any(change.low < change.high for change in changes):
+            which = f"{len(shown)} predictors with the clearest links"
+        left_out = (
+            f"Those are the {which}. The table of coefficients has "
+            f"{counted(len(others), 'other')}: {listed(names(others), most=5)}."
+        )
+    return Explanation(
+        equation(study),
+        tuple(passage(study, effect) for effect in shown),
+        left_out,
+        overall.intercept_in_words(study),
+        overall.fit_in_words(study),
+        overall.regression_to_the_mean(study),
+        tuple(overall.cautions(study, changes)),
+    )

@@ -1,0 +1,263 @@
+"""What the model says of each input, in sentences."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import isnan
+
+from plainfit.errors import counted, listed
+from plainfit.fitting.study import Study
+from plainfit.formatting import number, percent, rounded
+from plainfit.formula import Call, columns_of, spell
+from plainfit.predict.profile import known_profile
+from plainfit.present.prose.contrasts import Estimate, contrasts
+from plainfit.present.prose.effects import MOST_LEVELS, Effect, Moderation, Move
+from plainfit.present.prose.inputs import Input, Value
+from plainfit.present.prose.wording import Wording, named, names, setting, shown, truth
+
+_MOST_NAMED = 4
+_PERIODS = {
+    365.25: "year",
+    30.0: "30 days",
+    7.0: "week",
+    1.0: "day",
+    1 / 24: "hour",
+    1 / 1_440: "minute",
+    1 / 86_400: "second",
+}
+_RELATIONS = {1: "move together", -1: "move in opposite directions", 0: "are related"}
+_UNKNOWN = "the data cannot tell"
+
+
+@dataclass(frozen=True)
+class Passage:
+    """All that is said of one input. It is plain text."""
+
+    name: str
+    columns: tuple[str, ...]
+    """The data's columns behind it."""
+    sentence: str
+    details: tuple[str, ...] = ()
+    """Items of a list, which follows the sentence."""
+
+
+def passage(study: Study, effect: Effect) -> Passage:
+    name, columns = effect.input.name, columns_of(effect.input.node)
+    if reason := _why_nothing(effect):
+        return Passage(name, columns, reason)
+    words = Wording(study.fit)
+    remarks = [*_remarks(study, effect, words), *_features(effect, words)]
+    if len(effect.moves) > 1:
+        lead, details = _moves(effect, words, has_counts=known_profile(study) is not None)
+        varied = [_moderation_in_brief(effect, each, words) for each in effect.moderations]
+        sentences, details = [_capital(_conditions(effect), lead)], [*details, *remarks, *varied]
+    else:
+        sentences = [_capital(_conditions(effect), _one_move(effect, words)), *remarks]
+        details = [item for each in effect.moderations for item in _moderation(effect, each, words)]
+        if doubted := names([each.moderator for each in effect.moderations if _is_in_doubt(each)]):
+            details.append(f"The data leaves open whether it varies with {listed(doubted, 'or')}.")
+    if unshown := effect.moderators[len(effect.moderations) :]:
+        details.append(f"It also depends on {listed(names(unshown), most=_MOST_NAMED)}.")
+    return Passage(name, columns, " ".join(sentences), tuple(details))
+
+
+def _why_nothing(effect: Effect) -> str:
+    """Empty where there is something to say."""
+    name = named(effect.input)
+    if effect.shape == "constant":
+        return f"The data says nothing about {name}, since it never varies."
+    if effect.shape == "redundant":
+        return (
+            f"The other terms already fix the value of {name}, so it has no coefficient: the data "
+            "cannot tell its part from theirs."
+        )
+    if all(isnan(change.value) for change in effect.changes):
+        return (
+            f"The data cannot tell what goes with {name} alone: it has no rows that differ in "
+            f"{name} while the other terms stay the same."
+        )
+    return ""
+
+
+def _capital(conditions: str, rest: str) -> str:
+    """Every clause opens with a word of ours, so no name changes its case."""
+    text = f"{conditions}, {rest}" if conditions else rest
+    return text[0].upper() + text[1:]
+
+
+def _conditions(effect: Effect) -> str:
+    clauses = []
+    if effect.held:
+        many = len(effect.held) > _MOST_NAMED
+        held = f"the other {len(effect.held):,} predictors" if many else listed(names(effect.held))
+        clauses.append(f"holding {held} fixed")
+    if len(effect.moderators) > _MOST_NAMED:
+        count = len(effect.moderators)
+        clauses.append(f"with the {count:,} predictors that it interacts with at typical values")
+    elif effect.moderators:
+        clauses.append(f"where {listed([setting(m, m.typical) for m in effect.moderators])}")
+    return ", ".join(clauses)
+
+
+def _subject(effect: Effect, move: Move) -> str:
+    """A numeric input's move, as the subject of 'goes with'."""
+    input_, name = effect.input, named(effect.input)
+    if effect.shape == "line" and input_.kind == "date":
+        return f"each {_PERIODS[effect.step]} later in {name}"
+    if effect.shape == "line":
+        return f"each increase of {number(effect.step)} in {name}"
+    if effect.shape == "log" and effect.step == 2:
+        return f"each doubling of {name}"
+    if effect.shape == "log":
+        return f"each {percent(effect.step - 1)} increase in {name}"
+    return f"a rise in {name} from {shown(input_, move.start)} to {shown(input_, move.end)}"
+
+
+def _verb(effect: Effect) -> str:
+    return "they tend to have" if effect.shape == "levels" else "it goes with"
+
+
+def _groups(input_: Input, move: Move) -> tuple[str, str]:
+    """The rows at a move's end, and those at its start."""
+    if input_.kind == "boolean" and move.end == 1:
+        return f"rows where {truth(input_.node)}", "the other rows"
+    end, start = (f"rows with {named(input_)} = {shown(input_, v)}" for v in (move.end, move.start))
+    return end, start
+
+
+def _one_move(effect: Effect, words: Wording) -> str:
+    move = effect.moves[0]
+    if isnan(move.change.value):
+        return f"{_UNKNOWN} what goes with {named(effect.input)}."
+    if effect.shape == "levels":
+        these, those = _groups(effect.input, move)
+        sentence = f"{these} tend to have {words.change(move.change, than=those)}."
+    else:
+        sentence = f"{_subject(effect, move)} goes with {words.change(move.change)}."
+    is_open = move.change.low < 0 < move.change.high
+    return f"{sentence} The data leaves the direction open." if is_open else sentence
+
+
+def _moves(effect: Effect, words: Wording, has_counts: bool) -> tuple[str, list[str]]:
+    input_, name = effect.input, named(effect.input)
+    if effect.shape == "curve":
+        lead = f"the fitted link between {name} and {words.changed} is not a straight line:"
+        return lead, [
+            f"From {shown(input_, move.start)} to {shown(input_, move.end)}: "
+            f"{_outcome(move.change, words, with_name=True)}."
+            for move in effect.moves
+        ]
+
+    def level(value: Value) -> str:
+        # The counts are of all rows, which would mislead beside a moderator's one value.
+        rows = f" ({counted(input_.levels[value], 'row')})"
+        return shown(input_, value) + (rows if has_counts and not effect.moderators else "")
+
+    chosen, remark = _few(input_, [(move.end, move.change) for move in effect.moves])
+    lead = f"here is how {words.changed} differs by {name}, against {level(effect.moves[0].start)}"
+    lead += f". Of the other {len(effect.moves):,} levels, {remark}:" if remark else ":"
+    return lead, [f"{level(value)}: {_outcome(change, words)}." for value, change in chosen]
+
+
+def _outcome(change: Estimate, words: Wording, *, with_name: bool = False) -> str:
+    return _UNKNOWN if isnan(change.value) else words.change(change, named=with_name)
+
+
+def _few(
+    input_: Input, changes: Sequence[tuple[Value, Estimate]]
+) -> tuple[Sequence[tuple[Value, Estimate]], str]:
+    """All the levels, or else the extremes and the commonest, with words that say which."""
+    if len(changes) <= MOST_LEVELS:
+        return changes, ""
+    known = sorted(
+        (pair for pair in changes if not isnan(pair[1].value)), key=lambda p: -p[1].value
+    )
+    if len(known) <= MOST_LEVELS:
+        return known, f"the data can tell for {len(known)}"
+    common = max(known[2:-2], key=lambda pair: input_.levels[pair[0]])
+    remark = "these are the two highest, the commonest in between, and the two lowest"
+    if len(known) < len(changes):
+        remark = f"the data can tell for {len(known):,}, and {remark}"
+    return [*known[:2], common, *known[-2:]], remark
+
+
+def _features(effect: Effect, words: Wording) -> Iterator[str]:
+    input_ = effect.input
+    if effect.turn is not None:
+        at, is_peak = effect.turn
+        is_peak ^= words.is_ratio and words.response.outer.slope < 0
+        yield f"The curve is {'highest' if is_peak else 'lowest'} where {setting(input_, at)}."
+    for jump in effect.jumps:
+        name, at_text = named(input_), shown(input_, jump.end)
+        place = f"As {name} passes" if jump.start == jump.end else f"Where {name} is exactly"
+        yield f"{place} {at_text}, there is a jump: {words.change(jump.change)}."
+    if effect.missing is not None:
+        than = f"rows where it is {shown(input_, effect.missing.start)}"
+        yield (
+            f"Rows where {named(input_)} is missing tend to have "
+            f"{words.change(effect.missing.change, than=than)}."
+        )
+
+
+def _moderation(effect: Effect, moderation: Moderation, words: Wording) -> Iterator[str]:
+    moderator = moderation.moderator
+    chosen, remark = _few(moderator, moderation.changes)
+    if remark:
+        yield f"It varies with {named(moderator)}. Of {len(moderator.levels):,} levels, {remark}."
+    for value, change in chosen:
+        if remark or value != moderator.typical:
+            verb = "" if isnan(change.value) else f"{_verb(effect)} "
+            where = setting(moderator, value) + (" instead" if len(effect.moderators) > 1 else "")
+            yield f"Where {where}, {verb}{_outcome(change, words)}."
+
+
+def _moderation_in_brief(effect: Effect, moderation: Moderation, words: Wording) -> str:
+    """One of several moves, at the two ends of a moderator."""
+    input_, moderator, move = effect.input, moderation.moderator, moderation.move
+    sentence = f"These figures vary with {named(moderator)}."
+    known = [pair for pair in moderation.changes if not isnan(pair[1].value)]
+    if len({_outcome(change, words) for _, change in known}) < 2:
+        return sentence
+    if moderator.levels:
+        known.sort(key=lambda pair: pair[1].value)
+    start, end = shown(input_, move.start), shown(input_, move.end)
+    which = f"{end} against {start}" if effect.shape == "levels" else f"{start} to {end}"
+    first, last = (
+        f"{_outcome(change, words)} where {setting(moderator, value)}"
+        for value, change in (known[0], known[-1])
+    )
+    return f"{sentence} The one for {which} goes from {first} to {last}."
+
+
+def _is_in_doubt(moderation: Moderation) -> bool:
+    """Among many levels, the gap between just two says little."""
+    is_one_gap = len(moderation.moderator.levels) <= 2
+    return is_one_gap and moderation.gap.low < 0 < moderation.gap.high
+
+
+def _remarks(study: Study, effect: Effect, words: Wording) -> Iterator[str]:
+    input_, name = effect.input, named(effect.input)
+    if effect.dragged:
+        verb = "moves" if len(effect.dragged) == 1 else "move"
+        yield f"That includes the part of {listed(names(effect.dragged))}, which {verb} with it."
+    # Where changes are not in the outcome's own terms, a pair of predictions shows their size.
+    is_indirect = words.response.curve and not (words.is_ratio and words.response.line)
+    if is_indirect and not isnan((move := effect.moves[0]).change.value):
+        before, after = (
+            contrasts(study).fitted({input_: at}).value for at in (move.start, move.end)
+        )
+        if not isnan(before + after):
+            start, end = (words.level(Estimate(at)) for at in (before, after))
+            yield (
+                f"For a typical row, the prediction of {words.predicted} is {start} where "
+                f"{setting(input_, move.start)}, and {end} where it is {shown(input_, move.end)}."
+            )
+    for node in input_.variables if effect.shape == "line" else ():
+        if isinstance(node, Call) and node.function == "scale" and node.arguments == (input_.node,):
+            sd = study.fit.design.learnt[spell(node)][1]
+            yield f"The coefficient of {spell(node)} is per standard deviation: {rounded(sd)}."
+    if (turned := effect.reversal) is not None:
+        alone = words.change(Estimate(turned.alone), named=False)
+        yield (
+            f"With nothing held fixed, {_verb(effect)} {alone}: the sign turns mainly because "
+            f"{name} and {named(turned.reason)} {_RELATIONS[turned.direction]}."
+        )

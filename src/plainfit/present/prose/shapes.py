@@ -1,0 +1,99 @@
+"""How the fitted value depends on one numeric column, read from the formula."""
+
+from collections.abc import Mapping
+from math import inf
+
+from plainfit.design.dates import days_of
+from plainfit.design.design import Design
+from plainfit.design.kinds import ORDERINGS
+from plainfit.formula import Call, Column, Literal, Node, degree_of, walk, without_wrapper
+from plainfit.present.prose.inputs import Input
+
+_LOGS = ("log", "log2", "log10")
+_EQUALITIES = ("==", "!=", "in")
+
+
+def degree(input_: Input, design: Design, *, in_log: bool = False) -> float:
+    """As a polynomial in the input, or in its logarithm. Infinite if it is not one."""
+    plan = design.plan
+    if any(node in plan.factors for node in input_.variables):
+        return inf
+    degrees = {node: _degree(node, input_.node, in_log) for node in input_.variables}
+    of_atoms = {
+        at: degrees[atom.node] if atom.row is None else _poly_degree(atom.node, atom.row, degrees)
+        for at, atom in enumerate(plan.atoms)
+        if atom.node in degrees
+    }
+    monomials = {column.monomial for column in design.layout.columns}
+    of_terms = [sum(of_atoms.get(at, 0) * power for at, power in each) for each in monomials]
+    return max([0, *of_terms, *(degrees.get(node, 0) for node in plan.terms.offsets)])
+
+
+def thresholds(input_: Input) -> list[tuple[float, bool]]:
+    """The values, within the data, at which a comparison or a `cut` changes its answer.
+
+    Beside each is whether it changes for that value alone, as `x == 0` does.
+    """
+    found: set[tuple[float | None, bool]] = set()
+    for call in (part for node in input_.variables for part in walk(node)):
+        if not (isinstance(call, Call) and call.function in (*ORDERINGS, "cut", *_EQUALITIES)):
+            continue
+        if input_.node in call.arguments:
+            for side in call.arguments:
+                given = side.value if isinstance(side, Literal) else ()
+                for value in given if isinstance(given, tuple) else (given,):
+                    at = days_of(value, input_.zone) if isinstance(value, str) else float(value)
+                    found.add((at, call.function in _EQUALITIES))
+    low, high = input_.spread.min, input_.spread.max
+    return sorted((at, is_exact) for at, is_exact in found if at is not None and low <= at <= high)
+
+
+def is_sum(node: Node, one: Node, other: Node) -> bool:
+    """Whether the node adds up parts, of which none reads both of these."""
+    if not (isinstance(node, Call) and {one, other} <= set(walk(node))):
+        return True
+    moving = [part for part in node.arguments if not {one, other}.isdisjoint(walk(part))]
+    is_scaled = node.function == "*" or (node.function == "/" and moving[0] is node.arguments[0])
+    is_linear = node.function in ("I", "+", "-", "center", "scale") or (
+        is_scaled and len(moving) == 1
+    )
+    return is_linear and all(is_sum(part, one, other) for part in moving)
+
+
+def _poly_degree(poly: Node, row: int, degrees: Mapping[Node, float]) -> float:
+    assert isinstance(poly, Call)
+    return degrees[poly] / degree_of(poly) * (row + 1)
+
+
+def _degree(node: Node, subject: Node, in_log: bool) -> float:
+    if node == subject:
+        return inf if in_log else 1
+    if not isinstance(node, Call) or node.function in ("mean", "sd", "missing"):
+        return 0
+    parts = [_degree(part, subject, in_log) for part in node.arguments]
+    if not any(parts):
+        return 0
+    if node.function in ("I", "+", "-", "center", "scale", "fill"):
+        return max(parts)
+    if node.function == "*" or (node.function == "/" and not parts[1]):
+        return sum(parts)
+    if node.function == "poly":
+        return parts[0] * degree_of(node)
+    last = node.arguments[-1]
+    if node.function == "^" and isinstance(last, Literal) and last.value in range(1, 31):
+        return parts[0] * float(str(last.value))
+    is_log = in_log and node.function in _LOGS and _is_proportional(last, subject)
+    return 1 if is_log else inf
+
+
+def _is_proportional(node: Node, subject: Node) -> bool:
+    """Whether multiplying the subject multiplies the node by a factor that never changes."""
+    node = without_wrapper(node)
+    if isinstance(node, Column | Literal) or not _degree(node, subject, False):
+        return True
+    if node.function == "^":
+        base, power = node.arguments
+        return isinstance(power, Literal) and _is_proportional(base, subject)
+    return node.function in ("*", "/", "sqrt") and all(
+        _is_proportional(part, subject) for part in node.arguments
+    )

@@ -1,0 +1,187 @@
+"""Changes and levels of the response, and values of inputs, as phrases."""
+
+from collections.abc import Sequence
+from math import floor, isfinite, isnan, log10
+
+import numpy as np
+
+from plainfit.design.dates import iso_labels
+from plainfit.design.expressions import check
+from plainfit.design.kinds import zone_in
+from plainfit.design.response import response_of
+from plainfit.fitting.fit import Fit
+from plainfit.formatting import ABSENT, number, percent, rounded
+from plainfit.formula import AsCategory, Call, Literal, Node, spell, without_wrapper
+from plainfit.present.prose.contrasts import LEVEL, Estimate
+from plainfit.present.prose.inputs import Input, Value, bare_name
+from plainfit.summaries.spreads import Spread
+from plainfit.zones import wall_clock
+
+RANGE = f"{percent(LEVEL)} range"
+_LONGEST_LEVEL = 60
+# Beyond this many days from 1970, a date has no four-digit year.
+_LAST_DAY = 700_000
+
+
+class Wording:
+    """A logged response changes by percentages, a yes or no by points, and a date by days."""
+
+    def __init__(self, fit: Fit) -> None:
+        plan = fit.design.plan
+        self.response = response = response_of(plan.terms.response)
+        self.written = bare_name(plan.terms.response)
+        self.is_ratio = response.curve is not None and response.curve.kind != "power"
+        kind = check(plan.terms.response, plan.types)
+        self._is_share = kind == "boolean" and fit.quantile is None
+        self._is_date, self._zone = kind == "date", zone_in(plan.terms.response, plan.types)
+        changed, falls = grouped(plan.terms.response), False
+        if self.is_ratio:
+            changed, falls = self._logged(), response.outer.slope < 0
+        self.changed = _statistic(fit.quantile, falls, changed)
+        self.predicted = _statistic(fit.quantile, response.falls, grouped(self.response.outcome))
+        if self._is_share:
+            self.changed = self.predicted = f"the chance that {truth(plan.terms.response)}"
+        self._least_digits = 3 if fit.solution.sse else 5
+
+    def change(self, estimate: Estimate, *, named: bool = True, than: str = "") -> str:
+        """'29,100 less in price (95% range: 26,500 to 31,800 less)'."""
+        value, *ends = map(self._in_units, (estimate.value, estimate.low, estimate.high))
+        near, far = sorted(ends, key=abs)
+        digits = max(self._least_digits, _digits(value, near, far))
+        text = f"{self._amount(value, digits)} {_side(value)}" if value else "no difference"
+        text += (f" in {self.changed}" if named else "") + (
+            f" {'than' if value else 'from'} {than}" if than else ""
+        )
+        if isnan(near) or near == far:
+            return text
+        if near * far > 0:
+            least, most = (self._amount(end, digits, False) for end in (near, far))
+            span = f"{least} to {most} {_side(far)}"
+        else:
+            low, high = (
+                self._amount(min(ends), digits, False),
+                self._amount(max(ends), digits, False),
+            )
+            span = f"{low} less to {high} more"
+        return f"{text} ({RANGE}: {span})"
+
+    def level(self, estimate: Estimate, *, as_fitted: bool = False) -> str:
+        """A fitted value, in the response's own units and with its range."""
+        values = np.array([estimate.value, estimate.low, estimate.high])
+        with np.errstate(all="ignore"):
+            value, *ends = (values if as_fitted else self.response.undo(values)).tolist()
+        low, high = sorted(ends)
+        digits = max(self._least_digits, _digits(value, low, high))
+        texts = [rounded(each, digits) for each in (value, low, high)]
+        if self._is_share and not as_fitted:
+            texts = [percent(each, digits) for each in (value, low, high)]
+        if self._is_date and not as_fitted and not any(abs(values) > _LAST_DAY):
+            texts = [day_of(each, self._zone) for each in (value, low, high)]
+        return f"{texts[0]} ({RANGE}: {texts[1]} to {texts[2]})" if low < high else texts[0]
+
+    def size(self, miss: float) -> str:
+        return rounded(miss) + (" days" if self._is_date else "")
+
+    def _in_units(self, change: float) -> float:
+        if not self.is_ratio:
+            return change
+        with np.errstate(all="ignore"):
+            return float(np.expm1(change / self.response.outer.slope))
+
+    def _amount(self, value: float, digits: int, with_unit: bool = True) -> str:
+        if not isfinite(value):
+            return "vastly"
+        if self.is_ratio:
+            return percent(float(f"{abs(value):.{digits}g}") if value > 0 else -value, digits)
+        text = rounded(abs(value) * (100 if self._is_share else 1), digits)
+        unit = " percentage points" if self._is_share else " days" if self._is_date else ""
+        return text + (unit if with_unit else "")
+
+    def _logged(self) -> str:
+        """What the percentages are of: what is logged, but for any constant factor."""
+        response, inner = self.response, self.response.line
+        assert response.curve is not None and response.argument is not None
+        name, adds_one = grouped(response.outcome), response.curve.kind == "log1p"
+        if inner is None:
+            argument = response.argument
+            return grouped(Call("+", (argument, Literal(1.0))) if adds_one else argument)
+        added = (inner.b + adds_one) / abs(inner.slope)
+        if inner.slope < 0:
+            return f"({number(added, 6)} - {name})" if added else f"(-{name})"
+        return f"({name} {'+' if added > 0 else '-'} {number(abs(added), 6)})" if added else name
+
+
+def grouped(node: Node) -> str:
+    """Its name, in brackets if an operator would run into the sentence."""
+    if isinstance(node, AsCategory):
+        return grouped(node.arguments[0])
+    node, name = without_wrapper(node), bare_name(node)
+    has_operator = isinstance(node, Call) and not spell(node).startswith(f"{node.function}(")
+    return f"({name})" if has_operator else name
+
+
+def truth(condition: Node) -> str:
+    """'pool is true', or 'year > 2000'."""
+    name = bare_name(condition)
+    return f"{name} is true" if grouped(condition) == name else name
+
+
+def shown(input_: Input, value: Value) -> str:
+    if isinstance(value, str):
+        return value if len(value) <= _LONGEST_LEVEL else f"{value[: _LONGEST_LEVEL - 1]}…"
+    if isnan(value):
+        return "missing"
+    if input_.kind == "boolean":
+        return "true" if value else "false"
+    if input_.kind == "date" and abs(value) < _LAST_DAY:
+        unit = 1 if input_.spread.sd > 5 or input_.spread.whole else 86_400
+        clock = wall_clock(np.array([value]), input_.zone)
+        return iso_labels(np.rint(clock * unit) / unit)[0]
+    return among(value, input_.spread)
+
+
+def day_of(moment: float, zone: str | None) -> str:
+    if isnan(moment):
+        return ABSENT
+    return iso_labels(np.floor(wall_clock(np.array([moment]), zone)))[0]
+
+
+def among(value: float, spread: Spread) -> str:
+    """With the digits it takes to place it among these values."""
+    digits = 15
+    if value and spread.sd > 0:
+        digits = min(15, max(1, floor(log10(abs(value))) - floor(log10(spread.sd)) + 3))
+    text = number(value, digits)
+    # Four-digit values that keep close together are usually years.
+    return text.replace(",", "") if 1_000 <= spread.min <= spread.max < 2_200 else text
+
+
+def setting(input_: Input, value: Value) -> str:
+    """'area is 1,500'; for a condition, '(year > 2000) is true'."""
+    return f"{named(input_)} is {shown(input_, value)}"
+
+
+def named(input_: Input) -> str:
+    return grouped(input_.node)
+
+
+def names(inputs: Sequence[Input]) -> list[str]:
+    return [named(each) for each in inputs]
+
+
+def _statistic(quantile: float | None, falls: bool, name: str) -> str:
+    if quantile is None:
+        return name
+    share = 1 - quantile if falls else quantile
+    return f"the median of {name}" if share == 0.5 else f"the {share:g} quantile of {name}"
+
+
+def _side(value: float) -> str:
+    return "more" if value > 0 else "less"
+
+
+def _digits(value: float, low: float, high: float) -> int:
+    """Enough that the ends of a range never read the same."""
+    if not (value and isfinite(value) and 0 < abs(high - low) < float("inf")):
+        return 0
+    return min(15, floor(log10(abs(value))) - floor(log10(abs(high - low))) + 2)

@@ -1,0 +1,213 @@
+"""What the report says, section by section, as plain text for the template to escape."""
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from plainfit import formatting
+from plainfit.checks import Finding, findings
+from plainfit.errors import PlainfitError
+from plainfit.fitting.study import Study
+from plainfit.inference.anova import anova
+from plainfit.inference.coefficients import coefficient_columns
+from plainfit.inference.standardized import standardized
+from plainfit.inference.statistics import QuantileStats, statistics
+from plainfit.predict.prediction import predictor
+from plainfit.predict.profile import profile_for_predicting
+from plainfit.present.document import Paragraph, Table
+from plainfit.present.plots.slices import dials
+from plainfit.present.plots.ticks import amount, signed
+from plainfit.present.prose import explained
+from plainfit.present.report.call import call
+from plainfit.present.report.pictures import Picture, picture
+from plainfit.present.text.checks import described, pasted, title
+from plainfit.present.text.summary import summary
+
+_CHECK_PLOTS = {
+    "linearity": "residuals",
+    "independence": "order",
+    "constant_variance": "scale",
+    "normality": "qq",
+    "influence": "influence",
+}
+_MOST_LINES = 6
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    title: str
+    verdict: str
+    words: str
+    evidence: str
+    advice: list[tuple[str, str]]
+    """Each is a sentence, and what to paste if there is anything."""
+    picture: Picture | None
+
+
+def sections(study: Study) -> dict[str, Any]:
+    parts, fit = summary(study).parts, study.fit
+    setting = next(part.words for part in parts if isinstance(part, Paragraph))
+    checkable = study.data is not None and fit.quantile is None
+    terms, why_no_terms = _terms(study)
+    explanation = explained(study)
+    return {
+        "formula": " ".join(fit.design.plan.spec.formula.split()),
+        "method": "Linear regression" if fit.quantile is None else "Quantile regression",
+        "setting": setting,
+        "figures": _figures(study),
+        "explanation": explanation,
+        "equation": re.split(r"\s+(?=[-+] )", explanation.equation.plain),
+        "overview": _overview(study),
+        "spread": _spread(study),
+        "coefficients": _coefficients(study),
+        "measures": [part for part in parts if isinstance(part, Table)][-1].rows,
+        "terms": terms,
+        "why_no_terms": why_no_terms,
+        "checks": [_check(study, finding) for finding in findings(study)] if checkable else [],
+        "unchecked": [] if checkable or study.data is None else _quantile_pictures(study),
+        "has_rows": study.data is not None,
+        "rows_used": f"{fit.sums.rows:,}",
+        "rows_read": f"{fit.sums.rows_read:,}",
+        "notes": study.notes,
+        "call": call(study),
+    }
+
+
+def _figures(study: Study) -> list[tuple[str, str]]:
+    stats = study.cache.get("stats", lambda: statistics(study))
+    figures = [(f"{stats.n:,}", "row" if stats.n == 1 else "rows")]
+    if isinstance(stats, QuantileStats):
+        share, meaning = stats.r1, "of the loss removed (R1)"
+    else:
+        share, meaning = stats.r2, "of the variation accounted for (R²)"
+    if stats.df_model and math.isfinite(share):
+        against = "" if study.fit.design.plan.terms.intercept else ", measured against zero"
+        figures.append((formatting.percent(share), meaning + against))
+    if math.isfinite(miss := profile_for_predicting(study).typical_miss):
+        figures.append(
+            (formatting.rounded(miss), f"typical miss in {predictor(study).response.name}")
+        )
+    return figures
+
+
+def _overview(study: Study) -> Picture | None:
+    """The fit itself where one plot can hold it all, and otherwise actual against predicted."""
+    inputs = [dial for dial in dials(study).values() if not dial.follows]
+    inputs.sort(key=lambda dial: bool(dial.levels))
+    grouped = len(inputs) == 2 and not inputs[0].levels and 1 < len(inputs[1].levels) <= _MOST_LINES
+    if len(inputs) < 2 or grouped or study.data is None:
+        # Redundant terms can leave the fit unknown along a predictor, and then it is refused.
+        with suppress(PlainfitError):
+            return picture(study, "fit", by=inputs[1].name if grouped else None)
+    return None if study.data is None else picture(study, "predicted")
+
+
+def _spread(study: Study) -> Picture | None:
+    """With no predictor, the response's own mean and median are all there is to tell."""
+    alone = study.data is not None and not dials(study)
+    return picture(study, "distribution", of="response") if alone else None
+
+
+def _coefficients(study: Study) -> list[dict[str, Any]]:
+    table, bars = coefficient_columns(study), _bars(study)
+    columns = ("term", "estimate", "std_error", "t", "p_value", "low", "high")
+    rows = []
+    for term, estimate, error, t, p, low, high in zip(*(table[c] for c in columns), strict=True):
+        value, spread, *ends = map(signed, formatting.with_error(estimate, error, low, high))
+        rows.append(
+            {
+                "term": term,
+                "estimate": None if math.isnan(estimate) else value,
+                "interval": formatting.ABSENT if math.isnan(error) else " to ".join(ends),
+                "error": spread,
+                "t": signed(formatting.fixed(t)),
+                "p": formatting.p_value(p),
+                "bar": bars.get(term),
+            }
+        )
+    return rows
+
+
+def _bars(study: Study) -> dict[str, dict[str, float]]:
+    """Each standardized interval, in per cent of a scale that they all share."""
+    table = standardized(study, 0.95).select("term", "low", "estimate", "high").drop_nulls()
+    ends = table.drop("term").to_numpy()
+    least, most = ends.min(initial=0.0), ends.max(initial=0.0)
+    if not most > least:
+        return {}
+    places = np.round(100 * (np.insert(ends, 0, 0.0, axis=1) - least) / (most - least), 1)
+    return {
+        term: dict(zip(("zero", "low", "estimate", "high"), row, strict=True))
+        for term, row in zip(table["term"], places.tolist(), strict=True)
+    }
+
+
+def _terms(study: Study) -> tuple[list[dict[str, Any]], str]:
+    """The PRE table, or why there is none."""
+    if study.fit.quantile is not None:
+        return [], "PRE compares squared errors, which a quantile fit does not minimize."
+    if not study.fit.design.plan.terms.terms:
+        return [], "There is no term to leave out: this is the model that others are compared with."
+    try:
+        table = anova(study, 2)
+    except PlainfitError as refusal:
+        return [], str(refusal)
+    rows = [
+        {
+            "term": term,
+            "df": f"{df:,}",
+            "squares": amount(squares),
+            "pre": formatting.ABSENT
+            if pre is None
+            else formatting.percent(pre if pre > 1e-6 else 0),
+            "share": round(100 * (pre or 0), 1),
+            "f": formatting.number(f),
+            "p": formatting.p_value(p),
+        }
+        for term, df, squares, pre, f, p in table.iter_rows()
+    ]
+    return rows, ""
+
+
+def _check(study: Study, finding: Finding) -> Check:
+    words = finding.size.removeprefix("Not checked: ")
+    return Check(
+        name=finding.check,
+        title=title(finding),
+        verdict=finding.verdict if finding.made else "not checked",
+        words=words if finding.made else _capitalized(words),
+        evidence=_capitalized(described(finding).removeprefix(finding.size)[2:-1]),
+        advice=[(each.words, pasted(each) if each.option else "") for each in finding.advice],
+        picture=_evidence(study, finding) if finding.made else None,
+    )
+
+
+def _capitalized(words: str) -> str:
+    return words if words.startswith("p ") else words[:1].upper() + words[1:]
+
+
+def _evidence(study: Study, finding: Finding) -> Picture | None:
+    if finding.check == "collinearity":
+        # The largest classical error, in standard deviations, belongs to the largest VIF.
+        errors = standardized(replace(study, errors=None), 0.95).drop_nulls("std_error")
+        if len(errors) < 2:
+            return None
+        numeric = {column.name for column in study.fit.design.layout.columns if not column.cell}
+        # One level of a category overlaps the other levels, which is no fault.
+        worst = max(
+            errors.iter_rows(named=True), key=lambda r: (r["term"] in numeric, r["std_error"])
+        )
+        return picture(study, "added_variable", term=worst["term"])
+    curved = [name for name in finding.terms if name in dials(study)]
+    if finding.check == "linearity" and curved:
+        return picture(study, "residuals", x=curved[0])
+    return picture(study, _CHECK_PLOTS[finding.check])
+
+
+def _quantile_pictures(study: Study) -> list[Picture]:
+    return [picture(study, kind) for kind in ("residuals", "order")]

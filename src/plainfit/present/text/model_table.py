@@ -1,0 +1,195 @@
+"""Any models side by side."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from math import isnan
+from operator import mul
+from string import ascii_lowercase
+
+from plainfit import formatting
+from plainfit.console import printable
+from plainfit.covariance.sandwich import errors_name
+from plainfit.design.response import response_of
+from plainfit.errors import PlainfitError, listed
+from plainfit.fitting.study import Study
+from plainfit.formula import label, spell, without_wrapper
+from plainfit.formula.term_text import term_label
+from plainfit.inference.coefficients import coefficient_columns
+from plainfit.inference.statistics import statistics
+from plainfit.predict.profile import known_profile, profile, profile_for_predicting
+from plainfit.present.document import Bullets, Document, Table
+
+_FORMATS: dict[str, Callable[[Document], str]] = {
+    "text": Document.text,
+    "markdown": Document.markdown,
+    "latex": Document.latex,
+    "html": Document.html,
+}
+# A term with more coefficients would bury the rest, and gets one row.
+_MOST_LEVELS = 40
+
+
+class Shown(str):
+    """A string that a prompt or a notebook shows as it reads, with no quotes or escapes."""
+
+    html: str | None = None
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str | None:
+        return self.html
+
+
+def model_table(studies: Sequence[Study], format: str) -> str:
+    if not isinstance(format, str) or format not in _FORMATS:
+        choices = listed([repr(choice) for choice in _FORMATS], "or")
+        raise PlainfitError(f"format is {format!r}, but must be {choices}.")
+    if not studies:
+        raise PlainfitError("table() needs at least one model: table(first, second).")
+    document = _document(studies)
+    text = _FORMATS[format](document)
+    shown = Shown(printable(text, markup=True) if format in ("markdown", "html") else text)
+    if format in ("text", "html"):
+        shown.html = document.html()
+    return shown
+
+
+def _document(studies: Sequence[Study]) -> Document:
+    header = ["", *(f"({number})" for number in range(1, len(studies) + 1))]
+    measures, notes = _fit_rows(studies)
+    rows = [*_setting_rows(studies), *_coefficient_rows(studies), [""] * len(header), *measures]
+    return Document(Table(header, rows), Bullets(["Standard errors are in brackets.", *notes]))
+
+
+def _setting_rows(studies: Sequence[Study]) -> Iterator[list[str]]:
+    plans = [study.fit.design.plan for study in studies]
+    yield ["Response", *(label(plan.terms.response) for plan in plans)]
+    settings = {
+        "Offset": [" + ".join(map(spell, plan.terms.offsets)) for plan in plans],
+        "Quantile": [f"{s.fit.quantile:g}" if s.fit.quantile else "" for s in studies],
+        "Where": ["" if plan.where is None else spell(plan.where) for plan in plans],
+        "Weights": [plan.spec.weights or "" for plan in plans],
+    }
+    yield from ([name, *cells] for name, cells in settings.items() if any(cells))
+    if any(study.errors for study in studies):
+        yield ["Std. errors", *(errors_name(study.errors) for study in studies)]
+    yield [""] * (len(studies) + 1)
+
+
+def _coefficient_rows(studies: Sequence[Study]) -> Iterator[list[str]]:
+    cells = list(map(_coefficient_cells, studies))
+    for name in dict.fromkeys(name for each in cells for name in each):
+        values, errors = zip(*(each.get(name, ("", "")) for each in cells), strict=True)
+        yield [name, *values]
+        if any(errors):
+            yield ["", *errors]
+
+
+def _coefficient_cells(study: Study) -> dict[str, tuple[str, str]]:
+    design, table = study.fit.design, coefficient_columns(study)
+    terms = design.plan.terms
+    cells = {}
+    if terms.intercept:
+        cells["Intercept"] = _cell(table["estimate"][0], table["std_error"][0])
+    for at, term in enumerate(terms.terms):
+        columns = design.layout.columns_of_term(at).tolist()
+        if len(columns) > _MOST_LEVELS:
+            cells[term_label(term)] = (f"{len(columns):,} coefficients", "")
+            continue
+        for k in columns:
+            cells[table["term"][k]] = _cell(table["estimate"][k], table["std_error"][k])
+    return cells
+
+
+def _cell(estimate: float, std_error: float) -> tuple[str, str]:
+    if isnan(estimate):
+        return "not estimated", ""
+    value, error = formatting.with_error(float(estimate), float(std_error))
+    return value, f"({error})"
+
+
+def _fit_rows(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
+    stats = list(map(statistics, studies))
+    measured = [_measured(study) for study in studies]
+    # R² is measured against the mean or zero, net of any offset; the likelihood is not.
+    terms = [study.fit.design.plan.terms for study in studies]
+    against = [(m, t.intercept, frozenset(t.offsets)) for m, t in zip(measured, terms, strict=True)]
+    r2_marks, marks = _marks(against), _marks(measured)
+    rows = [
+        ["Rows", *(f"{each.n:,}" for each in stats)],
+        _marked("R²", [formatting.share(each.r2) for each in stats], r2_marks),
+        _marked("Adjusted R²", [formatting.share(each.adj_r2) for each in stats], r2_marks),
+        _marked("Residual SD", [formatting.number(each.sigma) for each in stats], marks),
+        _marked("AIC", [formatting.fixed(each.aic, 1) for each in stats], marks),
+        _marked("BIC", [formatting.fixed(each.bic, 1) for each in stats], marks),
+    ]
+    notes = []
+    if any(r2_marks):
+        notes.append(
+            "Along a row, figures with different letters cannot be compared: the models have "
+            "different responses, rows, weights or baselines."
+        )
+    left_out, more = _misses(studies)
+    return rows + left_out, notes + more
+
+
+def _measured(study: Study) -> Hashable:
+    """What two models must share for their likelihoods to be compared."""
+    fit = study.fit
+    plan = fit.design.plan
+    response = without_wrapper(plan.terms.response)
+    return response, plan.spec.weights, fit.quantile, _rows(study)
+
+
+def _rows(study: Study) -> Hashable:
+    """Enough of the response's values to tell one set of rows from another."""
+    if known_profile(study) is None:
+        sums = study.fit.sums
+        return sums.rows, f"{sums.squares[-1] - sums.totals[-1] ** 2 / sums.weight:.8g}"
+    outcome = profile(study).outcome
+    return outcome.count, outcome.min, outcome.max, f"{outcome.squares:.8g}"
+
+
+def _marks(keys: Sequence[Hashable]) -> list[str]:
+    """A letter for each set of equal keys, unless there is only one."""
+    distinct = list(dict.fromkeys(keys))
+    if len(distinct) == 1:
+        return [""] * len(keys)
+    places = (divmod(distinct.index(key), len(ascii_lowercase)) for key in keys)
+    return [f" {ascii_lowercase[letter] * (laps + 1)}" for laps, letter in places]
+
+
+def _marked(name: str, cells: Sequence[str], marks: Sequence[str]) -> list[str]:
+    return [
+        name,
+        *(c if c == formatting.ABSENT else c + m for c, m in zip(cells, marks, strict=True)),
+    ]
+
+
+def _misses(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
+    profiles = list(map(profile_for_predicting, studies))
+    units = [response_of(study.fit.design.plan.terms.response).name for study in studies]
+    marks = _marks([(unit, _rows(study)) for unit, study in zip(units, studies, strict=True)])
+    measures = {
+        "Typical miss": [each.typical_miss for each in profiles],
+        "Leave-one-out RMSE": [each.leave_one_out.rmse for each in profiles],
+        "Leave-one-out MAE": [each.leave_one_out.mae for each in profiles],
+    }
+    # What an exact fit misses by is rounding.
+    inexact = [study.fit.solution.sse > 0 for study in studies]
+    rows = [
+        _marked(name, [*map(formatting.number, map(mul, row, inexact))], marks)
+        for name, row in measures.items()
+    ]
+    notes = [
+        "Half of the rows miss by less than the typical miss. Leave-one-out error is that of "
+        "predicting each row from the others. Both are in the units of "
+        f"{listed(list(dict.fromkeys(units)), 'or')}. Lower is better."
+    ]
+    for number, (study, found) in enumerate(zip(studies, profiles, strict=True), 1):
+        if 0 < (scored := found.leave_one_out.n) < study.fit.sums.rows:
+            notes.append(
+                f"Model {number}'s leave-one-out error is over {scored:,} of its "
+                f"{study.fit.sums.rows:,} rows: the others cannot be predicted from the rest."
+            )
+    return rows, notes

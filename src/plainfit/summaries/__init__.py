@@ -1,0 +1,1 @@
+"""Summaries of a block that merge with those of the next."""

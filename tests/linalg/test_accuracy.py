@@ -1,0 +1,134 @@
+"""Correct digits, against NIST's certified values and exact arithmetic."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from hard_designs import KINDS, hard_design
+from rational import correct_digits, exactly, least_squares, robust_errors
+
+import plainfit
+from plainfit.linalg.extended import Extended, row_products
+
+NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
+NIST += [f"Wampler{k}" for k in range(1, 6)]
+
+
+@pytest.mark.parametrize("name", NIST)
+def test_nist_to_13_digits_in_any_row_order(name, nist_folder, tmp_path):
+    certified = json.loads((nist_folder / "certified.json").read_text())[name]
+    path = nist_folder / f"{name}.csv"
+    header, *lines = path.read_text().splitlines()
+    rng = np.random.default_rng(0)
+    for order in range(6):
+        model = plainfit.fit(certified["formula"], path)
+        table = model.coefficients()
+        for column, key in (("estimate", "estimates"), ("std_error", "std_errors")):
+            expected = [float(value) for value in certified[key]]
+            assert table[column].to_list() == pytest.approx(expected, rel=1e-13, abs=0)
+        assert model.stats.sigma == pytest.approx(float(certified["sigma"]), rel=1e-13, abs=0)
+        assert model.stats.r2 == pytest.approx(float(certified["r2"]), rel=1e-12)
+        path = tmp_path / f"{order}.csv"
+        path.write_text("\n".join([header, *rng.permutation(lines)]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("rows", "seeds", "promised"), [(40, 12, 13), (2500, 3, 13), (12000, 2, 10)]
+)
+def test_hard_designs_keep_their_digits_and_never_overstate(kind, rows, seeds, promised):
+    for seed in range(seeds):
+        formula, data, columns, weights = hard_design(kind, seed, rows)
+        model = plainfit.fit(formula, data, weights=weights)
+        estimates, std_errors, _ = least_squares(columns, data["y"], data.get("w"))
+        assert promised <= model.stats.digits <= correct_digits(model, estimates, std_errors)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("rows", "seeds"), [(40, 16), (700, 2)])
+def test_robust_and_clustered_errors_never_overstate(kind, rows, seeds):
+    for seed in range(seeds):
+        formula, data, columns, _ = hard_design(kind, seed, rows)
+        data["w"] = np.random.default_rng(seed).lognormal(0, seed % 6, rows)
+        data["firm"] = np.arange(rows) % 7
+        plain = plainfit.fit(formula, data, weights="w")
+        for name, cluster in [("HC0", None), ("HC2", None), ("HC3", None), ("HC0", "firm")]:
+            model = plain.with_std_errors(name, cluster)
+            exact = robust_errors(columns, data["y"], data["w"], name, data.get(cluster))
+            errors = np.abs(model.coefficients()["std_error"].to_numpy() / exact - 1)
+            assert not (errors > 10**-model.stats.digits).any()
+
+
+@pytest.mark.parametrize("far", [1e2, 1e3, 1e4, 1e5, 1e6, 1e8])
+def test_digits_hold_where_one_row_nearly_decides_the_fit(far):
+    # With a cluster for each row, the jackknife is HC3.
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(12, 2))
+        x[0] *= far
+        y, w = x @ [1, 2] + 1e-3 * rng.normal(size=12), np.where(np.arange(12), 1.0, 50.0)
+        exact = robust_errors([np.ones(12), *x.T], y, w, "HC3")
+        for options in ({"std_errors": "HC3"}, {"cluster": np.arange(12)}):
+            model = plainfit.fit_arrays(x, y, weights=w, **options)
+            if "cluster" in options and not any("CR3" in note for note in model.notes):
+                continue
+            errors = np.abs(model.coefficients()["std_error"].to_numpy() / exact - 1)
+            assert not (np.minimum(errors, 1) > 10**-model.stats.digits).any()
+            assert not any("test for :" in note for note in model.notes)
+
+
+def test_a_coefficient_that_is_only_rounding_is_zero():
+    x, noise = np.random.default_rng(0).normal(1_000, 3, (2, 500))
+    data = {"x": x, "y": x + noise}
+    scores = {name: (values - values.mean()) / values.std() for name, values in data.items()}
+    for model in (plainfit.fit("y ~ x", scores), plainfit.fit("scale(y) ~ scale(x)", data)):
+        assert model.coefficients().row(0)[1] == 0 and model.stats.digits > 10
+    even = plainfit.fit("y ~ x", {"x": [0.1, 0.2, 0.3, 0.4, 0.5], "y": [0.7, 0.3, 0.1, 0.3, 0.7]})
+    assert even.coef["x"] == 0
+    for model in (even, even.with_std_errors("HC3")):
+        assert model.stats.f == model.test("x").f == model.anova()["sum_sq"][0] == 0
+
+
+def test_a_sample_that_misleads_costs_no_digits(tmp_path):
+    rng = np.random.default_rng(3)
+    x = np.concatenate([rng.normal(size=600), 1e9 + rng.normal(size=20_000)])
+    frame = pl.DataFrame({"x": x, "y": x % 7 + rng.normal(size=len(x))})
+    frame.write_parquet(tmp_path / "sorted.parquet")
+    model = plainfit.fit("y ~ x + x^2", tmp_path / "sorted.parquet", where="x > 1000")
+    kept = exactly(x[600:])
+    exact = least_squares([np.ones(len(kept)), kept, kept**2], frame["y"][600:])
+    assert 10 <= model.stats.digits <= correct_digits(model, *exact[:2])
+
+
+def test_an_offset_is_taken_without_rounding():
+    rng = np.random.default_rng(4)
+    x, base = rng.normal(size=50), rng.normal(size=50)
+    y = 1e9 + x + base + rng.normal(size=50)
+    model = plainfit.fit("y ~ x + offset(base)", {"x": x, "y": y, "base": base})
+    exact = least_squares([np.ones(50), x], exactly(y) - exactly(base))
+    assert 13 <= model.stats.digits <= correct_digits(model, *exact[:2])
+
+
+@pytest.mark.parametrize("length", [1, 7, 8000])
+def test_extended_products_have_30_digits(length):
+    rng = np.random.default_rng(length)
+    high = rng.uniform(0.9, 1, (2, length)) * [[1e-9], [-3e7]]
+    values = Extended(high, high * rng.uniform(-1e-17, 1e-17, high.shape))
+    first, second = (exactly(values.high[k]) + exactly(values.low[k]) for k in range(2))
+    found = row_products(values, values)
+    total = exactly(found.high[0]) + exactly(found.low[0])
+    assert abs(total[1] / (first @ second) - 1) < 1e-30
+    assert abs(total[0] / (first @ first) - 1) < 1e-30
+
+
+@pytest.mark.parametrize("terms", ["x:C(g)", "x * C(g)"])
+def test_a_placeholder_in_one_level_costs_the_others_nothing(terms):
+    rng = np.random.default_rng(0)
+    g, x = np.arange(40) % 2, rng.normal(size=40)
+    y = 1 + g * x + 1e-6 * rng.normal(size=40)
+    x[0] = 9_999_999_999
+    model = plainfit.fit(f"y ~ {terms}", {"x": x, "y": y, "g": g})
+    columns = [x * (1 - g), x * g] if ":" in terms else [x, g, x * g]
+    exact = least_squares([np.ones(40), *columns], y)
+    assert 13 <= model.stats.digits <= correct_digits(model, *exact[:2])
