@@ -9,7 +9,6 @@ import plainfit
 from benchmarks import data
 from benchmarks.contenders import call, prepared_call
 from benchmarks.race import Entries, Job, Target
-from plainfit.fitting.study import Cache
 
 COMPARED = ("independence", "constant_variance", "normality", "influence", "collinearity")
 
@@ -20,7 +19,7 @@ def tables(frame):
 
 def check_afresh(model):
     """A model remembers its results, so each call gets a copy that has none yet."""
-    return plainfit.Model(replace(model._study, cache=Cache())).check().table()
+    return plainfit.Model(replace(model._fit)).check().table()
 
 
 def fit_and_rows(formula, table):

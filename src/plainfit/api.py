@@ -7,16 +7,17 @@ from typing import Any
 import polars as pl
 from numpy.typing import ArrayLike
 
+from plainfit.covariance import chosen_covariance, with_covariance
 from plainfit.data import as_source
-from plainfit.data.passes.dataset import Dataset
+from plainfit.data.base import Source
 from plainfit.design.spec import Spec
-from plainfit.errors import PlainfitError, listed
-from plainfit.estimators.least_squares import fit_least_squares
+from plainfit.errors import PlainfitError
+from plainfit.estimators import chosen_estimator
 from plainfit.fitting.arrays import from_arrays
-from plainfit.fitting.study import STD_ERRORS, Study
+from plainfit.fitting.estimator import Ability, Estimator
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.standard_errors import Covariance
 from plainfit.model import Model
-
-_SOLVERS = ("exact", "gradient")
 
 
 def fit(
@@ -28,6 +29,7 @@ def fit(
     std_errors: str = "classical",
     cluster: str | None = None,
     quantile: float | None = None,
+    loss: str = "squared",
     solver: str = "exact",
     client: Any = None,
 ) -> Model:
@@ -42,12 +44,13 @@ def fit(
         std_errors: "classical", or "HC0" to "HC3".
         cluster: the column whose groups the standard errors are clustered by.
         quantile: fit this quantile (0.5 is the median) instead of the mean.
+        loss: what the fit minimizes. The reference lists the choices.
         solver: "exact", or "gradient" for gradient descent.
         client: a Dask client, whose workers then read the files.
     """
     spec = Spec(formula, where, weights, cluster)
-    _check_options(std_errors, solver)
-    return _fitted(spec, spec.open(as_source(data, client)), std_errors, quantile, solver)
+    method = _method(quantile, loss, solver, std_errors, cluster)
+    return _fitted(spec, as_source(data, client), *method)
 
 
 def fit_arrays(
@@ -60,15 +63,15 @@ def fit_arrays(
     std_errors: str = "classical",
     cluster: ArrayLike | None = None,
     quantile: float | None = None,
+    loss: str = "squared",
     solver: str = "exact",
 ) -> Model:
     """Fit `y` on the columns of `X`, which are called x1, x2, ... unless named.
 
     `weights` and `cluster` are arrays with a value for each row. The rest is as in `fit`.
     """
-    _check_options(std_errors, solver)
     spec, source = from_arrays(X, y, names, intercept, weights, cluster)
-    return _fitted(spec, spec.open(source), std_errors, quantile, solver)
+    return _fitted(spec, source, *_method(quantile, loss, solver, std_errors, spec.cluster))
 
 
 def load(path: str | os.PathLike[str], data: Any = None) -> Model:
@@ -82,14 +85,14 @@ def compare(compact: Model, augmented: Model, *more: Model) -> pl.DataFrame:
     """Test nested models, each against the one before it."""
     from plainfit.inference.comparison import compare
 
-    return compare(_studies("compare", [compact, augmented, *more]))
+    return compare(_fits("compare", [compact, augmented, *more]))
 
 
 def table(*models: Model, format: str = "text") -> str:
     """Any models side by side, as "text", "markdown", "latex" or "html"."""
     from plainfit.present.text.model_table import model_table
 
-    return model_table(_studies("table", models), format)
+    return model_table(_fits("table", models), format)
 
 
 def describe(data: Any, response: str | None = None) -> pl.DataFrame:
@@ -106,39 +109,30 @@ def correlation(data: Any) -> pl.DataFrame:
     return correlation(as_source(data))
 
 
-def _check_options(std_errors: str, solver: str) -> None:
-    for name, value, known in (
-        ("std_errors", std_errors, STD_ERRORS),
-        ("solver", solver, _SOLVERS),
-    ):
-        if value not in known:
-            choices = listed([repr(choice) for choice in known], "or")
-            raise PlainfitError(f"{name} is {value!r}, but must be {choices}.")
+def _method(
+    quantile: float | None, loss: str, solver: str, std_errors: str, cluster: str | None
+) -> tuple[Estimator, Covariance]:
+    estimator, covariance = (
+        chosen_estimator(quantile, loss, solver),
+        chosen_covariance(std_errors, cluster),
+    )
+    if covariance.arguments:
+        option = "std_errors" if cluster is None else "cluster"
+        advice = f"Such a fit has standard errors of its own. Leave out {option}."
+        estimator.require(Ability.SANDWICH, option, advice)
+    return estimator, covariance
 
 
-def _fitted(
-    spec: Spec, data: Dataset, std_errors: str, quantile: float | None, solver: str
-) -> Model:
-    if quantile is not None:
-        from plainfit.estimators.quantile import fit_quantile
-
-        return Model(fit_quantile(spec, data, quantile, std_errors, solver))
-    study = Study(*fit_least_squares(spec, data))
-    if solver == "gradient":
-        from plainfit.estimators.descent import by_descent
-
-        study = by_descent(study)
-    model = Model(study)
-    if std_errors == "classical" and spec.cluster is None:
-        return model
-    return model.with_std_errors(std_errors, spec.cluster)
+def _fitted(spec: Spec, source: Source, estimator: Estimator, covariance: Covariance) -> Model:
+    fit = estimator.fit(spec, spec.open(source))
+    return Model(with_covariance(fit, covariance) if covariance.arguments else fit)
 
 
-def _studies(function: str, models: Sequence[Model]) -> list[Study]:
+def _fits(function: str, models: Sequence[Model]) -> list[Fit]:
     for model in models:
         if not isinstance(model, Model):
             raise PlainfitError(
                 f"{function}() takes fitted models, not a {type(model).__name__}.\n"
                 "Fit each formula with plainfit.fit first."
             )
-    return [model._study for model in models]
+    return [model._fit for model in models]

@@ -99,3 +99,7 @@ def _to_place(value: float, place: int) -> str:
     if value == 0 and place < -_MOST_DECIMALS:
         return "0"
     return f"{value:z,.{max(-place, 0)}f}"
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]

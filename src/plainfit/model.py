@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from plainfit.covariance import chosen_covariance, with_covariance
 from plainfit.data import as_source
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Stats
+from plainfit.fitting.fit import Fit
 from plainfit.inference import coefficients
-from plainfit.inference.statistics import Stats, statistics
+from plainfit.inference.statistics import statistics
 from plainfit.linalg import Floats
 from plainfit.tables import frame
 
@@ -28,76 +30,74 @@ if TYPE_CHECKING:
 class Model:
     """A fitted regression. It is immutable; get one from `plainfit.fit`."""
 
-    __slots__ = ("_study",)
+    __slots__ = ("_fit",)
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
 
     @property
     def coef(self) -> Mapping[str, float]:
         """Each term's coefficient, in order. A redundant term's is NaN."""
-        fit = self._study.fit
+        fit = self._fit
         return dict(zip(fit.design.layout.names, coefficients.estimates(fit).tolist(), strict=True))
 
     @property
     def stats(self) -> Stats:
         """How well the model fits."""
-        return self._study.cache.get("stats", lambda: statistics(self._study))
+        return statistics(self._fit)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Sentences on all that was dropped or assumed."""
-        return self._study.notes
+        return self._fit.all_notes
 
     def coefficients(self, level: float = 0.95) -> pl.DataFrame:
         """A row for each term: `term, estimate, std_error, t, p_value, low, high`."""
-        return frame(coefficients.coefficient_columns(self._study, level))
+        return frame(coefficients.coefficient_columns(self._fit, level))
 
     def standardized(self, level: float = 0.95) -> pl.DataFrame:
         """The table of `coefficients`, in standard deviations of each term and of the response."""
         from plainfit.inference.standardized import standardized
 
-        return standardized(self._study, level)
+        return standardized(self._fit, level)
 
     def covariance(self) -> Floats:
         """The covariance of the coefficients, in the order of `coef`."""
-        return coefficients.covariance(self._study)
+        return coefficients.covariance(self._fit)
 
     def with_std_errors(self, kind: str = "classical", cluster: str | None = None) -> "Model":
         """The same fit with other standard errors: 'classical', or 'HC0' to 'HC3'."""
-        from plainfit.covariance.sandwich import with_errors
-
-        return Model(with_errors(self._study, kind, cluster))
+        return Model(with_covariance(self._fit, chosen_covariance(kind, cluster)))
 
     def anova(self, type: int = 2) -> pl.DataFrame:
         """What each term adds: to those before it (type 1), or to all the others (type 2)."""
         from plainfit.inference.anova import anova
 
-        return anova(self._study, type)
+        return anova(self._fit, type)
 
     def test(self, *hypotheses: str) -> "JointTest":
         """A joint test of linear hypotheses, such as `test("a = b", "c = 0")`."""
         from plainfit.inference.hypotheses import joint_test
 
-        return joint_test(self._study, hypotheses)
+        return joint_test(self._fit, hypotheses)
 
     def rows(self) -> pl.DataFrame:
         """For each input row: `fitted, residual, leverage, studentized, cooks_d, loo_residual`."""
         from plainfit.checks.sums.influence import row_table
 
-        return row_table(self._study)
+        return row_table(self._fit)
 
     def write_rows(self, folder: str | os.PathLike[str]) -> None:
         """Write the table of `rows` as a new folder of Parquet files. On Dask, the workers do."""
         from plainfit.present.parquet_folder import write_rows
 
-        write_rows(self._study, folder)
+        write_rows(self._fit, folder)
 
     def check(self, cluster: str | None = None) -> "Checks":
         """The assumptions, each with a verdict, the size of any problem, and what to do."""
         from plainfit.present.text.checks import checks
 
-        return checks(self._study, cluster)
+        return checks(self._fit, cluster)
 
     def predict(
         self,
@@ -114,7 +114,7 @@ class Model:
         """
         from plainfit.predict.prediction import predict
 
-        return predict(self._study, new, interval=interval, level=level, mean=mean)
+        return predict(self._fit, new, interval=interval, level=level, mean=mean)
 
     def write_predictions(
         self,
@@ -131,31 +131,31 @@ class Model:
         from plainfit.present.parquet_folder import write_predictions
 
         rows = new if client is None else as_source(new, client)
-        write_predictions(self._study, rows, folder, Options(interval, level, mean))
+        write_predictions(self._fit, rows, folder, Options(interval, level, mean))
 
     def score(self, data: Any = None, where: str | None = None) -> "Score":
         """The error on new rows, or the leave-one-out error if none are given."""
         from plainfit.predict.scoring import score
 
-        return score(self._study, data, where)
+        return score(self._fit, data, where)
 
     def similar(self, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> pl.DataFrame:
         """The `k` training rows nearest to a new one, with their `distance`."""
         from plainfit.predict.neighbours import similar
 
-        return similar(self._study, new, k, on)
+        return similar(self._fit, new, k, on)
 
     def explain(self) -> "Document":
         """The fit in plain sentences, in the data's units."""
         from plainfit.present.prose import explanation
 
-        return explanation(self._study)
+        return explanation(self._fit)
 
     def steps(self) -> "Document":
         """The fit worked by hand, with these numbers."""
         from plainfit.present.steps import steps
 
-        return steps(self._study)
+        return steps(self._fit)
 
     def plot(self, kind: str = "fit", **options: Any) -> "Figure":
         """A Matplotlib figure, drawn on `ax` if one is given.
@@ -165,24 +165,24 @@ class Model:
         """
         from plainfit.present.plots import plot
 
-        return plot(self._study, kind, **options)
+        return plot(self._fit, kind, **options)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that works offline. The plotted points are in it."""
         from plainfit.present.report import write_report
 
-        write_report(self._study, path)
+        write_report(self._fit, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file, which holds no rows. `plainfit.load` reads it."""
         from plainfit.storage import save
 
-        save(self._study, path)
+        save(self._fit, path)
 
     def __reduce__(self) -> tuple[Any, tuple[str]]:
         from plainfit.storage import dumps
 
-        return _unpickled, (dumps(self._study),)
+        return _unpickled, (dumps(self._fit),)
 
     def __copy__(self) -> "Model":
         return self
@@ -199,7 +199,7 @@ class Model:
     def _summary(self) -> "Document":
         from plainfit.present.text.summary import summary
 
-        return summary(self._study)
+        return summary(self._fit)
 
 
 def _unpickled(text: str) -> Model:

@@ -1,5 +1,6 @@
 """plainfit as a scikit-learn estimator."""
 
+from dataclasses import replace
 from itertools import combinations
 from typing import Any, Self
 
@@ -8,11 +9,10 @@ from numpy.typing import ArrayLike
 
 from plainfit.data.frames import same_index
 from plainfit.errors import PlainfitError
-from plainfit.estimators.least_squares import fit_least_squares
+from plainfit.estimators.least_squares import LeastSquares
 from plainfit.estimators.merging import merge_fits
 from plainfit.fitting.arrays import from_arrays
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
 from plainfit.linalg import Floats
 from plainfit.model import Model
 
@@ -55,7 +55,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
     def partial_fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows. The result is the fit to all the rows so far, whatever their order."""
         models = getattr(self, "model_", [])
-        earlier = [model._study.fit for model in (models if isinstance(models, list) else [models])]
+        earlier = [model._fit for model in (models if isinstance(models, list) else [models])]
         return self._learn(X, y, sample_weight, earlier)
 
     def predict(self, X: Any) -> Floats:
@@ -114,19 +114,19 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         spec, source = from_arrays(X, y, names, self.fit_intercept, weights, None)
         # A fit finds gaps at no cost, so X is searched only for scikit-learn's wording of them.
         try:
-            fit, _ = fit_least_squares(spec, spec.open(source))
+            fit = LeastSquares().fit(spec, spec.open(source))
         except PlainfitError:
             _refuse_gaps(X, y)
             raise
         if fit.sums.rows < fit.sums.rows_read:
             _refuse_gaps(X, y)
-        return fit
+        return replace(fit, data=None, has_profile=False)
 
     def _adopt(self, fits: list[Fit], single: bool) -> None:
         start = int(self.fit_intercept)
         estimates = np.array([_shortest(fit) for fit in fits])
         intercepts = estimates[:, 0] if start else np.zeros(len(fits))
-        models = [Model(Study(fit, None)) for fit in fits]
+        models = list(map(Model, fits))
         self.coef_ = estimates[0, start:] if single else estimates[:, start:]
         self.intercept_ = intercepts[0] if single else intercepts
         self.model_ = models[0] if single else models

@@ -103,7 +103,7 @@ def test_later_passes_equal_one_machines(client, parts, spread_out, tmp_path):
     same(pl.read_parquet(tmp_path / "rows"), here.rows())
     there.write_predictions(spread_out, tmp_path / "predictions", client=client)
     same(pl.read_parquet(tmp_path / "predictions"), here.predict(whole))
-    drawn = [plot_sample(model._study).row_numbers.tolist() for model in (here, there)]
+    drawn = [plot_sample(model._fit).row_numbers.tolist() for model in (here, there)]
     assert drawn[0] == drawn[1]
     there.report(tmp_path / "report.html")
     assert "center(x)" in (tmp_path / "report.html").read_text()

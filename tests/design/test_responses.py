@@ -66,8 +66,8 @@ def test_a_response_is_undone_wholly_or_not_at_all(written, values, back, name):
 
     misses, score = back(fitted) - back(values), model.score(TABLE)
     assert (score.bias, score.median_error) == approx((misses.mean(), np.median(np.abs(misses))))
-    case = one_case(model._study, {"x": 2}, Options())
-    assert f"The predicted {name} is" in words(case_in_words(model._study, case, Options()))
+    case = one_case(model._fit, {"x": 2}, Options())
+    assert f"The predicted {name} is" in words(case_in_words(model._fit, case, Options()))
 
 
 def test_a_logit_is_explained_in_odds_and_in_shares():
@@ -114,11 +114,11 @@ def test_a_version_1_file_predicts_what_a_new_fit_does(name, written):
 )
 @pytest.mark.parametrize("x", [0.2, 2.0, 3.8])
 def test_a_prediction_lies_at_the_percentile_that_it_claims(written, quantile, claimed, x):
-    study = plainfit.fit(f"{written} ~ x", TABLE, quantile=quantile)._study
-    case = one_case(study, {"x": x}, Options())
+    fit = plainfit.fit(f"{written} ~ x", TABLE, quantile=quantile)._fit
+    case = one_case(fit, {"x": x}, Options())
 
     def share(actual):
-        return one_case(study, {"x": x}, Options(), actual).share_below
+        return one_case(fit, {"x": x}, Options(), actual).share_below
 
     below, above = (share(case.prediction * factor) for factor in (0.9999, 1.0001))
     assert claimed - 0.005 < below < claimed < above < claimed + 0.005
@@ -128,9 +128,9 @@ def test_a_prediction_lies_at_the_percentile_that_it_claims(written, quantile, c
 
 def test_a_value_between_the_median_and_the_mean_is_not_a_contradiction():
     random = np.random.default_rng(0)
-    study = plainfit.fit("log(y) ~ 1", {"y": random.lognormal(size=3000)})._study
-    case = one_case(study, {"x": 1}, options := Options(mean=True), 1.4)
+    fit = plainfit.fit("log(y) ~ 1", {"y": random.lognormal(size=3000)})._fit
+    case = one_case(fit, {"x": 1}, options := Options(mean=True), 1.4)
     # The median is 1, the mean is 1.65, and the normal distribution has 63% below log(1.4).
     assert case.share_below == approx(0.63, abs=0.02)
-    text = words(case_in_words(study, case, options))
+    text = words(case_in_words(fit, case, options))
     assert "below the prediction, as most such cases are. It is higher than in about 6" in text

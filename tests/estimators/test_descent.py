@@ -18,7 +18,7 @@ def values(model):
 
 def test_the_path_is_gradient_descent_on_the_standardized_rows():
     X, y = AMES["area", "bedrooms", "year_built"].to_numpy(), AMES["price"].to_numpy()
-    path = descent_path(plainfit.fit("price ~ area + bedrooms + year_built", AMES)._study)
+    path = descent_path(plainfit.fit("price ~ area + bedrooms + year_built", AMES)._fit)
     Z, slopes = (X - X.mean(axis=0)) / X.std(axis=0), np.zeros(3)
     for step in range(20):
         residuals, raw = y - y.mean() - Z @ slopes, slopes / X.std(axis=0)
@@ -33,7 +33,7 @@ def test_the_path_is_gradient_descent_on_the_standardized_rows():
 def test_the_fit_is_the_end_of_the_path_and_lapacks_answer():
     formula = "price ~ area + bedrooms"
     model = plainfit.fit(formula, AMES, solver="gradient")
-    path = descent_path(plainfit.fit(formula, AMES)._study)
+    path = descent_path(plainfit.fit(formula, AMES)._fit)
     X = np.column_stack([np.ones(len(AMES)), AMES["area", "bedrooms"]])
     assert values(model) == pytest.approx(np.linalg.lstsq(X, AMES["price"])[0], rel=1e-10)
     assert values(model) == pytest.approx(path.coefficients[-1], rel=1e-15)
@@ -77,7 +77,7 @@ def test_nearly_repeated_columns_are_refused_and_still_have_a_path():
     formula = "price ~ bedrooms + area + I(area + bathrooms / 100)"
     with pytest.raises(PlainfitError, match=r"would need .* a mix of area and I\(area"):
         plainfit.fit(formula, AMES, solver="gradient")
-    path = descent_path(plainfit.fit(formula, AMES)._study)
+    path = descent_path(plainfit.fit(formula, AMES)._fit)
     assert not path.converged
     assert (np.diff(path.loss) <= 0).all()
     assert path.loss[-1] > 1.001 * path.least_loss
@@ -91,4 +91,4 @@ def test_a_coefficient_that_rounding_swamps_is_refused():
 
 def test_a_quantile_fit_has_no_path():
     with pytest.raises(PlainfitError, match="rests on squared error"):
-        descent_path(plainfit.fit("price ~ area", AMES, quantile=0.5)._study)
+        descent_path(plainfit.fit("price ~ area", AMES, quantile=0.5)._fit)

@@ -103,7 +103,7 @@ def test_block_size_changes_nothing(formula, monkeypatch):
     def results():
         model = plainfit.fit(formula, messy(5_000), weights="w")
         checks = pl.concat([model.check().table(), model.check("site").table()])
-        return model.rows(), checks, plot_sample(model._study)
+        return model.rows(), checks, plot_sample(model._fit)
 
     rows, checks, sample = results()
     monkeypatch.setattr(base, "block_rows", lambda columns: 311)
@@ -116,7 +116,7 @@ def test_block_size_changes_nothing(formula, monkeypatch):
 def test_the_sample_holds_its_rows_own_values_and_the_influential_ones():
     data = messy(30_000)
     model = plainfit.fit("y ~ x + g", data, weights="w")
-    sample, table = plot_sample(model._study), model.rows()
+    sample, table = plot_sample(model._fit), model.rows()
     at = sample.row_numbers - 1
     assert not sample.complete and (np.diff(at) > 0).all()
     assert np.count_nonzero(~sample.added) == SAMPLE_ROWS
@@ -130,19 +130,19 @@ def test_the_sample_holds_its_rows_own_values_and_the_influential_ones():
 
 def test_copies_of_a_row_do_not_distort_the_sample():
     x = np.arange(50_000) % 4
-    sample = plot_sample(plainfit.fit("y ~ x", {"x": x, "y": x**2})._study)
+    sample = plot_sample(plainfit.fit("y ~ x", {"x": x, "y": x**2})._fit)
     counts = np.bincount(sample.block.columns["x"][~sample.added].astype(int))
     assert counts.min() > 430 and counts.max() < 570
 
 
 def test_a_small_sample_is_complete_and_a_median_has_no_leverage():
-    sample = plot_sample(plainfit.fit("y ~ 1", {"y": Y[:7]}, quantile=0.5)._study)
+    sample = plot_sample(plainfit.fit("y ~ 1", {"y": Y[:7]}, quantile=0.5)._fit)
     assert sample.complete and not sample.added.any()
     np.testing.assert_allclose(sample.residual, Y[:7] - 8, atol=1e-12)
     assert sample.leverage is sample.studentized is sample.cooks_d is None
 
 
-LATER_PASSES = [plainfit.Model.rows, plainfit.Model.check, lambda model: plot_sample(model._study)]
+LATER_PASSES = [plainfit.Model.rows, plainfit.Model.check, lambda model: plot_sample(model._fit)]
 
 
 @pytest.mark.parametrize("later", LATER_PASSES)
@@ -170,7 +170,7 @@ def test_a_large_file_rewritten_is_refused(later, tmp_path, monkeypatch):
 @pytest.mark.parametrize("method", ["rows", "check"])
 def test_quantile_fits_and_saved_models_refuse(method):
     data = {"y": Y, "x": X}
-    with pytest.raises(PlainfitError, match=rf"{method}\(\) rests on squared error"):
+    with pytest.raises(PlainfitError, match=rf"{method}\(\) .* squared error"):
         getattr(plainfit.fit("y ~ x", data, quantile=0.5), method)()
     with pytest.raises(PlainfitError, match=rf"{method}\(\) needs the rows"):
         getattr(pickle.loads(pickle.dumps(plainfit.fit("y ~ x", data))), method)()

@@ -41,7 +41,7 @@ def test_sums_of_squares_and_overlap(data, terms):
     added = [sse(rest) - sse(terms) for rest in others]
     assert model.anova()["sum_sq"][:-1].to_list() == approx(added, rel=1e-9)
 
-    found = [each.log_gvif for each in inflations(*slopes(model._study.fit))]
+    found = [each.log_gvif for each in inflations(*slopes(model._fit))]
     logs = [log_det([t]) + log_det(r) - log_det(terms) for t, r in zip(terms, others, strict=True)]
     assert found == approx(logs, rel=1e-7)
 

@@ -74,7 +74,7 @@ def test_nested_categories_are_settled_from_the_counts(weights):
     d |= {"town": town, "county": town // 10, "b": np.abs(d["b"]) + 0.1}
     model = plainfit.fit("y ~ a + C(county) + C(town)", d, weights=weights)
     assert dropped(model) == [f"C(town)[{last}]" for last in range(19, 300, 10)]
-    assert model._study.fit.solution.method != "precise"
+    assert model._fit.solution.method != "precise"
     alone = plainfit.fit("y ~ a + C(town)", d, weights=weights)
     assert model.coef["a"] == pytest.approx(alone.coef["a"], rel=1e-10)
 

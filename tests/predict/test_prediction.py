@@ -307,7 +307,7 @@ def test_a_quantile_fit_has_a_range_about_its_own_residuals():
     for options in ({"interval": "prediction"}, {"mean": True}):
         with pytest.raises(PlainfitError, match=r"0\.9 quantile"):
             model.predict({"x": 0.5}, **options)
-    with pytest.raises(PlainfitError, match="no leave-one-out"):
+    with pytest.raises(PlainfitError, match="leave-one-out error needs leverage"):
         model.score()
 
 

@@ -139,7 +139,7 @@ def test_the_profile_describes_the_rows_used(monkeypatch):
     monkeypatch.setattr(base, "block_rows", lambda columns: 300)
     ames = plainfit.example("ames")
     formula = "log(price) ~ sqrt(area) + building_type + I(bedrooms > 2)"
-    found = profile(plainfit.fit(formula, ames, where="year_built > 1950")._study)
+    found = profile(plainfit.fit(formula, ames, where="year_built > 1950")._fit)
     used = ames.filter(pl.col("year_built") > 1950)
     for spread, column in [
         (found.numbers["area"], used["area"]),

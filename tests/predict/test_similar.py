@@ -89,7 +89,7 @@ def test_a_files_other_columns_keep_their_kinds_and_names(tmp_path):
         (2.5, None, None),
     ]
     assert model.similar({"sold": "2024-04-20"}, on="sold")["row"].to_list() == [2, 1]
-    assert "\x1b" not in str(comparables(model._study, {"x": 1}, 3, None))
+    assert "\x1b" not in str(comparables(model._fit, {"x": 1}, 3, None))
 
 
 def test_a_gap_that_the_formula_fills_counts_as_a_level():
@@ -106,7 +106,7 @@ def test_a_model_of_arrays_takes_an_array():
 def test_comparables_say_how_many_tie():
     model = plainfit.fit("price ~ bedrooms + neighborhood", AMES)
     prices = AMES.filter(bedrooms=2, neighborhood="Edwards")["price"]
-    text = " ".join(str(comparables(model._study, HOUSE, 5, None)).split())
+    text = " ".join(str(comparables(model._fit, HOUSE, 5, None)).split())
     assert f"{len(prices)} rows match exactly; the table has the first 5." in text
     assert f"Their median price is {prices.median():,.0f}," in text
     assert "236 0.00 83000 2 Edwards" in text
@@ -114,7 +114,7 @@ def test_comparables_say_how_many_tie():
 
 def test_comparables_read_the_same_distance_only_where_they_tie():
     model = plainfit.fit("y ~ x", {"x": [0, 1, 2, 4000], "y": [1, 3, 2, 9]})
-    text = " ".join(str(comparables(model._study, {"x": 0}, 3, None)).split())
+    text = " ".join(str(comparables(model._fit, {"x": 0}, 3, None)).split())
     assert "1 0.0000 1 0 2 0.0005 3 1 3 0.0010 2 2" in text
 
 

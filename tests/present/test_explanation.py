@@ -182,7 +182,7 @@ def test_every_change_is_a_difference_of_predictions(table, formula):
 
     def fitted(case):
         row = {}
-        for each in contrasts(model._study).inputs:
+        for each in contrasts(model._fit).inputs:
             value = case.get(each, each.typical)
             if each.kind == "date":
                 value = datetime.datetime(1970, 1, 1) + datetime.timedelta(value)
@@ -190,7 +190,7 @@ def test_every_change_is_a_difference_of_predictions(table, formula):
         return curve(model.predict(row)["prediction"].to_numpy())[0]
 
     checked = []
-    for effect in effects(model._study)[0]:
+    for effect in effects(model._fit)[0]:
         moves = [(move, {}, move.change) for move in (*effect.moves, effect.missing) if move]
         for each in effect.moderations:
             moves += [(each.move, {each.moderator: at}, change) for at, change in each.changes]
@@ -227,7 +227,7 @@ def test_a_loaded_model_says_the_same(table, formula, tmp_path):
     ],
 )
 def test_sentences_vary_the_columns_that_terms_share(table, formula, names):
-    passages = explained(plainfit.fit(formula, table)._study).passages
+    passages = explained(plainfit.fit(formula, table)._fit).passages
     assert [each.name for each in passages] == names.split()
 
 
@@ -293,7 +293,7 @@ def test_a_parabola_turns_where_algebra_says():
 def test_the_equation_has_the_digits_that_cancelling_terms_need():
     data = {"t": [2015 + x for x in EIGHT["x"]], "y": EIGHT["y"]}
     model = plainfit.fit("y ~ t + t^2 + t^3", data)
-    written = explained(model._study).equation.plain.partition("=")[2].replace(",", "")
+    written = explained(model._fit).equation.plain.partition("=")[2].replace(",", "")
     numbers = re.findall(r"(?:^ |[+-] )-?[\d.]+", written)
     value = np.polyval([float(each.replace(" ", "")) for each in numbers[::-1]], 2020)
     assert value == approx(model.predict({"t": 2020})["prediction"][0], abs=0.05)
@@ -366,7 +366,7 @@ def test_exact_fits_have_no_ranges():
 
 def test_a_wide_model_explains_its_clearest_predictors():
     X = np.random.default_rng(4).normal(size=(300, 41))
-    found = explained(plainfit.fit_arrays(X[:, :40], 5 * X[:, 39] + X[:, 40])._study)
+    found = explained(plainfit.fit_arrays(X[:, :40], 5 * X[:, 39] + X[:, 40])._fit)
     assert len(found.passages) == 15 and found.passages[-1].name == "x40"
     assert "25 others" in found.left_out
 

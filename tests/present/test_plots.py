@@ -198,7 +198,7 @@ def test_added_variable_shows_both_residuals_on_the_other_terms(many):
 def test_mean_median_and_losses_are_those_of_all_rows(many, rows, weights, tied):
     frame = many[:rows].with_columns((pl.col("y") / 40).round() if tied else pl.col("y") + 1e9)
     y = frame["y"].to_numpy().repeat(frame["w"] if weights else 1)
-    found = distribution(plainfit.fit("y ~ 1", frame, weights=weights)._study, False)
+    found = distribution(plainfit.fit("y ~ 1", frame, weights=weights)._fit, False)
     assert found.median == np.median(y)
     assert (found.mean, found.squares) == pytest.approx((y.mean(), y.var() * len(y)), rel=1e-9)
     assert found.bars.tolist() == np.histogram(y, found.bar_edges)[0].tolist()
@@ -288,7 +288,7 @@ def test_names_and_levels_show_as_typed(name):
         ("residual", {}, "Did you mean 'residuals'"),
         (None, {}, "kind is None"),
         ("fit", {"line": []}, "no option 'line'(.|\n)*Did you mean 'lines'"),
-        ("qq", {"study": 1}, "no option 'study'"),
+        ("qq", {"fit": 1}, "no option 'fit'"),
         ("fit", {"ax": [1]}, "must be one Matplotlib Axes"),
         ("fit", {"x": "w"}, "'x', 'z' or 'g'"),
         ("fit", {"by": "z"}, r"write C\(z\)"),
@@ -393,7 +393,7 @@ def test_the_ends_of_each_axis_are_drawn(many, quantile, monkeypatch):
 
 @pytest.mark.parametrize("rows", [1_900, ROWS])
 def test_a_thinned_sample_keeps_the_ends(many, rows):
-    sample = plot_sample(plainfit.fit("y ~ x + z", many[:rows])._study)
+    sample = plot_sample(plainfit.fit("y ~ x + z", many[:rows])._fit)
     drawn = many[sample.row_numbers[sample.thinned(100)] - 1]["x", "z", "y"]
     assert drawn.max().equals(many[:rows]["x", "z", "y"].max())
     assert drawn.min().equals(many[:rows]["x", "z", "y"].min())
@@ -413,8 +413,8 @@ def test_dates_are_ticked_in_their_own_zone():
 
 def test_a_centred_intercept_has_the_interval_of_the_centred_fit(many):
     few = many[:60].with_columns(site=np.arange(60) ** 2 // 600)
-    study = plainfit.fit("y ~ x", few, cluster="site")._study
-    heights, reach = intercepts(study, centrable(study.fit)[0], np.array([0.0, 45.0]))
+    fit = plainfit.fit("y ~ x", few, cluster="site")._fit
+    heights, reach = intercepts(fit, centrable(fit)[0], np.array([0.0, 45.0]))
     for at, centre in enumerate((0, 45)):
         table = plainfit.fit(f"y ~ I(x - {centre})", few, cluster="site").coefficients()
         assert heights[at] + reach[at] == pytest.approx(table["high"][0])

@@ -88,7 +88,7 @@ def test_the_call_holds_the_reading_options_and_the_solver(tmp_path, monkeypatch
     (tmp_path / "rows.csv").write_text("1;2\n2;4\n3;5\n4;-999\n")
     data = plainfit.read("rows.csv", names=["x", "y"], missing=-999)
     model, names = plainfit.fit("y ~ x", data, solver="gradient"), {"plainfit": plainfit}
-    exec(call(model._study), names)
+    exec(call(model._fit), names)
     assert names["model"].coef == pytest.approx({"Intercept": 2 / 3, "x": 1.5})
     assert names["model"].notes == model.notes
 
@@ -96,7 +96,7 @@ def test_the_call_holds_the_reading_options_and_the_solver(tmp_path, monkeypatch
 def test_the_call_says_which_files_were_read(tmp_path):
     for name in ("a.csv", "b.csv"):
         pl.DataFrame(THREE).write_csv(tmp_path / name)
-    assert call(plainfit.fit("y ~ x", tmp_path / "*.csv")._study).splitlines() == [
+    assert call(plainfit.fit("y ~ x", tmp_path / "*.csv")._fit).splitlines() == [
         "# path: a.csv and 1 more",
         'model = plainfit.fit("y ~ x", path)',
     ]

@@ -99,7 +99,7 @@ def test_the_sums_are_those_of_dense_algebra(data, formula, columns, weights, mo
     covariance = np.cov(y, fitted, aweights=w)
 
     model = plainfit.fit(formula, data, weights=weights)
-    found, both = workings(model._study), np.vstack([X[:5], y])
+    found, both = workings(model._fit), np.vstack([X[:5], y])
     assert found.first.numbers.tolist() == [2, 3, 5, 6, 7, 8]
     assert found.first.residuals == approx((y - fitted)[:6])
     assert found.products == approx((both * w) @ both.T)
@@ -143,7 +143,7 @@ def test_the_median_is_exact(seed, monkeypatch):
     counts = random.integers(1, 4, n)
     for weights, values in ((None, y), ("k", y.repeat(counts))):
         model = plainfit.fit("y ~ 1", {"y": y, "k": counts}, weights=weights)
-        middle = workings(model._study).middle
+        middle = workings(model._fit).middle
         assert middle.median == np.median(values)
         assert middle.absolute_about_median == approx(np.abs(values - middle.median).sum())
 

@@ -19,7 +19,7 @@ TABLE = {
 
 
 def lines(formula, table=TABLE, **options):
-    text = summary(plainfit.fit(formula, table, **options)._study).text(200)
+    text = summary(plainfit.fit(formula, table, **options)._fit).text(200)
     return [" ".join(line.split()) for line in text.splitlines()]
 
 

@@ -47,9 +47,9 @@ def bits(value):
 
 
 def assert_same(model, loaded, new):
-    ours, theirs = model._study, loaded._study
-    assert bits((ours.fit, ours.errors, profile(ours))) == bits(
-        (theirs.fit, theirs.errors, profile(theirs))
+    ours, theirs = model._fit, loaded._fit
+    assert bits((ours, ours.errors, profile(ours))) == bits(
+        (theirs, theirs.errors, profile(theirs))
     )
     assert str(loaded) == str(model) and loaded.coefficients().equals(model.coefficients())
     for interval in ("calibrated", "confidence"):
@@ -160,7 +160,7 @@ def test_only_a_model_of_plain_numbers_may_lack_a_profile():
 def test_a_model_without_a_profile_explains_itself_from_its_sums():
     model = plainfit.load(RELEASED / "version_1_no_profile.json")
     whole = plainfit.fit("price ~ area + bedrooms + quality + year_built", AMES)
-    ours, theirs = (explained(each._study) for each in (model, whole))
+    ours, theirs = (explained(each._fit) for each in (model, whole))
     assert [p.sentence.replace(" in y ", " in price ") for p in ours.passages] == [
         p.sentence for p in theirs.passages
     ]

@@ -16,40 +16,39 @@ from plainfit.checks.sums.diagnostics import Diagnostics, diagnostics
 from plainfit.checks.suspects import with_labels, with_placeholders
 from plainfit.checks.variance import constant_variance
 from plainfit.errors import PlainfitError
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 
 __all__ = ["Advice", "Finding", "findings"]
 
 _RESIDUAL_CHECKS = (linearity, by_order, constant_variance, normality)
 
 
-def findings(study: Study, cluster: str | None = None) -> tuple[Finding, ...]:
+def findings(fit: Fit, cluster: str | None = None) -> tuple[Finding, ...]:
     if not isinstance(cluster, str | None):
         raise PlainfitError(f"cluster must be a column's name, not a {type(cluster).__name__}.")
-    sums = diagnostics(study)
+    sums = diagnostics(fit)
     found = [
-        linearity(study, sums),
-        independence(study, sums, cluster),
-        constant_variance(study, sums),
-        normality(study, sums),
+        linearity(fit, sums),
+        independence(fit, sums, cluster),
+        constant_variance(fit, sums),
+        normality(fit, sums),
     ]
-    (line, order, spread, shape), blamed = _net_of_far_rows(study, sums, found)
-    line, shape = with_placeholders(study, sums, with_labels(study, sums, line), shape)
-    overlap = study.cache.get("collinearity", lambda: collinearity(study.fit))
-    return line, order, spread, shape, influence(study, sums, blamed), overlap
+    (line, order, spread, shape), blamed = _net_of_far_rows(fit, sums, found)
+    line, shape = with_placeholders(fit, sums, with_labels(fit, sums, line), shape)
+    return line, order, spread, shape, influence(fit, sums, blamed), collinearity(fit)
 
 
 def _net_of_far_rows(
-    study: Study, sums: Diagnostics, found: list[Finding]
+    fit: Fit, sums: Diagnostics, found: list[Finding]
 ) -> tuple[list[Finding], tuple[int, ...]]:
     """A finding that goes away with a few far rows is put down to them. Also those rows."""
     doubted = [at for at, finding in enumerate(found) if finding.looks_like]
     result = list(found)
     blamed: tuple[int, ...] = ()
-    for far in steering(study, sums) if doubted else ():
+    for far in steering(fit, sums) if doubted else ():
         rows, them = named_rows(far.rows).lower(), "them" if far.rows[1:] else "it"
         again = {at: _RESIDUAL_CHECKS[at](far.without, diagnostics(far.without)) for at in doubted}
-        exact = not far.without.fit.solution.sse
+        exact = not far.without.solution.sse
         for at in [at for at in doubted if exact or _is_gone(found[at], again[at])]:
             size = f"What looks like {found[at].looks_like} is due to {rows} (see influence): "
             size += f"little is left without {them}."

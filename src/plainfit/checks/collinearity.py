@@ -16,7 +16,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from plainfit.checks import remedies
 from plainfit.checks.finding import Advice, Finding, multiple, unchecked
 from plainfit.errors import listed
-from plainfit.fitting.fit import Fit
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.formula import Term, columns_of
 from plainfit.formula.term_text import term_label
 from plainfit.linalg import Floats, Indices
@@ -53,6 +53,7 @@ class Inflation:
         return f"the standard {errors} of {self.label} {multiple(self.per_column**0.5)} times wider"
 
 
+@shared_result
 def collinearity(fit: Fit) -> Finding:
     root, terms = slopes(fit)
     found = inflations(root, terms)

@@ -1,12 +1,15 @@
 """How far other standard errors lie from the classical ones: the size of several checks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log
 
 import numpy as np
 
 from plainfit.checks.finding import multiple
-from plainfit.fitting.study import StandardErrors, Study
+from plainfit.covariance import with_covariance
+from plainfit.covariance.classical import Classical
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.formula.term_text import term_label
 from plainfit.inference.coefficients import std_errors
 
@@ -30,10 +33,10 @@ class ErrorChange:
         return f"{kind} errors for {self.term} are {'typically ' * self.typical}{size}"
 
 
-def error_change(study: Study, errors: StandardErrors) -> ErrorChange | None:
+def error_change(fit: Fit, errors: StandardErrors) -> ErrorChange | None:
     """The term whose errors change most. None if no coefficient has both kinds."""
-    design = study.fit.design
-    ratios = std_errors(replace(study, errors=errors)) / std_errors(replace(study, errors=None))
+    design = fit.design
+    ratios = std_errors(fit.with_errors(errors)) / std_errors(with_covariance(fit, Classical()))
     terms = design.plan.terms.terms
     named = [(term_label(t), design.layout.columns_of_term(at)) for at, t in enumerate(terms)]
     changes = []

@@ -25,9 +25,9 @@ from plainfit.checks.likeness import Likeness, likeness
 from plainfit.checks.runs import columns_in_runs, suits_clustering
 from plainfit.checks.sums.diagnostics import ALPHA, RESIDUAL, Diagnostics
 from plainfit.checks.sums.row_order import RowOrder, needs_lags
-from plainfit.covariance.sandwich import robust_errors
+from plainfit.covariance import with_covariance
+from plainfit.covariance.cluster import Clustered
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
 from plainfit.formula import label
 
 _NAME, _TEST = "independence", "Durbin-Watson"
@@ -41,19 +41,19 @@ _HIGHEST_CORRELATION = 0.99
 _SEVERITY = ("ok", "note", "problem")
 
 
-def independence(study: Study, sums: Diagnostics, cluster: str | None) -> Finding:
-    order = by_order(study, sums)
-    clustered = None if study.errors is None else study.errors.cluster
+def independence(fit: Fit, sums: Diagnostics, cluster: str | None) -> Finding:
+    order = by_order(fit, sums)
+    clustered = fit.errors.cluster
     cluster = clustered if cluster is None else cluster
     if cluster is None:
         if order.verdict == "problem":
-            return _advised(study, order, _correlation(study.fit, sums))
+            return _advised(fit, order, _correlation(fit, sums))
         if not order.made:
             return order
         return replace(order, size=f"{order.size} Groups were not checked: name a cluster.")
-    groups = _by_group(study, cluster, allowed_for=cluster == clustered)
+    groups = _by_group(fit, cluster, allowed_for=cluster == clustered)
     if order.made and order.verdict != "ok":
-        order = _beside_groups(study, sums, order, cluster, groups)
+        order = _beside_groups(fit, sums, order, cluster, groups)
     if not groups.made and not order.made:
         return groups
     # The table has room for one test: Durbin-Watson's, unless the verdict is the groups'.
@@ -67,13 +67,13 @@ def independence(study: Study, sums: Diagnostics, cluster: str | None) -> Findin
 
 
 def _beside_groups(
-    study: Study, sums: Diagnostics, order: Finding, cluster: str, groups: Finding
+    fit: Fit, sums: Diagnostics, order: Finding, cluster: str, groups: Finding
 ) -> Finding:
     """Clusters allow for alike neighbours within a cluster, so judge those across clusters."""
-    own = None if study.errors is None else study.errors.cluster
-    correlation, size = _correlation(study.fit, sums), order.size
+    own = fit.errors.cluster
+    correlation, size = _correlation(fit, sums), order.size
     for name in filter(None, dict.fromkeys((own, cluster))):
-        found = likeness(study, name)
+        found = likeness(fit, name)
         assert found is not None
         size = f"{_alike(correlation)}, but not clearly where they differ in {name}, so errors "
         size += f"clustered by it {'allow' if name == own else 'would allow'} for that."
@@ -86,11 +86,11 @@ def _beside_groups(
         if _escapes(found, correlation):
             continue
         if name != own and order.verdict == "problem" and groups.verdict != "problem":
-            advice = remedies.clustering(study, name, "Cluster the standard errors")
+            advice = remedies.clustering(fit, name, "Cluster the standard errors")
             return replace(order, size=size, advice=advice)
         return replace(order, verdict="note", size=size)
     order = replace(order, size=size)
-    return _advised(study, order, correlation) if order.verdict == "problem" else order
+    return _advised(fit, order, correlation) if order.verdict == "problem" else order
 
 
 def _shortfall(correlation: float, run: float) -> float:
@@ -111,13 +111,13 @@ def _escapes(found: Likeness, correlation: float) -> bool:
     return left >= max(_LARGE_CHANGE, sqrt(whole))
 
 
-def _advised(study: Study, order: Finding, correlation: float) -> Finding:
-    for name in columns_in_runs(study):
-        if suits_clustering(study, name):
-            found = likeness(study, name)
+def _advised(fit: Fit, order: Finding, correlation: float) -> Finding:
+    for name in columns_in_runs(fit):
+        if suits_clustering(fit, name):
+            found = likeness(fit, name)
             if found is not None and not _escapes(found, correlation):
                 words = f"Neighbouring rows often share {name}, so cluster by it"
-                return replace(order, advice=remedies.clustering(study, name, words))
+                return replace(order, advice=remedies.clustering(fit, name, words))
     words = (
         "If the rows come in groups, cluster by the column that names them. If they are in time "
         "order, cluster by a long period such as the year, or model the changes. If they are "
@@ -126,8 +126,8 @@ def _advised(study: Study, order: Finding, correlation: float) -> Finding:
     return replace(order, advice=(Advice(words),))
 
 
-def by_order(study: Study, sums: Diagnostics) -> Finding:
-    fit, reason = study.fit, obstacle(study.fit)
+def by_order(fit: Fit, sums: Diagnostics) -> Finding:
+    reason = obstacle(fit)
     if not fit.solution.sse:
         return unchecked(_NAME, reason or "there are no residuals")
     statistic = float(sums.order.steps / sums.squares[RESIDUAL])
@@ -177,15 +177,14 @@ def _is_sorted(fit: Fit, order: RowOrder) -> bool:
     return more > 0 and fewer <= _OUT_OF_ORDER * more and fit.sums.rows >= _FEWEST_ROWS_SORTED
 
 
-def _by_group(study: Study, cluster: str, allowed_for: bool) -> Finding:
-    errors = study.errors if allowed_for else None
-    errors = errors or robust_errors(study, "classical", cluster)
-    if reason := obstacle(study.fit):
+def _by_group(fit: Fit, cluster: str, allowed_for: bool) -> Finding:
+    errors = fit.errors if allowed_for else with_covariance(fit, Clustered(cluster)).errors
+    if reason := obstacle(fit):
         return unchecked(_NAME, reason)
-    test = likeness(study, cluster)
+    test = likeness(fit, cluster)
     if test is None or isnan(test.f):
         return unchecked(_NAME, f"no two rows share a value of {cluster}")
-    change = error_change(study, errors)
+    change = error_change(fit, errors)
     large = change is not None and change.ratio >= _LARGE_CHANGE
     result = verdict(test.p_value < ALPHA, large)
     size = f"Rows with the same {cluster} are not clearly alike"
@@ -204,7 +203,7 @@ def _by_group(study: Study, cluster: str, allowed_for: bool) -> Finding:
         result = "ok"
         size += " This model's standard errors already allow for it."
     elif result == "problem":
-        advice = remedies.clustering(study, cluster, "Cluster the standard errors")
+        advice = remedies.clustering(fit, cluster, "Cluster the standard errors")
     if errors.clusters < _FEW_CLUSTERS and (allowed_for or result != "ok"):
         result = "note" if allowed_for else result
         price = "make for wide intervals" if errors.corrected else "tend to be too small"

@@ -13,8 +13,8 @@ from scipy.special import fdtrc, ndtr
 from plainfit.covariance.cluster_scores import with_column
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.selection import is_missing, taken
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
 from plainfit.linalg import Floats
 from plainfit.summaries.groups import Groups, keys_and_codes
 
@@ -56,13 +56,10 @@ class _Sums:
         return _Sums(self.groups.merge(later.groups), borders, ends[:1] + ends[-1:])
 
 
-def likeness(study: Study, cluster: str) -> Likeness | None:
+@shared_result
+def likeness(fit: Fit, cluster: str) -> Likeness | None:
     """None if the column has gaps, or only one value."""
-    return study.cache.get(("likeness", cluster), lambda: _likeness(study, cluster))
-
-
-def _likeness(study: Study, cluster: str) -> Likeness | None:
-    fit, scanner = study.fit, study.scanner("check()")
+    scanner = fit.scanner("check()")
 
     def gather(data: Dataset) -> _Sums:
         function = partial(_sums, fit.solution.shifted, cluster)

@@ -30,13 +30,13 @@ from plainfit.checks.sums.diagnostics import (
     POWERS,
     RESIDUAL,
     Diagnostics,
+    diagnostics,
     with_model,
 )
 from plainfit.checks.sums.powers import Power
 from plainfit.errors import listed
-from plainfit.fitting.fit import Fit
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
 from plainfit.formula import Call, label, spell
 from plainfit.formula.term_text import spell_model, spell_term
 from plainfit.linalg import Floats
@@ -71,8 +71,7 @@ class _Bend:
         return cls(test, powers, removed, f, float(fdtrc(added, df, f)))
 
 
-def linearity(study: Study, sums: Diagnostics) -> Finding:
-    fit = study.fit
+def linearity(fit: Fit, sums: Diagnostics) -> Finding:
     if reason := obstacle(fit):
         return unchecked(_NAME, reason)
     bends, level = _ranked(_bends(fit, sums)), _intercept(fit)
@@ -87,10 +86,10 @@ def linearity(study: Study, sums: Diagnostics) -> Finding:
     chief = named[0] if named else first
     if first.p_value < alpha and not named:
         # An S-shaped curve leaves nothing for the next power alone.
-        named = _named(_two_powers(study, sums), first, alpha)
+        named = _named(_two_powers(fit), first, alpha)
     elif (first.p_value >= alpha or first.removed < _LARGE) and _hints_at_s_shape(sums):
         # In a weak predictor, RESET misses it too.
-        pairs, more = _two_powers(study, sums), tests + len(sums.powers)
+        pairs, more = _two_powers(fit), tests + len(sums.powers)
         if pairs and pairs[0].p_value < ALPHA / more and pairs[0].removed >= _LARGE:
             tests, alpha, first, chief = more, ALPHA / more, pairs[0], pairs[0]
             named = _named(pairs, first, alpha)
@@ -108,7 +107,7 @@ def linearity(study: Study, sums: Diagnostics) -> Finding:
         chief.test,
         chief.f,
         chief.p_value,
-        _advice(study, sums, named) if result == "problem" else (),
+        _advice(fit, sums, named) if result == "problem" else (),
         tuple(_variable(bend.powers[0]) for bend in named),
         adjusted=bonferroni(chief.p_value, tests, "tests"),
         looks_like="a curve" * (result != "ok"),
@@ -178,12 +177,13 @@ def _hints_at_s_shape(sums: Diagnostics) -> bool:
     return False
 
 
-def _two_powers(study: Study, sums: Diagnostics) -> list[_Bend]:
+@shared_result
+def _two_powers(fit: Fit) -> list[_Bend]:
     """Each predictor's next two powers together, which takes a pass of its own."""
-    fit, bends = study.fit, []
-    pairs = [(power, power.raised()) for power in sums.powers]
+    bends = []
+    pairs = [(power, power.raised()) for power in diagnostics(fit).powers]
     summed = partial(_pair_sums, fit.solution.shifted, pairs)
-    found = study.cache.get("two powers", lambda: study.scanner("check()").run(summed, add))
+    found = fit.scanner("check()").run(summed, add)
     for pair, own in zip(pairs, found, strict=True):
         leaning, along = own[:, 0] / fit.solution.sse**0.5, own[:, 3:] @ fit.solution.whitener
         if len(shares := _in_turn(leaning, own[:, 1], own[0, 2], along)) == len(pair):
@@ -254,16 +254,16 @@ def _polynomial(power: Power) -> Call | None:
     return node if isinstance(node, Call) and node.function == "poly" else None
 
 
-def _advice(study: Study, sums: Diagnostics, named: list[_Bend]) -> tuple[Advice, ...]:
-    plan = study.fit.design.plan
+def _advice(fit: Fit, sums: Diagnostics, named: list[_Bend]) -> tuple[Advice, ...]:
+    plan = fit.design.plan
     powers = [power for bend in named for power in bend.powers if power.degree <= _HIGHEST_DEGREE]
-    logged = remedies.log_response(study, sums, "Try the response on a log scale")
+    logged = remedies.log_response(fit, sums, "Try the response on a log scale")
     # With no predictor to blame, a curve that turns upward is what logs straighten.
     convex = not powers and sums.with_first[FITTED_2, RESIDUAL] > 0
     logged = logged if convex or remedies.is_skewed_upward(sums) else ()
     if not powers:
         fallback = Advice("Look for an interaction, or another scale for the response.")
-        return (*_interactions(study.fit), *logged) or (fallback,)
+        return (*_interactions(fit), *logged) or (fallback,)
     if poly := _polynomial(powers[0]):
         degree = max(power.degree for power in powers if power.node == poly)
         formula = remedies.replacing(plan, poly, remedies.next_polynomial(poly, degree))

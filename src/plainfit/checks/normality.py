@@ -8,7 +8,7 @@ from plainfit.checks.extras import REPEATED
 from plainfit.checks.finding import Advice, Finding, obstacle, percent, unchecked, verdict
 from plainfit.checks.sums.diagnostics import ALPHA, Diagnostics
 from plainfit.errors import counted
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.linalg import Floats
 
 _NAME, _TEST = "normality", "Jarque-Bera"
@@ -47,8 +47,8 @@ class _Shape:
         return abs(self.skew) >= share * _LARGE_SKEW or self.tails >= share * _LARGE_TAILS
 
 
-def normality(study: Study, sums: Diagnostics) -> Finding:
-    reason, shape = obstacle(study.fit), _Shape.of(sums.moments)
+def normality(fit: Fit, sums: Diagnostics) -> Finding:
+    reason, shape = obstacle(fit), _Shape.of(sums.moments)
     if shape is None:
         return unchecked(_NAME, reason or "the residuals are all equal")
     values = (_TEST, shape.statistic, shape.p_value)
@@ -69,7 +69,7 @@ def normality(study: Study, sums: Diagnostics) -> Finding:
     )
     if result == "note":
         return Finding(_NAME, result, size, *values)
-    return Finding(_NAME, result, size, *values, _advice(study, sums), looks_like="a long tail")
+    return Finding(_NAME, result, size, *values, _advice(fit, sums), looks_like="a long tail")
 
 
 def _is_only_outliers(sums: Diagnostics) -> bool:
@@ -87,10 +87,10 @@ def _described(shape: _Shape) -> str:
     return f"are skewed {'upward' if shape.skew > 0 else 'downward'}"
 
 
-def _advice(study: Study, sums: Diagnostics) -> tuple[Advice, ...]:
-    logged = remedies.log_response(study, sums, "Logs often remove an upward skew")
+def _advice(fit: Fit, sums: Diagnostics) -> tuple[Advice, ...]:
+    logged = remedies.log_response(fit, sums, "Logs often remove an upward skew")
     return (
         (logged if remedies.is_skewed_upward(sums) else ())
-        or remedies.median_fit(study, "Fit the median, which long tails do not pull")
+        or remedies.median_fit(fit, "Fit the median, which long tails do not pull")
         or (Advice("Keep to the calibrated ranges that predictions have by default."),)
     )

@@ -26,7 +26,6 @@ from plainfit.checks.sums.influence import studentized
 from plainfit.checks.sums.standouts import Standouts, numeric_columns
 from plainfit.errors import counted
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
 
 _NAME, _TEST = "influence", "largest studentized residual"
 # An outlier matters if it moves some estimate or prediction by this many standard errors.
@@ -40,18 +39,17 @@ _Part = tuple[Verdict, str, list[int]]
 _NONE: _Part = ("ok", "", [])
 
 
-def influence(study: Study, sums: Diagnostics, blamed: tuple[int, ...]) -> Finding:
+def influence(fit: Fit, sums: Diagnostics, blamed: tuple[int, ...]) -> Finding:
     """`blamed` are the rows that other checks have put their findings down to."""
-    fit, standouts = study.fit, sums.standouts
+    standouts = sums.standouts
     t, p_value = _outlier_test(fit, standouts)
     adjusted = None if isnan(t) else bonferroni(p_value, fit.sums.rows - standouts.pinned, "rows")
-    return replace(_judged(study, standouts, blamed, (_TEST, t, p_value)), adjusted=adjusted)
+    return replace(_judged(fit, standouts, blamed, (_TEST, t, p_value)), adjusted=adjusted)
 
 
 def _judged(
-    study: Study, standouts: Standouts, blamed: tuple[int, ...], values: tuple[str, float, float]
+    fit: Fit, standouts: Standouts, blamed: tuple[int, ...], values: tuple[str, float, float]
 ) -> Finding:
-    fit = study.fit
     if reason := obstacle(fit):
         return unchecked(_NAME, reason, *values)
     outlying, pinned = _outlying(fit, standouts), _pinned(fit, standouts)
@@ -74,7 +72,7 @@ def _judged(
         odds = standouts.rows["odds"][np.isin(standouts.rows["place"] + 1, outlying[2])]
         if odds.sum() < _OUTWEIGHS:
             words = "Compare with the median, which outliers pull less"
-            advice += remedies.median_fit(study, words)
+            advice += remedies.median_fit(fit, words)
     if pinned and pinned[0] == "problem":
         advice += [Advice("Check that row, and collect more like it or drop the term.")]
     result: Verdict = "problem" if advice else "note"

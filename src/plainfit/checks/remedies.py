@@ -6,7 +6,7 @@ from dataclasses import replace
 from plainfit.checks.finding import Advice
 from plainfit.checks.sums.diagnostics import Diagnostics
 from plainfit.design.plan import Plan
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.formula import Call, Column, Literal, Node, Term, spell
 from plainfit.formula.term_text import spell_model, spell_term
 from plainfit.formula.tokens import tokenize
@@ -40,9 +40,9 @@ def narrowed(plan: Plan, condition: str) -> str:
     return f"({earlier.strip()}) and {condition}" if earlier else condition
 
 
-def log_response(study: Study, sums: Diagnostics, words: str) -> tuple[Advice, ...]:
+def log_response(fit: Fit, sums: Diagnostics, words: str) -> tuple[Advice, ...]:
     """Advice to take logs, for a positive response with a wide range."""
-    plan = study.fit.design.plan
+    plan = fit.design.plan
     response = plan.terms.response
     if not (
         isinstance(response, Column)
@@ -64,17 +64,16 @@ def is_skewed_upward(sums: Diagnostics) -> bool:
     return bool(cubes * rows**0.5 > _SKEWED * squares**1.5)
 
 
-def median_fit(study: Study, words: str) -> tuple[Advice, ...]:
+def median_fit(fit: Fit, words: str) -> tuple[Advice, ...]:
     """Advice to fit the median, where none of the model's options stands in the way."""
-    fit = study.fit
-    plain = study.errors is None and fit.design.plan.spec.weights is None
-    plain = plain and fit.solution.method != "gradient"
+    plain = fit.errors.is_classical and fit.design.plan.spec.weights is None
+    plain = plain and not fit.estimator.arguments
     narrow = 0 < fit.design.layout.width <= _MEDIAN_COLUMNS
     return (Advice(words, "quantile", 0.5),) if plain and narrow else ()
 
 
-def clustering(study: Study, column: str, words: str) -> tuple[Advice, ...]:
-    by_row = study.errors is not None and study.errors.kind in ("HC2", "HC3")
+def clustering(fit: Fit, column: str, words: str) -> tuple[Advice, ...]:
+    by_row = fit.errors.kind in ("HC2", "HC3")
     return (Advice(words, "cluster", column, "HC1" if by_row else None),)
 
 

@@ -13,7 +13,7 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.description import oddities
 from plainfit.design.selection import is_missing, rows_at, taken
 from plainfit.errors import PlainfitError
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.formula import Call, columns_of
 from plainfit.summaries.groups import keys_and_codes
 
@@ -25,9 +25,9 @@ _FEWEST_GROUPS, _LARGEST_GROUP = 10, 0.2
 _MOST_TRIED = 3
 
 
-def columns_in_runs(study: Study) -> list[str]:
+def columns_in_runs(fit: Fit) -> list[str]:
     """The table's columns that name groups and seem to lie in runs, the longest runs first."""
-    data, plan = study.scanner("check()").data, study.fit.design.plan
+    data, plan = fit.scanner("check()").data, fit.design.plan
     try:
         opened = data.reopened(replace(data.request, everything=True, data_only=True))
         types, first, sample = opened.settled(lambda d: (d.table.types, *_first_and_sample(d)))
@@ -54,10 +54,10 @@ def columns_in_runs(study: Study) -> list[str]:
     return sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_TRIED]
 
 
-def suits_clustering(study: Study, name: str) -> bool:
+def suits_clustering(fit: Fit, name: str) -> bool:
     """In the rows that were fitted it has no gaps, enough groups, and none that dominates."""
     try:
-        found = likeness(study, name)
+        found = likeness(fit, name)
     except PlainfitError:
         return False
     return bool(found and found.groups >= _FEWEST_GROUPS and found.largest <= _LARGEST_GROUP)

@@ -16,9 +16,8 @@ from plainfit.checks.sums.diagnostics import ALPHA, Diagnostics
 from plainfit.checks.sums.raw_columns import RawColumns
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
-from plainfit.estimators.least_squares import fit_least_squares
+from plainfit.estimators.least_squares import LeastSquares
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
 from plainfit.formula import Column, spell, spell_number
 from plainfit.formula.term_text import spell_model, spell_term
 
@@ -37,15 +36,15 @@ _TELLING_COLUMNS = 8
 class Steering:
     rows: tuple[int, ...]
     """Among the input rows, from 1."""
-    without: Study
+    without: Fit
 
 
-def steering(study: Study, sums: Diagnostics) -> Iterator[Steering]:
+def steering(fit: Fit, sums: Diagnostics) -> Iterator[Steering]:
     """The row of most pull, and then all the suspects, if they lie far from the others' fit."""
-    suspects = _suspects(study.fit, sums.standouts.rows)
+    suspects = _suspects(fit, sums.standouts.rows)
     for count in sorted({min(len(suspects), 1), len(suspects)} - {0}):
-        without = _without(study, suspects[:count])
-        if without is not None and _are_outliers(study.fit, without.fit):
+        without = _without(fit, suspects[:count])
+        if without is not None and _are_outliers(fit, without):
             yield Steering(tuple(sorted((suspects["place"][:count] + 1).tolist())), without)
 
 
@@ -59,9 +58,9 @@ def _suspects(fit: Fit, rows: NDArray[np.void]) -> NDArray[np.void]:
     return rows[at[np.argsort(-pull[at], kind="stable")[:_MOST_ROWS]]]
 
 
-def _without(study: Study, rows: NDArray[np.void]) -> Study | None:
+def _without(fit: Fit, rows: NDArray[np.void]) -> Fit | None:
     """None if their values do not single these rows out, or the others cannot be fitted."""
-    fit, plan = study.fit, study.fit.design.plan
+    plan = fit.design.plan
     names = RawColumns.of_fit(fit).names[:_TELLING_COLUMNS]
     matches = [
         " and ".join(
@@ -81,10 +80,10 @@ def _without(study: Study, rows: NDArray[np.void]) -> Study | None:
         plan.spec.cluster,
     )
     try:
-        without = Study(*fit_least_squares(spec, study.scanner("check()").data))
+        without = LeastSquares().fit(spec, fit.scanner("check()").data)
     except PlainfitError:
         return None
-    return without if without.fit.sums.rows == fit.sums.rows - len(rows) else None
+    return without if without.sums.rows == fit.sums.rows - len(rows) else None
 
 
 def _are_outliers(fit: Fit, without: Fit) -> bool:

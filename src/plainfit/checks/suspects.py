@@ -16,17 +16,16 @@ from plainfit.design.selection import taken
 from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
 from plainfit.formula import Call, Column, columns_of
 from plainfit.linalg import Floats, Indices
 
 _MOST_NAMED = 4
 
 
-def with_labels(study: Study, sums: Diagnostics, finding: Finding) -> Finding:
+def with_labels(fit: Fit, sums: Diagnostics, finding: Finding) -> Finding:
     """Point out identifiers and codes that were given a slope."""
-    plan = study.fit.design.plan
-    for at, name in enumerate(RawColumns.of_fit(study.fit).names):
+    plan = fit.design.plan
+    for at, name in enumerate(RawColumns.of_fit(fit).names):
         node = Column(name)
         if not (oddities.is_named_as_label(name) and node in plan.variables):
             continue
@@ -36,7 +35,7 @@ def with_labels(study: Study, sums: Diagnostics, finding: Finding) -> Finding:
             continue
         kind = "an identifier" if identifier else "a code"
         words = f"{name} looks like {kind}, so a slope for it has no meaning."
-        if identifier or _too_many_levels(study.fit, values):
+        if identifier or _too_many_levels(fit, values):
             terms = [t for t in plan.terms.terms if any(name in columns_of(each) for each in t)]
             advice = Advice(f"Leave {name} out", "formula", remedies.dropping(plan, terms))
         else:
@@ -47,10 +46,10 @@ def with_labels(study: Study, sums: Diagnostics, finding: Finding) -> Finding:
 
 
 def with_placeholders(
-    study: Study, sums: Diagnostics, linearity: Finding, normality: Finding
+    fit: Fit, sums: Diagnostics, linearity: Finding, normality: Finding
 ) -> tuple[Finding, Finding]:
     """Point out numbers such as -999: under linearity, or under normality for the response."""
-    raw, plan = RawColumns.of_fit(study.fit), study.fit.design.plan
+    raw, plan = RawColumns.of_fit(fit), fit.design.plan
     # Placeholders too rare for the sample are among the rows that stand out.
     far = sums.standouts.rows["values"][~sums.standouts.rows["spotted"]]
     columns = np.concatenate([part.T for part in (*sums.spots, far)], axis=1)
@@ -61,8 +60,8 @@ def with_placeholders(
     if raw.share >= 1:
         counts = placeholders.row_counts(found, samples)
     else:
-        counts = study.scanner("check()").run(partial(_counts, found), add)
-    codes = placeholders.missing_codes(found, samples, study.scanner("check()").data.source, found)
+        counts = fit.scanner("check()").run(partial(_counts, found), add)
+    codes = placeholders.missing_codes(found, samples, fit.scanner("check()").data.source, found)
     advice = Advice("If they are placeholders, read them as missing", "missing", codes or ())
     if codes is None:
         where = " and ".join(each.where(name) for name, each in found.items())
@@ -70,7 +69,7 @@ def with_placeholders(
         advice = Advice(words, "where", remedies.narrowed(plan, where))
     said = {
         name: f"{name} is {each.spelled} in {counted(count, 'row')} "
-        f"({percent(count / study.fit.sums.rows)})"
+        f"({percent(count / fit.sums.rows)})"
         for (name, each), count in zip(found.items(), counts.tolist(), strict=True)
     }
 

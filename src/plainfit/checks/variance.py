@@ -17,10 +17,12 @@ from plainfit.checks.extras import REPEATED, Extras
 from plainfit.checks.finding import Advice, Finding, Verdict, obstacle, percent, unchecked
 from plainfit.checks.sums.diagnostics import ALPHA, ONE, POWERS, SQUARED, Diagnostics
 from plainfit.checks.sums.standouts import numeric_columns
-from plainfit.covariance.sandwich import robust_errors, without_noise
+from plainfit.covariance import with_covariance
+from plainfit.covariance.robust import Robust
+from plainfit.covariance.sandwich import without_noise
 from plainfit.errors import counted
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import StandardErrors, Study
+from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.linalg import Floats
 
 _NAME, _TEST = "constant_variance", "Breusch-Pagan"
@@ -44,44 +46,44 @@ class _Spread:
     at_both_ends: bool
 
 
-def constant_variance(study: Study, sums: Diagnostics) -> Finding:
-    reason, spread = obstacle(study.fit), _spread(study.fit, sums)
+def constant_variance(fit: Fit, sums: Diagnostics) -> Finding:
+    reason, spread = obstacle(fit), _spread(fit, sums)
     if spread is None:
-        same = "the residuals all have one size" if study.fit.solution.rank > 1 else None
+        same = "the residuals all have one size" if fit.solution.rank > 1 else None
         return unchecked(_NAME, reason or same or "no predictor varies")
     values = (_TEST, spread.statistic, spread.p_value)
     if reason:
         return unchecked(_NAME, reason, *values)
     change = None
     if spread.evident or spread.at_both_ends:
-        change = error_change(study, _hc3(study, sums))
+        change = error_change(fit, _hc3(fit, sums))
     moved = change is not None and change.factor >= _LARGE_CHANGE
     if not (spread.evident or moved):
         size = "No clear sign that the spread varies"
         if spread.p_value < ALPHA:
-            size += f": with {counted(study.fit.solution.rank, 'coefficient')}, this test runs high"
+            size += f": with {counted(fit.solution.rank, 'coefficient')}, this test runs high"
         return Finding(_NAME, "ok", f"{size}.", *values)
 
     large, size = moved or spread.swing >= _LARGE_SWING, _size(spread, change, moved)
     result: Verdict = "problem" if spread.evident and large else "note"
     advice: tuple[Advice, ...] = ()
-    if study.errors is not None:
+    if not fit.errors.is_classical:
         result, size = "note", f"{size} This model's standard errors already allow for it."
     elif large:
         advice = (Advice("Use robust standard errors", "std_errors", "HC3"),)
     else:
         size += " That is little."
     if spread.evident and large and spread.grows_with_fit:
-        advice += remedies.log_response(study, sums, "Logs often even out a spread that grows")
+        advice += remedies.log_response(fit, sums, "Logs often even out a spread that grows")
     found = Finding(_NAME, result, size, *values, advice, (change.term,) if change else ())
     return replace(found, looks_like="an uneven spread")
 
 
-def _hc3(study: Study, sums: Diagnostics) -> StandardErrors:
+def _hc3(fit: Fit, sums: Diagnostics) -> StandardErrors:
     """Rows with leverage 1, and many levels, take a pass of their own."""
     if sums.hc3 is None or sums.standouts.pinned:
-        return robust_errors(study, "HC3")
-    return without_noise(study.fit, StandardErrors("HC3", sums.hc3, study.fit.df_residual))
+        return with_covariance(fit, Robust("HC3")).errors
+    return without_noise(fit, StandardErrors(Robust("HC3"), "HC3", sums.hc3, fit.df_residual))
 
 
 def _size(spread: _Spread, change: ErrorChange | None, moved: bool) -> str:

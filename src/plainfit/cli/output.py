@@ -26,9 +26,15 @@ def show(*results: object) -> None:
 def show_fit(model: "Model") -> None:
     """The summary, the checks and the explanation, each as soon as it is ready."""
     show(model)
-    if model._study.fit.quantile is None:
+    if is_checkable(model):
         show(f"\n{model.check().document(command_line=True)}")
     show(f"\n{model.explain()}")
+
+
+def is_checkable(model: "Model") -> bool:
+    from plainfit.fitting.estimator import Ability
+
+    return model._fit.supports(Ability.CHECKS)
 
 
 def show_json(result: Mapping[str, object]) -> None:

@@ -5,8 +5,10 @@ one over the sum of the squared shares is its number of effective clusters. A du
 clusters has 3.5, and Stata's 5% test then rejects a true null 17% of the time.
 """
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from math import inf
+from typing import Self
 
 import numpy as np
 
@@ -18,13 +20,12 @@ from plainfit.covariance.cluster_scores import (
     shares_missed,
 )
 from plainfit.covariance.contrasts import coefficient_directions, coordinates
-from plainfit.covariance.small_sample import stata_is_sound
+from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.data import label_notes
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Scanner
-from plainfit.fitting.study import StandardErrors
-from plainfit.formula.term_text import coefficient_names
+from plainfit.fitting.small_sample import stata_is_sound
+from plainfit.fitting.standard_errors import Covariance, StandardErrors
 from plainfit.linalg import Floats, Mask
 
 # From here up, Stata's 5% test rejects at most about 8% of the time. The margin is for rounding.
@@ -39,10 +40,49 @@ _LEAST_UNCORRECTED = 0.8
 _NAMES = {"CR2": "Bell and McCaffrey's (CR2)", "CR3": "the jackknife's (CR3)"}
 
 
-def clustered_errors(
-    fit: Fit, scanner: Scanner, kind: str, cluster: str
-) -> tuple[StandardErrors, float]:
-    """The errors, and the largest leverage that they rest on. `kind` is as it was asked for."""
+@dataclass(frozen=True)
+class Clustered(Covariance):
+    name = "clustered"
+    column: str
+    kind: str | None = None
+    """'HC0', 'HC1' or 'HC2'. Without it, the data decides."""
+
+    @classmethod
+    def chosen(cls, std_errors: str, cluster: str | None) -> Self:
+        assert cluster is not None
+        if std_errors == "HC3":
+            raise PlainfitError(
+                "HC3 does not combine with cluster: its correction is for single rows.\n"
+                "Give cluster alone, which corrects the errors where the clusters are few."
+            )
+        return cls(cluster, None if std_errors == "classical" else std_errors)
+
+    def errors(self, fit: Fit) -> StandardErrors:
+        return finished(fit, *_errors(fit, self))
+
+    @property
+    def arguments(self) -> Mapping[str, object]:
+        return {"std_errors": self.kind, "cluster": self.column}
+
+    @property
+    def cluster(self) -> str:
+        return self.column
+
+    @property
+    def corrects_tests(self) -> bool:
+        return self.kind not in ("HC0", "HC1")
+
+    def label(self, errors: StandardErrors) -> str:
+        return f"clustered by {self.column} ({errors.kind}, {counted(errors.clusters, 'cluster')})"
+
+    @property
+    def allows_for(self) -> str:
+        return f"rows that share a value of {self.column}"
+
+
+def _errors(fit: Fit, asked: Clustered) -> tuple[StandardErrors, float]:
+    """The errors, and the largest leverage that they rest on."""
+    scanner, cluster, kind = fit.scanner(PURPOSE), asked.column, asked.kind
     scores = cluster_scores(fit, scanner, cluster)
     clusters = len(scores.leverage)
     if clusters < 2:
@@ -54,14 +94,13 @@ def clustered_errors(
     if kind != "HC0" and fit.df_residual:
         factor *= (fit.sums.rows - 1) / fit.df_residual
     stata = StandardErrors(
-        kind="HC1" if kind == "classical" else kind,
+        covariance=asked,
+        kind=kind or "HC1",
         middle=scores.middle * factor,
         df=clusters - 1,
-        cluster=cluster,
         clusters=clusters,
         # The fit's own notes cover the columns that it read.
         notes=() if cluster in fit.design.plan.types else (*label_notes(cluster, scores.markers),),
-        by_default=kind == "classical",
     )
     largest = min(float(scores.leverage.max()), 1.0)
     if not (fit.solution.sse and fit.solution.rank):
@@ -70,14 +109,15 @@ def clustered_errors(
         return _as_asked(fit, stata), largest
     # No contrast's share in a cluster exceeds the cluster's leverage.
     squares = float(scores.leverage @ scores.leverage)
-    enough = stata.by_default and min(largest, squares) * _ENOUGH <= 1
-    jointly = stata.by_default and _joint_tests_are_sound(fit, clusters, largest, squares)
+    by_default = kind is None
+    enough = by_default and min(largest, squares) * _ENOUGH <= 1
+    jointly = by_default and _joint_tests_are_sound(fit, clusters, largest, squares)
     if enough and jointly:
         return stata, largest
 
     spread_out = fit.solution.kept & ~scores.confined
     affordable = cr2.affordable(clusters, int(spread_out.sum()))
-    if not (affordable or stata.by_default):
+    if not (affordable or by_default):
         raise _too_large(clusters, int(spread_out.sum()))
     jointly = jointly and 1 - largest >= _LEAST_MEASURED
     if not affordable or (jointly and clusters > _MANY_CLUSTERS):
@@ -97,7 +137,7 @@ def clustered_errors(
                     missed = shares_missed(fit, scores.scanner, cluster, directions[biased], tries)
                     biased[biased] = missed > most
             return _where_sound(fit, stata, effective, biased, scores.confined), largest
-    return _by_products(fit, stata, scores, spread_out)
+    return _by_products(fit, stata, scores, spread_out, by_default)
 
 
 def _joint_tests_are_sound(fit: Fit, clusters: int, largest: float, squares: float) -> bool:
@@ -137,7 +177,7 @@ def _as_asked(fit: Fit, errors: StandardErrors) -> StandardErrors:
 
 
 def _by_products(
-    fit: Fit, stata: StandardErrors, scores: ClusterScores, spread_out: Mask
+    fit: Fit, stata: StandardErrors, scores: ClusterScores, spread_out: Mask, by_default: bool
 ) -> tuple[StandardErrors, float]:
     assert stata.cluster is not None
     basis = _span(fit, spread_out, fit.solution.whitener)
@@ -149,7 +189,7 @@ def _by_products(
     effective, measured = np.full((2, len(has_error)), inf)
     effective[has_error] = _effective(products.shares(tested))
     measured[has_error] = products.share_measured(tested)
-    if stata.by_default and measured.min() < _LEAST_MEASURED:
+    if by_default and measured.min() < _LEAST_MEASURED:
         kind = "CR3"
         reason = f"The largest clusters sway {_least(fit, measured)} far more than the rest do"
     small = products.small_sample(kind, tested, has_error)
@@ -164,10 +204,10 @@ def _by_products(
         reason = f"The model has many terms for its {stata.clusters:,} clusters"
     errors = replace(stata, visible=visible, small_sample=small)
     errors = _without(fit, errors, decided, _one_cluster_decides(stata))
-    if reason or not stata.by_default:
+    if reason or not by_default:
         middle = small.middle if visible is None else visible @ small.middle @ visible.T
         errors = replace(errors, kind=kind, middle=middle)
-    if reason and stata.by_default:
+    if reason and by_default:
         df = np.where(has_error, small.coefficient_df, inf)
         note = (
             f"{reason}. So the errors are {_NAMES[kind]}, and each test has its own degrees of "
@@ -215,7 +255,7 @@ def _one_cluster_decides(errors: StandardErrors) -> str:
 def _without(fit: Fit, errors: StandardErrors, columns: Mask, reason: str) -> StandardErrors:
     if not columns.any():
         return errors
-    note = f"There is no clustered error or test for {coefficient_names(fit, columns)}: {reason}."
+    note = f"There is no clustered error or test for {fit.design.layout.listed(columns)}: {reason}."
     return errors.without(columns, note)
 
 

@@ -3,14 +3,13 @@
 A contrast is a direction in the whitened space. One that the residuals cannot measure has NaN.
 """
 
-from functools import cached_property
-
 import numpy as np
 
-from plainfit.covariance.small_sample import stata_is_sound
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.hat import RowAlgebra, algebra_with
-from plainfit.fitting.study import StandardErrors
+from plainfit.fitting.small_sample import stata_is_sound
+from plainfit.fitting.standard_errors import StandardErrors
+from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Mask
 from plainfit.linalg.matrix import Matrix
 from plainfit.linalg.solve import row_lengths
@@ -52,12 +51,13 @@ def corrections(fit: Fit, errors: StandardErrors, contrasts: Floats) -> tuple[Ma
 class ContrastErrors:
     """For contrasts that are rows of the shifted model matrix, or differences of such rows."""
 
-    def __init__(self, fit: Fit, errors: StandardErrors) -> None:
-        self._fit, self._errors = fit, errors
-        self._whitener = np.ascontiguousarray(fit.solution.whitener)
+    def __init__(self, fit: Fit) -> None:
+        self._fit, self._errors = fit.with_data(None), fit.errors
 
     def of(self, matrix: Matrix, squares: Floats) -> tuple[Floats, Floats | int]:
         """`squares` are the rows' squared lengths in the whitened space."""
+        if self._errors.is_spherical:
+            return self._errors.middle * squares, self._errors.df
         errors, (known, unknown, least) = self._errors, self._algebras
         variance, df = known.variance(matrix), errors.df
         absent = variance < least * squares
@@ -72,12 +72,16 @@ class ContrastErrors:
         variance = np.where(absent, np.nan, np.where(corrected, corrected_variance, variance))
         return variance, np.where(squares > 0, own_df, df)
 
-    @cached_property
+    @lazy
+    def _whitener(self) -> Floats:
+        return np.ascontiguousarray(self._fit.solution.whitener)
+
+    @lazy
     def _to_visible(self) -> Floats:
         visible = self._errors.visible
         return self._whitener if visible is None else self._whitener @ visible
 
-    @cached_property
+    @lazy
     def _algebras(self) -> tuple[RowAlgebra, RowAlgebra | None, float]:
         """For the variance; for the part that nothing measures; and the least real variance."""
         fit, errors, whitener = self._fit, self._errors, self._whitener

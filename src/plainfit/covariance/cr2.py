@@ -12,13 +12,13 @@ from functools import partial
 
 import numpy as np
 
-from plainfit.covariance.small_sample import SmallSample
 from plainfit.data import base
 from plainfit.design.selection import taken
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.scan import Rows, Scanner
-from plainfit.inference.wald import complement
+from plainfit.fitting.small_sample import SmallSample
 from plainfit.linalg import Floats, Mask
+from plainfit.linalg.subspaces import complement
 from plainfit.summaries.groups import Groups, keys_and_codes
 
 # Several arrays hold a square matrix for each cluster.

@@ -10,7 +10,7 @@ import numpy as np
 
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import StandardErrors
+from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.linalg import ROUNDOFF, accuracy
 from plainfit.linalg.solve import digits_within, row_lengths
 

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, cast
 
@@ -28,6 +28,7 @@ from plainfit.data.grid import (
 )
 from plainfit.data.text.labels import label_of
 from plainfit.errors import PlainfitError, counted
+from plainfit.lazy import lazy
 
 # A bare array has no copy-on-write, so only a copy protects a fit from later edits to it.
 COPIED_CELLS = 1_000_000
@@ -149,7 +150,7 @@ class FrameGrid(Grid):
     def text_columns(self) -> Sequence[int]:
         return self._text_columns
 
-    @cached_property
+    @lazy
     def _text_columns(self) -> list[int]:
         opened = {at for at, column in self._columns.copy().items() if column.stored is NUMBER}
         others = (at for at in range(len(self.header)) if at not in opened)
@@ -205,7 +206,7 @@ class PandasGrid(FrameGrid):
         fetch = partial(_pandas_values, held, self._levels, fetched)
         super().__init__("the data frame", [*header, *named], len(index), fetch)
 
-    @cached_property
+    @lazy
     def _text_columns(self) -> list[int]:
         return [at for at, dtype in enumerate(self._types) if dtype.kind in "OU"]
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from math import comb, hypot, prod
 from typing import Any
 
@@ -17,6 +16,7 @@ from plainfit.design.layout import Layout, layout_for
 from plainfit.design.plan import Plan, Recipe
 from plainfit.design.selection import atoms_of, total
 from plainfit.design.shifts import Shifts, centres_by_feature, features_of
+from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.cross_products import Factors, Feature, Labels, positions
 from plainfit.linalg.extended import Extended
@@ -51,11 +51,11 @@ class Design:
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         return Design, (self.plan, self.learnt, self.shifts, self.levels)
 
-    @cached_property
+    @lazy
     def layout(self) -> Layout:
         return layout_for(self.plan, self.levels)
 
-    @cached_property
+    @lazy
     def scope(self) -> Scope:
         return Scope(self.plan.types, self.learnt)
 
@@ -134,7 +134,7 @@ class Design:
                 rounded[places] = steps * (lengths[places] + centre * cell_weights[places] ** 0.5)
         return rounded
 
-    @cached_property
+    @lazy
     def _centres(self) -> Mapping[Factors, list[float]]:
         centres = centres_by_feature(self.plan, self.shifts)
         centres[()].append(self.shifts.response)

@@ -6,7 +6,6 @@ Missing is NaN throughout. A condition is 1, 0, or NaN where it is unknown, and 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,6 +28,7 @@ from plainfit.formula import (
     without_wrapper,
 )
 from plainfit.integers import LongInteger, exact, unrounded, with_gaps
+from plainfit.lazy import lazy
 from plainfit.zones import microseconds, moments
 
 __all__ = ["Learnt", "Scope", "check", "evaluate", "order_levels", "required_columns"]
@@ -67,7 +67,7 @@ class Scope:
     types: Mapping[str, ColumnType]
     learnt: Learnt = field(default_factory=dict)
 
-    @cached_property
+    @lazy
     def has_zones(self) -> bool:
         return any(type_.zone for type_ in self.types.values())
 

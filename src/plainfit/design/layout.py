@@ -1,12 +1,14 @@
 """The model's columns once the levels are known, and where each is found in the moments."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from plainfit.design.columns import Monomial, Span, columns_of_terms
 from plainfit.design.plan import Plan
+from plainfit.errors import listed
+from plainfit.lazy import lazy
 from plainfit.linalg import Indices, Mask
 from plainfit.linalg.cross_products import Factors, Labels, Placement
 
@@ -45,16 +47,20 @@ class Layout:
         assert found is not None, "the plan shifts only where the lower terms are there"
         return found
 
+    def listed(self, columns: Mask) -> str:
+        """Their names: 'a, b and c'."""
+        return listed([self.names[at] for at in columns.nonzero()[0].tolist()])
+
     def columns_of_term(self, term: int) -> Indices:
         """`term` counts in `plan.terms.terms`, which leaves out the intercept."""
         return np.flatnonzero(self._terms == term + self._plan.terms.intercept)
 
-    @cached_property
+    @lazy
     def indicators(self) -> Mask:
         """The columns that hold only zeros and ones by nature; False for the response."""
         return np.array([*(not column.monomial for column in self.columns), False])
 
-    @cached_property
+    @lazy
     def lookups(self) -> Mapping[tuple[Factors, int], Indices]:
         """For each feature of a category, each cell's column or `width`. Level -1 has none."""
         lookups = {}
@@ -66,7 +72,7 @@ class Layout:
                 lookup[tuple(placed.levels[:, mine])] = placed.columns[mine]
         return lookups
 
-    @cached_property
+    @lazy
     def _terms(self) -> Indices:
         return np.array([column.term for column in self.columns], dtype=np.intp)
 

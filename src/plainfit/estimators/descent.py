@@ -1,18 +1,22 @@
 """Reach a least-squares fit by gradient descent, and show the way there."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import isfinite
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from plainfit.data.passes.dataset import Dataset
+from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, listed
+from plainfit.estimators.least_squares import LeastSquares
 from plainfit.estimators.unshifting import digits_of, unshifted
-from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
-from plainfit.inference.coefficients import std_errors
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.descent import Bowl, descend
+from plainfit.linalg.solve import row_lengths
 
 LEAST_DIGITS = 6
 # A second or two: in steps for a narrow model, and in multiplications for a wide one.
@@ -83,20 +87,33 @@ class _Standardized:
         return sse
 
 
-def descent_path(study: Study) -> Path:
-    """Gradient descent on any least-squares fit, whether or not it gets there. It reads no rows."""
-    study.require_least_squares("Gradient descent")
-    return study.cache.get("descent", lambda: _path(study.fit))
+@dataclass(frozen=True)
+class GradientDescent(LeastSquares):
+    name = "gradient"
+
+    def fit(self, spec: Spec, data: Dataset) -> Fit:
+        return replace(_descended(super().fit(spec, data)), estimator=self)
+
+    @property
+    def arguments(self) -> Mapping[str, object]:
+        return {"solver": "gradient"}
+
+    @property
+    def noun(self) -> str:
+        return "gradient descent on squared error"
 
 
-def by_descent(study: Study) -> Study:
+def _descended(fit: Fit) -> Fit:
     """The same fit with the coefficients that descent reached, checked against the exact ones."""
-    fit, space = study.fit, _Standardized.of(study.fit)
+    space = _Standardized.of(fit)
     if space.bowl.steps_needed > space.most_steps:
         raise _too_slow(space)
     found = descend(space.bowl, 2 * space.most_steps)
     shifted = space.shifted(found.coefficients[-1:])[:, 0]
-    exact, errors = fit.solution.estimates, np.nan_to_num(std_errors(study))
+    exact, errors = (
+        fit.solution.estimates,
+        np.nan_to_num(row_lengths(fit.solution.root) * fit.residual_variance**0.5),
+    )
     estimates = unshifted(fit.design, fit.solution, shifted)
     # As in the exact solver: with no error bar to dwarf it, rounding noise is not left for a zero.
     estimates[(exact == 0) & (errors == 0)] = 0.0
@@ -114,12 +131,14 @@ def by_descent(study: Study) -> Study:
         f"Gradient descent on the standardized columns took {steps} of size "
         f"{space.bowl.step_size:.3g}, and stopped when the gradient was zero but for rounding."
     )
-    reached = replace(fit.solution, estimates=estimates, shifted=shifted)
-    solution = replace(reached, digits=digits, method="gradient")
-    return Study(replace(fit, solution=solution, notes=(*fit.notes, note)), study.data)
+    solution = replace(fit.solution, estimates=estimates, shifted=shifted, digits=digits)
+    return replace(fit, solution=solution, notes=(*fit.notes, note))
 
 
-def _path(fit: Fit) -> Path:
+@shared_result
+def descent_path(fit: Fit) -> Path:
+    """Gradient descent on any least-squares fit, whether or not it gets there. It reads no rows."""
+    fit.estimator.require(Ability.SUMS_OF_SQUARES, "Gradient descent")
     space = _Standardized.of(fit)
     finishes = space.bowl.steps_needed <= space.most_steps
     found = descend(space.bowl, 2 * space.most_steps if finishes else space.most_steps // _GLIMPSE)

@@ -1,10 +1,16 @@
 """Fit by least squares."""
 
+from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from math import log, nan, pi, sqrt
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import fdtrc
 
+from plainfit.covariance.classical import classical_errors
 from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.design import Design
@@ -14,11 +20,13 @@ from plainfit.design.selection import Selection, refuse_too_many_levels
 from plainfit.design.shifts import Shifts, refuse_tiny_values, shifts_from
 from plainfit.design.spec import Spec
 from plainfit.design.tally import Tally
-from plainfit.estimators.problem import LeastSquares
+from plainfit.estimators.problem import RowProblem
+from plainfit.fitting.estimator import Ability, Estimator, Stats
 from plainfit.fitting.first_pass import bound, gather, learn, usable_sample
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.notes import row_notes, solution_notes
 from plainfit.formula.terms import refuse_response_as_predictor
+from plainfit.linalg import Floats
 from plainfit.linalg.cross_products import Moments
 from plainfit.linalg.solve import solve
 
@@ -27,12 +35,70 @@ from plainfit.linalg.solve import solve
 _THREADED_BLAS = range(24, 3_000)
 
 
-def fit_least_squares(spec: Spec, data: Dataset) -> tuple[Fit, Dataset]:
-    """The fit, and the data as later passes should read it."""
-    return data.settled(partial(_bind, spec))
+@dataclass(frozen=True)
+class LeastSquares(Estimator):
+    name = "squared"
+    abilities = frozenset(Ability)
+    method = "Linear regression"
+    family = "a least-squares fit"
+
+    def fit(self, spec: Spec, data: Dataset) -> Fit:
+        return data.settled(partial(_bind, spec))
+
+    @property
+    def arguments(self) -> Mapping[str, object]:
+        return {}
+
+    def statistics(self, fit: Fit) -> Stats:
+        """As R's `summary.lm`, `logLik`, `AIC` and `BIC` give them."""
+        stats, variance = super().statistics(fit), fit.residual_variance
+        n, df_model, rank, sse = stats.n, stats.df_model, fit.solution.rank, stats.sse
+        explained, intercept = explained_squares(fit), fit.design.plan.terms.intercept
+        total = explained + sse
+        f = explained / df_model / variance if df_model and sse else nan
+        log_likelihood = nan
+        if sse:
+            log_likelihood = (fit.sums.log_weights - n * (log(2 * pi) + 1 - log(n) + log(sse))) / 2
+        return replace(
+            stats.with_likelihood(log_likelihood, rank + 1),
+            sigma=sqrt(variance),
+            r2=explained / total if total else nan,
+            adj_r2=(1 - variance / total * (n - intercept) if df_model else 0.0) if total else nan,
+            f=f,
+            p_value=float(fdtrc(df_model, fit.df_residual, f)),
+        )
+
+    def share_explained(self, fit: Fit) -> tuple[float, str]:
+        return self.statistics(fit).r2, "of the variation accounted for (R²)"
 
 
-def _bind(spec: Spec, data: Dataset) -> tuple[Fit, Dataset]:
+def effects(fit: Fit) -> Floats:
+    """The response along each orthonormal column, in term order. Squared, they are type 1 sums.
+
+    The estimates are `root @ effects`.
+    """
+    solution = fit.solution
+    if not solution.rank:
+        return solution.estimates[:0]
+    shifted = solution.shifted[solution.kept]
+    result: Floats = solve_triangular(solution.whitener[solution.kept], shifted)
+    if fit.design.plan.terms.intercept:
+        result[0] += fit.design.shifts.response * sqrt(fit.sums.weight)
+    else:
+        result += fit.design.shifts.response * (fit.sums.totals[:-1] @ solution.whitener)
+    return result
+
+
+def explained_squares(fit: Fit) -> float:
+    """The model's sum of squares, beyond the intercept's."""
+    intercept = int(fit.design.plan.terms.intercept)
+    if not fit.solution.estimates[intercept:].any():
+        return 0.0
+    beyond = effects(fit)[intercept:]
+    return float(beyond @ beyond)
+
+
+def _bind(spec: Spec, data: Dataset) -> Fit:
     plan, narrowed, notes = bound(spec, data)
     if narrowed is data:
         return _fit(plan, notes, data)
@@ -40,7 +106,7 @@ def _bind(spec: Spec, data: Dataset) -> tuple[Fit, Dataset]:
     return narrowed.settled(lambda each: _fit(plan_for(spec, each.table.types, dot), notes, each))
 
 
-def _fit(plan: Plan, notes: list[str], data: Dataset) -> tuple[Fit, Dataset]:
+def _fit(plan: Plan, notes: list[str], data: Dataset) -> Fit:
     _refuse_circular(plan)
     learnt = learn(plan, data)
     scope = Scope(plan.types, learnt)
@@ -50,7 +116,7 @@ def _fit(plan: Plan, notes: list[str], data: Dataset) -> tuple[Fit, Dataset]:
     tally, moments = gather(plan, scope, shifts, data, sample)
     tally.refuse_if_unusable(data.source.name, plan.spec.where)
     design = _designed(plan, learnt, shifts, moments)
-    return _solved(design, tally, moments, sample, data, notes), data
+    return _solved(design, tally, moments, sample, data, notes)
 
 
 @lru_cache(maxsize=64)
@@ -76,11 +142,14 @@ def _solved(
     data: Dataset,
     notes: list[str],
 ) -> Fit:
-    problem = LeastSquares(design, tally, moments, sample, data)
+    problem = RowProblem(design, tally, moments, sample, data)
     if np.count_nonzero(problem.sums.squares) <= design.layout.width:
         refuse_tiny_values(design.plan, design.shifts, sample)
     with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
         solution = solve(problem)
     found = solution_notes(design, problem.sums, solution, problem.unshift, problem.cell_weights)
     all_notes = (*notes, *row_notes(design, tally), *found)
-    return Fit(design, problem.sums, solution, all_notes, data.source.name)
+    errors = classical_errors(solution.sse, tally.used - solution.rank)
+    return Fit(
+        design, problem.sums, solution, LeastSquares(), errors, all_notes, data.source.name, data
+    )

@@ -10,9 +10,11 @@ from math import log10, sqrt
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from plainfit.covariance.classical import classical_errors
 from plainfit.design.design import Design
-from plainfit.fitting.fit import Fit, Sums
+from plainfit.fitting.fit import Fit
 from plainfit.fitting.notes import solution_notes
+from plainfit.fitting.scan import Sums
 from plainfit.linalg import ROUNDOFF, Floats, Mask
 from plainfit.linalg.accuracy import Noise
 from plainfit.linalg.extended import Extended, row_products
@@ -70,7 +72,8 @@ def merge_fits(first: Fit, second: Fit) -> Fit:
     inherited = min(first.solution.digits, second.solution.digits, _digits_kept(solution, sums))
     solution = replace(solution, digits=min(solution.digits, inherited))
     notes = tuple(solution_notes(design, sums, solution, unshift, weights))
-    return Fit(design, sums, solution, notes, first.source_name)
+    errors = classical_errors(solution.sse, sums.rows - solution.rank)
+    return replace(first, design=design, sums=sums, solution=solution, errors=errors, notes=notes)
 
 
 def _shifts(design: Design) -> Floats:

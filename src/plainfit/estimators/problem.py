@@ -1,7 +1,7 @@
 """What the solve needs to know about a design, and the further passes that it may ask for."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from math import sqrt
 
 import numpy as np
@@ -11,9 +11,9 @@ from plainfit.design.design import Design
 from plainfit.design.selection import Selection
 from plainfit.design.shifts import LARGEST, SMALLEST, out_of_range, piece_of
 from plainfit.design.tally import Tally
-from plainfit.fitting.fit import Sums
-from plainfit.fitting.scan import Rows, Scanner
+from plainfit.fitting.scan import Rows, Scanner, Sums
 from plainfit.formula import label
+from plainfit.lazy import lazy
 from plainfit.linalg import ROUNDOFF, Floats, Mask, kernel, precise
 from plainfit.linalg.accuracy import Noise, Summation, Texture
 from plainfit.linalg.cross_products import Factors, Moments, Piece, Placement
@@ -24,7 +24,7 @@ from plainfit.linalg.strips import longest_sum
 _SHORT_SUM = 16
 
 
-class LeastSquares:
+class RowProblem:
     """The `Problem` of core.solve."""
 
     def __init__(
@@ -106,7 +106,7 @@ class LeastSquares:
     def _scanner(self) -> Scanner:
         return Scanner(self._design, self.sums, self._data)
 
-    @cached_property
+    @lazy
     def _coded(self) -> Mask:
         return np.array([*(bool(column.cell) for column in self._design.layout.columns), False])
 
@@ -117,7 +117,7 @@ class LeastSquares:
         lengths = np.where(coded, strip * shares, dense_length)
         return Summation(texture, lengths, 1 / np.sqrt(shares + ROUNDOFF))
 
-    @cached_property
+    @lazy
     def _repeats(self) -> Floats:
         """For the rounding of mixes. The intercept's share is exact until another is added."""
         repeats, plan = self._texture.repeats.copy(), self._design.plan
@@ -125,15 +125,15 @@ class LeastSquares:
             repeats[0] = repeats[1:-1].max()
         return repeats
 
-    @cached_property
+    @lazy
     def _rounded(self) -> Floats:
         return self._design.rounded_lengths(np.sqrt(self.sums.squares), self.cell_weights)
 
-    @cached_property
+    @lazy
     def _sample_rows(self) -> Rows:
         return Rows(self._design, self._sample)
 
-    @cached_property
+    @lazy
     def _texture(self) -> Texture:
         """That of each column's feature in the sample, whatever the row's level."""
         piece, layout = self._sample_rows.piece, self._design.layout

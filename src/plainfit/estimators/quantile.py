@@ -1,23 +1,27 @@
 """Fit a quantile, such as the median, in place of the mean."""
 
 import operator
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
+from math import isfinite, log, nan
 from numbers import Real
 
 import numpy as np
 
+from plainfit import formatting
+from plainfit.covariance.classical import Native
 from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, listed
 from plainfit.estimators.held_rows import Basis, held_rows
-from plainfit.estimators.least_squares import fit_least_squares
+from plainfit.estimators.least_squares import LeastSquares
 from plainfit.estimators.unshifting import digits_of, unshifted
+from plainfit.fitting.estimator import Estimator, Stats, Words, against_zero
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.scan import Rows, Scanner
-from plainfit.fitting.study import StandardErrors, Study
+from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.linalg import ROUNDOFF, Floats
 from plainfit.linalg.quantile.cases import Cases
 from plainfit.linalg.quantile.density import bandwidth, spread
@@ -30,63 +34,133 @@ _MOST_EXTREME = 1e-6
 _THIN_TAIL = 5
 # Squares that shrink this far about a new centre have lost their digits, and are summed again.
 _CANCELLED = 1e-2
+NID = Native("robust to unequal spread (nid)")
 
 
-def fit_quantile(spec: Spec, data: Dataset, quantile: float, std_errors: str, solver: str) -> Study:
-    _check_options(spec, quantile, std_errors, solver)
-    fit, data = fit_least_squares(spec, data)
-    fit = replace(fit, quantile=float(quantile))
-    # The work is many small products, on which BLAS's threads cost more than they save.
-    with one_blas_thread():
-        basis = Basis.of(fit)
-        scanner = Scanner(fit.design, fit.sums, data)
-        cases = held_rows(fit, basis, scanner)
-        try:
-            fit, errors = _solved(fit, float(quantile), basis, cases, scanner)
-        except Unsolved:
+@dataclass(frozen=True, kw_only=True)
+class QuantileStats(Stats):
+    """Sigma, R² and F belong to least squares, and are NaN. The likelihood is quantreg's."""
+
+    quantile: float
+    loss: float
+    """The minimum: the weighted sum of each residual times `quantile - (residual < 0)`."""
+    r1: float
+    """Koenker and Machado's: the share of the loss that the predictors remove."""
+
+
+@dataclass(frozen=True)
+class Quantile(Estimator):
+    name = "quantile"
+    method = "Quantile regression"
+    family = "a quantile fit"
+    quantile: float
+    loss: float = nan
+    """The minimum: the weighted sum of the check loss."""
+    baseline_loss: float = nan
+    """The same with the intercept alone, or with no term if the model has no intercept."""
+
+    def __post_init__(self) -> None:
+        share = self.quantile
+        if not (isinstance(share, Real) and _MOST_EXTREME <= share <= 1 - _MOST_EXTREME):
             raise PlainfitError(
-                f"The {quantile:g} quantile of {fit.source_name} could not be fitted exactly: "
-                "rounding hides which fit is best.\nLook for values or weights that are many "
-                "powers of ten from the rest, and leave those rows out with where."
-            ) from None
-    return Study(fit, data, errors)
+                f"quantile is {share!r}, but must be one number between 0 and 1, and no nearer to "
+                f"either than {_MOST_EXTREME:f}.\nThe median is 0.5, and the 90th percentile 0.9."
+            )
+
+    def fit(self, spec: Spec, data: Dataset) -> Fit:
+        fit = LeastSquares().fit(spec, data)
+        # The work is many small products, on which BLAS's threads cost more than they save.
+        with one_blas_thread():
+            try:
+                return _solved(fit, float(self.quantile))
+            except Unsolved:
+                raise PlainfitError(
+                    f"The {self.quantile:g} quantile of {fit.source_name} could not be fitted "
+                    "exactly: rounding hides which fit is best.\nLook for values or weights that "
+                    "are many powers of ten from the rest, and leave those rows out with where."
+                ) from None
+
+    @property
+    def arguments(self) -> Mapping[str, object]:
+        return {"quantile": self.quantile}
+
+    @property
+    def noun(self) -> str:
+        return f"a fit of the {self.quantile:g} quantile"
+
+    @property
+    def fitted(self) -> str:
+        return f"The {'median' if self.quantile == 0.5 else f'{self.quantile:g} quantile'}, fitted"
+
+    @property
+    def fitted_quantile(self) -> float:
+        return self.quantile
+
+    def statistics(self, fit: Fit) -> QuantileStats:
+        stats, share, log_likelihood = super().statistics(fit), self.quantile, nan
+        if self.loss:
+            log_density = log(share * (1 - share) * stats.n / self.loss) - 1
+            log_likelihood = fit.sums.log_weights + stats.n * log_density
+        r1 = max(1 - self.loss / self.baseline_loss, 0.0) if self.baseline_loss else nan
+        stats = stats.with_likelihood(log_likelihood, fit.solution.rank)
+        return QuantileStats(
+            **vars(stats), quantile=share, loss=self.loss, r1=r1 * bool(stats.df_model)
+        )
+
+    def share_explained(self, fit: Fit) -> tuple[float, str]:
+        return self.statistics(fit).r1, "of the loss removed (R1)"
+
+    def measures(self, fit: Fit) -> Iterator[tuple[str, str]]:
+        stats, mean_loss = self.statistics(fit), self.loss / fit.sums.weight
+        is_median = self.quantile == 0.5
+        if stats.df_model and isfinite(stats.r1):
+            meaning = f"the share of {'absolute error' if is_median else 'the loss'} removed"
+            yield "R1", f"{formatting.share(stats.r1)} ({meaning}){against_zero(fit)}"
+        if is_median:
+            yield "Mean absolute error", formatting.number(2 * mean_loss)
+        else:
+            costs = f"a miss counts {self.quantile:g} above the fit, {1 - self.quantile:g} below"
+            yield "Mean loss", f"{formatting.number(mean_loss)} ({costs})"
+
+    def in_words(self, fit: Fit, words: Words, has_ties: bool) -> Iterator[str]:
+        plan, stats = fit.design.plan, self.statistics(fit)
+        guess = "zero" if not plan.terms.intercept else "one value"
+        guess = f"the offset plus {guess}" if plan.terms.offsets else guess
+        weighted, removed = "weighted " if plan.spec.weights else "", formatting.percent(stats.r1)
+        if self.quantile != 0.5:
+            below = formatting.percent(words.response.quantile(self.quantile), 6)
+            about = "At most" if has_ties else "About"
+            if plan.spans_constant:
+                yield f"{about} {below} of the {weighted}rows lie below the prediction."
+            else:
+                yield f"The fit aims to have {below} of the {weighted}rows below it."
+            if stats.df_model:
+                yield f"It removes {removed} of the loss from guessing {guess} for every row."
+            return
+        own, other = (
+            words.size(2 * each / fit.sums.weight) for each in (self.loss, self.baseline_loss)
+        )
+        error = f"The {weighted}mean absolute error is {own}{words.scale}"
+        guess = "the median" if guess == "one value" else guess
+        if stats.df_model:
+            yield f"{error}, against {other} from guessing {guess} for every row: {removed} less."
+        else:
+            yield f"{error}, which is the mark for a model with predictors to beat."
 
 
-def _check_options(spec: Spec, quantile: float, std_errors: str, solver: str) -> None:
-    if not (isinstance(quantile, Real) and _MOST_EXTREME <= quantile <= 1 - _MOST_EXTREME):
-        raise PlainfitError(
-            f"quantile is {quantile!r}, but must be one number between 0 and 1, and no nearer to "
-            f"either than {_MOST_EXTREME:f}.\nThe median is 0.5, and the 90th percentile 0.9."
-        )
-    if spec.cluster is not None:
-        raise PlainfitError(
-            "Clustered standard errors are for least squares, and this is a quantile fit.\n"
-            "Leave out cluster or quantile."
-        )
-    if std_errors != "classical":
-        raise PlainfitError(
-            f"{std_errors} standard errors are for least squares. A quantile fit has its own, "
-            "which already allow for unequal spread.\nLeave out std_errors."
-        )
-    if solver != "exact":
-        raise PlainfitError(
-            "Gradient descent needs a smooth loss, and a quantile's has a corner at every row.\n"
-            "Leave out solver, and the quantile is fitted exactly."
-        )
-
-
-def _solved(
-    fit: Fit, quantile: float, basis: Basis, cases: Cases, scanner: Scanner
-) -> tuple[Fit, StandardErrors]:
+def _solved(fit: Fit, quantile: float) -> Fit:
+    basis, scanner = Basis.of(fit), fit.scanner("A quantile fit")
+    cases = held_rows(fit, basis, scanner)
     centre = _sample_quantile(cases, quantile) if fit.design.plan.spans_constant else 0.0
     baseline = centre if fit.design.plan.terms.intercept else 0.0
-    fit = replace(fit, baseline_loss=cases.loss(cases.response - baseline, quantile))
+    baseline_loss = cases.loss(cases.response - baseline, quantile)
     rank = fit.solution.rank
     if not (fit.solution.sse and rank):
         # Every quantile of an exact fit is that fit, and with no columns there is nothing to find.
         middle = np.full((rank, rank), 0.0 if fit.df_residual else np.nan)
-        loss = fit.baseline_loss if fit.solution.sse else 0.0
-        return replace(fit, loss=loss), StandardErrors("nid", middle, fit.df_residual)
+        found = Quantile(quantile, baseline_loss if fit.solution.sse else 0.0, baseline_loss)
+        errors = StandardErrors(NID, "nid", middle, fit.df_residual)
+        return replace(fit, estimator=found, errors=errors)
 
     fit = _recentred(fit, centre, scanner)
     np.subtract(cases.response, centre, out=cases.response)
@@ -111,9 +185,8 @@ def _solved(
         digits=min(fit.solution.digits, digits_of(moves, estimates, variances)),
     )
     notes = (*fit.notes, *_on_ties(minima))
-    return replace(
-        fit, solution=solution, notes=notes, loss=cases.loss(residuals, quantile)
-    ), errors
+    found = Quantile(quantile, cases.loss(residuals, quantile), baseline_loss)
+    return replace(fit, solution=solution, estimator=found, errors=errors, notes=notes)
 
 
 def _sample_quantile(cases: Cases, quantile: float) -> float:
@@ -194,7 +267,12 @@ def _errors(fit: Fit, basis: Basis, search: Search) -> StandardErrors:
         undefined = np.flatnonzero(shares > 1e-7 * np.linalg.norm(root, axis=1)).tolist()
     notes = _on_errors(fit, search.quantile, undefined, found.crossings)
     return StandardErrors(
-        "nid", (middle + middle.T) / 2, fit.df_residual, undefined=(*undefined,), notes=(*notes,)
+        NID,
+        "nid",
+        (middle + middle.T) / 2,
+        fit.df_residual,
+        undefined=(*undefined,),
+        notes=(*notes,),
     )
 
 

@@ -1,42 +1,113 @@
-"""The frozen result of fitting. It holds nothing that grows with the rows."""
+"""The one record of a fit, which every analysis is given, and the results that it keeps."""
 
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from math import nan
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from plainfit.data.passes.dataset import Dataset
 from plainfit.design.design import Design
-from plainfit.linalg import Floats
+from plainfit.errors import PlainfitError
+from plainfit.fitting.estimator import Ability, Estimator
+from plainfit.fitting.scan import Scanner, Sums
+from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.linalg.solve import Solution
 
-
-@dataclass(frozen=True)
-class Sums:
-    """Weighted sums over the rows used: of the shifted columns, then the shifted response.
-
-    The response is net of any offset.
-    """
-
-    rows_read: int
-    rows: int
-    weight: float
-    log_weights: float
-    totals: Floats
-    with_response: Floats
-    squares: Floats
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+class _Kept:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.values: dict[Hashable, Any] = {}
+
+    def __reduce__(self) -> tuple[type["_Kept"], tuple[()]]:
+        return _Kept, ()
+
+
+@dataclass(frozen=True, eq=False)
 class Fit:
     design: Design
     sums: Sums
     solution: Solution
+    estimator: Estimator
+    errors: StandardErrors
     notes: tuple[str, ...]
     source_name: str
-    quantile: float | None = None
-    """Set where the solution minimizes absolute error, not squared error."""
-    loss: float | None = None
-    """A quantile fit's minimum: the weighted sum of the check loss."""
-    baseline_loss: float | None = None
-    """The same with the intercept alone, or with no term if the model has no intercept."""
+    data: Dataset | None = None
+    """None once the model is saved, until its rows are attached again."""
+    has_profile: bool = True
+    """False for a scikit-learn estimator's model, which never reads its rows a second time."""
+    _own: _Kept = field(default_factory=_Kept, init=False, repr=False)
+    _shared: _Kept = field(default_factory=_Kept, init=False, repr=False)
 
     @property
     def df_residual(self) -> int:
         return self.sums.rows - self.solution.rank
+
+    @property
+    def residual_variance(self) -> float:
+        return self.solution.sse / self.df_residual if self.df_residual else nan
+
+    @property
+    def all_notes(self) -> tuple[str, ...]:
+        return self.notes + self.errors.notes
+
+    def supports(self, ability: Ability) -> bool:
+        return ability in self.estimator.abilities
+
+    def with_errors(self, errors: StandardErrors) -> "Fit":
+        return self if errors is self.errors else self._sharing(replace(self, errors=errors))
+
+    def with_data(self, data: Dataset | None) -> "Fit":
+        """A result that keeps its fit keeps one without data, which workers can be sent."""
+        return self._sharing(replace(self, data=data))
+
+    def scanner(self, purpose: str) -> Scanner:
+        """For a pass over the rows. `purpose` names the caller in the refusal: 'check()'."""
+        if self.data is None:
+            holder, advice = "a saved model", "Attach them with plainfit.load(path, data)."
+            if not self.has_profile:
+                holder, advice = "an estimator's model", "Fit them with plainfit.fit_arrays(X, y)."
+            raise PlainfitError(
+                f"{purpose} needs the rows that the model was fitted to, and {holder} holds "
+                f"none.\n{advice}"
+            )
+        return Scanner(self.design, self.sums, self.data)
+
+    def _sharing(self, other: "Fit") -> "Fit":
+        object.__setattr__(other, "_shared", self._shared)
+        return other
+
+
+class result(Generic[P, T]):
+    """Marks a function of a fit, so that the fit keeps its value for each set of arguments."""
+
+    def __init__(self, compute: Callable[Concatenate[Fit, P], T]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __call__(self, fit: Fit, *arguments: P.args, **named: P.kwargs) -> T:
+        key, values = (self, *arguments, *named.items()), self._values(fit)
+        with fit._shared.lock:
+            if key not in values:
+                values[key] = self._compute(fit, *arguments, **named)
+            value: T = values[key]
+            return value
+
+    def kept_by(self, fit: Fit) -> T | None:
+        return self._values(fit).get((self,))
+
+    def give(self, fit: Fit, value: T) -> None:
+        self._values(fit)[self,] = value
+
+    def _values(self, fit: Fit) -> dict[Hashable, Any]:
+        return fit._own.values
+
+
+class shared_result(result[P, T]):
+    """One that is the same whatever the standard errors."""
+
+    def _values(self, fit: Fit) -> dict[Hashable, Any]:
+        return fit._shared.values

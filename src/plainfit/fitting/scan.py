@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -16,7 +16,7 @@ from plainfit.design.design import Design
 from plainfit.design.selection import Selection, select
 from plainfit.design.shifts import piece_of
 from plainfit.errors import PlainfitError
-from plainfit.fitting.fit import Sums
+from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.cross_products import Piece
 from plainfit.linalg.matrix import Matrix
@@ -27,6 +27,22 @@ R = TypeVar("R")
 # Far above the rounding of a sum, as a share of the most that the sum could be.
 _SAME_SUM = 1e-11
 _CACHED_CELLS = 400_000
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Weighted sums over the rows used: of the shifted columns, then the shifted response.
+
+    The response is net of any offset.
+    """
+
+    rows_read: int
+    rows: int
+    weight: float
+    log_weights: float
+    totals: Floats
+    with_response: Floats
+    squares: Floats
 
 
 @dataclass(frozen=True)
@@ -53,20 +69,20 @@ class Rows:
     def weights(self) -> Floats | None:
         return self.selection.weights
 
-    @cached_property
+    @lazy
     def piece(self) -> Piece:
         return piece_of(self.design.plan, self.design.shifts, self.selection)
 
-    @cached_property
+    @lazy
     def levels(self) -> list[Indices]:
         """Each category's place in the design's levels."""
         return self.design.level_numbers(self.selection.factors)
 
-    @cached_property
+    @lazy
     def matrix(self) -> Matrix:
         return self.design.matrix(self.piece.groups, self.levels, self.count)
 
-    @cached_property
+    @lazy
     def response(self) -> Floats:
         """Less the offset and the shift: `response - matrix.times(shifted)` is the residual."""
         values, shift = self.piece.groups[()][-1]

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable
 
-from plainfit.errors import listed
-from plainfit.fitting.fit import Fit
 from plainfit.formula import Node, Terms, label, spell
-from plainfit.linalg import Mask
 
 
 def term_label(term: Iterable[Node]) -> str:
@@ -23,8 +20,3 @@ def spell_model(model: Terms, terms: Iterable[str]) -> str:
     parts = [] if model.intercept else ["0"]
     parts += [*terms, *(f"offset({spell(node)})" for node in model.offsets)]
     return f"{spell(model.response)} ~ {' + '.join(parts) or '1'}"
-
-
-def coefficient_names(fit: Fit, columns: Mask) -> str:
-    """'a, b and c'."""
-    return listed([fit.design.layout.names[at] for at in columns.nonzero()[0].tolist()])

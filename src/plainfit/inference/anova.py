@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from plainfit.errors import PlainfitError
+from plainfit.estimators.least_squares import effects
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
 from plainfit.formula.term_text import term_label
-from plainfit.inference.coefficients import residual_variance
-from plainfit.inference.statistics import effects
-from plainfit.inference.wald import Submodels, complement, f_test, lacks_errors, why_untestable
+from plainfit.inference.wald import Submodels, f_test, lacks_errors, why_untestable
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.solve import NO_T
+from plainfit.linalg.subspaces import complement
 from plainfit.tables import frame
 
 # In an exact fit, a smaller share of the model's squares is rounding.
@@ -30,29 +30,29 @@ class _Hypothesis(NamedTuple):
     """The coefficients that it involves."""
 
 
-def anova(study: Study, type: int) -> pl.DataFrame:
+def anova(fit: Fit, type: int) -> pl.DataFrame:
     if isinstance(type, bool) or type not in (1, 2):
         raise PlainfitError(
             f"type is {type!r}, but must be 1 (terms in order) or 2 (each after the others).\n"
             "To test a coefficient whose interactions stay in the model, use test()."
         )
-    study.require_least_squares("anova()")
-    fit, response = study.fit, effects(study.fit)
+    fit.estimator.require(Ability.SUMS_OF_SQUARES, "anova()")
+    response = effects(fit)
     sse, rows, refusal = fit.solution.sse, [], None
     for directions, given, columns in _in_order(fit) if type == 1 else _after_others(fit):
         along = response[directions] if isinstance(directions, slice) else response @ directions
-        test = f_test(study, along, directions, given)
+        test = f_test(fit, along, directions, given)
         f, p = test.f, test.p_value
-        if lacks_errors(study, columns.tolist()):
+        if lacks_errors(fit, columns.tolist()):
             f, p = nan, nan
         if np.isnan(f) and sse and len(along) > given:
-            refusal = refusal or why_untestable(study, columns.tolist(), len(along))
+            refusal = refusal or why_untestable(fit, columns.tolist(), len(along))
         rows.append((len(along) - given, along[given:] @ along[given:], f, p))
     df, squares, fs, ps = np.array(rows).reshape(-1, 4).T
     if refusal and np.isnan(fs).all():
         raise PlainfitError(refusal)
     if sse:
-        squares[squares < NO_T**2 * residual_variance(fit)] = 0.0
+        squares[squares < NO_T**2 * fit.residual_variance] = 0.0
     else:
         squares[squares <= _NO_SQUARES * (response @ response)] = 0.0
     before = sse + (squares[::-1].cumsum()[::-1] if type == 1 else squares)

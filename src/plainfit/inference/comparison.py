@@ -10,11 +10,13 @@ import numpy as np
 import polars as pl
 from scipy.special import fdtrc
 
-from plainfit.covariance.sandwich import errors_name, with_errors
+from plainfit.covariance import with_covariance
+from plainfit.covariance.classical import Classical
 from plainfit.errors import PlainfitError, counted, listed
-from plainfit.fitting.study import StandardErrors, Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.standard_errors import Covariance, StandardErrors
 from plainfit.formula import spell, without_wrapper
-from plainfit.inference.coefficients import residual_variance
 from plainfit.inference.nesting import Addition, addition_from_moments, addition_from_rows
 from plainfit.inference.shared_rows import on_shared_rows
 from plainfit.inference.wald import JointTest, f_test, lacks_errors, why_untestable
@@ -26,48 +28,47 @@ _USE_TABLE = "To set any models side by side, use plainfit.table, or the command
 @dataclass(frozen=True)
 class Comparison:
     table: pl.DataFrame
-    errors: StandardErrors | None
+    errors: StandardErrors
     df_residual: float
     """The denominator's degrees of freedom in the last test."""
     notes: tuple[str, ...]
 
 
-def compare(studies: Sequence[Study]) -> pl.DataFrame:
+def compare(fits: Sequence[Fit]) -> pl.DataFrame:
     """A frame has no room for notes, so they are warnings."""
-    result = comparison(studies)
+    result = comparison(fits)
     for note in result.notes:
         warnings.warn(note, stacklevel=3)
     return result.table
 
 
-def comparison(given: Sequence[Study]) -> Comparison:
+def comparison(given: Sequence[Fit]) -> Comparison:
     _refuse_unlike(given)
-    errors = _errors_of(given)
-    studies = list(given)
-    found = (addition_from_moments(a.fit, b.fit) for a, b in pairwise(studies))
+    covariance = _covariance_of(given)
+    fits = list(given)
+    found = (addition_from_moments(a, b) for a, b in pairwise(fits))
     additions = list(filter(None, found))
-    if len(additions) < len(studies) - 1:
-        studies = on_shared_rows(given, None if errors is None else errors.cluster)
-        additions = list(map(_addition, pairwise(studies), pairwise(given)))
-    if errors is not None:
-        studies[1:] = [with_errors(study, *errors.asked) for study in studies[1:]]
-    last = studies[-1]
+    if len(additions) < len(fits) - 1:
+        fits = on_shared_rows(given, covariance.cluster)
+        additions = list(map(_addition, pairwise(fits), pairwise(given)))
+    fits[1:] = [with_covariance(fit, covariance) for fit in fits[1:]]
+    last = fits[-1]
     tests = [
         _test(compact, augmented, last, addition)
-        for (compact, augmented), addition in zip(pairwise(studies), additions, strict=True)
+        for (compact, augmented), addition in zip(pairwise(fits), additions, strict=True)
     ]
-    table, notes = _table(given, studies, tests), _notes(given, last.fit.sums.rows)
+    table, notes = _table(given, fits, tests), _notes(given, last.sums.rows)
     return Comparison(table, last.errors, tests[-1][1].df_residual, notes)
 
 
-def _formula(study: Study) -> str:
-    return study.fit.design.plan.spec.formula
+def _formula(fit: Fit) -> str:
+    return fit.design.plan.spec.formula
 
 
-def _refuse_unlike(studies: Sequence[Study]) -> None:
-    for study in studies:
-        study.require_least_squares("compare()")
-    plans = [study.fit.design.plan for study in studies]
+def _refuse_unlike(fits: Sequence[Fit]) -> None:
+    for fit in fits:
+        fit.estimator.require(Ability.SUMS_OF_SQUARES, "compare()")
+    plans = [fit.design.plan for fit in fits]
     responses = list(dict.fromkeys(spell(without_wrapper(plan.terms.response)) for plan in plans))
     if len(responses) > 1:
         raise PlainfitError(
@@ -82,20 +83,20 @@ def _refuse_unlike(studies: Sequence[Study]) -> None:
         )
 
 
-def _errors_of(studies: Sequence[Study]) -> StandardErrors | None:
-    chosen = {s.errors.asked: s.errors for s in studies if s.errors is not None}
+def _covariance_of(fits: Sequence[Fit]) -> Covariance:
+    chosen = {f.errors.covariance: f.errors.label for f in fits if not f.errors.is_classical}
     if len(chosen) > 1:
         raise PlainfitError(
-            f"The models' standard errors differ: {listed(list(map(errors_name, chosen.values())))}"
+            f"The models' standard errors differ: {listed(list(chosen.values()))}"
             ".\nChoose one kind for the test, with with_std_errors."
         )
-    return next(iter(chosen.values()), None)
+    return next(iter(chosen), Classical())
 
 
-def _addition(pair: tuple[Study, Study], given: tuple[Study, Study]) -> Addition:
+def _addition(pair: tuple[Fit, Fit], given: tuple[Fit, Fit]) -> Addition:
     if addition := _nested(*pair):
         return addition
-    compact, augmented = (repr(_formula(study)) for study in given)
+    compact, augmented = (repr(_formula(fit)) for fit in given)
     if _nested(*pair[::-1]):
         raise PlainfitError(
             f"{compact} contains {augmented}, so they are in the wrong order.\n"
@@ -107,15 +108,14 @@ def _addition(pair: tuple[Study, Study], given: tuple[Study, Study]) -> Addition
     )
 
 
-def _nested(compact: Study, augmented: Study) -> Addition | None:
-    from_moments = addition_from_moments(compact.fit, augmented.fit)
-    return from_moments or addition_from_rows(compact.fit, augmented)
+def _nested(compact: Fit, augmented: Fit) -> Addition | None:
+    from_moments = addition_from_moments(compact, augmented)
+    return from_moments or addition_from_rows(compact, augmented)
 
 
 def _table(
-    given: Sequence[Study], studies: Sequence[Study], tests: Sequence[tuple[float, JointTest]]
+    given: Sequence[Fit], fits: Sequence[Fit], tests: Sequence[tuple[float, JointTest]]
 ) -> pl.DataFrame:
-    fits = [study.fit for study in studies]
     pre, f, p = np.array([(nan, nan, nan), *((pre, t.f, t.p_value) for pre, t in tests)]).T
     return frame(
         {
@@ -133,16 +133,16 @@ def _table(
 
 
 def _test(
-    compact: Study, augmented: Study, largest: Study, addition: Addition
+    compact: Fit, augmented: Fit, largest: Fit, addition: Addition
 ) -> tuple[float, JointTest]:
     """PRE and the test. As in R, classical tests all take their error from the largest model."""
     df, squares = len(addition.along), float(addition.along @ addition.along)
-    sse = augmented.fit.solution.sse
-    pre = squares / (squares + sse) if compact.fit.solution.sse else nan
-    if augmented.errors is None:
-        variance = residual_variance(largest.fit)
+    sse = augmented.solution.sse
+    pre = squares / (squares + sse) if compact.solution.sse else nan
+    if augmented.errors.is_classical:
+        variance = largest.residual_variance
         f = squares / df / variance if df and variance > 0 else nan
-        freedom = largest.fit.df_residual
+        freedom = largest.df_residual
         return pre, JointTest(f, df, freedom, float(fdtrc(df, freedom, f)))
     test = f_test(augmented, addition.along, addition.directions)
     if df and sse and (isnan(test.f) or lacks_errors(augmented, addition.columns)):
@@ -150,8 +150,8 @@ def _test(
     return pre, test
 
 
-def _notes(given: Sequence[Study], shared: int) -> tuple[str, ...]:
-    counts = [study.fit.sums.rows for study in given]
+def _notes(given: Sequence[Fit], shared: int) -> tuple[str, ...]:
+    counts = [fit.sums.rows for fit in given]
     if max(counts) == shared:
         return ()
     return (

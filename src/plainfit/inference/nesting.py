@@ -11,12 +11,12 @@ from plainfit.covariance.sparse import cross_products
 from plainfit.data import base
 from plainfit.design.design import Design
 from plainfit.design.selection import select
+from plainfit.estimators.least_squares import effects
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
-from plainfit.inference.statistics import effects
-from plainfit.inference.wald import Submodels, complement
+from plainfit.inference.wald import Submodels
 from plainfit.linalg import Floats
+from plainfit.linalg.subspaces import complement
 
 # Two routes to one sum agree far more closely than this.
 SAME = 1e-9
@@ -59,9 +59,9 @@ def addition_from_moments(compact: Fit, augmented: Fit) -> Addition | None:
     return None
 
 
-def addition_from_rows(compact: Fit, augmented: Study) -> Addition | None:
+def addition_from_rows(compact: Fit, augmented: Fit) -> Addition | None:
     """For fits to the same rows of one dataset, however they are written. None if not nested."""
-    large, scanner = augmented.fit, augmented.scanner("compare()")
+    large, scanner = augmented, augmented.scanner("compare()")
     if compact.solution.rank > large.solution.rank:
         return None
     most_rows = base.block_rows(compact.design.plan.width + large.design.plan.width)

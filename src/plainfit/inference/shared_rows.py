@@ -1,28 +1,27 @@
 """Fit several models again on one table, and on only the rows that all of them can use."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import isclose
 
 from plainfit.data.base import MissingColumn, Request, Source
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.expressions import required_columns
 from plainfit.design.plan import Plan
-from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
-from plainfit.estimators.least_squares import fit_least_squares
+from plainfit.estimators.least_squares import LeastSquares
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
 from plainfit.formula import Call, Column, Node, learns, parse, spell, walk
 from plainfit.formula.term_text import spell_model, spell_term
 from plainfit.inference.nesting import SAME
 
 
-def on_shared_rows(studies: Sequence[Study], cluster: str | None) -> list[Study]:
+def on_shared_rows(fits: Sequence[Fit], cluster: str | None) -> list[Fit]:
     """The results have classical errors, and share one dataset."""
-    datasets = [study.scanner("Comparing these models").data for study in studies]
+    datasets = [fit.scanner("Comparing these models").data for fit in fits]
     request = _request(datasets, cluster)
     for source in dict.fromkeys(data.source for data in reversed(datasets)):
-        if again := _reproduced(studies, source, request):
+        if again := _reproduced(fits, source, request):
             break
     else:
         raise PlainfitError(
@@ -30,9 +29,9 @@ def on_shared_rows(studies: Sequence[Study], cluster: str | None) -> list[Study]
             "Fit them all to one table, choosing rows with where, or set them side by side with "
             "plainfit.table. For arrays, give the same column the same name in each model."
         )
-    if all(study.fit.sums.rows == study.fit.sums.rows_read for study in again):
+    if all(fit.sums.rows == fit.sums.rows_read for fit in again):
         return again
-    conditions = [list(_conditions(study.fit)) for study in again]
+    conditions = [list(_conditions(fit)) for fit in again]
     where = _all_of(list(dict.fromkeys(each for mine in conditions for each in mine)))
     try:
         return _fitted(again, again[-1].scanner("compare()").data, where)
@@ -54,14 +53,14 @@ def _request(datasets: Sequence[Dataset], cluster: str | None) -> Request:
     )
 
 
-def _reproduced(studies: Sequence[Study], source: Source, request: Request) -> list[Study] | None:
+def _reproduced(fits: Sequence[Fit], source: Source, request: Request) -> list[Fit] | None:
     """The same fits from this source, if it holds the rows of all of them."""
     try:
         data = Dataset(source, request, source.open(request))
     except MissingColumn:
         return None
-    again = _fitted(studies, data)
-    return again if all(_same(a.fit, b.fit) for a, b in zip(studies, again, strict=True)) else None
+    again = _fitted(fits, data)
+    return again if all(_same(a, b) for a, b in zip(fits, again, strict=True)) else None
 
 
 def _same(first: Fit, second: Fit) -> bool:
@@ -69,15 +68,13 @@ def _same(first: Fit, second: Fit) -> bool:
     return shapes[0] == shapes[1] and isclose(first.solution.sse, second.solution.sse, rel_tol=SAME)
 
 
-def _fitted(studies: Sequence[Study], data: Dataset, where: str | None = None) -> list[Study]:
-    fits = []
-    for study in studies:
-        plan = study.fit.design.plan
-        asked = plan.spec
-        spec = Spec(_without_dot(plan), where or asked.where, asked.weights, asked.cluster)
-        fit, data = fit_least_squares(spec, data)
-        fits.append(fit)
-    return [Study(fit, data) for fit in fits]
+def _fitted(fits: Sequence[Fit], data: Dataset, where: str | None = None) -> list[Fit]:
+    again = []
+    for plan in (fit.design.plan for fit in fits):
+        spec = replace(plan.spec, formula=_without_dot(plan), where=where or plan.spec.where)
+        again.append(LeastSquares().fit(spec, data))
+        data = again[-1].scanner("compare()").data
+    return [fit.with_data(data) for fit in again]
 
 
 def _without_dot(plan: Plan) -> str:

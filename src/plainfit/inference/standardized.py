@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.linalg.lapack import dtrtri
 
-from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.linalg import Floats
 from plainfit.tables import frame
@@ -14,19 +13,19 @@ from plainfit.tables import frame
 _CONSTANT = 1e-14
 
 
-def standardized(study: Study, level: float) -> pl.DataFrame:
+def standardized(fit: Fit, level: float) -> pl.DataFrame:
     """The intercept has no spread, and so no row."""
-    fit = study.fit
-    columns = coefficient_columns(study, level)
+    columns = coefficient_columns(fit, level)
     response = fit.sums.squares[-1] - fit.sums.totals[-1] ** 2 / fit.sums.weight
     if not response > _CONSTANT * fit.sums.squares[-1]:
         response = np.nan
-    ratios = np.sqrt(study.cache.get("squares", lambda: _squares_about_means(fit)) / response)
+    ratios = np.sqrt(_squares_about_means(fit) / response)
     for name in ("estimate", "std_error", "low", "high"):
         columns[name] = columns[name] * ratios
     return frame(columns)[int(fit.design.plan.terms.intercept) :]
 
 
+@shared_result
 def _squares_about_means(fit: Fit) -> Floats:
     """For the user's columns, whose whitened coordinates are the inverse of the root."""
     solution, weight = fit.solution, fit.sums.weight

@@ -6,7 +6,6 @@ hypothesis's sum of squares. Robust errors change only the covariance it is meas
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from math import inf, isnan, nan, sqrt
 
 import numpy as np
@@ -15,13 +14,14 @@ from scipy.linalg.lapack import dpotrf
 from scipy.special import fdtrc
 
 from plainfit.covariance.contrasts import coordinates, corrections
-from plainfit.covariance.small_sample import stata_is_sound
 from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import StandardErrors, Study
-from plainfit.inference.coefficients import degrees_of_freedom, residual_variance
+from plainfit.fitting.small_sample import stata_is_sound
+from plainfit.fitting.standard_errors import StandardErrors
+from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Mask
 from plainfit.linalg.solve import NO_T, Unshift
+from plainfit.linalg.subspaces import complement, orthonormal
 
 # A direction with less than this share of the largest variance has only rounding.
 _SINGULAR = 1e-12
@@ -44,24 +44,24 @@ class JointTest:
     p_value: float
 
 
-def f_test(study: Study, along: Floats, directions: Floats | slice, given: int = 0) -> JointTest:
+def f_test(fit: Fit, along: Floats, directions: Floats | slice, given: int = 0) -> JointTest:
     """For the response `along` the directions, beyond the first `given` of them.
 
     F and p are NaN where the model's standard errors cannot make the test.
     """
-    errors, variance = study.errors, residual_variance(study.fit)
-    count, freedom = len(along) - given, degrees_of_freedom(study)
+    errors, variance = fit.errors, fit.residual_variance
+    count, freedom = len(along) - given, fit.errors.df
     untested = JointTest(nan, count, freedom, nan)
     if not count or not variance > 0:
         return untested
-    if errors is None:
-        return _tested(along[given:] / variance**0.5, freedom)
+    if errors.is_spherical:
+        return _tested(along[given:] / errors.middle**0.5, freedom)
     if len(along) > errors.df and errors.cluster is not None:
         return untested
-    if errors.cluster is not None and errors.asked[0] not in ("HC0", "HC1"):
+    if errors.covariance.corrects_tests:
         if isinstance(directions, slice):
             directions = np.eye(len(errors.middle))[:, directions]
-        corrected = _corrected_test(study.fit, errors, along, directions, given)
+        corrected = _corrected_test(fit, errors, along, directions, given)
         if corrected is not None:
             return untested if isnan(corrected.f) else corrected
     if isinstance(directions, slice):
@@ -100,7 +100,7 @@ def _corrected_test(
     swayed = small is not None and errors.kind == "CR3" and small.is_swayed(contrasts[given:])
     if swayed or not left > _LEAST_DF:
         return JointTest(nan, count, nan, nan)
-    scores = _standardized(along[given:], covariance, residual_variance(fit))
+    scores = _standardized(along[given:], covariance, fit.residual_variance)
     return _tested(scores * sqrt(left / freedom), left)
 
 
@@ -119,16 +119,15 @@ def _tested(scores: Floats, freedom: float) -> JointTest:
     return JointTest(f, len(scores), freedom, float(fdtrc(len(scores), freedom, f)))
 
 
-def lacks_errors(study: Study, columns: Iterable[int]) -> bool:
-    return study.errors is not None and not set(study.errors.undefined).isdisjoint(columns)
+def lacks_errors(fit: Fit, columns: Iterable[int]) -> bool:
+    return not set(fit.errors.undefined).isdisjoint(columns)
 
 
-def why_untestable(study: Study, columns: Iterable[int], df: int) -> str:
+def why_untestable(fit: Fit, columns: Iterable[int], df: int) -> str:
     """Why a test of these columns has no F under robust errors, and what to do."""
-    errors = study.errors
-    assert errors is not None
+    errors = fit.errors
     if lacking := sorted(set(errors.undefined).intersection(columns)):
-        names = listed([study.fit.design.layout.names[at] for at in lacking])
+        names = listed([fit.design.layout.names[at] for at in lacking])
         cause = f"there is no standard error for {names} (the model's notes say why)"
     elif errors.cluster is not None and df > errors.df:
         cause = f"it has {df:,} constraints, and {errors.clusters:,} clusters allow {errors.df:,}"
@@ -141,22 +140,6 @@ def why_untestable(study: Study, columns: Iterable[int], df: int) -> str:
         f"The test cannot be made with {kind} errors: {cause}.\n"
         "Test fewer coefficients, or use classical standard errors if the rows are independent."
     )
-
-
-def orthonormal(rows: Floats) -> tuple[Floats, Floats]:
-    """Q and R with `rows[::-1].T = Q @ R`.
-
-    Taken from the last row and the last direction back, rows of a triangular matrix keep their
-    zeros, and so their digits.
-    """
-    q, r = np.linalg.qr(rows[::-1, ::-1].T)
-    return np.ascontiguousarray(q[::-1]), r
-
-
-def complement(directions: Floats) -> Floats:
-    """Orthonormal directions that complete independent ones to the whole space."""
-    result: Floats = np.linalg.qr(directions, mode="complete").Q[:, directions.shape[1] :]
-    return result
 
 
 def _beside_those_staying(whitener: Floats, going: Mask) -> Floats:
@@ -193,22 +176,22 @@ class Submodels:
             rows = free.T @ (rows * self._lengths[columns, None])
         return orthonormal(rows)[0]
 
-    @cached_property
+    @lazy
     def _unshift(self) -> Unshift:
         return self._fit.design.unshift()
 
-    @cached_property
+    @lazy
     def _lengths(self) -> Floats:
         squares = self._fit.sums.squares[:-1]
         return np.sqrt(np.where(squares > 0, squares, 1.0))
 
-    @cached_property
+    @lazy
     def _null(self) -> Floats:
         null = self._fit.solution.null
         parts = np.abs(null) * self._lengths[:, None]
         return np.where(parts > _NO_PART * parts.max(axis=0, initial=0.0), null, 0.0)
 
-    @cached_property
+    @lazy
     def _unshifted_null(self) -> Floats:
         rows, additions = self._unshift.rows, self._unshift.additions.high[:, :-1]
         null, reach = self._null.copy(), np.abs(self._null)

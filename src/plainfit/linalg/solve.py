@@ -94,7 +94,7 @@ class Solution:
     """Zero when the fit is exact but for the rounding of the data."""
     digits: float
     method: str
-    """'plain', 'reread' or 'precise'; 'gradient' where descent then found the estimates."""
+    """'plain', 'reread' or 'precise'."""
 
     @property
     def rank(self) -> int:

@@ -9,7 +9,8 @@ import numpy as np
 from plainfit.blocks import Block
 from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import PlainfitError
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.predict.calibration import Calibration
 from plainfit.predict.prediction import Options, Predicted, Predictor, predictor
 
@@ -30,11 +31,11 @@ class Case:
     """Of rows with these predictors, the share whose response is below `actual`."""
 
 
-def one_case(study: Study, new: Any, options: Options, actual: float | None = None) -> Case:
-    options.check(study)
+def one_case(fit: Fit, new: Any, options: Options, actual: float | None = None) -> Case:
+    options.check(fit)
     if actual is not None and not isfinite(actual):
         raise PlainfitError(f"The actual value is {actual}. Give a finite number.")
-    model = predictor(study)
+    model = predictor(fit)
     data = model.open(new)
     row = data.settled(_only_row)
     found = model.predicted(options, row)
@@ -66,8 +67,9 @@ def _share_below(model: Predictor, row: Block, found: Predicted, actual: float) 
     if not (isfinite(fitted) and isfinite(reach) and calibration.sigma > 0):
         return nan
     share = calibration.share_below(fitted, (response.apply(actual) - fitted) / reach)
-    if response.curve or model.fit.quantile:
-        share = _pinned(share, calibration, fitted, model.fit.quantile or 0.5)
+    is_median = response.curve and model.fit.supports(Ability.MEAN)
+    if claimed := 0.5 if is_median else model.fit.estimator.fitted_quantile:
+        share = _pinned(share, calibration, fitted, claimed)
     return 1 - share if response.falls else share
 
 

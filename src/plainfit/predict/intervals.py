@@ -5,8 +5,7 @@ import numpy as np
 from plainfit.covariance.contrasts import ContrastErrors
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.hat import algebra_with
-from plainfit.fitting.study import Study
-from plainfit.inference.coefficients import degrees_of_freedom, residual_variance, t_multiplier
+from plainfit.inference.coefficients import t_multiplier
 from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Matrix
 from plainfit.predict.calibration import Band, Calibration
@@ -40,10 +39,10 @@ class Projection:
 
 
 class Intervals:
-    def __init__(self, study: Study, calibration: Calibration) -> None:
-        self._errors = None if study.errors is None else ContrastErrors(study.fit, study.errors)
-        self._df = degrees_of_freedom(study)
-        self._noise = residual_variance(study.fit)
+    def __init__(self, fit: Fit, calibration: Calibration) -> None:
+        self._errors = ContrastErrors(fit)
+        self._df = fit.errors.df
+        self._noise = fit.residual_variance
         self._calibration = calibration
         self._bands: dict[float, Band] = {}
 
@@ -60,10 +59,7 @@ class Intervals:
         self, level: float, fitted: Floats, matrix: Matrix, variance: Floats, own: Floats | float
     ) -> Floats:
         """`own` is the variance of the row itself, over sigma squared: zero for its mean."""
-        of_fit, of_row = self._noise * variance, self._noise * own
-        df: Floats | int = self._df
-        if self._errors is not None:
-            of_fit, df = self._errors.of(matrix, variance)
+        (of_fit, df), of_row = self._errors.of(matrix, variance), self._noise * own
         if isinstance(df, np.ndarray) and np.any(own):
             # Welch's rule, since the row's own variance is known better than the fit's.
             welch = (of_fit + of_row) ** 2 / (of_fit**2 / df + of_row**2 / self._df)

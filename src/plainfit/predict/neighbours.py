@@ -21,7 +21,6 @@ from plainfit.design.selection import taken
 from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.scan import Rows, Scanner
-from plainfit.fitting.study import Study
 from plainfit.formula import Node, missing_column, parse
 from plainfit.integers import array_of, number_of, to_polars
 from plainfit.predict.nearest import Nearest, Scale, ranks, squared_distances
@@ -49,8 +48,8 @@ class Neighbours:
     """For each new row: its neighbours' columns."""
 
 
-def similar(study: Study, new: Any, k: int, on: str | Sequence[str] | None) -> pl.DataFrame:
-    found = neighbours(study, new, k, on)
+def similar(fit: Fit, new: Any, k: int, on: str | Sequence[str] | None) -> pl.DataFrame:
+    found = neighbours(fit, new, k, on)
     measures = pl.concat(found.measures)
     cells = pl.concat(found.cells, how="vertical_relaxed")
     # As with coefficients, back-ticks keep a column of the data apart from one of the result.
@@ -62,12 +61,12 @@ def similar(study: Study, new: Any, k: int, on: str | Sequence[str] | None) -> p
     return pl.DataFrame(columns)
 
 
-def neighbours(study: Study, new: Any, k: int, on: str | Sequence[str] | None) -> Neighbours:
+def neighbours(fit: Fit, new: Any, k: int, on: str | Sequence[str] | None) -> Neighbours:
     if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
         raise PlainfitError(f"k is {k!r}, but must be a whole number of rows, such as 5.")
-    data, names = study.scanner("similar()").data, _compared(study.fit.design.plan, on)
+    data, names = fit.scanner("similar()").data, _compared(fit.design.plan, on)
     whole = data.reopened(replace(data.request, everything=True))
-    return whole.settled(partial(_search, study, new, int(k), names))
+    return whole.settled(partial(_search, fit, new, int(k), names))
 
 
 def _compared(plan: Plan, on: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -84,14 +83,14 @@ def _compared(plan: Plan, on: str | Sequence[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(given))
 
 
-def _search(study: Study, new: Any, k: int, names: tuple[str, ...], data: Dataset) -> Neighbours:
-    fit, types = study.fit, data.table.types
+def _search(fit: Fit, new: Any, k: int, names: tuple[str, ...], data: Dataset) -> Neighbours:
+    types = data.table.types
     if absent := [name for name in names if name not in types]:
         raise missing_column(absent[0], tuple(types), data.source.name, ())
-    points = _points(study, new, names, types)
+    points = _points(fit, new, names, types)
     scanner = Scanner(fit.design, fit.sums, data)
     outcome = response_of(fit.design.plan.terms.response).outcome
-    job = _Job(_scales(study, scanner, names), points, outcome, k)
+    job = _Job(_scales(fit, scanner, names), points, outcome, k)
     found = scanner.run(job.nearest, job.merge)
     cells = [
         pl.DataFrame([_series(name, each.cells[name], types[name]) for name in types])
@@ -126,10 +125,10 @@ def _may_be_missing(plan: Plan) -> set[str]:
 
 
 def _points(
-    study: Study, new: Any, names: tuple[str, ...], types: Mapping[str, ColumnType]
+    fit: Fit, new: Any, names: tuple[str, ...], types: Mapping[str, ColumnType]
 ) -> list[Point]:
-    plan = study.fit.design.plan
-    source = source_of(study.fit, new, names)
+    plan = fit.design.plan
+    source = source_of(fit, new, names)
     points: list[Point] = []
     for load in open_new(replace(plan, types=types), source, names).table.blocks():
         block = load()
@@ -159,15 +158,13 @@ def _listed(values: Values) -> list[float | str | None]:
     return [number if number is not None and isfinite(number) else None for number in numbers]
 
 
-def _scales(study: Study, scanner: Scanner, names: tuple[str, ...]) -> list[Scale]:
-    plan, types = study.fit.design.plan, scanner.data.table.types
+def _scales(fit: Fit, scanner: Scanner, names: tuple[str, ...]) -> list[Scale]:
+    plan, types = fit.design.plan, scanner.data.table.types
     labels, optional = parse(plan.spec.formula).as_labels, _may_be_missing(plan)
     numbers = [n for n in names if types[n].kind in ("number", "date") and n not in labels]
-    sds = _known_sds(study.fit)
+    sds = _known_sds(fit)
     if others := tuple(name for name in numbers if name not in sds):
-        found = study.cache.get(
-            ("spreads", others), lambda: scanner.run(partial(_spreads, others), _merged)
-        )
+        found = scanner.run(partial(_spreads, others), _merged)
         sds |= {name: spread.sd for name, spread in zip(others, found, strict=True)}
     # A number that never varies has no scale, so like a category it either differs or does not.
     sds = {name: sds[name] for name in numbers if sds[name] > 0}

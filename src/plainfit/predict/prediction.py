@@ -15,9 +15,10 @@ from plainfit.data.passes.loop import pieces
 from plainfit.design.design import NewRows
 from plainfit.design.response import response_of
 from plainfit.errors import PlainfitError
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit, result
 from plainfit.formula import Column, columns_of
-from plainfit.inference.coefficients import check_level, residual_variance
+from plainfit.inference.coefficients import check_level
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.calibration import Calibration
 from plainfit.predict.cautions import Inputs, Limits, Notes, note_filter
@@ -53,7 +54,7 @@ class Options:
     level: float = 0.95
     mean: bool = False
 
-    def check(self, study: Study) -> None:
+    def check(self, fit: Fit) -> None:
         if not (isinstance(self.interval, str | None) and self.interval in _INTERVALS):
             raise PlainfitError(
                 f"interval is {self.interval!r}, but must be 'calibrated', 'prediction', "
@@ -63,20 +64,20 @@ class Options:
         if not isinstance(self.mean, bool | np.bool_):
             raise PlainfitError(f"mean is {self.mean!r}, but must be True or False.")
         if self.interval == "prediction":
-            study.require_least_squares("The textbook prediction interval")
+            fit.estimator.require(Ability.SUMS_OF_SQUARES, "The textbook prediction interval")
         if self.mean:
-            study.require_least_squares("A prediction of the mean")
-        if study.data is not None and known_profile(study) is None:
-            self._require_rows(study)
+            fit.estimator.require(Ability.MEAN, "A prediction of the mean")
+        if fit.data is not None and known_profile(fit) is None:
+            self._require_rows(fit)
 
-    def _require_rows(self, study: Study) -> None:
+    def _require_rows(self, fit: Fit) -> None:
         """A calibrated range, and the mean of a transformed response, rest on the residuals."""
-        is_curved = response_of(study.fit.design.plan.terms.response).curve
+        is_curved = response_of(fit.design.plan.terms.response).curve
         if self.mean and is_curved:
-            profile(study)
+            profile(fit)
         if self.interval == "calibrated":
             try:
-                profile(study)
+                profile(fit)
             except PlainfitError as refusal:
                 raise PlainfitError(f"{refusal}\n{_WITHOUT_ROWS}") from None
 
@@ -95,7 +96,7 @@ class Predicted(NamedTuple):
 
 
 def predict(
-    study: Study,
+    fit: Fit,
     new: Any,
     *,
     interval: str | None = "calibrated",
@@ -103,26 +104,32 @@ def predict(
     mean: bool = False,
 ) -> pl.DataFrame:
     options = Options(interval, level, mean)
-    options.check(study)
-    model = predictor(study)
+    options.check(fit)
+    model = predictor(fit)
     if (table := model.lone_row(options, new)) is not None:
         return table
     frames = model.open(new).settled(lambda data: list(model.frames(data, options)))
     return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
 
 
-def predictor(study: Study) -> "Predictor":
-    return study.cache.get(("predictor", known_profile(study) is None), lambda: Predictor(study))
+def predictor(fit: Fit) -> "Predictor":
+    return _predictor(fit, known_profile(fit) is None)
+
+
+@result
+def _predictor(fit: Fit, lacks_profile: bool) -> "Predictor":
+    """Rows that had gone may come back, and then there is another."""
+    return Predictor(fit)
 
 
 class Predictor:
     """All that predicting needs, worked out once for a model."""
 
-    def __init__(self, study: Study) -> None:
-        self.fit = fit = study.fit
-        self.profile = found = profile_for_predicting(study)
-        self._calibrated = known_profile(study) is not None
-        self._rows_lost = study.has_profile and not self._calibrated
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit.with_data(None)
+        self.profile = found = profile_for_predicting(fit)
+        self._calibrated = known_profile(fit) is not None
+        self._rows_lost = fit.has_profile and not self._calibrated
         plan = fit.design.plan
         self.response = response_of(plan.terms.response)
         self.columns = predictor_columns(plan)
@@ -131,8 +138,8 @@ class Predictor:
         self._optional = [name for name in filtered if name not in columns_of(plan.terms.response)]
         self._optional += filter(None, [self._weights])
         self._projection = Projection(fit)
-        self._intervals = Intervals(study, found.calibration)
-        self._unweighted = Intervals(study, found.unweighted or found.calibration)
+        self._intervals = Intervals(fit, found.calibration)
+        self._unweighted = Intervals(fit, found.unweighted or found.calibration)
         is_simple = self._calibrated and Shortcut.suits(fit)
         self._shortcut = Shortcut(fit, found, self._projection) if is_simple else None
         self._inputs = Inputs(fit.design, found)
@@ -297,7 +304,7 @@ class Predictor:
         own, absent = self._inverse_weights(block, notes)
         if absent is None or self.profile.unweighted is None:
             return own
-        sigma = sqrt(residual_variance(self.fit))
+        sigma = sqrt(self.fit.residual_variance)
         return np.where(absent, (self.profile.unweighted.sigma / (sigma or 1.0)) ** 2, own)
 
     def _inverse_weights(self, block: Block, notes: Notes) -> tuple[Floats | float, Mask | None]:
@@ -339,7 +346,7 @@ class Predictor:
         outcome, spread = self.response.outcome, self.profile.outcome
         types = self.fit.design.plan.types
         type_ = types[outcome.name] if isinstance(outcome, Column) else ColumnType("number")
-        is_median = self.response.curve and not mean and self.fit.quantile is None
+        is_median = self.response.curve and not mean and self.fit.supports(Ability.MEAN)
         subject = f"The predicted {'median of ' if is_median else ''}{self.response.name}"
         margin = 1e-9 * (spread.max - spread.min) + 1e-14 * abs(spread.max)
         return Limits.of(subject, spread, type_, margin)

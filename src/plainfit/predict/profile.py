@@ -16,12 +16,11 @@ from plainfit.design.plan import Plan
 from plainfit.design.response import Response, response_of, smear_points
 from plainfit.design.selection import taken
 from plainfit.errors import PlainfitError
-from plainfit.fitting.fit import Fit
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.hat import RowAlgebra, is_full
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
 from plainfit.formula import Column, Node, columns_of
-from plainfit.inference.coefficients import residual_variance
 from plainfit.linalg import Floats
 from plainfit.predict.calibration import Calibration, calibrate
 from plainfit.predict.novelty import largest, novelty, outliers_among, rarities
@@ -57,7 +56,7 @@ class Profile:
     typical_miss: float
     """The median distance of a row's outcome from its prediction. NaN in a version 1 file."""
     leave_one_out: Misses
-    """In the outcome's units. It has no rows of leverage 1, and none at all for a quantile fit."""
+    """In the outcome's units. It has no rows of leverage 1, and none without leverage."""
     left_out_miss: float
     """The median of those."""
     coverage: float
@@ -72,30 +71,32 @@ class Profile:
     """Of a weighted fit, for a row whose weight is unknown. It is in the response's units."""
 
 
-def profile(study: Study) -> Profile:
-    return study.cache.get("profile", lambda: measured_profile(study))
+@shared_result
+def profile(fit: Fit) -> Profile:
+    return measured_profile(fit)
 
 
-def known_profile(study: Study) -> Profile | None:
+def known_profile(fit: Fit) -> Profile | None:
     """None for an estimator's model, and where the rows have changed or gone since the fit."""
-    if "profile" not in study.cache:
-        study.cache.get("profile tried", partial(_try_profile, study))
-    return profile(study) if "profile" in study.cache else None
+    return profile.kept_by(fit) or _tried_profile(fit)
 
 
-def _try_profile(study: Study) -> None:
+@shared_result
+def _tried_profile(fit: Fit) -> Profile | None:
     with suppress(PlainfitError):
-        profile(study)
+        return profile(fit)
+    return None
 
 
-def profile_for_predicting(study: Study) -> Profile:
+def profile_for_predicting(fit: Fit) -> Profile:
     """Where there is no profile, what the sums tell: no limits, and the textbook range."""
-    return known_profile(study) or study.cache.get("summed", lambda: _from_sums(study.fit))
+    return known_profile(fit) or _from_sums(fit)
 
 
+@shared_result
 def _from_sums(fit: Fit) -> Profile:
     unknown = Spread(fit.sums.rows, -inf, inf, whole=False)
-    sigma, is_weighted = sqrt(residual_variance(fit)), fit.design.plan.spec.weights
+    sigma, is_weighted = sqrt(fit.residual_variance), fit.design.plan.spec.weights
     unweighted = Calibration.normal(0.0, sigma / sqrt(mean_weight(fit)), fit.df_residual)
     return Profile(
         numbers=column_spreads(fit),
@@ -162,8 +163,10 @@ class _Part:
     """Runs of fitted values, above their residuals, their leverages and any weights."""
 
 
-def measured_profile(study: Study) -> Profile:
-    fit, plan = study.fit, study.fit.design.plan
+@shared_result
+def measured_profile(fit: Fit) -> Profile:
+    """From the rows, even if a model file gave the `profile`."""
+    plan = fit.design.plan
     names = formula_columns(plan)
     numbers = [name for name in names if plan.types[name].kind != "category"]
     texts = [name for name in names if name not in numbers and Column(name) not in plan.factors]
@@ -175,7 +178,7 @@ def measured_profile(study: Study) -> Profile:
         tuple(map(Column, numbers)),
         tuple(texts),
     )
-    scanner, merge = study.scanner("This"), partial(_merged, job.outliers)
+    scanner, merge = fit.scanner("This"), partial(_merged, job.outliers)
     collect = partial(_collected, merge, fit.sums.rows, part_starts(scanner))
     found = merged(scanner.by_part(partial(_part, job), collect), merge)
     factors = tuple(tuple(int(count) for count in counts) for counts in found.factors)
@@ -186,8 +189,8 @@ def measured_profile(study: Study) -> Profile:
     points = np.concatenate(found.points, axis=1)
     weights = points[3] if plan.spec.weights else np.ones(points.shape[1])
     calibration, unweighted, coverage = _calibrations(fit, points, weights)
-    least_squares, response = fit.quantile is None, job.response
-    needs_points = least_squares and response.curve and response.line is None
+    has_leverage, response = fit.supports(Ability.LEVERAGE), job.response
+    needs_points = fit.supports(Ability.MEAN) and response.curve and response.line is None
     return Profile(
         numbers=dict(zip(numbers, found.spreads, strict=False)),
         categories={name: counted[name] for name in names if name in counted},
@@ -196,9 +199,9 @@ def measured_profile(study: Study) -> Profile:
         response=found.spreads[-2],
         outcome=found.spreads[-1],
         typical_miss=_median(found.sizes, found.spreads[-1]),
-        leave_one_out=found.misses if least_squares else Misses(),
-        left_out_miss=_median(found.left_out_sizes, found.spreads[-1]) if least_squares else nan,
-        coverage=coverage if least_squares else nan,
+        leave_one_out=found.misses if has_leverage else Misses(),
+        left_out_miss=_median(found.left_out_sizes, found.spreads[-1]) if has_leverage else nan,
+        coverage=coverage if has_leverage else nan,
         smear=found.smear / fit.sums.weight,
         smear_points=smear_points(points[1], weights) if needs_points else _NO_POINTS,
         novelty=found.novelty,
@@ -311,7 +314,7 @@ def _calibrations(
     """For a row with a weight and for one with none, and the coverage of the first."""
     known = ~is_full(points[2])
     fitted, residuals, leverage, weights = (each[known] for each in (*points[:3], weights))
-    sigma, rest = sqrt(residual_variance(fit)), 1 - leverage
+    sigma, rest = sqrt(fit.residual_variance), 1 - leverage
     scaled = residuals * np.sqrt(weights / rest)
     calibration, unweighted, coverage = _calibrated(fit, fitted, scaled, sigma), None, nan
     if len(scaled) and calibration.sigma > 0:
@@ -329,7 +332,7 @@ def _calibrations(
 
 def _calibrated(fit: Fit, fitted: Floats, residuals: Floats, sigma: float) -> Calibration:
     centre = 0.0
-    if fit.quantile is not None and len(residuals) > 1 and sigma:
-        # A quantile's residuals do not lie about zero.
+    if not fit.supports(Ability.MEAN) and len(residuals) > 1 and sigma:
+        # Other fits' residuals do not lie about zero.
         centre, sigma = float(residuals.mean()), float(residuals.std(ddof=1))
     return calibrate(fitted, residuals, centre, sigma, fit.df_residual)

@@ -13,7 +13,8 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.design.expressions import Scope, check, evaluate
 from plainfit.design.spec import conditions
 from plainfit.errors import PlainfitError, counted
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.formula import Node, columns_of, error_at, parse_condition
 from plainfit.predict.new_rows import open_new
 from plainfit.predict.prediction import Options, Predictor, predictor
@@ -61,38 +62,35 @@ class _Tally:
         )
 
 
-def score(study: Study, data: Any = None, where: str | None = None) -> Score:
+def score(fit: Fit, data: Any = None, where: str | None = None) -> Score:
     if not isinstance(where, str | None):
         raise PlainfitError(
             f"where must be a condition such as 'x > 0', not a {type(where).__name__}."
         )
     if data is not None:
-        return _on_new_rows(study, data, where)
+        return _on_new_rows(fit, data, where)
     if where is not None:
         raise PlainfitError(
             "where picks the rows to score, so it needs data.\n"
             f"Give the table too: model.score(data, where={where!r})."
         )
-    if study.fit.quantile is not None:
-        raise PlainfitError(
-            "A quantile fit has no leave-one-out error, short of a fit for every row.\n"
-            "Score it on rows that it was not fitted to: model.score(data)."
-        )
-    if not study.has_profile:
+    advice = "Score it on rows that it was not fitted to: model.score(data)."
+    fit.estimator.require(Ability.LEVERAGE, "The leave-one-out error", advice)
+    if not fit.has_profile:
         raise PlainfitError(
             "An estimator's model kept no rows, so it has no leave-one-out error.\n"
             "Score it on a table: model.score(data)."
         )
-    found = profile(study)
-    if isnan(found.typical_miss) and study.data is not None:
-        found = study.cache.get("profile from rows", lambda: measured_profile(study))
+    found = profile(fit)
+    if isnan(found.typical_miss) and fit.data is not None:
+        found = measured_profile(fit)
     if isfinite(found.coverage) and not found.leave_one_out.n:
         raise PlainfitError(
             "This model was saved by a version that did not measure its leave-one-out error in "
-            f"{predictor(study).response.name}.\nAttach its rows with plainfit.load(path, data), "
+            f"{predictor(fit).response.name}.\nAttach its rows with plainfit.load(path, data), "
             "or score it on a table: model.score(data)."
         )
-    return _score(found.leave_one_out, found.coverage, found.left_out_miss, study.fit.sums.rows)
+    return _score(found.leave_one_out, found.coverage, found.left_out_miss, fit.sums.rows)
 
 
 def _score(misses: Misses, coverage: float, median: float, wanted: int) -> Score:
@@ -100,8 +98,8 @@ def _score(misses: Misses, coverage: float, median: float, wanted: int) -> Score
     return Score(misses.n, *sizes, misses.r2, coverage, median, wanted - misses.n)
 
 
-def _on_new_rows(study: Study, data: Any, where: str | None) -> Score:
-    model, plan = predictor(study), study.fit.design.plan
+def _on_new_rows(fit: Fit, data: Any, where: str | None) -> Score:
+    model, plan = predictor(fit), fit.design.plan
     names = (*columns_of(model.response.outcome), *model.columns)
     weights = filter(None, [plan.spec.weights])
     opened = open_new(plan, as_source(data), names, weights, every_row=False)

@@ -6,7 +6,6 @@ from itertools import groupby
 from math import ceil, log10, prod, sqrt
 
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
 from plainfit.formatting import number
 from plainfit.formula import label
 from plainfit.present.document import Equation
@@ -39,9 +38,8 @@ def math_number(text: str) -> str:
     return re.sub(r"e\+?(-?)0*(\d+)", r"\\cdot 10^{\1\2}", text).replace(",", "{,}")
 
 
-def equation(study: Study) -> Equation:
+def equation(fit: Fit) -> Equation:
     """A category with many levels, and the terms of a very wide model, are cut short."""
-    fit = study.fit
     response = for_terminal(label(fit.design.plan.terms.response))
     pieces = list(_pieces(fit)) or [("+", "0", "0")]
     if len(pieces) > _MOST_PIECES:

@@ -11,25 +11,24 @@ import polars as pl
 from plainfit.checks.sums.influence import Influence, table_of
 from plainfit.data.passes.dataset import Dataset
 from plainfit.files import atomic_folder
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.predict.prediction import Options, predictor
 from plainfit.present.prediction_files import as_os_error
 
 _FILE_ROWS = 1_000_000
 
 
-def write_rows(study: Study, folder: str | os.PathLike[str]) -> None:
-    study.require_least_squares("write_rows()")
-    scanner = study.scanner("write_rows()")
+def write_rows(fit: Fit, folder: str | os.PathLike[str]) -> None:
+    fit.estimator.require(Ability.LEVERAGE, "write_rows()")
+    scanner = fit.scanner("write_rows()")
     with atomic_folder(folder) as draft:
-        scanner.by_part(partial(table_of, Influence.of(study.fit)), partial(_write_part, draft))
+        scanner.by_part(partial(table_of, Influence.of(fit)), partial(_write_part, draft))
 
 
-def write_predictions(
-    study: Study, new: Any, folder: str | os.PathLike[str], options: Options
-) -> None:
-    options.check(study)
-    model = predictor(study)
+def write_predictions(fit: Fit, new: Any, folder: str | os.PathLike[str], options: Options) -> None:
+    options.check(fit)
+    model = predictor(fit)
 
     def write(data: Dataset) -> None:
         with atomic_folder(folder) as draft:

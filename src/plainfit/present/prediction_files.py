@@ -17,7 +17,7 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.data.text.convert import as_text
 from plainfit.errors import PlainfitError
 from plainfit.files import as_path, atomic_write
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.integers import reaches_long, unrounded
 from plainfit.predict.prediction import Options, Predictor, predictor
 
@@ -52,15 +52,15 @@ class Batch:
     """Numeric columns that are copied as text, so that no digit is lost."""
 
     @classmethod
-    def of(cls, study: Study, new: Any, options: Options, keep: Sequence[str] = ()) -> "Batch":
-        options.check(study)
+    def of(cls, fit: Fit, new: Any, options: Options, keep: Sequence[str] = ()) -> "Batch":
+        options.check(fit)
         for name in keep:
             if name in _OWN_COLUMNS:
                 raise PlainfitError(
                     f"Cannot keep {name!r}: the predictions have a column of that name.\n"
                     "Rename it in the file, or leave it out."
                 )
-        model, names = predictor(study), tuple(dict.fromkeys(keep))
+        model, names = predictor(fit), tuple(dict.fromkeys(keep))
         return cls(model, model.open(new, names), options, names)
 
     def frames(self, data: Dataset) -> Iterator[pl.DataFrame]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from plainfit.errors import PlainfitError, listed, suggestion
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.predict.prediction import Options, predict, predictor
 
 MOST_ROWS = 100_000
@@ -13,18 +13,18 @@ _SINGLE = frozenset({float, int, str, bool, type(None)})
 _SWITCH = {"true": True, "false": False}
 
 
-def predictions(study: Study, body: bytes, query: Mapping[str, str]) -> str:
+def predictions(fit: Fit, body: bytes, query: Mapping[str, str]) -> str:
     options, given = _options(query), _parsed(body)
-    options.check(study)
+    options.check(fit)
     if type(given) is dict:
-        new: Any = {name: values[0] for name, values in _columns(study, [given]).items()}
+        new: Any = {name: values[0] for name, values in _columns(fit, [given]).items()}
     elif type(given) is list:
-        new = _columns(study, given)
+        new = _columns(fit, given)
     else:
         raise PlainfitError("Send one row as a JSON object, or several as an array of objects.")
     if given == []:
         return "[]"
-    table = predict(study, new, interval=options.interval, level=options.level, mean=options.mean)
+    table = predict(fit, new, interval=options.interval, level=options.level, mean=options.mean)
     return json.dumps(table.row(0, named=True)) if type(given) is dict else table.write_json()
 
 
@@ -54,14 +54,14 @@ def _parsed(body: bytes) -> Any:
         raise PlainfitError(f"The body is not valid JSON: {error}.") from None
 
 
-def _columns(study: Study, rows: Sequence[Any]) -> dict[str, list[Any]]:
+def _columns(fit: Fit, rows: Sequence[Any]) -> dict[str, list[Any]]:
     """Those that the model knows. A row may hold anything else, which is passed over."""
     if len(rows) > MOST_ROWS:
         raise PlainfitError(
             f"There are {len(rows):,} rows, and the limit is {MOST_ROWS:,}.\n"
             "Send them in several requests."
         )
-    needed = predictor(study).columns
+    needed = predictor(fit).columns
     required = set(needed)
     for number, row in enumerate(rows, 1):
         if type(row) is not dict:
@@ -73,7 +73,7 @@ def _columns(study: Study, rows: Sequence[Any]) -> dict[str, list[Any]]:
                 f"Row {number:,} has no {absent!r}.\nThe model needs {listed(needed, most=20)}; "
                 f"give null for a value that is missing. {advice}".rstrip()
             )
-    known = study.fit.design.plan.types
+    known = fit.design.plan.types
     names = [name for name in known if name in required or any(name in row for row in rows)]
     columns = {name: [row.get(name) for row in rows] for name in names}
     for name, values in columns.items():

@@ -9,7 +9,7 @@ from flask import Flask, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from plainfit.errors import PlainfitError
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.present.escaping import for_terminal
 from plainfit.serve.api import predictions
 from plainfit.serve.page import Page
@@ -33,8 +33,8 @@ _REFUSALS = {
 }
 
 
-def app_for(study: Study, local: bool) -> Flask:
-    app, page = Flask(__package__), Page(study)
+def app_for(fit: Fit, local: bool) -> Flask:
+    app, page = Flask(__package__), Page(fit)
     app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
     app.jinja_env.filters["printable"] = for_terminal
     if local:
@@ -49,7 +49,7 @@ def app_for(study: Study, local: bool) -> Flask:
     def predict() -> Response:
         if not request.is_json:
             abort(415, "Send JSON, with the header Content-Type: application/json.")
-        answer = predictions(study, request.get_data(), request.args)
+        answer = predictions(fit, request.get_data(), request.args)
         return Response(answer, mimetype="application/json")
 
     app.register_error_handler(PlainfitError, _refused)

@@ -11,7 +11,7 @@ from plainfit.design.dates import days_of, iso_labels
 from plainfit.design.expressions import required_columns
 from plainfit.design.kinds import label_source
 from plainfit.errors import PlainfitError
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.formula import Column, spell_number
 from plainfit.integers import exact, number_of
 from plainfit.linalg import Floats
@@ -50,12 +50,12 @@ class Field:
         return text
 
 
-def fields_of(study: Study) -> tuple[Field, ...]:
-    plan = study.fit.design.plan
+def fields_of(fit: Fit) -> tuple[Field, ...]:
+    plan = fit.design.plan
     nodes = (*plan.variables, *plan.factors, *plan.terms.offsets)
     required = {name for node in nodes for name in required_columns(node)}
     names = predictor_columns(plan)
-    fields = [_field(study, name, name in required) for name in names]
+    fields = [_field(fit, name, name in required) for name in names]
     weights = plan.spec.weights
     if weights is not None and weights not in names:
         hint = "The row's weight, which sets the range's width. Blank is a row like those fitted."
@@ -63,15 +63,15 @@ def fields_of(study: Study) -> tuple[Field, ...]:
     return tuple(fields)
 
 
-def _field(study: Study, name: str, required: bool) -> Field:
-    key, type_ = f"x.{name}", study.fit.design.plan.types[name]
+def _field(fit: Fit, name: str, required: bool) -> Field:
+    key, type_ = f"x.{name}", fit.design.plan.types[name]
     kind = type_.kind
-    if levels := _levels(study, name):
+    if levels := _levels(fit, name):
         commonest = max(levels, key=levels.__getitem__)
         return Field(key, name, "select", commonest, "", tuple(levels), required)
     if kind == "category":
         return Field(key, name, "text", hint="Any text", required=required)
-    spread = profile_for_predicting(study).numbers[name]
+    spread = profile_for_predicting(fit).numbers[name]
     if kind == "boolean":
         default = "true" if spread.mean > 0.5 else "false"
         return Field(key, name, "select", default, "", ("false", "true"), required)
@@ -86,15 +86,15 @@ def _field(study: Study, name: str, required: bool) -> Field:
         zone = f", in the zone {type_.zone.replace(MIXED, 'UTC')}" if type_.zone else ""
         return Field(key, name, control, default, _span(ends) + zone, required=required)
     limits = (among(value, spread) for value in (spread.min, spread.max))
-    hint = _span(limits) if study.has_profile else ""
+    hint = _span(limits) if fit.has_profile else ""
     if hint and type_.notation and type_.notation.sign:
         hint += f", in {type_.notation.sign}"
     return Field(key, name, "number", spell_number(typical), hint, required=required)
 
 
-def _levels(study: Study, name: str) -> Mapping[str, int]:
+def _levels(fit: Fit, name: str) -> Mapping[str, int]:
     """Of a category, or of any column that `C()` makes one. Empty for free text."""
-    design, found = study.fit.design, profile_for_predicting(study)
+    design, found = fit.design, profile_for_predicting(fit)
     for factor, levels, counts in zip(
         design.plan.factors, design.levels, found.factors, strict=True
     ):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from math import isnan
 
 from plainfit.errors import PlainfitError, counted
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.formatting import percent
 from plainfit.predict.cases import Case, one_case
 from plainfit.predict.prediction import Options, predictor
@@ -47,21 +48,21 @@ class Filled:
 
 
 class Page:
-    def __init__(self, study: Study) -> None:
-        self._study = study
-        model, plan = predictor(study), study.fit.design.plan
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+        model, plan = predictor(fit), fit.design.plan
         self._outcome = model.profile.outcome
         self.response = model.response.name
         self.formula = " ".join(plan.spec.formula.split())
-        self.rows = counted(study.fit.sums.rows, "row")
-        is_median = model.response.curve and study.fit.quantile is None
-        self.meaning = _MEDIAN if is_median else meaning(study, _OPTIONS)
-        self.fields = fields_of(study)
+        self.rows = counted(fit.sums.rows, "row")
+        is_median = model.response.curve and fit.supports(Ability.MEAN)
+        self.meaning = _MEDIAN if is_median else meaning(fit, _OPTIONS)
+        self.fields = fields_of(fit)
         hint = "To see where it falls"
         self.actual = Field("actual", f"Actual {self.response}", "number", hint=hint)
         least, most = self._outcome.min, self._outcome.max
-        self.span = " to ".join(shown(study, least, least, most)[1:]) if study.has_profile else ""
-        self.explanation = explained(study)
+        self.span = " to ".join(shown(fit, least, least, most)[1:]) if fit.has_profile else ""
+        self.explanation = explained(fit)
 
     def filled(self, query: Mapping[str, str]) -> Filled:
         """With nothing filled in, it shows a typical case."""
@@ -78,9 +79,7 @@ class Page:
             actual = values.pop(self.actual)
             row = {field.name: value for field, value in values.items()}
             try:
-                case = one_case(
-                    self._study, row, _OPTIONS, None if actual is None else float(actual)
-                )
+                case = one_case(self._fit, row, _OPTIONS, None if actual is None else float(actual))
                 answer = self._answer(case)
             except PlainfitError as refusal:
                 errors[""] = str(refusal)
@@ -90,7 +89,7 @@ class Page:
         notes = case.note or ""
         if isnan(case.prediction):
             return Answer("", "", "", notes, None)
-        prediction, low, high = shown(self._study, case.prediction, case.low, case.high)
+        prediction, low, high = shown(self._fit, case.prediction, case.low, case.high)
         actual = "" if isnan(case.actual) else placed(self.response, case)
         if not case.low < case.high:
             return Answer(prediction, "", actual, notes, None)

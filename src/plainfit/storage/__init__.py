@@ -7,16 +7,15 @@ each field, and a change to either needs a new version beside this one.
 import hashlib
 import json
 import os
-from dataclasses import replace
 from typing import Any
 
 from plainfit.errors import PlainfitError
 from plainfit.files import as_path, atomic_write, check_replaceable
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.storage.attaching import attached
 from plainfit.storage.fields import Damaged, Fields
 from plainfit.storage.migration import upgrade
-from plainfit.storage.reading import study_of
+from plainfit.storage.reading import fit_of
 from plainfit.storage.writing import sections_of
 
 FORMAT, VERSION = "plainfit model", 2
@@ -31,14 +30,14 @@ def check_model_path(path: str | os.PathLike[str]) -> None:
     check_replaceable(path, "model", _OPENING)
 
 
-def save(study: Study, path: str | os.PathLike[str]) -> None:
+def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     check_model_path(path)
-    text = dumps(study)
+    text = dumps(fit)
     with atomic_write(path) as file:
         file.write(text.encode("ascii"))
 
 
-def load(path: str | os.PathLike[str], data: Any = None) -> Study:
+def load(path: str | os.PathLike[str], data: Any = None) -> Fit:
     target = as_path(path)
     try:
         with target.open("rb") as file:
@@ -51,16 +50,16 @@ def load(path: str | os.PathLike[str], data: Any = None) -> Study:
             f"Cannot read {os.fspath(path)}: {error.strerror or error}.\n"
             "Give the path of a file that model.save, or plainfit fit --save, wrote."
         ) from None
-    study = loads(content, target.name)
-    return study if data is None else replace(study, data=attached(study.fit, data))
+    fit = loads(content, target.name)
+    return fit if data is None else fit.with_data(attached(fit, data))
 
 
-def dumps(study: Study) -> str:
-    record = {"format": FORMAT, "version": VERSION, **sections_of(study)}
+def dumps(fit: Fit) -> str:
+    record = {"format": FORMAT, "version": VERSION, **sections_of(fit)}
     return _laid_out(record | {"sha256": checksum(record)}) + "\n"
 
 
-def loads(text: str | bytes, name: str = "The saved model") -> Study:
+def loads(text: str | bytes, name: str = "The saved model") -> Fit:
     record = _parsed(text, name)
     version = record.get("version")
     if type(version) is int and version > VERSION:
@@ -75,7 +74,7 @@ def loads(text: str | bytes, name: str = "The saved model") -> Study:
             raise Damaged("its content does not match its checksum")
         if version == 1:
             upgrade(record)
-        return study_of(Fields(record))
+        return fit_of(Fields(record))
     except Damaged as damage:
         raise PlainfitError(f"{name} is damaged: {damage}.\n{_REMEDY}") from None
 

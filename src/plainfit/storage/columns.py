@@ -7,7 +7,7 @@ from plainfit.blocks import ColumnType, Kind, Notation
 from plainfit.data.options import DATE_ORDERS
 from plainfit.design.kinds import ORDERINGS, constants_of, label_source, text_of
 from plainfit.design.plan import Plan
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.formula import Call, Column, columns_of, walk
 from plainfit.formula.tokens import tokenize
 from plainfit.integers import LongInteger, number_of
@@ -32,7 +32,7 @@ def _rounded(text: str) -> str:
     return text
 
 
-def column_records(plan: Plan, study: Study) -> list[Record]:
+def column_records(plan: Plan, fit: Fit) -> list[Record]:
     ordered = _compared_by_order(plan)
     return [
         {
@@ -41,7 +41,7 @@ def column_records(plan: Plan, study: Study) -> list[Record]:
             "float32": type_.single,
             "declared_levels": type_.levels if name in ordered else None,
             "zone": type_.zone,
-            "codes": _code_records(study, name, name in ordered) if type_.codes else [],
+            "codes": _code_records(fit, name, name in ordered) if type_.codes else [],
             "notation": type_.notation and _notation_record(type_.notation),
             "heading": type_.heading,
             "version_1": type_.version_1,
@@ -66,10 +66,10 @@ def types_of(columns: Sequence[Fields]) -> dict[str, ColumnType]:
     }
 
 
-def _code_records(study: Study, name: str, is_ordered: bool) -> list[Record]:
+def _code_records(fit: Fit, name: str, is_ordered: bool) -> list[Record]:
     """Only for labels that the file has anyway, or that a condition picks: others may be names."""
-    design = study.fit.design
-    known = set(profile_for_predicting(study).categories.get(name, ()))
+    design = fit.design
+    known = set(profile_for_predicting(fit).categories.get(name, ()))
     for factor, levels in zip(design.plan.factors, design.levels, strict=True):
         known.update(levels if name in columns_of(factor) else ())
     parts = []

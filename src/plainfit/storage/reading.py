@@ -1,9 +1,10 @@
-"""The sections of a model file as a study. Every field is checked against the formula."""
+"""The sections of a model file as a fit. Every field is checked against the formula."""
 
 from math import inf
 
 import numpy as np
 
+from plainfit.covariance.classical import classical_errors
 from plainfit.design import learning
 from plainfit.design.design import Design
 from plainfit.design.expressions import Learnt
@@ -12,10 +13,15 @@ from plainfit.design.selection import refuse_too_many_levels
 from plainfit.design.shifts import Shifts
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
-from plainfit.fitting.fit import Fit, Sums
-from plainfit.fitting.study import Study
+from plainfit.estimators.descent import GradientDescent
+from plainfit.estimators.least_squares import LeastSquares
+from plainfit.estimators.quantile import Quantile
+from plainfit.fitting.estimator import Estimator
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.scan import Sums
 from plainfit.formula import Column, label
 from plainfit.linalg.solve import Solution
+from plainfit.predict.profile import profile
 from plainfit.storage.columns import types_of
 from plainfit.storage.fields import Damaged, Fields
 from plainfit.storage.profile import profile_of
@@ -26,7 +32,7 @@ from plainfit.storage.writing import atom_names, feature_names
 _SMALLEST = 5e-324
 
 
-def study_of(file: Fields) -> Study:
+def fit_of(file: Fields) -> Fit:
     call = file.section("call")
     try:
         design = _design(call, file.section("design"))
@@ -35,25 +41,30 @@ def study_of(file: Fields) -> Study:
         raise Damaged(f"its formula does not suit its columns ({reason})") from None
     width = design.layout.width
     solution = _solution(file.section("solution"), width)
-    quantile, loss, baseline_loss = _quantile(file.optional("quantile", file.section))
+    sums = _sums(file.section("sums"), width, solution.rank)
+    estimator = _quantile(file.optional("quantile", file.section))
+    estimator = GradientDescent() if solution.method == "gradient" else estimator
+    errors = classical_errors(solution.sse, sums.rows - solution.rank)
+    fields = file.optional("profile", file.section)
     fit = Fit(
-        design=design,
-        sums=_sums(file.section("sums"), width, solution.rank),
-        solution=solution,
-        notes=file.texts("notes"),
-        source_name=call.text("file"),
-        quantile=quantile,
-        loss=loss,
-        baseline_loss=baseline_loss,
+        design,
+        sums,
+        solution,
+        estimator,
+        errors,
+        file.texts("notes"),
+        call.text("file"),
+        None,
+        fields is not None,
     )
-    errors = file.optional("std_errors", file.section)
-    study = Study(fit, None, None if errors is None else errors_of(errors, fit))
-    if (fields := file.optional("profile", file.section)) is not None:
-        study.cache.get("profile", lambda: profile_of(fields, design))
+    if saved := file.optional("std_errors", file.section):
+        fit = fit.with_errors(errors_of(saved, fit))
+    if fields is not None:
+        profile.give(fit, profile_of(fields, design))
     elif design.plan.factors or not all(isinstance(n, Column) for n in design.plan.variables):
         # Only an estimator's model has none, and its terms are plain numbers.
         raise file.wrong("profile")
-    return study
+    return fit
 
 
 def _plan(call: Fields, fields: Fields) -> Plan:
@@ -148,10 +159,12 @@ def _solution(fields: Fields, width: int) -> Solution:
     )
 
 
-def _quantile(fields: Fields | None) -> tuple[float | None, float | None, float | None]:
+def _quantile(fields: Fields | None) -> Estimator:
     if fields is None:
-        return None, None, None
+        return LeastSquares()
     quantile = fields.number("quantile")
     if not 0 < quantile < 1:
         raise fields.wrong("quantile")
-    return quantile, fields.number("loss", least=0.0), fields.number("baseline_loss", least=0.0)
+    return Quantile(
+        quantile, fields.number("loss", least=0.0), fields.number("baseline_loss", least=0.0)
+    )

@@ -3,11 +3,13 @@
 from dataclasses import replace
 from math import inf
 
+from plainfit.covariance import chosen_covariance
+from plainfit.covariance.cluster import Clustered
 from plainfit.covariance.digits import error_digits
-from plainfit.covariance.small_sample import SmallSample
+from plainfit.estimators.quantile import NID
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import StandardErrors
-from plainfit.inference.coefficients import residual_variance
+from plainfit.fitting.small_sample import SmallSample
+from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.storage.fields import Fields, Record, matrix, number, numbers
 
 # A version 1 file lacks the largest leverage. One less that is taken to be this.
@@ -25,7 +27,7 @@ def errors_record(errors: StandardErrors) -> Record:
     visible, small = errors.visible, errors.small_sample
     return {
         "kind": errors.kind,
-        "by_default": errors.by_default,
+        "by_default": errors.covariance == Clustered(errors.cluster or ""),
         "df": int(errors.df),
         "joint_df": number(errors.joint_df),
         "digits": number(errors.digits),
@@ -46,13 +48,18 @@ def errors_of(fields: Fields, fit: Fit) -> StandardErrors:
     visible = fields.optional("visible", fields.section)
     size = rank if visible is None else visible.count("count")
     small = fields.optional("small_sample", fields.section)
+    kind = fields.text("kind")
     errors = StandardErrors(
         kind=fields.text("kind"),
-        by_default=fields.flag("by_default"),
+        covariance=NID
+        if kind == "nid"
+        else chosen_covariance(
+            "classical" if fields.flag("by_default") else kind.replace("CR", "HC"),
+            fields.optional("cluster", fields.text),
+        ),
         middle=fields.matrix("middle", rank, rank),
         df=fields.count("df"),
         joint_df=fields.number("joint_df"),
-        cluster=fields.optional("cluster", fields.text),
         clusters=fields.count("clusters"),
         undefined=fields.counts("undefined", below=width),
         notes=fields.texts("notes"),
@@ -61,7 +68,7 @@ def errors_of(fields: Fields, fit: Fit) -> StandardErrors:
     )
     digits = fields.optional("digits", fields.number)
     if digits is None:
-        digits = inf if fit.quantile is not None else _version_1_digits(fit, errors)
+        digits = inf if kind == "nid" else _version_1_digits(fit, errors)
     return replace(errors, digits=digits)
 
 
@@ -69,7 +76,7 @@ def _version_1_digits(fit: Fit, errors: StandardErrors) -> float:
     room = _LEAST_ROOM
     if errors.kind == "HC3" and (total := float(errors.middle.trace())) > 0:
         # A row of leverage h adds about the residual variance over 1 - h to the total.
-        room = min(max(0.01 * residual_variance(fit) / total, 1e-10), 0.01)
+        room = min(max(0.01 * fit.residual_variance / total, 1e-10), 0.01)
     return error_digits(fit, errors, 1 - room)
 
 

@@ -1,12 +1,12 @@
-"""A study as the sections of a model file."""
+"""A fit as the sections of a model file."""
 
 import re
 
 import numpy as np
 
 from plainfit.design.plan import Plan
-from plainfit.fitting.fit import Fit, Sums
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
+from plainfit.fitting.scan import Sums
 from plainfit.formula import label
 from plainfit.predict.profile import profile
 from plainfit.storage.columns import column_records
@@ -22,17 +22,16 @@ _PRIVATE = (
 )
 
 
-def sections_of(study: Study) -> Record:
-    fit = study.fit
+def sections_of(fit: Fit) -> Record:
     return {
         "call": _call(fit),
         "notes": [_shareable(note) for note in fit.notes],
-        "design": _design(study),
+        "design": _design(fit),
         "sums": _sums(fit.sums),
         "solution": _solution(fit),
-        "quantile": None if fit.quantile is None else _quantile(fit),
-        "std_errors": None if study.errors is None else errors_record(study.errors),
-        "profile": profile_record(profile(study)) if study.has_profile else None,
+        "quantile": None if fit.estimator.name != "quantile" else _quantile(fit),
+        "std_errors": None if fit.errors.is_classical else errors_record(fit.errors),
+        "profile": profile_record(profile(fit)) if fit.has_profile else None,
     }
 
 
@@ -69,12 +68,12 @@ def _call(fit: Fit) -> Record:
     }
 
 
-def _design(study: Study) -> Record:
-    design = study.fit.design
+def _design(fit: Fit) -> Record:
+    design = fit.design
     plan, shifts = design.plan, design.shifts
     return {
         "terms": design.layout.names,
-        "columns": column_records(plan, study),
+        "columns": column_records(plan, fit),
         "dot": plan.dot,
         "booleans_as_numbers": plan.booleans_as_numbers,
         "learnt": [{"call": call, "state": numbers(s)} for call, s in design.learnt.items()],
@@ -111,7 +110,7 @@ def _solution(fit: Fit) -> Record:
         "redundant": np.flatnonzero(~solution.kept).tolist(),
         "sse": number(solution.sse),
         "digits": number(solution.digits),
-        "method": solution.method,
+        "method": "gradient" if fit.estimator.name == "gradient" else solution.method,
         "shifted": numbers(solution.shifted),
         "whitener": whitener_record(fit),
         "root_rows": np.flatnonzero(moved).tolist(),
@@ -123,5 +122,5 @@ def _solution(fit: Fit) -> Record:
 
 
 def _quantile(fit: Fit) -> Record:
-    values = {"quantile": fit.quantile, "loss": fit.loss, "baseline_loss": fit.baseline_loss}
+    values = vars(fit.estimator)
     return {key: None if value is None else number(value) for key, value in values.items()}

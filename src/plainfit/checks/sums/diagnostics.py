@@ -19,10 +19,10 @@ from plainfit.checks.sums.raw_columns import RawColumns
 from plainfit.checks.sums.row_order import RowOrder, needs_lags
 from plainfit.checks.sums.standouts import Standouts, numeric_leaning
 from plainfit.covariance.row_scores import score_scales
-from plainfit.fitting.fit import Fit
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.hat import RowAlgebra
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.matrix import Matrix
 
@@ -83,16 +83,19 @@ class _Probe:
     """The algebra again, if the order of the predictors matters."""
 
 
-def diagnostics(study: Study, purpose: str = "check()") -> Diagnostics:
-    study.require_least_squares(purpose)
-    scanner = study.scanner(purpose)
+def diagnostics(fit: Fit, purpose: str = "check()") -> Diagnostics:
+    fit.estimator.require(Ability.CHECKS, purpose)
+    fit.scanner(purpose)
+    return _diagnostics(fit)
 
-    def compute() -> Diagnostics:
-        probe = _probe(study.fit)
-        sums: Diagnostics = scanner.run(partial(_of_block, probe), partial(_merge, probe.lags))
-        return replace(sums, standouts=sums.standouts.pruned())
 
-    return study.cache.get("diagnostics", compute)
+@shared_result
+def _diagnostics(fit: Fit) -> Diagnostics:
+    probe = _probe(fit)
+    sums: Diagnostics = fit.scanner("check()").run(
+        partial(_of_block, probe), partial(_merge, probe.lags)
+    )
+    return replace(sums, standouts=sums.standouts.pruned())
 
 
 def _probe(fit: Fit) -> _Probe:

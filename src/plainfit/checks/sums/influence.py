@@ -14,10 +14,10 @@ from math import nan, sqrt
 import numpy as np
 import polars as pl
 
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.hat import RowAlgebra
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
 from plainfit.linalg import Floats
 from plainfit.tables import frame
 
@@ -79,10 +79,10 @@ def unshifted(rows: Rows, shifted_fit: Floats) -> Floats:
     return fitted if offset is None else fitted + offset
 
 
-def row_table(study: Study) -> pl.DataFrame:
+def row_table(fit: Fit) -> pl.DataFrame:
     """A row for each input row, null where the fit left it out."""
-    study.require_least_squares("rows()")
-    parts = study.scanner("rows()").stream(partial(table_of, Influence.of(study.fit)))
+    fit.estimator.require(Ability.LEVERAGE, "rows()")
+    parts = fit.scanner("rows()").stream(partial(table_of, Influence.of(fit)))
     return pl.concat(list(parts), rechunk=False)
 
 

@@ -53,7 +53,7 @@ def command(
     if as_table:
         show(plainfit.table(*models))
         return
-    found = comparison([model._study for model in models])
+    found = comparison([model._fit for model in models])
     if as_json:
         show_json({"models": found.table.to_dicts(), "notes": found.notes})
     else:

@@ -15,7 +15,7 @@ from plainfit.cli.options import (
     file_and_formula,
     refuse_overwriting,
 )
-from plainfit.cli.output import show, show_fit, show_json
+from plainfit.cli.output import is_checkable, show, show_fit, show_json
 from plainfit.cli.reading import Reading, with_reading_flags
 from plainfit.present.escaping import for_terminal
 
@@ -26,6 +26,7 @@ Quantile = Annotated[
     float | None,
     typer.Option("--quantile", metavar="SHARE", help="Fit this quantile; 0.5 is the median."),
 ]
+Loss = Annotated[str, typer.Option("--loss", metavar="NAME", help="What the fit minimizes.")]
 Solver = Annotated[
     str, typer.Option("--solver", metavar="KIND", help="exact, or gradient for gradient descent.")
 ]
@@ -51,6 +52,7 @@ def command(
     std_errors: StdErrors = "classical",
     cluster: Cluster = None,
     quantile: Quantile = None,
+    loss: Loss = "squared",
     solver: Solver = "exact",
     quick: Annotated[bool, typer.Option("--quick", help="Print the summary alone.")] = False,
     as_json: AsJson = False,
@@ -87,6 +89,7 @@ def command(
             std_errors=std_errors,
             cluster=cluster,
             quantile=quantile,
+            loss=loss,
             solver=solver,
             client=client,
         )
@@ -119,5 +122,5 @@ def _record(model: "Model", quick: bool) -> dict[str, object]:
         "notes": model.notes,
     }
     if not quick:
-        record["checks"] = model.check().records() if model._study.fit.quantile is None else []
+        record["checks"] = model.check().records() if is_checkable(model) else []
     return record

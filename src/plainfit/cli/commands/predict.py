@@ -19,7 +19,7 @@ from plainfit.errors import PlainfitError
 from plainfit.files import as_path, check_writable
 
 if TYPE_CHECKING:
-    from plainfit.fitting.study import Study
+    from plainfit.fitting.fit import Fit
     from plainfit.predict.prediction import Options
     from plainfit.present.prediction_files import Batch
 
@@ -69,13 +69,13 @@ def command(
     from plainfit.storage import load
 
     path, *given = arguments
-    study = load(path, None if similar is None else reading.source([similar]))
+    fit = load(path, None if similar is None else reading.source([similar]))
     options = Options(None if interval == "none" else interval, level, mean)
-    values, files = _values_and_files(given, study.fit.design.plan.types)
+    values, files = _values_and_files(given, fit.design.plan.types)
     new = reading.source(files) if files else _one_row(values, reading)
     if out is not None and out != "-":
         refuse_overwriting([path, *files, *getattr(new, "paths", ())], [out])
-        _check_out(study, out, reading)
+        _check_out(fit, out, reading)
     asks_of_one = actual is not None or similar is not None
     if asks_of_one and (out is not None or keep):
         raise PlainfitError(
@@ -83,14 +83,14 @@ def command(
             "Run the command once for each."
         )
     if asks_of_one or not (files or out is not None or keep):
-        _show_case(study, new, options, actual, as_json, values)
+        _show_case(fit, new, options, actual, as_json, values)
     elif out is None or out == "-":
-        _show_rows(study, Batch.of(study, new, options, keep or ()), as_json, whole=out == "-")
+        _show_rows(fit, Batch.of(fit, new, options, keep or ()), as_json, whole=out == "-")
     else:
-        _write_rows(study, Batch.of(study, new, options, keep or ()), as_json, out)
+        _write_rows(fit, Batch.of(fit, new, options, keep or ()), as_json, out)
 
 
-def _check_out(study: "Study", out: str, reading: Reading) -> None:
+def _check_out(fit: "Fit", out: str, reading: Reading) -> None:
     """Also catches the inputs that cannot be seen: `--out d?.csv`, or a file that is piped in."""
     from plainfit.data.base import Request
 
@@ -106,7 +106,7 @@ def _check_out(study: "Study", out: str, reading: Reading) -> None:
         if header[-4:] == ("prediction", "low", "high", "note"):
             return
         names = {name.strip().casefold() for name in header}
-        if held := [name for name in study.fit.design.plan.types if name.casefold() in names]:
+        if held := [name for name in fit.design.plan.types if name.casefold() in names]:
             raise PlainfitError(
                 f"{out} holds data, with the model's column {held[0]!r}, so it is not replaced.\n"
                 "Give the predictions another name."
@@ -150,7 +150,7 @@ def _one_row(values: dict[str, str], reading: Reading) -> Any:
 
 
 def _show_case(
-    study: "Study",
+    fit: "Fit",
     new: Any,
     options: "Options",
     actual: float | None,
@@ -161,33 +161,33 @@ def _show_case(
     from plainfit.predict.prediction import predictor
     from plainfit.present.text.prediction import case_in_words
 
-    case = one_case(study, new, options, actual)
+    case = one_case(fit, new, options, actual)
     if as_json:
-        record = {**_heading(study, options), **asdict(case)}
-        if study.data is not None:
+        record = {**_heading(fit, options), **asdict(case)}
+        if fit.data is not None:
             from plainfit.predict.neighbours import similar
 
-            record["similar"] = json.loads(similar(study, new, _SIMILAR_ROWS, None).write_json())
+            record["similar"] = json.loads(similar(fit, new, _SIMILAR_ROWS, None).write_json())
         show_json(record)
         return
-    used = {name.casefold() for name in predictor(study).open(new).request.names}
-    words = case_in_words(study, case, options, [n for n in values if n.casefold() not in used])
-    if study.data is not None:
+    used = {name.casefold() for name in predictor(fit).open(new).request.names}
+    words = case_in_words(fit, case, options, [n for n in values if n.casefold() not in used])
+    if fit.data is not None:
         from plainfit.present.text.neighbours import comparables
 
-        words += comparables(study, new, _SIMILAR_ROWS, None)
+        words += comparables(fit, new, _SIMILAR_ROWS, None)
     show(words)
 
 
-def _show_rows(study: "Study", batch: "Batch", as_json: bool, whole: bool) -> None:
+def _show_rows(fit: "Fit", batch: "Batch", as_json: bool, whole: bool) -> None:
     from plainfit.present.escaping import lines_for_terminal
     from plainfit.present.text.prediction import first_rows
 
     if as_json:
-        show_json({**_heading(study, batch.options), "rows": batch.head().to_dicts()})
+        show_json({**_heading(fit, batch.options), "rows": batch.head().to_dicts()})
     elif sys.stdout.isatty() and not whole:
         table = batch.head(_ROWS_SHOWN + 1)
-        show(first_rows(study, batch.options, table[:_ROWS_SHOWN], len(table) > _ROWS_SHOWN))
+        show(first_rows(fit, batch.options, table[:_ROWS_SHOWN], len(table) > _ROWS_SHOWN))
     else:
         # Through a file, so that a refusal at a late row leaves no half of a table in the pipe.
         with tempfile.TemporaryDirectory(prefix="plainfit-") as folder:
@@ -200,22 +200,26 @@ def _show_rows(study: "Study", batch: "Batch", as_json: bool, whole: bool) -> No
             sys.stdout.flush()
 
 
-def _write_rows(study: "Study", batch: "Batch", as_json: bool, out: str) -> None:
+def _write_rows(fit: "Fit", batch: "Batch", as_json: bool, out: str) -> None:
     from plainfit.present.text.prediction import rows_in_words
 
     written = batch.write(out)
     if as_json:
-        show_json({**_heading(study, batch.options), **asdict(written)})
+        show_json({**_heading(fit, batch.options), **asdict(written)})
     else:
-        show(rows_in_words(study, batch.options, written, out))
+        show(rows_in_words(fit, batch.options, written, out))
 
 
-def _heading(study: "Study", options: "Options") -> dict[str, object]:
+def _heading(fit: "Fit", options: "Options") -> dict[str, object]:
     from plainfit.predict.prediction import predictor
 
-    response, quantile = predictor(study).response, study.fit.quantile
+    response, quantile = predictor(fit).response, fit.estimator.fitted_quantile
     share = None if options.mean else response.quantile(quantile)
-    statistic = "mean" if share is None else "median" if quantile is None else f"quantile {share:g}"
+    statistic = fit.estimator.statistic
+    if quantile is not None:
+        statistic = f"quantile {share:g}"
+    elif share is not None and statistic == "mean":
+        statistic = "median"
     return {
         "response": response.name,
         "statistic": statistic,

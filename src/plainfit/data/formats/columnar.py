@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -14,6 +14,7 @@ from plainfit.data.base import SAMPLE_ROWS
 from plainfit.data.formats.files import File, damaged
 from plainfit.data.formats.scans import ScanGrid, worded, zones_unchecked
 from plainfit.data.text.labels import label_of
+from plainfit.lazy import lazy
 
 _NOT_IN_POLARS = re.compile("ListView|Union|Interval|RunEndEncoded|Decimal256")
 
@@ -78,7 +79,7 @@ class ColumnarGrid(ScanGrid):
             and not (self.kind == "Parquet" and DataType.is_primitive(field.type.value_type))
         )
 
-    @cached_property
+    @lazy
     def _levels(self) -> dict[str, tuple[str, ...]]:
         """From one row's batch, since a batch that spans row groups is coded anew."""
         from arro3.core import dictionary_dictionary

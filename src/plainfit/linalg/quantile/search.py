@@ -12,10 +12,10 @@ The sample affects only the speed.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices, Mask
 from plainfit.linalg.cholesky import factored, rows_of, term_sizes
 from plainfit.linalg.quantile.cases import Cases
@@ -44,15 +44,15 @@ class _Band:
     inside: Mask
     above: Mask
 
-    @cached_property
+    @lazy
     def index(self) -> Indices:
         return np.flatnonzero(self.inside)
 
-    @cached_property
+    @lazy
     def cases(self) -> Cases:
         return self.whole.at(self.index)
 
-    @cached_property
+    @lazy
     def held(self) -> Floats:
         """What the rows outside supply of the target."""
         return self.whole.totals(self.above & ~self.inside)
@@ -130,7 +130,7 @@ class Search:
     def _target(self, quantile: float) -> Floats:
         return (1 - quantile) * self._totals
 
-    @cached_property
+    @lazy
     def _totals(self) -> Floats:
         return self.cases.totals()
 
@@ -140,7 +140,7 @@ class Search:
         in_the_tail = 4 * width / min(self.quantile, 1 - self.quantile)
         return max(_SAMPLE_ROWS, _ROWS_A_COLUMN * width, in_the_tail)
 
-    @cached_property
+    @lazy
     def _sample(self) -> Cases:
         """Drawn by leverage, so that a rare level is there too."""
         cases = self.cases
@@ -151,11 +151,11 @@ class Search:
         target, start = (1 - quantile) * self._sample.totals(), np.zeros(self.cases.matrix.width)
         return minimize(self._sample, target, start, _STEPS_ON_ALL)
 
-    @cached_property
+    @lazy
     def _rough(self) -> tuple[Minimum | None, Floats]:
         return self._on_the_sample(self.quantile)
 
-    @cached_property
+    @lazy
     def _surroundings(self) -> tuple[_Band, Floats] | None:
         """None where it would hold many of the rows, or ties make Newton steps useless."""
         cases, (found, rough) = self.cases, self._rough

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from plainfit.errors import PlainfitError, listed, suggestion
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.present.plots import diagnostics, fitted, geometry, losses, terms
 from plainfit.present.plots.chart import Chart
 from plainfit.present.plots.choices import chosen
@@ -34,7 +34,7 @@ KINDS: dict[str, Callable[..., None]] = {
 }
 
 
-def plot(study: Study, kind: str, /, *, ax: Axes | None = None, **options: Any) -> Figure:
+def plot(fit: Fit, kind: str, /, *, ax: Axes | None = None, **options: Any) -> Figure:
     draw = KINDS[chosen("kind", kind, KINDS)]
     known = [*list(inspect.signature(draw).parameters)[2:], "ax"]
     for name in options:
@@ -49,7 +49,7 @@ def plot(study: Study, kind: str, /, *, ax: Axes | None = None, **options: Any) 
             "Make one with: figure, ax = matplotlib.pyplot.subplots()"
         )
     chart = Chart(ax or _new_axes())
-    draw(study, chart, **options)
+    draw(fit, chart, **options)
     figure = chart.ax.figure.figure
     assert isinstance(figure, Figure)
     if ax is None:

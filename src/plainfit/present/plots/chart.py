@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.linalg import Floats
 from plainfit.present.escaping import for_terminal
 from plainfit.present.plots.sample import PlotSample, plot_sample
@@ -42,13 +42,13 @@ class Chart:
         self._key_rows = self._longest_level = 0
 
     def sample(
-        self, study: Study, along: Floats | None = None, *, ends_only: bool = False
+        self, fit: Fit, along: Floats | None = None, *, ends_only: bool = False
     ) -> PlotSample:
         """The rows to draw. If they are not all the rows, the caption will say so."""
-        sample = plot_sample(study, along=along)
+        sample = plot_sample(fit, along=along)
         if not sample.complete:
             added = int(sample.added.sum())
-            words = f"Drawn: {len(sample.added) - added:,} random rows of {study.fit.sums.rows:,}"
+            words = f"Drawn: {len(sample.added) - added:,} random rows of {fit.sums.rows:,}"
             more = f", and {added:,} that stand out or lie at an extreme" if added else ""
             self.remarks.append(f"{words}{', and the two ends' if ends_only else more}.")
         return sample

@@ -6,7 +6,7 @@ import numpy as np
 
 from plainfit.design.dates import iso_labels
 from plainfit.errors import PlainfitError, listed, suggestion
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
 from plainfit.formula import Column, Node
 from plainfit.predict.profile import formula_columns
@@ -31,18 +31,18 @@ def switch(option: str, value: object) -> bool:
     return value
 
 
-def response_name(study: Study) -> str:
-    return name_of(study.fit.design.plan.terms.response)
+def response_name(fit: Fit) -> str:
+    return name_of(fit.design.plan.terms.response)
 
 
-def predictor_named(study: Study, option: str, name: object) -> Dial:
-    known = {name: dial for name, dial in dials(study).items() if dial.levels != ("",)}
+def predictor_named(fit: Fit, option: str, name: object) -> Dial:
+    known = {name: dial for name, dial in dials(fit).items() if dial.levels != ("",)}
     return known[chosen(option, name, known, "a column on the right of the formula")]
 
 
-def variable_named(study: Study, kind: str, option: str, name: object) -> Node:
+def variable_named(fit: Fit, kind: str, option: str, name: object) -> Node:
     """A numeric variable or column of the model; by default its first numeric predictor."""
-    design = study.fit.design
+    design = fit.design
     known = numeric_variables(design)
     if name is None:
         if not known:
@@ -51,25 +51,25 @@ def variable_named(study: Study, kind: str, option: str, name: object) -> Node:
                 "Add one to the formula, or look at plot('fit')."
             )
         return next(iter(known.values()))
-    known[response_name(study)] = design.plan.terms.response
+    known[response_name(fit)] = design.plan.terms.response
     for column in formula_columns(design.plan):
         if design.plan.types[column].kind != "category":
             known.setdefault(column, Column(column))
     return known[chosen(option, name, known, "a numeric variable of the model")]
 
 
-def is_date(study: Study, node: Node) -> bool:
-    return isinstance(node, Column) and study.fit.design.plan.types[node.name].kind == "date"
+def is_date(fit: Fit, node: Node) -> bool:
+    return isinstance(node, Column) and fit.design.plan.types[node.name].kind == "date"
 
 
-def date_axes(study: Study, **nodes: Node) -> Zones:
+def date_axes(fit: Fit, **nodes: Node) -> Zones:
     """For `Chart.axes`, from what each axis shows."""
-    types = study.fit.design.plan.types
-    return {at: types[name_of(node)].zone for at, node in nodes.items() if is_date(study, node)}
+    types = fit.design.plan.types
+    return {at: types[name_of(node)].zone for at, node in nodes.items() if is_date(fit, node)}
 
 
-def response_dates(study: Study, axes: str) -> Zones:
-    return date_axes(study, **dict.fromkeys(axes, study.fit.design.plan.terms.response))
+def response_dates(fit: Fit, axes: str) -> Zones:
+    return date_axes(fit, **dict.fromkeys(axes, fit.design.plan.terms.response))
 
 
 def setting_in_words(dial: Dial, setting: float, digits: int = 15) -> str:
@@ -84,13 +84,13 @@ def setting_in_words(dial: Dial, setting: float, digits: int = 15) -> str:
     return text.replace(",", "") if abs(setting) < 1e4 else text
 
 
-def held_in_words(study: Study, free: Collection[str], most: int = 8) -> str:
+def held_in_words(fit: Fit, free: Collection[str], most: int = 8) -> str:
     """'area = 1500 and pool = no', or '' if nothing is held."""
-    held = (dial for name, dial in dials(study).items() if not (name in free or dial.follows))
+    held = (dial for name, dial in dials(fit).items() if not (name in free or dial.follows))
     words = [f"{dial.name} = {setting_in_words(dial, dial.typical) or 'blank'}" for dial in held]
     return listed(words, most=most)
 
 
-def followers_in_words(study: Study) -> str:
-    names = [name for name, dial in dials(study).items() if dial.follows]
+def followers_in_words(fit: Fit) -> str:
+    names = [name for name, dial in dials(fit).items() if dial.follows]
     return f"Left out, as redundant: {listed(names, most=4)}." if names else ""

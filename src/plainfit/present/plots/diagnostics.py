@@ -3,7 +3,9 @@
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
+from plainfit.formatting import capitalized
 from plainfit.formula import Column
 from plainfit.linalg import Floats
 from plainfit.present.plots.chart import AMBER, BLUE, INK, Chart
@@ -16,20 +18,20 @@ _NAMED_ROWS = 3
 _BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
 
 
-def residuals(study: Study, chart: Chart, x: str | None = None) -> None:
-    sample = chart.sample(study)
-    values, name = _weighted(study, chart, sample)
+def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
+    sample = chart.sample(fit)
+    values, name = _weighted(fit, chart, sample)
     chart.reading = "Look for a curve or a funnel. A sound model would show neither."
-    if study.fit.quantile is not None:
+    if not fit.supports(Ability.CHECKS):
         chart.reading = "Look for a trend that leaves zero. The spread need not be even."
     if x is None:
-        places = _along_fitted(study, chart, sample, name)
+        places = _along_fitted(fit, chart, sample, name)
         chart.title = "Residuals" + " against fitted values" * (places is sample.fitted)
     else:
-        dial = predictor_named(study, "x", x)
+        dial = predictor_named(fit, "x", x)
         chart.title, places = f"Residuals against {dial.name}", dial.settings(sample.block)
         if dial.levels:
-            if study.fit.quantile is None:
+            if fit.supports(Ability.CHECKS):
                 chart.reading = "Look for a level that lies off zero, or spreads more widely."
             chart.axes(name, "")
             shown = shown_levels(chart, dial)
@@ -37,43 +39,48 @@ def residuals(study: Study, chart: Chart, x: str | None = None) -> None:
             chart.ax.axvline(0, color=INK, linewidth=0.8)
             chart.levels([dial.levels[level] for level in shown])
             return
-        dates = date_axes(study, x=Column(dial.name))
+        dates = date_axes(fit, x=Column(dial.name))
         chart.axes(dial.name, name, dates=dates, whole="x" * dial.spread.whole)
     chart.zero()
-    _with_trend(chart, sample, places, values, study.fit.quantile)
+    _with_trend(chart, sample, places, values, fit.estimator.fitted_quantile)
 
 
-def order(study: Study, chart: Chart) -> None:
-    sample = chart.sample(study)
-    values, name = _weighted(study, chart, sample)
+def order(fit: Fit, chart: Chart) -> None:
+    sample = chart.sample(fit)
+    values, name = _weighted(fit, chart, sample)
     chart.title = "Residuals in row order"
     chart.reading = "Look for drift, waves or long runs on one side of zero."
     chart.axes("row", name, whole="x")
     chart.zero()
     _with_trend(
-        chart, sample, sample.row_numbers.astype(np.float64), values, study.fit.quantile, span=0.1
+        chart,
+        sample,
+        sample.row_numbers.astype(np.float64),
+        values,
+        fit.estimator.fitted_quantile,
+        span=0.1,
     )
 
 
-def scale(study: Study, chart: Chart) -> None:
-    sample = chart.sample(study)
-    values, name = _weighted(study, chart, sample)
+def scale(fit: Fit, chart: Chart) -> None:
+    sample = chart.sample(fit)
+    values, name = _weighted(fit, chart, sample)
     if sample.leverage is not None:
         # A row of high leverage pulls the fit to itself, which shrinks its residual.
         values = values / np.sqrt(np.where(sample.leverage < 1, 1 - sample.leverage, np.nan))
     chart.title = "Size of the residuals"
     chart.reading = "Look for a trend that rises or falls, which would mean an uneven spread."
-    if study.fit.quantile is not None:
-        chart.remarks.append("A quantile fit does not assume an even spread.")
-    places = _along_fitted(study, chart, sample, f"size of {name}")
+    if not fit.supports(Ability.CHECKS):
+        chart.remarks.append(f"{capitalized(fit.estimator.family)} does not assume an even spread.")
+    places = _along_fitted(fit, chart, sample, f"size of {name}")
     _with_trend(chart, sample, places, np.abs(values), None)
     chart.ax.update_datalim([(places[0], 0)])
     chart.ax.set_ylim(bottom=0)
 
 
-def qq(study: Study, chart: Chart) -> None:
-    sample = chart.sample(study, ends_only=True)
-    drawn, name = _weighted(study, chart, sample)
+def qq(fit: Fit, chart: Chart) -> None:
+    sample = chart.sample(fit, ends_only=True)
+    drawn, name = _weighted(fit, chart, sample)
     values = np.sort(drawn[~sample.added])
     count = len(values)
     ranks = np.arange(1.0, count + 1)
@@ -84,12 +91,14 @@ def qq(study: Study, chart: Chart) -> None:
         slope, centre = values.std(), middle
     chart.title = "Residuals against the normal curve"
     chart.reading = "Look for points off the line: skew would bend them, heavy tails curl the ends."
-    if study.fit.quantile is not None:
-        chart.remarks.append("A quantile fit does not assume normal residuals.")
+    if not fit.supports(Ability.CHECKS):
+        chart.remarks.append(
+            f"{capitalized(fit.estimator.family)} does not assume normal residuals."
+        )
     chart.axes("normal quantile", name)
     # The two ends are those of all the rows, so their ranks are known.
     inside = slice(int(values[0] == drawn.min()), count - int(values[-1] == drawn.max()))
-    low, high = _normal_scores(np.array([1.0, study.fit.sums.rows]), study.fit.sums.rows)
+    low, high = _normal_scores(np.array([1.0, fit.sums.rows]), fit.sums.rows)
     chart.dots([low, *expected[inside], high], [drawn.min(), *values[inside], drawn.max()])
     chart.line(expected[[0, -1]], centre + slope * expected[[0, -1]], key="normal", linewidth=1.2)
     # The i-th smallest of n uniform values has a beta distribution.
@@ -104,9 +113,9 @@ def _normal_scores(ranks: Floats, count: int) -> Floats:
     return scores
 
 
-def influence(study: Study, chart: Chart) -> None:
-    study.require_least_squares("plot('influence')")
-    sample = chart.sample(study)
+def influence(fit: Fit, chart: Chart) -> None:
+    fit.estimator.require(Ability.LEVERAGE, "plot('influence')")
+    sample = chart.sample(fit)
     leverage, size, cooks = sample.leverage, sample.studentized, sample.cooks_d
     assert leverage is not None and size is not None and cooks is not None
     chart.title = "Which rows pull the fit"
@@ -115,7 +124,7 @@ def influence(study: Study, chart: Chart) -> None:
     ranked = np.flatnonzero(drawn)
     if not drawn.any():
         chart.remarks.append("Too little error is left to studentize the residuals.")
-        (size, name), drawn = _weighted(study, chart, sample), ~drawn
+        (size, name), drawn = _weighted(fit, chart, sample), ~drawn
     level = np.ptp(leverage) <= 1e-9 * leverage.max()
     if level:
         chart.reading = "Look for rows much farther from zero than the rest."
@@ -134,12 +143,12 @@ def influence(study: Study, chart: Chart) -> None:
     chart.ax.margins(y=0.12)
     chart.ax.set_xlim(0, 1.15 * places.max())
     worst = ranked[np.argsort(-cooks[ranked])][:_NAMED_ROWS]
-    if len(worst) and study.fit.solution.rank:
+    if len(worst) and fit.solution.rank:
         chart.marks(places[worst], size[worst], AMBER, "largest Cook's distance", markersize=5)
         limits = chart.ax.get_ylim()
         _name_rows(chart, sample.row_numbers[worst].tolist(), places[worst], size[worst])
         if not level:
-            _cook_contours(study, chart, max(map(abs, limits)))
+            _cook_contours(fit, chart, max(map(abs, limits)))
         chart.ax.set_ylim(limits)
 
 
@@ -154,20 +163,20 @@ def _name_rows(chart: Chart, numbers: list[int], x: Floats, y: Floats) -> None:
         chart.note(f"row {numbers[at]}", (x[at], y[at]), offset, size=8, bbox=_BACKING)
 
 
-def _cook_contours(study: Study, chart: Chart, reach: float) -> None:
-    df, right = study.fit.df_residual, min(chart.ax.get_xlim()[1], 0.999)
+def _cook_contours(fit: Fit, chart: Chart, reach: float) -> None:
+    df, right = fit.df_residual, min(chart.ax.get_xlim()[1], 0.999)
     leverage = np.linspace(right / 100, right, 100)
-    squares = 0.5 * study.fit.solution.rank * (1 - leverage) / leverage
+    squares = 0.5 * fit.solution.rank * (1 - leverage) / leverage
     edge = np.sqrt(squares * (df - 1) / np.where(squares < df, df - squares, np.nan))
     if (edge < reach).any():
         chart.guide(leverage, edge, "Cook's distance 0.5")
         chart.guide(leverage, -edge)
 
 
-def _along_fitted(study: Study, chart: Chart, sample: PlotSample, y: str) -> Floats:
+def _along_fitted(fit: Fit, chart: Chart, sample: PlotSample, y: str) -> Floats:
     """Name the axes, and return each row's place across them."""
     if np.ptp(sample.fitted):
-        chart.axes(f"fitted {response_name(study)}", y, dates=response_dates(study, "x"))
+        chart.axes(f"fitted {response_name(fit)}", y, dates=response_dates(fit, "x"))
         return sample.fitted
     return _along_rows(chart, sample, "fitted value", y)
 
@@ -178,8 +187,8 @@ def _along_rows(chart: Chart, sample: PlotSample, shared: str, y: str) -> Floats
     return sample.row_numbers.astype(np.float64)
 
 
-def _weighted(study: Study, chart: Chart, sample: PlotSample) -> tuple[Floats, str]:
-    if not study.fit.solution.sse:
+def _weighted(fit: Fit, chart: Chart, sample: PlotSample) -> tuple[Floats, str]:
+    if not fit.solution.sse:
         chart.remarks.append("The fit is exact: every residual is zero.")
     if sample.weights is None:
         return sample.residual, "residual"

@@ -11,8 +11,8 @@ from operator import add
 
 import numpy as np
 
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
 from plainfit.linalg import Floats
 from plainfit.present.plots.sample import plot_sample
 from plainfit.summaries.median import middle
@@ -41,13 +41,10 @@ class Distribution:
         return self.squares + self.weight * (constants - self.mean) ** 2
 
 
-def distribution(study: Study, of_residuals: bool) -> Distribution:
-    return study.cache.get(("distribution", of_residuals), lambda: _found(study, of_residuals))
-
-
-def _found(study: Study, of_residuals: bool) -> Distribution:
-    sample, scanner = plot_sample(study), study.scanner("plot()")
-    solution = study.fit.solution
+@shared_result
+def distribution(fit: Fit, of_residuals: bool) -> Distribution:
+    sample, scanner = plot_sample(fit), fit.scanner("plot()")
+    solution = fit.solution
     shifted = solution.shifted if of_residuals else None
     spread = scanner.run(partial(_spread, shifted), Spread.merge)
     bar_edges, origin = _bar_edges(spread), spread.mean

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from plainfit.errors import PlainfitError
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, rounded
 from plainfit.formula import Column
 from plainfit.linalg import Floats
@@ -35,7 +36,7 @@ _RANGES = {"confidence": "its 95% interval", "calibrated": "95% of cases"}
 
 
 def fit(
-    study: Study,
+    fit: Fit,
     chart: Chart,
     x: str | None = None,
     by: str | None = None,
@@ -43,19 +44,19 @@ def fit(
     bands: bool | None = None,
 ) -> None:
     if bands is None:
-        bands = study.fit.df_residual >= _FEWEST_DEGREES
+        bands = fit.df_residual >= _FEWEST_DEGREES
         if not bands and lines is None:
             chart.remarks.append(
                 "With so few rows the 95% bands would fill the plot: none is drawn."
             )
     ranges = _RANGES if switch("bands", bands) else {}
-    if not study.has_profile:
-        study.scanner("plot('fit')")
-    group = None if by is None else _group(study, by)
-    free = [dial for dial in dials(study).values() if dial.varies and dial is not group]
+    if not fit.has_profile:
+        fit.scanner("plot('fit')")
+    group = None if by is None else _group(fit, by)
+    free = [dial for dial in dials(fit).values() if dial.varies and dial is not group]
     dial = min(free, key=lambda each: bool(each.levels), default=None)
     if x is not None:
-        dial = predictor_named(study, "x", x)
+        dial = predictor_named(fit, "x", x)
     for each in (dial, group):
         if each is not None and each.follows:
             raise _undetermined(each.name)
@@ -64,20 +65,20 @@ def fit(
             f"{'by' if group else 'lines'} needs a numeric predictor to draw lines along.\n"
             "Name one with x, or add one to the formula."
         )
-    if followers := followers_in_words(study):
+    if followers := followers_in_words(fit):
         chart.remarks.append(followers)
-    if study.data is None:
+    if fit.data is None:
         chart.remarks.append("A saved model holds no rows, so none are drawn.")
     if dial is None:
-        _constant(study, chart, ranges)
+        _constant(fit, chart, ranges)
     elif dial.levels:
-        _by_level(study, chart, dial, ranges)
+        _by_level(fit, chart, dial, ranges)
     elif lines is not None:
-        _with_candidates(study, chart, dial, _candidates(lines, group))
+        _with_candidates(fit, chart, dial, _candidates(lines, group))
     elif group is not None:
-        _by_group(study, chart, dial, group, bands)
+        _by_group(fit, chart, dial, group, bands)
     else:
-        _along(study, chart, dial, ranges)
+        _along(fit, chart, dial, ranges)
 
 
 def level_dots(chart: Chart, shown: list[int], settings: Floats, values: Floats) -> None:
@@ -95,8 +96,8 @@ def shown_levels(chart: Chart, dial: Dial) -> list[int]:
     return dial.commonest(_MOST_LEVELS)
 
 
-def _group(study: Study, by: str) -> Dial:
-    dial = predictor_named(study, "by", by)
+def _group(fit: Fit, by: str) -> Dial:
+    dial = predictor_named(fit, "by", by)
     if not dial.levels:
         raise PlainfitError(
             f"by is {by!r}, which is a number, and lines are drawn for the levels of a category.\n"
@@ -121,27 +122,27 @@ def _candidates(lines: Any, group: Dial | None) -> Floats:
     return pairs
 
 
-def _fit_name(study: Study) -> str:
-    quantile = study.fit.quantile
+def _fit_name(fit: Fit) -> str:
+    quantile = fit.estimator.fitted_quantile
     if quantile is None:
         return "fit"
     return "fitted median" if quantile == 0.5 else f"fitted {quantile:g} quantile"
 
 
-def _described(study: Study, chart: Chart, free: list[Dial]) -> str:
+def _described(fit: Fit, chart: Chart, free: list[Dial]) -> str:
     """Set the title, and return what to call the response's axis."""
-    name = response_name(study)
+    name = response_name(fit)
     chart.title = f"{name} by {' and '.join(dial.name for dial in free)}"
-    held = held_in_words(study, [dial.name for dial in free], most=4)
+    held = held_in_words(fit, [dial.name for dial in free], most=4)
     if not held:
         return name
-    moved = "" if study.data is None else " Points are the fit plus each row's residual."
+    moved = "" if fit.data is None else " Points are the fit plus each row's residual."
     chart.reading = f"With {held}.{moved}"
     return f"{name}, adjusted"
 
 
-def _curve(study: Study, settings: dict[str, Floats]) -> Floats:
-    fitted = sliced(study, settings, None).fitted
+def _curve(fit: Fit, settings: dict[str, Floats]) -> Floats:
+    fitted = sliced(fit, settings, None).fitted
     if np.isfinite(fitted).sum() < min(len(fitted), 2):
         raise _undetermined(next(iter(settings)))
     return fitted
@@ -155,17 +156,17 @@ def _undetermined(name: str) -> PlainfitError:
     )
 
 
-def _axes(study: Study, chart: Chart, dial: Dial, response: str) -> Floats:
-    dates = response_dates(study, "y") | date_axes(study, x=Column(dial.name))
+def _axes(fit: Fit, chart: Chart, dial: Dial, response: str) -> Floats:
+    dates = response_dates(fit, "y") | date_axes(fit, x=Column(dial.name))
     chart.axes(dial.name, response, dates=dates, whole="x" * dial.spread.whole)
     return np.linspace(dial.spread.min, dial.spread.max, _CURVE_POINTS)
 
 
 def _bands(
-    study: Study, chart: Chart, x: Floats, settings: dict[str, Floats], ranges: dict[str, str]
+    fit: Fit, chart: Chart, x: Floats, settings: dict[str, Floats], ranges: dict[str, str]
 ) -> None:
     for interval, key in ranges.items():
-        ends = np.broadcast_to(band(study, settings, interval), (2, len(x)))
+        ends = np.broadcast_to(band(fit, settings, interval), (2, len(x)))
         chart.band(x, ends, BLUE, 0.22 if interval == "confidence" else 0.09, key)
 
 
@@ -181,54 +182,54 @@ def _bars(chart: Chart, sample: PlotSample, x: Floats, y: Floats, residuals: Flo
     chart.segments([x[at], x[at]], [y[at], y[at] - residuals[at]], AMBER, key, zorder=2.2)
 
 
-def _mean(study: Study) -> float:
+def _mean(fit: Fit) -> float:
     """NaN where a saved model has not kept it."""
-    fit, plan = study.fit, study.fit.design.plan
+    plan = fit.design.plan
     if not plan.terms.offsets:
         return fit.design.shifts.response + float(fit.sums.totals[-1]) / fit.sums.weight
     if plan.spec.weights is None:
-        return profile(study).response.mean
+        return profile(fit).response.mean
     response = plan.terms.response
-    return np.nan if study.data is None else simple_fits(study, [response], response)[0].y_mean
+    return np.nan if fit.data is None else simple_fits(fit, [response], response)[0].y_mean
 
 
-def _mean_line(study: Study, dial: Dial) -> tuple[float, str]:
+def _mean_line(fit: Fit, dial: Dial) -> tuple[float, str]:
     """Its height and its key. Adjusted points are moved together, and their mean moves too."""
-    if not held_in_words(study, [dial.name]):
-        mean = _mean(study)
+    if not held_in_words(fit, [dial.name]):
+        mean = _mean(fit)
         return mean, "mean only" if np.isfinite(mean) else ""
-    if study.data is None:
+    if fit.data is None:
         return np.nan, ""
-    sample = plot_sample(study)
-    values = adjusted(study, sample, [dial])
+    sample = plot_sample(fit)
+    values = adjusted(fit, sample, [dial])
     used = np.isfinite(values) & ~sample.added
     weights = None if sample.weights is None else sample.weights[used]
     return float(np.average(values[used], weights=weights)), "mean of the points"
 
 
-def _along(study: Study, chart: Chart, dial: Dial, ranges: dict[str, str]) -> None:
-    grid = _axes(study, chart, dial, _described(study, chart, [dial]))
-    chart.line(grid, _curve(study, {dial.name: grid}), key=_fit_name(study))
-    _bands(study, chart, grid, {dial.name: grid}, ranges)
-    mean, key = _mean_line(study, dial)
+def _along(fit: Fit, chart: Chart, dial: Dial, ranges: dict[str, str]) -> None:
+    grid = _axes(fit, chart, dial, _described(fit, chart, [dial]))
+    chart.line(grid, _curve(fit, {dial.name: grid}), key=_fit_name(fit))
+    _bands(fit, chart, grid, {dial.name: grid}, ranges)
+    mean, key = _mean_line(fit, dial)
     chart.guide(grid[[0, -1]], [mean] * 2, key)
-    if study.data is not None:
-        sample = chart.sample(study)
-        x, y = dial.settings(sample.block), adjusted(study, sample, [dial])
+    if fit.data is not None:
+        sample = chart.sample(fit)
+        x, y = dial.settings(sample.block), adjusted(fit, sample, [dial])
         chart.dots(x, y)
         _bars(chart, sample, x, y, sample.residual)
 
 
-def _with_candidates(study: Study, chart: Chart, dial: Dial, pairs: Floats) -> None:
-    sample, plan = chart.sample(study), study.fit.design.plan
-    simple = simple_fits(study, [Column(dial.name)], plan.terms.response)[0]
+def _with_candidates(fit: Fit, chart: Chart, dial: Dial, pairs: Floats) -> None:
+    sample, plan = chart.sample(fit), fit.design.plan
+    simple = simple_fits(fit, [Column(dial.name)], plan.terms.response)[0]
     if not simple.sxx > 0:
         raise PlainfitError(f"{dial.name} has gaps or never varies, so no line on it has an SSE.")
-    ends = _axes(study, chart, dial, response_name(study))[[0, -1]]
-    chart.title = f"Lines through {response_name(study)} by {dial.name}"
+    ends = _axes(fit, chart, dial, response_name(fit))[[0, -1]]
+    chart.title = f"Lines through {response_name(fit)} by {dial.name}"
     chart.reading = "No line has a smaller sum of squared errors (SSE) than least squares."
-    is_own = len(dials(study)) == 1 and study.fit.design.layout.names == ("Intercept", dial.name)
-    if not is_own or study.fit.quantile is not None:
+    is_own = len(dials(fit)) == 1 and fit.design.layout.names == ("Intercept", dial.name)
+    if not is_own or not fit.supports(Ability.SUMS_OF_SQUARES):
         chart.reading += f" This is the simple fit on {dial.name} alone, not the model's."
     x = dial.settings(sample.block)
     chart.dots(x, sample.response)
@@ -243,8 +244,8 @@ def _with_candidates(study: Study, chart: Chart, dial: Dial, pairs: Floats) -> N
     _bars(chart, sample, x, sample.response, residuals)
 
 
-def _by_group(study: Study, chart: Chart, dial: Dial, group: Dial, bands: bool) -> None:
-    grid = _axes(study, chart, dial, _described(study, chart, [dial, group]))
+def _by_group(fit: Fit, chart: Chart, dial: Dial, group: Dial, bands: bool) -> None:
+    grid = _axes(fit, chart, dial, _described(fit, chart, [dial, group]))
     named, drawn = group.commonest(len(SERIES)), group.commonest(_MOST_LINES)
     if len(group.levels) > len(named):
         others = (
@@ -257,7 +258,7 @@ def _by_group(study: Study, chart: Chart, dial: Dial, group: Dial, bands: bool) 
             f"{others} in grey."
         )
     levels = np.repeat(np.array(drawn, dtype=np.float64), len(grid))
-    curves = _curve(study, {dial.name: np.tile(grid, len(drawn)), group.name: levels})
+    curves = _curve(fit, {dial.name: np.tile(grid, len(drawn)), group.name: levels})
     for level, curve in zip(drawn, curves.reshape(len(drawn), -1), strict=True):
         if level not in named:
             chart.line(grid, curve, DOT, linewidth=0.5, alpha=0.35, zorder=1.5)
@@ -266,10 +267,10 @@ def _by_group(study: Study, chart: Chart, dial: Dial, group: Dial, bands: bool) 
         chart.line(grid, curve, colour, group.levels[level])
         if bands and len(drawn) <= 3:
             settings = {dial.name: grid, group.name: np.full(len(grid), level)}
-            chart.band(grid, band(study, settings, "confidence"), colour, 0.2)
-    if study.data is not None:
-        sample = chart.sample(study)
-        x, y = dial.settings(sample.block), adjusted(study, sample, [dial, group])
+            chart.band(grid, band(fit, settings, "confidence"), colour, 0.2)
+    if fit.data is not None:
+        sample = chart.sample(fit)
+        x, y = dial.settings(sample.block), adjusted(fit, sample, [dial, group])
         own = group.settings(sample.block)
         rest = ~np.isin(own, named)
         chart.dots(x[rest], y[rest], "#a9b2bd", len(x))
@@ -277,36 +278,36 @@ def _by_group(study: Study, chart: Chart, dial: Dial, group: Dial, bands: bool) 
             chart.dots(x[own == level], y[own == level], colour, len(x))
 
 
-def _by_level(study: Study, chart: Chart, dial: Dial, ranges: dict[str, str]) -> None:
-    chart.axes(_described(study, chart, [dial]), "", dates=response_dates(study, "x"))
+def _by_level(fit: Fit, chart: Chart, dial: Dial, ranges: dict[str, str]) -> None:
+    chart.axes(_described(fit, chart, [dial]), "", dates=response_dates(fit, "x"))
     shown = np.array(shown_levels(chart, dial))
     if len(shown) > len(SERIES) and not dial.numbers:
-        shown = shown[np.argsort(-_curve(study, {dial.name: shown.astype(np.float64)}))]
+        shown = shown[np.argsort(-_curve(fit, {dial.name: shown.astype(np.float64)}))]
     settings, rows = {dial.name: shown.astype(np.float64)}, np.arange(len(shown))
-    chart.marks(_curve(study, settings), rows, BLUE, _fit_name(study), markeredgecolor="white")
+    chart.marks(_curve(fit, settings), rows, BLUE, _fit_name(fit), markeredgecolor="white")
     for interval, key in ranges.items():
         width, alpha = (2.5, 1) if interval == "confidence" else (9, 0.16)
-        ends = band(study, settings, interval)
+        ends = band(fit, settings, interval)
         chart.segments(ends, [rows, rows], BLUE, key, linewidth=width, alpha=alpha)
-    mean, key = _mean_line(study, dial)
+    mean, key = _mean_line(fit, dial)
     chart.guide([mean] * 2, [-1, len(rows)], key)
-    if study.data is not None:
-        sample = chart.sample(study)
-        values = adjusted(study, sample, [dial])
+    if fit.data is not None:
+        sample = chart.sample(fit)
+        values = adjusted(fit, sample, [dial])
         level_dots(chart, shown.tolist(), dial.settings(sample.block), values)
     chart.levels([dial.levels[level] for level in shown])
 
 
-def _constant(study: Study, chart: Chart, ranges: dict[str, str]) -> None:
-    name, level = response_name(study), float(sliced(study, {}, None).fitted[0])
-    chart.axes("row", name, dates=response_dates(study, "y"), whole="x")
+def _constant(fit: Fit, chart: Chart, ranges: dict[str, str]) -> None:
+    name, level = response_name(fit), float(sliced(fit, {}, None).fitted[0])
+    chart.axes("row", name, dates=response_dates(fit, "y"), whole="x")
     chart.title = f"One guess for every row: {name} = {rounded(level, 4)}"
     chart.reading = "With no predictor, the fit is a flat line, and a residual is the gap to it."
-    last = study.fit.sums.rows_read if study.data is None else plot_sample(study).row_numbers[-1]
+    last = fit.sums.rows_read if fit.data is None else plot_sample(fit).row_numbers[-1]
     ends = np.array([1.0, last])
-    chart.line(ends, [level] * 2, key=_fit_name(study))
-    _bands(study, chart, ends, {}, ranges)
-    if study.data is not None:
-        sample = chart.sample(study)
+    chart.line(ends, [level] * 2, key=_fit_name(fit))
+    _bands(fit, chart, ends, {}, ranges)
+    if fit.data is not None:
+        sample = chart.sample(fit)
         chart.dots(sample.row_numbers, sample.response)
         _bars(chart, sample, sample.row_numbers.astype(float), sample.response, sample.residual)

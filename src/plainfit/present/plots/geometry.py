@@ -9,10 +9,11 @@ from matplotlib.patches import Polygon
 
 from plainfit.design.dates import iso_labels
 from plainfit.errors import PlainfitError
-from plainfit.fitting.study import Study
+from plainfit.estimators.least_squares import effects, explained_squares
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.formatting import fixed, number, share
 from plainfit.formula import Column, Node
-from plainfit.inference.statistics import effects, explained_squares
 from plainfit.linalg import Floats
 from plainfit.predict.neighbours import neighbours
 from plainfit.predict.new_rows import open_new, source_of
@@ -27,24 +28,24 @@ _MOST_JOINED = 60
 
 
 def rows(
-    study: Study,
+    fit: Fit,
     chart: Chart,
     x: str | None = None,
     y: str | None = None,
     new: Any = None,
     k: int = 5,
 ) -> None:
-    sample, plan = chart.sample(study), study.fit.design.plan
-    x, y = _two_columns(study, x, y)
+    sample, plan = chart.sample(fit), fit.design.plan
+    x, y = _two_columns(fit, x, y)
     # A new row has no response to be compared on.
     on = [name for name in (x, y) if name in predictor_columns(plan)] or [x, y]
     subject = "the new row" if new is not None else "the first row drawn"
     if new is None:
-        new = {name: _cell(study, name, np.asarray(sample.block.columns[name])) for name in on}
-    found = neighbours(study, new, k, on)
+        new = {name: _cell(fit, name, np.asarray(sample.block.columns[name])) for name in on}
+    found = neighbours(fit, new, k, on)
     if len(found.measures) > 1:
         raise PlainfitError(f"new has {len(found.measures):,} rows. Give one to draw.")
-    given = next(iter(open_new(plan, source_of(study.fit, new, on), on).table.blocks()))()
+    given = next(iter(open_new(plan, source_of(fit, new, on), on).table.blocks()))()
     near = [_days_or_numbers(found.cells[0][name]) for name in (x, y)]
     chart.title = f"Rows as points, and those nearest to {subject}"
     chart.reading = (
@@ -52,8 +53,8 @@ def rows(
         "Rows that tie share a point."
     )
     kinds = [(letter, Column(name)) for letter, name in zip("xy", (x, y), strict=True)]
-    dates = date_axes(study, **dict(kinds))
-    whole = "".join(letter for letter, node in kinds if profile(study).numbers[node.name].whole)
+    dates = date_axes(fit, **dict(kinds))
+    whole = "".join(letter for letter, node in kinds if profile(fit).numbers[node.name].whole)
     chart.axes(x, y, dates=dates, whole=whole)
     chart.dots(np.asarray(sample.block.columns[x]), np.asarray(sample.block.columns[y]))
     at = [float(np.asarray(given.columns[name])[0]) for name in on]
@@ -69,8 +70,8 @@ def rows(
     )
 
 
-def _two_columns(study: Study, x: str | None, y: str | None) -> tuple[str, str]:
-    plan = study.fit.design.plan
+def _two_columns(fit: Fit, x: str | None, y: str | None) -> tuple[str, str]:
+    plan = fit.design.plan
     names = dict.fromkeys((*predictor_columns(plan), *formula_columns(plan)))
     known = [name for name in names if plan.types[name].kind != "category"]
     if len(known) < 2:
@@ -84,8 +85,8 @@ def _two_columns(study: Study, x: str | None, y: str | None) -> tuple[str, str]:
     return x, others[0] if y is None else chosen("y", y, others, f"another {what[2:]}")
 
 
-def _cell(study: Study, name: str, values: Floats) -> Any:
-    type_ = study.fit.design.plan.types[name]
+def _cell(fit: Fit, name: str, values: Floats) -> Any:
+    type_ = fit.design.plan.types[name]
     if type_.kind == "date":
         return iso_labels(values[:1], type_.zone)[0]
     return bool(values[0]) if type_.kind == "boolean" else float(values[0])
@@ -97,9 +98,9 @@ def _days_or_numbers(column: pl.Series) -> Floats:
     return np.asarray(column.cast(pl.Float64), dtype=np.float64)
 
 
-def index(study: Study, chart: Chart, x: str | None = None, y: str | None = None) -> None:
-    nodes = _pair(study, "index", x, y)
-    simple, (first, second) = _z_scores(study, chart.sample(study), *nodes)
+def index(fit: Fit, chart: Chart, x: str | None = None, y: str | None = None) -> None:
+    nodes = _pair(fit, "index", x, y)
+    simple, (first, second) = _z_scores(fit, chart.sample(fit), *nodes)
     order, places = np.argsort(second, kind="stable"), np.arange(1, len(first) + 1)
     x, y = map(name_of, nodes)
     chart.title = f"{y} and {x} as vectors"
@@ -119,9 +120,9 @@ def index(study: Study, chart: Chart, x: str | None = None, y: str | None = None
         chart.marks([], [], AMBER, x, markersize=4)
 
 
-def standardized(study: Study, chart: Chart, x: str | None = None) -> None:
-    nodes, sample = _pair(study, "standardized", x, None), chart.sample(study)
-    simple, (across, up) = _z_scores(study, sample, *nodes)
+def standardized(fit: Fit, chart: Chart, x: str | None = None) -> None:
+    nodes, sample = _pair(fit, "standardized", x, None), chart.sample(fit)
+    simple, (across, up) = _z_scores(fit, sample, *nodes)
     x, y = map(name_of, nodes)
     chart.title = "Regression to the mean"
     chart.reading = (
@@ -143,27 +144,27 @@ def standardized(study: Study, chart: Chart, x: str | None = None) -> None:
     chart.height = 4.5
 
 
-def _pair(study: Study, kind: str, x: str | None, y: str | None) -> tuple[Node, Node]:
-    second = response_name(study) if y is None else y
-    return variable_named(study, kind, "x", x), variable_named(study, kind, "y", second)
+def _pair(fit: Fit, kind: str, x: str | None, y: str | None) -> tuple[Node, Node]:
+    second = response_name(fit) if y is None else y
+    return variable_named(fit, kind, "x", x), variable_named(fit, kind, "y", second)
 
 
 def _z_scores(
-    study: Study, sample: PlotSample, x: Node, y: Node
+    fit: Fit, sample: PlotSample, x: Node, y: Node
 ) -> tuple[SimpleFit, tuple[Floats, Floats]]:
-    simple = simple_fits(study, [x], y)[0]
+    simple = simple_fits(fit, [x], y)[0]
     if np.isnan(simple.r):
         raise PlainfitError(
             f"{name_of(x)} or {name_of(y)} has gaps or never varies, so it has no z-scores.\n"
             "Choose another variable with x."
         )
-    values = (values_of(study.fit.design, node, sample.block) for node in (x, y))
+    values = (values_of(fit.design, node, sample.block) for node in (x, y))
     return simple, simple.z_scores(*values)
 
 
-def projection(study: Study, chart: Chart) -> None:
-    study.require_least_squares("plot('projection')")
-    fit, name = study.fit, response_name(study)
+def projection(fit: Fit, chart: Chart) -> None:
+    fit.estimator.require(Ability.SUMS_OF_SQUARES, "plot('projection')")
+    name = response_name(fit)
     centred = fit.design.plan.terms.intercept and fit.solution.rank > 1
     explained = explained_squares(fit) if centred else float(effects(fit) @ effects(fit))
     sse, total = fit.solution.sse, explained + fit.solution.sse

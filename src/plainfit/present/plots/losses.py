@@ -4,7 +4,8 @@ import numpy as np
 
 from plainfit.errors import PlainfitError, counted
 from plainfit.estimators.descent import Path, descent_path
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
 from plainfit.present.plots.chart import AMBER, BLUE, INK, SERIES, Chart
 from plainfit.present.plots.choices import chosen, response_dates, response_name
@@ -16,16 +17,16 @@ _SETTLED = 1e-6
 _FEWEST_FOR_BELL = 20
 
 
-def histogram(study: Study, chart: Chart, of: str = "residuals") -> None:
+def histogram(fit: Fit, chart: Chart, of: str = "residuals") -> None:
     of_residuals = chosen("of", of, ("residuals", "response")) == "residuals"
-    found, name = distribution(study, of_residuals), response_name(study)
+    found, name = distribution(fit, of_residuals), response_name(fit)
     edges, bars, mean, median = found.bar_edges, found.bars, found.mean, found.median
-    exact = of_residuals and not study.fit.solution.sse
+    exact = of_residuals and not fit.solution.sse
     if exact:
         edges, bars, mean, median = np.array([-0.5, 0.5]), np.array([found.weight]), 0.0, 0.0
         chart.remarks.append("The fit is exact: every residual is zero.")
-    weighted = study.fit.design.plan.spec.weights is not None
-    dates = {} if of_residuals else response_dates(study, "x")
+    weighted = fit.design.plan.spec.weights is not None
+    dates = {} if of_residuals else response_dates(fit, "x")
     x, y = "residual" if of_residuals else name, "total weight" if weighted else "rows"
     chart.axes(x, y, dates=dates, whole="y" * (not weighted))
     chart.ax.bar(edges[:-1], bars, np.diff(edges), align="edge", color="#b4c0ce", edgecolor="white")
@@ -39,22 +40,22 @@ def histogram(study: Study, chart: Chart, of: str = "residuals") -> None:
         return
     chart.title = "How the residuals are spread"
     chart.reading = "Look for a second hump, a long tail, or a gap between mean and median."
-    if study.fit.quantile is not None:
-        below = f"{100 * study.fit.quantile:g}%"
+    if quantile := fit.estimator.fitted_quantile:
+        below = f"{100 * quantile:g}%"
         chart.reading = f"A quantile fit aims to leave {below} of them below zero, in any shape."
-    elif study.fit.sums.rows >= _FEWEST_FOR_BELL and not exact:
+    elif fit.supports(Ability.CHECKS) and fit.sums.rows >= _FEWEST_FOR_BELL and not exact:
         grid = np.linspace(edges[0], edges[-1], 200)
         height = found.weight * (edges[1] - edges[0]) / (sd * np.sqrt(2 * np.pi))
         bell = height * np.exp(-(((grid - mean) / sd) ** 2) / 2)
         chart.line(grid, bell, INK, "normal curve", linewidth=1)
 
 
-def loss(study: Study, chart: Chart) -> None:
-    found, name = distribution(study, False), response_name(study)
+def loss(fit: Fit, chart: Chart) -> None:
+    found, name = distribution(fit, False), response_name(fit)
     sd = (found.squares / found.weight) ** 0.5
     chart.title = f"One guess at every {name}: mean or median?"
     chart.reading = "Squared error is least at the mean. Absolute error is least at the median."
-    chart.axes(f"the guess at {name}", "loss ÷ its minimum", dates=response_dates(study, "x"))
+    chart.axes(f"the guess at {name}", "loss ÷ its minimum", dates=response_dates(fit, "x"))
     if not sd:
         chart.remarks.append(
             f"{name} never varies, so both losses are zero at {number(found.mean)}."
@@ -78,8 +79,8 @@ def loss(study: Study, chart: Chart) -> None:
     chart.ax.margins(y=0.1)
 
 
-def descent(study: Study, chart: Chart, of: str = "loss") -> None:
-    of, path = chosen("of", of, ("loss", "coefficients")), descent_path(study)
+def descent(fit: Fit, chart: Chart, of: str = "loss") -> None:
+    of, path = chosen("of", of, ("loss", "coefficients")), descent_path(fit)
     if len(path.steps) < 2:
         raise PlainfitError(
             "Gradient descent starts at the mean, which is already this model's fit, so it takes "
@@ -103,15 +104,15 @@ def descent(study: Study, chart: Chart, of: str = "loss") -> None:
         chart.line(x, path.loss[shown], key="descent", marker="o" * (len(x) <= 40), markersize=5)
         chart.guide(x[[0, -1]], [path.least_loss] * 2, f"least squares: {amount(path.least_loss)}")
     else:
-        _coefficient_paths(study, chart, path, shown)
+        _coefficient_paths(fit, chart, path, shown)
     if x[-1] > 100:
         chart.ax.set_xscale("symlog", linthresh=1, linscale=0.4)
         chart.ax.set_xlim(left=0)
         chart.ax.xaxis.set_major_formatter("{x:,.0f}")
 
 
-def _coefficient_paths(study: Study, chart: Chart, path: Path, shown: slice) -> None:
-    fit, x = study.fit, path.steps[shown]
+def _coefficient_paths(fit: Fit, chart: Chart, path: Path, shown: slice) -> None:
+    x = path.steps[shown]
     chart.axes("step", "coefficient ÷ its exact value", whole="x")
     moving = np.flatnonzero(fit.solution.estimates)
     moving = moving[moving >= fit.design.plan.terms.intercept]

@@ -7,9 +7,8 @@ import numpy as np
 
 from plainfit.checks.sums.row_order import taken_rows
 from plainfit.design.selection import select
-from plainfit.fitting.fit import Fit
+from plainfit.fitting.fit import Fit, result
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
 from plainfit.formula import Node, columns_of
 from plainfit.linalg import Floats
 from plainfit.predict.intervals import Intervals
@@ -59,20 +58,25 @@ def centrable(fit: Fit) -> list[Centrable]:
     ]
 
 
-def intercepts(study: Study, variable: Centrable, centres: Floats) -> tuple[Floats, Floats]:
+def intercepts(fit: Fit, variable: Centrable, centres: Floats) -> tuple[Floats, Floats]:
     """The intercept at each centre, and how far its 95% interval reaches on each side.
 
     The other predictors are centred at their typical values.
     """
-    design, solution = study.fit.design, study.fit.solution
-    typical = design.new_rows(typical_rows(study, {}))
+    design, solution = fit.design, fit.solution
+    typical = design.new_rows(typical_rows(fit, {}))
     row, moved = typical.matrix.to_dense()[:, 0], centres - typical.atoms[variable.atom][0]
     heights = row @ solution.shifted + moved * solution.shifted[variable.column]
     whitened = row @ solution.whitener + np.outer(moved, solution.whitener[variable.column])
     matrix = taken_rows(typical.matrix, [0] * len(centres))
     matrix.dense[matrix.dense_columns == variable.column] += moved
-    intervals = study.cache.get("intervals", lambda: Intervals(study, profile(study).calibration))
+    intervals = _intervals(fit)
     ends = intervals.textbook(
         0.95, np.zeros(len(centres)), matrix, np.vecdot(whitened, whitened), 0.0
     )
     return heights + design.shifts.response, ends[1]
+
+
+@result
+def _intervals(fit: Fit) -> Intervals:
+    return Intervals(fit, profile(fit).calibration)

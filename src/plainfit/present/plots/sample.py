@@ -15,8 +15,9 @@ from plainfit.blocks import Block, Codes, Values
 from plainfit.checks.sums.diagnostics import diagnostics
 from plainfit.checks.sums.influence import Influence, unshifted
 from plainfit.design.selection import rows_at, select, taken
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.scan import Rows, Scanner
-from plainfit.fitting.study import Study
 from plainfit.formula import Column
 from plainfit.linalg import Floats, Indices, Mask
 
@@ -58,24 +59,28 @@ class PlotSample:
         return np.union1d(at[evenly], np.flatnonzero(self.added | self.extreme))
 
 
-def plot_sample(study: Study, purpose: str = "plot()", along: Floats | None = None) -> PlotSample:
+def plot_sample(fit: Fit, purpose: str = "plot()", along: Floats | None = None) -> PlotSample:
     """`along` weights the model's shifted columns into one more axis whose ends are wanted."""
-    scanner = study.scanner(purpose)
-    if along is not None and study.fit.sums.rows > SAMPLE_ROWS:
-        return _sample(study, scanner, along)
-    return study.cache.get("plot sample", lambda: _sample(study, scanner, None))
+    scanner = fit.scanner(purpose)
+    is_drawn = along is not None and fit.sums.rows > SAMPLE_ROWS
+    return _sample(fit, scanner, along) if is_drawn else _usual_sample(fit)
 
 
-def _sample(study: Study, scanner: Scanner, along: Floats | None) -> PlotSample:
-    fit, design = study.fit, study.fit.design
+@shared_result
+def _usual_sample(fit: Fit) -> PlotSample:
+    return _sample(fit, fit.scanner("plot()"), None)
+
+
+def _sample(fit: Fit, scanner: Scanner, along: Floats | None) -> PlotSample:
+    design = fit.design
     complete = fit.sums.rows <= SAMPLE_ROWS
     wanted = drawn = np.arange(min(fit.sums.rows, SAMPLE_ROWS))
     if not complete:
         draws = np.random.default_rng(_SEED)
         drawn = np.sort(draws.choice(fit.sums.rows, SAMPLE_ROWS, replace=False))
         wanted = np.union1d(drawn, [0, fit.sums.rows - 1])
-        if fit.quantile is None:
-            wanted = np.union1d(wanted, diagnostics(study).standouts.rows["rank"])
+        if fit.supports(Ability.LEVERAGE):
+            wanted = np.union1d(wanted, diagnostics(fit).standouts.rows["rank"])
     locate = partial(_located, fit.solution.shifted, along)
     parts = scanner.by_part(locate, partial(_picked, wanted, scanner.part_starts()))
     found = [each for part in parts for each in part]
@@ -88,7 +93,7 @@ def _sample(study: Study, scanner: Scanner, along: Floats | None) -> PlotSample:
     kept = np.flatnonzero(extreme | np.isin(ranks, wanted))
     block, extreme = rows_at(block, kept), extreme[kept]
     rows = Rows(design, select(design.plan, design.scope, block))
-    if fit.quantile is None:
+    if fit.supports(Ability.LEVERAGE):
         measures = Influence.of(fit).measures(rows)
         for name in ("leverage", "cooks_d"):
             extreme[np.nan_to_num(measures[name]).argmax()] = True

@@ -17,8 +17,8 @@ from plainfit.blocks import Block
 from plainfit.design.design import Design
 from plainfit.design.expressions import evaluate
 from plainfit.design.selection import taken
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
 from plainfit.formula import Column, Node, columns_of, label
 from plainfit.linalg import Floats
 from plainfit.present.plots.sample import plot_sample
@@ -77,15 +77,16 @@ def values_of(design: Design, node: Node, block: Block) -> Floats:
     return np.asarray(evaluate(node, block, design.scope), dtype=np.float64)
 
 
-def simple_fits(study: Study, xs: Sequence[Node], y: Node) -> list[SimpleFit]:
-    return study.cache.get(("simple fits", tuple(xs), y), lambda: _fitted(study, tuple(xs), y))
+def simple_fits(fit: Fit, xs: Sequence[Node], y: Node) -> list[SimpleFit]:
+    return _fitted(fit, tuple(xs), y)
 
 
-def _fitted(study: Study, xs: tuple[Node, ...], y: Node) -> list[SimpleFit]:
-    design, block, sums = study.fit.design, plot_sample(study).block, study.fit.sums
+@shared_result
+def _fitted(fit: Fit, xs: tuple[Node, ...], y: Node) -> list[SimpleFit]:
+    design, block, sums = fit.design, plot_sample(fit).block, fit.sums
     # Sums about a line through the sample lose no digits, however close the fit.
     pilots = np.array([_pilot(*(values_of(design, node, block) for node in (x, y))) for x in xs])
-    totals = study.scanner("plot()").run(partial(_sums, xs, y, pilots), add)
+    totals = fit.scanner("plot()").run(partial(_sums, xs, y, pilots), add)
     found = []
     for (x_origin, y_origin, slope), (x, e, xx, xe, ee) in zip(
         pilots.tolist(), totals.tolist(), strict=True

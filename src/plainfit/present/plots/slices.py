@@ -13,8 +13,7 @@ import numpy as np
 
 from plainfit.blocks import Block, Codes, Values
 from plainfit.design.levels import value_of
-from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit, result
 from plainfit.formula import Call, Column, columns_of
 from plainfit.integers import array_of
 from plainfit.linalg import Floats
@@ -72,34 +71,30 @@ class Dial:
         return order[np.searchsorted(middles, values)].astype(np.float64)
 
 
-def dials(study: Study) -> dict[str, Dial]:
-    return study.cache.get("dials", lambda: _dials(study))
-
-
-def typical_rows(study: Study, settings: Mapping[str, Floats]) -> Block:
+def typical_rows(fit: Fit, settings: Mapping[str, Floats]) -> Block:
     """Rows with these settings, and every other predictor at its typical value."""
-    return _rows(dials(study), settings)
+    return _rows(dials(fit), settings)
 
 
-def sliced(study: Study, settings: Mapping[str, Floats], interval: str | None) -> Predicted:
-    return _predictor(study).predicted(Options(interval), typical_rows(study, settings))
+def sliced(fit: Fit, settings: Mapping[str, Floats], interval: str | None) -> Predicted:
+    return _predictor(fit).predicted(Options(interval), typical_rows(fit, settings))
 
 
-def band(study: Study, settings: Mapping[str, Floats], interval: str) -> Floats:
+def band(fit: Fit, settings: Mapping[str, Floats], interval: str) -> Floats:
     """The two ends of a 95% range, on the scale of the formula's left side."""
-    found, response = sliced(study, settings, interval), predictor(study).response
+    found, response = sliced(fit, settings, interval), predictor(fit).response
     ends = np.array([found.low, found.high])
     known = ~np.isnan(ends)
     ends[known] = [response.apply(end) for end in ends[known].tolist()]
     return ends
 
 
-def adjusted(study: Study, sample: PlotSample, free: list[Dial]) -> Floats:
+def adjusted(fit: Fit, sample: PlotSample, free: list[Dial]) -> Floats:
     """Each row's response, had the predictors other than `free` been typical."""
-    if len(free) == len(dials(study)):
+    if len(free) == len(dials(fit)):
         return sample.response
     settings = {dial.name: dial.settings(sample.block) for dial in free}
-    return sliced(study, settings, None).fitted + sample.residual
+    return sliced(fit, settings, None).fitted + sample.residual
 
 
 def _rows(found: Mapping[str, Dial], settings: Mapping[str, Floats]) -> Block:
@@ -127,39 +122,36 @@ def _followers(fit: Fit) -> set[str]:
     return set[str]().union(*readers).difference(*needed)
 
 
-def _predictor(study: Study) -> Predictor:
+@result
+def _predictor(fit: Fit) -> Predictor:
     """That of the model without its followers, whose values then make no difference."""
-
-    def reduced() -> Predictor:
-        fit, followers = study.fit, _followers(study.fit)
-        if not followers:
-            return predictor(study)
-        redundant = compress(_readers(fit), ~fit.solution.kept)
-        null = fit.solution.null[:, [followers.isdisjoint(names) for names in redundant]]
-        other = Study(replace(fit, solution=replace(fit.solution, null=null)), None, study.errors)
-        other.cache.get("profile", lambda: profile(study))
-        return predictor(other)
-
-    return study.cache.get("predictor of slices", reduced)
+    if not (followers := _followers(fit)):
+        return predictor(fit)
+    redundant = compress(_readers(fit), ~fit.solution.kept)
+    null = fit.solution.null[:, [followers.isdisjoint(names) for names in redundant]]
+    other = replace(fit, solution=replace(fit.solution, null=null), data=None)
+    profile.give(other, profile(fit))
+    return predictor(other)
 
 
-def _dials(study: Study) -> dict[str, Dial]:
-    names, followers = predictor_columns(study.fit.design.plan), _followers(study.fit)
-    found = {name: replace(_dial(study, name), follows=name in followers) for name in names}
-    if study.fit.solution.kept.all():
+@result
+def dials(fit: Fit) -> dict[str, Dial]:
+    names, followers = predictor_columns(fit.design.plan), _followers(fit)
+    found = {name: replace(_dial(fit, name), follows=name in followers) for name in names}
+    if fit.solution.kept.all():
         return found
     # The commonest town need not lie in the commonest region: take one that does.
     for dial in sorted(found.values(), key=lambda dial: -len(dial.levels)):
         order = np.argsort(-np.array(dial.counts), kind="stable").astype(np.float64)
         rows = _rows(found, {dial.name: order})
-        known = np.isfinite(_predictor(study).predicted(Options(None), rows).fitted)
+        known = np.isfinite(_predictor(fit).predicted(Options(None), rows).fitted)
         if known.any():
             return found | {dial.name: replace(dial, typical=order[known.argmax()])}
     return found
 
 
-def _dial(study: Study, name: str) -> Dial:
-    found, design = profile(study), study.fit.design
+def _dial(fit: Fit, name: str) -> Dial:
+    found, design = profile(fit), fit.design
     if name in found.categories:
         # Free text has no levels, and is held at text that matches nothing.
         return _with_levels(name, found.categories[name] or {"": 0})

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from plainfit.errors import PlainfitError
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, share
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.inference.standardized import standardized as in_deviations
@@ -19,20 +20,20 @@ _MOST_TERMS = 40
 
 
 def coefficients(
-    study: Study,
+    fit: Fit,
     chart: Chart,
     terms: str | Sequence[str] | None = None,
     standardized: bool = False,
     level: float = 0.95,
 ) -> None:
-    table = coefficient_columns(study, level)
-    name = response_name(study)
+    table = coefficient_columns(fit, level)
+    name = response_name(fit)
     units = f"change in {name} for one unit of the term"
     if switch("standardized", standardized):
-        table = {column.name: column.to_numpy() for column in in_deviations(study, level)}
+        table = {column.name: column.to_numpy() for column in in_deviations(fit, level)}
         units = f"standard deviations of {name}, for one of the term"
     names, estimates = list(table["term"]), table["estimate"]
-    at = _chosen_terms(study, chart, table, terms)
+    at = _chosen_terms(fit, chart, table, terms)
     rows = np.arange(len(at))
     chart.title = f"Coefficients, with {100 * level:g}% intervals"
     chart.reading = "If an interval crosses zero, that sign is in doubt."
@@ -51,14 +52,14 @@ def coefficients(
 
 
 def _chosen_terms(
-    study: Study, chart: Chart, table: dict[str, np.ndarray], terms: str | Sequence[str] | None
+    fit: Fit, chart: Chart, table: dict[str, np.ndarray], terms: str | Sequence[str] | None
 ) -> list[int]:
     names = list(table["term"])
     known = {names[at]: at for at in np.flatnonzero(np.isfinite(table["estimate"])).tolist()}
     if terms is not None:
         wanted = terms if isinstance(terms, list | tuple) and terms else [terms]
         return [known[chosen("terms", each, known, "an estimated term")] for each in wanted]
-    if study.fit.design.plan.terms.intercept and len(known) > 1:
+    if fit.design.plan.terms.intercept and len(known) > 1:
         known.pop("Intercept", None)
     if not known:
         raise PlainfitError("There is no such coefficient to draw. Add a term to the formula.")
@@ -69,9 +70,8 @@ def _chosen_terms(
     return list(at)
 
 
-def added(study: Study, chart: Chart, term: str | None = None) -> None:
-    study.require_least_squares("plot('added_variable')")
-    fit = study.fit
+def added(fit: Fit, chart: Chart, term: str | None = None) -> None:
+    fit.estimator.require(Ability.SUMS_OF_SQUARES, "plot('added_variable')")
     kept = np.flatnonzero(fit.solution.kept)[int(fit.design.plan.terms.intercept) :]
     known = {fit.design.layout.names[at]: at for at in kept.tolist()}
     if not known:
@@ -80,7 +80,7 @@ def added(study: Study, chart: Chart, term: str | None = None) -> None:
             "Add one to the formula."
         )
     term = next(iter(known)) if term is None else chosen("term", term, known, "an estimated term")
-    sample = chart.sample(study, net_of_others(fit, known[term]))
+    sample = chart.sample(fit, net_of_others(fit, known[term]))
     x, y = added_variable(fit, sample, known[term])
     slope, ends = fit.solution.estimates[known[term]], np.array([x.min(), x.max()])
     chart.title = f"What {term} adds to the other terms"
@@ -88,20 +88,20 @@ def added(study: Study, chart: Chart, term: str | None = None) -> None:
         "Both axes show what the other terms leave unexplained. The slope is the coefficient; "
         "see whether a few rows set it."
     )
-    chart.axes(f"{term}, net of the others", f"{response_name(study)}, net of the others")
+    chart.axes(f"{term}, net of the others", f"{response_name(fit)}, net of the others")
     chart.zero()
     chart.dots(x, y)
     chart.line(ends, slope * ends, key=f"slope {signed(number(slope))}")
 
 
-def predicted(study: Study, chart: Chart) -> None:
-    sample, name = chart.sample(study), response_name(study)
-    stats = study.cache.get("stats", lambda: statistics(study))
+def predicted(fit: Fit, chart: Chart) -> None:
+    sample, name = chart.sample(fit), response_name(fit)
+    stats = statistics(fit)
     chart.title = f"Actual {name} against predicted"
     chart.reading = "A perfect fit would put every row on the line."
     if stats.df_model and np.isfinite(stats.r2):
         chart.reading += f" R² is {share(stats.r2, 2)}."
-    chart.axes(f"predicted {name}", f"actual {name}", dates=response_dates(study, "xy"))
+    chart.axes(f"predicted {name}", f"actual {name}", dates=response_dates(fit, "xy"))
     chart.dots(sample.fitted, sample.response)
     spanned = sample.fitted if np.ptp(sample.fitted) else np.append(sample.response, sample.fitted)
     ends = [spanned.min(), spanned.max()]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from plainfit.errors import counted, listed
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit, result
 from plainfit.present.document import Bullets, Document, Equation, Heading, Paragraph, Part
 from plainfit.present.equation import equation
 from plainfit.present.prose import overall
@@ -28,12 +28,8 @@ class Explanation:
     cautions: tuple[str, ...]
 
 
-def explained(study: Study) -> Explanation:
-    return study.cache.get("explanation", lambda: _explained(study))
-
-
-def explanation(study: Study) -> Document:
-    found = explained(study)
+def explanation(fit: Fit) -> Document:
+    found = explained(fit)
     parts: list[Part] = [Heading("What the model says"), found.equation]
     for each in found.passages:
         parts += [Paragraph(each.sentence), *([Bullets(each.details)] if each.details else [])]
@@ -44,8 +40,9 @@ def explanation(study: Study) -> Document:
     return Document(*parts)
 
 
-def _explained(study: Study) -> Explanation:
-    shown, others = effects(study)
+@result
+def explained(fit: Fit) -> Explanation:
+    shown, others = effects(fit)
     left_out, changes = "", [change for effect in shown for change in effect.changes]
     if others:
         which = f"first {len(shown)} predictors"
@@ -56,11 +53,11 @@ def _explained(study: Study) -> Explanation:
             f"{counted(len(others), 'other')}: {listed(names(others), most=5)}."
         )
     return Explanation(
-        equation(study),
-        tuple(passage(study, effect) for effect in shown),
+        equation(fit),
+        tuple(passage(fit, effect) for effect in shown),
         left_out,
-        overall.intercept_in_words(study),
-        overall.fit_in_words(study),
-        overall.regression_to_the_mean(study),
-        tuple(overall.cautions(study, changes)),
+        overall.intercept_in_words(fit),
+        overall.fit_in_words(fit),
+        overall.regression_to_the_mean(fit),
+        tuple(overall.cautions(fit, changes)),
     )

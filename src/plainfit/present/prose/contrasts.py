@@ -13,11 +13,10 @@ from plainfit.blocks import Block, Codes, Values
 from plainfit.design.expressions import evaluate
 from plainfit.design.selection import atoms_of
 from plainfit.design.shifts import features_of
-from plainfit.fitting.fit import Fit
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit, result
 from plainfit.fitting.hat import algebra_with
-from plainfit.fitting.study import Study
 from plainfit.formula import AsCategory, Column, Node
-from plainfit.inference.coefficients import residual_variance
 from plainfit.integers import array_of
 from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Coded, Matrix
@@ -46,26 +45,27 @@ class Estimate:
     high: float = np.nan
 
 
-def contrasts(study: Study) -> "Contrasts":
-    return study.cache.get("contrasts", lambda: Contrasts(study))
+@result
+def contrasts(fit: Fit) -> "Contrasts":
+    return Contrasts(fit)
 
 
 class Contrasts:
-    def __init__(self, study: Study) -> None:
-        self.fit = fit = study.fit
-        profile = profile_for_predicting(study)
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit.with_data(None)
+        profile = profile_for_predicting(fit)
         try:
             self.inputs = inputs_of(fit.design, profile)
         except KeyError:
             # The sums tell nothing of some column, such as x in cut(x, 5): that needs the rows.
-            self.inputs = inputs_of(fit.design, whole_profile(study))
+            self.inputs = inputs_of(fit.design, whole_profile(fit))
         self.columns = self._columns_of_inputs()
         kept = fit.solution.kept
         self.redundant = tuple(
             each for each, columns in self.columns.items() if columns and not kept[columns].any()
         )
         self._algebra = algebra_with(fit, fit.solution.whitener)
-        self._intervals = Intervals(study, profile.calibration)
+        self._intervals = Intervals(fit, profile.calibration)
         # Without its redundant inputs the model is whole, and it is that model that is explained.
         dropped = [at for each in self.redundant for at in self.columns[each]]
         self._estimability = _estimability(fit, dropped, among=False)
@@ -87,8 +87,8 @@ class Contrasts:
                 values[self._estimability.undetermined(matrix)] = np.nan
             values[~np.isfinite(values)] = np.nan
             variance = self._algebra.variance(matrix)
-            if self.fit.quantile is None:
-                error = np.sqrt(variance * residual_variance(self.fit))
+            if self.fit.supports(Ability.SUMS_OF_SQUARES):
+                error = np.sqrt(variance * self.fit.residual_variance)
                 values[np.abs(values) < _NOISE * error] = 0.0
             else:
                 rounding = _ROUNDING * _gross(matrix, self.fit.solution.shifted)

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.formula import Call, walk
 from plainfit.inference.coefficients import estimates, std_errors
 from plainfit.present.prose import shapes
@@ -70,15 +70,15 @@ class Effect:
         return [*(move.change for move in moves), *varied]
 
 
-def effects(study: Study) -> tuple[list[Effect], list[Input]]:
+def effects(fit: Fit) -> tuple[list[Effect], list[Input]]:
     """The effects of the inputs that stand out most, in order, and the inputs left unexplained."""
-    found = contrasts(study)
-    offsets = study.fit.design.plan.terms.offsets
+    found = contrasts(fit)
+    offsets = fit.design.plan.terms.offsets
     inputs = [e for e in found.inputs if found.columns[e] or not set(e.variables) <= set(offsets)]
     chosen = inputs
     if len(inputs) > MOST_INPUTS:
-        errors = std_errors(study)
-        ratios = np.nan_to_num(np.abs(estimates(study.fit)) / np.where(errors, errors, np.nan))
+        errors = std_errors(fit)
+        ratios = np.nan_to_num(np.abs(estimates(fit)) / np.where(errors, errors, np.nan))
         chosen = sorted(inputs, key=lambda each: -ratios[found.columns[each]].max(initial=0.0))
         chosen = chosen[:MOST_INPUTS]
     explained = [_effect(found, each) for each in inputs if each in chosen]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import exp, isfinite, log, sqrt
 
 from plainfit.design.design import Design
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.formula import Call, Column, Node, columns_of, walk
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.present.prose import shapes
@@ -29,11 +29,11 @@ class Intercept:
     """The intercept once they are centered at their typical values, if that keeps the fit."""
 
 
-def intercept(study: Study) -> Intercept | None:
-    fit, found = study.fit, contrasts(study)
+def intercept(fit: Fit) -> Intercept | None:
+    found = contrasts(fit)
     if not fit.design.plan.terms.intercept:
         return None
-    table = coefficient_columns(study, LEVEL)
+    table = coefficient_columns(fit, LEVEL)
     value, low, high = (float(table[name][0]) for name in ("estimate", "low", "high"))
     estimate = Estimate(value, low, high) if low < high else Estimate(value)
     inputs = [each for each in found.inputs if found.columns[each] and each not in found.redundant]

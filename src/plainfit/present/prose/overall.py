@@ -5,11 +5,11 @@ from math import isfinite, isnan
 
 from plainfit.design.design import Design
 from plainfit.errors import listed
+from plainfit.fitting.estimator import Ability, Stats
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
 from plainfit.formatting import number, p_phrase, percent, rounded, share
 from plainfit.formula import Call, Literal, label, spell
-from plainfit.inference.statistics import QuantileStats, Stats, statistics
+from plainfit.inference.statistics import statistics
 from plainfit.predict.profile import known_profile, profile_for_predicting
 from plainfit.present.prose.contrasts import LEVEL, Estimate
 from plainfit.present.prose.inputs import Input, Value
@@ -23,8 +23,8 @@ _LEAST_R = 0.05
 _LARGER = 1.05
 
 
-def intercept_in_words(study: Study) -> str:
-    fit, found = study.fit, intercept(study)
+def intercept_in_words(fit: Fit) -> str:
+    found = intercept(fit)
     words, plan = Wording(fit), fit.design.plan
     if found is None:
         if not fit.solution.rank:
@@ -63,8 +63,10 @@ def _before_offset(fit: Fit) -> str:
 
 def _lone_intercept(fit: Fit, estimate: Estimate, words: Wording) -> str:
     weighted = "weighted " if fit.design.plan.spec.weights else ""
-    if fit.quantile is not None:
+    if fit.estimator.fitted_quantile:
         meaning = words.predicted.replace("the ", f"the {weighted}", 1)
+    elif not fit.supports(Ability.MEAN):
+        meaning = f"a {fit.estimator.statistic} of {words.predicted}"
     elif words.response.curve:
         meaning = f"the {weighted}mean of {words.written}, turned back into {words.predicted}"
     else:
@@ -113,9 +115,9 @@ def _centred(input_: Input, design: Design) -> str:
     return spell(Call("center", (input_.node, Literal(at))))
 
 
-def fit_in_words(study: Study) -> str:
-    fit, words = study.fit, Wording(study.fit)
-    stats = study.cache.get("stats", lambda: statistics(study))
+def fit_in_words(fit: Fit) -> str:
+    words = Wording(fit)
+    stats = statistics(fit)
     if not fit.df_residual:
         return (
             "There are as many coefficients as rows, so the model passes through every row "
@@ -123,11 +125,11 @@ def fit_in_words(study: Study) -> str:
         )
     if not fit.solution.sse:
         return "The fit is exact: it misses no row, so there is no error to give ranges from."
-    typical = list(_typical_miss(study, words))
-    if isinstance(stats, QuantileStats):
-        has_ties = profile_for_predicting(study).typical_miss == 0
-        return " ".join([*typical, _quantile_fit(fit, stats, words, has_ties)])
-    rest = _rmse(fit, stats, words), *_new_rows(study, words)
+    typical = list(_typical_miss(fit, words))
+    own = fit.estimator.in_words(fit, words, profile_for_predicting(fit).typical_miss == 0)
+    if not fit.supports(Ability.SUMS_OF_SQUARES):
+        return " ".join([*typical, *own])
+    rest = _rmse(fit, stats, words), *_new_rows(fit, words), *own
     return " ".join([*_share_explained(fit, stats, words), *typical, *rest])
 
 
@@ -146,8 +148,8 @@ def _share_explained(fit: Fit, stats: Stats, words: Wording) -> Iterator[str]:
         )
 
 
-def _typical_miss(study: Study, words: Wording) -> Iterator[str]:
-    miss = profile_for_predicting(study).typical_miss
+def _typical_miss(fit: Fit, words: Wording) -> Iterator[str]:
+    miss = profile_for_predicting(fit).typical_miss
     units = f" in {grouped(words.response.outcome)}" if words.response.curve else ""
     if miss == 0:
         yield "A typical miss is 0: the fit passes through over half of the rows."
@@ -159,16 +161,16 @@ def _rmse(fit: Fit, stats: Stats, words: Wording) -> str:
     plan, missed = fit.design.plan, misses(fit)
     weighted = "weighted " if plan.spec.weights else ""
     sentence = f"The {weighted}root mean square error (RMSE) is {words.size(missed.model)}"
-    sentence += f" in {words.written}" if words.response.curve else ""
+    sentence += words.scale
     if plan.terms.intercept and not stats.df_model:
         return f"{sentence}, which is the mark for a model with predictors to beat."
     guess = "the offset plus a constant" if plan.terms.offsets else "the mean"
     return f"{sentence}, against {words.size(missed.mean)} from guessing {guess} for every row."
 
 
-def _new_rows(study: Study, words: Wording) -> Iterator[str]:
+def _new_rows(fit: Fit, words: Wording) -> Iterator[str]:
     """Only where leaving a row out tells something new: in other units, or a larger miss."""
-    found, fit = profile_for_predicting(study), study.fit
+    found = profile_for_predicting(fit)
     rmse, typical = found.leave_one_out.rmse, found.left_out_miss
     weighted = fit.design.plan.spec.weights
     is_larger = (
@@ -181,41 +183,13 @@ def _new_rows(study: Study, words: Wording) -> Iterator[str]:
         yield f"When each row is predicted from the others, {listed(sizes)}{units}."
 
 
-def _quantile_fit(fit: Fit, stats: QuantileStats, words: Wording, has_ties: bool) -> str:
-    plan = fit.design.plan
-    guess = "zero" if not plan.terms.intercept else "one value"
-    guess = f"the offset plus {guess}" if plan.terms.offsets else guess
-    weighted = "weighted " if plan.spec.weights else ""
-    if stats.quantile != 0.5:
-        below = percent(words.response.quantile(stats.quantile), 6)
-        sentence = f"The fit aims to have {below} of the {weighted}rows below it."
-        if plan.spans_constant:
-            about = "At most" if has_ties else "About"
-            sentence = f"{about} {below} of the {weighted}rows lie below the prediction."
-        removed = (
-            f" It removes {percent(stats.r1)} of the loss from guessing {guess} for every row."
-        )
-        return sentence + (removed if stats.df_model else "")
-    assert fit.baseline_loss is not None
-    own, other = (
-        words.size(2 * loss / fit.sums.weight) for loss in (stats.loss, fit.baseline_loss)
-    )
-    sentence = f"The {weighted}mean absolute error is {own}"
-    sentence += f" in {words.written}" if words.response.curve else ""
-    if not stats.df_model:
-        return f"{sentence}, which is the mark for a model with predictors to beat."
-    guess = "the median" if guess == "one value" else guess
-    sentence += f", against {other} from guessing {guess} for every row"
-    return f"{sentence}: {percent(stats.r1)} less."
-
-
-def regression_to_the_mean(study: Study) -> str:
+def regression_to_the_mean(fit: Fit) -> str:
     """Empty unless the fit is a line in one numeric term."""
-    found, own = correlation(study.fit), profile_for_predicting(study)
+    found, own = correlation(fit), profile_for_predicting(fit)
     if found is None or abs(found.r) < _LEAST_R or own.response.binary or own.atoms[0].binary:
         return ""
-    size, written = share(abs(found.r), 2), Wording(study.fit).written
-    weighted = "weighted " if study.fit.design.plan.spec.weights else ""
+    size, written = share(abs(found.r), 2), Wording(fit).written
+    weighted = "weighted " if fit.design.plan.spec.weights else ""
     return (
         f"The {weighted}correlation is r = {'-' if found.r < 0 else ''}{size}. So a row that is "
         f"one standard deviation ({rounded(found.column_sd)}) above the mean in {found.column} is "
@@ -225,9 +199,9 @@ def regression_to_the_mean(study: Study) -> str:
     )
 
 
-def cautions(study: Study, changes: Sequence[Estimate]) -> list[str]:
+def cautions(fit: Fit, changes: Sequence[Estimate]) -> list[str]:
     """`changes` are those that the passages give."""
-    fit, words = study.fit, Wording(study.fit)
+    words = Wording(fit)
     plan, found = fit.design.plan, []
     known = [each for each in changes if not isnan(each.value)]
     if known:
@@ -241,25 +215,22 @@ def cautions(study: Study, changes: Sequence[Estimate]) -> list[str]:
             "fits any size within it."
         )
     if any(each.low < each.high for each in known):
-        errors = study.errors
         sentence = f"A {RANGE} shows how well the data pins a figure down. Single rows vary more."
-        if errors is not None and errors.cluster is not None:
-            sentence += f" The ranges allow for rows that share a value of {errors.cluster}."
-        elif errors is not None and fit.quantile is None:
-            sentence += f" The ranges allow for unequal spread ({errors.kind})."
+        if allowed := fit.errors.covariance.allows_for:
+            sentence += f" The ranges allow for {allowed}."
         found.append(sentence)
     if fit.solution.sse and any(each.value and isnan(each.low) for each in known):
         found.append(
             "A figure with no range has no standard error, so the data does not show how far off "
             "it may be. The model's notes say why."
         )
-    if words.response.curve and fit.quantile is None:
+    if words.response.curve and fit.supports(Ability.MEAN):
         found.append(
             f"The model is of {words.written}, so what it says of {words.response.name} is about "
             "a typical row (the median), not the mean."
         )
-    if known_profile(study) is None:
-        lack = "'s rows have changed or gone" if study.has_profile else " kept no rows"
+    if known_profile(fit) is None:
+        lack = "'s rows have changed or gone" if fit.has_profile else " kept no rows"
         found.append(f"The model{lack}, so it cannot say which values lie outside the data.")
     for node in plan.terms.offsets:
         found.append(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isnan
 
 from plainfit.errors import counted, listed
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, percent, rounded
 from plainfit.formula import Call, columns_of, spell
 from plainfit.predict.profile import known_profile
@@ -40,14 +40,14 @@ class Passage:
     """Items of a list, which follows the sentence."""
 
 
-def passage(study: Study, effect: Effect) -> Passage:
+def passage(fit: Fit, effect: Effect) -> Passage:
     name, columns = effect.input.name, columns_of(effect.input.node)
     if reason := _why_nothing(effect):
         return Passage(name, columns, reason)
-    words = Wording(study.fit)
-    remarks = [*_remarks(study, effect, words), *_features(effect, words)]
+    words = Wording(fit)
+    remarks = [*_remarks(fit, effect, words), *_features(effect, words)]
     if len(effect.moves) > 1:
-        lead, details = _moves(effect, words, has_counts=known_profile(study) is not None)
+        lead, details = _moves(effect, words, has_counts=known_profile(fit) is not None)
         varied = [_moderation_in_brief(effect, each, words) for each in effect.moderations]
         sentences, details = [_capital(_conditions(effect), lead)], [*details, *remarks, *varied]
     else:
@@ -234,7 +234,7 @@ def _is_in_doubt(moderation: Moderation) -> bool:
     return is_one_gap and moderation.gap.low < 0 < moderation.gap.high
 
 
-def _remarks(study: Study, effect: Effect, words: Wording) -> Iterator[str]:
+def _remarks(fit: Fit, effect: Effect, words: Wording) -> Iterator[str]:
     input_, name = effect.input, named(effect.input)
     if effect.dragged:
         verb = "moves" if len(effect.dragged) == 1 else "move"
@@ -242,9 +242,7 @@ def _remarks(study: Study, effect: Effect, words: Wording) -> Iterator[str]:
     # Where changes are not in the outcome's own terms, a pair of predictions shows their size.
     is_indirect = words.response.curve and not (words.is_ratio and words.response.line)
     if is_indirect and not isnan((move := effect.moves[0]).change.value):
-        before, after = (
-            contrasts(study).fitted({input_: at}).value for at in (move.start, move.end)
-        )
+        before, after = (contrasts(fit).fitted({input_: at}).value for at in (move.start, move.end))
         if not isnan(before + after):
             start, end = (words.level(Estimate(at)) for at in (before, after))
             yield (
@@ -253,7 +251,7 @@ def _remarks(study: Study, effect: Effect, words: Wording) -> Iterator[str]:
             )
     for node in input_.variables if effect.shape == "line" else ():
         if isinstance(node, Call) and node.function == "scale" and node.arguments == (input_.node,):
-            sd = study.fit.design.learnt[spell(node)][1]
+            sd = fit.design.learnt[spell(node)][1]
             yield f"The coefficient of {spell(node)} is per standard deviation: {rounded(sd)}."
     if (turned := effect.reversal) is not None:
         alone = words.change(Estimate(turned.alone), named=False)

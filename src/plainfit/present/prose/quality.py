@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from math import copysign, sqrt
 
+from plainfit.estimators.least_squares import explained_squares
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
-from plainfit.inference.statistics import explained_squares
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,10 @@ def correlation(fit: Fit) -> Correlation | None:
     """None unless the fit is a least-squares line with an intercept, which misses some rows."""
     sums, layout, terms = fit.sums, fit.design.layout, fit.design.plan.terms
     is_line = terms.intercept and layout.width == fit.solution.rank == 2 and not terms.offsets
-    if not (is_line and fit.quantile is None and fit.solution.sse) or layout.columns[1].cell:
+    if (
+        not (is_line and fit.supports(Ability.SUMS_OF_SQUARES) and fit.solution.sse)
+        or layout.columns[1].cell
+    ):
         return None
     explained = explained_squares(fit)
     total = explained + fit.solution.sse

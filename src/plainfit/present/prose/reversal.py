@@ -10,6 +10,7 @@ from math import sqrt
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.inference.coefficients import t_multiplier
 from plainfit.linalg import Floats
@@ -32,7 +33,9 @@ def reversal(
     """None unless both signs are clear: chance turns the sign of any slope that is near zero."""
     fit, columns, plan = found.fit, found.columns[input_], found.fit.design.plan
     others = [e for e in found.inputs if e is not input_ and e not in found.redundant]
-    is_plain = plan.spans_constant and fit.quantile is None and not plan.terms.offsets
+    is_plain = (
+        plan.spans_constant and fit.supports(Ability.SUMS_OF_SQUARES) and not plan.terms.offsets
+    )
     is_clear = change.low > 0 or change.high < 0 or not fit.solution.sse
     if not (is_plain and is_clear and others and len(columns) == 1):
         return None

@@ -9,6 +9,7 @@ from plainfit.design.dates import iso_labels
 from plainfit.design.expressions import check
 from plainfit.design.kinds import zone_in
 from plainfit.design.response import response_of
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent, rounded
 from plainfit.formula import AsCategory, Call, Literal, Node, spell, without_wrapper
@@ -30,15 +31,18 @@ class Wording:
         plan = fit.design.plan
         self.response = response = response_of(plan.terms.response)
         self.written = bare_name(plan.terms.response)
+        self.scale = f" in {self.written}" if response.curve else ""
         self.is_ratio = response.curve is not None and response.curve.kind != "power"
         kind = check(plan.terms.response, plan.types)
-        self._is_share = kind == "boolean" and fit.quantile is None
+        self._is_share = kind == "boolean" and fit.supports(Ability.MEAN)
         self._is_date, self._zone = kind == "date", zone_in(plan.terms.response, plan.types)
         changed, falls = grouped(plan.terms.response), False
         if self.is_ratio:
             changed, falls = self._logged(), response.outer.slope < 0
-        self.changed = _statistic(fit.quantile, falls, changed)
-        self.predicted = _statistic(fit.quantile, response.falls, grouped(self.response.outcome))
+        self.changed = _statistic(fit.estimator.fitted_quantile, falls, changed)
+        self.predicted = _statistic(
+            fit.estimator.fitted_quantile, response.falls, grouped(self.response.outcome)
+        )
         if self._is_share:
             self.changed = self.predicted = f"the chance that {truth(plan.terms.response)}"
         self._least_digits = 3 if fit.solution.sse else 5

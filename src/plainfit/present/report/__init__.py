@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
 from plainfit.files import atomic_write, check_replaceable
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.present.escaping import lines_for_terminal
 from plainfit.present.report.explorers import explorers
 from plainfit.present.report.sections import sections
@@ -27,15 +27,15 @@ def check_report_path(path: str | os.PathLike[str]) -> None:
     check_replaceable(path, "report", _OPENING)
 
 
-def write_report(study: Study, path: str | os.PathLike[str]) -> None:
+def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
     # What will be refused is refused before any drawing.
     check_report_path(path)
-    if not study.has_profile:
-        study.scanner("report()")
+    if not fit.has_profile:
+        fit.scanner("report()")
     script = _packaged("stage.js") + _packaged("explorers.js")
     page = _template().render(
-        **sections(study),
-        explorers=explorers(study),
+        **sections(fit),
+        explorers=explorers(fit),
         style=Markup(_packaged("report.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

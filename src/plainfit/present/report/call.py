@@ -5,29 +5,28 @@ import re
 from pathlib import PurePath
 
 from plainfit.data.source import DEFAULTS, FileSource
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 
 _SHORT = 60
 
 
-def call(study: Study) -> str:
-    fit, errors, asked = study.fit, study.errors, study.fit.design.plan.spec
-    options: dict[str, object] = {"where": asked.where, "weights": asked.weights}
-    if errors is not None and fit.quantile is None:
-        kind, cluster = errors.asked
-        options |= {"std_errors": None if kind == "classical" else kind, "cluster": cluster}
-    options["quantile"] = fit.quantile
-    if fit.solution.method == "gradient":
-        options["solver"] = "gradient"
-    data, lines = _data(study)
-    lines.append(_assigned("model", "fit", [_literal(asked.formula), data], options))
+def call(fit: Fit) -> str:
+    spec = fit.design.plan.spec
+    options = {
+        "where": spec.where,
+        "weights": spec.weights,
+        **fit.errors.covariance.arguments,
+        **fit.estimator.arguments,
+    }
+    data, lines = _data(fit)
+    lines.append(_assigned("model", "fit", [_literal(spec.formula), data], options))
     return "\n".join(lines)
 
 
-def _data(study: Study) -> tuple[str, list[str]]:
+def _data(fit: Fit) -> tuple[str, list[str]]:
     """What to pass as the data, and the lines that come before."""
-    file, lines = PurePath(re.sub(r"^sheet (['\"]).*?\1 of ", "", study.fit.source_name)), []
-    source = None if study.data is None else study.data.source
+    file, lines = PurePath(re.sub(r"^sheet (['\"]).*?\1 of ", "", fit.source_name)), []
+    source = None if fit.data is None else fit.data.source
     if file.suffix[1:].isalnum():
         data = _literal(file.name)
     elif file.suffix or isinstance(source, FileSource):

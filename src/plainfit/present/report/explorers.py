@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, with_error
 from plainfit.formula import Node, columns_of
 from plainfit.linalg import Floats, Indices
@@ -50,67 +51,67 @@ class _Drawn:
     """Fewer than the plots have, so that a phone can redraw them as they are dragged."""
 
 
-def explorers(study: Study) -> Record:
+def explorers(fit: Fit) -> Record:
     drawn = None
-    if study.data is not None:
-        sample = plot_sample(study)
+    if fit.data is not None:
+        sample = plot_sample(fit)
         drawn = _Drawn(sample, sample.thinned(_MOST_POINTS))
-    varying = [dial for dial in dials(study).values() if dial.varies]
-    probes = (_probe(study, dial, drawn) for dial in varying[:_MOST_PREDICTORS])
-    centrings = (_centring(study, each, drawn) for each in centrable(study.fit)[:_MOST_PREDICTORS])
-    lines = [] if drawn is None else _residuals(study, drawn)
+    varying = [dial for dial in dials(fit).values() if dial.varies]
+    probes = (_probe(fit, dial, drawn) for dial in varying[:_MOST_PREDICTORS])
+    centrings = (_centring(fit, each, drawn) for each in centrable(fit)[:_MOST_PREDICTORS])
+    lines = [] if drawn is None else _residuals(fit, drawn)
     closest = min(lines, key=lambda line: line["fit"]["sse"], default=None)
     return {
         "opening": closest and closest["x"]["name"],
         "residuals": lines,
-        "caveat": _caveat(study),
+        "caveat": _caveat(fit),
         "probe": list(filter(None, probes)),
         "centering": list(filter(None, centrings)),
-        "meaning": meaning(study, Options()).partition(" For a mean,")[0],
-        "followers": followers_in_words(study),
-        "points": ""
-        if drawn is None or len(drawn.at) == study.fit.sums.rows
-        else f"{len(drawn.at):,}",
+        "meaning": meaning(fit, Options()).partition(" For a mean,")[0],
+        "followers": followers_in_words(fit),
+        "points": "" if drawn is None or len(drawn.at) == fit.sums.rows else f"{len(drawn.at):,}",
         "first": _MOST_PREDICTORS if len(varying) > _MOST_PREDICTORS else 0,
     }
 
 
-def _caveat(study: Study) -> str:
+def _caveat(fit: Fit) -> str:
     words = []
-    if study.fit.design.plan.spec.weights is not None:
+    if fit.design.plan.spec.weights is not None:
         words.append("Each squared bar is multiplied by its row's weight.")
-    if study.fit.quantile is not None:
-        words.append("The model itself is a quantile fit, which does not square its errors.")
+    if not fit.supports(Ability.SUMS_OF_SQUARES):
+        words.append(
+            f"The model itself is {fit.estimator.family}, which does not minimize squared error."
+        )
     return " ".join(words)
 
 
-def _residuals(study: Study, drawn: _Drawn) -> list[Record]:
-    design, response = study.fit.design, study.fit.design.plan.terms.response
+def _residuals(fit: Fit, drawn: _Drawn) -> list[Record]:
+    design, response = fit.design, fit.design.plan.terms.response
     nodes = list(numeric_variables(design).values())[:_MOST_PREDICTORS]
-    *fits, itself = simple_fits(study, [*nodes, response], response)
+    *fits, itself = simple_fits(fit, [*nodes, response], response)
     found = [
-        _line_to_drag(study, drawn, node, simple)
+        _line_to_drag(fit, drawn, node, simple)
         for node, simple in zip(nodes, fits, strict=True)
         if simple.sxx > 0
     ]
     if found:
         return found
     flat = SimpleFit(itself.rows, itself.weight, 0.0, itself.y_mean, 0.0, 0.0, itself.syy)
-    return [_line_to_drag(study, drawn, None, flat)]
+    return [_line_to_drag(fit, drawn, None, flat)]
 
 
-def _line_to_drag(study: Study, drawn: _Drawn, node: Node | None, simple: SimpleFit) -> Record:
+def _line_to_drag(fit: Fit, drawn: _Drawn, node: Node | None, simple: SimpleFit) -> Record:
     """With no `node`, the line is flat and the rows are in their own order."""
-    design, sample, y = study.fit.design, drawn.sample, drawn.sample.response[drawn.at]
+    design, sample, y = fit.design, drawn.sample, drawn.sample.response[drawn.at]
     if node is None:
         x = sample.row_numbers[drawn.at].astype(np.float64)
         across = Scale.around("row", x, whole=True)
     else:
         x = values_of(design, node, sample.block)[drawn.at]
         whole = bool((x == np.rint(x)).all())
-        across = Scale.around(name_of(node), x, **_calendar(study, node), whole=whole)
+        across = Scale.around(name_of(node), x, **_calendar(fit, node), whole=whole)
     up = Scale.around(
-        response_name(study), y, simple.y_mean, **_calendar(study, design.plan.terms.response)
+        response_name(fit), y, simple.y_mean, **_calendar(fit, design.plan.terms.response)
     )
     return {
         **_stage(across, up, x, y),
@@ -121,9 +122,9 @@ def _line_to_drag(study: Study, drawn: _Drawn, node: Node | None, simple: Simple
     }
 
 
-def _probe(study: Study, dial: Dial, drawn: _Drawn | None) -> Record | None:
+def _probe(fit: Fit, dial: Dial, drawn: _Drawn | None) -> Record | None:
     settings = _settings(dial)
-    found = sliced(study, {dial.name: settings}, "calibrated")
+    found = sliced(fit, {dial.name: settings}, "calibrated")
     if not np.isfinite(found.prediction).any():
         return None
     curves = np.array([found.prediction, found.low, found.high])
@@ -131,25 +132,25 @@ def _probe(study: Study, dial: Dial, drawn: _Drawn | None) -> Record | None:
     distinct = list(dict.fromkeys(notes))
     cases = map(Case, *curves.tolist(), [None] * len(settings))
     stage = (
-        _level_stage(study, dial, curves)
+        _level_stage(fit, dial, curves)
         if dial.levels
-        else _number_stage(study, dial, settings, curves, drawn)
+        else _number_stage(fit, dial, settings, curves, drawn)
     )
     return {
         **stage,
         "levels": bool(dial.levels),
-        "held": for_terminal(held_in_words(study, [dial.name], most=_MOST_PREDICTORS)),
+        "held": for_terminal(held_in_words(fit, [dial.name], most=_MOST_PREDICTORS)),
         "start": int(np.abs(settings - dial.typical).argmin()),
         "values": [for_terminal(setting_in_words(dial, each)) for each in settings.tolist()],
-        "sentences": [_sentence(study, case) for case in cases],
+        "sentences": [_sentence(fit, case) for case in cases],
         "notes": distinct,
         "note": list(map(distinct.index, notes)),
     }
 
 
-def _level_stage(study: Study, dial: Dial, curves: Floats) -> Record:
+def _level_stage(fit: Fit, dial: Dial, curves: Floats) -> Record:
     count, none = curves.shape[1], np.empty(0)
-    across, up = Scale(dial.name, -0.6, count - 0.4), _outcome_scale(study, curves)
+    across, up = Scale(dial.name, -0.6, count - 0.4), _outcome_scale(fit, curves)
     positions = np.arange(count) if dial.numbers else curves[0].argsort().argsort()
     extent = f"The {count} commonest of" if count < len(dial.levels) else "The data has"
     return {
@@ -161,18 +162,18 @@ def _level_stage(study: Study, dial: Dial, curves: Floats) -> Record:
 
 
 def _number_stage(
-    study: Study, dial: Dial, settings: Floats, curves: Floats, drawn: _Drawn | None
+    fit: Fit, dial: Dial, settings: Floats, curves: Floats, drawn: _Drawn | None
 ) -> Record:
     least, most = dial.spread.min, dial.spread.max
     x = y = np.empty(0)
     if drawn is not None:
         x = dial.settings(drawn.sample.block)[drawn.at]
-        y = predictor(study).response.undo(adjusted(study, drawn.sample, [dial])[drawn.at])
+        y = predictor(fit).response.undo(adjusted(fit, drawn.sample, [dial])[drawn.at])
     inside = curves[:, (least <= settings) & (settings <= most)]
     # A curve may run away outside the data, and is followed only so far.
-    near = _outcome_scale(study, inside, y)
+    near = _outcome_scale(fit, inside, y)
     room = _BEYOND * (near.high - near.low)
-    up = _outcome_scale(study, inside, y, np.clip(curves[0], near.low - room, near.high + room))
+    up = _outcome_scale(fit, inside, y, np.clip(curves[0], near.low - room, near.high + room))
     across = Scale.around(
         dial.name, settings, is_date=dial.is_date, zone=dial.zone, whole=dial.spread.whole
     )
@@ -186,14 +187,14 @@ def _number_stage(
     }
 
 
-def _outcome_scale(study: Study, *values: Floats) -> Scale:
-    response = predictor(study).response
-    return Scale.around(response.name, *values, **_calendar(study, response.outcome))
+def _outcome_scale(fit: Fit, *values: Floats) -> Scale:
+    response = predictor(fit).response
+    return Scale.around(response.name, *values, **_calendar(fit, response.outcome))
 
 
-def _calendar(study: Study, node: Node) -> Record:
+def _calendar(fit: Fit, node: Node) -> Record:
     """The options of a `Scale` along this variable."""
-    zones = date_axes(study, own=node)
+    zones = date_axes(fit, own=node)
     return {"is_date": bool(zones), "zone": zones.get("own")}
 
 
@@ -207,15 +208,15 @@ def _settings(dial: Dial) -> Floats:
     return settings if len(settings) > 1 else np.array([least, most])
 
 
-def _sentence(study: Study, case: Case) -> str:
-    first = case_in_words(study, case, Options()).parts[0]
+def _sentence(fit: Fit, case: Case) -> str:
+    first = case_in_words(fit, case, Options()).parts[0]
     assert isinstance(first, Paragraph)
     return for_terminal(first.words)
 
 
-def _centring(study: Study, variable: Centrable, drawn: _Drawn | None) -> Record | None:
-    fit, spread, name = study.fit, profile(study).atoms[variable.atom], name_of(variable.node)
-    span, dates = spread.max - spread.min, is_date(study, variable.node)
+def _centring(fit: Fit, variable: Centrable, drawn: _Drawn | None) -> Record | None:
+    spread, name = profile(fit).atoms[variable.atom], name_of(variable.node)
+    span, dates = spread.max - spread.min, is_date(fit, variable.node)
     if not span > 1e-12 * abs(spread.max):
         return None
     low, high = spread.min - span / 2, spread.max + span / 2
@@ -224,17 +225,17 @@ def _centring(study: Study, variable: Centrable, drawn: _Drawn | None) -> Record
     if not dates and abs(spread.mean) < _FARTHEST_ZERO * span:
         low, high = min(low, 0.0), max(high, 0.0)
     centres = np.union1d(stops(low, high, dates and spread.whole), [spread.mean])
-    heights, reach = intercepts(study, variable, centres)
+    heights, reach = intercepts(fit, variable, centres)
     if not np.isfinite(heights).all():
         return None
     x = y = np.empty(0)
     if drawn is not None:
         x = values_of(fit.design, variable.node, drawn.sample.block)[drawn.at]
-        y = intercepts(study, variable, x)[0] + drawn.sample.residual[drawn.at]
+        y = intercepts(fit, variable, x)[0] + drawn.sample.residual[drawn.at]
     curves = np.array([heights, heights - reach, heights + reach])
-    across = Scale.around(name, centres, **_calendar(study, variable.node))
+    across = Scale.around(name, centres, **_calendar(fit, variable.node))
     response = fit.design.plan.terms.response
-    up = Scale.around(response_name(study), curves, y, **_calendar(study, response))
+    up = Scale.around(response_name(fit), curves, y, **_calendar(fit, response))
     mean, dial = (
         int(np.searchsorted(centres, spread.mean)),
         Dial(name, 0.0, spread, dates, zone=across.zone),
@@ -243,7 +244,7 @@ def _centring(study: Study, variable: Centrable, drawn: _Drawn | None) -> Record
     values[mean] = setting_in_words(dial, spread.mean, _digits(spread.mean, span))
     return {
         **_stage(across, up, x, y),
-        "held": for_terminal(held_in_words(study, columns_of(variable.node), _MOST_PREDICTORS)),
+        "held": for_terminal(held_in_words(fit, columns_of(variable.node), _MOST_PREDICTORS)),
         "mean": mean,
         "zero": int(np.searchsorted(centres, 0)) if 0 in centres else None,
         "values": values,

@@ -11,7 +11,7 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.present.plots import KINDS
 from plainfit.present.plots.chart import CHARACTER, Chart
 from plainfit.present.plots.sample import plot_sample
@@ -32,11 +32,11 @@ class Picture:
     svg: Markup
 
 
-def picture(study: Study, kind: str, **options: Any) -> Picture:
+def picture(fit: Fit, kind: str, **options: Any) -> Picture:
     """The same whatever the user's own Matplotlib settings, which are put back afterwards."""
-    if study.data is not None:
+    if fit.data is not None:
         # The settings are shared by all threads, so the long read of the rows comes first.
-        plot_sample(study)
+        plot_sample(fit)
     settings: Any = {k: v for k, v in dict.items(matplotlib.rcParamsDefault) if "backend" not in k}
     settings |= {"svg.fonttype": "none", "svg.hashsalt": kind}
     with _SETTINGS_LOCK, matplotlib.rc_context(settings), warnings.catch_warnings():
@@ -44,7 +44,7 @@ def picture(study: Study, kind: str, **options: Any) -> Picture:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(_WIDTH / 72, 3))
         chart = Chart(figure.add_axes((0.13, 0.1, 0.85, 0.8)))
-        KINDS[kind](study, chart, **options)
+        KINDS[kind](fit, chart, **options)
         _lay_out(figure, chart)
         text = StringIO()
         figure.savefig(text, format="svg", dpi=_DOTS_AN_INCH, metadata=_NO_METADATA)

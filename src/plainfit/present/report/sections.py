@@ -3,19 +3,22 @@
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from plainfit import formatting
 from plainfit.checks import Finding, findings
+from plainfit.covariance import with_covariance
+from plainfit.covariance.classical import Classical
 from plainfit.errors import PlainfitError
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.inference.anova import anova
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.inference.standardized import standardized
-from plainfit.inference.statistics import QuantileStats, statistics
+from plainfit.inference.statistics import statistics
 from plainfit.predict.prediction import predictor
 from plainfit.predict.profile import profile_for_predicting
 from plainfit.present.document import Paragraph, Table
@@ -49,72 +52,70 @@ class Check:
     picture: Picture | None
 
 
-def sections(study: Study) -> dict[str, Any]:
-    parts, fit = summary(study).parts, study.fit
+def sections(fit: Fit) -> dict[str, Any]:
+    parts = summary(fit).parts
     setting = next(part.words for part in parts if isinstance(part, Paragraph))
-    checkable = study.data is not None and fit.quantile is None
-    terms, why_no_terms = _terms(study)
-    explanation = explained(study)
+    checkable = fit.data is not None and fit.supports(Ability.CHECKS)
+    terms, why_no_terms = _terms(fit)
+    explanation = explained(fit)
     return {
         "formula": " ".join(fit.design.plan.spec.formula.split()),
-        "method": "Linear regression" if fit.quantile is None else "Quantile regression",
+        "method": fit.estimator.method,
+        "family": fit.estimator.family,
         "setting": setting,
-        "figures": _figures(study),
+        "figures": _figures(fit),
         "explanation": explanation,
         "equation": re.split(r"\s+(?=[-+] )", explanation.equation.plain),
-        "overview": _overview(study),
-        "spread": _spread(study),
-        "coefficients": _coefficients(study),
+        "overview": _overview(fit),
+        "spread": _spread(fit),
+        "coefficients": _coefficients(fit),
         "measures": [part for part in parts if isinstance(part, Table)][-1].rows,
         "terms": terms,
         "why_no_terms": why_no_terms,
-        "checks": [_check(study, finding) for finding in findings(study)] if checkable else [],
-        "unchecked": [] if checkable or study.data is None else _quantile_pictures(study),
-        "has_rows": study.data is not None,
+        "checks": [_check(fit, finding) for finding in findings(fit)] if checkable else [],
+        "unchecked": [] if checkable or fit.data is None else _unchecked_pictures(fit),
+        "has_rows": fit.data is not None,
         "rows_used": f"{fit.sums.rows:,}",
         "rows_read": f"{fit.sums.rows_read:,}",
-        "notes": study.notes,
-        "call": call(study),
+        "notes": fit.all_notes,
+        "call": call(fit),
     }
 
 
-def _figures(study: Study) -> list[tuple[str, str]]:
-    stats = study.cache.get("stats", lambda: statistics(study))
+def _figures(fit: Fit) -> list[tuple[str, str]]:
+    stats = statistics(fit)
     figures = [(f"{stats.n:,}", "row" if stats.n == 1 else "rows")]
-    if isinstance(stats, QuantileStats):
-        share, meaning = stats.r1, "of the loss removed (R1)"
-    else:
-        share, meaning = stats.r2, "of the variation accounted for (R²)"
+    share, meaning = fit.estimator.share_explained(fit)
     if stats.df_model and math.isfinite(share):
-        against = "" if study.fit.design.plan.terms.intercept else ", measured against zero"
+        against = "" if fit.design.plan.terms.intercept else ", measured against zero"
         figures.append((formatting.percent(share), meaning + against))
-    if math.isfinite(miss := profile_for_predicting(study).typical_miss):
+    if math.isfinite(miss := profile_for_predicting(fit).typical_miss):
         figures.append(
-            (formatting.rounded(miss), f"typical miss in {predictor(study).response.name}")
+            (formatting.rounded(miss), f"typical miss in {predictor(fit).response.name}")
         )
     return figures
 
 
-def _overview(study: Study) -> Picture | None:
+def _overview(fit: Fit) -> Picture | None:
     """The fit itself where one plot can hold it all, and otherwise actual against predicted."""
-    inputs = [dial for dial in dials(study).values() if not dial.follows]
+    inputs = [dial for dial in dials(fit).values() if not dial.follows]
     inputs.sort(key=lambda dial: bool(dial.levels))
     grouped = len(inputs) == 2 and not inputs[0].levels and 1 < len(inputs[1].levels) <= _MOST_LINES
-    if len(inputs) < 2 or grouped or study.data is None:
+    if len(inputs) < 2 or grouped or fit.data is None:
         # Redundant terms can leave the fit unknown along a predictor, and then it is refused.
         with suppress(PlainfitError):
-            return picture(study, "fit", by=inputs[1].name if grouped else None)
-    return None if study.data is None else picture(study, "predicted")
+            return picture(fit, "fit", by=inputs[1].name if grouped else None)
+    return None if fit.data is None else picture(fit, "predicted")
 
 
-def _spread(study: Study) -> Picture | None:
+def _spread(fit: Fit) -> Picture | None:
     """With no predictor, the response's own mean and median are all there is to tell."""
-    alone = study.data is not None and not dials(study)
-    return picture(study, "distribution", of="response") if alone else None
+    alone = fit.data is not None and not dials(fit)
+    return picture(fit, "distribution", of="response") if alone else None
 
 
-def _coefficients(study: Study) -> list[dict[str, Any]]:
-    table, bars = coefficient_columns(study), _bars(study)
+def _coefficients(fit: Fit) -> list[dict[str, Any]]:
+    table, bars = coefficient_columns(fit), _bars(fit)
     columns = ("term", "estimate", "std_error", "t", "p_value", "low", "high")
     rows = []
     for term, estimate, error, t, p, low, high in zip(*(table[c] for c in columns), strict=True):
@@ -133,9 +134,9 @@ def _coefficients(study: Study) -> list[dict[str, Any]]:
     return rows
 
 
-def _bars(study: Study) -> dict[str, dict[str, float]]:
+def _bars(fit: Fit) -> dict[str, dict[str, float]]:
     """Each standardized interval, in per cent of a scale that they all share."""
-    table = standardized(study, 0.95).select("term", "low", "estimate", "high").drop_nulls()
+    table = standardized(fit, 0.95).select("term", "low", "estimate", "high").drop_nulls()
     ends = table.drop("term").to_numpy()
     least, most = ends.min(initial=0.0), ends.max(initial=0.0)
     if not most > least:
@@ -147,14 +148,14 @@ def _bars(study: Study) -> dict[str, dict[str, float]]:
     }
 
 
-def _terms(study: Study) -> tuple[list[dict[str, Any]], str]:
+def _terms(fit: Fit) -> tuple[list[dict[str, Any]], str]:
     """The PRE table, or why there is none."""
-    if study.fit.quantile is not None:
-        return [], "PRE compares squared errors, which a quantile fit does not minimize."
-    if not study.fit.design.plan.terms.terms:
+    if not fit.supports(Ability.SUMS_OF_SQUARES):
+        return [], f"PRE compares squared errors, which {fit.estimator.family} does not minimize."
+    if not fit.design.plan.terms.terms:
         return [], "There is no term to leave out: this is the model that others are compared with."
     try:
-        table = anova(study, 2)
+        table = anova(fit, 2)
     except PlainfitError as refusal:
         return [], str(refusal)
     rows = [
@@ -174,7 +175,7 @@ def _terms(study: Study) -> tuple[list[dict[str, Any]], str]:
     return rows, ""
 
 
-def _check(study: Study, finding: Finding) -> Check:
+def _check(fit: Fit, finding: Finding) -> Check:
     words = finding.size.removeprefix("Not checked: ")
     return Check(
         name=finding.check,
@@ -183,7 +184,7 @@ def _check(study: Study, finding: Finding) -> Check:
         words=words if finding.made else _capitalized(words),
         evidence=_capitalized(described(finding).removeprefix(finding.size)[2:-1]),
         advice=[(each.words, pasted(each) if each.option else "") for each in finding.advice],
-        picture=_evidence(study, finding) if finding.made else None,
+        picture=_evidence(fit, finding) if finding.made else None,
     )
 
 
@@ -191,23 +192,23 @@ def _capitalized(words: str) -> str:
     return words if words.startswith("p ") else words[:1].upper() + words[1:]
 
 
-def _evidence(study: Study, finding: Finding) -> Picture | None:
+def _evidence(fit: Fit, finding: Finding) -> Picture | None:
     if finding.check == "collinearity":
         # The largest classical error, in standard deviations, belongs to the largest VIF.
-        errors = standardized(replace(study, errors=None), 0.95).drop_nulls("std_error")
+        errors = standardized(with_covariance(fit, Classical()), 0.95).drop_nulls("std_error")
         if len(errors) < 2:
             return None
-        numeric = {column.name for column in study.fit.design.layout.columns if not column.cell}
+        numeric = {column.name for column in fit.design.layout.columns if not column.cell}
         # One level of a category overlaps the other levels, which is no fault.
         worst = max(
             errors.iter_rows(named=True), key=lambda r: (r["term"] in numeric, r["std_error"])
         )
-        return picture(study, "added_variable", term=worst["term"])
-    curved = [name for name in finding.terms if name in dials(study)]
+        return picture(fit, "added_variable", term=worst["term"])
+    curved = [name for name in finding.terms if name in dials(fit)]
     if finding.check == "linearity" and curved:
-        return picture(study, "residuals", x=curved[0])
-    return picture(study, _CHECK_PLOTS[finding.check])
+        return picture(fit, "residuals", x=curved[0])
+    return picture(fit, _CHECK_PLOTS[finding.check])
 
 
-def _quantile_pictures(study: Study) -> list[Picture]:
-    return [picture(study, kind) for kind in ("residuals", "order")]
+def _unchecked_pictures(fit: Fit) -> list[Picture]:
+    return [picture(fit, kind) for kind in ("residuals", "order")]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from plainfit.errors import counted, listed
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.formula import label
 from plainfit.present.document import Document, Heading, Paragraph, Part
 from plainfit.present.steps import judging, solving
@@ -11,9 +11,9 @@ from plainfit.present.steps.notation import Sheet, Step
 from plainfit.present.steps.workings import workings
 
 
-def steps(study: Study) -> Document:
-    sheet = Sheet(study, workings(study))
-    formula = " ".join(study.fit.design.plan.spec.formula.split())
+def steps(fit: Fit) -> Document:
+    sheet = Sheet(fit, workings(fit))
+    formula = " ".join(fit.design.plan.spec.formula.split())
     parts: list[Part] = [Heading(f"{formula}, step by step"), Paragraph(" ".join(_symbols(sheet)))]
     for number, (title, content) in enumerate(_steps(sheet), 1):
         parts += [Heading(f"{number}. {title}", level=2), *content]

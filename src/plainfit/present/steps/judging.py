@@ -156,7 +156,7 @@ def comparison(sheet: Sheet) -> Iterator[Step]:
             "If the added columns had no link with y, F would tend to be near 1. The chance "
             f"that it would be this large or larger is the p-value: {chance}."
         )
-        if sheet.study.errors is not None:
+        if not sheet.fit.errors.is_classical:
             closing += " This is the classical F; the summary's uses the robust errors instead."
     yield "PRE and F", [Paragraph(words), worked(*lines), Paragraph(closing)]
 

@@ -13,7 +13,6 @@ from math import floor, log10, sqrt
 
 from plainfit.errors import counted
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import Study
 from plainfit.formatting import number
 from plainfit.present.document import Equation, Part, Table
 from plainfit.present.equation import equation_digits, math_number
@@ -49,12 +48,8 @@ Step = tuple[str, list[Part]]
 class Sheet:
     """What every step is written from."""
 
-    study: Study
+    fit: Fit
     found: Workings
-
-    @property
-    def fit(self) -> Fit:
-        return self.study.fit
 
     @property
     def is_weighted(self) -> bool:

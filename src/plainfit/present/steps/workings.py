@@ -9,9 +9,9 @@ from math import nan, sqrt
 
 import numpy as np
 
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.scan import Rows
-from plainfit.fitting.study import Study
 from plainfit.linalg import Floats, Indices
 from plainfit.summaries.median import Middle, middle
 
@@ -94,9 +94,9 @@ class Workings:
     """Only where the mean is all that was fitted."""
 
 
-def workings(study: Study) -> Workings:
-    study.require_least_squares("The calculation that steps() shows")
-    fit, scanner = study.fit, study.scanner(PURPOSE)
+def workings(fit: Fit) -> Workings:
+    fit.estimator.require(Ability.SUMS_OF_SQUARES, "The calculation that steps() shows")
+    scanner = fit.scanner(PURPOSE)
     sums, intercept = fit.sums, fit.design.plan.terms.intercept
     columns = np.flatnonzero(fit.solution.kept)[:MOST_COLUMNS]
     wanted = sums.rows if sums.rows <= _MOST_ROWS else _ROWS_SHOWN

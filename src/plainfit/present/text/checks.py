@@ -10,7 +10,7 @@ from plainfit import formatting
 from plainfit.checks import Advice, Finding, findings
 from plainfit.checks.finding import lowered
 from plainfit.errors import counted, shell_word
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.present.document import Code, Document, Heading, Paragraph, Part, Table
 
 _SCHEMA = {
@@ -98,8 +98,8 @@ class Checks:
         return list(distinct.values())
 
 
-def checks(study: Study, cluster: str | None = None) -> Checks:
-    return Checks(findings(study, cluster))
+def checks(fit: Fit, cluster: str | None = None) -> Checks:
+    return Checks(findings(fit, cluster))
 
 
 def title(finding: Finding) -> str:

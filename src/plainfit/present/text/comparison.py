@@ -3,7 +3,6 @@
 from typing import Any
 
 from plainfit import formatting
-from plainfit.covariance.sandwich import errors_name
 from plainfit.errors import counted
 from plainfit.inference.comparison import Comparison
 from plainfit.present.document import Bullets, Document, Heading, Paragraph, Part, Table
@@ -17,7 +16,7 @@ def comparison_document(comparison: Comparison) -> Document:
     parts: list[Part] = [
         Heading(f"{len(records)} nested models on {counted(records[0]['n'], 'row')}"),
         Table(_HEADER, list(map(_row, records))),
-        Paragraph(f"{last_step} Standard errors: {errors_name(comparison.errors)}."),
+        Paragraph(f"{last_step} Standard errors: {comparison.errors.label}."),
     ]
     if comparison.notes:
         parts += [Heading("Notes", level=2), Bullets(comparison.notes)]

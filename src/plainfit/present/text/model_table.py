@@ -7,10 +7,10 @@ from string import ascii_lowercase
 
 from plainfit import formatting
 from plainfit.console import printable
-from plainfit.covariance.sandwich import errors_name
 from plainfit.design.response import response_of
 from plainfit.errors import PlainfitError, listed
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.formula import label, spell, without_wrapper
 from plainfit.formula.term_text import term_label
 from plainfit.inference.coefficients import coefficient_columns
@@ -40,13 +40,13 @@ class Shown(str):
         return self.html
 
 
-def model_table(studies: Sequence[Study], format: str) -> str:
+def model_table(fits: Sequence[Fit], format: str) -> str:
     if not isinstance(format, str) or format not in _FORMATS:
         choices = listed([repr(choice) for choice in _FORMATS], "or")
         raise PlainfitError(f"format is {format!r}, but must be {choices}.")
-    if not studies:
+    if not fits:
         raise PlainfitError("table() needs at least one model: table(first, second).")
-    document = _document(studies)
+    document = _document(fits)
     text = _FORMATS[format](document)
     shown = Shown(printable(text, markup=True) if format in ("markdown", "html") else text)
     if format in ("text", "html"):
@@ -54,30 +54,40 @@ def model_table(studies: Sequence[Study], format: str) -> str:
     return shown
 
 
-def _document(studies: Sequence[Study]) -> Document:
-    header = ["", *(f"({number})" for number in range(1, len(studies) + 1))]
-    measures, notes = _fit_rows(studies)
-    rows = [*_setting_rows(studies), *_coefficient_rows(studies), [""] * len(header), *measures]
+def _document(fits: Sequence[Fit]) -> Document:
+    header = ["", *(f"({number})" for number in range(1, len(fits) + 1))]
+    measures, notes = _fit_rows(fits)
+    rows = [*_setting_rows(fits), *_coefficient_rows(fits), [""] * len(header), *measures]
     return Document(Table(header, rows), Bullets(["Standard errors are in brackets.", *notes]))
 
 
-def _setting_rows(studies: Sequence[Study]) -> Iterator[list[str]]:
-    plans = [study.fit.design.plan for study in studies]
+def _setting_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
+    plans = [fit.design.plan for fit in fits]
     yield ["Response", *(label(plan.terms.response) for plan in plans)]
+    losses = list(map(_loss, fits))
     settings = {
         "Offset": [" + ".join(map(spell, plan.terms.offsets)) for plan in plans],
-        "Quantile": [f"{s.fit.quantile:g}" if s.fit.quantile else "" for s in studies],
+        **{name: [each.get(name, "") for each in losses] for loss in losses for name in loss},
         "Where": ["" if plan.where is None else spell(plan.where) for plan in plans],
         "Weights": [plan.spec.weights or "" for plan in plans],
     }
     yield from ([name, *cells] for name, cells in settings.items() if any(cells))
-    if any(study.errors for study in studies):
-        yield ["Std. errors", *(errors_name(study.errors) for study in studies)]
-    yield [""] * (len(studies) + 1)
+    if not all(fit.errors.is_classical for fit in fits):
+        yield ["Std. errors", *(fit.errors.label for fit in fits)]
+    yield [""] * (len(fits) + 1)
 
 
-def _coefficient_rows(studies: Sequence[Study]) -> Iterator[list[str]]:
-    cells = list(map(_coefficient_cells, studies))
+def _loss(fit: Fit) -> dict[str, str]:
+    """The arguments that chose it, unless it is squared error."""
+    chosen = {} if fit.supports(Ability.SUMS_OF_SQUARES) else fit.estimator.arguments
+    return {
+        name.capitalize(): f"{v:g}" if isinstance(v, float) else str(v)
+        for name, v in chosen.items()
+    }
+
+
+def _coefficient_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
+    cells = list(map(_coefficient_cells, fits))
     for name in dict.fromkeys(name for each in cells for name in each):
         values, errors = zip(*(each.get(name, ("", "")) for each in cells), strict=True)
         yield [name, *values]
@@ -85,8 +95,8 @@ def _coefficient_rows(studies: Sequence[Study]) -> Iterator[list[str]]:
             yield ["", *errors]
 
 
-def _coefficient_cells(study: Study) -> dict[str, tuple[str, str]]:
-    design, table = study.fit.design, coefficient_columns(study)
+def _coefficient_cells(fit: Fit) -> dict[str, tuple[str, str]]:
+    design, table = fit.design, coefficient_columns(fit)
     terms = design.plan.terms
     cells = {}
     if terms.intercept:
@@ -108,11 +118,11 @@ def _cell(estimate: float, std_error: float) -> tuple[str, str]:
     return value, f"({error})"
 
 
-def _fit_rows(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
-    stats = list(map(statistics, studies))
-    measured = [_measured(study) for study in studies]
+def _fit_rows(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
+    stats = list(map(statistics, fits))
+    measured = [_measured(fit) for fit in fits]
     # R² is measured against the mean or zero, net of any offset; the likelihood is not.
-    terms = [study.fit.design.plan.terms for study in studies]
+    terms = [fit.design.plan.terms for fit in fits]
     against = [(m, t.intercept, frozenset(t.offsets)) for m, t in zip(measured, terms, strict=True)]
     r2_marks, marks = _marks(against), _marks(measured)
     rows = [
@@ -129,24 +139,23 @@ def _fit_rows(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
             "Along a row, figures with different letters cannot be compared: the models have "
             "different responses, rows, weights or baselines."
         )
-    left_out, more = _misses(studies)
+    left_out, more = _misses(fits)
     return rows + left_out, notes + more
 
 
-def _measured(study: Study) -> Hashable:
+def _measured(fit: Fit) -> Hashable:
     """What two models must share for their likelihoods to be compared."""
-    fit = study.fit
     plan = fit.design.plan
     response = without_wrapper(plan.terms.response)
-    return response, plan.spec.weights, fit.quantile, _rows(study)
+    return response, plan.spec.weights, *_loss(fit).items(), _rows(fit)
 
 
-def _rows(study: Study) -> Hashable:
+def _rows(fit: Fit) -> Hashable:
     """Enough of the response's values to tell one set of rows from another."""
-    if known_profile(study) is None:
-        sums = study.fit.sums
+    if known_profile(fit) is None:
+        sums = fit.sums
         return sums.rows, f"{sums.squares[-1] - sums.totals[-1] ** 2 / sums.weight:.8g}"
-    outcome = profile(study).outcome
+    outcome = profile(fit).outcome
     return outcome.count, outcome.min, outcome.max, f"{outcome.squares:.8g}"
 
 
@@ -166,17 +175,17 @@ def _marked(name: str, cells: Sequence[str], marks: Sequence[str]) -> list[str]:
     ]
 
 
-def _misses(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
-    profiles = list(map(profile_for_predicting, studies))
-    units = [response_of(study.fit.design.plan.terms.response).name for study in studies]
-    marks = _marks([(unit, _rows(study)) for unit, study in zip(units, studies, strict=True)])
+def _misses(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
+    profiles = list(map(profile_for_predicting, fits))
+    units = [response_of(fit.design.plan.terms.response).name for fit in fits]
+    marks = _marks([(unit, _rows(fit)) for unit, fit in zip(units, fits, strict=True)])
     measures = {
         "Typical miss": [each.typical_miss for each in profiles],
         "Leave-one-out RMSE": [each.leave_one_out.rmse for each in profiles],
         "Leave-one-out MAE": [each.leave_one_out.mae for each in profiles],
     }
     # What an exact fit misses by is rounding.
-    inexact = [study.fit.solution.sse > 0 for study in studies]
+    inexact = [fit.solution.sse > 0 for fit in fits]
     rows = [
         _marked(name, [*map(formatting.number, map(mul, row, inexact))], marks)
         for name, row in measures.items()
@@ -186,10 +195,10 @@ def _misses(studies: Sequence[Study]) -> tuple[list[list[str]], list[str]]:
         "predicting each row from the others. Both are in the units of "
         f"{listed(list(dict.fromkeys(units)), 'or')}. Lower is better."
     ]
-    for number, (study, found) in enumerate(zip(studies, profiles, strict=True), 1):
-        if 0 < (scored := found.leave_one_out.n) < study.fit.sums.rows:
+    for number, (fit, found) in enumerate(zip(fits, profiles, strict=True), 1):
+        if 0 < (scored := found.leave_one_out.n) < fit.sums.rows:
             notes.append(
                 f"Model {number}'s leave-one-out error is over {scored:,} of its "
-                f"{study.fit.sums.rows:,} rows: the others cannot be predicted from the rest."
+                f"{fit.sums.rows:,} rows: the others cannot be predicted from the rest."
             )
     return rows, notes

@@ -7,7 +7,7 @@ import polars as pl
 
 from plainfit import formatting
 from plainfit.errors import counted, listed
-from plainfit.fitting.study import Study
+from plainfit.fitting.fit import Fit
 from plainfit.formula import columns_of, label
 from plainfit.predict.neighbours import Neighbours, neighbours
 from plainfit.present.document import Document, Heading, Paragraph, Part, Table
@@ -17,10 +17,8 @@ _MOST_COLUMNS = 8
 _LONGEST_TEXT = 40
 
 
-def comparables(
-    study: Study, new: Any, k: int = 5, on: str | Sequence[str] | None = None
-) -> Document:
-    found = neighbours(study, new, k, on)
+def comparables(fit: Fit, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> Document:
+    found = neighbours(fit, new, k, on)
     names = found.cells[0].columns
     first = list(dict.fromkeys([*columns_of(found.outcome), *found.on]))
     others = [name for name in names if name not in first]
@@ -29,7 +27,7 @@ def comparables(
     parts: list[Part] = [
         Heading("Similar rows"),
         Paragraph(
-            f"The nearest rows of {study.fit.source_name} in {listed(found.on)}. Distance is in "
+            f"The nearest rows of {fit.source_name} in {listed(found.on)}. Distance is in "
             "standard deviations, and a different category counts as one."
         ),
     ]

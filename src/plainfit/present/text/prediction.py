@@ -8,7 +8,8 @@ import polars as pl
 
 from plainfit.design.kinds import zone_in
 from plainfit.errors import counted, listed
-from plainfit.fitting.study import Study
+from plainfit.fitting.estimator import Ability
+from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent
 from plainfit.formula import Column, label
 from plainfit.predict.cases import Case
@@ -24,16 +25,14 @@ _RANGES = {
 }
 
 
-def case_in_words(
-    study: Study, case: Case, options: Options, unused: Sequence[str] = ()
-) -> Document:
-    name = predictor(study).response.name
+def case_in_words(fit: Fit, case: Case, options: Options, unused: Sequence[str] = ()) -> Document:
+    name = predictor(fit).response.name
     notes = [*filter(None, [case.note])]
     if unused:
         notes.append(f"The model does not use {listed(unused)}.")
     parts: list[Part] = [Paragraph(f"There is no prediction of {name} for this case.")]
     if not isnan(case.prediction):
-        prediction, low, high = shown(study, case.prediction, case.low, case.high)
+        prediction, low, high = shown(fit, case.prediction, case.low, case.high)
         sentences = [f"The predicted {name} is {prediction}."]
         if options.interval is not None and ABSENT not in (low, high):
             level = percent(options.level, 6)
@@ -41,14 +40,14 @@ def case_in_words(
         parts = [Paragraph(" ".join(sentences))]
         if not isnan(case.actual):
             parts.append(Paragraph(placed(name, case)))
-        notes[:0] = filter(None, [meaning(study, options)])
+        notes[:0] = filter(None, [meaning(fit, options)])
     return Document(*parts, *([Bullets(notes)] if notes else []))
 
 
-def meaning(study: Study, options: Options) -> str:
+def meaning(fit: Fit, options: Options) -> str:
     """What a prediction is, where it is not the mean that people take it for."""
-    model, quantile = predictor(study), study.fit.quantile
-    written = label(study.fit.design.plan.terms.response)
+    model, quantile = predictor(fit), fit.estimator.fitted_quantile
+    written = label(fit.design.plan.terms.response)
     if quantile is not None:
         share = model.response.quantile(quantile)
         which = "the median" if share == 0.5 else f"the {share:g} quantile"
@@ -56,6 +55,8 @@ def meaning(study: Study, options: Options) -> str:
         about = "at most" if model.profile.typical_miss == 0 else "about"
         below = f"{about} {percent(share, 6)} of such cases lie below it"
         return f"The model predicts {which}: {below}."
+    if not fit.supports(Ability.MEAN):
+        return f"The model predicts a {fit.estimator.statistic}, which need not be the mean."
     if model.response.curve is None:
         return ""
     if options.mean:
@@ -66,33 +67,33 @@ def meaning(study: Study, options: Options) -> str:
     )
 
 
-def rows_in_words(study: Study, options: Options, written: Written, path: str) -> Document:
+def rows_in_words(fit: Fit, options: Options, written: Written, path: str) -> Document:
     sentences = [f"Wrote {counted(written.rows, 'row')} to {path}."]
     if written.noted:
         sentences.append(f"With a note: {written.noted:,}.")
     if written.unanswered:
         sentences.append(f"With no prediction: {written.unanswered:,}.")
-    return Document(Paragraph(" ".join([*sentences, meaning(study, options)]).rstrip()))
+    return Document(Paragraph(" ".join([*sentences, meaning(fit, options)]).rstrip()))
 
 
-def first_rows(study: Study, options: Options, table: pl.DataFrame, more: bool) -> Document:
+def first_rows(fit: Fit, options: Options, table: pl.DataFrame, more: bool) -> Document:
     kept = table.columns[:-4]
     rows = []
     for *copied, prediction, low, high, note in table.iter_rows():
         values = (np.nan if value is None else value for value in (prediction, low, high))
         cells = (ABSENT if cell is None else str(cell) for cell in copied)
-        rows.append([*cells, *shown(study, *values), note or ""])
-    remarks = [meaning(study, options)]
+        rows.append([*cells, *shown(fit, *values), note or ""])
+    remarks = [meaning(fit, options)]
     if more:
         remarks.append(f"These are the first {len(rows)} rows. For all of them, add --out FILE.")
     grid = Table(table.columns, rows, "l" * len(kept) + "rrrl")
     return Document(grid, *map(Paragraph, filter(None, remarks)))
 
 
-def shown(study: Study, prediction: float, low: float, high: float) -> list[str]:
+def shown(fit: Fit, prediction: float, low: float, high: float) -> list[str]:
     """With enough digits that the three never read the same."""
     values = (prediction, low, high)
-    outcome, types = predictor(study).response.outcome, study.fit.design.plan.types
+    outcome, types = predictor(fit).response.outcome, fit.design.plan.types
     is_date = isinstance(outcome, Column) and types[outcome.name].kind == "date"
     if is_date and not any(abs(value) > 1e6 for value in values):
         return [day_of(value, zone_in(outcome, types)) for value in values]

@@ -7,14 +7,13 @@ from itertools import groupby
 from typing import Any
 
 from plainfit import formatting
-from plainfit.covariance.sandwich import errors_name
 from plainfit.design.response import response_of
 from plainfit.errors import counted
+from plainfit.fitting.estimator import Ability, Stats, against_zero
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.study import StandardErrors, Study
-from plainfit.inference.coefficients import coefficient_columns, degrees_of_freedom
+from plainfit.inference.coefficients import coefficient_columns
 from plainfit.inference.hypotheses import overall_test
-from plainfit.inference.statistics import QuantileStats, Stats, statistics
+from plainfit.inference.statistics import statistics
 from plainfit.present.document import Bullets, Document, Heading, Paragraph, Part, Table
 
 _HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")
@@ -26,30 +25,26 @@ _LEVELS_SHOWN = 10
 _LEVEL = re.compile(r"\[.*?\](?=:|\Z)", re.DOTALL)
 
 
-def summary(study: Study) -> Document:
-    coefficients = coefficient_columns(study)
+def summary(fit: Fit) -> Document:
+    coefficients, errors = coefficient_columns(fit), fit.errors
     has_errors = not all(map(math.isnan, coefficients["std_error"]))
-    setting = _setting(study.fit) + (f" {_errors_in_words(study.errors)}" if has_errors else "")
-    formula = study.fit.design.plan.spec.formula
+    setting = _setting(fit) + (
+        f" Standard errors: {errors.covariance.description(errors)}." if has_errors else ""
+    )
+    formula = fit.design.plan.spec.formula
     parts: list[Part] = [Heading(_one_line(formula)), Paragraph(setting)]
     if len(coefficients["term"]):
         parts.append(_coefficient_table(coefficients, has_errors))
-    parts.append(Table((), list(_fit_rows(study)), align="ll"))
-    if notes := (*study.notes, *_on_predictions(study.fit)):
+    parts.append(Table((), list(_fit_rows(fit)), align="ll"))
+    if notes := (*fit.all_notes, *_on_predictions(fit)):
         parts += [Heading("Notes", level=2), Bullets(notes)]
     return Document(*parts)
 
 
 def _on_predictions(fit: Fit) -> Iterator[str]:
     response = response_of(fit.design.plan.terms.response)
-    if response.curve and fit.quantile is None:
+    if response.curve and fit.supports(Ability.MEAN):
         yield f"Predictions come back in the units of {response.name}, as medians."
-
-
-def _errors_in_words(errors: StandardErrors | None) -> str:
-    if errors is None or errors.cluster is not None:
-        return f"Standard errors: {errors_name(errors)}."
-    return f"Standard errors: robust to unequal spread ({errors.kind})."
 
 
 def _one_line(text: str) -> str:
@@ -57,14 +52,8 @@ def _one_line(text: str) -> str:
 
 
 def _setting(fit: Fit) -> str:
-    spec, subject = fit.design.plan.spec, "Fitted"
-    if fit.quantile is not None:
-        subject = (
-            "The median, fitted"
-            if fit.quantile == 0.5
-            else f"The {fit.quantile:g} quantile, fitted"
-        )
-    sentence = f"{subject} to {counted(fit.sums.rows, 'row')} of {fit.source_name}"
+    spec = fit.design.plan.spec
+    sentence = f"{fit.estimator.fitted} to {counted(fit.sums.rows, 'row')} of {fit.source_name}"
     if spec.where:
         sentence += f" where {_one_line(spec.where)}"
     if spec.weights:
@@ -94,56 +83,37 @@ def _coefficient_row(
     return [term, value, error, formatting.fixed(t), formatting.p_value(p), *ends]
 
 
-def _fit_rows(study: Study) -> Iterator[tuple[str, str]]:
+def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:
     """A line for each measure of fit that exists."""
-    stats = study.cache.get("stats", lambda: statistics(study))
-    if isinstance(stats, QuantileStats):
-        yield from _quantile_rows(study.fit, stats)
-    else:
-        yield from _least_squares_rows(study, stats)
+    stats = statistics(fit)
+    if fit.supports(Ability.SUMS_OF_SQUARES):
+        yield from _least_squares_rows(fit, stats)
+    yield from fit.estimator.measures(fit)
     if math.isfinite(stats.aic):
         yield "AIC", f"{formatting.fixed(stats.aic, 1)} (BIC {formatting.fixed(stats.bic, 1)})"
     if math.isfinite(stats.digits):
         yield "Arithmetic", f"good to {counted(math.floor(stats.digits), 'digit')}"
 
 
-def _least_squares_rows(study: Study, stats: Stats) -> Iterator[tuple[str, str]]:
+def _least_squares_rows(fit: Fit, stats: Stats) -> Iterator[tuple[str, str]]:
     if stats.df_model and math.isfinite(stats.r2):
         text = formatting.share(stats.r2)
         if math.isfinite(stats.adj_r2):
             text += f" (adjusted {formatting.share(stats.adj_r2)})"
-        yield "R²", text + _against(study.fit)
-    weighted = study.fit.design.plan.spec.weights
+        yield "R²", text + against_zero(fit)
+    weighted = fit.design.plan.spec.weights
     if math.isfinite(stats.sigma):
         degrees = counted(stats.df_residual, "degree")
         whose = ", for a weight of 1" if weighted else ""
         yield "Residual SD", f"{formatting.number(stats.sigma)} on {degrees} of freedom{whose}"
     # Over the weights' sum, it is in the response's units whatever their scale.
-    rmse = formatting.number(math.sqrt(stats.sse / study.fit.sums.weight))
+    rmse = formatting.number(math.sqrt(stats.sse / fit.sums.weight))
     yield "Weighted RMSE" if weighted else "RMSE", f"{rmse} (SSE {formatting.number(stats.sse)})"
     if math.isfinite(stats.f):
-        is_clustered = study.errors is not None and study.errors.cluster is not None
-        df = overall_test(study).df_residual if is_clustered else degrees_of_freedom(study)
+        df = overall_test(fit).df_residual if fit.errors.cluster else fit.errors.df
         degrees = f"{stats.df_model:,} and {formatting.number(round(df, 1), 15)} degrees of freedom"
-        name = "F" if study.errors is None else "Robust F"
+        name = "F" if fit.errors.is_classical else "Robust F"
         yield (
             name,
             f"{formatting.number(stats.f)} on {degrees}, {formatting.p_phrase(stats.p_value)}",
         )
-
-
-def _quantile_rows(fit: Fit, stats: QuantileStats) -> Iterator[tuple[str, str]]:
-    median, mean_loss = stats.quantile == 0.5, stats.loss / fit.sums.weight
-    if stats.df_model and math.isfinite(stats.r1):
-        meaning = f"the share of {'absolute error' if median else 'the loss'} removed"
-        yield "R1", f"{formatting.share(stats.r1)} ({meaning}){_against(fit)}"
-    if median:
-        yield "Mean absolute error", formatting.number(2 * mean_loss)
-    else:
-        costs = f"a miss counts {stats.quantile:g} above the fit, {1 - stats.quantile:g} below"
-        yield "Mean loss", f"{formatting.number(mean_loss)} ({costs})"
-
-
-def _against(fit: Fit) -> str:
-    intercept = fit.design.plan.terms.intercept
-    return "" if intercept else ", measured against zero, as there is no intercept"

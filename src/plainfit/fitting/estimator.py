@@ -1,0 +1,141 @@
+"""What an estimator is: how it fits, what its fits support, and how they are spoken of."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum
+from math import log, nan, sqrt
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+
+from plainfit.data.passes.dataset import Dataset
+from plainfit.design.response import Response
+from plainfit.design.spec import Spec
+from plainfit.errors import PlainfitError, listed
+
+if TYPE_CHECKING:
+    from plainfit.fitting.fit import Fit
+
+
+class Ability(Enum):
+    """What a feature may need of an estimator. The value is the reason that a refusal gives."""
+
+    SUMS_OF_SQUARES = "rests on squared error"
+    LEVERAGE = "needs leverage, which rests on squared error"
+    CHECKS = "tests the assumptions of squared error"
+    MEAN = "needs a fit of the mean, which rests on squared error"
+    SANDWICH = "is for least squares"
+    WALD_TESTS = "needs a smooth loss, such as squared error"
+
+
+@dataclass(frozen=True)
+class Stats:
+    n: int
+    df_model: int
+    df_residual: int
+    sse: float
+    mse: float
+    """sse / n."""
+    rmse: float
+    sigma: float = nan
+    """sqrt(sse / df_residual)."""
+    r2: float = nan
+    """Against the mean; against zero if the model has no intercept."""
+    adj_r2: float = nan
+    f: float = nan
+    p_value: float = nan
+    log_likelihood: float = nan
+    aic: float = nan
+    bic: float = nan
+    digits: float = nan
+    """Correct digits, at least: relative to the larger of a coefficient and its standard error."""
+
+    def with_likelihood(self, log_likelihood: float, parameters: int) -> Self:
+        aic, bic = (each * parameters - 2 * log_likelihood for each in (2, log(self.n)))
+        return replace(self, log_likelihood=log_likelihood, aic=aic, bic=bic)
+
+
+class Words(Protocol):
+    """The phrases that `explain` has for one model's response."""
+
+    def size(self, value: float) -> str:
+        """A miss, on the scale of the fit."""
+
+    @property
+    def scale(self) -> str:
+        """' in log(price)', or nothing if the response is in its own units."""
+
+    @property
+    def response(self) -> Response: ...
+
+
+@dataclass(frozen=True)
+class Estimator(ABC):
+    """Its fields are its options and the figures that fitting finds, and are saved as they are."""
+
+    name: ClassVar[str]
+    """As it is registered, and saved."""
+    abilities: ClassVar[frozenset[Ability]] = frozenset()
+    """A feature that needs any other is refused."""
+    method: ClassVar[str]
+    """A report's heading."""
+    family: ClassVar[str]
+    """'a quantile fit'."""
+    statistic: ClassVar[str] = "mean"
+    """What it predicts, unless that is a `fitted_quantile`."""
+
+    @abstractmethod
+    def fit(self, spec: Spec, data: Dataset) -> "Fit": ...
+
+    @property
+    @abstractmethod
+    def arguments(self) -> Mapping[str, object]:
+        """Those of `plainfit.fit` that choose it."""
+
+    @property
+    def noun(self) -> str:
+        """What follows 'this is': 'a fit of the 0.9 quantile'."""
+        return self.family
+
+    @property
+    def fitted(self) -> str:
+        """What comes before 'to 20 rows' in a summary."""
+        return "Fitted"
+
+    @property
+    def fitted_quantile(self) -> float | None:
+        """The quantile of the response that it predicts, if it predicts one."""
+        return None
+
+    def statistics(self, fit: "Fit") -> Stats:
+        """NaN for all that belongs to one estimator."""
+        n, sse = fit.sums.rows, fit.solution.sse
+        df_model = fit.solution.rank - fit.design.plan.terms.intercept
+        return Stats(
+            n, df_model, fit.df_residual, sse, sse / n, sqrt(sse / n), digits=fit.solution.digits
+        )
+
+    def share_explained(self, fit: "Fit") -> tuple[float, str]:
+        """A report's headline figure, and what it is a share of."""
+        return nan, ""
+
+    def measures(self, fit: "Fit") -> Iterator[tuple[str, str]]:
+        """Its own lines of a summary."""
+        return iter(())
+
+    def in_words(self, fit: "Fit", words: Words, has_ties: bool) -> Iterator[str]:
+        """Its own sentences on how well it fits. With ties, most rows lie on the fit."""
+        return iter(())
+
+    def require(self, ability: Ability, purpose: str, advice: str = "") -> None:
+        """The one refusal of what an estimator does not support. `purpose` names the feature."""
+        if ability not in self.abilities:
+            without = f"Fit the same formula without {listed(list(self.arguments))} to use it."
+            raise PlainfitError(
+                f"{purpose} {ability.value}, and this is {self.noun}.\n{advice or without}"
+            )
+
+
+def against_zero(fit: "Fit") -> str:
+    """What must follow a share of error removed, if it is not measured against a constant."""
+    intercept = fit.design.plan.terms.intercept
+    return "" if intercept else ", measured against zero, as there is no intercept"
