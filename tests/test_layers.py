@@ -27,6 +27,7 @@ DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 
 # The only imports allowed between two parts of one layer.
 BESIDE = {
+    ("formula", "linalg"),
     ("examples", "errors"),
     ("files", "errors"),
     ("api", "model"),

@@ -1,6 +1,6 @@
 """What a source hands to a design: a run of rows, as typed NumPy columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -67,6 +67,12 @@ class Codes:
     labels: tuple[str, ...]
 
 
+def positions(labels: Sequence[str], among: Sequence[str]) -> NDArray[np.intp]:
+    """Where each label stands among others, or -1."""
+    place = {label: at for at, label in enumerate(among)}
+    return np.array([place.get(label, -1) for label in labels], dtype=np.intp)
+
+
 # Numbers are read-only views where possible, of any real dtype and stride, with NaN for missing.
 # Long whole numbers with gaps keep their last digits, as `integers` describes.
 # A boolean is 0 or 1, and a date is days since 1970-01-01 UTC, with the time of day as a fraction.
@@ -75,7 +81,7 @@ Values: TypeAlias = NDArray[Any] | Codes
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows. A block does not know where in its table it lies."""
+    """Consecutive rows."""
 
     rows: int
     columns: Mapping[str, Values]
@@ -85,3 +91,5 @@ class Block:
     """Rows that only add up others. They are missing throughout, and the notes speak of them."""
     empty: tuple[int, ...] = ()
     """Rows of a file that have no cell filled. They keep their place, and count as nothing."""
+    start: int | None = None
+    """The rows before it in its table, if the pass is `ordered`."""

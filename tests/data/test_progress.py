@@ -100,9 +100,9 @@ def test_short_work_shows_nothing(table, monkeypatch):
 def test_ctrl_c_stops_the_reading_and_clears_the_bar(table, monkeypatch):
     from plainfit.linalg import kernel
 
-    blocks, moments, advance = [], kernel.moments, progress.Progress.advance
+    blocks, moments, advance = [], kernel.cross_products, progress.Progress.advance
     monkeypatch.setenv("PLAINFIT_THREADS", "2")
-    monkeypatch.setattr(kernel, "moments", lambda piece: blocks.append(1) or moments(piece))
+    monkeypatch.setattr(kernel, "cross_products", lambda piece: blocks.append(1) or moments(piece))
     monkeypatch.setattr(progress.Progress, "advance", lambda *given: ctrl_c(advance(*given)))
     with terminal() as shown, pytest.raises(KeyboardInterrupt):
         plainfit.fit("y ~ x", table)

@@ -48,7 +48,7 @@ def test_sums_of_squares_and_overlap(data, terms):
 
 def test_the_split_is_made_once_for_all_that_needs_it(data, tmp_path, monkeypatch):
     made, split = [], Split.of
-    monkeypatch.setattr(Split, "of", lambda fit: made.append(fit) or split(fit))
+    monkeypatch.setattr(Split, "of", lambda *given: made.append(given) or split(*given))
     model = plainfit.fit("y ~ x + C(g)", data)
     model.report(tmp_path / "report.html")
     model.save(tmp_path / "model.json")

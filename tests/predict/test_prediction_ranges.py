@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 import plainfit
 from plainfit.data import base
-from plainfit.predict import scatter
+from plainfit.predict import profile as profiles
 from plainfit.predict.profile import profile
 
 STUDY = Path(__file__).resolve().parents[2] / "benchmarks" / "coverage.py"
@@ -104,7 +104,7 @@ def test_in_a_sample_blocks_do_not_matter_and_little_is_lost(monkeypatch):
         return found[:, 1:] - found[:, :1]
 
     exact = reaches(table)
-    monkeypatch.setattr(scatter, "MOST_POINTS", 40_000)
+    monkeypatch.setattr(profiles, "MOST_POINTS", 40_000)
     counted = reaches(table)
     assert counted == approx(exact, rel=0.03) and not np.array_equal(counted, exact)
     monkeypatch.setattr(base, "block_rows", lambda columns: 7_000)
@@ -114,7 +114,7 @@ def test_in_a_sample_blocks_do_not_matter_and_little_is_lost(monkeypatch):
 def test_the_parts_of_a_dask_table_give_the_same_sample(monkeypatch):
     import dask.dataframe as dd
 
-    monkeypatch.setattr(scatter, "MOST_POINTS", 1_000)
+    monkeypatch.setattr(profiles, "MOST_POINTS", 1_000)
     table, new = fanning(3_000, 4).to_pandas(), {"x": [0.4, 1, 3]}
     whole, parted = (
         plainfit.fit("y ~ x", rows).predict(new).drop("note").to_numpy()
@@ -125,7 +125,7 @@ def test_the_parts_of_a_dask_table_give_the_same_sample(monkeypatch):
 
 @pytest.mark.parametrize("rows", [300, 3_000, 20_000])
 def test_one_wild_value_does_not_widen_the_range_of_a_median_fit(monkeypatch, rows):
-    monkeypatch.setattr(scatter, "MOST_POINTS", 8_000)
+    monkeypatch.setattr(profiles, "MOST_POINTS", 8_000)
     random = np.random.default_rng(5)
     x = random.random(rows)
     y = x + random.normal(size=rows)

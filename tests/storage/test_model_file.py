@@ -27,6 +27,8 @@ RELEASED = Path(__file__).parents[1] / "model_files"
 AMES = plainfit.example("ames")
 RICH = "log(price) ~ poly(area, 2) + center(year_built) * building_type + offset(quality / 9)"
 
+NOT_SAVED = ("data", "_own", "_shared", "products")
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
@@ -36,7 +38,11 @@ def folder(tmp_path, monkeypatch):
 def bits(value):
     """Every field, however deep, so that one which the file forgets is noticed."""
     if dataclasses.is_dataclass(value) and type(value).__name__ != "Plan":
-        return {f.name: bits(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {
+            f.name: bits(getattr(value, f.name))
+            for f in dataclasses.fields(value)
+            if f.name not in NOT_SAVED
+        }
     if isinstance(value, np.ndarray):
         return value.shape, value.tobytes()
     if isinstance(value, dict):

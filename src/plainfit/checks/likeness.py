@@ -14,7 +14,7 @@ from plainfit.covariance.cluster_scores import with_column
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.selection import is_missing, taken
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.rows import FittedRows
 from plainfit.linalg import Floats
 from plainfit.summaries.groups import Groups, keys_and_codes
 
@@ -62,7 +62,7 @@ def likeness(fit: Fit, cluster: str) -> Likeness | None:
     scanner = fit.scanner("check()")
 
     def gather(data: Dataset) -> _Sums:
-        function = partial(_sums, fit.solution.shifted, cluster)
+        function = partial(_sums, cluster)
         return replace(scanner, data=data).run(function, _Sums.merge)
 
     found = with_column(scanner.data, cluster).settled(gather)
@@ -95,11 +95,10 @@ def likeness(fit: Fit, cluster: str) -> Likeness | None:
     )
 
 
-def _sums(shifted: Floats, cluster: str, rows: Rows) -> _Sums:
-    labels = taken(rows.block.columns[cluster], rows.selection.index)
-    residuals = rows.response - rows.matrix.times(shifted)
+def _sums(cluster: str, rows: FittedRows) -> _Sums:
+    labels = rows.column(cluster)
     known = None if not (gaps := is_missing(labels)).any() else np.flatnonzero(~gaps)
-    (keys, codes), residuals = keys_and_codes(taken(labels, known)), taken(residuals, known)
+    (keys, codes), residuals = keys_and_codes(taken(labels, known)), taken(rows.residuals, known)
     counts = weights = np.bincount(codes, minlength=len(keys))
     weighted = residuals
     if rows.weights is not None:

@@ -36,7 +36,7 @@ from plainfit.checks.sums.diagnostics import (
 from plainfit.checks.sums.powers import Power
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Call, label, spell
 from plainfit.formula.term_text import spell_model, spell_term
 from plainfit.linalg import Floats
@@ -182,7 +182,7 @@ def _two_powers(fit: Fit) -> list[_Bend]:
     """Each predictor's next two powers together, which takes a pass of its own."""
     bends = []
     pairs = [(power, power.raised()) for power in diagnostics(fit).powers]
-    summed = partial(_pair_sums, fit.solution.shifted, pairs)
+    summed = partial(_pair_sums, pairs)
     found = fit.scanner("check()").run(summed, add)
     for pair, own in zip(pairs, found, strict=True):
         leaning, along = own[:, 0] / fit.solution.sse**0.5, own[:, 3:] @ fit.solution.whitener
@@ -191,15 +191,14 @@ def _two_powers(fit: Fit) -> list[_Bend]:
     return _ranked(bends)
 
 
-def _pair_sums(shifted: Floats, pairs: list[tuple[Power, Power]], rows: Rows) -> Floats:
+def _pair_sums(pairs: list[tuple[Power, Power]], rows: FittedRows) -> Floats:
     """Each power times the residuals, itself, its partner and the model's columns."""
-    residuals = rows.response - rows.matrix.times(shifted)
     result, both = np.empty((len(pairs), 2, 3 + rows.matrix.width)), np.empty((2, rows.count))
     for out, pair in zip(result, pairs, strict=True):
         for power, column in zip(pair, both, strict=True):
             power.write(rows, column)
-        weighted = both if rows.weights is None else both * rows.weights
-        out[:, 0], out[:, 1] = np.dot(weighted, residuals), np.vecdot(weighted, both)
+        weighted = rows.weighted(both)
+        out[:, 0], out[:, 1] = np.dot(weighted, rows.residuals), np.vecdot(weighted, both)
         out[:, 2], out[:, 3:] = np.dot(weighted[0], both[1]), with_model(rows.matrix, weighted)
     return result
 

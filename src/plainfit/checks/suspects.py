@@ -12,10 +12,9 @@ from plainfit.checks.sums.diagnostics import Diagnostics
 from plainfit.checks.sums.raw_columns import RawColumns
 from plainfit.description import oddities, placeholders
 from plainfit.design.plan import MOST_COLUMNS
-from plainfit.design.selection import taken
 from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Call, Column, columns_of
 from plainfit.linalg import Floats, Indices
 
@@ -57,7 +56,7 @@ def with_placeholders(
     found = placeholders.found_in(samples)
     if not found:
         return linearity, normality
-    if raw.share >= 1:
+    if raw.sampler.is_whole:
         counts = placeholders.row_counts(found, samples)
     else:
         counts = fit.scanner("check()").run(partial(_counts, found), add)
@@ -82,8 +81,8 @@ def with_placeholders(
     return pointed_out(linearity, False), pointed_out(normality, True)
 
 
-def _counts(found: dict[str, placeholders.Placeholders], rows: Rows) -> Indices:
-    used = {name: taken(rows.block.columns[name], rows.selection.index) for name in found}
+def _counts(found: dict[str, placeholders.Placeholders], rows: FittedRows) -> Indices:
+    used = {name: rows.column(name) for name in found}
     return placeholders.row_counts(found, used)
 
 

@@ -11,13 +11,13 @@ from plainfit.covariance.sparse import coded_sums, sums_by_group
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.levels import markers_in
-from plainfit.design.selection import is_missing, taken
+from plainfit.design.selection import is_missing
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.hat import RowAlgebra, Split
-from plainfit.fitting.scan import Rows, Scanner
+from plainfit.fitting.hat import Hat
+from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
 from plainfit.linalg import Floats, Indices, Mask
-from plainfit.linalg.matrix import Coded
 from plainfit.summaries.groups import Groups, keys_and_codes
 
 # With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
@@ -55,12 +55,12 @@ class _Sums:
 
 
 def cluster_scores(fit: Fit, scanner: Scanner, cluster: str) -> ClusterScores:
-    split = Split.of(fit)
-    function = partial(_sums, RowAlgebra.from_split(fit, split), cluster)
+    split = fit.split(fit.solution.whitener)
+    function, hat = partial(_sums, cluster), Hat.of(fit.solution.whitener, split)
 
     def gather(data: Dataset) -> tuple[_Sums, Scanner]:
         reopened = replace(scanner, data=data)
-        return reopened.run(function, _Sums.merge), reopened
+        return replace(reopened, hat=hat).run(function, _Sums.merge), reopened
 
     sums, scanner = with_column(scanner.data, cluster).settled(gather)
     table, confined = sums.dense.sums, np.zeros(fit.design.layout.width, dtype=bool)
@@ -106,8 +106,8 @@ def with_column(data: Dataset, name: str) -> Dataset:
     )
 
 
-def _sums(algebra: RowAlgebra, cluster: str, rows: Rows) -> _Sums:
-    labels = taken(rows.block.columns[cluster], rows.selection.index)
+def _sums(cluster: str, rows: FittedRows) -> _Sums:
+    labels = rows.column(cluster)
     if cluster != rows.design.plan.spec.cluster and is_missing(labels).any():
         raise PlainfitError(
             f"{cluster} is missing in some of the rows that the model was fitted to, so they "
@@ -116,27 +116,23 @@ def _sums(algebra: RowAlgebra, cluster: str, rows: Rows) -> _Sums:
         )
     keys, codes = keys_and_codes(labels)
     matrix, count = rows.matrix, len(keys)
-    whitened = matrix.times(algebra.whitener)
-    scale = algebra.residuals(rows)
-    if rows.weights is not None:
-        scale *= rows.weights
+    whitened, scale = rows.whitened(), rows.scores()
     sums = np.empty((count, len(whitened) + 2))
     sums[:, 0] = np.bincount(codes, minlength=count)
-    sums[:, 1] = np.bincount(codes, algebra.leverage(rows, whitened), count)
+    sums[:, 1] = np.bincount(codes, rows.leverage, count)
     sums[:, 2:] = sums_by_group(whitened, scale, codes, count)
-    if algebra.coded_inverse is None:
+    if rows.hat is None or rows.hat.coded_inverse is None:
         return _Sums(Groups(keys, sums), ())
-    sizes = [Coded(c.columns, None if c.values is None else abs(c.values)) for c in matrix.coded]
     coded = (
         coded_sums(matrix, scale, codes, count),
-        coded_sums(replace(matrix, coded=sizes), np.ones(rows.count), codes, count),
+        coded_sums(matrix.coded_only().absolute(), np.ones(rows.count), codes, count),
     )
     return _Sums(Groups(keys, sums), coded)
 
 
-def _probed(weights: Floats, probes: Floats | None, cluster: str, rows: Rows) -> Groups:
+def _probed(weights: Floats, probes: Floats | None, cluster: str, rows: FittedRows) -> Groups:
     """Each cluster's products of the mixtures `weights` with each probe, or with themselves."""
-    keys, codes = keys_and_codes(taken(rows.block.columns[cluster], rows.selection.index))
+    keys, codes = keys_and_codes(rows.column(cluster))
     scales = np.ones((1, rows.count)) if probes is None else rows.matrix.times(probes)
     if rows.weights is not None:
         scales *= rows.weights

@@ -6,7 +6,7 @@ A contrast is a direction in the whitened space. One that the residuals cannot m
 import numpy as np
 
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.hat import RowAlgebra, algebra_with
+from plainfit.fitting.hat import Hat
 from plainfit.fitting.small_sample import stata_is_sound
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.lazy import lazy
@@ -58,7 +58,7 @@ class ContrastErrors:
         """`squares` are the rows' squared lengths in the whitened space."""
         if self._errors.is_spherical:
             return self._errors.middle * squares, self._errors.df
-        errors, (known, unknown, least) = self._errors, self._algebras
+        errors, (known, unknown, least) = self._errors, self._hats
         variance, df = known.variance(matrix), errors.df
         absent = variance < least * squares
         if unknown is not None:
@@ -73,22 +73,22 @@ class ContrastErrors:
         return variance, np.where(squares > 0, own_df, df)
 
     @lazy
-    def _whitener(self) -> Floats:
-        return np.ascontiguousarray(self._fit.solution.whitener)
-
-    @lazy
     def _to_visible(self) -> Floats:
         visible = self._errors.visible
-        return self._whitener if visible is None else self._whitener @ visible
+        return (
+            self._fit.solution.whitener
+            if visible is None
+            else self._fit.solution.whitener @ visible
+        )
 
     @lazy
-    def _algebras(self) -> tuple[RowAlgebra, RowAlgebra | None, float]:
+    def _hats(self) -> tuple[Hat, Hat | None, float]:
         """For the variance; for the part that nothing measures; and the least real variance."""
-        fit, errors, whitener = self._fit, self._errors, self._whitener
+        fit, errors, whitener = self._fit, self._errors, self._fit.solution.whitener
         if not np.isfinite(errors.middle).all():
-            return algebra_with(fit, whitener * np.nan), None, 0.0
+            return fit.hat_with(whitener * np.nan), None, 0.0
         sizes, directions = np.linalg.eigh(np.ascontiguousarray(errors.middle))
-        known = algebra_with(fit, whitener @ (directions * np.sqrt(np.maximum(sizes, 0.0))))
+        known = fit.hat_with(whitener @ (directions * np.sqrt(np.maximum(sizes, 0.0))))
         least = _NO_VARIANCE * sizes.max(initial=fit.solution.sse / max(fit.df_residual, 1))
         blind = None
         if errors.visible is not None:
@@ -96,5 +96,5 @@ class ContrastErrors:
         elif errors.undefined and errors.cluster is None:
             # Rows of leverage 1 leave no residual along their directions.
             blind = whitener @ directions[:, sizes <= least]
-        unknown = None if blind is None else algebra_with(fit, blind)
+        unknown = None if blind is None else fit.hat_with(blind)
         return known, unknown, least if errors.undefined else 0.0

@@ -13,11 +13,12 @@ from functools import partial
 import numpy as np
 
 from plainfit.data import base
-from plainfit.design.selection import taken
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Rows, Scanner
+from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
 from plainfit.fitting.small_sample import SmallSample
 from plainfit.linalg import Floats, Mask
+from plainfit.linalg.kernel import products_by_key
 from plainfit.linalg.subspaces import complement
 from plainfit.summaries.groups import Groups, keys_and_codes
 
@@ -112,23 +113,14 @@ def cluster_products(
     return ClusterProducts(basis, values, vectors, scores, sums[:, 0].copy())
 
 
-def _products(weights: Floats, cluster: str, rows: Rows) -> Groups:
+def _products(weights: Floats, cluster: str, rows: FittedRows) -> Groups:
     """Each cluster's weight, and the products of its whitened columns and then the residual."""
-    keys, codes = keys_and_codes(taken(rows.block.columns[cluster], rows.selection.index))
+    keys, codes = keys_and_codes(rows.column(cluster))
     columns = rows.matrix.times(weights)
     columns[-1] += rows.response
     if rows.weights is not None:
         columns *= np.sqrt(rows.weights)
-    # NumPy sorts small integers by radix, which is much faster.
-    order = codes.astype(np.min_scalar_type(len(keys))).argsort(kind="stable")
-    by_row = np.ascontiguousarray(columns.T)
-    counts = np.bincount(codes, minlength=len(keys))
-    starts, sums = counts.cumsum() - counts, np.zeros((len(keys), len(columns), len(columns)))
-    # Clusters of one size stack into one product, and few sizes can occur.
-    for count in np.unique(counts[counts > 0]).tolist():
-        these = np.flatnonzero(counts == count)
-        stack = by_row[order[starts[these, None] + np.arange(count)]]
-        sums[these] = stack.mT @ stack
+    sums = products_by_key(columns, codes, len(keys))
     totals = np.bincount(codes, rows.weights, len(keys))
     return Groups(keys, np.column_stack([totals, sums.reshape(len(keys), len(columns) ** 2)]))
 

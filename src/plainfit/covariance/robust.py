@@ -26,12 +26,12 @@ class Robust(Covariance):
         return cls(std_errors)
 
     def errors(self, fit: Fit) -> StandardErrors:
-        scanner = fit.scanner(PURPOSE)
+        fit.scanner(PURPOSE)
         errors = StandardErrors(self, self.kind, np.empty((0, 0)), fit.df_residual)
         if not (fit.solution.sse and fit.solution.rank):
             return finished(fit, errors, 0.0)
-        scores = row_scores(fit, scanner, self.kind)
-        errors = replace(errors, middle=scores.middle)
+        middle, scores = row_scores(fit, self.kind)
+        errors = replace(errors, middle=middle)
         errors = _with_pinned_rows(fit, errors, scores) if len(scores.pinned) else errors
         return finished(fit, errors, scores.leverage)
 

@@ -19,21 +19,6 @@ def coded_sums(matrix: Matrix, scale: Floats, groups: Indices, count: int) -> An
     return total[:, :-1]
 
 
-def cross_products(left: Matrix, right: Matrix, weights: Floats) -> Floats:
-    """`Z'WZ` between the columns of two models, on the same rows."""
-    result = np.zeros((left.width, right.width))
-    weighted = left.dense * weights
-    result[np.ix_(left.dense_columns, right.dense_columns)] = weighted @ right.dense.T
-    if left.coded or right.coded:
-        rows = np.arange(left.rows)
-        down = coded_sums(left, weights, rows, left.rows).T
-        across = coded_sums(right, np.ones(left.rows), rows, left.rows)
-        result[:, right.dense_columns] += down @ right.dense.T
-        result[left.dense_columns] += weighted @ across
-        result += (down @ across).toarray()
-    return result
-
-
 def sums_by_group(columns: Floats, scale: Floats, groups: Indices, count: int) -> Floats:
     """Each of `columns` times `scale`, summed in each of `count` groups: groups by columns."""
     from scipy.sparse import csc_array

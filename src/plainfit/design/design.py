@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Block, Codes
+from plainfit.blocks import Block, Codes, positions
+from plainfit.design.cells import Labels
 from plainfit.design.columns import Monomial, lower_monomials
 from plainfit.design.expressions import Learnt, Scope, evaluate
 from plainfit.design.layout import Layout, layout_for
@@ -18,9 +19,9 @@ from plainfit.design.selection import atoms_of, total
 from plainfit.design.shifts import Shifts, centres_by_feature, features_of
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
-from plainfit.linalg.cross_products import Factors, Feature, Labels, positions
 from plainfit.linalg.extended import Extended
 from plainfit.linalg.matrix import Coded, Matrix
+from plainfit.linalg.piece import Factors, Feature
 from plainfit.linalg.solve import Unshift
 
 # What rounding a stored value may carry, with room to spare.

@@ -1,16 +1,17 @@
-"""The model's columns once the levels are known, and where each is found in the moments."""
+"""The model's columns once the levels are known, and where each is found in the cross products."""
 
 from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
 
+from plainfit.design.cells import Labels, cells_for
 from plainfit.design.columns import Monomial, Span, columns_of_terms
 from plainfit.design.plan import Plan
 from plainfit.errors import listed
 from plainfit.lazy import lazy
 from plainfit.linalg import Indices, Mask
-from plainfit.linalg.cross_products import Factors, Labels, Placement
+from plainfit.linalg.piece import Factors
 
 
 class Layout:
@@ -23,23 +24,24 @@ class Layout:
         self.names = _distinct([column.name for column in self.columns])
         self._span = Span(self.columns, [len(labels) for labels in levels])
 
-        members: dict[Factors, list[tuple[int, ...]]] = {factors: [] for factors in plan.recipes}
-        for at, column in enumerate(self.columns):
-            feature = plan.features[column.term, column.monomial]
-            factors = tuple(factor for factor, _ in column.cell)
-            members[factors].append((at, feature, *(level for _, level in column.cell)))
-        self.dense_columns: Indices = np.array([at for at, _ in members[()]], dtype=np.intp)
-        members[()] += [(self.width, len(plan.recipes[()]) + 1), (self.width + 1, 0)]
-
-        self.placements: dict[Factors, Placement] = {}
+        cells = cells_for(plan, levels)
+        dense, sources = [], []
         # The columns of each feature other than a constant.
         self.places: dict[tuple[Factors, int], list[int]] = {}
-        for factors, rows in members.items():
-            table = np.array(rows, dtype=np.intp).reshape(len(rows), len(factors) + 2).T
-            self.placements[factors] = Placement(table[0], table[1], table[2:])
-            for at, feature, *_ in rows:
-                if feature:
-                    self.places.setdefault((factors, feature), []).append(at)
+        for at, column in enumerate(self.columns):
+            feature = plan.features[column.term, column.monomial]
+            factors, cell = tuple(zip(*column.cell, strict=True)) or ((), ())
+            if factors:
+                sources.append([cells.columns[factors, each][cell] for each in (feature, 0)])
+            else:
+                dense.append(at)
+                sources.append([feature, 0])
+            if feature:
+                self.places.setdefault((factors, feature), []).append(at)
+        self.places[(), cells.dense - 1] = [self.width]
+        self.dense_columns: Indices = np.array(dense, dtype=np.intp)
+        # Among the `Cells`: each column, and the indicator of the rows where it is not zero.
+        self.sources, self.supports = np.array([*sources, [cells.dense - 1, 0], [0, 0]]).T.copy()
 
     def sum_for(self, monomial: Monomial, at: int) -> dict[int, int]:
         """A monomial in the cell of column `at` (or of the response), from earlier columns."""
@@ -63,13 +65,12 @@ class Layout:
     @lazy
     def lookups(self) -> Mapping[tuple[Factors, int], Indices]:
         """For each feature of a category, each cell's column or `width`. Level -1 has none."""
-        lookups = {}
-        for factors, placed in list(self.placements.items())[1:]:
-            shape = [len(self._levels[factor]) + 1 for factor in factors]
-            for feature in np.unique(placed.features).tolist():
-                mine = placed.features == feature
-                lookup = lookups[factors, feature] = np.full(shape, self.width, dtype=np.intp)
-                lookup[tuple(placed.levels[:, mine])] = placed.columns[mine]
+        cells, lookups = cells_for(self._plan, self._levels), {}
+        places = np.full(cells.width, self.width)
+        places[self.sources[: self.width]] = np.arange(self.width)
+        for key, columns in cells.columns.items():
+            if (own := places[columns]).min(initial=self.width) < self.width:
+                lookups[key] = np.pad(own, (0, 1), constant_values=self.width)
         return lookups
 
     @lazy

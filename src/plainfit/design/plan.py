@@ -41,7 +41,7 @@ from plainfit.formula import (
     parse_condition,
     without_wrapper,
 )
-from plainfit.linalg.cross_products import Factors
+from plainfit.linalg.piece import Factors
 
 # The solve holds several square matrices of this size: 200 MB each.
 MOST_COLUMNS = 5_000

@@ -1,6 +1,6 @@
 """Choose what to take from each column before it is summed, and build the shifted features.
 
-A shift need only be near the mean, so one sample fixes it for the whole table, and the moments of
+A shift need only be near the mean, so one sample fixes it for the whole table, and the sums of
 blocks simply add. If the sample misleads, the digits show it and the solve reads again.
 """
 
@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from plainfit.design.cells import cells_for
 from plainfit.design.plan import Plan, Recipe
 from plainfit.design.selection import Selection
 from plainfit.errors import PlainfitError
 from plainfit.formula import label
 from plainfit.linalg import Floats
-from plainfit.linalg.cross_products import Factors, Feature, Piece
 from plainfit.linalg.extended import Extended
+from plainfit.linalg.piece import Factors, Feature, Piece
 
 # Squares of values beyond these, and their rounding errors, do not fit in a double.
 LARGEST, SMALLEST = 1e130, 1e-120
@@ -67,14 +68,17 @@ def _short(mean: float, spread: float) -> float:
 
 
 def piece_of(plan: Plan, shifts: Shifts, selection: Selection, precisely: bool = False) -> Piece:
+    """In the `Cells` of the block's own labels."""
     groups = features_of(plan, shifts, selection.atoms, precisely)
     response: Any = selection.response
     if selection.offset is not None:
         response = (Extended.of(response) if precisely else response) - selection.offset
-    groups[()].append((response, shifts.response))
-    codes = [factor.codes for factor in selection.factors]
-    labels = tuple(factor.labels for factor in selection.factors)
-    return Piece(selection.tally.used, groups, codes, labels, selection.weights)
+    dense, rows = [*groups[()], (response, shifts.response)], selection.tally.used
+    if not (factors := selection.factors):
+        return Piece(rows, dense, selection.weights, len(dense) + 1)
+    cells = cells_for(plan, tuple(factor.labels for factor in factors))
+    codes, counts = [each.codes for each in factors], [len(each.labels) for each in factors]
+    return Piece(rows, dense, selection.weights, cells.width, cells.parts(groups), codes, counts)
 
 
 def features_of(

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from math import isfinite
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import Spec
@@ -49,8 +48,6 @@ class _Standardized:
     columns: Indices
     means: Floats
     scales: Floats
-    root: Floats
-    """`root.T @ root` is the bowl's correlations."""
     bowl: Bowl
 
     @staticmethod
@@ -58,15 +55,14 @@ class _Standardized:
         sums, intercept = fit.sums, int(fit.design.plan.terms.intercept)
         kept = np.flatnonzero(fit.solution.kept)
         columns = kept[intercept:]
-        # The whitener is all that a fit keeps of its columns' cross products.
-        whitener = fit.solution.whitener[columns, intercept:]
-        root = solve_triangular(whitener, np.eye(len(columns))) / sums.weight**0.5
-        scales = np.linalg.norm(root, axis=0)
-        root /= scales
         means = intercept * sums.totals / sums.weight
-        covariances = sums.with_response[columns] / sums.weight - means[columns] * means[-1]
-        bowl = Bowl.of(root.T @ root, covariances / scales)
-        return _Standardized(fit, columns, means, scales, root, bowl)
+        chosen = np.append(columns, fit.design.layout.width)
+        products = sums.products.select(chosen).gram() / sums.weight
+        covariances = products - np.outer(means[chosen], means[chosen])
+        scales = np.sqrt(covariances.diagonal()[:-1])
+        scaled = covariances[:-1] / scales[:, None]
+        bowl = Bowl.of(scaled[:, :-1] / scales, scaled[:, -1])
+        return _Standardized(fit, columns, means, scales, bowl)
 
     @property
     def most_steps(self) -> int:
@@ -82,8 +78,11 @@ class _Standardized:
 
     def sse(self, path: Floats) -> Floats:
         """The least there is, and what the distance from it adds: a sum that cannot cancel."""
-        apart = (path - self.fit.solution.shifted[self.columns] * self.scales) @ self.root.T
-        sse: Floats = self.fit.solution.sse + self.fit.sums.weight * np.vecdot(apart, apart)
+        solution = self.fit.solution
+        # The Gram matrix itself would lose the digits along columns that nearly repeat others.
+        factor = solution.factor()[self.columns, int(self.fit.design.plan.terms.intercept) :]
+        apart = (path / self.scales - solution.shifted[self.columns]) @ factor
+        sse: Floats = solution.sse + np.vecdot(apart, apart)
         return sse
 
 

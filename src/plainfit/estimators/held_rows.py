@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.hat import RowAlgebra
-from plainfit.fitting.scan import Rows, Scanner, changed
+from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import changed
 from plainfit.linalg import ROUNDOFF, Floats, Indices, Mask
 from plainfit.linalg.matrix import Coded, Matrix
 from plainfit.linalg.quantile.cases import Cases
@@ -75,10 +75,10 @@ class Basis:
         return Matrix(width, dense, columns, coded)
 
 
-def held_rows(fit: Fit, basis: Basis, scanner: Scanner) -> Cases:
+def held_rows(fit: Fit, basis: Basis) -> Cases:
     """The response is net of any offset, but not shifted."""
     whole, start = None, 0
-    for part in scanner.stream(partial(_part, basis, RowAlgebra.of(fit))):
+    for part in fit.scanner("This", fit.hat).stream(partial(_part, basis)):
         whole = whole or _room_for(part, fit.sums.rows)
         stop = start + part.matrix.rows
         if stop > fit.sums.rows:
@@ -90,11 +90,10 @@ def held_rows(fit: Fit, basis: Basis, scanner: Scanner) -> Cases:
     return whole
 
 
-def _part(basis: Basis, algebra: RowAlgebra, rows: Rows) -> Cases:
-    response = np.asarray(rows.piece.groups[()][-1][0], dtype=np.float64)
+def _part(basis: Basis, rows: FittedRows) -> Cases:
     weights = np.ones(rows.count) if rows.weights is None else rows.weights
-    variances = algebra.variance(rows.matrix)
-    return Cases(basis.matrix(rows.matrix), response, weights, variances, basis.sum_noise)
+    matrix = basis.matrix(rows.matrix)
+    return Cases(matrix, rows.net_response, weights, rows.variance, basis.sum_noise)
 
 
 def _room_for(part: Cases, rows: int) -> Cases:

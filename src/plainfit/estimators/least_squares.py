@@ -13,21 +13,20 @@ from scipy.special import fdtrc
 from plainfit.covariance.classical import classical_errors
 from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.dataset import Dataset
+from plainfit.design.cells import Labels, cells_for
 from plainfit.design.design import Design
-from plainfit.design.expressions import Learnt, Scope, order_levels
+from plainfit.design.expressions import Scope, order_levels
 from plainfit.design.plan import Plan, plan_for
 from plainfit.design.selection import Selection, refuse_too_many_levels
-from plainfit.design.shifts import Shifts, refuse_tiny_values, shifts_from
+from plainfit.design.shifts import refuse_tiny_values, shifts_from
 from plainfit.design.spec import Spec
-from plainfit.design.tally import Tally
 from plainfit.estimators.problem import RowProblem
 from plainfit.fitting.estimator import Ability, Estimator, Stats
-from plainfit.fitting.first_pass import bound, gather, learn, usable_sample
+from plainfit.fitting.first_pass import Gathered, bound, gather, learn, usable_sample
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.notes import row_notes, solution_notes
 from plainfit.formula.terms import refuse_response_as_predictor
 from plainfit.linalg import Floats
-from plainfit.linalg.cross_products import Moments
 from plainfit.linalg.solve import solve
 
 # Between these widths BLAS would start threads that cost more than they save, and they would go
@@ -113,10 +112,9 @@ def _fit(plan: Plan, notes: list[str], data: Dataset) -> Fit:
     with np.errstate(all="ignore"):
         sample = usable_sample(plan, scope, data)
         shifts = shifts_from(plan, sample)
-    tally, moments = gather(plan, scope, shifts, data, sample)
-    tally.refuse_if_unusable(data.source.name, plan.spec.where)
-    design = _designed(plan, learnt, shifts, moments)
-    return _solved(design, tally, moments, sample, data, notes)
+    found = gather(plan, scope, shifts, data, sample)
+    found.tally.refuse_if_unusable(data.source.name, plan.spec.where)
+    return _solved(Design(plan, learnt, shifts, _levels(plan, found)), found, sample, data, notes)
 
 
 @lru_cache(maxsize=64)
@@ -125,24 +123,19 @@ def _refuse_circular(plan: Plan) -> None:
     refuse_response_as_predictor(plan.terms)
 
 
-def _designed(plan: Plan, learnt: Learnt, shifts: Shifts, moments: Moments) -> Design:
-    levels = tuple(
-        order_levels(node, moments.levels_in_use(at), plan.types)
-        for at, node in enumerate(plan.factors)
-    )
-    refuse_too_many_levels(plan, [len(each) for each in levels])
-    return Design(plan, learnt, shifts, levels)
+def _levels(plan: Plan, found: Gathered) -> Labels:
+    levels = []
+    for at, (node, labels) in enumerate(zip(plan.factors, found.labels, strict=True)):
+        used = cells_for(plan, found.labels).levels_in_use(found.products, at).tolist()
+        levels.append(order_levels(node, [labels[level] for level in used], plan.types))
+    refuse_too_many_levels(plan, list(map(len, levels)))
+    return tuple(levels)
 
 
 def _solved(
-    design: Design,
-    tally: Tally,
-    moments: Moments,
-    sample: Selection,
-    data: Dataset,
-    notes: list[str],
+    design: Design, gathered: Gathered, sample: Selection, data: Dataset, notes: list[str]
 ) -> Fit:
-    problem = RowProblem(design, tally, moments, sample, data)
+    problem, tally = RowProblem(design, gathered, sample, data), gathered.tally
     if np.count_nonzero(problem.sums.squares) <= design.layout.width:
         refuse_tiny_values(design.plan, design.shifts, sample)
     with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():

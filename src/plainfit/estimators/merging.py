@@ -1,31 +1,30 @@
 """Merge two fits of the same numeric columns, without the rows of either.
 
-A fit determines a few stand-in rows with the same cross products as its own: the triangular factor
-of its columns, and one row for its residual. The stand-ins of both fits are fitted together.
+Their cross products are moved to one centre and added, in extended precision.
 """
 
 from dataclasses import dataclass, replace
 from math import log10, sqrt
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from plainfit.covariance.classical import classical_errors
 from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.notes import solution_notes
-from plainfit.fitting.scan import Sums
+from plainfit.fitting.sums import Sums
 from plainfit.linalg import ROUNDOFF, Floats, Mask
 from plainfit.linalg.accuracy import Noise
+from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.extended import Extended, row_products
 from plainfit.linalg.solve import Solution, Unshift, solve
 
 
 @dataclass
-class _StandIns:
-    """The `Problem` of core.solve."""
+class _Merged:
+    """The `Problem` of linalg.solve."""
 
-    columns: Floats
+    precise: Extended
     rows: int
     gram: Floats
     slack: Floats
@@ -41,34 +40,24 @@ class _StandIns:
     def noise(self) -> Noise:
         return Noise(0.0)
 
-    def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise]:
-        columns, lengths = basis.T @ self.columns, np.sqrt(self.gram.diagonal())
-        gram = columns @ columns.T
-        return gram, Noise.blurred(0.0, 1.0, basis, lengths, np.ones(len(gram)))
+    def read_again(self, basis: Floats, mixed: Mask) -> None:
+        return None
 
     def read_precisely(self) -> Extended:
-        columns = Extended.of(self.columns)
-        return row_products(columns, columns)
+        return self.precise
 
 
 def merge_fits(first: Fit, second: Fit) -> Fit:
     """Both must come from `fit_arrays`, with the same columns."""
     design = _recentred(first, second)
-    parts = [_stand_ins(fit, design) for fit in (first, second)]
-    columns = np.concatenate([part for part, _ in parts], axis=1)
-    gram = columns @ columns.T
-    sums = Sums(
-        rows_read=first.sums.rows_read + second.sums.rows_read,
-        rows=first.sums.rows + second.sums.rows,
-        weight=first.sums.weight + second.sums.weight,
-        log_weights=first.sums.log_weights + second.sums.log_weights,
-        totals=parts[0][1] + parts[1][1],
-        with_response=gram[-1].copy(),
-        squares=gram.diagonal().copy(),
-    )
-    weights, unshift = np.full(len(gram), sums.weight), design.unshift()
-    slack = design.slack(np.sqrt(sums.squares), weights)
-    solution = solve(_StandIns(columns, sums.rows, gram, slack, unshift))
+    precise = _moved(first, design) + _moved(second, design)
+    a, b = first.sums, second.sums
+    products = CrossProducts.of(a.products.dense_columns, precise.high)
+    sums = Sums(a.rows_read + b.rows_read, a.rows + b.rows, a.log_weights + b.log_weights, products)
+    precise = precise.apply(lambda part: part[:-1, :-1])
+    weights, unshift = np.full(len(sums.squares), sums.weight), design.unshift()
+    slack = design.slack(np.sqrt(np.abs(sums.squares)), weights)
+    solution = solve(_Merged(precise, sums.rows, precise.high, slack, unshift))
     inherited = min(first.solution.digits, second.solution.digits, _digits_kept(solution, sums))
     solution = replace(solution, digits=min(solution.digits, inherited))
     notes = tuple(solution_notes(design, sums, solution, unshift, weights))
@@ -95,24 +84,25 @@ def _recentred(first: Fit, second: Fit) -> Design:
     return replace(design, shifts=shifts)
 
 
-def _stand_ins(fit: Fit, design: Design) -> tuple[Floats, Floats]:
-    """A row for each column and the response, and their totals, with the shifts of `design`."""
-    solution = fit.solution
-    kept, rank = np.flatnonzero(solution.kept), solution.rank
-    mixes = np.zeros((rank, len(solution.kept) + 1))
-    mixes[np.arange(rank), kept] = 1.0
-    mixes[:, np.flatnonzero(~solution.kept)] = -solution.null[kept]
-    mixes[:, -1] = solution.shifted[kept]
-    columns = np.zeros((mixes.shape[1], rank + 1))
-    if rank:
-        columns[:, :-1] = solve_triangular(solution.whitener[kept], mixes).T
-    columns[-1, -1] = sqrt(solution.sse)
-    moves = _shifts(fit.design) - _shifts(design)
-    return columns + np.outer(moves, columns[0]), fit.sums.totals + moves * fit.sums.weight
+def _moved(fit: Fit, design: Design) -> Extended:
+    """The fit's cross products, with the shifts of `design`."""
+    solution, products = fit.solution, Extended.of(fit.sums.products.gram().copy())
+    if not (solution.method == "plain" and solution.kept.all() and solution.sse):
+        # The solve knew more than double precision holds: further digits, or an exact zero.
+        factor = Extended.of(solution.factor())
+        refined = row_products(factor, factor)
+        products.high[:-1, :-1], products.low[:-1, :-1] = refined.high, refined.low
+    if not design.plan.terms.intercept:
+        return products
+    moves = Extended.of(np.append(_shifts(fit.design), 0.0)) - np.append(_shifts(design), 0.0)
+    for _ in range(2):
+        products = products + products.apply(lambda part: part[:, :1]) * moves
+        products = products.apply(np.transpose)
+    return products
 
 
 def _digits_kept(solution: Solution, sums: Sums) -> float:
-    """The stand-ins are rounded at every merge, and there may have been one for each row."""
+    """The sums are rounded at every merge, and there may have been one for each row."""
     condition = float(sums.squares[:-1] @ np.vecdot(solution.whitener, solution.whitener))
     signal = sqrt(sums.squares[-1] / solution.sse) if solution.sse else 1.0
     return max(0.0, round(-log10(10 * ROUNDOFF * sums.rows * max(condition, 1.0) * signal), 1))

@@ -1,23 +1,29 @@
 """What the solve needs to know about a design, and the further passes that it may ask for."""
 
+import operator
 from dataclasses import replace
 from functools import partial
 from math import sqrt
 
 import numpy as np
 
+from plainfit.blocks import Codes
 from plainfit.data.passes.dataset import Dataset
+from plainfit.design.cells import relabelled
 from plainfit.design.design import Design
 from plainfit.design.selection import Selection
-from plainfit.design.shifts import LARGEST, SMALLEST, out_of_range, piece_of
-from plainfit.design.tally import Tally
-from plainfit.fitting.scan import Rows, Scanner, Sums
+from plainfit.design.shifts import LARGEST, SMALLEST, features_of, out_of_range, piece_of
+from plainfit.fitting.first_pass import Gathered
+from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
+from plainfit.fitting.sums import Sums
 from plainfit.formula import label
 from plainfit.lazy import lazy
-from plainfit.linalg import ROUNDOFF, Floats, Mask, kernel, precise
+from plainfit.linalg import ROUNDOFF, Floats, Indices, Mask, kernel, precise
 from plainfit.linalg.accuracy import Noise, Summation, Texture
-from plainfit.linalg.cross_products import Factors, Moments, Piece, Placement
+from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.extended import Extended
+from plainfit.linalg.matrix import Matrix
 from plainfit.linalg.strips import longest_sum
 
 # Sums this short lose too little for the values' texture to matter.
@@ -25,29 +31,18 @@ _SHORT_SUM = 16
 
 
 class RowProblem:
-    """The `Problem` of core.solve."""
+    """The `Problem` of linalg.solve."""
 
-    def __init__(
-        self, design: Design, tally: Tally, moments: Moments, sample: Selection, data: Dataset
-    ) -> None:
+    def __init__(self, design: Design, found: Gathered, sample: Selection, data: Dataset) -> None:
         self._design, self._sample, self._data = design, sample, data
-        layout = design.layout
-        moments = moments.relabelled(design.levels)
-        full = moments.gram(layout.placements, layout.width + 2)
-        self.gram = full[:-1, :-1]
-        self.cell_weights = moments.cell_weights(layout.placements, layout.width + 2)[:-1]
+        layout, tally = design.layout, found.tally
+        cells = relabelled(design.plan, found.products, found.labels, design.levels)
+        self.sums = Sums(tally.rows, tally.used, tally.log_weights, cells.select(layout.sources))
+        self.gram = self.sums.products.gram()[:-1, :-1]
+        self.cell_weights = cells.dense[0].take(layout.supports[:-1])
         self.rows, self.least_weight = tally.used, tally.least_weight
-        squares = self.gram.diagonal().copy()
-        self._refuse_out_of_range(squares.tolist(), float(full[-1, -1]))
-        self.sums = Sums(
-            rows_read=tally.rows,
-            rows=tally.used,
-            weight=float(full[-1, -1]),
-            log_weights=tally.log_weights,
-            totals=full[-1, :-1].copy(),
-            with_response=self.gram[-1].copy(),
-            squares=squares,
-        )
+        squares = self.sums.squares
+        self._refuse_out_of_range(squares.tolist(), self.sums.weight)
         self.slack = design.slack(np.sqrt(squares), self.cell_weights)
         self.unshift = design.unshift()
 
@@ -68,20 +63,11 @@ class RowProblem:
         return Noise.blurred(summation, 1.0, None, self._rounded, self._repeats)
 
     def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise]:
-        layout, scanner, mixes = self._design.layout, self._scanner(), basis[:, mixed]
-        moments = scanner.run(partial(_mixed_moments, mixes), Moments.merge)
-        # The mixed columns are now the dense features; what else is dense is the intercept.
-        dense = np.flatnonzero(mixed | ~self._coded)
-        features = (mixed.cumsum() * mixed)[dense]
-        no_levels = np.empty((0, len(dense)), dtype=np.intp)
-        placements: dict[Factors, Placement] = {(): Placement(dense, features, no_levels)}
-        for factors, placed in list(layout.placements.items())[1:]:
-            same = ~mixed[placed.columns]
-            placements[factors] = Placement(
-                placed.columns[same], placed.features[same], placed.levels[:, same]
-            )
-        gram = moments.relabelled(self._design.levels).rounded().gram(placements, layout.width + 1)
-
+        scanner, mixes = self._scanner(), basis[:, mixed]
+        # All that is neither mixed nor of a category is the intercept.
+        ones = np.flatnonzero(~(mixed | self._coded)).tolist()
+        function = partial(_mixed_products, mixes, np.flatnonzero(mixed), ones)
+        gram = scanner.run(function, operator.add).rounded().gram()
         sample = _weighted(_mixed(mixes, self._sample_rows), self._sample.weights)
         fresh = Texture.of(sample, self.rows)
         texture = self._texture.taken(np.arange(len(gram)))
@@ -96,12 +82,10 @@ class RowProblem:
         return gram, noise
 
     def read_precisely(self) -> Extended:
-        layout, rows = self._design.layout, precise.piece_rows(self._design.plan.width)
-        moments = self._scanner().run(_precise_moments, Moments.merge, rows)
-        full = moments.relabelled(self._design.levels).precise_gram(
-            layout.placements, layout.width + 2
-        )
-        return full.apply(lambda part: part[:-1, :-1])
+        rows = precise.piece_rows(self._design.plan.width)
+        cells = self._scanner().run(_precise_products, operator.add, rows)
+        gram: Extended = cells.select(self._design.layout.sources[:-1]).gram()
+        return gram
 
     def _scanner(self) -> Scanner:
         return Scanner(self._design, self.sums, self._data)
@@ -130,20 +114,22 @@ class RowProblem:
         return self._design.rounded_lengths(np.sqrt(self.sums.squares), self.cell_weights)
 
     @lazy
-    def _sample_rows(self) -> Rows:
-        return Rows(self._design, self._sample)
+    def _sample_rows(self) -> FittedRows:
+        return FittedRows(self._design, self._sample)
 
     @lazy
     def _texture(self) -> Texture:
         """That of each column's feature in the sample, whatever the row's level."""
-        piece, layout = self._sample_rows.piece, self._design.layout
-        features = np.ones((len(layout.places) + 1, piece.rows))
+        design, layout, sample = self._design, self._design.layout, self._sample
+        groups = features_of(design.plan, design.shifts, sample.atoms)
+        groups[()].append((self._sample_rows.response, 0.0))
+        features = np.ones((len(layout.places) + 1, sample.tally.used))
         which = np.zeros(layout.width + 1, dtype=np.intp)
         for at, ((factors, feature), places) in enumerate(layout.places.items(), 1):
-            values, shift = piece.groups[factors][feature - 1]
+            values, shift = groups[factors][feature - 1]
             np.subtract(values, shift, out=features[at], dtype=np.float64)
             which[places[0] if len(places) == 1 else places] = at
-        return Texture.of(_weighted(features, piece.weights), self.rows).taken(which)
+        return Texture.of(_weighted(features, sample.weights), self.rows).taken(which)
 
     def _refuse_out_of_range(self, squares: list[float], weight: float) -> None:
         plan = self._design.plan
@@ -160,20 +146,23 @@ def _weighted(columns: Floats, weights: Floats | None) -> Floats:
     return columns if weights is None else columns * np.sqrt(weights)
 
 
-def _mixed(mixes: Floats, rows: Rows) -> Floats:
+def _mixed(mixes: Floats, rows: FittedRows) -> Floats:
     """Of the mixed columns, only the last involves the response."""
     columns = rows.matrix.times(mixes[:-1])
     columns[-1] += rows.response
     return columns
 
 
-def _mixed_moments(mixes: Floats, rows: Rows) -> Moments:
-    piece = rows.piece
-    groups = {**piece.groups, (): [(column, 0.0) for column in _mixed(mixes, rows)]}
+def _mixed_products(
+    mixes: Floats, places: Indices, ones: list[int], rows: FittedRows
+) -> CrossProducts:
+    matrix = Matrix(len(mixes), _mixed(mixes, rows), places, rows.matrix.coded)
     # Sorted rows give pieces whose sums are large and cancel, so add them with no rounding.
-    return kernel.moments(replace(piece, groups=groups)).extended()
+    return kernel.products_of(matrix, rows.weights, ones).extended()
 
 
-def _precise_moments(rows: Rows) -> Moments:
-    piece: Piece = piece_of(rows.design.plan, rows.design.shifts, rows.selection, precisely=True)
-    return precise.moments(piece)
+def _precise_products(rows: FittedRows) -> CrossProducts:
+    design = rows.design
+    factors = list(map(Codes, rows.levels, design.levels))
+    selection = replace(rows.selection, factors=factors)
+    return precise.cross_products(piece_of(design.plan, design.shifts, selection, precisely=True))

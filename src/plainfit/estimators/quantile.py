@@ -20,7 +20,8 @@ from plainfit.estimators.least_squares import LeastSquares
 from plainfit.estimators.unshifting import digits_of, unshifted
 from plainfit.fitting.estimator import Estimator, Stats, Words, against_zero
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Rows, Scanner
+from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.linalg import ROUNDOFF, Floats
 from plainfit.linalg.quantile.cases import Cases
@@ -150,7 +151,7 @@ class Quantile(Estimator):
 
 def _solved(fit: Fit, quantile: float) -> Fit:
     basis, scanner = Basis.of(fit), fit.scanner("A quantile fit")
-    cases = held_rows(fit, basis, scanner)
+    cases = held_rows(fit, basis)
     centre = _sample_quantile(cases, quantile) if fit.design.plan.spans_constant else 0.0
     baseline = centre if fit.design.plan.terms.intercept else 0.0
     baseline_loss = cases.loss(cases.response - baseline, quantile)
@@ -202,24 +203,19 @@ def _recentred(fit: Fit, centre: float, scanner: Scanner) -> Fit:
     """An outlier can drag the mean so far that the other rows lose their digits against it."""
     design, sums = fit.design, fit.sums
     rise = design.shifts.response - centre
-    totals, squares = sums.totals.copy(), sums.squares.copy()
-    totals[-1] += rise * sums.weight
-    squares[-1] += rise * (sums.totals[-1] + totals[-1])
-    with_response = np.append((sums.with_response + rise * sums.totals)[:-1], squares[-1])
-    if squares[-1] < _CANCELLED * sums.squares[-1]:
-        found = scanner.run(partial(_response_sums, centre), operator.add)
-        with_response, squares[-1], totals[-1] = found[:-1], found[-2], found[-1]
-    return replace(
-        fit,
-        design=replace(design, shifts=replace(design.shifts, response=centre)),
-        sums=replace(sums, totals=totals, squares=squares, with_response=with_response),
-    )
+    total = sums.totals[-1] + rise * sums.weight
+    products = np.append(sums.with_response + rise * sums.totals, total)
+    products[-2] += rise * total
+    if products[-2] < _CANCELLED * sums.squares[-1]:
+        products = scanner.run(partial(_response_sums, centre), operator.add)
+    design = replace(design, shifts=replace(design.shifts, response=centre))
+    return replace(fit, design=design, sums=sums.with_response_as(products))
 
 
-def _response_sums(centre: float, rows: Rows) -> Floats:
+def _response_sums(centre: float, rows: FittedRows) -> Floats:
     """About this centre: with each column, with itself, and alone."""
-    response = np.subtract(rows.piece.groups[()][-1][0], centre, dtype=np.float64)
-    weighted = response if rows.weights is None else response * rows.weights
+    response = rows.net_response - centre
+    weighted = rows.weighted(response)
     return np.append(rows.matrix.transposed_times(weighted), [response @ weighted, weighted.sum()])
 
 

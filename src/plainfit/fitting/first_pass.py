@@ -1,9 +1,10 @@
-"""Bind a formula to a table, learn what its functions need, and gather the moments."""
+"""Bind a formula to a table, learn what its functions need, and sum the cross products."""
 
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass, pieces
 from plainfit.design import learning
+from plainfit.design.cells import Labels, relabelled
 from plainfit.design.expressions import Learnt, Scope
 from plainfit.design.levels import markers_in
 from plainfit.design.plan import Plan, plan_for
@@ -34,8 +36,8 @@ from plainfit.formula import (
     columns_of,
     walk,
 )
-from plainfit.linalg import kernel
-from plainfit.linalg.cross_products import Moments
+from plainfit.linalg import Floats, kernel
+from plainfit.linalg.cross_products import CrossProducts
 
 # Text with this share of distinct values in a sample of at least so many rows is an identifier.
 _IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.9, 5
@@ -121,34 +123,36 @@ def _sample_of_block(plan: Plan, scope: Scope, block: Block) -> Block | None:
     return None
 
 
-def gather(
-    plan: Plan, scope: Scope, shifts: Shifts, data: Dataset, sample: Selection
-) -> tuple[Tally, Moments]:
+class Gathered(NamedTuple):
+    tally: Tally
+    labels: Labels
+    products: CrossProducts
+    """Of the `Cells` of those labels."""
+
+
+def gather(plan: Plan, scope: Scope, shifts: Shifts, data: Dataset, sample: Selection) -> Gathered:
     if sample.block.rows == data.table.rows and next(data.table.blocks())() is sample.block:
-        with np.errstate(all="ignore"):
-            return _with_markers(plan, sample), kernel.moments(piece_of(plan, shifts, sample))
+        return _summed(plan, shifts, sample)
     # If the sample has no gaps, each block is first summed on the chance that it has none.
-    function = partial(_moments, plan, scope, shifts, sample.index is None)
-    rows = base.block_rows(plan.width)
-    pass_: Pass[tuple[Tally, Moments]] = Pass(function, partial(_merge, plan), rows)
-    tally, moments = data.run(pass_)
+    function = partial(_of_block, plan, scope, shifts, sample.index is None)
+    found: Gathered = data.run(Pass(function, partial(_merge, plan), base.block_rows(plan.width)))
     if (
-        tally.used
+        found.tally.used
         and (table := data.table.unwatched())
-        and _may_hold_giant(plan, shifts, sample, moments)
+        and _may_hold_giant(plan, shifts, sample, found.products.dense)
     ):
         replace(data, table=table).run(Pass(_count, operator.add, base.block_rows(1)))
-    return tally, moments
+    return found
 
 
 @np.errstate(all="ignore")
-def _may_hold_giant(plan: Plan, shifts: Shifts, sample: Selection, moments: Moments) -> bool:
+def _may_hold_giant(plan: Plan, shifts: Shifts, sample: Selection, dense: Floats) -> bool:
     """Whether a row could be the sum of the others, which swells the squares past the sample's."""
     if not isinstance(plan.terms.response, Column):
         return True  # a logarithm would hide it
-    products = moments.tables[(), ()]
+    products = dense[:, : len(dense)]
     weight, sums, squares = products[0, 0], products[0, 1:], products.diagonal()[1:]
-    features = piece_of(plan, shifts, sample).groups[()]
+    features = piece_of(plan, shifts, sample).dense
     origins = np.array([shift for _, shift in features])
     spread = (np.array([values for values, _ in features], dtype=float) - origins[:, None]) ** 2
     # The sample may hold the row itself.
@@ -164,15 +168,20 @@ def _count(block: Block) -> int:
     return block.rows
 
 
-def _moments(
-    plan: Plan, scope: Scope, shifts: Shifts, hopeful: bool, block: Block
-) -> tuple[Tally, Moments]:
+def _of_block(plan: Plan, scope: Scope, shifts: Shifts, hopeful: bool, block: Block) -> Gathered:
     with np.errstate(all="ignore"):
         selection = select(plan, scope, block, hopeful)
-        moments = kernel.moments(piece_of(plan, shifts, selection))
-        if hopeful and not (selection.index is None and kernel.all_finite(moments)):
-            return _moments(plan, scope, shifts, False, block)
-    return _with_markers(plan, selection), moments
+        found = _summed(plan, shifts, selection)
+        if hopeful and not (selection.index is None and found.products.is_finite()):
+            return _of_block(plan, scope, shifts, False, block)
+    return found
+
+
+@np.errstate(all="ignore")
+def _summed(plan: Plan, shifts: Shifts, selection: Selection) -> Gathered:
+    products = kernel.cross_products(piece_of(plan, shifts, selection))
+    labels = tuple(factor.labels for factor in selection.factors)
+    return Gathered(_with_markers(plan, selection), labels, products)
 
 
 def _with_markers(plan: Plan, selection: Selection) -> Tally:
@@ -210,11 +219,13 @@ def _as_they_stand(nodes: Sequence[Node]) -> Iterator[str]:
             yield from _as_they_stand(node.arguments)
 
 
-def _merge(
-    plan: Plan, first: tuple[Tally, Moments], second: tuple[Tally, Moments]
-) -> tuple[Tally, Moments]:
-    labels = zip(first[1].labels, second[1].labels, strict=True)
-    if first[1].labels != second[1].labels:
-        refuse_too_many_levels(plan, [len({*mine, *theirs}) for mine, theirs in labels])
-    with np.errstate(all="ignore"):
-        return first[0].merge(second[0]), first[1].merge(second[1])
+@np.errstate(all="ignore")
+def _merge(plan: Plan, first: Gathered, second: Gathered) -> Gathered:
+    pairs = zip(first.labels, second.labels, strict=True)
+    labels = tuple(tuple(dict.fromkeys(mine + theirs)) for mine, theirs in pairs)
+    if first.labels != second.labels:
+        refuse_too_many_levels(plan, list(map(len, labels)))
+    mine, theirs = (
+        relabelled(plan, each.products, each.labels, labels) for each in (first, second)
+    )
+    return Gathered(first.tally.merge(second.tally), labels, mine + theirs)

@@ -6,12 +6,18 @@ from dataclasses import dataclass, field, replace
 from math import nan
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+from plainfit.blocks import Block
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.design import Design
+from plainfit.design.selection import select
 from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability, Estimator
-from plainfit.fitting.scan import Scanner, Sums
+from plainfit.fitting.hat import Hat, Split
+from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
 from plainfit.fitting.standard_errors import StandardErrors
+from plainfit.fitting.sums import Sums
+from plainfit.linalg import Floats
 from plainfit.linalg.solve import Solution
 
 P = ParamSpec("P")
@@ -65,7 +71,7 @@ class Fit:
         """A result that keeps its fit keeps one without data, which workers can be sent."""
         return self._sharing(replace(self, data=data))
 
-    def scanner(self, purpose: str) -> Scanner:
+    def scanner(self, purpose: str, hat: Hat | None = None) -> Scanner:
         """For a pass over the rows. `purpose` names the caller in the refusal: 'check()'."""
         if self.data is None:
             holder, advice = "a saved model", "Attach them with plainfit.load(path, data)."
@@ -75,7 +81,22 @@ class Fit:
                 f"{purpose} needs the rows that the model was fitted to, and {holder} holds "
                 f"none.\n{advice}"
             )
-        return Scanner(self.design, self.sums, self.data)
+        return Scanner(self.design, self.sums, self.data, self.solution.shifted, hat)
+
+    def rows_in(self, block: Block, hat: Hat | None = None) -> FittedRows:
+        selection = select(self.design.plan, self.design.scope, block)
+        return FittedRows(self.design, selection, self.solution.shifted, hat)
+
+    def split(self, whitener: Floats) -> Split | None:
+        return Split.of(whitener, self.design.layout, self.solution.kept)
+
+    def hat_with(self, whitener: Floats) -> Hat:
+        return Hat.of(whitener, self.split(whitener))
+
+    @property
+    def hat(self) -> Hat:
+        """With many levels it costs a good part of a fit."""
+        return _hat(self)
 
     def _sharing(self, other: "Fit") -> "Fit":
         object.__setattr__(other, "_shared", self._shared)
@@ -111,3 +132,8 @@ class shared_result(result[P, T]):
 
     def _values(self, fit: Fit) -> dict[Hashable, Any]:
         return fit._shared.values
+
+
+@shared_result
+def _hat(fit: Fit) -> Hat:
+    return fit.hat_with(fit.solution.whitener)

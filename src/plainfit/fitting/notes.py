@@ -8,7 +8,7 @@ from plainfit.data import label_notes
 from plainfit.design.design import Design
 from plainfit.design.tally import Tally
 from plainfit.errors import counted, listed
-from plainfit.fitting.scan import Sums
+from plainfit.fitting.sums import Sums
 from plainfit.formula import columns_of, label
 from plainfit.linalg import Floats
 from plainfit.linalg.solve import Solution, Unshift

@@ -17,7 +17,7 @@ from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import Covariance, StandardErrors
 from plainfit.formula import spell, without_wrapper
-from plainfit.inference.nesting import Addition, addition_from_moments, addition_from_rows
+from plainfit.inference.nesting import Addition, addition_from_rows, addition_from_sums
 from plainfit.inference.shared_rows import on_shared_rows
 from plainfit.inference.wald import JointTest, f_test, lacks_errors, why_untestable
 from plainfit.tables import frame
@@ -46,7 +46,7 @@ def comparison(given: Sequence[Fit]) -> Comparison:
     _refuse_unlike(given)
     covariance = _covariance_of(given)
     fits = list(given)
-    found = (addition_from_moments(a, b) for a, b in pairwise(fits))
+    found = (addition_from_sums(a, b) for a, b in pairwise(fits))
     additions = list(filter(None, found))
     if len(additions) < len(fits) - 1:
         fits = on_shared_rows(given, covariance.cluster)
@@ -109,7 +109,7 @@ def _addition(pair: tuple[Fit, Fit], given: tuple[Fit, Fit]) -> Addition:
 
 
 def _nested(compact: Fit, augmented: Fit) -> Addition | None:
-    from_moments = addition_from_moments(compact, augmented)
+    from_moments = addition_from_sums(compact, augmented)
     return from_moments or addition_from_rows(compact, augmented)
 
 

@@ -7,15 +7,17 @@ from operator import add
 
 import numpy as np
 
-from plainfit.covariance.sparse import cross_products
 from plainfit.data import base
 from plainfit.design.design import Design
 from plainfit.design.selection import select
 from plainfit.estimators.least_squares import effects
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.rows import FittedRows
 from plainfit.inference.wald import Submodels
 from plainfit.linalg import Floats
+from plainfit.linalg.cross_products import CrossProducts
+from plainfit.linalg.kernel import products_of
+from plainfit.linalg.matrix import Coded, Matrix
 from plainfit.linalg.subspaces import complement
 
 # Two routes to one sum agree far more closely than this.
@@ -35,10 +37,10 @@ class Addition:
     """The augmented model's coefficients that the compact one does not name."""
 
 
-def addition_from_moments(compact: Fit, augmented: Fit) -> Addition | None:
+def addition_from_sums(compact: Fit, augmented: Fit) -> Addition | None:
     """If the compact model is the augmented one less some columns, on the same rows.
 
-    Names suggest it. The proof is that the augmented model's moments give the compact one's SSE.
+    Names suggest it. The proof is that the augmented model's sums give the compact one's SSE.
     """
     small, large = compact.design, augmented.design
     if not (
@@ -65,7 +67,9 @@ def addition_from_rows(compact: Fit, augmented: Fit) -> Addition | None:
     if compact.solution.rank > large.solution.rank:
         return None
     most_rows = base.block_rows(compact.design.plan.width + large.design.plan.width)
-    products = scanner.run(partial(_products, compact.design), add, most_rows)
+    width = large.design.layout.width
+    both = scanner.run(partial(_products, compact.design), add, most_rows)
+    products = both.gram()[:width, width + 1 :]
     whitener = large.solution.whitener
     inside = whitener.T @ products[:, :-1] @ compact.solution.whitener
     offsets = whitener.T @ products[:, -1]
@@ -85,9 +89,9 @@ def _added_columns(compact: Fit, augmented: Fit) -> tuple[int, ...]:
     return tuple(at for at, name in enumerate(augmented.design.layout.names) if name not in shared)
 
 
-def _beside(compact: Design, rows: Rows) -> tuple[Rows, Floats, Floats]:
+def _beside(compact: Design, rows: FittedRows) -> tuple[FittedRows, Floats, Floats]:
     """The compact model's view of the same rows, what its offset adds, and the weights."""
-    other = Rows(compact, select(compact.plan, compact.scope, rows.block))
+    other = FittedRows(compact, select(compact.plan, compact.scope, rows.block))
     offset = np.zeros(rows.count)
     for sign, selection in ((1, other.selection), (-1, rows.selection)):
         if selection.offset is not None:
@@ -95,14 +99,18 @@ def _beside(compact: Design, rows: Rows) -> tuple[Rows, Floats, Floats]:
     return other, offset, np.ones(rows.count) if rows.weights is None else rows.weights
 
 
-def _products(compact: Design, rows: Rows) -> Floats:
-    other, offset, weights = _beside(compact, rows)
-    with_columns = cross_products(rows.matrix, other.matrix, weights)
-    return np.column_stack([with_columns, rows.matrix.transposed_times(weights * offset)])
+def _products(compact: Design, rows: FittedRows) -> CrossProducts:
+    """Of the augmented model's columns, a spare one, the compact model's, and the offset."""
+    other, offset, _ = _beside(compact, rows)
+    left, right, start = rows.matrix, other.matrix, rows.matrix.width + 1
+    dense = np.vstack([left.dense, right.dense, offset])
+    columns = np.r_[left.dense_columns, start + right.dense_columns, start + right.width]
+    coded = [*left.coded, *(Coded(start + each.columns, each.values) for each in right.coded)]
+    return products_of(Matrix(start + right.width + 1, dense, columns, coded), rows.weights)
 
 
 def _leftovers(
-    compact: Design, mix: Floats, mix_within: Floats, offset_within: Floats, rows: Rows
+    compact: Design, mix: Floats, mix_within: Floats, offset_within: Floats, rows: FittedRows
 ) -> Floats:
     """For the mix and the offset: the squares that the augmented model leaves, and all of them."""
     other, offset, weights = _beside(compact, rows)

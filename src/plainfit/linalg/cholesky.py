@@ -1,4 +1,4 @@
-"""Weighted cross products of a matrix that is held in memory, and equations in them."""
+"""Equations in the weighted cross products of a matrix that is held in memory."""
 
 from dataclasses import dataclass
 
@@ -6,68 +6,21 @@ import numpy as np
 from scipy.linalg.lapack import dpotrs, dpstrf
 
 from plainfit.linalg import Floats, Indices
-from plainfit.linalg.matrix import Coded, Matrix
+from plainfit.linalg.kernel import products_of
+from plainfit.linalg.matrix import Matrix
 
-_STRIP_CELLS = 60_000
 # A column is dependent when earlier ones leave less than this share of its square.
 _DEPENDENT = 1e-13
 _NONE = np.empty(0, dtype=np.intp)
 
 
-def rows_of(matrix: Matrix, index: Indices) -> Matrix:
-    coded = [
-        Coded(part.columns[index], None if part.values is None else part.values[index])
-        for part in matrix.coded
-    ]
-    return Matrix(matrix.width, matrix.dense.take(index, axis=1), matrix.dense_columns, coded)
-
-
-def term_sizes(matrix: Matrix, coefficients: Floats) -> Floats:
-    """`|Z| @ |coefficients|`: what the rounding of each fitted value is proportional to."""
-    coded = [
-        part if part.values is None else Coded(part.columns, np.abs(part.values))
-        for part in matrix.coded
-    ]
-    absolute = Matrix(matrix.width, np.abs(matrix.dense), matrix.dense_columns, coded)
-    return absolute.times(np.abs(coefficients))
-
-
-def weighted_gram(matrix: Matrix, weights: Floats) -> Floats:
-    """`Z.T @ diag(weights) @ Z`, with no dummy written out."""
-    dense, size = matrix.dense, matrix.width + 1
-    among_dense = np.zeros((len(dense), len(dense)))
-    strip = max(_STRIP_CELLS // max(len(dense), 1), 1_024)
-    for start in range(0, matrix.rows, strip):
-        columns = dense[:, start : start + strip]
-        among_dense += (columns * weights[start : start + strip]) @ columns.T
-    if not matrix.coded:
-        return among_dense
-    gram = np.zeros((size, size))
-    gram[np.ix_(matrix.dense_columns, matrix.dense_columns)] = among_dense
-    for at, part in enumerate(matrix.coded):
-        weighted = _times_values(weights, part)
-        for place, column in zip(matrix.dense_columns, dense, strict=True):
-            gram[place] += np.bincount(part.columns, weighted * column, size)
-        for earlier in matrix.coded[:at]:
-            products = _times_values(weighted, earlier)
-            np.add.at(gram.reshape(-1), earlier.columns * size + part.columns, products)
-            np.add.at(gram.reshape(-1), part.columns * size + earlier.columns, products)
-        gram.flat[:: size + 1] += np.bincount(part.columns, _times_values(weighted, part), size)
-    gram[:, matrix.dense_columns] = gram[matrix.dense_columns].T
-    return gram[:-1, :-1]
-
-
 def factored(matrix: Matrix, weights: Floats, dependent: float = _DEPENDENT) -> "Factor":
-    """The factor of `weighted_gram`, at little cost for the category with the most levels."""
+    """The factor of `Z'WZ`, at little cost for the category with the most levels."""
     used = (
         np.bincount(part.columns, minlength=matrix.width)[: matrix.width] for part in matrix.coded
     )
     apart = max(map(np.flatnonzero, used), key=len, default=_NONE)
-    return Factor.of(weighted_gram(matrix, weights), apart, dependent)
-
-
-def _times_values(weights: Floats, part: Coded) -> Floats:
-    return weights if part.values is None else weights * part.values
+    return Factor.of(products_of(matrix, weights).gram(), apart, dependent)
 
 
 @dataclass(frozen=True)

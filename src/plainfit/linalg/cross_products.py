@@ -1,164 +1,136 @@
-"""Cross products of shifted columns, with categories kept as codes.
+"""The weighted cross products of some columns, sparse between the levels of categories.
 
-Columns are grouped by the categories that they are multiplied with. For `y ~ x + g + x:g`:
-
-    group ()     1, x - 4.5, y - 8.25
-    group (g,)   1, x - 4.5             each times the indicator of every level of g
-
-Each pair of groups has a table, with an axis for every category in either, and two more for their
-features. No dummy column is ever built, and no baseline is chosen until all rows are seen.
+For `y ~ x + g + h`, the constant, x and y are dense: each has its product with every column.
+A level of g meets only itself, and those levels of h that it shares a row with.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeAlias
+from math import isfinite
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plainfit.linalg import Floats, Indices
-from plainfit.linalg.extended import Extended
+from plainfit.linalg.extended import Extended, sums_by_code
 
-Factors: TypeAlias = tuple[int, ...]
-Labels: TypeAlias = tuple[tuple[str, ...], ...]
-# Values, and the shift to take from them. Only the precise pass has Extended values.
-Feature: TypeAlias = tuple[Any, float]
+_NO_PAIRS, _NO_VALUES = np.empty((2, 0), dtype=np.intp), np.empty(0)
 
 
-@dataclass(frozen=True)
-class Piece:
-    """Rows that are ready to be summed."""
+@dataclass(frozen=True, slots=True)
+class CrossProducts:
+    """The numbers are Floats, or Extended where more digits are needed."""
 
-    rows: int
-    groups: Mapping[Factors, Sequence[Feature]]
-    """Group () comes first. Every group also has the constant, as its feature 0."""
-    codes: Sequence[NDArray[Any]]
-    labels: Labels
-    weights: Floats | None
+    dense_columns: Indices
+    dense: Any
+    """A row for each of those, with its product with every column."""
+    pairs: Indices
+    """Two rows: the other columns that meet, each pair once and its lesser column first."""
+    values: Any
 
-    def pairs(self) -> list[tuple[Factors, Factors]]:
-        """The pairs of groups that involve a category."""
-        groups = list(self.groups)
-        return [(left, right) for at, left in enumerate(groups) if at for right in groups[: at + 1]]
+    @staticmethod
+    def of(
+        dense_columns: Indices, dense: Any, pairs: Indices = _NO_PAIRS, values: Any = _NO_VALUES
+    ) -> "CrossProducts":
+        """`pairs` may repeat, in either order. Those with a column of -1 are left out."""
+        if not pairs.size:
+            none = Extended.of(_NO_VALUES) if isinstance(dense, Extended) else _NO_VALUES
+            return CrossProducts(dense_columns, dense, _NO_PAIRS, none)
+        width, lesser = _high(dense).shape[1], pairs.min(axis=0)
+        known = np.flatnonzero(lesser >= 0)
+        cells, values = (lesser * width + pairs.max(axis=0))[known], _each(values, _taker(known))
+        if isinstance(values, Extended) or width * width > 8 * len(cells) + 4_096:
+            cells, codes = np.unique(cells, return_inverse=True)
+            add = sums_by_code if isinstance(values, Extended) else np.bincount
+            values = add(codes, values, len(cells))
+        else:
+            values = np.bincount(cells, values)
+            cells = np.arange(len(values))
+        met = np.flatnonzero(_high(values) != 0)
+        pairs = np.array(np.divmod(cells[met], width))
+        return CrossProducts(dense_columns, dense, pairs, _each(values, _taker(met)))
 
-    def shape(self, factors: Factors) -> tuple[int, ...]:
-        return tuple(len(self.labels[factor]) for factor in factors)
+    @property
+    def width(self) -> int:
+        return int(_high(self.dense).shape[1])
 
-    def cells(self, factors: Factors, rows: slice = slice(None)) -> Indices:
-        """One code for each combination of levels."""
-        cells = self.codes[factors[0]][rows].astype(np.intp, copy=len(factors) > 1)
-        for factor in factors[1:]:
-            cells *= len(self.labels[factor])
-            cells += self.codes[factor][rows]
-        return cells
+    def __add__(self, other: "CrossProducts") -> "CrossProducts":
+        """For the rows of both."""
+        dense, pairs = self.dense + other.dense, self.pairs
+        if pairs is other.pairs or np.array_equal(pairs, other.pairs):
+            return CrossProducts(self.dense_columns, dense, pairs, self.values + other.values)
+        pairs, values = np.hstack([pairs, other.pairs]), joined([self.values, other.values])
+        return CrossProducts.of(self.dense_columns, dense, pairs, values)
 
+    def select(self, columns: Indices) -> "CrossProducts":
+        """These columns, in this order. A dense one may repeat, and -1 is a column of zeros."""
+        if len(self.dense_columns) == self.width and columns.min(initial=0) >= 0:
+            dense = _each(self.dense, lambda each: each.take(columns, 0).take(columns, 1))
+            return CrossProducts(np.arange(len(columns)), dense, self.pairs, self.values)
+        rows, places = np.full((2, self.width + 1), -1)
+        rows[self.dense_columns] = np.arange(len(self.dense_columns))
+        places[columns] = np.arange(len(columns))
+        dense_columns = np.flatnonzero(rows[columns] >= 0)
+        chosen = rows[columns[dense_columns], None], columns
+        dense = _each(self.dense, lambda each: np.where(columns < 0, 0.0, each[chosen]))
+        return CrossProducts.of(dense_columns, dense, places[self.pairs], self.values)
 
-@dataclass(frozen=True)
-class Placement:
-    """Where one group's columns go in a matrix, and the feature and levels of each."""
+    def gram(self) -> Any:
+        """The square matrix. If every column is dense, it is not a copy."""
+        if len(self.dense_columns) == self.width:
+            return self.dense
+        if isinstance(self.dense, Extended):
+            parts = (self.dense.high, self.values.high), (self.dense.low, self.values.low)
+            return Extended(*(self._written_out(*part) for part in parts))
+        return self._written_out(self.dense, self.values)
 
-    columns: Indices
-    features: Indices
-    levels: Indices
-    """A row for each of the group's categories."""
+    def diagonal(self) -> Floats:
+        squares, own = np.zeros(self.width), self.pairs[0] == self.pairs[1]
+        squares[self.pairs[0, own]] = self.values[own]
+        squares[self.dense_columns] = self.dense[np.arange(len(self.dense)), self.dense_columns]
+        return squares
 
+    def column(self, at: int) -> Floats:
+        """Its product with every column."""
+        if at in self.dense_columns:
+            return np.array(self.dense[self.dense_columns.searchsorted(at)])
+        products, own = np.zeros(self.width), (self.pairs == at).any(axis=0)
+        products[self.pairs[:, own].sum(axis=0) - at] = self.values[own]
+        products[self.dense_columns] = self.dense[:, at]
+        return products
 
-@dataclass(frozen=True)
-class Moments:
-    labels: Labels
-    tables: Mapping[tuple[Factors, Factors], Any]
-    """Floats, or Extended from the precise pass."""
+    def extended(self) -> "CrossProducts":
+        dense, values = Extended.of(self.dense), Extended.of(self.values)
+        return CrossProducts(self.dense_columns, dense, self.pairs, values)
 
-    def merge(self, other: "Moments") -> "Moments":
-        pairs = zip(self.labels, other.labels, strict=True)
-        labels = tuple(tuple(dict.fromkeys(mine + theirs)) for mine, theirs in pairs)
-        first, second = self.relabelled(labels).tables, other.relabelled(labels).tables
-        return Moments(labels, {pair: table + second[pair] for pair, table in first.items()})
+    def rounded(self) -> "CrossProducts":
+        return CrossProducts(self.dense_columns, _high(self.dense), self.pairs, _high(self.values))
 
-    def relabelled(self, labels: Labels) -> "Moments":
-        """The same sums on other levels: zero for new ones, and without those left out."""
-        if labels == self.labels:
-            return self
-        sources = [positions(new, old) for new, old in zip(labels, self.labels, strict=True)]
-        tables = {}
-        for pair, table in self.tables.items():
-            move = partial(_moved, sources=[sources[factor] for factor in union(*pair)])
-            tables[pair] = table.apply(move) if isinstance(table, Extended) else move(table)
-        return Moments(labels, tables)
+    def is_finite(self) -> bool:
+        return isfinite(self.dense.sum()) and isfinite(self.values.sum())
 
-    def extended(self) -> "Moments":
-        return Moments(self.labels, {pair: Extended.of(t) for pair, t in self.tables.items()})
-
-    def rounded(self) -> "Moments":
-        return Moments(self.labels, {pair: table.high for pair, table in self.tables.items()})
-
-    def levels_in_use(self, factor: int) -> list[str]:
-        factors = next(left for left, right in self.tables if factor in left and not right)
-        weights = np.moveaxis(self.tables[factors, ()][..., 0, 0], factors.index(factor), 0)
-        used = weights.any(axis=tuple(range(1, len(factors))))
-        return [self.labels[factor][level] for level in np.flatnonzero(used)]
-
-    def gram(self, placements: Mapping[Factors, Placement], size: int) -> Floats:
-        return _assembled(self.tables, placements, size)
-
-    def precise_gram(self, placements: Mapping[Factors, Placement], size: int) -> Extended:
-        lows = {pair: table.low for pair, table in self.tables.items()}
-        return Extended(self.rounded().gram(placements, size), _assembled(lows, placements, size))
-
-    def cell_weights(self, placements: Mapping[Factors, Placement], size: int) -> Floats:
-        """For each column, the total weight of the rows where it can differ from zero."""
-        weights = np.empty(size)
-        for factors, placed in placements.items():
-            weights[placed.columns] = self.tables[factors, ()][(*placed.levels, 0, 0)]
-        return weights
-
-
-def union(left: Factors, right: Factors) -> Factors:
-    return tuple(sorted({*left, *right}))
-
-
-def positions(labels: Sequence[str], among: Sequence[str]) -> Indices:
-    """Where each label stands among others, or -1."""
-    place = {label: at for at, label in enumerate(among)}
-    return np.array([place.get(label, -1) for label in labels], dtype=np.intp)
-
-
-def _moved(table: Floats, sources: Sequence[Indices]) -> Floats:
-    for axis, source in enumerate(sources):
-        zeros = np.zeros((*table.shape[:axis], 1, *table.shape[axis + 1 :]))
-        table = np.concatenate([table, zeros], axis).take(source, axis)
-    return table
+    def _written_out(self, dense: Floats, values: Floats) -> Floats:
+        gram, (first, second) = np.zeros((self.width, self.width)), self.pairs
+        gram[first, second] = gram[second, first] = values
+        gram[:, self.dense_columns] = dense.T
+        gram[self.dense_columns] = dense
+        return gram
 
 
-def _assembled(
-    tables: Mapping[tuple[Factors, Factors], Floats],
-    placements: Mapping[Factors, Placement],
-    size: int,
-) -> Floats:
-    gram = np.zeros((size, size))
-    for (left, right), table in tables.items():
-        down, across = placements[left], placements[right]
-        if not left:
-            dense = table.take(down.features, axis=0).take(down.features, axis=1)
-            if len(tables) == 1:
-                return dense
-            gram[down.columns[:, None], down.columns] = dense
-            continue
-        # Two columns overlap only if they agree on the categories that they share.
-        overlap = np.ones((len(down.columns), len(across.columns)), dtype=bool)
-        for factor in set(left) & set(right):
-            overlap &= (
-                down.levels[left.index(factor), :, None] == across.levels[right.index(factor)]
-            )
-        i, j = np.divmod(np.flatnonzero(overlap), max(overlap.shape[1], 1))
-        levels = [
-            down.levels[left.index(factor), i]
-            if factor in left
-            else across.levels[right.index(factor), j]
-            for factor in union(left, right)
-        ]
-        values = table[(*levels, down.features[i], across.features[j])]
-        gram[down.columns[i], across.columns[j]] = values
-        gram[across.columns[j], down.columns[i]] = values
-    return gram
+def joined(parts: list[Any], axis: int = -1) -> Any:
+    """Floats or Extended, end to end."""
+    if not isinstance(parts[0], Extended):
+        return np.concatenate(parts, axis)
+    return Extended(joined([p.high for p in parts], axis), joined([p.low for p in parts], axis))
+
+
+def _each(values: Any, exact: Callable[[Floats], Floats]) -> Any:
+    return values.apply(exact) if isinstance(values, Extended) else exact(values)
+
+
+def _taker(places: Indices) -> Callable[[Floats], Floats]:
+    return lambda values: values.take(places)
+
+
+def _high(values: Any) -> Floats:
+    return values.high if isinstance(values, Extended) else values

@@ -1,17 +1,17 @@
-"""The plain pass: a piece's moments in double precision, one cache-sized strip at a time."""
+"""The one kernel: a piece's cross products in double precision, a cache-sized strip at a time."""
 
+from collections.abc import Sequence
+from itertools import combinations_with_replacement
 from math import isfinite, prod
-from typing import TypeAlias
 
 import numpy as np
 
-from plainfit.linalg import Floats
-from plainfit.linalg.cross_products import Factors, Moments, Piece, union
+from plainfit.linalg import Floats, Indices
+from plainfit.linalg.cross_products import CrossProducts
+from plainfit.linalg.matrix import Matrix
+from plainfit.linalg.piece import Factors, Part, Piece
 from plainfit.linalg.strips import NARROW, strips_for
 
-# A feature, by its group and its number there.
-_Name: TypeAlias = tuple[Factors, int]
-_CONSTANT: _Name = ((), 0)
 # Sums over this many cells stay in the cache.
 _FEW_CELLS = 8_192
 
@@ -26,12 +26,11 @@ def strip_rows(columns: int, largest_table: int) -> int:
     return 2_048
 
 
-def moments(piece: Piece) -> Moments:
-    """Gives up if the first strip has a value that is not finite, which `all_finite` shows."""
-    dense = piece.groups[()]
-    by_cell = _ByCell(piece) if len(piece.groups) > 1 else None
-    step = strip_rows(len(dense) + 1, by_cell.most_cells if by_cell else 0)
-    strips = strips_for(dense, min(step, piece.rows), are_read=by_cell is not None)
+def cross_products(piece: Piece) -> CrossProducts:
+    """Gives up if the first strip has a value that is not finite, which `is_finite` shows."""
+    by_cell = _ByCell(piece) if piece.parts else None
+    step = strip_rows(len(piece.dense) + 1, by_cell.most_cells if by_cell else 0)
+    strips = strips_for(piece.dense, min(step, piece.rows), are_read=by_cell is not None)
     for start in range(0, piece.rows, step):
         rows = slice(start, min(start + step, piece.rows))
         root = None if piece.weights is None else np.sqrt(piece.weights[rows])
@@ -42,67 +41,123 @@ def moments(piece: Piece) -> Moments:
             by_cell.add(rows, root, strips.latest)
     total = strips.total()
     total[0, 0] = piece.rows if piece.weights is None else piece.weights.sum()
-    return Moments(piece.labels, {((), ()): total, **(by_cell.tables() if by_cell else {})})
+    return by_cell.products(total) if by_cell else CrossProducts.of(np.arange(len(total)), total)
 
 
-def all_finite(sums: Moments) -> bool:
-    return all(isfinite(np.add.reduce(table, axis=None)) for table in sums.tables.values())
+def products_of(matrix: Matrix, weights: Floats | None, ones: Sequence[int] = ()) -> CrossProducts:
+    """`Z'WZ`. The columns in `ones` are the constant, and the matrix need not hold them."""
+    first, coded = len(matrix.dense) + 1, matrix.coded
+    columns = np.arange(first, first + matrix.width + 1)
+    parts = [
+        Part((at,), None if part.values is None else (part.values, 0.0), columns)
+        for at, part in enumerate(coded)
+    ]
+    codes, counts = [part.columns for part in coded], [len(columns)] * len(coded)
+    piece = Piece(matrix.rows, matrix.dense, weights, first + len(columns), parts, codes, counts)
+    chosen = columns[:-1].copy() if coded else np.full(matrix.width, -1)
+    chosen[matrix.dense_columns], chosen[list(ones)] = np.arange(1, first), 0
+    return cross_products(piece).select(chosen)
+
+
+def products_by_key(columns: Floats, keys: Indices, count: int) -> Floats:
+    """The cross products of dense columns among the rows of each of `count` keys."""
+    # NumPy sorts small integers by radix, which is much faster.
+    order = keys.astype(np.min_scalar_type(count)).argsort(kind="stable")
+    by_row, sizes = np.ascontiguousarray(columns.T), np.bincount(keys, minlength=count)
+    starts, sums = sizes.cumsum() - sizes, np.zeros((count, len(columns), len(columns)))
+    # Keys with as many rows stack into one product, and few sizes can occur.
+    for size in np.unique(sizes[sizes > 0]).tolist():
+        these = np.flatnonzero(sizes == size)
+        stack = by_row[order[starts[these, None] + np.arange(size)]]
+        sums[these] = stack.mT @ stack
+    return sums
 
 
 class _ByCell:
     """The sums that involve a category.
 
-    Where all the categories together have few cells, each product is summed once, over those
-    cells, and serves every table that needs it.
+    Features are numbered: 0 is the constant, then come the dense ones, and then the parts' own.
+    Where all the categories together have few cells, each product of two features is summed once,
+    over those cells, and serves every pair of columns that needs it.
     """
 
     def __init__(self, piece: Piece) -> None:
-        self._piece = piece
-        every = tuple(range(len(piece.labels)))
-        self._joint = every if prod(piece.shape(every)) <= min(_FEW_CELLS, piece.rows) else None
-        self._sums: dict[Factors, dict[tuple[_Name, _Name], Floats]] = {}
-        for left, right in piece.pairs():
-            factors = self._joint or union(left, right)
-            sums = self._sums.setdefault(factors, {})
-            for names in self._products(left, right):
-                sums[names] = np.zeros(prod(piece.shape(factors)))
+        self._piece, self._dense = piece, len(piece.dense) + 1
+        every = tuple(range(len(piece.counts)))
+        self._joint = every if prod(piece.counts) <= min(_FEW_CELLS, piece.rows) else None
+        self._parts = [
+            (part, 0 if part.feature is None else at)
+            for at, part in enumerate(piece.parts, self._dense)
+        ]
+        self._sums: dict[Factors, dict[tuple[int, int], Floats]] = {}
+        for part, feature in self._parts:
+            for other in range(self._dense):
+                self._table(part.factors, feature, other)
+        for (left, first), (right, second) in combinations_with_replacement(self._parts, 2):
+            if (factors := self._tabled(left, right)) is not None:
+                self._table(factors, first, second)
         self.most_cells = max(1, *(prod(piece.shape(factors)) for factors in self._sums))
 
     def add(self, rows: slice, root: Floats | None, strip: Floats) -> None:
         """`strip` holds the dense features, each times `root`, the root of the weights."""
-        piece = self._piece
-        columns: dict[_Name, Floats] = {((), at): values for at, values in enumerate(strip)}
-        for factors, features in list(piece.groups.items())[1:]:
-            for at, (values, shift) in enumerate(features, 1):
-                shifted = np.subtract(values[rows], shift, dtype=np.float64)
-                columns[factors, at] = shifted if root is None else shifted * root
+        piece, features = self._piece, dict(enumerate(strip))
+        for part, feature in self._parts:
+            if feature:
+                shifted = _shifted(part, rows)
+                features[feature] = shifted if root is None else shifted * root
         for factors, sums in self._sums.items():
             cells = piece.cells(factors, rows)
             for (first, second), total in sums.items():
-                if second == _CONSTANT:
+                if not second:
                     terms = None if piece.weights is None else piece.weights[rows]
-                elif first == _CONSTANT and root is None:
-                    terms = columns[second]
+                elif not first and root is None:
+                    terms = features[second]
                 else:
-                    terms = columns[first] * columns[second]
+                    terms = features[first] * features[second]
                 total += np.bincount(cells, terms, len(total))
 
-    def tables(self) -> dict[tuple[Factors, Factors], Floats]:
-        piece, tables = self._piece, {}
-        for left, right in piece.pairs():
-            wanted = union(left, right)
-            factors = self._joint or wanted
-            sums = [self._sums[factors][names] for names in self._products(left, right)]
-            features = (len(piece.groups[left]) + 1, len(piece.groups[right]) + 1)
-            table = np.array(sums).T.reshape(piece.shape(factors) + features)
-            others = tuple(axis for axis, factor in enumerate(factors) if factor not in wanted)
-            tables[left, right] = table.sum(axis=others) if others else table
-        return tables
+    def products(self, among_dense: Floats) -> CrossProducts:
+        piece, pairs, values = self._piece, [], []
+        dense = np.zeros((self._dense, piece.width))
+        dense[:, : self._dense] = among_dense
+        for part, feature in self._parts:
+            columns = self._columns(part, part.factors)
+            for other, row in enumerate(dense):
+                row += np.bincount(columns, self._table(part.factors, feature, other), len(row))
+        for (left, first), (right, second) in combinations_with_replacement(self._parts, 2):
+            if (factors := self._tabled(left, right)) is None:
+                pairs.append([piece.columns_by_row(left), piece.columns_by_row(right)])
+                terms = np.ones(piece.rows) if piece.weights is None else piece.weights
+                values.append(prod((_shifted(p) for p in (left, right) if p.feature), start=terms))
+            else:
+                table = self._table(factors, first, second)
+                met = np.flatnonzero(table != 0)
+                pairs.append([self._columns(part, factors)[met] for part in (left, right)])
+                values.append(table[met])
+        return CrossProducts.of(np.arange(len(dense)), dense, np.hstack(pairs), np.hstack(values))
 
-    def _products(self, left: Factors, right: Factors) -> list[tuple[_Name, _Name]]:
-        """The entries of a table's last two axes, each with its lesser name first."""
-        down, across = (
-            [_CONSTANT, *((group, at + 1) for at in range(len(self._piece.groups[group])))]
-            for group in (left, right)
-        )
-        return [(min(a, b), max(a, b)) for a in down for b in across]
+    def _tabled(self, left: Part, right: Part) -> Factors | None:
+        """The categories of both, unless they have too many cells for the rows to fill."""
+        factors = tuple(sorted({*left.factors, *right.factors}))
+        most = max(4 * self._piece.rows, _FEW_CELLS, left.columns.size, right.columns.size)
+        return factors if prod(self._piece.shape(factors)) <= most else None
+
+    def _table(self, factors: Factors, first: int, second: int) -> Floats:
+        factors = self._joint or factors
+        sums, names = self._sums.setdefault(factors, {}), (min(first, second), max(first, second))
+        if names not in sums:
+            sums[names] = np.zeros(prod(self._piece.shape(factors)))
+        return sums[names]
+
+    def _columns(self, part: Part, factors: Factors) -> Indices:
+        """The part's column for each cell of a table."""
+        if (factors := self._joint or factors) == part.factors:
+            return part.columns.ravel()
+        own = [self._piece.counts[each] if each in part.factors else 1 for each in factors]
+        return np.broadcast_to(part.columns.reshape(own), self._piece.shape(factors)).ravel()
+
+
+def _shifted(part: Part, rows: slice = slice(None)) -> Floats:
+    assert part.feature is not None
+    shifted: Floats = np.subtract(part.feature[0][rows], part.feature[1], dtype=np.float64)
+    return shifted

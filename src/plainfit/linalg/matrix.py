@@ -35,7 +35,18 @@ class Matrix:
         coded = [
             Coded(c.columns[rows], None if c.values is None else c.values[rows]) for c in self.coded
         ]
-        return Matrix(self.width, self.dense[:, rows], self.dense_columns, coded)
+        return Matrix(self.width, self.dense.take(rows, axis=1), self.dense_columns, coded)
+
+    def coded_only(self) -> "Matrix":
+        return Matrix(self.width, self.dense[:0], self.dense_columns[:0], self.coded)
+
+    def absolute(self) -> "Matrix":
+        coded = [Coded(c.columns, None if c.values is None else abs(c.values)) for c in self.coded]
+        return Matrix(self.width, np.abs(self.dense), self.dense_columns, coded)
+
+    def term_sizes(self, coefficients: Floats) -> Floats:
+        """`|Z| @ |coefficients|`: what the rounding of each fitted value is proportional to."""
+        return self.absolute().times(np.abs(coefficients))
 
     def times(self, weights: Floats) -> Floats:
         """`(Z @ weights).T`, for a vector or a matrix."""

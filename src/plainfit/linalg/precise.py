@@ -1,12 +1,13 @@
-"""The precise pass: a piece's moments to about 31 digits."""
+"""The precise pass: a piece's cross products to about 31 digits."""
 
 from collections.abc import Sequence
-from math import prod
+from typing import Any
 
 import numpy as np
 
-from plainfit.linalg.cross_products import Feature, Moments, Piece, union
+from plainfit.linalg.cross_products import CrossProducts, joined
 from plainfit.linalg.extended import Extended, row_products, sums_by_code
+from plainfit.linalg.piece import Piece
 
 
 def piece_rows(columns: int) -> int:
@@ -14,23 +15,35 @@ def piece_rows(columns: int) -> int:
     return max(512, min(8_000, 48_000 // columns))
 
 
-def moments(piece: Piece) -> Moments:
-    plain = {factors: _shifted(features, piece.rows) for factors, features in piece.groups.items()}
-    weighted = plain
-    if piece.weights is not None:
-        weighted = {factors: columns * piece.weights for factors, columns in plain.items()}
-    tables = {((), ()): row_products(weighted[()], plain[()])}
-    return Moments(
-        piece.labels,
-        tables
-        | {
-            (left, right): _by_cell(piece, union(left, right), weighted[left], plain[right])
-            for left, right in piece.pairs()
-        },
-    )
+def cross_products(piece: Piece) -> CrossProducts:
+    plain = _shifted(list(piece.dense), piece.rows)
+    weighted = plain if piece.weights is None else plain * piece.weights
+    among_dense, count = row_products(weighted, plain), len(plain.high)
+    if not piece.parts:
+        return CrossProducts.of(np.arange(count), among_dense)
+    dense = among_dense.apply(lambda part: np.pad(part, ((0, 0), (0, piece.width - count))))
+    columns = [piece.columns_by_row(part) for part in piece.parts]
+    features = [
+        part.feature and _row(_shifted([part.feature], piece.rows), 1) for part in piece.parts
+    ]
+    pairs, values = [], []
+    for at, (own, feature) in enumerate(zip(columns, features, strict=True)):
+        products = weighted if feature is None else weighted * feature
+        for row in range(count):
+            sums = sums_by_code(own, _row(products, row), piece.width)
+            dense.high[row] += sums.high
+            dense.low[row] += sums.low
+        for other, earlier in zip(columns[: at + 1], features, strict=False):
+            pairs.append([other, own])
+            values.append(_row(products, 0) if earlier is None else _row(products, 0) * earlier)
+    return CrossProducts.of(np.arange(count), dense, np.hstack(pairs), joined(values))
 
 
-def _shifted(features: Sequence[Feature], rows: int) -> Extended:
+def _row(values: Extended, at: int) -> Extended:
+    return Extended(values.high[at], values.low[at])
+
+
+def _shifted(features: Sequence[Any], rows: int) -> Extended:
     high, low = np.ones((len(features) + 1, rows)), np.zeros((len(features) + 1, rows))
     for at, (values, _) in enumerate(features, 1):
         if isinstance(values, Extended):
@@ -38,15 +51,3 @@ def _shifted(features: Sequence[Feature], rows: int) -> Extended:
         else:
             high[at] = values
     return Extended(high, low) - np.array([0.0, *(shift for _, shift in features)])[:, None]
-
-
-def _by_cell(piece: Piece, factors: tuple[int, ...], left: Extended, right: Extended) -> Extended:
-    cells, shape = piece.cells(factors), piece.shape(factors)
-    table = Extended.of(np.zeros((prod(shape), len(left.high), len(right.high))))
-    for i in range(len(left.high)):
-        is_one = i == 0 and piece.weights is None
-        products = right if is_one else right * Extended(left.high[i], left.low[i])
-        for j in range(len(right.high)):
-            sums = sums_by_code(cells, Extended(products.high[j], products.low[j]), prod(shape))
-            table.high[:, i, j], table.low[:, i, j] = sums.high, sums.low
-    return table.apply(lambda part: part.reshape(shape + part.shape[1:]))

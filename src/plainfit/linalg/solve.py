@@ -1,10 +1,10 @@
-"""Least squares from moments, reading the rows again only when too few digits are left.
+"""Least squares from cross products, reading the rows again only when too few digits are left.
 
 There are three levels, each the same elimination on a better Gram matrix:
 
-1. the plain moments of the shifted columns;
-2. the plain moments of the residuals that level 1 found, which are nearly orthogonal;
-3. the precise moments, turned into those of the residuals in extended precision.
+1. the plain products of the shifted columns;
+2. the plain products of the residuals that level 1 found, which are nearly orthogonal;
+3. the precise products, turned into those of the residuals in extended precision.
 """
 
 from dataclasses import dataclass, replace
@@ -12,6 +12,7 @@ from math import log10, sqrt
 from typing import Protocol
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from plainfit.linalg import ROUNDOFF, Floats, Indices, Mask, accuracy
 from plainfit.linalg.accuracy import Noise
@@ -70,8 +71,8 @@ class Problem(Protocol):
     def noise(self) -> Noise:
         """What `gram` may be off by."""
 
-    def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise]:
-        """The Gram matrix of the columns times `basis`, which changes only `mixed`."""
+    def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise] | None:
+        """The Gram matrix of the columns times `basis`, which changes only `mixed`, if it can."""
 
     def read_precisely(self) -> Extended: ...
 
@@ -99,6 +100,19 @@ class Solution:
     @property
     def rank(self) -> int:
         return int(self.root.shape[1])
+
+    def factor(self) -> Floats:
+        """With a row for each shifted column and the response. `F @ F.T` is their Gram matrix."""
+        kept, rank = np.flatnonzero(self.kept), self.rank
+        mixes = np.zeros((rank, len(self.kept) + 1))
+        mixes[np.arange(rank), kept] = 1.0
+        mixes[:, np.flatnonzero(~self.kept)] = -self.null[kept]
+        mixes[:, -1] = self.shifted[kept]
+        factor = np.zeros((mixes.shape[1], rank + 1))
+        if rank:
+            factor[:, :-1] = solve_triangular(self.whitener[kept], mixes).T
+        factor[-1, -1] = sqrt(self.sse)
+        return factor
 
 
 def solve(problem: Problem) -> Solution:
@@ -146,10 +160,10 @@ def _refined(problem: Problem) -> Solution:
         if proven is not None:
             mixed &= ~proven
         basis = np.where(mixed, found.residuals, np.eye(size))
-        gram, noise = problem.read_again(basis, mixed)
-        found = eliminate(gram, basis, problem.slack, rows, proven)
-        if _is_settled(found):
-            solution, _ = _solution(problem, found, noise, "reread")
+        again = problem.read_again(basis, mixed)
+        found = eliminate(again[0], basis, problem.slack, rows, proven) if again else found
+        if again and _is_settled(found):
+            solution, _ = _solution(problem, found, again[1], "reread")
             if solution.digits >= wanted:
                 return solution
 
@@ -205,8 +219,9 @@ def _solution(
     chosen = slice(rank) if rank == len(kept) else np.flatnonzero(kept)
     unshifted, rounding = _unshifted(problem, found, precisely=method == "precise")
     lengths = np.sqrt(found.squares[chosen])
-    root = unshifted[:-1, chosen] / lengths
-    whitener = found.residuals[:-1, chosen] / lengths
+    # BLAS rounds by the order in memory, so one order gives a loaded model the same bits.
+    root = np.divide(unshifted[:-1, chosen], lengths, order="F")
+    whitener = np.divide(found.residuals[:-1, chosen], lengths, order="F")
     estimates = 0.0 - unshifted[:-1, -1]
     sizes = row_lengths(root)
     inner = whitener if found.basis is None else found.inner[:-1, chosen] / lengths

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from plainfit.linalg import Floats
-from plainfit.linalg.cross_products import Feature
+from plainfit.linalg.piece import Feature
 
 # Up to this many columns, dot products beat BLAS's symmetric product.
 NARROW = 8
@@ -30,8 +30,10 @@ def longest_sum(columns: int, rows: int) -> float:
     return min(rows, _DOT_ROWS) / 16 if columns <= NARROW else min(rows, 256)
 
 
-def strips_for(features: Sequence[Feature], rows: int, are_read: bool) -> "Strips":
+def strips_for(features: Sequence[Feature] | Floats, rows: int, are_read: bool) -> "Strips":
     """For strips of up to `rows` rows. If they `are_read`, `Strips.latest` holds each in turn."""
+    if isinstance(features, np.ndarray):
+        return Strips([(None, 0.0)] * len(features), rows, features if len(features) else None)
     matrix = _side_by_side(features) if rows > _DOT_ROWS else None
     is_whole = matrix is not None and len(matrix) == len(features) - 1 and matrix.flags.f_contiguous
     if is_whole and len(features) >= NARROW and not are_read:

@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plainfit.blocks import Block, Codes, ColumnType, Values
+from plainfit.blocks import Block, Codes, ColumnType, Values, positions
 from plainfit.design.dates import iso_labels
 from plainfit.design.design import SINGLE_TOLERANCE, Design, NewRows
 from plainfit.design.expressions import evaluate, required_columns
 from plainfit.design.selection import is_missing
 from plainfit.formula import Call, Column, Node, columns_of, label, walk
 from plainfit.linalg import Floats, Mask
-from plainfit.linalg.cross_products import positions
 from plainfit.predict.profile import Profile, predictor_columns
 from plainfit.summaries.spreads import Spread
 

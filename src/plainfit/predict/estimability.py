@@ -10,7 +10,7 @@ import numpy as np
 
 from plainfit.fitting.fit import Fit
 from plainfit.linalg import Floats, Mask
-from plainfit.linalg.matrix import Coded, Matrix
+from plainfit.linalg.matrix import Matrix
 
 # As a share of the mix's parts: far above the error of the mix itself.
 _TOLERANCE = 1e-8
@@ -42,9 +42,5 @@ class Estimability:
         return cls(null @ blends, sizes, floors @ np.abs(blends))
 
     def undetermined(self, matrix: Matrix) -> Mask:
-        coded = [
-            Coded(c.columns, None if c.values is None else abs(c.values)) for c in matrix.coded
-        ]
-        magnitudes = Matrix(matrix.width, np.abs(matrix.dense), matrix.dense_columns, coded)
-        allowed = magnitudes.times(self.sizes) + self.floors[:, None]
+        allowed = matrix.term_sizes(self.sizes) + self.floors[:, None]
         return ~np.asarray((np.abs(matrix.times(self.mixes)) <= allowed).all(axis=0))

@@ -4,7 +4,6 @@ import numpy as np
 
 from plainfit.covariance.contrasts import ContrastErrors
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.hat import algebra_with
 from plainfit.inference.coefficients import t_multiplier
 from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Matrix
@@ -20,17 +19,17 @@ class Projection:
     FEW_ROWS, FEW_COLUMNS = 16, 200
 
     def __init__(self, fit: Fit) -> None:
-        self._algebra = algebra = algebra_with(fit, fit.solution.whitener)
-        self._both = np.vstack([algebra.shifted, algebra.whitener.T]).copy(order="C").T
+        self._hat, shifted = fit.hat, fit.solution.shifted
+        self._both = np.vstack([shifted, self._hat.whitener.T]).copy(order="C").T
         self._in_full = None
         if fit.design.layout.width <= self.FEW_COLUMNS:
-            self._in_full = np.vstack([algebra.shifted, fit.solution.whitener.T]).copy(order="C")
+            self._in_full = np.vstack([shifted, fit.solution.whitener.T]).copy(order="C")
 
     def of(self, matrix: Matrix) -> tuple[Floats, Floats]:
         if self._in_full is not None and matrix.rows <= self.FEW_ROWS:
             return self.of_dense(matrix.to_dense() if matrix.coded else matrix.dense)
         both = matrix.times(self._both)
-        return both[0], self._algebra.variance(matrix, both[1:])
+        return both[0], self._hat.variance(matrix, both[1:])
 
     def of_dense(self, columns: Floats) -> tuple[Floats, Floats]:
         assert self._in_full is not None

@@ -47,7 +47,6 @@ class Scale:
 class Nearest:
     """Up to k rows: the nearest first, and in the data's order where they tie."""
 
-    rows_read: int
     rows: Indices
     squares: Floats
     outcomes: Floats
@@ -63,7 +62,11 @@ class Nearest:
         best, tied = (near[places] for places in _ranked(squares[near], k))
         cells = {name: _cells(values, index[best]) for name, values in block.columns.items()}
         return Nearest(
-            block.rows, index[best], squares[best], outcomes[best], cells, (outcomes[tied],)
+            (block.start or 0) + index[best],
+            squares[best],
+            outcomes[best],
+            cells,
+            (outcomes[tied],),
         )
 
     def merge(self, later: "Nearest", k: int) -> "Nearest":
@@ -75,8 +78,7 @@ class Nearest:
             if np.array_equal(ranks(part.squares[-1:]), last):
                 overflow += filter(len, part.overflow)
         return Nearest(
-            self.rows_read + later.rows_read,
-            np.concatenate([self.rows, later.rows + self.rows_read])[best],
+            np.concatenate([self.rows, later.rows])[best],
             squares[best],
             outcomes[best],
             {name: np.concatenate([c, later.cells[name]])[best] for name, c in self.cells.items()},

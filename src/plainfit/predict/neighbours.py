@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from plainfit.blocks import Codes, ColumnType, Values
 from plainfit.data.cleaned import series_of
 from plainfit.data.passes.dataset import Dataset
-from plainfit.design.expressions import evaluate, required_columns
+from plainfit.design.expressions import required_columns
 from plainfit.design.plan import Plan
 from plainfit.design.response import response_of
-from plainfit.design.selection import taken
 from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Rows, Scanner
+from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
 from plainfit.formula import Node, missing_column, parse
 from plainfit.integers import array_of, number_of, to_polars
 from plainfit.predict.nearest import Nearest, Scale, ranks, squared_distances
@@ -91,7 +91,7 @@ def _search(fit: Fit, new: Any, k: int, names: tuple[str, ...], data: Dataset) -
     scanner = Scanner(fit.design, fit.sums, data)
     outcome = response_of(fit.design.plan.terms.response).outcome
     job = _Job(_scales(fit, scanner, names), points, outcome, k)
-    found = scanner.run(job.nearest, job.merge)
+    found = scanner.in_order().run(job.nearest, job.merge)
     cells = [
         pl.DataFrame([_series(name, each.cells[name], types[name]) for name in types])
         for each in found
@@ -106,12 +106,10 @@ class _Job:
     outcome: Node
     k: int
 
-    def nearest(self, rows: Rows) -> list[Nearest]:
-        block, used, index = rows.block, rows.selection.index, rows.index
-        columns = [taken(block.columns[scale.name], used) for scale in self.scales]
-        outcomes = taken(evaluate(self.outcome, block, rows.design.scope), used)
+    def nearest(self, rows: FittedRows) -> list[Nearest]:
+        columns = [rows.column(scale.name) for scale in self.scales]
+        block, index, outcomes = rows.block, rows.index, rows.values(self.outcome)
         distances = (squared_distances(self.scales, columns, p, rows.count) for p in self.points)
-        outcomes = np.asarray(outcomes, dtype=np.float64)
         return [Nearest.of(block, index, squares, outcomes, self.k) for squares in distances]
 
     def merge(self, earlier: list[Nearest], later: list[Nearest]) -> list[Nearest]:
@@ -179,8 +177,8 @@ def _known_sds(fit: Fit) -> dict[str, float]:
     return {name: spread.sd for name, spread in spreads_from_sums(fit).items()}
 
 
-def _spreads(names: tuple[str, ...], rows: Rows) -> list[Spread]:
-    columns = (taken(rows.block.columns[name], rows.selection.index) for name in names)
+def _spreads(names: tuple[str, ...], rows: FittedRows) -> list[Spread]:
+    columns = (rows.column(name) for name in names)
     return [Spread.of(np.asarray(values)) for values in columns]
 
 

@@ -1,31 +1,28 @@
 """What a model remembers of its rows, from one pass. It holds no row, and is saved."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from math import inf, nan, sqrt
 
 import numpy as np
 
 from plainfit.blocks import Codes
-from plainfit.data.passes.loop import merged
-from plainfit.design.expressions import evaluate
 from plainfit.design.plan import Plan
 from plainfit.design.response import Response, response_of, smear_points
-from plainfit.design.selection import taken
 from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.hat import RowAlgebra, is_full
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.hat import is_full
+from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Column, Node, columns_of
 from plainfit.linalg import Floats
 from plainfit.predict.calibration import Calibration, calibrate
 from plainfit.predict.novelty import largest, novelty, outliers_among, rarities
-from plainfit.predict.scatter import Sampler, part_starts
 from plainfit.predict.summed import atom_spreads, column_spreads, level_counts
+from plainfit.summaries.sampling import Sampler
 from plainfit.summaries.spreads import Misses, Sizes, Spread
 
 # The level of the range whose coverage `score` reports.
@@ -34,6 +31,8 @@ SCORED_LEVEL = 0.95
 _MOST_LABELS = 50
 # A miss below this share of the outcome's spread is a zero that was rounded.
 _ROUNDING = 1e-12
+# The calibration rests on all the rows up to here, and on a sample of this many beyond.
+MOST_POINTS = 200_000
 _NO_POINTS = np.empty((0, 2))
 
 
@@ -139,7 +138,7 @@ def formula_columns(plan: Plan) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class _Job:
-    algebra: RowAlgebra
+    sampler: Sampler
     response: Response
     rarity: dict[int, Floats]
     outliers: int
@@ -171,16 +170,15 @@ def measured_profile(fit: Fit) -> Profile:
     numbers = [name for name in names if plan.types[name].kind != "category"]
     texts = [name for name in names if name not in numbers and Column(name) not in plan.factors]
     job = _Job(
-        RowAlgebra.of(fit),
+        Sampler(fit.sums.rows, MOST_POINTS),
         response_of(plan.terms.response),
         rarities(fit),
         outliers_among(fit.sums.rows),
         tuple(map(Column, numbers)),
         tuple(texts),
     )
-    scanner, merge = fit.scanner("This"), partial(_merged, job.outliers)
-    collect = partial(_collected, merge, fit.sums.rows, part_starts(scanner))
-    found = merged(scanner.by_part(partial(_part, job), collect), merge)
+    scanner = fit.scanner("This", fit.hat).in_order()
+    found = scanner.run(partial(_part, job), partial(_merged, job.outliers))
     factors = tuple(tuple(int(count) for count in counts) for counts in found.factors)
     counted = {name: _kept(counts) for name, counts in zip(texts, found.texts, strict=True)}
     for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
@@ -215,32 +213,15 @@ def _median(sizes: Sizes, outcome: Spread) -> float:
     return 0.0 if median < _ROUNDING * outcome.sd else median
 
 
-def _collected(
-    merge: Callable[[_Part, _Part], _Part],
-    rows: int,
-    starts: Mapping[int, int],
-    at: int,
-    parts: Iterator[_Part],
-) -> _Part:
-    sampler = Sampler(rows, starts.get(at, 0))
-    thinned = (replace(part, points=tuple(map(sampler.drawn, part.points))) for part in parts)
-    return merged(thinned, merge)
-
-
-def _part(job: _Job, rows: Rows) -> _Part:
+def _part(job: _Job, rows: FittedRows) -> _Part:
     design, selection, response = rows.design, rows.selection, job.response
     weights = 1.0 if rows.weights is None else rows.weights
     with np.errstate(all="ignore"):
-        shifted = job.algebra.shifted_fit(rows.matrix)
-        residuals, fitted = rows.response - shifted, shifted + design.shifts.response
-        if selection.offset is not None:
-            fitted += selection.offset
-        variance = job.algebra.variance(rows.matrix)
-        leverage = variance * weights
-        full = is_full(leverage)
+        residuals, fitted, leverage = rows.residuals, rows.fitted, rows.leverage
+        full, drawn = leverage == 1, rows.drawn(job.sampler)
         usable = ~full if full.any() else slice(None)
         written = np.asarray(selection.response, dtype=np.float64)
-        outcome = _values(response.outcome, rows) if response.curve else written
+        outcome = rows.values(response.outcome) if response.curve else written
         left_out = (response.undo(written - residuals / (1 - leverage)) - outcome)[usable]
         points = [fitted, residuals, leverage, *([] if rows.weights is None else [rows.weights])]
         return _Part(
@@ -254,29 +235,24 @@ def _part(job: _Job, rows: Rows) -> _Part:
             Misses.of(left_out, outcome[usable]),
             Sizes.of(left_out),
             float((response.smeared(residuals) * weights).sum()) if response.line else 0.0,
-            largest(novelty(variance, rows.levels, job.rarity), job.outliers),
-            (np.array(points),),
+            largest(novelty(rows.variance, rows.levels, job.rarity), job.outliers),
+            (np.array([each.take(drawn) for each in points]),),
         )
 
 
-def _values(node: Node, rows: Rows) -> Floats:
-    values = taken(evaluate(node, rows.block, rows.design.scope), rows.selection.index)
-    return np.asarray(values, dtype=np.float64)
-
-
-def _spreads(job: _Job, rows: Rows, outcome: Floats) -> list[Spread]:
+def _spreads(job: _Job, rows: FittedRows, outcome: Floats) -> list[Spread]:
     plan, selection = rows.design.plan, rows.selection
     atoms = [Spread.of(values) for values in selection.atoms]
     known = {atom.node: spread for atom, spread in zip(plan.atoms, atoms, strict=True)}
     known[plan.terms.response] = response = Spread.of(selection.response)
     own = known.get(job.response.outcome) or Spread.of(outcome)
     known[job.response.outcome] = own
-    numbers = [known.get(node) or Spread.of(_values(node, rows)) for node in job.numbers]
+    numbers = [known.get(node) or Spread.of(rows.values(node)) for node in job.numbers]
     return [*numbers, *atoms, response, own]
 
 
-def _labels(rows: Rows, name: str) -> Counter[str] | None:
-    category = taken(rows.block.columns[name], rows.selection.index)
+def _labels(rows: FittedRows, name: str) -> Counter[str] | None:
+    category = rows.column(name)
     assert isinstance(category, Codes)
     counts = np.bincount(category.codes[category.codes >= 0])
     used = np.flatnonzero(counts)

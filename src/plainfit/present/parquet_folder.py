@@ -21,7 +21,7 @@ _FILE_ROWS = 1_000_000
 
 def write_rows(fit: Fit, folder: str | os.PathLike[str]) -> None:
     fit.estimator.require(Ability.LEVERAGE, "write_rows()")
-    scanner = fit.scanner("write_rows()")
+    scanner = fit.scanner("write_rows()", fit.hat)
     with atomic_folder(folder) as draft:
         scanner.by_part(partial(table_of, Influence.of(fit)), partial(_write_part, draft))
 

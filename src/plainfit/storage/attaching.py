@@ -7,7 +7,8 @@ from plainfit.data import as_source
 from plainfit.data.base import Request
 from plainfit.data.passes.dataset import Dataset
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Rows, Scanner
+from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
 
 
 def attached(fit: Fit, data: Any) -> Dataset:
@@ -25,5 +26,5 @@ def _verified(fit: Fit, data: Dataset) -> Dataset:
     return data
 
 
-def _count(rows: Rows) -> int:
+def _count(rows: FittedRows) -> int:
     return rows.count

@@ -18,8 +18,9 @@ from plainfit.estimators.least_squares import LeastSquares
 from plainfit.estimators.quantile import Quantile
 from plainfit.fitting.estimator import Estimator
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Sums
+from plainfit.fitting.sums import Sums
 from plainfit.formula import Column, label
+from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.solve import Solution
 from plainfit.predict.profile import profile
 from plainfit.storage.columns import types_of
@@ -41,7 +42,7 @@ def fit_of(file: Fields) -> Fit:
         raise Damaged(f"its formula does not suit its columns ({reason})") from None
     width = design.layout.width
     solution = _solution(file.section("solution"), width)
-    sums = _sums(file.section("sums"), width, solution.rank)
+    sums = _sums(file.section("sums"), design, solution)
     estimator = _quantile(file.optional("quantile", file.section))
     estimator = GradientDescent() if solution.method == "gradient" else estimator
     errors = classical_errors(solution.sse, sums.rows - solution.rank)
@@ -117,20 +118,22 @@ def _learnt(fields: Fields, plan: Plan) -> Learnt:
     }
 
 
-def _sums(fields: Fields, width: int, rank: int) -> Sums:
-    rows = fields.count("rows", least=max(rank, 1))
-    sums = Sums(
-        rows_read=fields.count("rows_read", least=rows),
-        rows=rows,
-        weight=fields.number("weight", least=_SMALLEST),
-        log_weights=fields.number("log_weights"),
-        totals=fields.numbers("totals", width + 1),
-        with_response=fields.numbers("with_response", width + 1),
-        squares=fields.numbers("squares", width + 1),
-    )
-    if (sums.squares < 0).any():
+def _sums(fields: Fields, design: Design, solution: Solution) -> Sums:
+    width, rows = design.layout.width, fields.count("rows", least=max(solution.rank, 1))
+    gram, squares = np.empty((width + 2, width + 2)), fields.numbers("squares", width + 1)
+    if (squares < 0).any():
         raise fields.wrong("squares")
-    return sums
+    with np.errstate(all="ignore"):
+        factor = solution.factor()
+        gram[:-1, :-1] = factor @ factor.T
+    gram[-2, :-1] = gram[:-1, -2] = fields.numbers("with_response", width + 1)
+    gram[-1, :-1] = gram[:-1, -1] = fields.numbers("totals", width + 1)
+    np.fill_diagonal(gram, [*squares, fields.number("weight", least=_SMALLEST)])
+    dense = np.append(design.layout.dense_columns, [width, width + 1])
+    coded = np.delete(np.arange(width + 2), dense)
+    pairs = coded[np.array(np.triu_indices(len(coded)))]
+    products = CrossProducts.of(dense, gram[dense], pairs, gram[*pairs])
+    return Sums(fields.count("rows_read", least=rows), rows, fields.number("log_weights"), products)
 
 
 def _solution(fields: Fields, width: int) -> Solution:
@@ -144,8 +147,7 @@ def _solution(fields: Fields, width: int) -> Solution:
     root[moved] = fields.matrix("root", len(moved), rank)
     if not (np.isfinite(whitener).all() and whitener[kept, np.arange(rank)].all()):
         raise fields.wrong("whitener")
-    if fields.flag("column_major"):
-        root, whitener = np.asfortranarray(root), np.asfortranarray(whitener)
+    root, whitener = np.asfortranarray(root), np.asfortranarray(whitener)
     return Solution(
         kept=kept,
         estimates=fields.numbers("estimates", width),

@@ -6,7 +6,7 @@ import numpy as np
 
 from plainfit.design.plan import Plan
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Sums
+from plainfit.fitting.sums import Sums
 from plainfit.formula import label
 from plainfit.predict.profile import profile
 from plainfit.storage.columns import column_records

@@ -6,10 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Codes, Values
+from plainfit.blocks import Codes, Values, positions
 from plainfit.integers import LONG, reaches_long, unrounded
 from plainfit.linalg import Floats, Indices
-from plainfit.linalg.cross_products import positions
 
 # Labels, or numbers in rising order.
 Keys: TypeAlias = tuple[str, ...] | NDArray[Any]

@@ -14,7 +14,8 @@ from operator import add
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.fitting.scan import Rows, Scanner
+from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
 from plainfit.linalg import Floats
 
 _BITS = 14
@@ -47,7 +48,7 @@ class _Bins:
         return _Bins(self.weights + other.weights, least, most)
 
 
-def middle(scanner: Scanner, values_of: Callable[[Rows], Floats], mean: float) -> Middle:
+def middle(scanner: Scanner, values_of: Callable[[FittedRows], Floats], mean: float) -> Middle:
     half = scanner.sums.weight / 2
     low, high, below, following = -inf, inf, 0.0, inf
     while low < high:
@@ -67,7 +68,9 @@ def _keys(values: Floats) -> NDArray[np.uint64]:
     return np.where(values < 0, ~bits, bits | _SIGN)
 
 
-def _binned(values_of: Callable[[Rows], Floats], low: float, high: float, rows: Rows) -> _Bins:
+def _binned(
+    values_of: Callable[[FittedRows], Floats], low: float, high: float, rows: FittedRows
+) -> _Bins:
     # Adding zero turns -0.0, whose bits would sort apart, into 0.0.
     values = values_of(rows) + 0.0
     within = (low <= values) & (values <= high)
@@ -81,7 +84,9 @@ def _binned(values_of: Callable[[Rows], Floats], low: float, high: float, rows: 
     return _Bins(np.bincount(places, weights, 1 << _BITS).astype(np.float64), least, most)
 
 
-def _distances(values_of: Callable[[Rows], Floats], centres: Floats, rows: Rows) -> Floats:
+def _distances(
+    values_of: Callable[[FittedRows], Floats], centres: Floats, rows: FittedRows
+) -> Floats:
     distances = np.abs(values_of(rows) - centres[:, None])
     total: Floats = distances.sum(axis=1) if rows.weights is None else distances @ rows.weights
     return total

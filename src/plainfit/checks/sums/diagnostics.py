@@ -18,11 +18,11 @@ from plainfit.checks.sums.powers import Power, next_powers, write_powers
 from plainfit.checks.sums.raw_columns import RawColumns
 from plainfit.checks.sums.row_order import RowOrder, needs_lags
 from plainfit.checks.sums.standouts import Standouts, numeric_leaning
-from plainfit.covariance.row_scores import score_scales
+from plainfit.covariance.row_scores import score_products
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.hat import RowAlgebra
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.hat import Hat
+from plainfit.fitting.rows import FittedRows
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.matrix import Matrix
 
@@ -71,7 +71,6 @@ class Diagnostics:
 class _Probe:
     """What a block needs to know of the fit."""
 
-    algebra: RowAlgebra
     sigma: float
     fitted_centre: float
     fitted_scale: float
@@ -79,8 +78,8 @@ class _Probe:
     outlier_square: float
     leaning: Floats
     raw: RawColumns
-    lags: RowAlgebra | None
-    """The algebra again, if the order of the predictors matters."""
+    lags: Hat | None
+    """The hat, if the order of the predictors matters."""
 
 
 def diagnostics(fit: Fit, purpose: str = "check()") -> Diagnostics:
@@ -92,9 +91,8 @@ def diagnostics(fit: Fit, purpose: str = "check()") -> Diagnostics:
 @shared_result
 def _diagnostics(fit: Fit) -> Diagnostics:
     probe = _probe(fit)
-    sums: Diagnostics = fit.scanner("check()").run(
-        partial(_of_block, probe), partial(_merge, probe.lags)
-    )
+    scanner = fit.scanner("check()", fit.hat).in_order()
+    sums: Diagnostics = scanner.run(partial(_of_block, probe), partial(_merge, probe.lags))
     return replace(sums, standouts=sums.standouts.pruned())
 
 
@@ -106,7 +104,6 @@ def _probe(fit: Fit) -> _Probe:
     total = sums.squares[-1] / sums.weight
     variance = total - fit.solution.sse / sums.weight - centre**2
     return _Probe(
-        algebra=influence.algebra,
         # Dividing by infinity clears an exact fit's rounding, and fitted values that never vary.
         sigma=influence.sigma if fit.solution.sse else inf,
         fitted_centre=centre,
@@ -115,7 +112,7 @@ def _probe(fit: Fit) -> _Probe:
         outlier_square=_outlier_square(fit),
         leaning=numeric_leaning(fit),
         raw=RawColumns.of_fit(fit),
-        lags=influence.algebra if needs_lags(fit) else None,
+        lags=fit.hat if needs_lags(fit) else None,
     )
 
 
@@ -126,17 +123,16 @@ def _outlier_square(fit: Fit) -> float:
     return df * t * t / (df - 1 + t * t)
 
 
-def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
+def _of_block(probe: _Probe, rows: FittedRows) -> Diagnostics:
     roots = None if rows.weights is None else np.sqrt(rows.weights)
-    fitted = probe.algebra.shifted_fit(rows.matrix)
-    residuals = rows.response - fitted
     # First, so that the extras can reuse the memory that this frees.
-    leverage, hc3 = _leverage_and_hc3(probe.algebra, rows, residuals)
-    extras = _extras(probe, rows, fitted, residuals, roots)
+    is_split = rows.hat is not None and rows.hat.coded_inverse is not None
+    hc3 = None if is_split else score_products(rows, "HC3").gram()
+    leverage, extras = rows.leverage, _extras(probe, rows, roots)
     z, squared = extras[RESIDUAL], extras[SQUARED]
     # np.dot lets other threads run, where `@` with a small result holds them up.
     with_first = np.array([np.dot(extras, column) for column in extras[:FITTED_2]]).T
-    spots = probe.raw.spots(rows)
+    spots = rows.drawn(probe.raw.sampler)
     standouts, outliers = Standouts.of(
         rows, z, squared, leverage, probe.outlier_square, probe.leaning, probe.raw, spots
     )
@@ -164,31 +160,17 @@ def _of_block(probe: _Probe, rows: Rows) -> Diagnostics:
 
 
 def _spot_trends(
-    powers: tuple[Power, ...], rows: Rows, z: Floats, roots: Floats | None, at: Indices
+    powers: tuple[Power, ...], rows: FittedRows, z: Floats, roots: Floats | None, at: Indices
 ) -> Floats:
     scales = np.ones(len(at)) if roots is None else roots[at]
     return np.array([z[at], scales, *(power.variable(rows, at) for power in powers)])
 
 
-def _leverage_and_hc3(
-    algebra: RowAlgebra, rows: Rows, residuals: Floats
-) -> tuple[Floats, Floats | None]:
-    whitened = rows.matrix.times(algebra.whitener)
-    leverage = algebra.leverage(rows, whitened)
-    if algebra.coded_inverse is not None:
-        return leverage, None
-    whitened *= score_scales("HC3", rows, residuals, leverage)
-    return leverage, np.dot(whitened, whitened.T)
-
-
-def _extras(
-    probe: _Probe, rows: Rows, fitted: Floats, residuals: Floats, roots: Floats | None
-) -> Floats:
-    """This overwrites `fitted`."""
+def _extras(probe: _Probe, rows: FittedRows, roots: Floats | None) -> Floats:
     extras = np.empty((POWERS + len(probe.powers), rows.count))
     extras[ONE] = 1.0
-    z = np.multiply(residuals, 1 / probe.sigma, out=extras[RESIDUAL])
-    fitted -= probe.fitted_centre
+    z = np.multiply(rows.residuals, 1 / probe.sigma, out=extras[RESIDUAL])
+    fitted = rows.shifted_fit - probe.fitted_centre
     fitted *= 1 / probe.fitted_scale
     np.multiply(np.square(fitted, out=extras[FITTED_2]), fitted, out=extras[FITTED_3])
     write_powers(probe.powers, rows, extras[POWERS:])
@@ -210,7 +192,7 @@ def _power_sums(z: Floats) -> Floats:
 
 def with_model(matrix: Matrix, extras: Floats) -> Floats:
     if matrix.coded:
-        coded = replace(matrix, dense=matrix.dense[:0], dense_columns=matrix.dense_columns[:0])
+        coded = matrix.coded_only()
         result = np.array([coded.transposed_times(column) for column in extras])
     else:
         result = np.empty((len(extras), matrix.width))
@@ -222,7 +204,7 @@ def with_model(matrix: Matrix, extras: Floats) -> Floats:
     return result
 
 
-def _merge(lags: RowAlgebra | None, a: Diagnostics, b: Diagnostics) -> Diagnostics:
+def _merge(lags: Hat | None, a: Diagnostics, b: Diagnostics) -> Diagnostics:
     return Diagnostics(
         with_model=a.with_model + b.with_model,
         with_first=a.with_first + b.with_first,

@@ -16,8 +16,7 @@ import polars as pl
 
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.hat import RowAlgebra
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.rows import FittedRows
 from plainfit.linalg import Floats
 from plainfit.tables import frame
 
@@ -29,7 +28,6 @@ _ALL_THE_ERROR = 1e-14
 
 @dataclass(frozen=True)
 class Influence:
-    algebra: RowAlgebra
     rank: int
     df: int
     sigma: float
@@ -38,13 +36,12 @@ class Influence:
     @classmethod
     def of(cls, fit: Fit) -> "Influence":
         sse, df = fit.solution.sse, fit.df_residual
-        return cls(RowAlgebra.of(fit), fit.solution.rank, df, sqrt(sse / df) if sse else nan)
+        return cls(fit.solution.rank, df, sqrt(sse / df) if sse else nan)
 
-    def measures(self, rows: Rows) -> dict[str, Floats]:
+    def measures(self, rows: FittedRows) -> dict[str, Floats]:
         """The values of `COLUMNS` in the rows used, with NaN for what does not exist."""
-        shifted = self.algebra.shifted_fit(rows.matrix)
-        leverage = self.algebra.leverage(rows)
-        residual = np.zeros(rows.count) if np.isnan(self.sigma) else rows.response - shifted
+        leverage = rows.leverage
+        residual = np.zeros(rows.count) if np.isnan(self.sigma) else rows.residuals.copy()
         pinned = np.flatnonzero(leverage == 1)
         free = 1 - leverage
         residual[pinned], free[pinned] = 0.0, nan
@@ -52,7 +49,7 @@ class Influence:
         if rows.weights is not None:
             scaled *= np.sqrt(rows.weights)
         values = (
-            unshifted(rows, shifted),
+            rows.fitted,
             residual,
             leverage,
             studentized(scaled, self.df),
@@ -73,20 +70,14 @@ def studentized(scaled: Floats, df: int) -> Floats:
     return result
 
 
-def unshifted(rows: Rows, shifted_fit: Floats) -> Floats:
-    """Fitted values on the scale of the formula's left side."""
-    fitted, offset = shifted_fit + rows.design.shifts.response, rows.selection.offset
-    return fitted if offset is None else fitted + offset
-
-
 def row_table(fit: Fit) -> pl.DataFrame:
     """A row for each input row, null where the fit left it out."""
     fit.estimator.require(Ability.LEVERAGE, "rows()")
-    parts = fit.scanner("rows()").stream(partial(table_of, Influence.of(fit)))
+    parts = fit.scanner("rows()", fit.hat).stream(partial(table_of, Influence.of(fit)))
     return pl.concat(list(parts), rechunk=False)
 
 
-def table_of(influence: Influence, rows: Rows) -> pl.DataFrame:
+def table_of(influence: Influence, rows: FittedRows) -> pl.DataFrame:
     columns = influence.measures(rows)
     if rows.count < rows.block.rows:
         for name, values in columns.items():

@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 
 from plainfit.design.design import Design
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Node
 from plainfit.linalg import Floats, Indices
 
@@ -32,12 +32,12 @@ class Power:
     def raised(self) -> "Power":
         return Power(self.node, self.degree + 1, (*self.atoms, self.atoms[0]))
 
-    def variable(self, rows: Rows, at: Indices) -> Floats:
+    def variable(self, rows: FittedRows, at: Indices) -> Floats:
         """What this is a power of, in some of the rows."""
         atom, centre, scale = self.atoms[0]
         return (np.asarray(rows.selection.atoms[atom][at], dtype=np.float64) - centre) / scale
 
-    def write(self, rows: Rows, out: Floats) -> None:
+    def write(self, rows: FittedRows, out: Floats) -> None:
         if self.dense_row is not None:
             np.square(rows.matrix.dense[self.dense_row], out=out)
             return
@@ -46,7 +46,7 @@ class Power:
             out *= np.subtract(rows.selection.atoms[atom], centre, dtype=np.float64) / scale
 
 
-def write_powers(powers: Sequence[Power], rows: Rows, out: Floats) -> None:
+def write_powers(powers: Sequence[Power], rows: FittedRows, out: Floats) -> None:
     """Threads wait for each other between calls, so the usual case is made in one."""
     places = [power.dense_row for power in powers]
     if places and (first := places[0]) is not None:

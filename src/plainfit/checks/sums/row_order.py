@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.hat import RowAlgebra
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.hat import Hat
+from plainfit.fitting.rows import FittedRows
 from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Coded, Matrix
 
@@ -35,9 +35,7 @@ class RowOrder:
     ends: tuple[_End, _End] | None = None
 
     @classmethod
-    def of(
-        cls, rows: Rows, z: Floats, roots: Floats | None, algebra: RowAlgebra | None
-    ) -> "RowOrder":
+    def of(cls, rows: FittedRows, z: Floats, roots: Floats | None, hat: Hat | None) -> "RowOrder":
         if not rows.count:
             return cls()
         matrix, response, steps = rows.matrix, rows.selection.response, np.diff(z)
@@ -46,11 +44,11 @@ class RowOrder:
             for at in (0, -1)
         )
         model_steps = 0.0
-        if algebra is not None:
+        if hat is not None:
             earlier, later = (
                 taken_rows(matrix, part, roots) for part in (slice(-1), slice(1, None))
             )
-            model_steps = _squared_steps(algebra, earlier, later)
+            model_steps = _squared_steps(hat, earlier, later)
         return cls(
             steps=float(np.dot(steps, steps)),
             model_steps=model_steps,
@@ -59,11 +57,11 @@ class RowOrder:
             ends=(first, last),
         )
 
-    def merge(self, later: "RowOrder", algebra: RowAlgebra | None) -> "RowOrder":
+    def merge(self, later: "RowOrder", hat: Hat | None) -> "RowOrder":
         if self.ends is None or later.ends is None:
             return later if self.ends is None else self
         before, after = self.ends[1], later.ends[0]
-        model_step = _squared_steps(algebra, before.columns, after.columns) if algebra else 0.0
+        model_step = _squared_steps(hat, before.columns, after.columns) if hat else 0.0
         return RowOrder(
             steps=self.steps + later.steps + (after.z - before.z) ** 2,
             model_steps=self.model_steps + later.model_steps + model_step,
@@ -87,7 +85,7 @@ def taken_rows(matrix: Matrix, which: slice | list[int], roots: Floats | None = 
     )
 
 
-def _squared_steps(algebra: RowAlgebra, earlier: Matrix, later: Matrix) -> float:
+def _squared_steps(hat: Hat, earlier: Matrix, later: Matrix) -> float:
     removed = [Coded(p.columns, -p.values) for p in earlier.coded if p.values is not None]
     steps = replace(later, dense=later.dense - earlier.dense, coded=[*later.coded, *removed])
-    return float(algebra.variance(steps).sum())
+    return float(hat.variance(steps).sum())

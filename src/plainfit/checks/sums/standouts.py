@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from plainfit.checks.sums.raw_columns import RawColumns
 from plainfit.design.expressions import check
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.rows import FittedRows
 from plainfit.linalg import Floats, Indices, Mask
 
 # How many rows of each kind are kept.
@@ -20,7 +20,6 @@ _NO_LEAN = 1e-5
 
 _FIELDS = [
     ("place", np.int64),  # Among the input rows, from 0.
-    ("rank", np.int64),  # Among the rows used.
     ("scaled", np.float64),  # The standardized residual.
     ("pull", np.float64),  # Cook's distance times the number of coefficients.
     ("odds", np.float64),  # leverage / (1 - leverage), or 0 if it is pinned.
@@ -35,15 +34,13 @@ _FIELDS = [
 class Standouts:
     rows: NDArray[np.void]
     """In input order. Each has `_FIELDS`, and the `values` of its `RawColumns`."""
-    rows_read: int
-    rows_used: int
     outliers: int
     pinned: int
 
     @classmethod
     def of(
         cls,
-        rows: Rows,
+        rows: FittedRows,
         z: Floats,
         squared: Floats,
         leverage: Floats,
@@ -63,8 +60,7 @@ class Standouts:
         at = np.unique(np.concatenate([_top(squares), _top(pull), _first(odds), outliers, pinned]))
         found = np.empty(len(at), [*_FIELDS, ("values", np.float64, (len(raw.names),))])
         found["values"], found["odds"] = raw.of(rows, at), odds[at]
-        found["place"] = at if rows.selection.index is None else rows.selection.index[at]
-        found["rank"] = at
+        found["place"] = rows.places(at)
         found["scaled"], found["pull"] = z[at] / np.sqrt(free[at]), pull[at]
         found["outlier"], found["pinned"] = squares[at] > outlier_square, leverage[at] == 1
         found["sets"] = -1
@@ -75,17 +71,11 @@ class Standouts:
                 lean *= np.sqrt(rows.weights[pinned])
             sets = np.where(lean.max(axis=0) > _NO_LEAN, lean.argmax(axis=0), -1)
             found["sets"][found["pinned"]] = sets
-        counts = (rows.block.rows, rows.count, len(outliers), len(pinned))
-        return cls(_bounded(found), *counts), outliers
+        return cls(_bounded(found), len(outliers), len(pinned)), outliers
 
     def merge(self, later: "Standouts") -> "Standouts":
-        moved = later.rows.copy()
-        moved["place"] += self.rows_read
-        moved["rank"] += self.rows_used
         return Standouts(
-            _bounded(np.concatenate([self.rows, moved])),
-            self.rows_read + later.rows_read,
-            self.rows_used + later.rows_used,
+            _bounded(np.concatenate([self.rows, later.rows])),
             self.outliers + later.outliers,
             self.pinned + later.pinned,
         )

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from operator import itemgetter
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
@@ -26,6 +27,8 @@ _CONNECT_SECONDS, _WORKER_SECONDS = 4, 20
 
 # Finding the parts of a text file means reading it.
 _parts: WeakKeyDictionary[Table, list[Delayed]] = WeakKeyDictionary()
+# The rows in each part, which any whole pass finds out.
+_counts: WeakKeyDictionary[Table, list[int]] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -52,36 +55,59 @@ def connected(address: str) -> Iterator[Any]:
 class DaskRunner:
     client: Any
     """None for whichever scheduler Dask itself would use."""
+    ordered: bool
 
     def run(self, table: Table, pass_: Pass[T]) -> T:
-        leaves = _leaves(table, pass_, partial(_merged_part, pass_.merge))
+        leaves = self._leaves(table, pass_, partial(_merged_part, pass_.merge))
         level, merge = [_task(itemgetter(1), leaf) for leaf in leaves], _shared(pass_.merge)
         while len(level) > 1:
             groups = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
             level = [_task(_merged_group, merge, *group) for group in groups]
         with Progress(len(leaves)) as progress:
-            result: T = self._computed(level, leaves, progress)[0]
-        return result
+            (result,), _counts[table] = self._computed(level, leaves, progress)
+        return cast(T, result)
 
     def by_part(
         self, table: Table, function: Callable[[Block], T], collect: Collect[T, R]
     ) -> list[R]:
-        leaves = _leaves(table, function, collect)
+        leaves = self._leaves(table, function, collect)
         with Progress(len(leaves)) as progress:
-            return [result for _, result in self._computed(leaves, leaves, progress)]
+            results, _counts[table] = self._computed(leaves, leaves, progress)
+        return [result for _, result in results]
 
     def stream(self, table: Table, function: Callable[[Block], T]) -> Iterator[T]:
         """In growing batches, since a caller may want only the first result."""
-        leaves, start, size = _leaves(table, function, _listed_part), 0, 1
+        leaves, start, size = self._leaves(table, function, _listed_part), 0, 1
         with Progress(len(leaves)) as progress:
             while batch := leaves[start : start + size]:
-                for _, results in self._computed(batch, batch, progress):
+                for _, results in self._computed(batch, batch, progress)[0]:
                     yield from results
                 start, size = start + size, min(4 * size, 64)
 
+    def _leaves(
+        self, table: Table, function: Callable[[Block], T], collect: Collect[T, R]
+    ) -> list[Delayed]:
+        """For each part, a task that gives its row count and its result."""
+        if table not in _parts:
+            if isinstance(table, PartitionedTable):
+                _parts[table] = table.delayed_parts()
+            else:
+                parts = table.parts()
+                _parts[table] = [_shared(parts)] * len(parts)
+        starts: Sequence[int | None] = [None] * len(_parts[table])
+        if self.ordered:
+            if table not in _counts:
+                replace(self, ordered=False).by_part(table, bool, _listed_part)
+            starts = [0, *accumulate(_counts[table])]
+        work = _shared((function, collect))
+        return [
+            _task(_on_part, work, part, at, starts[at]) for at, part in enumerate(_parts[table])
+        ]
+
     def _computed(
         self, wanted: Sequence[Delayed], leaves: Sequence[Delayed], progress: Progress
-    ) -> list[Any]:
+    ) -> tuple[list[Any], list[int]]:
+        """With the rows that each leaf read."""
         client = self.client or _default_client()
         with worded_failures(client):
             if client is None:
@@ -91,13 +117,14 @@ class DaskRunner:
 
 def _computed_there(
     client: Any, wanted: Sequence[Delayed], leaves: Sequence[Delayed], progress: Progress
-) -> list[Any]:
+) -> tuple[list[Any], list[int]]:
     as_completed = import_dask("distributed").as_completed
     futures = client.compute([*wanted, *(_task(itemgetter(0), leaf) for leaf in leaves)])
     try:
         for count in as_completed(futures[len(wanted) :], loop=client.loop):
             progress.advance(count.result(), 1)
-        return list(client.gather(futures[: len(wanted)]))
+        results = list(client.gather(futures))
+        return results[: len(wanted)], results[len(wanted) :]
     finally:
         for future in futures:
             future.release()
@@ -113,19 +140,21 @@ def _default_client() -> Any:
 
 def _computed_here(
     wanted: Sequence[Delayed], leaves: Sequence[Delayed], progress: Progress
-) -> list[Any]:
+) -> tuple[list[Any], list[int]]:
     from dask.base import compute
     from dask.callbacks import Callback
 
-    keys = {leaf.key for leaf in leaves}
+    counts = dict.fromkeys((leaf.key for leaf in leaves), 0)
 
     def finished(key: object, result: Any, *_: object) -> None:
-        if key in keys:
+        if key in counts:
+            counts[key] = result[0]
             progress.advance(result[0], 1)
 
     callback: Any = Callback
     with callback(posttask=finished):
-        return list(compute(*wanted))  # type: ignore[no-untyped-call]
+        results = list(compute(*wanted))  # type: ignore[no-untyped-call]
+    return results, list(counts.values())
 
 
 class _Opaque(Generic[T]):
@@ -144,22 +173,11 @@ def _task(function: Callable[..., Any], *arguments: Delayed) -> Delayed:
     return import_dask().delayed(function, pure=False)(*arguments)
 
 
-def _leaves(table: Table, function: Callable[[Block], T], collect: Collect[T, R]) -> list[Delayed]:
-    """For each part, a task that gives its row count and its result."""
-    if table not in _parts:
-        if isinstance(table, PartitionedTable):
-            _parts[table] = table.delayed_parts()
-        else:
-            parts = table.parts()
-            _parts[table] = [_shared(parts)] * len(parts)
-    work = _shared((function, collect))
-    return [_task(_on_part, work, part, at) for at, part in enumerate(_parts[table])]
-
-
 def _on_part(
     work: _Opaque[tuple[Callable[[Block], T], Collect[T, R]]],
     held: Table | _Opaque[list[Table]],
     at: int,
+    start: int | None,
 ) -> tuple[int, R]:
     function, collect = work.value
     part, rows = held.value[at] if isinstance(held, _Opaque) else held, 0
@@ -167,7 +185,7 @@ def _on_part(
     def results() -> Iterator[T]:
         nonlocal rows
         for load in part.blocks():
-            block = load()
+            block = load() if start is None else replace(load(), start=start + rows)
             rows += block.rows
             yield function(block)
 

@@ -23,6 +23,8 @@ class Dataset:
     source: Source
     request: Request
     table: Table
+    ordered: bool = False
+    """Whether each block is told its `start`. It then waits for the one before to be read."""
 
     @staticmethod
     def open(source: Source, request: Request, texts: Sequence[str] = ()) -> "Dataset":
@@ -74,7 +76,7 @@ class Dataset:
 
     def _runner(self) -> "ThreadRunner | DaskRunner":
         if not self.source.on_dask:
-            return ThreadRunner()
+            return ThreadRunner(self.ordered)
         from plainfit.data.passes.dask import DaskRunner
 
-        return DaskRunner(self.source.client)
+        return DaskRunner(self.source.client, self.ordered)

@@ -58,4 +58,5 @@ def rows_of(block: Block, start: int, stop: int) -> Block:
         tuple(row - start for row in rows[bisect_left(rows, start) : bisect_left(rows, stop)])
         for rows in (block.totals, block.empty)
     )
-    return Block(stop - start, columns, block.notes, totals, empty)
+    before = None if block.start is None else block.start + start
+    return Block(stop - start, columns, block.notes, totals, empty, before)

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -38,26 +39,31 @@ def thread_count() -> int:
     return min(cores or 1, _MOST_THREADS)
 
 
+@dataclass(frozen=True)
 class ThreadRunner:
     """The whole table is its one part."""
 
+    ordered: bool
+
     def run(self, table: Table, pass_: Pass[T]) -> T:
-        with closing(_mapped(table, pass_)) as results:
+        with closing(_mapped(table, pass_, self.ordered)) as results:
             return merged(results, pass_.merge)
 
     def by_part(
         self, table: Table, function: Callable[[Block], T], collect: Collect[T, R]
     ) -> list[R]:
-        with closing(_mapped(table, function)) as results:
+        with closing(_mapped(table, function, self.ordered)) as results:
             return [collect(0, results)]
 
     def stream(self, table: Table, function: Callable[[Block], T]) -> Iterator[T]:
-        return _mapped(table, function)
+        return _mapped(table, function, self.ordered)
 
 
-def _mapped(table: Table, function: Callable[[Block], T]) -> Generator[T, None, None]:
+def _mapped(
+    table: Table, function: Callable[[Block], T], ordered: bool
+) -> Generator[T, None, None]:
     """The function's result for each block, in order, with only a few blocks read ahead."""
-    loaders = table.blocks()
+    loaders = _in_order(table.blocks()) if ordered else table.blocks()
     first = list(islice(loaders, 2))
     if len(first) == 1:
         block = first[0]()
@@ -77,6 +83,23 @@ def _mapped(table: Table, function: Callable[[Block], T]) -> Generator[T, None, 
             yield result
 
 
+def _in_order(loaders: Iterator[Callable[[], Block]]) -> Iterator[Callable[[], Block]]:
+    def placed(load: Callable[[], Block], start: Future[int], end: Future[int]) -> Block:
+        try:
+            block = replace(load(), start=start.result())
+        except BaseException as failure:
+            end.set_exception(failure)
+            raise
+        end.set_result(start.result() + block.rows)
+        return block
+
+    end: Future[int] = Future()
+    end.set_result(0)
+    for load in loaders:
+        start, end = end, Future()
+        yield partial(placed, load, start, end)
+
+
 def _in_parallel(
     loaders: Iterator[Callable[[], Block]], function: Callable[[Block], T]
 ) -> Iterator[tuple[int, T]]:
@@ -93,7 +116,8 @@ def _in_parallel(
             while running:
                 yield running.popleft().result()
         finally:
-            for future in running:
+            # From the last, since a block may be waiting for the one before it.
+            for future in reversed(running):
                 future.cancel()
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainfit.linalg import Floats, Indices, Mask
-from plainfit.linalg.cholesky import rows_of
 from plainfit.linalg.matrix import Matrix
 
 
@@ -24,7 +23,7 @@ class Cases:
     def at(self, index: Indices) -> "Cases":
         values = (each[index] for each in (self.response, self.weights, self.variances))
         response, weights, variances = values
-        return Cases(rows_of(self.matrix, index), response, weights, variances, self.sum_noise)
+        return Cases(self.matrix.taken(index), response, weights, variances, self.sum_noise)
 
     def residuals(self, coefficients: Floats) -> Floats:
         fitted = self.matrix.times(coefficients)

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from plainfit.linalg import Floats
-from plainfit.linalg.cholesky import Factor, factored, weighted_gram
+from plainfit.linalg.cholesky import Factor, factored
+from plainfit.linalg.kernel import products_of
 from plainfit.linalg.quantile.search import Search
 
 # Two fits that pass through one row differ there by their rounding, which is far below this.
@@ -48,7 +49,7 @@ def spread(search: Search, gram: Floats) -> Spread:
     bread = factored(cases.matrix, densities)
     meat = gram * cases.weights[0]
     if np.ptp(cases.weights):
-        meat = weighted_gram(cases.matrix, cases.weights**2)
+        meat = products_of(cases.matrix, cases.weights**2).gram()
     null = bread.null_space()
     if bread.is_singular:
         # A row that has a coefficient to itself must add nothing to the others' variance.

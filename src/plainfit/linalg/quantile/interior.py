@@ -18,7 +18,7 @@ from itertools import islice
 import numpy as np
 
 from plainfit.linalg import ROUNDOFF, Floats, Indices, Mask
-from plainfit.linalg.cholesky import Factor, factored, rows_of, term_sizes
+from plainfit.linalg.cholesky import Factor, factored
 from plainfit.linalg.matrix import Matrix
 from plainfit.linalg.quantile.cases import Cases
 
@@ -160,7 +160,7 @@ def _proved(
     """A fit through the rows that seem to lie on it, with its gap as a multiple of rounding."""
     on_fit = _rows_on_fit(before, point)
     index = np.flatnonzero(on_fit)
-    rows, response = rows_of(cases.matrix, index), cases.response[index]
+    rows, response = cases.matrix.taken(index), cases.response[index]
     factor = factored(rows, np.ones(len(index)))
 
     shares = np.where(on_fit, point.shares[1], cases.weights * (point.parts[0] > point.parts[1]))
@@ -181,9 +181,9 @@ def _proved(
         coefficients = coefficients + factor.solve(rows.transposed_times(misses))
     residuals = cases.residuals(coefficients)
     gap = residuals @ (cases.weights * (residuals > 0) - shares)
-    sizes = np.abs(response) + term_sizes(rows, coefficients)
+    sizes = np.abs(response) + rows.term_sizes(coefficients)
     # Solving spreads rounding over the rows, even those where the fit is zero.
-    started_at = term_sizes(rows, point.coefficients).max(initial=0)
+    started_at = rows.term_sizes(point.coefficients).max(initial=0)
     least = np.abs(cases.response).min(where=cases.response != 0, initial=started_at)
     sizes += sizes.max(initial=0) + ROUNDOFF * least
     rounding = 4 * ROUNDOFF * sizes

@@ -17,7 +17,7 @@ import numpy as np
 
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices, Mask
-from plainfit.linalg.cholesky import factored, rows_of, term_sizes
+from plainfit.linalg.cholesky import factored
 from plainfit.linalg.quantile.cases import Cases
 from plainfit.linalg.quantile.interior import Minimum, minimize
 
@@ -206,7 +206,7 @@ def _has_ties(found: Minimum) -> bool:
 def _tied(cases: Cases, coefficients: Floats, residuals: Floats) -> Mask:
     """The rows on a fit, whatever rounding has done to them."""
     some = np.arange(0, len(residuals), len(residuals) // 256 + 1)
-    sizes = np.abs(residuals[some]) + term_sizes(rows_of(cases.matrix, some), coefficients)
+    sizes = np.abs(residuals[some]) + cases.matrix.taken(some).term_sizes(coefficients)
     tied: Mask = np.abs(residuals) <= 1e-10 * np.median(sizes)
     return tied
 
@@ -219,7 +219,7 @@ def _improved(cases: Cases, target: Floats, coefficients: Floats, steps: int) ->
     bandwidth = _nth(distances, min(count, cases.matrix.rows / 2))
     near = np.flatnonzero(distances < bandwidth)
     densities = cases.weights[near] / (2 * bandwidth * scales[near])
-    curvature = factored(rows_of(cases.matrix, near), densities)
+    curvature = factored(cases.matrix.taken(near), densities)
     before, least = coefficients, np.inf
     for step in range(steps):
         above = (cases.residuals(coefficients) if step else residuals) > 0

@@ -12,7 +12,7 @@ from operator import add
 import numpy as np
 
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.rows import FittedRows
 from plainfit.linalg import Floats
 from plainfit.present.plots.sample import plot_sample
 from plainfit.summaries.median import middle
@@ -44,21 +44,19 @@ class Distribution:
 @shared_result
 def distribution(fit: Fit, of_residuals: bool) -> Distribution:
     sample, scanner = plot_sample(fit), fit.scanner("plot()")
-    solution = fit.solution
-    shifted = solution.shifted if of_residuals else None
-    spread = scanner.run(partial(_spread, shifted), Spread.merge)
+    spread = scanner.run(partial(_spread, of_residuals), Spread.merge)
     bar_edges, origin = _bar_edges(spread), spread.mean
     quantiles = np.quantile(
         sample.residual if of_residuals else sample.response, np.linspace(0, 1, _EDGES)
     )
     even = np.linspace(bar_edges[0], bar_edges[-1], _EDGES)
     edges = np.unique(np.concatenate([bar_edges, even, quantiles]))
-    cells = scanner.run(partial(_cells, shifted, edges, origin), add)
+    cells = scanner.run(partial(_cells, of_residuals, edges, origin), add)
     under, sums, squares = cells.cumsum(axis=1)
     weight, total = float(under[-1]), float(sums[-1])
     mean = origin + total / weight
     loss = total - 2 * sums[:-1] + (edges - origin) * (2 * under[:-1] - weight)
-    halfway = middle(scanner, partial(_values, shifted), mean)
+    halfway = middle(scanner, partial(_values, of_residuals), mean)
     place = int(np.searchsorted(edges, halfway.median))
     bars = np.diff(np.append(under[np.searchsorted(edges, bar_edges[:-1])], weight))
     return Distribution(
@@ -88,19 +86,17 @@ def _bar_edges(spread: Spread) -> Floats:
     return edges
 
 
-def _values(shifted: Floats | None, rows: Rows) -> Floats:
-    if shifted is None:
-        return np.asarray(rows.selection.response, dtype=np.float64)
-    return rows.response - rows.matrix.times(shifted)
+def _values(of_residuals: bool, rows: FittedRows) -> Floats:
+    return rows.residuals if of_residuals else np.asarray(rows.selection.response, np.float64)
 
 
-def _spread(shifted: Floats | None, rows: Rows) -> Spread:
-    return Spread.of(_values(shifted, rows))
+def _spread(of_residuals: bool, rows: FittedRows) -> Spread:
+    return Spread.of(_values(of_residuals, rows))
 
 
-def _cells(shifted: Floats | None, edges: Floats, origin: float, rows: Rows) -> Floats:
+def _cells(of_residuals: bool, edges: Floats, origin: float, rows: FittedRows) -> Floats:
     """The weight, sum and squares of the values from each edge up to the next."""
-    values = _values(shifted, rows)
+    values = _values(of_residuals, rows)
     cells, apart = np.searchsorted(edges, values, side="right"), values - origin
     weights = np.ones(rows.count) if rows.weights is None else rows.weights
     parts = (weights, weights * apart, weights * apart * apart)

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainfit.checks.sums.row_order import taken_rows
-from plainfit.design.selection import select
 from plainfit.fitting.fit import Fit, result
-from plainfit.fitting.scan import Rows
 from plainfit.formula import Node, columns_of
 from plainfit.linalg import Floats
 from plainfit.predict.intervals import Intervals
@@ -26,8 +24,7 @@ def net_of_others(fit: Fit, column: int) -> Floats:
 
 def added_variable(fit: Fit, sample: PlotSample, column: int) -> tuple[Floats, Floats]:
     """The column's residuals on all the other columns, and the response's (Frisch and Waugh)."""
-    rows = Rows(fit.design, select(fit.design.plan, fit.design.scope, sample.block))
-    own = rows.matrix.times(net_of_others(fit, column))
+    own = fit.rows_in(sample.block).matrix.times(net_of_others(fit, column))
     return own, fit.solution.estimates[column] * own + sample.residual
 
 

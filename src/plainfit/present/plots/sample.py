@@ -1,31 +1,24 @@
-"""The rows that plots draw: a fixed sample, the rows that stand out, and the ends of each axis.
+"""The rows that plots draw: a fixed sample, the rows that stand out, and the ends of each axis."""
 
-Rows are drawn by their position, from a seeded generator. So neither the size of the blocks nor
-copies of a row can change the sample, as they would a sample drawn by the rows' contents.
-"""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
 from plainfit.blocks import Block, Codes, Values
 from plainfit.checks.sums.diagnostics import diagnostics
-from plainfit.checks.sums.influence import Influence, unshifted
-from plainfit.design.selection import rows_at, select, taken
+from plainfit.checks.sums.influence import Influence
+from plainfit.design.selection import rows_at, taken
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.scan import Rows, Scanner
+from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
 from plainfit.formula import Column
 from plainfit.linalg import Floats, Indices, Mask
+from plainfit.summaries.sampling import Sampler
 
 SAMPLE_ROWS = 2_000
-_SEED = 1886
-
-# A block, the places of its rows in use, and which of those reach farthest on each axis, how far.
-_Located: TypeAlias = tuple[Block, Indices | None, Indices, Floats]
 
 
 @dataclass(frozen=True)
@@ -50,13 +43,16 @@ class PlotSample:
     leverage: Floats | None
     studentized: Floats | None
     cooks_d: Floats | None
-    """The last three are None for a quantile fit, and NaN where they do not exist."""
+    """The last three are None for a fit without leverage, and NaN where they do not exist."""
 
     def thinned(self, count: int) -> Indices:
         """The places of this many of the random rows, and of all that must not be missed."""
-        at = np.flatnonzero(~self.added)
-        evenly = np.rint(np.linspace(0, len(at) - 1, min(len(at), count))).astype(np.intp)
-        return np.union1d(at[evenly], np.flatnonzero(self.added | self.extreme))
+        evenly = _evenly(np.flatnonzero(~self.added), count)
+        return np.union1d(evenly, np.flatnonzero(self.added | self.extreme))
+
+
+def _evenly(places: Indices, count: int) -> Indices:
+    return places[np.rint(np.linspace(0, len(places) - 1, min(len(places), count))).astype(np.intp)]
 
 
 def plot_sample(fit: Fit, purpose: str = "plot()", along: Floats | None = None) -> PlotSample:
@@ -71,38 +67,63 @@ def _usual_sample(fit: Fit) -> PlotSample:
     return _sample(fit, fit.scanner("plot()"), None)
 
 
+@dataclass(frozen=True, eq=False)
+class _Some:
+    """A copy of some rows of one block."""
+
+    places: Indices
+    drawn: Mask
+    block: Block
+
+
+@dataclass(frozen=True)
+class _Picked:
+    wanted: list[_Some]
+    ends: list[_Some]
+    """For each end of each axis, rows among which is the farthest."""
+    reach: Floats
+
+    def merge(self, later: "_Picked") -> "_Picked":
+        if not (self.ends and later.ends):
+            return self if self.ends else later
+        further = (later.reach > self.reach).tolist()
+        ends = [
+            pair[is_later] for *pair, is_later in zip(self.ends, later.ends, further, strict=True)
+        ]
+        return _Picked(self.wanted + later.wanted, ends, np.fmax(self.reach, later.reach))
+
+
 def _sample(fit: Fit, scanner: Scanner, along: Floats | None) -> PlotSample:
-    design = fit.design
-    complete = fit.sums.rows <= SAMPLE_ROWS
-    wanted = drawn = np.arange(min(fit.sums.rows, SAMPLE_ROWS))
-    if not complete:
-        draws = np.random.default_rng(_SEED)
-        drawn = np.sort(draws.choice(fit.sums.rows, SAMPLE_ROWS, replace=False))
-        wanted = np.union1d(drawn, [0, fit.sums.rows - 1])
-        if fit.supports(Ability.LEVERAGE):
-            wanted = np.union1d(wanted, diagnostics(fit).standouts.rows["rank"])
-    locate = partial(_located, fit.solution.shifted, along)
-    parts = scanner.by_part(locate, partial(_picked, wanted, scanner.part_starts()))
-    found = [each for part in parts for each in part]
-    ranks, places = np.concatenate([numbers for numbers, _ in found], axis=1)
-    columns = {name: _joined([values[name] for _, values in found]) for name in found[0][1]}
-    block = Block(len(ranks), columns)
-    # Some rows were the farthest only until a later block came.
-    extreme = np.zeros(len(ranks), dtype=bool)
-    extreme[locate(Rows(design, select(design.plan, design.scope, block)))[2]] = True
-    kept = np.flatnonzero(extreme | np.isin(ranks, wanted))
+    complete, has_leverage = fit.sums.rows <= SAMPLE_ROWS, fit.supports(Ability.LEVERAGE)
+    standouts = np.empty(0, dtype=np.intp)
+    if fit.supports(Ability.CHECKS) and not complete:
+        standouts = diagnostics(fit).standouts.rows["place"]
+    # Where rows are left out, chance decides how many are drawn, so there are some to spare.
+    size = SAMPLE_ROWS if fit.sums.rows == fit.sums.rows_read else SAMPLE_ROWS * 9 // 8
+    pick = partial(_picked, Sampler(fit.sums.rows, size), standouts, along)
+    picked = scanner.in_order().run(pick, _Picked.merge)
+    found = [*picked.wanted, *dict.fromkeys(picked.ends)]
+    places, first = np.unique(np.concatenate([each.places for each in found]), return_index=True)
+    drawn = np.concatenate([each.drawn for each in found])
+    columns = {
+        name: _joined([e.block.columns[name] for e in found]) for name in found[0].block.columns
+    }
+    block, drawn = rows_at(Block(len(drawn), columns), first), drawn[first]
+    drawn = np.isin(np.arange(len(drawn)), _evenly(np.flatnonzero(drawn), SAMPLE_ROWS))
+    # Some rows were the farthest only within their own block.
+    extreme = np.zeros(len(places), dtype=bool)
+    extreme[_ends(along, fit.rows_in(replace(block, start=0)))[0]] = True
+    kept = np.flatnonzero(extreme | drawn | np.isin(places, standouts))
     block, extreme = rows_at(block, kept), extreme[kept]
-    rows = Rows(design, select(design.plan, design.scope, block))
-    if fit.supports(Ability.LEVERAGE):
+    rows = fit.rows_in(block, fit.hat if has_leverage else None)
+    measures = {"fitted": rows.fitted, "residual": rows.residuals}
+    if has_leverage:
         measures = Influence.of(fit).measures(rows)
         for name in ("leverage", "cooks_d"):
             extreme[np.nan_to_num(measures[name]).argmax()] = True
-    else:
-        shifted = rows.matrix.times(fit.solution.shifted)
-        measures = {"fitted": unshifted(rows, shifted), "residual": rows.response - shifted}
     return PlotSample(
         row_numbers=places[kept] + 1,
-        added=~np.isin(ranks[kept], drawn),
+        added=~drawn[kept],
         extreme=extreme,
         complete=complete,
         block=block,
@@ -116,13 +137,26 @@ def _sample(fit: Fit, scanner: Scanner, along: Floats | None) -> PlotSample:
     )
 
 
-def _located(shifted: Floats, along: Floats | None, rows: Rows) -> _Located:
-    selection = rows.selection
+def _picked(
+    sampler: Sampler, standouts: Indices, along: Floats | None, rows: FittedRows
+) -> _Picked:
     if not rows.count:
-        return rows.block, selection.index, np.empty(0, np.intp), np.empty(0)
-    fitted = rows.matrix.times(shifted)
-    residuals = rows.response - fitted
-    axes = [selection.response, unshifted(rows, fitted), residuals]
+        return _Picked([], [], np.empty(0))
+    places, drawn = rows.places(np.arange(rows.count)), rows.drawn(sampler)
+
+    def some(at: Indices, are_drawn: Mask) -> _Some:
+        return _Some(places[at], are_drawn, rows_at(rows.block, rows.index[at]))
+
+    own = standouts[(places[0] <= standouts) & (standouts <= places[-1])]
+    at, (ends, reach) = np.union1d(drawn, places.searchsorted(own)), _ends(along, rows)
+    wanted = [some(at, np.isin(at, drawn))] if len(at) else []
+    return _Picked(wanted, [some(ends, np.zeros(len(ends), dtype=bool))] * len(ends), reach)
+
+
+def _ends(along: Floats | None, rows: FittedRows) -> tuple[Indices, Floats]:
+    """The rows that reach farthest each way on each axis, and how far."""
+    selection, residuals = rows.selection, rows.residuals
+    axes = [selection.response, rows.fitted, residuals, rows.places(np.arange(rows.count))]
     axes += [] if rows.weights is None else [residuals * np.sqrt(rows.weights)]
     axes += [] if along is None else [rows.matrix.times(along)]
     for atom, values in zip(rows.design.plan.atoms, selection.atoms, strict=True):
@@ -137,26 +171,7 @@ def _located(shifted: Floats, along: Floats | None, rows: Rows) -> _Located:
             low, high = (np.where(np.isnan(values), -np.inf, s * values).argmax() for s in (-1, 1))
         at += [low, high]
         reach += [-float(values[low]), float(values[high])]
-    return rows.block, selection.index, np.array(at), np.array(reach)
-
-
-def _picked(
-    wanted: Indices, starts: Indices, part: int, blocks: Iterator[_Located]
-) -> list[tuple[Indices, dict[str, Values]]]:
-    """Rows that are wanted or the farthest so far: their ranks above their places, and columns."""
-    found, (read, used), farthest = [], starts[part].tolist(), np.array(-np.inf)
-    for block, index, ends, reach in blocks:
-        count = block.rows if index is None else len(index)
-        start, stop = np.searchsorted(wanted, [used, used + count])
-        ranks = wanted[start:stop] - used
-        if count:
-            ranks, farthest = np.union1d(ranks, ends[reach > farthest]), np.fmax(reach, farthest)
-        if len(ranks):
-            local = ranks if index is None else index[ranks]
-            columns = {name: taken(values, local) for name, values in block.columns.items()}
-            found.append((np.array([ranks + used, local + read]), columns))
-        read, used = read + block.rows, used + count
-    return found
+    return np.array(at), np.array(reach)
 
 
 def _joined(parts: Sequence[Values]) -> Values:

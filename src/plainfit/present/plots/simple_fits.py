@@ -16,9 +16,8 @@ import numpy as np
 from plainfit.blocks import Block
 from plainfit.design.design import Design
 from plainfit.design.expressions import evaluate
-from plainfit.design.selection import taken
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Column, Node, columns_of, label
 from plainfit.linalg import Floats
 from plainfit.present.plots.sample import plot_sample
@@ -109,13 +108,10 @@ def _pilot(x: Floats, y: Floats) -> tuple[float, float, float]:
     return x_mean, y_mean, float((x - x_mean) @ (y - y_mean)) / squares if squares else 0.0
 
 
-def _sums(xs: tuple[Node, ...], y: Node, pilots: Floats, rows: Rows) -> Floats:
-    def used(node: Node) -> Floats:
-        return taken(values_of(rows.design, node, rows.block), rows.selection.index)
-
-    result, response = np.empty((len(xs), 5)), used(y)
+def _sums(xs: tuple[Node, ...], y: Node, pilots: Floats, rows: FittedRows) -> Floats:
+    result, response = np.empty((len(xs), 5)), rows.values(y)
     for out, node, (x_origin, y_origin, slope) in zip(result, xs, pilots, strict=True):
-        x, e = used(node) - x_origin, response - y_origin
+        x, e = rows.values(node) - x_origin, response - y_origin
         e -= slope * x
         wx, we = (x, e) if rows.weights is None else (x * rows.weights, e * rows.weights)
         out[:] = wx.sum(), we.sum(), np.dot(wx, x), np.dot(wx, e), np.dot(we, e)

@@ -11,13 +11,12 @@ from math import floor, log10
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, Values
+from plainfit.blocks import Block, Codes, Values, positions
 from plainfit.design.levels import value_of
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import Call, Column, columns_of
 from plainfit.integers import array_of
 from plainfit.linalg import Floats
-from plainfit.linalg.cross_products import positions
 from plainfit.predict.prediction import Options, Predicted, Predictor, predictor
 from plainfit.predict.profile import predictor_columns, profile
 from plainfit.present.plots.sample import PlotSample

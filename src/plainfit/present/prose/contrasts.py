@@ -15,7 +15,6 @@ from plainfit.design.selection import atoms_of
 from plainfit.design.shifts import features_of
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, result
-from plainfit.fitting.hat import algebra_with
 from plainfit.formula import AsCategory, Column, Node
 from plainfit.integers import array_of
 from plainfit.linalg import Floats
@@ -64,7 +63,7 @@ class Contrasts:
         self.redundant = tuple(
             each for each, columns in self.columns.items() if columns and not kept[columns].any()
         )
-        self._algebra = algebra_with(fit, fit.solution.whitener)
+        self._hat = fit.hat
         self._intervals = Intervals(fit, profile.calibration)
         # Without its redundant inputs the model is whole, and it is that model that is explained.
         dropped = [at for each in self.redundant for at in self.columns[each]]
@@ -82,16 +81,16 @@ class Contrasts:
         """Each part is a sign and a case for every sum."""
         with np.errstate(all="ignore"):
             matrix, values = self.combined(parts)
-            values += self._algebra.shifted_fit(matrix)
+            values += matrix.times(self.fit.solution.shifted)
             if self._estimability is not None:
                 values[self._estimability.undetermined(matrix)] = np.nan
             values[~np.isfinite(values)] = np.nan
-            variance = self._algebra.variance(matrix)
+            variance = self._hat.variance(matrix)
             if self.fit.supports(Ability.SUMS_OF_SQUARES):
                 error = np.sqrt(variance * self.fit.residual_variance)
                 values[np.abs(values) < _NOISE * error] = 0.0
             else:
-                rounding = _ROUNDING * _gross(matrix, self.fit.solution.shifted)
+                rounding = _ROUNDING * matrix.term_sizes(self.fit.solution.shifted)
                 rounding += np.spacing(abs(self.fit.design.shifts.response))
                 values[np.abs(values) < rounding] = 0.0
             low, high = self._intervals.textbook(LEVEL, values, matrix, variance, 0.0)
@@ -159,12 +158,6 @@ class Contrasts:
             for each in {each for node in nodes for each in movers.get(node, ())}:
                 found[each].append(at)
         return found
-
-
-def _gross(matrix: Matrix, coefficients: Floats) -> Floats:
-    """The sizes of each sum's parts, which cancel exactly where a group's quantile is flat."""
-    coded = [Coded(p.columns, None if p.values is None else np.abs(p.values)) for p in matrix.coded]
-    return replace(matrix, dense=np.abs(matrix.dense), coded=coded).times(np.abs(coefficients))
 
 
 def _column(input_: Input, cases: Sequence[Case]) -> Values:

@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.inference.coefficients import t_multiplier
-from plainfit.linalg import Floats
 from plainfit.present.prose.contrasts import LEVEL, Case, Contrasts, Estimate
 from plainfit.present.prose.inputs import Input
 
@@ -47,7 +45,7 @@ def reversal(
     distance = float(matrix.transposed_times(np.ones(1))[at])
     if not slope * distance * change.value < 0:
         return None
-    products = _centred_products(fit, at)
+    products = fit.sums.centred(at)[:-1]
     pulls = np.sign(slope) * products * fit.solution.shifted
     reason = max(others, key=lambda other: pulls[found.columns[other]].sum())
     theirs = found.columns[reason]
@@ -70,14 +68,3 @@ def _clear_slope(fit: Fit, at: int) -> float:
         return 0.0
     error = sqrt(max(yy - xy * xy / xx, 0.0) / (sums.rows - 2) / xx)
     return xy / xx if abs(xy / xx) > t_multiplier(LEVEL, sums.rows - 2) * error else 0.0
-
-
-def _centred_products(fit: Fit, at: int) -> Floats:
-    """Of one kept column with every other, about their means."""
-    kept, totals = fit.solution.kept, fit.sums.totals[:-1]
-    whitener = np.ascontiguousarray(fit.solution.whitener[kept])
-    unit = (np.flatnonzero(kept) == at).astype(np.float64)
-    products = np.zeros(len(kept))
-    products[kept] = solve_triangular(whitener, solve_triangular(whitener, unit), trans="T")
-    products -= totals * totals[at] / fit.sums.weight
-    return products

@@ -3,6 +3,7 @@
 Here y is the response less any offset, and every sum is weighted.
 """
 
+import operator
 from dataclasses import dataclass
 from functools import partial
 from math import nan, sqrt
@@ -11,7 +12,7 @@ import numpy as np
 
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Rows
+from plainfit.fitting.rows import FittedRows
 from plainfit.linalg import Floats, Indices
 from plainfit.summaries.median import Middle, middle
 
@@ -58,7 +59,6 @@ class FirstRows:
 
 @dataclass(frozen=True)
 class _Part:
-    rows_read: int
     first: FirstRows
     products: Floats
     centred: Floats
@@ -100,7 +100,9 @@ def workings(fit: Fit) -> Workings:
     sums, intercept = fit.sums, fit.design.plan.terms.intercept
     columns = np.flatnonzero(fit.solution.kept)[:MOST_COLUMNS]
     wanted = sums.rows if sums.rows <= _MOST_ROWS else _ROWS_SHOWN
-    found = scanner.run(partial(_part, fit, columns, wanted), partial(_merged, wanted))
+    found = scanner.in_order().run(
+        partial(_part, fit.with_data(None), columns, wanted), partial(_merged, wanted)
+    )
     # The rows and columns are 1, then x, y and the fitted values less their means, then e.
     about = found.centred
     syy, sse = float(about[2, 2]), float(about[4, 4])
@@ -123,21 +125,22 @@ def workings(fit: Fit) -> Workings:
         r_fitted=float(about[2, 3]) / sqrt(syy) / sqrt(fitted) if varies else nan,
         pulls=found.pulls,
         largest_cosine=float(cosines.max(initial=0.0)),
-        middle=middle(scanner, _response, mean) if intercept and len(columns) == 1 else None,
+        middle=middle(scanner, operator.attrgetter("net_response"), mean)
+        if intercept and len(columns) == 1
+        else None,
     )
 
 
-def _part(fit: Fit, columns: Indices, wanted: int, rows: Rows) -> _Part:
+def _part(fit: Fit, columns: Indices, wanted: int, rows: FittedRows) -> _Part:
     sums, solution = fit.sums, fit.solution
     weights = np.ones(rows.count) if rows.weights is None else rows.weights
-    residuals = rows.response - rows.matrix.times(solution.shifted)
     least = _ROUNDING * sqrt(solution.sse / sums.weight) if solution.sse else np.inf
-    residuals[np.abs(residuals) < least] = 0.0
+    residuals = np.where(np.abs(rows.residuals) < least, 0.0, rows.residuals)
 
     written = np.ones((len(columns) + 1, rows.count))
     for values, at in zip(written, columns, strict=False):
         _multiply_out(values, rows, at)
-    written[-1] = _response(rows)
+    written[-1] = rows.net_response
 
     last = np.zeros(len(solution.kept))
     last[columns[-1:]] = 1.0
@@ -150,8 +153,7 @@ def _part(fit: Fit, columns: Indices, wanted: int, rows: Rows) -> _Part:
     pulls, fitted = written[:-1] * weighted, written[-1] - residuals
     first = np.vstack([written[:, :wanted], weights[:wanted], centred[[1, 2, 4], :wanted]])
     return _Part(
-        rows.block.rows,
-        FirstRows(rows.index[:wanted] + 1, first),
+        FirstRows(rows.places(np.arange(min(wanted, rows.count))) + 1, first),
         np.vecdot(written[:, None], written if rows.weights is None else written * weights),
         np.vecdot(centred[:, None], centred if rows.weights is None else centred * weights),
         np.array([np.maximum(pulls, 0.0).sum(axis=1), np.minimum(pulls, 0.0).sum(axis=1)]),
@@ -160,11 +162,7 @@ def _part(fit: Fit, columns: Indices, wanted: int, rows: Rows) -> _Part:
     )
 
 
-def _response(rows: Rows) -> Floats:
-    return np.asarray(rows.piece.groups[()][-1][0], dtype=np.float64)
-
-
-def _multiply_out(ones: Floats, rows: Rows, at: int) -> None:
+def _multiply_out(ones: Floats, rows: FittedRows, at: int) -> None:
     column = rows.design.layout.columns[at]
     for atom, power in column.monomial:
         ones *= np.asarray(rows.selection.atoms[atom], dtype=np.float64) ** power
@@ -173,10 +171,9 @@ def _multiply_out(ones: Floats, rows: Rows, at: int) -> None:
 
 
 def _merged(wanted: int, a: _Part, b: _Part) -> _Part:
-    numbers = np.append(a.first.numbers, b.first.numbers + a.rows_read)
+    numbers = np.append(a.first.numbers, b.first.numbers)
     values = np.hstack([a.first.values, b.first.values])
     return _Part(
-        a.rows_read + b.rows_read,
         FirstRows(numbers[:wanted], values[:, :wanted]),
         a.products + b.products,
         a.centred + b.centred,

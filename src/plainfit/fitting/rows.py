@@ -1,0 +1,129 @@
+"""The rows of one block as a fit sees them. Nothing else need know the shifted basis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plainfit.blocks import Block, Values
+from plainfit.design.design import Design
+from plainfit.design.expressions import evaluate
+from plainfit.design.selection import Selection, taken
+from plainfit.design.shifts import features_of
+from plainfit.fitting.hat import Hat, is_full
+from plainfit.formula import Node
+from plainfit.lazy import lazy
+from plainfit.linalg import Floats, Indices
+from plainfit.linalg.matrix import Matrix
+from plainfit.summaries.sampling import Sampler
+
+
+@dataclass(frozen=True)
+class FittedRows:
+    """Those that the fit uses. Arrays are worked out once, so a caller must not write in them."""
+
+    design: Design
+    selection: Selection
+    coefficients: Floats | None = None
+    """Of the shifted columns. None while they are still being found."""
+    hat: Hat | None = None
+    """Given only to passes that need leverage."""
+
+    @property
+    def block(self) -> Block:
+        return self.selection.block
+
+    @property
+    def count(self) -> int:
+        return self.selection.tally.used
+
+    @property
+    def index(self) -> Indices:
+        """Their places in the block."""
+        return np.arange(self.count) if self.selection.index is None else self.selection.index
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.selection.weights
+
+    def places(self, at: Indices) -> Indices:
+        """Where some of them lie among the input rows, from 0. The pass must be ordered."""
+        assert self.block.start is not None
+        return self.block.start + (at if self.selection.index is None else self.selection.index[at])
+
+    def drawn(self, sampler: Sampler) -> Indices:
+        return sampler.drawn(self.block, self.selection.index)
+
+    def column(self, name: str) -> Values:
+        return taken(self.block.columns[name], self.selection.index)
+
+    def values(self, node: Node) -> Floats:
+        values = taken(evaluate(node, self.block, self.design.scope), self.selection.index)
+        return np.asarray(values, dtype=np.float64)
+
+    def weighted(self, values: Floats) -> Floats:
+        return values if self.weights is None else values * self.weights
+
+    @lazy
+    def levels(self) -> list[Indices]:
+        """Each category's place in the design's levels."""
+        return self.design.level_numbers(self.selection.factors)
+
+    @lazy
+    def matrix(self) -> Matrix:
+        features = features_of(self.design.plan, self.design.shifts, self.selection.atoms)
+        return self.design.matrix(features, self.levels, self.count)
+
+    @property
+    def net_response(self) -> Floats:
+        """Less any offset."""
+        response, offset = np.asarray(self.selection.response, np.float64), self.selection.offset
+        return response if offset is None else response - offset
+
+    @lazy
+    def response(self) -> Floats:
+        """Less the shift too."""
+        return self.net_response - self.design.shifts.response
+
+    @lazy
+    def shifted_fit(self) -> Floats:
+        assert self.coefficients is not None
+        return self.matrix.times(self.coefficients)
+
+    @lazy
+    def fitted(self) -> Floats:
+        """On the scale of the formula's left side."""
+        fitted, offset = self.shifted_fit + self.design.shifts.response, self.selection.offset
+        return fitted if offset is None else fitted + offset
+
+    @lazy
+    def residuals(self) -> Floats:
+        """In the response's units: not multiplied by the weights."""
+        return self.response - self.shifted_fit
+
+    @lazy
+    def variance(self) -> Floats:
+        """Of each fitted value, over sigma squared."""
+        assert self.hat is not None
+        return self.hat.variance(self.matrix)
+
+    @lazy
+    def leverage(self) -> Floats:
+        """The diagonal of the hat matrix. Where it is 1 but for rounding, it is exactly 1."""
+        leverage = self.variance.copy() if self.weights is None else self.variance * self.weights
+        leverage[is_full(leverage)] = 1.0
+        return leverage
+
+    def whitened(self) -> Floats:
+        """A new array of the columns times the hat's whitener. It gives the leverage for free."""
+        assert self.hat is not None
+        whitened = self.matrix.times(self.hat.whitener)
+        vars(self)["variance"] = self.hat.variance(self.matrix, whitened)
+        return whitened
+
+    def scores(self, kind: str = "HC0") -> Floats:
+        """What multiplies each row's columns in a sandwich. HC2 and HC3 skip leverage 1."""
+        residuals = self.residuals
+        if kind in ("HC2", "HC3"):
+            room = np.where(self.leverage == 1, np.inf, 1.0 - self.leverage)
+            residuals = residuals / (np.sqrt(room) if kind == "HC2" else room)
+        return self.weighted(residuals)
