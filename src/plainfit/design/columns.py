@@ -18,7 +18,7 @@ Cell: TypeAlias = tuple[tuple[int, int], ...]
 
 @dataclass(frozen=True)
 class Numbers:
-    """A numeric variable. Only `poly` has more than one column."""
+    """A numeric variable, with a name and a monomial for each of its columns."""
 
     names: tuple[str, ...]
     monomials: tuple[Monomial, ...]

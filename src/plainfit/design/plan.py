@@ -6,7 +6,6 @@ from functools import lru_cache
 from math import prod
 
 from plainfit.blocks import ColumnType
-from plainfit.design import learning
 from plainfit.design.columns import (
     Coding,
     Levels,
@@ -18,8 +17,6 @@ from plainfit.design.columns import (
     lower_monomials,
     multiplied,
 )
-from plainfit.design.expressions import check
-from plainfit.design.kinds import advice_on_codes
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
 from plainfit.formula import (
@@ -31,17 +28,17 @@ from plainfit.formula import (
     Term,
     Terms,
     columns_of,
-    degree_of,
     error_at,
     expand,
     is_category,
     label,
-    learns,
     parse,
     parse_condition,
     without_wrapper,
 )
-from plainfit.linalg.piece import Factors
+from plainfit.formula.kinds import Types, advice_on_codes, check
+from plainfit.formula.learning import learners
+from plainfit.linalg.cross_products import Factors
 
 # The solve holds several square matrices of this size: 200 MB each.
 MOST_COLUMNS = 5_000
@@ -54,7 +51,7 @@ class Atom:
 
     node: Node
     row: int | None = None
-    """Which of an orthogonal polynomial's columns."""
+    """Which of the node's columns, if it gives several."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +71,7 @@ class Recipe:
 @dataclass(frozen=True, eq=False)
 class Plan:
     spec: Spec
-    types: Mapping[str, ColumnType]
+    types: Types
     dot: tuple[str, ...]
     """The columns that `.` may stand for."""
     booleans_as_numbers: bool
@@ -96,6 +93,8 @@ class Plan:
     """For each atom and then the response, whether it comes from float32 data."""
     variables: tuple[Node, ...]
     """The distinct nodes behind the atoms."""
+    splits_variables: bool
+    """Whether any of them gives several atoms."""
     learners: tuple[Call, ...]
     width: int
     """How many arrays of a block's length the features take."""
@@ -113,7 +112,7 @@ def too_wide(columns: int, cause: str) -> PlainfitError:
 
 def plan_for(
     spec: Spec,
-    types: Mapping[str, ColumnType],
+    types: Types,
     dot: tuple[str, ...] = (),
     booleans_as_numbers: bool = False,
 ) -> Plan:
@@ -169,14 +168,13 @@ def _plan_for(
             for node in (*(atom.node for atom in atoms), terms.response)
         ),
         variables=variables,
-        learners=learning.learners([terms.response, *nodes, *terms.offsets]),
+        splits_variables=any(atom.row is not None for atom in atoms),
+        learners=learners([terms.response, *nodes, *terms.offsets]),
         width=max(len(atoms), sum(map(len, recipes.values()))) + len(factors) + 1,
     )
 
 
-def _check_kinds(
-    terms: Terms, where: Node | None, weights: str | None, types: Mapping[str, ColumnType]
-) -> None:
+def _check_kinds(terms: Terms, where: Node | None, weights: str | None, types: Types) -> None:
     for term in terms.terms:
         for node in term:
             check(node, types)
@@ -189,8 +187,6 @@ def _check_kinds(
                 f'For a yes/no outcome, compare it with a level: I({label(node)} == "yes").'
                 + advice_on_codes(node, types),
             )
-        if isinstance(node, Call) and node.function == "poly":
-            raise error_at(node.place, f"{role} must be one column, but poly() gives several.")
     if where is not None and check(where, types) != "boolean":
         raise error_at(where.place, "where must be a condition.", "For example: price > 0.")
     if weights is not None and types[weights].kind not in ("number", "boolean"):
@@ -201,15 +197,14 @@ def _check_kinds(
 
 
 def _numbers(node: Node, atoms: dict[Atom, int]) -> Numbers:
-    if not (isinstance(node, Call) and node.function == "poly"):
+    if not (isinstance(node, Call) and (suffixes := node.transform.columns(node))):
         return Numbers((label(node),), (_monomial(node, atoms),))
-    degrees = range(1, degree_of(node) + 1)
-    if learns(node):
-        monomials = [((atoms.setdefault(Atom(node, k - 1), len(atoms)), 1),) for k in degrees]
-        return Numbers(tuple(f"{label(node)}[{k}]" for k in degrees), tuple(monomials))
-    base = _monomial(node.arguments[0], atoms)
-    powers = tuple(multiplied([base] * k) for k in degrees)
-    return Numbers(tuple(f"{label(node)}[{k}]" for k in degrees), powers)
+    names, rows = tuple(label(node) + suffix for suffix in suffixes), range(len(suffixes))
+    if node.transform.is_powers(node):
+        base = _monomial(node.arguments[0], atoms)
+        return Numbers(names, tuple(multiplied([base] * (row + 1)) for row in rows))
+    own = [atoms.setdefault(Atom(node, row), len(atoms)) for row in rows]
+    return Numbers(names, tuple(((atom, 1),) for atom in own))
 
 
 def _monomial(node: Node, atoms: dict[Atom, int]) -> Monomial:
@@ -225,7 +220,7 @@ def _monomial(node: Node, atoms: dict[Atom, int]) -> Monomial:
     return ((atoms.setdefault(Atom(node), len(atoms)), 1),)
 
 
-def _with_boolean_categories(terms: Terms, types: Mapping[str, ColumnType]) -> Terms:
+def _with_boolean_categories(terms: Terms, types: Types) -> Terms:
     """A true/false variable is one number, unless a term needs a column for each of its values."""
     kinds = {node: check(node, types) for term in terms.terms for node in term}
     leveled = {node for node, kind in kinds.items() if kind in ("category", "boolean")}

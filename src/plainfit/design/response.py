@@ -13,9 +13,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from plainfit.blocks import Block
-from plainfit.design.expressions import Scope, evaluate
-from plainfit.design.kinds import text_of
 from plainfit.formula import Call, Node, columns_of, label, spell, without_wrapper
+from plainfit.formula.evaluation import Scope, evaluate
+from plainfit.formula.kinds import text_of
 from plainfit.linalg import Floats
 
 _LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": log(2), "log10": log(10)}
@@ -251,7 +251,7 @@ def _log_of_quotient(one: Node, other: Node) -> Node | None:
     if not (isinstance(one, Call) and isinstance(other, Call) and one.function == other.function):
         return None
     quotient = Call("/", (one.arguments[0], other.arguments[0]))
-    is_joined = one.function in ("log", "log2", "log10") and _arithmetic(quotient)[0] != quotient
+    is_joined = one.transform.is_logarithm and _arithmetic(quotient)[0] != quotient
     return Call(one.function, (quotient,)) if is_joined else None
 
 

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, Values
 from plainfit.design.columns import Levels
-from plainfit.design.expressions import Scope, evaluate, required_columns
 from plainfit.design.plan import MOST_COLUMNS, Plan, cluster_node, too_wide
 from plainfit.design.tally import Fault, Tally
 from plainfit.formula import Column, Node, columns_of, label, learns, walk
+from plainfit.formula.evaluation import Scope, evaluate, is_missing
+from plainfit.formula.queries import required_columns
 from plainfit.linalg import Floats, Indices, Mask
 
 V = TypeVar("V", bound=Values)
@@ -67,7 +68,7 @@ def select(plan: Plan, scope: Scope, block: Block, hopeful: bool = False) -> Sel
 
 def atoms_of(plan: Plan, variables: Sequence[Any]) -> Sequence[NDArray[Any]]:
     """The atoms, from the values of `plan.variables`."""
-    if not plan.learners:
+    if not plan.splits_variables:
         return variables
     by_node = dict(zip(plan.variables, variables, strict=True))
     return [by_node[a.node] if a.row is None else by_node[a.node][a.row] for a in plan.atoms]
@@ -101,10 +102,6 @@ def taken(values: V, index: Indices | None) -> V:
 def rows_at(block: Block, index: Indices) -> Block:
     """A copy of these rows, which does not keep the block alive."""
     return Block(len(index), {name: taken(values, index) for name, values in block.columns.items()})
-
-
-def is_missing(values: Values) -> Mask:
-    return values.codes < 0 if isinstance(values, Codes) else np.isnan(values)
 
 
 def _sifted(

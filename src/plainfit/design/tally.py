@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from plainfit.errors import PlainfitError, counted, listed
-from plainfit.formula import Call, Column, Node, error_at, spell, walk
-
-_DOMAINS = {"log": "> 0", "log2": "> 0", "log10": "> 0", "log1p": "> -1", "sqrt": ">= 0"}
+from plainfit.formula import Column, Node, calls_in, error_at, spell
 
 
 @dataclass(frozen=True)
@@ -105,7 +103,7 @@ def _fault_error(node: Node, problem: str, rows: str) -> PlainfitError:
             f"{spell(node)} is infinite in {rows}.",
             f"Correct them, or leave them out with where: abs({spell(node)}) < 1e300",
         )
-    conditions = dict.fromkeys(filter(None, map(_domain, walk(node))))
+    conditions = dict.fromkeys(filter(None, (c.transform.domain(c) for c in calls_in(node))))
     return error_at(
         node.place,
         f"{spell(node)} is undefined or infinite in {rows}.",
@@ -113,11 +111,3 @@ def _fault_error(node: Node, problem: str, rows: str) -> PlainfitError:
         if conditions
         else "Correct those rows, or leave them out with where.",
     )
-
-
-def _domain(node: Node) -> str | None:
-    if isinstance(node, Call) and node.function in _DOMAINS:
-        return f"{spell(node.arguments[0])} {_DOMAINS[node.function]}"
-    if isinstance(node, Call) and node.function == "/":
-        return f"{spell(node.arguments[1])} != 0"
-    return None

@@ -5,11 +5,10 @@ from plainfit.formula.messages import error_at, missing_column, refuse_unquoted
 from plainfit.formula.nodes import AsCategory, Call, Column, Literal, Node, Place, Term, Terms
 from plainfit.formula.parser import parse_condition, parse_expression
 from plainfit.formula.queries import (
+    calls_in,
     columns_of,
-    degree_of,
     is_category,
     learns,
-    option,
     walk,
     without_wrapper,
 )
@@ -26,15 +25,14 @@ __all__ = [
     "Place",
     "Term",
     "Terms",
+    "calls_in",
     "columns_of",
-    "degree_of",
     "error_at",
     "expand",
     "is_category",
     "label",
     "learns",
     "missing_column",
-    "option",
     "parse",
     "parse_condition",
     "parse_expression",

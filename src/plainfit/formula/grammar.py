@@ -12,13 +12,13 @@ from functools import lru_cache
 from typing import TypeAlias
 
 from plainfit.errors import PlainfitError
-from plainfit.formula.functions import is_constant, refuse_as_operand
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import Call, Column, Literal, Node, Place
 from plainfit.formula.parser import Parser
-from plainfit.formula.queries import columns_of, walk, without_wrapper
+from plainfit.formula.queries import columns_of, row_columns, walk, without_wrapper
 from plainfit.formula.spelling import ATOM, BINDING, COMPARISON, NEGATION, binding_of
 from plainfit.formula.tokens import Token, back_ticked
+from plainfit.formula.transforms.base import refuse_as_operand
 
 
 @dataclass(frozen=True)
@@ -207,7 +207,7 @@ class _FormulaParser(Parser):
         node = self.variable()
         if isinstance(node, Literal):
             refuse_as_operand(node)
-        if is_constant(node) and not (isinstance(node, Call) and node.function == "offset"):
+        if not row_columns(node) and not (isinstance(node, Call) and node.function == "offset"):
             raise error_at(
                 node.place,
                 "This term is the same in every row.",

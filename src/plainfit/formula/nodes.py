@@ -1,7 +1,10 @@
 """Formulas as immutable values. Two nodes are equal when they mean the same, wherever typed."""
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from plainfit.formula.transforms.base import Transform
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,13 @@ class Call:
     arguments: tuple["Node", ...]
     options: tuple[tuple[str, Literal], ...] = ()
     place: Place = field(default=Place(), compare=False, repr=False)
+
+    @property
+    def transform(self) -> "Transform":
+        # Imported late, because the transforms are themselves written in terms of nodes.
+        import plainfit.formula.transforms as registry
+
+        return registry.TRANSFORMS[self.function]
 
 
 class AsCategory(Call):

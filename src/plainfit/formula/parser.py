@@ -10,17 +10,13 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from plainfit.errors import PlainfitError
-from plainfit.formula.functions import (
-    known_function,
-    make_call,
-    refuse_as_operand,
-    refuse_learning,
-)
+from plainfit.formula.functions import known_function, make_call, refuse_learning
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import Call, Column, Literal, Node, Place
 from plainfit.formula.queries import columns_of
 from plainfit.formula.spelling import BINDING, COMPARISON, NEGATION, NOT, OR, POWER
 from plainfit.formula.tokens import KEYWORDS, TRUTHS, Token, back_ticked, tokenize
+from plainfit.formula.transforms.base import refuse_as_operand
 from plainfit.integers import number_of
 
 # Comparing, hashing and pickling nodes all recurse, and must stay within Python's stack.

@@ -15,6 +15,10 @@ def walk(node: Node) -> Iterator[Node]:
             waiting.extend(reversed(current.arguments))
 
 
+def calls_in(*nodes: Node) -> Iterator[Call]:
+    return (part for node in nodes for part in walk(node) if isinstance(part, Call))
+
+
 def columns_of(node: Node) -> tuple[str, ...]:
     """The distinct columns that the node reads, in the order written."""
     return tuple(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Column)))
@@ -26,32 +30,34 @@ def is_category(node: Node, categories: Container[str]) -> bool:
         return node.name in categories
     if isinstance(node, Literal):
         return isinstance(node.value, str)
-    if node.function in ("I", "fill"):
-        return is_category(node.arguments[0], categories)
-    return node.function in ("C", "cut")
+    if node.transform.gives == "category":
+        return True
+    return node.transform.passes_labels and is_category(node.arguments[0], categories)
+
+
+def row_columns(node: Node) -> set[str]:
+    """The columns whose value in a row bears on the node's value there."""
+    if isinstance(node, Call) and not node.transform.is_constant:
+        return set().union(*map(row_columns, node.arguments))
+    return {node.name} if isinstance(node, Column) else set()
+
+
+def required_columns(node: Node) -> tuple[str, ...]:
+    """The columns whose missing values can make the node missing."""
+    if isinstance(node, Column):
+        return (node.name,)
+    if isinstance(node, Literal) or node.transform.sees_gaps or node.transform.is_constant:
+        return ()
+    return tuple(dict.fromkeys(name for part in node.arguments for name in required_columns(part)))
 
 
 def learns(node: Node) -> bool:
     """Whether the node itself is a function that learns from the rows of the fit."""
-    if not isinstance(node, Call):
-        return False
-    if node.function == "center":
-        return len(node.arguments) == 1
-    if node.function == "poly":
-        return not option(node, "raw")
-    return node.function in ("scale", "mean", "sd")
+    return isinstance(node, Call) and node.transform.learns(node)
 
 
-def option(call: Call, name: str) -> Literal | None:
-    """The option of that name, if it was given. One set to its default is never stored."""
-    return dict(call.options).get(name)
-
-
-def degree_of(poly: Call) -> int:
-    """The k of `poly(x, k)`."""
-    degree = poly.arguments[1]
-    assert isinstance(degree, Literal) and isinstance(degree.value, float)
-    return int(degree.value)
+def has_several_columns(node: Node) -> bool:
+    return isinstance(node, Call) and bool(node.transform.columns(node))
 
 
 def without_wrapper(node: Node) -> Node:

@@ -13,7 +13,7 @@ from plainfit.errors import listed
 from plainfit.formula.grammar import Chain, Crossing, Dot, Formula, Intercept, Part, Power, Sum
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import Call, Column, Node, Place, Terms
-from plainfit.formula.queries import columns_of, is_category
+from plainfit.formula.queries import columns_of, is_category, row_columns
 from plainfit.formula.spelling import label, spell
 
 MAX_TERMS = 20_000
@@ -137,10 +137,10 @@ class _Expansion:
 
 def refuse_response_as_predictor(terms: Terms) -> None:
     """`y ~ log(y)` predicts y from itself. In `I(post - pre) ~ pre`, `post` is still unknown."""
-    response = _row_columns(terms.response)
+    response = row_columns(terms.response)
     for term in (*terms.terms, *((offset,) for offset in terms.offsets)):
-        holders = [node for node in term if _row_columns(node) & response]
-        if response and response <= set().union(*map(_row_columns, holders)):
+        holders = [node for node in term if row_columns(node) & response]
+        if response and response <= set().union(*map(row_columns, holders)):
             names = listed([repr(name) for name in columns_of(terms.response) if name in response])
             raise error_at(
                 holders[0].place,
@@ -148,13 +148,6 @@ def refuse_response_as_predictor(terms: Terms) -> None:
                 f"from {names}.",
                 "Remove it from the right of the '~'.",
             )
-
-
-def _row_columns(node: Node) -> set[str]:
-    """The columns whose value in a row bears on the node's value there."""
-    if isinstance(node, Call) and node.function not in ("mean", "sd"):
-        return set().union(*map(_row_columns, node.arguments))
-    return {node.name} if isinstance(node, Column) else set()
 
 
 def _refuse_same_label(variables: Iterable[Node]) -> None:

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from math import inf
 
-from plainfit.design.dates import days_of
 from plainfit.design.design import Design
-from plainfit.design.kinds import ORDERINGS
-from plainfit.formula import Call, Column, Literal, Node, degree_of, walk, without_wrapper
+from plainfit.formula import Call, Column, Literal, Node, calls_in, walk, without_wrapper
+from plainfit.formula.dates import days_of
+from plainfit.formula.kinds import ORDERINGS
 from plainfit.present.prose.inputs import Input
 
-_LOGS = ("log", "log2", "log10")
 _EQUALITIES = ("==", "!=", "in")
 
 
@@ -20,7 +19,7 @@ def degree(input_: Input, design: Design, *, in_log: bool = False) -> float:
         return inf
     degrees = {node: _degree(node, input_.node, in_log) for node in input_.variables}
     of_atoms = {
-        at: degrees[atom.node] if atom.row is None else _poly_degree(atom.node, atom.row, degrees)
+        at: degrees[atom.node] if atom.row is None else _column_degree(atom.node, atom.row, degrees)
         for at, atom in enumerate(plan.atoms)
         if atom.node in degrees
     }
@@ -35,10 +34,9 @@ def thresholds(input_: Input) -> list[tuple[float, bool]]:
     Beside each is whether it changes for that value alone, as `x == 0` does.
     """
     found: set[tuple[float | None, bool]] = set()
-    for call in (part for node in input_.variables for part in walk(node)):
-        if not (isinstance(call, Call) and call.function in (*ORDERINGS, "cut", *_EQUALITIES)):
-            continue
-        if input_.node in call.arguments:
+    for call in calls_in(*input_.variables):
+        has_thresholds = call.transform.is_binning or call.function in (*ORDERINGS, *_EQUALITIES)
+        if has_thresholds and input_.node in call.arguments:
             for side in call.arguments:
                 given = side.value if isinstance(side, Literal) else ()
                 for value in given if isinstance(given, tuple) else (given,):
@@ -54,36 +52,27 @@ def is_sum(node: Node, one: Node, other: Node) -> bool:
         return True
     moving = [part for part in node.arguments if not {one, other}.isdisjoint(walk(part))]
     is_scaled = node.function == "*" or (node.function == "/" and moving[0] is node.arguments[0])
-    is_linear = node.function in ("I", "+", "-", "center", "scale") or (
-        is_scaled and len(moving) == 1
-    )
+    is_linear = node.transform.is_linear or (is_scaled and len(moving) == 1)
     return is_linear and all(is_sum(part, one, other) for part in moving)
 
 
-def _poly_degree(poly: Node, row: int, degrees: Mapping[Node, float]) -> float:
-    assert isinstance(poly, Call)
-    return degrees[poly] / degree_of(poly) * (row + 1)
+def _column_degree(node: Node, row: int, degrees: Mapping[Node, float]) -> float:
+    """Where several columns make a polynomial, they rise evenly to its degree."""
+    assert isinstance(node, Call)
+    return degrees[node] / len(node.transform.columns(node)) * (row + 1)
 
 
 def _degree(node: Node, subject: Node, in_log: bool) -> float:
     if node == subject:
         return inf if in_log else 1
-    if not isinstance(node, Call) or node.function in ("mean", "sd", "missing"):
+    if not isinstance(node, Call) or node.transform.is_constant:
         return 0
     parts = [_degree(part, subject, in_log) for part in node.arguments]
     if not any(parts):
         return 0
-    if node.function in ("I", "+", "-", "center", "scale", "fill"):
-        return max(parts)
-    if node.function == "*" or (node.function == "/" and not parts[1]):
-        return sum(parts)
-    if node.function == "poly":
-        return parts[0] * degree_of(node)
-    last = node.arguments[-1]
-    if node.function == "^" and isinstance(last, Literal) and last.value in range(1, 31):
-        return parts[0] * float(str(last.value))
-    is_log = in_log and node.function in _LOGS and _is_proportional(last, subject)
-    return 1 if is_log else inf
+    if in_log and node.transform.is_logarithm and _is_proportional(node.arguments[0], subject):
+        return 1
+    return node.transform.degree(node, parts)
 
 
 def _is_proportional(node: Node, subject: Node) -> bool:

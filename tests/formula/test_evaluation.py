@@ -6,10 +6,12 @@ from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 from plainfit.blocks import Block, Codes, ColumnType
-from plainfit.design import learning
-from plainfit.design.expressions import Scope, check, evaluate, order_levels, required_columns
 from plainfit.errors import PlainfitError
-from plainfit.formula import is_category, parse_expression, spell
+from plainfit.formula import is_category, learning, parse_expression, spell
+from plainfit.formula.evaluation import Scope, evaluate
+from plainfit.formula.kinds import check
+from plainfit.formula.levels import order_levels
+from plainfit.formula.queries import required_columns
 
 TYPES = {
     **dict.fromkeys(["x", "k"], ColumnType("number")),

@@ -1,18 +1,19 @@
 """Make categories out of numbers, and put a category's levels in order."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import MARKERS_IN_ANY_CASE, Codes, ColumnType, Kind, Values, as_seen
-from plainfit.design.dates import days_of, iso_labels
-from plainfit.design.kinds import check, declared_order, label_source, zone_in
 from plainfit.errors import listed, suggestion
-from plainfit.formula import Call, Literal, Node, error_at, label, option, spell_number
+from plainfit.formula.dates import days_of, iso_labels
+from plainfit.formula.kinds import Types, check, declared_order, label_source, zone_in
+from plainfit.formula.messages import error_at
+from plainfit.formula.nodes import Call, Literal, Node
+from plainfit.formula.spelling import label, spell_number
 from plainfit.integers import LONG, exact, number_of, unrounded
 
 # Whole numbers are counted into a table this wide at most; the rest are sorted.
@@ -49,32 +50,14 @@ def value_of(level: str, type_: ColumnType) -> float:
         return np.nan
 
 
-def cut(values: NDArray[Any], breaks: Sequence[Any], call: Call) -> Codes:
-    """`cut(x, breaks)`: the interval that each value lies in, or missing outside them all."""
-    closed_right = option(call, "right") is None
-    if values.dtype.kind == "f":
-        codes = np.searchsorted(breaks, values, side="left" if closed_right else "right") - 1
-    else:  # a search would round whole numbers
-        codes = np.full(len(values), -1)
-        for end in breaks:
-            codes += values > end if closed_right else values >= end
-    codes[codes == len(breaks) - 1] = -1  # NaN sorts last, so it lands here too.
-    return Codes(codes, _interval_labels(call))
-
-
-def order_levels(
-    node: Node, labels: Iterable[str], types: Mapping[str, ColumnType]
-) -> tuple[str, ...]:
+def order_levels(node: Node, labels: Iterable[str], types: Types) -> tuple[str, ...]:
     """The labels in use, with the baseline first."""
     source = label_source(node)
     kind, zone = check(source, types), zone_in(source, types)
     levels = sorted(set(labels))
-    is_cut = isinstance(source, Call) and source.function == "cut"
-    order = (
-        _interval_labels(source)
-        if isinstance(source, Call) and is_cut
-        else declared_order(node, types)
-    )
+    order: Sequence[str] | None = declared_order(node, types)
+    if isinstance(source, Call):
+        order = source.transform.level_order(source, levels)
     if order is not None:
         rank = {level: position for position, level in enumerate(order)}
         levels.sort(key=lambda level: rank.get(level, len(rank)))
@@ -112,25 +95,6 @@ def _labels(distinct: NDArray[Any], kind: Kind, zone: str | None) -> list[str]:
     return [spell_number(float(value if value.is_integer() else str(value))) for value in distinct]
 
 
-def breaks_of(call: Call) -> list[float]:
-    breaks = call.arguments[1]
-    assert isinstance(breaks, Literal) and isinstance(breaks.value, tuple)
-    return [value for value in breaks.value if isinstance(value, float)]
-
-
-def _interval_labels(call: Call) -> tuple[str, ...]:
-    """R's labels: three significant digits, or as many as tell the breaks apart."""
-    breaks = breaks_of(call)
-    for digits in range(3, 18):
-        ends = [f"{value:.{digits}g}".replace("inf", "Inf") for value in breaks]
-        if len(set(ends)) == len(ends):
-            break
-    else:
-        ends = list(map(spell_number, breaks))
-    form = "({},{}]" if option(call, "right") is None else "[{},{})"
-    return tuple(form.format(low, high) for low, high in pairwise(ends))
-
-
 def _by_value(type_: ColumnType, level: str) -> tuple[bool, float]:
     """By value, then any text that `fill` has added."""
     value = value_of(level, type_)
@@ -138,8 +102,8 @@ def _by_value(type_: ColumnType, level: str) -> tuple[bool, float]:
 
 
 def _requested_base(node: Node) -> Literal | None:
-    while isinstance(node, Call) and node.function in ("C", "I", "fill"):
-        if base := option(node, "base"):
+    while isinstance(node, Call) and node.transform.passes_labels:
+        if base := node.transform.baseline(node):
             return base
         node = node.arguments[0]
     return None

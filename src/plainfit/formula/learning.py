@@ -1,0 +1,79 @@
+"""What a formula's functions learn from the rows of a fit, in one pass.
+
+As in R, rows count equally whatever their weights. Missing values are passed over, so that
+`fill(x, mean(x))` learns from the values that are there.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from plainfit.blocks import Block
+from plainfit.formula.evaluation import Evaluation, Learnt, Scope, evaluate, is_missing
+from plainfit.formula.messages import error_at
+from plainfit.formula.nodes import Call, Column, Node
+from plainfit.formula.queries import calls_in, learns, required_columns
+from plainfit.formula.spelling import spell
+from plainfit.linalg import Floats
+
+# Sums of larger values could overflow.
+_LARGEST = 1e290
+
+# A summary for each learner that has seen a value.
+State: TypeAlias = dict[Call, Any]
+
+
+def learners(nodes: Iterable[Node]) -> tuple[Call, ...]:
+    """The distinct calls within the nodes that learn, in the order written."""
+    return tuple(dict.fromkeys(filter(learns, calls_in(*nodes))))
+
+
+def summarize(calls: Sequence[Call], block: Block, scope: Scope) -> State:
+    """Summarize a block that holds only rows which the fit uses."""
+    found = ((call, call.transform.summarize(call, block, scope)) for call in calls)
+    return {call: summary for call, summary in found if summary is not None}
+
+
+def merge(a: State, b: State) -> State:
+    return a | b | {call: call.transform.merge(a[call], b[call]) for call in a if call in b}
+
+
+def finish(calls: Sequence[Call], state: State) -> Learnt:
+    """Each learner's numbers, by its spelling."""
+    return {spell(call): _finish(call, state) for call in calls}
+
+
+def placeholder(calls: Sequence[Call]) -> Learnt:
+    return {spell(call): call.transform.stand_in(call) for call in calls}
+
+
+def finite_values(call: Call, block: Block, scope: Scope) -> Floats:
+    """Those of the call's first argument."""
+    values = np.asarray(evaluate(call.arguments[0], block, scope), dtype=np.float64)
+    if not len(values) or max(-values.min(), values.max()) < _LARGEST:
+        return values
+    finite = np.isfinite(values)
+    # Rows where the other learners' values are undefined reach the fit, which counts them.
+    if call.transform.is_constant:
+        explained = finite.copy()
+        for name in required_columns(call.arguments[0]):
+            explained |= is_missing(Evaluation(block, scope).unmarked(Column(name)))
+        if not explained.all():
+            message = f"{spell(call.arguments[0])} is infinite or undefined in some rows."
+            raise error_at(call.place, message, "Leave those rows out with where.")
+    values = values[finite]
+    if (np.abs(values) >= _LARGEST).any():
+        message = f"{spell(call.arguments[0])} has values beyond {_LARGEST:g}, too large to add up."
+        raise error_at(call.place, message, "Use larger units, or leave those rows out with where.")
+    return values
+
+
+def _finish(call: Call, state: State) -> tuple[float, ...]:
+    if call in state:
+        return call.transform.finish(call, state[call])
+    subject = spell(call.arguments[0])
+    message = f"{call.function}() cannot learn: {subject} has no value in the rows used."
+    raise error_at(
+        call.place, message, "Check where, and the missing values in the formula's columns."
+    )

@@ -1,0 +1,21 @@
+"""Every function and operator that a formula may use. A new one needs only a place here."""
+
+from plainfit.formula.transforms import categories, centering, conditions, elementwise, gaps
+from plainfit.formula.transforms.base import Transform
+from plainfit.formula.transforms.polynomial import Polynomial
+
+TRANSFORMS: dict[str, Transform] = {
+    transform.name: transform
+    for transform in (
+        *elementwise.FUNCTIONS,
+        *elementwise.OPERATORS,
+        *conditions.OPERATORS,
+        conditions.Contains(),
+        categories.Categorical(),
+        categories.Cut(),
+        *centering.FUNCTIONS,
+        gaps.Fill(),
+        gaps.Missing(),
+        Polynomial(),
+    )
+}

@@ -1,0 +1,115 @@
+"""All that the rest of the package knows about one function or operator of a formula."""
+
+from collections.abc import Mapping, Sequence
+from math import inf
+from typing import Any
+
+from plainfit.blocks import Block, Kind, Values
+from plainfit.errors import PlainfitError
+from plainfit.formula.evaluation import Evaluation, Scope
+from plainfit.formula.kinds import Types, check_numbers
+from plainfit.formula.messages import error_at
+from plainfit.formula.nodes import Call, Column, Literal, Node, Place
+from plainfit.formula.queries import has_several_columns
+
+
+class Transform:
+    """By default, a function from one column of numbers to another, which learns nothing."""
+
+    name: str
+    example = ""
+    parameters: tuple[str, ...] = ("x",)
+    required = 1
+    options: Mapping[str, object] = {}
+    """With their defaults. An option set to its default is not stored in the call."""
+    gives: Kind = "number"
+    """What `kind` returns by default. One that makes labels must say so here, for `expand`."""
+
+    is_constant = False  # the same in every row, as a mean is
+    sees_gaps = False  # has a value where its argument is missing, or a marker such as NA
+    passes_labels = False  # a category that it gives has the labels of its first argument
+    is_linear = False
+    is_logarithm = False
+    is_binning = False  # its constants are the ends of intervals
+
+    def argument(self, parameter: str, node: Node) -> Node:
+        """An argument as it is stored. Refuses one that is wrong whatever the data."""
+        refuse_as_operand(node)
+        return node
+
+    def option(self, name: str, node: Node) -> Literal:
+        if isinstance(self.options[name], bool):
+            if isinstance(node, Column) and node.name in ("T", "F", "true", "false"):
+                return Literal(node.name in ("T", "true"), node.place)
+            if not (isinstance(node, Literal) and isinstance(node.value, bool)):
+                raise self.misuse(node.place, f"needs True or False for {name}=")
+        if not isinstance(node, Literal) or isinstance(node.value, tuple):
+            raise self.misuse(node.place, f"needs a number, or text in quotes, for {name}=")
+        return node
+
+    def misuse(self, place: Place, problem: str) -> PlainfitError:
+        example = self.example or f"{self.name}(x)"
+        return error_at(place, f"{self.name}() {problem}.", f"Write it like {example}.")
+
+    def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
+        """Of the result, from those of the arguments. Refuses a call that has no meaning."""
+        check_numbers(call, kinds, types)
+        return self.gives
+
+    def apply(self, call: Call, evaluation: Evaluation) -> Values:
+        raise NotImplementedError
+
+    def learns(self, call: Call) -> bool:
+        """If so, it needs the next four methods, and `apply` reads `evaluation.state(call)`."""
+        return False
+
+    def summarize(self, call: Call, block: Block, scope: Scope) -> Any:
+        """Anything that can be pickled, or None if the block has no value to learn from."""
+        raise NotImplementedError
+
+    def merge(self, a: Any, b: Any) -> Any:
+        raise NotImplementedError
+
+    def finish(self, call: Call, summary: Any) -> tuple[float, ...]:
+        """The state, which model files keep."""
+        raise NotImplementedError
+
+    def stand_in(self, call: Call) -> tuple[float, ...]:
+        """A state as long as the real one, with which the call is missing in the same rows."""
+        raise NotImplementedError
+
+    def columns(self, call: Call) -> Sequence[str]:
+        """If it gives several, what follows its label in the name of each."""
+        return ()
+
+    def is_powers(self, call: Call) -> bool:
+        """Whether its columns are x, x^2 and so on, which the fit can then shift to keep digits."""
+        return False
+
+    def level_order(self, call: Call, labels: Sequence[str]) -> Sequence[str] | None:
+        """For the labels that it makes, if their order is not the usual one."""
+        return None
+
+    def baseline(self, call: Call) -> Literal | None:
+        """The level that it puts first, among labels that it passes on."""
+        return None
+
+    def domain(self, call: Call) -> str | None:
+        """A condition for `where` that keeps the rows in which it is defined."""
+        return None
+
+    def degree(self, call: Call, degrees: Sequence[float]) -> float:
+        """As a polynomial in some variable, given its arguments' degrees. Infinite if not one."""
+        return max(degrees) if self.is_linear else inf
+
+
+def refuse_as_operand(node: Node) -> None:
+    """Refuse what is not one value a row: a list, an offset or several columns."""
+    if isinstance(node, Literal) and isinstance(node.value, tuple):
+        raise error_at(node.place, "A list cannot go here.", "Lists go after 'in', and in cut().")
+    if isinstance(node, Call) and (node.function == "offset" or has_several_columns(node)):
+        raise error_at(
+            node.place,
+            f"{node.function}() cannot be part of an expression or the response.",
+            "Make it a term of its own, after the '~'.",
+        )

@@ -1,0 +1,87 @@
+"""Functions that make a category."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from plainfit.blocks import Codes, Kind, Values
+from plainfit.formula.evaluation import Evaluation, in_every_row
+from plainfit.formula.kinds import Types, wrong_kind
+from plainfit.formula.nodes import Call, Literal, Node
+from plainfit.formula.spelling import spell_number
+from plainfit.formula.transforms.base import Transform
+from plainfit.integers import exact
+
+
+class Categorical(Transform):
+    name, example = "C", 'C(x) or C(x, base="a")'
+    options: Mapping[str, object] = {"base": None}
+    gives, passes_labels = "category", True
+
+    def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
+        return "category"
+
+    def apply(self, call: Call, evaluation: Evaluation) -> Values:
+        return evaluation.codes(call.arguments[0])
+
+    def baseline(self, call: Call) -> Literal | None:
+        return dict(call.options).get("base")
+
+
+class Cut(Transform):
+    """The interval that each value lies in, or missing outside them all."""
+
+    name, example = "cut", "cut(x, [0, 10, 20])"
+    parameters, required = ("x", "breaks"), 2
+    options: Mapping[str, object] = {"right": True}
+    gives, is_binning = "category", True
+
+    def argument(self, parameter: str, node: Node) -> Node:
+        if parameter != "breaks":
+            return super().argument(parameter, node)
+        values = node.value if isinstance(node, Literal) else None
+        if not isinstance(values, tuple) or not all(isinstance(value, float) for value in values):
+            raise self.misuse(node.place, "needs a list of numbers as its breaks")
+        breaks = sorted(_breaks(node), key=exact)
+        if len(breaks) < 2 or len(set(map(exact, breaks))) < len(breaks):
+            raise self.misuse(node.place, "needs two or more breaks, all different")
+        return Literal(tuple(breaks), node.place)
+
+    def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
+        if kinds[0] == "date":
+            advice = 'Cut the days since a date: cut(day - "2024-01-01", [0, 30, 60]).'
+            raise wrong_kind(call, 0, "date", "numbers", advice)
+        return super().kind(call, kinds, types)
+
+    def apply(self, call: Call, evaluation: Evaluation) -> Values:
+        subject, closed_right = call.arguments[0], "right" not in dict(call.options)
+        stored = in_every_row(
+            np.asanyarray(evaluation.stored(subject, call)), evaluation.block.rows
+        )
+        values, *breaks = evaluation.alike([subject], [stored, *_breaks(call.arguments[1])])
+        if values.dtype.kind == "f":
+            codes = np.searchsorted(breaks, values, side="left" if closed_right else "right") - 1
+        else:  # a search would round whole numbers
+            codes = np.full(len(values), -1)
+            for end in breaks:
+                codes += values > end if closed_right else values >= end
+        codes[(codes == len(breaks) - 1) | np.isnan(stored)] = -1
+        return Codes(codes, self.level_order(call, ()))
+
+    def level_order(self, call: Call, labels: Sequence[str]) -> tuple[str, ...]:
+        """R's labels: three significant digits, or as many as tell the breaks apart."""
+        breaks = _breaks(call.arguments[1])
+        for digits in range(3, 18):
+            ends = [f"{value:.{digits}g}".replace("inf", "Inf") for value in breaks]
+            if len(set(ends)) == len(ends):
+                break
+        else:
+            ends = list(map(spell_number, breaks))
+        form = "[{},{})" if "right" in dict(call.options) else "({},{}]"
+        return tuple(form.format(low, high) for low, high in pairwise(ends))
+
+
+def _breaks(node: Node) -> list[float]:
+    assert isinstance(node, Literal) and isinstance(node.value, tuple)
+    return [value for value in node.value if isinstance(value, float)]

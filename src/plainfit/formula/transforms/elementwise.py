@@ -1,0 +1,93 @@
+"""Arithmetic, and the functions that take each row's numbers to a number."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from plainfit.blocks import Kind, Values
+from plainfit.formula.evaluation import Evaluation, unknown_where_missing
+from plainfit.formula.kinds import Types, check_numbers, with_quoted_dates
+from plainfit.formula.nodes import Call, Literal
+from plainfit.formula.spelling import spell
+from plainfit.formula.transforms.base import Transform
+from plainfit.linalg import Floats
+
+
+@dataclass
+class Elementwise(Transform):
+    name: str
+    function: Callable[..., Floats]
+    defined: str = ""
+    """Its domain, with the arguments by number: '{0} > 0'."""
+    is_logarithm: bool = False
+
+    def apply(self, call: Call, evaluation: Evaluation) -> Values:
+        return self.function(*(evaluation.numbers(each, call) for each in call.arguments))
+
+    def domain(self, call: Call) -> str | None:
+        return self.defined.format(*map(spell, call.arguments)) or None
+
+
+class Identity(Transform):
+    name, example = "I", "I(x + 1)"
+    passes_labels = is_linear = True
+
+    def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
+        return kinds[0]
+
+    def apply(self, call: Call, evaluation: Evaluation) -> Values:
+        return evaluation.of(call.arguments[0])
+
+
+class Additive(Elementwise):
+    """A date moved by some days is a date, and the gap between two dates is a number."""
+
+    is_linear = True
+
+    def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
+        kinds = with_quoted_dates(call, kinds, types) if self.name == "-" else kinds
+        check_numbers(call, kinds, types)
+        moves_a_date = len(kinds) == 2 and kinds.count("date") == 1
+        return "date" if moves_a_date and (self.name == "+" or kinds[0] == "date") else "number"
+
+
+class Multiplicative(Elementwise):
+    def degree(self, call: Call, degrees: Sequence[float]) -> float:
+        return inf if self.name == "/" and degrees[1] else sum(degrees)
+
+
+class Exponentiation(Transform):
+    name = "^"
+
+    def apply(self, call: Call, evaluation: Evaluation) -> Values:
+        base, exponent = map(evaluation.numbers, call.arguments)
+        if exponent.ndim == 0 and abs(exponent) > 0:
+            return np.asarray(base ** float(exponent))
+        # By IEEE's rules, NaN^0 and 1^NaN are 1.
+        return unknown_where_missing(base**exponent, base, exponent)
+
+    def degree(self, call: Call, degrees: Sequence[float]) -> float:
+        power = last.value if isinstance(last := call.arguments[1], Literal) else None
+        return degrees[0] * power if isinstance(power, float) and power in range(1, 31) else inf
+
+
+FUNCTIONS = (
+    Identity(),
+    Elementwise("log", np.log, "{0} > 0", is_logarithm=True),
+    Elementwise("log2", np.log2, "{0} > 0", is_logarithm=True),
+    Elementwise("log10", np.log10, "{0} > 0", is_logarithm=True),
+    Elementwise("log1p", np.log1p, "{0} > -1"),
+    Elementwise("exp", np.exp),
+    Elementwise("sqrt", np.sqrt, "{0} >= 0"),
+    Elementwise("abs", np.abs),
+    Elementwise("offset", np.positive),  # `expand` takes it out of the terms
+)
+OPERATORS = (
+    Additive("+", np.add),
+    Additive("-", lambda a, b=None: -a if b is None else a - b),
+    Multiplicative("*", np.multiply),
+    Multiplicative("/", np.divide, "{1} != 0"),
+    Exponentiation(),
+)
