@@ -129,7 +129,9 @@ def test_what_rests_on_squared_error_is_refused_for_a_quantile():
         lambda: median.with_std_errors("HC3"),
         lambda: plainfit.compare(mean, median),
     ):
-        with pytest.raises(PlainfitError, match=r"(squared error|least squares), and this is a fit of the 0\.5"):
+        with pytest.raises(
+            PlainfitError, match=r"(squared error|least squares), and this is a fit of the 0\.5"
+        ):
             attempt()
     with pytest.raises(PlainfitError, match="must be 1"):
         mean.anova(3)

@@ -97,14 +97,15 @@ def test_units_change_nothing():
 
 
 def test_in_a_sample_blocks_do_not_matter_and_little_is_lost(monkeypatch):
-    table, new = fanning(60_000, 4), {"x": [0.4, 1, 3]}
+    table, new = fanning(600_000, 4), {"x": [0.4, 1, 3]}
 
     def reaches(rows):
         found = plainfit.fit("y ~ x", rows).predict(new, level=0.9).drop("note").to_numpy()
         return found[:, 1:] - found[:, :1]
 
+    monkeypatch.setattr(profiles, "MOST_POINTS", 600_000)
     exact = reaches(table)
-    monkeypatch.setattr(profiles, "MOST_POINTS", 40_000)
+    monkeypatch.setattr(profiles, "MOST_POINTS", 400_000)
     counted = reaches(table)
     assert counted == approx(exact, rel=0.03) and not np.array_equal(counted, exact)
     monkeypatch.setattr(base, "block_rows", lambda columns: 7_000)

@@ -12,9 +12,10 @@ from scipy.special import fdtrc, ndtr
 
 from plainfit.covariance.cluster_scores import with_column
 from plainfit.data.passes.dataset import Dataset
-from plainfit.design.selection import is_missing, taken
+from plainfit.design.selection import taken
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
+from plainfit.formula.evaluation import is_missing
 from plainfit.linalg import Floats
 from plainfit.summaries.groups import Groups, keys_and_codes
 

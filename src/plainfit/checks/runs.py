@@ -11,10 +11,11 @@ from plainfit.blocks import Block, Codes, Values
 from plainfit.checks.likeness import likeness
 from plainfit.data.passes.dataset import Dataset
 from plainfit.description import oddities
-from plainfit.design.selection import is_missing, rows_at, taken
+from plainfit.design.selection import rows_at, taken
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Call, columns_of
+from plainfit.formula.evaluation import is_missing
 from plainfit.summaries.groups import keys_and_codes
 
 _FIRST_ROWS = 4_096

@@ -10,13 +10,13 @@ from plainfit.blocks import Codes
 from plainfit.covariance.sparse import coded_sums, sums_by_group
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
-from plainfit.design.levels import markers_in
-from plainfit.design.selection import is_missing
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.hat import Hat
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
+from plainfit.formula.evaluation import is_missing
+from plainfit.formula.levels import markers_in
 from plainfit.linalg import Floats, Indices, Mask
 from plainfit.summaries.groups import Groups, keys_and_codes
 

@@ -13,8 +13,9 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
 from plainfit.description.correlation import Pairs
 from plainfit.design.plan import MOST_COLUMNS
-from plainfit.design.selection import is_missing, taken
+from plainfit.design.selection import taken
 from plainfit.design.shifts import LARGEST, SMALLEST
+from plainfit.formula.evaluation import is_missing
 from plainfit.linalg import Floats
 from plainfit.summaries.groups import Groups, keys_and_codes
 from plainfit.summaries.ranks import Sample, finite

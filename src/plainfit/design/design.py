@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from plainfit.blocks import Block, Codes, positions
 from plainfit.design.cells import Labels
 from plainfit.design.columns import Monomial, lower_monomials
-from plainfit.design.expressions import Learnt, Scope, evaluate
 from plainfit.design.layout import Layout, layout_for
 from plainfit.design.plan import Plan, Recipe
 from plainfit.design.selection import atoms_of, total
 from plainfit.design.shifts import Shifts, centres_by_feature, features_of
+from plainfit.formula.evaluation import Learnt, Scope, evaluate
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.extended import Extended

@@ -38,7 +38,7 @@ from plainfit.formula import (
 )
 from plainfit.formula.kinds import Types, advice_on_codes, check
 from plainfit.formula.learning import learners
-from plainfit.linalg.cross_products import Factors
+from plainfit.linalg.piece import Factors
 
 # The solve holds several square matrices of this size: 200 MB each.
 MOST_COLUMNS = 5_000

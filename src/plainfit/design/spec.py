@@ -9,10 +9,10 @@ import numpy as np
 from plainfit.blocks import Block, ColumnType
 from plainfit.data.base import Condition, Request, Source
 from plainfit.data.passes.dataset import Dataset
-from plainfit.design.expressions import Scope, evaluate
-from plainfit.design.kinds import compared_with_dates, matched_with_codes
 from plainfit.errors import PlainfitError
 from plainfit.formula import columns_of, parse, parse_condition, refuse_unquoted
+from plainfit.formula.evaluation import Scope, evaluate
+from plainfit.formula.kinds import compared_with_dates, matched_with_codes
 from plainfit.linalg import Mask
 
 

@@ -15,7 +15,6 @@ from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.cells import Labels, cells_for
 from plainfit.design.design import Design
-from plainfit.design.expressions import Scope, order_levels
 from plainfit.design.plan import Plan, plan_for
 from plainfit.design.selection import Selection, refuse_too_many_levels
 from plainfit.design.shifts import refuse_tiny_values, shifts_from
@@ -25,6 +24,8 @@ from plainfit.fitting.estimator import Ability, Estimator, Stats
 from plainfit.fitting.first_pass import Gathered, bound, gather, learn, usable_sample
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.notes import row_notes, solution_notes
+from plainfit.formula.evaluation import Scope
+from plainfit.formula.levels import order_levels
 from plainfit.formula.terms import refuse_response_as_predictor
 from plainfit.linalg import Floats
 from plainfit.linalg.solve import solve

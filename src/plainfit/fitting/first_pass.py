@@ -12,14 +12,10 @@ from plainfit.blocks import Block, Codes
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass, pieces
-from plainfit.design import learning
 from plainfit.design.cells import Labels, relabelled
-from plainfit.design.expressions import Learnt, Scope
-from plainfit.design.levels import markers_in
 from plainfit.design.plan import Plan, plan_for
 from plainfit.design.selection import (
     Selection,
-    is_missing,
     refuse_too_many_levels,
     rows_at,
     rows_to_learn_from,
@@ -33,15 +29,17 @@ from plainfit.formula import (
     Call,
     Column,
     Node,
+    calls_in,
     columns_of,
-    walk,
+    learning,
 )
+from plainfit.formula.evaluation import Learnt, Scope, is_missing
+from plainfit.formula.levels import markers_in
 from plainfit.linalg import Floats, kernel
 from plainfit.linalg.cross_products import CrossProducts
 
 # Text with this share of distinct values in a sample of at least so many rows is an identifier.
 _IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.9, 5
-_SEE_MARKERS = ("missing", "fill")
 
 
 def bound(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[str]]:
@@ -196,7 +194,7 @@ def _with_markers(plan: Plan, selection: Selection) -> Tally:
     )
     if plan.where is not None:
         # Where the condition looks for gaps too, only the markers that get through it matter.
-        looks = any(isinstance(n, Call) and n.function in _SEE_MARKERS for n in walk(plan.where))
+        looks = any(call.transform.sees_gaps for call in calls_in(plan.where))
         reading |= dict.fromkeys(_as_they_stand([plan.where]), selection.index if looks else None)
     terms = [
         f.arguments[0] if isinstance(f, Call) and f.function == "C" else f for f in plan.factors
@@ -215,7 +213,7 @@ def _as_they_stand(nodes: Sequence[Node]) -> Iterator[str]:
     for node in nodes:
         if isinstance(node, Column):
             yield node.name
-        elif isinstance(node, Call) and node.function not in _SEE_MARKERS:
+        elif isinstance(node, Call) and not node.transform.sees_gaps:
             yield from _as_they_stand(node.arguments)
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from plainfit.blocks import Block, Values
 from plainfit.design.design import Design
-from plainfit.design.expressions import evaluate
 from plainfit.design.selection import Selection, taken
 from plainfit.design.shifts import features_of
 from plainfit.fitting.hat import Hat, is_full
 from plainfit.formula import Node
+from plainfit.formula.evaluation import evaluate
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.matrix import Matrix

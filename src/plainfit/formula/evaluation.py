@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +15,7 @@ from plainfit.formula.nodes import Call, Column, Literal, Node
 from plainfit.formula.queries import columns_of, without_wrapper
 from plainfit.formula.spelling import spell
 from plainfit.integers import LongInteger, exact, unrounded
+from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Mask
 from plainfit.zones import microseconds, moments
 
@@ -29,7 +29,7 @@ class Scope:
     types: Types
     learnt: Learnt = field(default_factory=dict)
 
-    @cached_property
+    @lazy
     def has_zones(self) -> bool:
         return any(type_.zone for type_ in self.types.values())
 

@@ -6,12 +6,12 @@ from math import isclose
 
 from plainfit.data.base import MissingColumn, Request, Source
 from plainfit.data.passes.dataset import Dataset
-from plainfit.design.expressions import required_columns
 from plainfit.design.plan import Plan
 from plainfit.errors import PlainfitError
 from plainfit.estimators.least_squares import LeastSquares
 from plainfit.fitting.fit import Fit
-from plainfit.formula import Call, Column, Node, learns, parse, spell, walk
+from plainfit.formula import Column, Node, learns, parse, spell, walk
+from plainfit.formula.queries import has_several_columns, required_columns
 from plainfit.formula.term_text import spell_model, spell_term
 from plainfit.inference.nesting import SAME
 
@@ -99,9 +99,7 @@ def _conditions(fit: Fit) -> Iterator[str]:
 
 
 def _fits_in_where(node: Node) -> bool:
-    return not any(
-        learns(part) or (isinstance(part, Call) and part.function == "poly") for part in walk(node)
-    )
+    return not (has_several_columns(node) or any(map(learns, walk(node))))
 
 
 def _all_of(conditions: Sequence[str]) -> str | None:

@@ -9,11 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, ColumnType, Values, positions
-from plainfit.design.dates import iso_labels
 from plainfit.design.design import SINGLE_TOLERANCE, Design, NewRows
-from plainfit.design.expressions import evaluate, required_columns
-from plainfit.design.selection import is_missing
-from plainfit.formula import Call, Column, Node, columns_of, label, walk
+from plainfit.formula import Column, Node, calls_in, columns_of, label
+from plainfit.formula.dates import iso_labels
+from plainfit.formula.evaluation import evaluate, is_missing
+from plainfit.formula.queries import required_columns
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.profile import Profile, predictor_columns
 from plainfit.summaries.spreads import Spread
@@ -137,7 +137,7 @@ class Inputs:
         plan = design.plan
         self._design = design
         # A column that only gives a factor its levels is judged by those levels.
-        cuts = (part for node in plan.factors for part in walk(node) if _calls(part, "cut"))
+        cuts = (call for call in calls_in(*plan.factors) if call.transform.is_binning)
         nodes = (*plan.variables, *plan.terms.offsets, *cuts)
         numeric = {name for node in nodes for name in columns_of(node)}
         names = predictor_columns(plan)
@@ -217,12 +217,8 @@ def note_filter(design: Design, block: Block, notes: Notes) -> None:
 
 def _asks_for_gaps(where: Node, absent: set[str]) -> bool:
     """`missing` and `fill` would take a column that was not given for one with gaps."""
-    fillers = (part for part in walk(where) if _calls(part, "missing", "fill"))
+    fillers = (call for call in calls_in(where) if call.transform.sees_gaps)
     return any(not absent.isdisjoint(columns_of(part)) for part in fillers)
-
-
-def _calls(node: Node, *functions: str) -> bool:
-    return isinstance(node, Call) and node.function in functions
 
 
 def _blank(type_: ColumnType, rows: int) -> Values:

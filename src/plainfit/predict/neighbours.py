@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from plainfit.blocks import Codes, ColumnType, Values
 from plainfit.data.cleaned import series_of
 from plainfit.data.passes.dataset import Dataset
-from plainfit.design.expressions import required_columns
 from plainfit.design.plan import Plan
 from plainfit.design.response import response_of
 from plainfit.errors import PlainfitError, listed
@@ -22,6 +21,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
 from plainfit.formula import Node, missing_column, parse
+from plainfit.formula.queries import required_columns
 from plainfit.integers import array_of, number_of, to_polars
 from plainfit.predict.nearest import Nearest, Scale, ranks, squared_distances
 from plainfit.predict.new_rows import open_new, source_of

@@ -10,12 +10,13 @@ import numpy as np
 from plainfit.blocks import Block
 from plainfit.data import as_source
 from plainfit.data.passes.dataset import Dataset
-from plainfit.design.expressions import Scope, check, evaluate
 from plainfit.design.spec import conditions
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Node, columns_of, error_at, parse_condition
+from plainfit.formula.evaluation import Scope, evaluate
+from plainfit.formula.kinds import check
 from plainfit.predict.new_rows import open_new
 from plainfit.predict.prediction import Options, Predictor, predictor
 from plainfit.predict.profile import SCORED_LEVEL, measured_profile, profile

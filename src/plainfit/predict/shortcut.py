@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from plainfit.blocks import Block
-from plainfit.design.expressions import evaluate
 from plainfit.design.selection import atoms_of
 from plainfit.design.shifts import features_of
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Column, Node, columns_of
+from plainfit.formula.evaluation import evaluate
 from plainfit.integers import LONG
 from plainfit.linalg import Floats
 from plainfit.predict.intervals import Projection

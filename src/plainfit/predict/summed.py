@@ -9,10 +9,11 @@ from math import inf, nan
 import numpy as np
 
 from plainfit.blocks import Block
-from plainfit.design.expressions import check, evaluate
 from plainfit.design.shifts import features_of
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Column, Node, columns_of
+from plainfit.formula.evaluation import evaluate
+from plainfit.formula.kinds import check
 from plainfit.linalg import Floats
 from plainfit.summaries.spreads import Spread
 

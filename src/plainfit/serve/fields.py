@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from plainfit.design.dates import days_of, iso_labels
-from plainfit.design.expressions import required_columns
-from plainfit.design.kinds import label_source
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Column, spell_number
+from plainfit.formula.dates import days_of, iso_labels
+from plainfit.formula.kinds import label_source
+from plainfit.formula.queries import required_columns
 from plainfit.integers import exact, number_of
 from plainfit.linalg import Floats
 from plainfit.predict.profile import predictor_columns, profile_for_predicting

@@ -5,10 +5,10 @@ from typing import cast, get_args
 
 from plainfit.blocks import ColumnType, Kind, Notation
 from plainfit.data.options import DATE_ORDERS
-from plainfit.design.kinds import ORDERINGS, constants_of, label_source, text_of
 from plainfit.design.plan import Plan
 from plainfit.fitting.fit import Fit
-from plainfit.formula import Call, Column, columns_of, walk
+from plainfit.formula import Call, Column, calls_in, columns_of
+from plainfit.formula.kinds import ORDERINGS, constants_of, label_source, text_of
 from plainfit.formula.tokens import tokenize
 from plainfit.integers import LongInteger, number_of
 from plainfit.predict.profile import profile_for_predicting
@@ -117,4 +117,4 @@ def _compared_by_order(plan: Plan) -> set[str]:
 def _calls(plan: Plan) -> Iterator[Call]:
     terms = plan.terms
     nodes = (terms.response, *plan.variables, *plan.factors, *terms.offsets, plan.where)
-    return (part for node in filter(None, nodes) for part in walk(node) if isinstance(part, Call))
+    return calls_in(*filter(None, nodes))

@@ -5,9 +5,7 @@ from math import inf
 import numpy as np
 
 from plainfit.covariance.classical import classical_errors
-from plainfit.design import learning
 from plainfit.design.design import Design
-from plainfit.design.expressions import Learnt
 from plainfit.design.plan import Plan, plan_for
 from plainfit.design.selection import refuse_too_many_levels
 from plainfit.design.shifts import Shifts
@@ -19,7 +17,8 @@ from plainfit.estimators.quantile import Quantile
 from plainfit.fitting.estimator import Estimator
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.sums import Sums
-from plainfit.formula import Column, label
+from plainfit.formula import Column, label, learning
+from plainfit.formula.evaluation import Learnt
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.solve import Solution
 from plainfit.predict.profile import profile

@@ -6,12 +6,13 @@ y ~ a + b + b^2   ->   a^2 and b^3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
+from math import inf
 
 import numpy as np
 
 from plainfit.design.design import Design
 from plainfit.fitting.rows import FittedRows
-from plainfit.formula import Node
+from plainfit.formula import Call, Node
 from plainfit.linalg import Floats, Indices
 
 # Between these, a column's fourth power neither overflows nor underflows.
@@ -79,7 +80,9 @@ def next_powers(design: Design) -> tuple[Power, ...]:
         by_node.setdefault(plan.atoms[atom].node, []).append(atom)
     powers = []
     for node, (first, *others) in by_node.items():
-        if plan.atoms[first].row is not None:
+        if isinstance(node, Call) and plan.atoms[first].row is not None:
+            if node.transform.degree(node, [1] * len(node.arguments)) == inf:
+                continue  # Columns that are not a polynomial have no next power.
             # An orthogonal polynomial's first column times its last is of one degree more.
             last = others[-1] if others else first
             powers.append(Power(node, len(others) + 2, (factor(first), factor(last))))

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.checks.sums.raw_columns import RawColumns
-from plainfit.design.expressions import check
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
+from plainfit.formula.kinds import check
 from plainfit.linalg import Floats, Indices, Mask
 
 # How many rows of each kind are kept.

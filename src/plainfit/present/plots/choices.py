@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 
-from plainfit.design.dates import iso_labels
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
 from plainfit.formula import Column, Node
+from plainfit.formula.dates import iso_labels
 from plainfit.predict.profile import formula_columns
 from plainfit.present.plots.chart import Zones
 from plainfit.present.plots.simple_fits import name_of, numeric_variables

@@ -15,10 +15,10 @@ import numpy as np
 
 from plainfit.blocks import Block
 from plainfit.design.design import Design
-from plainfit.design.expressions import evaluate
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Column, Node, columns_of, label
+from plainfit.formula.evaluation import evaluate
 from plainfit.linalg import Floats
 from plainfit.present.plots.sample import plot_sample
 

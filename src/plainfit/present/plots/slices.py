@@ -12,9 +12,9 @@ from math import floor, log10
 import numpy as np
 
 from plainfit.blocks import Block, Codes, Values, positions
-from plainfit.design.levels import value_of
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import Call, Column, columns_of
+from plainfit.formula.levels import value_of
 from plainfit.integers import array_of
 from plainfit.linalg import Floats
 from plainfit.predict.prediction import Options, Predicted, Predictor, predictor

@@ -10,12 +10,12 @@ from typing import TypeAlias
 import numpy as np
 
 from plainfit.blocks import Block, Codes, Values
-from plainfit.design.expressions import evaluate
 from plainfit.design.selection import atoms_of
 from plainfit.design.shifts import features_of
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import AsCategory, Column, Node
+from plainfit.formula.evaluation import evaluate
 from plainfit.integers import array_of
 from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Coded, Matrix

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from plainfit.fitting.fit import Fit
-from plainfit.formula import Call, walk
+from plainfit.formula import calls_in
 from plainfit.inference.coefficients import estimates, std_errors
 from plainfit.present.prose import shapes
 from plainfit.present.prose.contrasts import Case, Contrasts, Estimate, contrasts
@@ -209,8 +209,7 @@ def _jumps(found: Contrasts, input_: Input) -> list[Move]:
 
 def _missing(found: Contrasts, input_: Input) -> Move | None:
     has_gaps = 0 < input_.spread.count < found.fit.sums.rows
-    calls = {part.function for n in input_.variables for part in walk(n) if isinstance(part, Call)}
-    if not (has_gaps and calls & {"fill", "missing"}):
+    if not (has_gaps and any(call.transform.sees_gaps for call in calls_in(*input_.variables))):
         return None
     move = _moves(found, input_, [(input_.typical, nan)])[0]
     return None if isnan(move.change.value) else move

@@ -18,10 +18,11 @@ import numpy as np
 
 from plainfit.blocks import Block, Kind
 from plainfit.design.design import Design
-from plainfit.design.expressions import check, evaluate
-from plainfit.design.kinds import label_source
-from plainfit.design.levels import value_of
 from plainfit.formula import AsCategory, Call, Column, Node, columns_of, label, without_wrapper
+from plainfit.formula.evaluation import evaluate
+from plainfit.formula.kinds import check, label_source
+from plainfit.formula.levels import value_of
+from plainfit.formula.queries import has_several_columns
 from plainfit.predict.profile import Profile
 from plainfit.summaries.spreads import Spread
 from plainfit.zones import moments, wall_clock
@@ -108,15 +109,16 @@ def values_at(node: Node, name: str, values: Sequence[float], design: Design) ->
     return found
 
 
-def _calls(node: Node, function: str) -> bool:
-    return isinstance(node, Call) and node.function == function
-
-
 def _stands_alone(
     node: Node, readers: Mapping[str, Sequence[Node]], design: Design, profile: Profile
 ) -> bool:
     plan, names = design.plan, columns_of(node)
-    if isinstance(node, Column) or not names or node in plan.terms.offsets or _calls(node, "poly"):
+    if (
+        isinstance(node, Column)
+        or not names
+        or node in plan.terms.offsets
+        or has_several_columns(node)
+    ):
         return False
     if any(_is_free_text(name, design, profile) for name in names):
         # No value of the column is known that could be set.

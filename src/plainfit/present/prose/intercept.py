@@ -6,7 +6,7 @@ from math import exp, isfinite, log, sqrt
 
 from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit
-from plainfit.formula import Call, Column, Node, columns_of, walk
+from plainfit.formula import Column, Node, calls_in, columns_of
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.present.prose import shapes
 from plainfit.present.prose.contrasts import LEVEL, Contrasts, Estimate, contrasts
@@ -97,9 +97,9 @@ def _roots(node: Node, name: str, stops: tuple[float, ...], design: Design) -> l
 def _can_be_centred(input_: Input, design: Design) -> bool:
     """Moving its zero must leave the same model, as it does where every lower term is present."""
     plan = design.plan
-    calls = {part.function for n in input_.variables for part in walk(n) if isinstance(part, Call)}
+    only_logs = all(call.transform.is_logarithm for call in calls_in(*input_.variables))
     is_polynomial = any(isfinite(shapes.degree(input_, design, in_log=b)) for b in (False, True))
-    if not is_polynomial or not calls <= {"log", "log2", "log10"} or len(input_.variables) > 1:
+    if not is_polynomial or not only_logs or len(input_.variables) > 1:
         return False
     return all(
         atom in recipe.shifted

@@ -5,14 +5,13 @@ from math import floor, isfinite, isnan, log10
 
 import numpy as np
 
-from plainfit.design.dates import iso_labels
-from plainfit.design.expressions import check
-from plainfit.design.kinds import zone_in
 from plainfit.design.response import response_of
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent, rounded
 from plainfit.formula import AsCategory, Call, Literal, Node, spell, without_wrapper
+from plainfit.formula.dates import iso_labels
+from plainfit.formula.kinds import check, zone_in
 from plainfit.present.prose.contrasts import LEVEL, Estimate
 from plainfit.present.prose.inputs import Input, Value, bare_name
 from plainfit.summaries.spreads import Spread

@@ -6,8 +6,8 @@ import numpy as np
 
 from plainfit import formatting
 from plainfit.description.description import Description
-from plainfit.design.dates import iso_labels
 from plainfit.errors import counted
+from plainfit.formula.dates import iso_labels
 from plainfit.present.document import Bullets, Document, Heading, Paragraph, Part, Table
 from plainfit.zones import wall_clock
 

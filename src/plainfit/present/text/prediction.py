@@ -6,12 +6,12 @@ from math import floor, isnan, log10
 import numpy as np
 import polars as pl
 
-from plainfit.design.kinds import zone_in
 from plainfit.errors import counted, listed
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent
 from plainfit.formula import Column, label
+from plainfit.formula.kinds import zone_in
 from plainfit.predict.cases import Case
 from plainfit.predict.prediction import Options, predictor
 from plainfit.present.document import Bullets, Document, Paragraph, Part, Table
