@@ -28,7 +28,7 @@ def python(*arguments):
 
 
 def test_a_small_run_agrees_with_the_peers():
-    done = python("-m", "benchmarks", "dense-5", "--scale=0.001", "--fastest")
+    done = python("-m", "benchmarks", "dense-4", "--scale=0.001", "--fastest")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "scikit-learn Ridge" in done.stdout
     assert "All the answers agree." in done.stdout

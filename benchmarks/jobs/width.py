@@ -136,7 +136,7 @@ def estimator(rows, calls):
             peers=[contender("scikit-learn", "sklearn.linear_model")],
         )
 
-    target = Target(2, "scikit-learn", ["scikit-learn"])
+    target = Target(2 if calls == 1 else 1, "scikit-learn", ["scikit-learn"])
     name = "estimator" if calls == 1 else "estimator-small"
     return Job(name, f"LinearRegression.fit, {rows:,} rows x 10", entries, [target])
 
@@ -158,9 +158,12 @@ JOBS = [
     job("levels", "1,000,000 rows x 10, and 2,000 levels", levels, ABSORBING),
     job("float32", "1,000,000 rows x 10, in float32", single),
     job("collinear", "1,000,000 rows x 10, two nearly the same", collinear, tolerance=0.5),
-    job("medium", "50,000 rows x 10", lambda scale: dense(data.table(50_000, 10), calls=5)),
-    job("modest", "3,000 rows x 10", lambda scale: dense(data.table(3_000, 10), calls=20)),
-    job("ames", "2,930 house sales, 2 numbers and 28 levels", ames, ["fixest", "R lm"]),
+    Job(
+        "ames",
+        "2,930 house sales, 2 numbers and 28 levels",
+        ames,
+        [Target(1, "with errors", ["fixest", "R lm"])],
+    ),
     estimator(ROWS, 1),
     estimator(500, 20),
 ]

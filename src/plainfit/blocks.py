@@ -54,6 +54,10 @@ class ColumnType:
     version_1: bool = False
     """From a model file of that version, whose labels, comparisons and fills stay as they were."""
 
+    def __hash__(self) -> int:
+        """Quick, since every fit looks its plan up by its columns' types."""
+        return len(self.kind)
+
 
 @dataclass(frozen=True)
 class Codes:

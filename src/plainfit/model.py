@@ -16,7 +16,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.inference import coefficients
 from plainfit.inference.statistics import statistics
 from plainfit.linalg import Floats
-from plainfit.tables import frame
+from plainfit.tables import labelled_frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +53,8 @@ class Model:
 
     def coefficients(self, level: float = 0.95) -> pl.DataFrame:
         """A row for each term: `term, estimate, std_error, t, p_value, low, high`."""
-        return frame(coefficients.coefficient_columns(self._fit, level))
+        columns = coefficients.coefficient_columns(self._fit, level)
+        return labelled_frame("term", columns.pop("term"), columns)
 
     def standardized(self, level: float = 0.95) -> pl.DataFrame:
         """The table of `coefficients`, in standard deviations of each term and of the response."""

@@ -88,7 +88,11 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         _refuse_reordered(X=X, y=y, sample_weight=weights)
         checks = {"dtype": _FLOATS, "ensure_all_finite": False}
         each = (checks | {"accept_sparse": "csr"}, checks | {"ensure_2d": False})
-        X, y = validate_data(self, X, y, reset=not earlier, validate_separately=each)
+        if _is_plain(X, 2) and _is_plain(y, 1):
+            # Checking an array takes scikit-learn as long as a small fit takes.
+            validate_data(self, X, reset=not earlier, skip_check_array=True, y=y)
+        else:
+            X, y = validate_data(self, X, y, reset=not earlier, validate_separately=each)
         targets = np.atleast_2d(y.T)
         if weights is not None:
             weights = np.full(len(y), weights) if np.isscalar(weights) else weights
@@ -131,6 +135,11 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
         self.intercept_ = intercepts[0] if single else intercepts
         self.model_ = models[0] if single else models
         self.rank_ = fits[0].solution.rank - start
+
+
+def _is_plain(array: Any, dimensions: int) -> bool:
+    is_array = type(array) is np.ndarray
+    return is_array and array.dtype == np.float64 and array.ndim == dimensions and array.size > 0
 
 
 def _shortest(fit: Fit) -> Floats:

@@ -1,6 +1,7 @@
 """Columns of values as the Polars frames that users get."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,21 @@ def frame(columns: Mapping[str, Any]) -> pl.DataFrame:
     first, *others = (_series(name, values) for name, values in columns.items())
     # The constructor would infer a schema, at a cost that shows in a small fit.
     return first.to_frame().hstack(others, in_place=True)
+
+
+def labelled_frame(name: str, labels: tuple[str, ...], columns: Mapping[str, Any]) -> pl.DataFrame:
+    """For short columns of floats. Polars takes as long over one long series as over each."""
+    values, rows = (
+        pl.Series("", np.concatenate(list(columns.values())), nan_to_null=True),
+        len(labels),
+    )
+    others = [values.slice(at * rows, rows).alias(each) for at, each in enumerate(columns)]
+    return _labels(name, labels).hstack(others)
+
+
+@lru_cache(maxsize=16)
+def _labels(name: str, labels: tuple[str, ...]) -> pl.DataFrame:
+    return pl.Series(name, labels, pl.String).to_frame()
 
 
 def _series(name: str, values: Any) -> pl.Series:

@@ -25,6 +25,7 @@ from plainfit.zones import zone_of
 DAY = np.timedelta64(1, "D")
 EPOCH = np.datetime64(0, "D")
 _SHARED_ROWS = 4_096
+TEXT_TYPES = frozenset({pl.String, pl.Categorical, pl.Enum})
 _VIEWED = frozenset({pl.Float64, pl.Int64})
 
 
@@ -111,7 +112,7 @@ def polars_type(dtype: pl.DataType) -> ColumnType | None:
 
 
 def is_text(dtype: pl.DataType) -> bool:
-    return type(dtype) in (pl.String, pl.Categorical, pl.Enum)
+    return type(dtype) in TEXT_TYPES
 
 
 def polars_cells(series: pl.Series) -> Cells:
@@ -166,10 +167,11 @@ def _categorical_codes(series: pl.Series, dtype: pl.Categorical) -> Codes:
 
 
 def polars_column(series: pl.Series) -> Column:
-    series = decoded(series) if is_encoded(series.dtype) else series
     dtype, whole = series.dtype, series.n_chunks() == 1
     if type(dtype) in _VIEWED and whole and not series.null_count():
         return Column(NUMBER, series.to_numpy().__getitem__)
+    if is_encoded(dtype):
+        return polars_column(decoded(series))
     if type(dtype) is pl.Object:
         return object_column(series.to_list())
     pieces = () if whole else series.chunk_lengths()

@@ -17,10 +17,11 @@ from plainfit.data.base import MissingColumn, Request, Source, Table
 from plainfit.data.frames import frame_grid
 from plainfit.data.grid import NO_TYPES, Chunk, Grid, Span
 from plainfit.data.options import Options
-from plainfit.data.source import DEFAULTS, FileSource, GridSource
+from plainfit.data.source import DEFAULTS, FileSource, grid_table
 from plainfit.data.table import GridTable
 from plainfit.data.text.labels import tidy
 from plainfit.data.text.numerals import Style
+from plainfit.data.text.reading import Reading
 from plainfit.data.text.rules import Rule, Setting, Tally, decide, kind_of, shown_style
 from plainfit.data.text.strays import Strays
 from plainfit.data.totals import suspicion
@@ -162,8 +163,7 @@ class _Opener:
     strays: Mapping[str, Strays] = field(default_factory=dict)
 
     def opened(self, grid: Grid) -> GridTable:
-        table = GridSource(grid, options=self.options).open(self.request)
-        assert isinstance(table, GridTable)
+        table = grid_table(Reading([grid], self.options), self.request, "frame")
         # A partition's own later rows must not revise the whole table.
         rules = {name: rule._replace(final=True) for name, rule in table.rules.items()}
         return replace(table, rules={**rules, **self.rules})

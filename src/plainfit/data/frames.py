@@ -3,9 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 from typing import Any, cast
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, ColumnType
 from plainfit.data import base, totals
-from plainfit.data.columns import Column, column_of, is_text
+from plainfit.data.columns import TEXT_TYPES, Column, column_of, is_text
 from plainfit.data.grid import (
     LABEL_COLUMNS,
     NO_TYPES,
@@ -36,7 +36,7 @@ COPIED_CELLS = 1_000_000
 SHORTEST_PIECE = 16_384
 # A frame this short is often read twice for its last digits, so its coded text is kept.
 _KEPT_ROWS = 10_000
-_WHOLE_CELLS = 100_000
+_WHOLE_CELLS = 50_000
 _ARROW_TEXT = re.compile("(dictionary<values=)?(large_)?string")
 
 
@@ -70,6 +70,10 @@ class FrameGrid(Grid):
     def stored(self, column: int) -> ColumnType | None:
         return self.column(column).stored
 
+    def floats(self, columns: list[int]) -> Iterable[NDArray[np.float64]] | None:
+        """These columns, given in rising order, if they are doubles and short."""
+        return None
+
     def place(self, row: int) -> str:
         return f"row {row + 1} of {self.name}"
 
@@ -88,17 +92,20 @@ class FrameGrid(Grid):
         bare: Mapping[int, type[pl.DataType]] = NO_TYPES,
         span: Span | None = None,
     ) -> Iterator[Callable[[], Chunk]]:
+        return (partial(self._load, columns, rows.start, rows.stop) for rows in self.runs(columns))
+
+    def runs(self, columns: Sequence[int]) -> Iterator[slice]:
+        """The rows of each block."""
         size = base.block_rows(len(columns))
         if self.rows <= min(size, SHORTEST_PIECE):
-            yield partial(self._load, columns, 0, self.rows)
+            yield slice(0, self.rows)
             return
         for first, end in pairwise(self._seams(columns)):
             count = -(-(end - first) // size)
             if count > 1:
                 count += count % 2  # so that no thread of a pair idles through the last block
             edges = [first + (end - first) * block // count for block in range(count + 1)]
-            for start, stop in pairwise(edges):
-                yield partial(self._load, columns, start, stop)
+            yield from starmap(slice, pairwise(edges))
 
     def _seams(self, columns: Sequence[int]) -> list[int]:
         ends = {end for column in columns for end in accumulate(self.column(column).pieces)}
@@ -191,20 +198,25 @@ class PandasGrid(FrameGrid):
     """The named levels of its index follow its columns. The others lie beyond its header."""
 
     def __init__(self, frame: Any) -> None:
-        held = frame.copy(deep=False)
+        self._frame = held = frame.copy(deep=False)
         self._index = index = held.index
         self._types = held.dtypes.tolist()
-        fetched: dict[int, Any] = {}
         header = [_name(name) for name in held.columns.tolist()]
         names = {_name(name): level for level, name in enumerate(index.names) if name is not None}
         named = {name: level for name, level in names.items() if name not in header}
         self.index_columns = len(named)
         self._levels = list(dict.fromkeys([*named.values(), *range(index.nlevels)]))
-        # pandas builds a Series for each column that it gives, which is much of a small fit's time.
-        if held.size <= _WHOLE_CELLS and set(self._types) == {np.dtype(float)}:
-            fetched = dict(enumerate(held.to_numpy().T))
-        fetch = partial(_pandas_values, held, self._levels, fetched)
+        fetch = partial(_pandas_values, held, self._levels, {})
         super().__init__("the data frame", [*header, *named], len(index), fetch)
+
+    def floats(self, columns: list[int]) -> Iterable[NDArray[np.float64]] | None:
+        # pandas builds a Series for each column that it gives, which is much of a small fit's time.
+        if columns[-1] >= len(self._types) or set(self._types) != {np.dtype(float)}:
+            return None
+        if self.rows * len(self._types) > _WHOLE_CELLS:
+            return None
+        whole = self._frame.to_numpy().T
+        return [whole[at] for at in columns]
 
     @lazy
     def _text_columns(self) -> list[int]:
@@ -246,13 +258,29 @@ def _name(name: Any) -> str:
     return label_of(str(name))
 
 
-def polars_grid(frame: pl.DataFrame, name: str = "the data frame") -> FrameGrid:
-    return FrameGrid(name, frame.columns, frame.height, frame.clone().to_series)
+class PolarsGrid(FrameGrid):
+    def __init__(self, frame: pl.DataFrame, name: str = "the data frame") -> None:
+        self._frame = frame = frame.clone()
+        self._types = list(map(type, frame.dtypes))
+        super().__init__(name, frame.columns, frame.height, frame.to_series)
+
+    def floats(self, columns: list[int]) -> Iterable[NDArray[np.float64]] | None:
+        is_short = self.rows * len(columns) <= _WHOLE_CELLS
+        if not (is_short and {self._types[at] for at in columns} == {pl.Float64}):
+            return None
+        if len(self.header) > 2 * len(columns):
+            return [self._fetch(at).to_numpy() for at in columns]
+        series = self._frame.get_columns()
+        return [series[at].to_numpy() for at in columns]
+
+    @lazy
+    def _text_columns(self) -> list[int]:
+        return [at for at, kind in enumerate(self._types) if kind in TEXT_TYPES]
 
 
 def frame_grid(data: Any) -> FrameGrid:
     if isinstance(data, pl.DataFrame):
-        return polars_grid(data)
+        return PolarsGrid(data)
     library, kind = type(data).__module__.partition(".")[0], type(data).__name__
     families = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(data).__mro__}
     if ("pandas", "DataFrame") in families:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from plainfit.data.base import MissingColumn, Request, Source, Table
 from plainfit.data.formats.columnar import ColumnarGrid
@@ -13,12 +14,15 @@ from plainfit.data.formats.header import explain_absence, headerless, looks_like
 from plainfit.data.formats.labelled import labelled_grid
 from plainfit.data.formats.scans import json_grid
 from plainfit.data.formats.workbook import workbook_grid
+from plainfit.data.frames import FrameGrid
 from plainfit.data.grid import Grid, Origin, Unusable
 from plainfit.data.options import Options
 from plainfit.data.table import GridTable
 from plainfit.data.text.labels import label_of, tidy
 from plainfit.data.text.reading import Field, Reading
+from plainfit.data.typed import TypedTable
 from plainfit.errors import PlainfitError, listed
+from plainfit.lazy import lazy
 
 DEFAULTS = Options()
 
@@ -28,11 +32,18 @@ class GridSource(Source):
 
     def __init__(self, grid: Grid, find_totals: bool = True, options: Options = DEFAULTS) -> None:
         self.name, self.options = grid.name, options
-        self._reading = Reading([grid], options)
-        self._origin: Origin = "frame" if find_totals else "arrays"
+        self._grid, self._find_totals = grid, find_totals
 
     def open(self, request: Request) -> Table:
-        return _table(self._reading, request, self._origin)
+        grid, find_totals = self._grid, self._find_totals
+        is_plain = isinstance(grid, FrameGrid) and self.options is DEFAULTS
+        if is_plain and (table := TypedTable.of(cast(FrameGrid, grid), request, find_totals)):
+            return table
+        return grid_table(self._reading, request, "frame" if find_totals else "arrays")
+
+    @lazy
+    def _reading(self) -> Reading:
+        return Reading([self._grid], self.options)
 
 
 class FileSource(Source):
@@ -81,7 +92,7 @@ class FileSource(Source):
         if all(grid.empty for grid in reading.grids):
             raise PlainfitError(f"{self.name} has a header but no rows. Check how it was saved.")
         self.name = _joint_name(reading.grids)
-        table = _table(reading, request, "file")
+        table = grid_table(reading, request, "file")
         self._reading, self._is_settled = reading, True
         return table
 
@@ -109,7 +120,7 @@ def _grid(file: File, options: Options, names: Sequence[str]) -> Grid:
     return ColumnarGrid(file, kind.capitalize())
 
 
-def _table(reading: Reading, request: Request, origin: Origin) -> GridTable:
+def grid_table(reading: Reading, request: Request, origin: Origin) -> GridTable:
     grids = reading.grids
     fields = {name: _field(grids, name, request) for name in request.names}
     if request.everything:

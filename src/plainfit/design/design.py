@@ -15,7 +15,7 @@ from plainfit.design.columns import Monomial, lower_monomials
 from plainfit.design.layout import Layout, layout_for
 from plainfit.design.plan import Plan, Recipe
 from plainfit.design.selection import atoms_of, total
-from plainfit.design.shifts import Shifts, centres_by_feature, features_of
+from plainfit.design.shifts import Shifts, features_of
 from plainfit.formula.evaluation import Learnt, Scope, evaluate
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
@@ -23,9 +23,6 @@ from plainfit.linalg.extended import Extended
 from plainfit.linalg.matrix import Coded, Matrix
 from plainfit.linalg.piece import Factors, Feature
 from plainfit.linalg.solve import Unshift
-
-# What rounding a stored value may carry, with room to spare.
-DOUBLE_TOLERANCE, SINGLE_TOLERANCE = 1e-14, 1e-7
 
 
 @dataclass(frozen=True)
@@ -95,91 +92,61 @@ class Design:
             coded.append(Coded(columns, shifted))
         return Matrix(layout.width, dense, layout.dense_columns, coded)
 
+    @lazy
+    def column_shifts(self) -> Floats:
+        """What is taken from each column as a whole, and from the response."""
+        shifts = self.shifts
+        numbers = np.array([0.0, shifts.response, *shifts.atoms, *shifts.centres])
+        return numbers.take(self.layout.shifting.numbers)
+
     def unshift(self) -> Unshift:
-        layout, size = self.layout, self.layout.width + 1
-        entries: dict[int, dict[int, Fraction | float]] = {}
-        for (factors, feature), places in layout.places.items():
-            for lower, weight in self._expansion(factors, feature):
+        layout, shifting = self.layout, self.layout.shifting
+        high, low = shifting.signs * self.column_shifts, np.zeros(shifting.signs.shape)
+        entries: dict[tuple[int, int], Fraction | int] = {}
+        for recipe, places in shifting.expanded:
+            for lower, weight in self._expansion(recipe):
                 for at in places:
                     for row, sign in layout.sum_for(lower, at).items():
-                        sums = entries.setdefault(row, {})
-                        sums[at] = sums.get(at, 0) + sign * weight
-        high, low = np.zeros((2, len(entries), size))
-        rows = sorted(entries)
-        for place, row in enumerate(rows):
-            for at, value in entries[row].items():
-                high[place, at] = rounded = float(value)
-                if isinstance(value, Fraction):
-                    low[place, at] = value - Fraction(rounded)
-        return Unshift(np.array(rows, dtype=np.intp), Extended(high, low))
+                        entries[row, at] = entries.get((row, at), 0) + sign * weight
+        for (row, at), value in entries.items():
+            place = shifting.rows.searchsorted(row), at
+            high[place], low[place] = float(value), value - Fraction(float(value))
+        return Unshift(shifting.rows, Extended(high, low))
 
     def slack(self, lengths: Floats, cell_weights: Floats) -> Floats:
         """The length of the rounding that each shifted column, and the response, may carry."""
-        sizes, tolerances = [0.0] * len(lengths), [DOUBLE_TOLERANCE] * len(lengths)
-        for (factors, feature), places in self.layout.places.items():
-            size, single = self._magnitude(factors, feature)
-            for at in places:
-                sizes[at] = size
-                tolerances[at] = SINGLE_TOLERANCE if single else DOUBLE_TOLERANCE
-        slack: Floats = (lengths + sizes * np.sqrt(cell_weights)) * tolerances
+        shifting, hidden = self.layout.shifting, np.abs(self.column_shifts)
+        for recipe, places in shifting.expanded:
+            hidden[places] = self._hidden_size(recipe)
+        slack: Floats = lengths + hidden * np.sqrt(cell_weights)
+        slack *= shifting.tolerances
         return slack
 
     def rounded_lengths(self, lengths: Floats, cell_weights: Floats) -> Floats:
         """The length of each column's error from being worked out in doubles, in roundoffs."""
-        rounded = lengths.copy()
-        for (factors, feature), places in self.layout.places.items():
-            recipe = self._recipe(factors, feature)
-            steps = 1 + len(self.plan.terms.offsets) if recipe is None else recipe.degree
-            if steps > 1:
-                centre = abs(self._centres[factors][feature])
-                rounded[places] = steps * (lengths[places] + centre * cell_weights[places] ** 0.5)
-        return rounded
+        degrees = [sum(power for _, power in column.monomial) for column in self.layout.columns]
+        steps = np.array([*degrees, 1 + len(self.plan.terms.offsets)])
+        unshifted = lengths + np.abs(self.column_shifts) * np.sqrt(cell_weights)
+        return np.where(steps > 1, steps * unshifted, lengths)
 
-    @lazy
-    def _centres(self) -> Mapping[Factors, list[float]]:
-        centres = centres_by_feature(self.plan, self.shifts)
-        centres[()].append(self.shifts.response)
-        return centres
-
-    def _recipe(self, factors: Factors, feature: int) -> Recipe | None:
-        """None for the response, which comes after the dense features."""
-        recipes = self.plan.recipes[factors]
-        return recipes[feature - 1] if feature <= len(recipes) else None
-
-    def _expansion(
-        self, factors: Factors, feature: int
-    ) -> Iterator[tuple[Monomial, Fraction | float]]:
-        """The lower monomials that the shifts add to a feature, each with its exact weight."""
-        if centre := self._centres[factors][feature]:
-            yield (), -centre
-        recipe = self._recipe(factors, feature)
-        if recipe is None or not recipe.shifted:
-            return
-        (atom, power), *others = recipe.monomial
-        if power == 1 and not others:
-            yield (), -self.shifts.atoms[atom]
-            return
+    def _expansion(self, recipe: Recipe) -> Iterator[tuple[Monomial, Fraction | int]]:
+        """The lower monomials that the shifts add to a product, each with its exact weight."""
         for lower in lower_monomials(recipe.monomial, recipe.shifted):
             left = dict(lower)
-            yield (
-                lower,
-                prod(
-                    comb(power, left.get(atom, 0))
-                    * Fraction(-self.shifts.atoms[atom]) ** (power - left.get(atom, 0))
-                    for atom, power in recipe.monomial
-                ),
+            weights = (
+                comb(power, left.get(atom, 0))
+                * Fraction(-self.shifts.atoms[atom]) ** (power - left.get(atom, 0))
+                for atom, power in recipe.monomial
             )
+            yield lower, prod(weights)
 
-    def _magnitude(self, factors: Factors, feature: int) -> tuple[float, bool]:
-        """How much of a feature's size its shifts hide, and whether it comes from float32."""
-        size, recipe = abs(self._centres[factors][feature]), self._recipe(factors, feature)
-        if recipe is None:
-            return size, self.plan.single[-1]
-        shifts, spreads = self.shifts.atoms, self.shifts.spreads
+    def _hidden_size(self, recipe: Recipe) -> float:
+        """How much of a product's size its atoms' shifts hide."""
+        size, shifts, spreads = 0.0, self.shifts.atoms, self.shifts.spreads
         for moved in recipe.shifted:
             hidden = abs(shifts[moved])
             for atom, power in recipe.monomial:
                 typical = hypot(spreads[atom], 0.0 if atom in recipe.shifted else shifts[atom])
                 hidden *= prod([typical] * (power - (atom == moved)))
             size += hidden
-        return size, any(self.plan.single[atom] for atom, _ in recipe.monomial)
+        return size

@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import count
 
 import numpy as np
 
 from plainfit.design.cells import Labels, cells_for
-from plainfit.design.columns import Monomial, Span, columns_of_terms
-from plainfit.design.plan import Plan
+from plainfit.design.columns import Monomial, Span, columns_of_terms, lower_monomials
+from plainfit.design.plan import Plan, Recipe
 from plainfit.errors import listed
 from plainfit.lazy import lazy
 from plainfit.linalg import Indices, Mask
 from plainfit.linalg.piece import Factors
+
+# What rounding a stored value may carry, with room to spare.
+DOUBLE_TOLERANCE, SINGLE_TOLERANCE = 1e-14, 1e-7
 
 
 class Layout:
@@ -74,8 +78,58 @@ class Layout:
         return lookups
 
     @lazy
+    def shifting(self) -> "Shifting":
+        return Shifting(self._plan, self)
+
+    @lazy
     def _terms(self) -> Indices:
         return np.array([column.term for column in self.columns], dtype=np.intp)
+
+
+class Shifting:
+    """How each column and the response is shifted, whatever the shifts come to.
+
+    Most have one number taken from them, which stands for a multiple of their cell's constant.
+    """
+
+    def __init__(self, plan: Plan, layout: Layout) -> None:
+        self.numbers = np.zeros(layout.width + 1, dtype=np.intp)
+        """Each one's place in: zero, the response's shift, the atoms', and then the centres."""
+        single = np.zeros(layout.width + 1, dtype=bool)
+        self.expanded: list[tuple[Recipe, list[int]]] = []
+        """The others: products of shifted atoms, with their columns."""
+        self.numbers[-1], single[-1] = plan.spans_constant, plan.single[-1]
+        centres = count(2 + len(plan.atoms))
+        for factors, recipes in plan.recipes.items():
+            for feature, recipe in enumerate(recipes, 1):
+                places = layout.places.get((factors, feature), [])
+                single[places] = any(plan.single[atom] for atom, _ in recipe.monomial)
+                if recipe.centred:
+                    self.numbers[places] = next(centres)
+                elif recipe.shifted and recipe.degree == 1:
+                    self.numbers[places] = 2 + recipe.monomial[0][0]
+                elif recipe.shifted:
+                    self.expanded.append((recipe, places))
+        self.tolerances = np.where(single, SINGLE_TOLERANCE, DOUBLE_TOLERANCE)
+        """What rounding each one's stored values may carry."""
+        entries = [
+            (row, at, sign)
+            for at in np.flatnonzero(self.numbers).tolist()
+            for row, sign in layout.sum_for((), at).items()
+        ]
+        rows, columns, signs = np.array(entries, dtype=np.intp).reshape(-1, 3).T
+        lower = (
+            row
+            for recipe, places in self.expanded
+            for monomial in lower_monomials(recipe.monomial, recipe.shifted)
+            for at in places
+            for row in layout.sum_for(monomial, at)
+        )
+        self.rows = np.unique(np.array([*rows, *lower], dtype=np.intp))
+        """The columns whose coefficients the shifts change."""
+        self.signs = np.zeros((len(self.rows), layout.width + 1), dtype=np.float32)
+        """Times each column's number, what it adds to each of those."""
+        self.signs[self.rows.searchsorted(rows), columns] = -signs
 
 
 @lru_cache(maxsize=16)

@@ -16,15 +16,17 @@ from plainfit.design.tally import Fault, Tally
 from plainfit.formula import Column, Node, columns_of, label, learns, walk
 from plainfit.formula.evaluation import Scope, evaluate, is_missing
 from plainfit.formula.queries import required_columns
+from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices, Mask
 
 V = TypeVar("V", bound=Values)
 
 # Above this many labels, it pays to find out which of them a block uses.
 _MANY_LABELS = 64
+_FEW_ROWS = 128
 
 
-@dataclass(frozen=True)
+@dataclass
 class Selection:
     """The variables in the rows that are used."""
 
@@ -37,6 +39,30 @@ class Selection:
     offset: Floats | None
     weights: Floats | None
     tally: Tally
+
+    @lazy
+    def few(self) -> "Selection":
+        """Enough to place a mean within a tenth of a standard deviation, and show common ties."""
+        return self.thinned(_FEW_ROWS)
+
+    @lazy
+    def in_order(self) -> Floats:
+        """A sorted row for each atom, and then for the response less any offset."""
+        response = self.response if self.offset is None else self.response - self.offset
+        values = np.array([*self.atoms, response], dtype=np.float64)
+        values.sort(axis=1)
+        return values
+
+    def thinned(self, most: int) -> "Selection":
+        """Up to so many of the rows, evenly spaced. Only their variables are right."""
+        rows = slice(None, None, -(-self.tally.used // most) or 1)
+        offset, weights = (
+            None if each is None else each[rows] for each in (self.offset, self.weights)
+        )
+        atoms, response = [atom[rows] for atom in self.atoms], self.response[rows]
+        factors = [Codes(each.codes[rows], each.labels) for each in self.factors]
+        tally = Tally(len(response), len(response))
+        return Selection(self.block, None, atoms, factors, response, offset, weights, tally)
 
 
 def select(plan: Plan, scope: Scope, block: Block, hopeful: bool = False) -> Selection:

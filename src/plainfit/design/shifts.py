@@ -4,7 +4,7 @@ A shift need only be near the mean, so one sample fixes it for the whole table, 
 blocks simply add. If the sample misleads, the digits show it and the solve reads again.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import frexp, ldexp, log10
 from typing import Any
@@ -36,20 +36,17 @@ class Shifts:
 
 
 def shifts_from(plan: Plan, sample: Selection) -> Shifts:
-    response = sample.response if sample.offset is None else sample.response - sample.offset
-    centred = [recipe for group in plan.recipes.values() for recipe in group if recipe.centred]
-    products = [_product(recipe, sample.atoms, (), precisely=False) for recipe in centred]
-    values = np.array([*sample.atoms, response, *products], dtype=np.float64)
+    sample, atoms = sample.few, len(sample.atoms)
+    values = sample.in_order
+    if centred := [recipe for group in plan.recipes.values() for recipe in group if recipe.centred]:
+        products = [_product(recipe, sample.atoms, (), precisely=False) for recipe in centred]
+        values = np.vstack([values, np.sort(np.array(products))])
     if not values.size:
         values = np.zeros((len(values), 1))
-    values.sort(axis=1)
-    rows, atoms = values.shape[1], len(sample.atoms)
-    quartiles = values.take([0, rows // 4, rows - 1 - rows // 4, -1], axis=1).tolist()
-    shifts, spreads = [], []
-    sums = np.add.reduce(values, axis=1).tolist()
-    for total, (least, low, high, most) in zip(sums, quartiles, strict=True):
-        # Held between the quartiles, so that one placeholder cannot carry it far from the rest.
-        shifts.append(_short(min(max(total / rows, low), high), high - low))
+    rows, shifts, spreads = values.shape[1], [], []
+    for least, low, high, most in values.take([0, rows // 4, ~(rows // 4), -1], axis=1).tolist():
+        # Between the quartiles, so that one placeholder cannot carry it far from the rest.
+        shifts.append(_short(low / 2 + high / 2, high - low))
         spreads.append((high - low) * 0.75 or (most - least) / 4)
     return Shifts(
         tuple(shifts[:atoms]),
@@ -59,12 +56,12 @@ def shifts_from(plan: Plan, sample: Selection) -> Shifts:
     )
 
 
-def _short(mean: float, spread: float) -> float:
-    """The mean with few digits, so that whole numbers stay short, and add with no rounding."""
+def _short(centre: float, spread: float) -> float:
+    """With few digits, so that whole numbers stay short, and add with no rounding."""
     if not SMALLEST < spread < LARGEST:
-        return mean
+        return centre
     step = frexp(spread)[1] - 4
-    return ldexp(round(ldexp(mean, -step)), step)
+    return ldexp(round(ldexp(centre, -step)), step)
 
 
 def piece_of(plan: Plan, shifts: Shifts, selection: Selection, precisely: bool = False) -> Piece:
@@ -96,15 +93,6 @@ def features_of(
                 values = _product(recipe, atoms, shifts.atoms, precisely)
                 features.append((values, next(centres) if recipe.centred else 0.0))
     return groups
-
-
-def centres_by_feature(plan: Plan, shifts: Shifts) -> Mapping[Factors, list[float]]:
-    """What is taken from each feature as a whole, the group's constant first."""
-    centres = iter(shifts.centres)
-    return {
-        factors: [0.0, *(next(centres) if recipe.centred else 0.0 for recipe in recipes)]
-        for factors, recipes in plan.recipes.items()
-    }
 
 
 def _product(

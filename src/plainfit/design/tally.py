@@ -17,7 +17,7 @@ class Fault:
     first: int
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Tally:
     rows: int
     used: int

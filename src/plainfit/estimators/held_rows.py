@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.hat import Hat
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import changed
 from plainfit.linalg import ROUNDOFF, Floats, Indices, Mask
@@ -75,10 +76,10 @@ class Basis:
         return Matrix(width, dense, columns, coded)
 
 
-def held_rows(fit: Fit, basis: Basis) -> Cases:
-    """The response is net of any offset, but not shifted."""
+def held_rows(fit: Fit, basis: Basis, hat: Hat | None = None) -> Cases:
+    """The response is net of any offset, but not shifted. Without the hat, no variance is known."""
     whole, start = None, 0
-    for part in fit.scanner("This", fit.hat).stream(partial(_part, basis)):
+    for part in fit.scanner("This", hat).stream(partial(_part, basis)):
         whole = whole or _room_for(part, fit.sums.rows)
         stop = start + part.matrix.rows
         if stop > fit.sums.rows:
@@ -93,7 +94,8 @@ def held_rows(fit: Fit, basis: Basis) -> Cases:
 def _part(basis: Basis, rows: FittedRows) -> Cases:
     weights = np.ones(rows.count) if rows.weights is None else rows.weights
     matrix = basis.matrix(rows.matrix)
-    return Cases(matrix, rows.net_response, weights, rows.variance, basis.sum_noise)
+    variances = np.full(rows.count, np.nan) if rows.hat is None else rows.variance
+    return Cases(matrix, rows.net_response, weights, variances, basis.sum_noise)
 
 
 def _room_for(part: Cases, rows: int) -> Cases:

@@ -17,11 +17,11 @@ from plainfit.design.cells import Labels, cells_for
 from plainfit.design.design import Design
 from plainfit.design.plan import Plan, plan_for
 from plainfit.design.selection import Selection, refuse_too_many_levels
-from plainfit.design.shifts import refuse_tiny_values, shifts_from
+from plainfit.design.shifts import refuse_tiny_values
 from plainfit.design.spec import Spec
 from plainfit.estimators.problem import RowProblem
 from plainfit.fitting.estimator import Ability, Estimator, Stats
-from plainfit.fitting.first_pass import Gathered, bound, gather, learn, usable_sample
+from plainfit.fitting.first_pass import Gathered, bound, gather, learn
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.notes import row_notes, solution_notes
 from plainfit.formula.evaluation import Scope
@@ -111,9 +111,7 @@ def _fit(plan: Plan, notes: list[str], data: Dataset) -> Fit:
     learnt = learn(plan, data)
     scope = Scope(plan.types, learnt)
     with np.errstate(all="ignore"):
-        sample = usable_sample(plan, scope, data)
-        shifts = shifts_from(plan, sample)
-    found = gather(plan, scope, shifts, data, sample)
+        shifts, sample, found = gather(plan, scope, data)
     found.tally.refuse_if_unusable(data.source.name, plan.spec.where)
     return _solved(Design(plan, learnt, shifts, _levels(plan, found)), found, sample, data, notes)
 

@@ -37,6 +37,9 @@ class _Merged:
     def dense(self) -> Mask:
         return ~self.indicators()
 
+    def most_roundoffs(self) -> None:
+        return None
+
     def noise(self) -> Noise:
         return Noise(0.0)
 
@@ -65,20 +68,13 @@ def merge_fits(first: Fit, second: Fit) -> Fit:
     return replace(first, design=design, sums=sums, solution=solution, errors=errors, notes=notes)
 
 
-def _shifts(design: Design) -> Floats:
-    """What is taken from each column. Without an intercept, nothing is."""
-    if not design.plan.terms.intercept:
-        return np.zeros(design.layout.width + 1)
-    return np.array([0.0, *design.shifts.atoms, design.shifts.response])
-
-
 def _recentred(first: Fit, second: Fit) -> Design:
     """The design, shifted to the means of all the rows: the first batch may have been one row."""
     design = first.design
     if not design.plan.terms.intercept:
         return design
-    start = _shifts(design)
-    moved = second.sums.totals + second.sums.weight * (_shifts(second.design) - start)
+    start = design.column_shifts
+    moved = second.sums.totals + second.sums.weight * (second.design.column_shifts - start)
     means = start + (first.sums.totals + moved) / (first.sums.weight + second.sums.weight)
     shifts = replace(design.shifts, atoms=tuple(means[1:-1].tolist()), response=float(means[-1]))
     return replace(design, shifts=shifts)
@@ -94,7 +90,9 @@ def _moved(fit: Fit, design: Design) -> Extended:
         products.high[:-1, :-1], products.low[:-1, :-1] = refined.high, refined.low
     if not design.plan.terms.intercept:
         return products
-    moves = Extended.of(np.append(_shifts(fit.design), 0.0)) - np.append(_shifts(design), 0.0)
+    moves = Extended.of(np.append(fit.design.column_shifts, 0.0)) - np.append(
+        design.column_shifts, 0.0
+    )
     for _ in range(2):
         products = products + products.apply(lambda part: part[:, :1]) * moves
         products = products.apply(np.transpose)

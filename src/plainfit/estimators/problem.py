@@ -34,7 +34,7 @@ class RowProblem:
     """The `Problem` of linalg.solve."""
 
     def __init__(self, design: Design, found: Gathered, sample: Selection, data: Dataset) -> None:
-        self._design, self._sample, self._data = design, sample, data
+        self._design, self._sample, self._data = design, sample.few, data
         layout, tally = design.layout, found.tally
         cells = relabelled(design.plan, found.products, found.labels, design.levels)
         self.sums = Sums(tally.rows, tally.used, tally.log_weights, cells.select(layout.sources))
@@ -51,6 +51,19 @@ class RowProblem:
 
     def dense(self) -> Mask:
         return ~self.indicators() & ~self._coded
+
+    def most_roundoffs(self) -> float | None:
+        plan, sample = self._design.plan, self._sample
+        if plan.computes_features or plan.factors:
+            return None
+        longest = longest_sum(len(plan.recipes[()]) + 2, self.rows)
+        if longest <= _SHORT_SUM:
+            return longest / 4
+        values = sample.in_order.ravel()
+        if not np.count_nonzero(values[1:] == values[:-1]):
+            return longest / 4 / sqrt(self.rows)
+        texture = self._texture
+        return longest / 4 * float(texture.repeats.max(initial=0.0, where=~texture.short))
 
     def noise(self) -> Noise:
         plan = self._design.plan

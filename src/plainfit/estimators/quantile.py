@@ -151,7 +151,7 @@ class Quantile(Estimator):
 
 def _solved(fit: Fit, quantile: float) -> Fit:
     basis, scanner = Basis.of(fit), fit.scanner("A quantile fit")
-    cases = held_rows(fit, basis)
+    cases = held_rows(fit, basis, fit.hat)
     centre = _sample_quantile(cases, quantile) if fit.design.plan.spans_constant else 0.0
     baseline = centre if fit.design.plan.terms.intercept else 0.0
     baseline_loss = cases.loss(cases.response - baseline, quantile)
@@ -242,9 +242,7 @@ def _rounding(
         noise = np.linalg.norm(found.noise + 4 * ROUNDOFF * mixing)
         reach = np.vecdot(changes, found.factor.solve(changes.T).T)
         moves = np.maximum(moves, noise * np.sqrt(np.abs(reach)))
-    unshift = design.unshift()
-    parts = np.abs(np.append(shifted, 1.0))
-    parts[unshift.rows] += np.abs(unshift.additions.high) @ parts
+    parts = design.unshift().reach(np.append(shifted, 1.0))
     result: Floats = moves + 2 * ROUNDOFF * parts[:-1]
     return result
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from plainfit.blocks import Block, Codes
 from plainfit.data import base
+from plainfit.data.passes.blas import blas_for
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass, pieces
 from plainfit.design.cells import Labels, relabelled
@@ -21,7 +22,7 @@ from plainfit.design.selection import (
     rows_to_learn_from,
     select,
 )
-from plainfit.design.shifts import Shifts, piece_of
+from plainfit.design.shifts import Shifts, piece_of, shifts_from
 from plainfit.design.spec import Spec
 from plainfit.design.tally import Tally
 from plainfit.errors import listed
@@ -99,7 +100,7 @@ def _summarize(plan: Plan, block: Block) -> learning.State:
     return learning.summarize(plan.learners, rows_to_learn_from(plan, scope, block), scope)
 
 
-def usable_sample(plan: Plan, scope: Scope, data: Dataset) -> Selection:
+def _usable_sample(plan: Plan, scope: Scope, data: Dataset) -> Selection:
     """Some rows that the fit will use, unless there are none at all."""
     block = data.table.sample()
     sample = select(plan, scope, block)
@@ -128,22 +129,27 @@ class Gathered(NamedTuple):
     """Of the `Cells` of those labels."""
 
 
-def gather(plan: Plan, scope: Scope, shifts: Shifts, data: Dataset, sample: Selection) -> Gathered:
-    if sample.block.rows == data.table.rows and next(data.table.blocks())() is sample.block:
-        return _summed(plan, shifts, sample)
-    # If the sample has no gaps, each block is first summed on the chance that it has none.
-    function = partial(_of_block, plan, scope, shifts, sample.index is None)
-    found: Gathered = data.run(Pass(function, partial(_merge, plan), base.block_rows(plan.width)))
+def gather(plan: Plan, scope: Scope, data: Dataset) -> tuple[Shifts, Selection, Gathered]:
+    """With the sample that the shifts came from. A small table is its own sample."""
+    block = data.only_block()
+    if block is not None and block.rows <= base.block_rows(plan.width):
+        with blas_for(block.rows * plan.width, plan.width + 1):
+            shifts, sample, found = _of_block(plan, scope, None, True, block)
+    else:
+        sample = _usable_sample(plan, scope, data)
+        shifts = shifts_from(plan, sample)
+        # If the sample has no gaps, each block is first summed on the chance that it has none.
+        function = partial(_gathered, plan, scope, shifts, sample.index is None)
+        found = data.run(Pass(function, partial(_merge, plan), base.block_rows(plan.width)))
     if (
         found.tally.used
         and (table := data.table.unwatched())
-        and _may_hold_giant(plan, shifts, sample, found.products.dense)
+        and _may_hold_giant(plan, shifts, sample.thinned(base.SAMPLE_ROWS), found.products.dense)
     ):
         replace(data, table=table).run(Pass(_count, operator.add, base.block_rows(1)))
-    return found
+    return shifts, sample, found
 
 
-@np.errstate(all="ignore")
 def _may_hold_giant(plan: Plan, shifts: Shifts, sample: Selection, dense: Floats) -> bool:
     """Whether a row could be the sum of the others, which swells the squares past the sample's."""
     if not isinstance(plan.terms.response, Column):
@@ -166,27 +172,29 @@ def _count(block: Block) -> int:
     return block.rows
 
 
-def _of_block(plan: Plan, scope: Scope, shifts: Shifts, hopeful: bool, block: Block) -> Gathered:
-    with np.errstate(all="ignore"):
-        selection = select(plan, scope, block, hopeful)
-        found = _summed(plan, shifts, selection)
-        if hopeful and not (selection.index is None and found.products.is_finite()):
-            return _of_block(plan, scope, shifts, False, block)
-    return found
-
-
 @np.errstate(all="ignore")
-def _summed(plan: Plan, shifts: Shifts, selection: Selection) -> Gathered:
+def _gathered(plan: Plan, scope: Scope, shifts: Shifts, hopeful: bool, block: Block) -> Gathered:
+    return _of_block(plan, scope, shifts, hopeful, block)[2]
+
+
+def _of_block(
+    plan: Plan, scope: Scope, given: Shifts | None, hopeful: bool, block: Block
+) -> tuple[Shifts, Selection, Gathered]:
+    selection = select(plan, scope, block, hopeful)
+    if hopeful and selection.index is not None:
+        return _of_block(plan, scope, given, False, block)
+    shifts = given or shifts_from(plan, selection)
     products = kernel.cross_products(piece_of(plan, shifts, selection))
-    labels = tuple(factor.labels for factor in selection.factors)
-    return Gathered(_with_markers(plan, selection), labels, products)
+    if hopeful and not products.is_finite():
+        return _of_block(plan, scope, given, False, block)
+    labels = tuple([factor.labels for factor in selection.factors])
+    return shifts, selection, Gathered(_with_markers(plan, selection), labels, products)
 
 
 def _with_markers(plan: Plan, selection: Selection) -> Tally:
     """For the columns of labels that are not simply terms, whose levels tell of their own."""
     columns = selection.block.columns
-    names = [name for name in plan.types if isinstance(columns[name], Codes)]
-    if not any(markers_in(columns[name], None) for name in names):
+    if not any(markers_in(each, None) for each in columns.values() if isinstance(each, Codes)):
         return selection.tally
     nodes = (plan.terms.response, *plan.variables, *plan.factors, *plan.terms.offsets)
     reading = dict.fromkeys(

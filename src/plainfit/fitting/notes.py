@@ -88,8 +88,7 @@ def _repetition(
     involved = np.where(parts > 1e-6 * parts.max(), null, 0.0)
     # A shifted power brings its lower powers with it; they count unless they cancel.
     mix = unshift.plain(np.append(involved, 0.0))[:-1]
-    reach = np.abs(involved)
-    reach[unshift.rows] += np.abs(unshift.additions.high[:, :-1]) @ reach
+    reach = unshift.reach(np.append(involved, 0.0))[:-1]
     repeated = (np.abs(mix) > 1e-9 * reach) & solution.kept
     earlier = [names[k] for k in np.flatnonzero(repeated).tolist() if k >= intercept]
     spread = sums.squares[at] - intercept * sums.totals[at] ** 2 / sums.weight

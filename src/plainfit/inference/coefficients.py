@@ -1,5 +1,6 @@
 """The coefficients' covariance, standard errors, tests and intervals."""
 
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -13,7 +14,10 @@ from plainfit.linalg.solve import row_lengths
 
 
 def estimates(fit: Fit) -> Floats:
-    return np.where(fit.solution.kept, fit.solution.estimates, np.nan)
+    solution = fit.solution
+    if solution.null.size:
+        return np.where(solution.kept, solution.estimates, np.nan)
+    return solution.estimates
 
 
 def coefficient_df(fit: Fit) -> int | Floats:
@@ -37,7 +41,8 @@ def std_errors(fit: Fit) -> Floats:
         result: Floats = row_lengths(root) * float(fit.errors.middle) ** 0.5
     else:
         result = np.sqrt(np.maximum(np.vecdot(_root_times_middle(fit), root), 0.0))
-    result[_without_errors(fit)] = np.nan
+    if fit.solution.null.size or fit.errors.undefined:
+        result[_without_errors(fit)] = np.nan
     return result
 
 
@@ -49,7 +54,11 @@ def check_level(level: float) -> None:
 def t_multiplier(level: float, df: float | Floats) -> Any:
     """How many standard errors an interval reaches on each side."""
     check_level(level)
-    return -stdtrit(df, (1 - level) / 2)
+    tail = (1 - level) / 2
+    return -(_t_quantile(df, tail) if isinstance(df, int) else stdtrit(df, tail))
+
+
+_t_quantile = lru_cache(maxsize=64)(stdtrit)
 
 
 def coefficient_columns(fit: Fit, level: float = 0.95) -> dict[str, Any]:
@@ -58,7 +67,7 @@ def coefficient_columns(fit: Fit, level: float = 0.95) -> dict[str, Any]:
     estimate, error = estimates(fit), std_errors(fit)
     reach = error * t_multiplier(level, df)
     # An exact fit has errors of zero, and nothing to test.
-    t = estimate / np.where(error, error, np.nan)
+    t = estimate / (error if all(error.tolist()) else np.where(error, error, np.nan))
     return {
         "term": fit.design.layout.names,
         "estimate": estimate,

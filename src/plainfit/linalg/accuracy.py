@@ -140,6 +140,18 @@ class Noise:
         return result
 
 
+def error_bounds(
+    found: Elimination, roundoffs: float, whitener: Floats, root: Floats, sizes: Floats
+) -> tuple[Floats, Floats]:
+    """No less than `errors`, and quicker, if no plain sum is off by more than these roundoffs."""
+    lengths = np.sqrt(found.gram.diagonal())
+    parts, reach = found.inner[:, -1] * lengths, np.dot(root, whitener.T * lengths[:-1])
+    total, reached = float(np.dot(parts, parts)), np.vecdot(reach, reach)
+    worst = SAFETY * ROUNDOFF * (roundoffs + 1.5 + sqrt(len(lengths)) / 2)
+    spreads = reached / (sizes * sizes + 1e-300) + sqrt(2) * total / float(found.squares[-1])
+    return np.sqrt(reached) * (worst * sqrt(total)), spreads * (worst / 2)
+
+
 def errors(
     found: Elimination, noise: Noise, whitener: Floats, root: Floats, sizes: Floats
 ) -> tuple[Floats, Floats]:

@@ -64,7 +64,7 @@ class CrossProducts:
 
     def select(self, columns: Indices) -> "CrossProducts":
         """These columns, in this order. A dense one may repeat, and -1 is a column of zeros."""
-        if len(self.dense_columns) == self.width and columns.min(initial=0) >= 0:
+        if len(self.dense_columns) == self.width and -1 not in columns.tolist():
             dense = _each(self.dense, lambda each: each.take(columns, 0).take(columns, 1))
             return CrossProducts(np.arange(len(columns)), dense, self.pairs, self.values)
         rows, places = np.full((2, self.width + 1), -1)
@@ -85,6 +85,8 @@ class CrossProducts:
         return self._written_out(self.dense, self.values)
 
     def diagonal(self) -> Floats:
+        if len(self.dense_columns) == self.width:
+            return np.array(self.dense.diagonal())
         squares, own = np.zeros(self.width), self.pairs[0] == self.pairs[1]
         squares[self.pairs[0, own]] = self.values[own]
         squares[self.dense_columns] = self.dense[np.arange(len(self.dense)), self.dense_columns]
@@ -107,7 +109,7 @@ class CrossProducts:
         return CrossProducts(self.dense_columns, _high(self.dense), self.pairs, _high(self.values))
 
     def is_finite(self) -> bool:
-        return isfinite(self.dense.sum()) and isfinite(self.values.sum())
+        return isfinite(np.add.reduce(self.dense, None) + (self.values.size and self.values.sum()))
 
     def _written_out(self, dense: Floats, values: Floats) -> Floats:
         gram, (first, second) = np.zeros((self.width, self.width)), self.pairs

@@ -19,7 +19,7 @@ NOISE = 1e-13
 RESPONSE_STRICTNESS = 0.2
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Elimination:
     """The last column is the response, and it is `kept` unless the fit is exact."""
 
@@ -48,7 +48,7 @@ def eliminate(
     while True:
         inner, squares, kept = _in_order(gram, floor)
         residuals = inner if basis is None else basis @ inner
-        spread = np.einsum("i,ij,ij->j", diagonal, inner, inner)
+        spread = np.dot(diagonal, inner * inner)
         allowed = _allowed(slack, residuals)
         doubtful = kept & (squares <= np.maximum(RESOLVED * spread, allowed))
         if not np.count_nonzero(doubtful):

@@ -7,7 +7,7 @@ There are three levels, each the same elimination on a better Gram matrix:
 3. the precise products, turned into those of the residuals in extended precision.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log10, sqrt
 from typing import Protocol
 
@@ -24,6 +24,9 @@ SMALL_ROWS, SMALL_COLUMNS = 10_000, 100
 TINY_CELLS = 5_000
 # A fit that could be checked by hand should give 1.5, not 1.4999999999999998.
 BY_HAND_ROWS = 30
+# Up to here, where more digits are nearly free, each coefficient is held to its own size.
+TEXTBOOK_ROWS = 100
+SMALL_DIGITS = 12
 MOST_DIGITS = 15.0
 PRECISE_ROUNDS = 8
 _NEGLIGIBLE = 2e-15
@@ -43,7 +46,18 @@ class Unshift:
 
     def plain(self, shifted: Floats) -> Floats:
         result = shifted.copy(order="K")
-        result[self.rows] += self.additions.high @ shifted
+        result[self.span] += np.dot(self.additions.high, shifted)
+        return result
+
+    @property
+    def span(self) -> Indices | slice:
+        """The rows, in the quicker form if they are the intercept alone."""
+        return slice(1) if self.rows.tolist() == [0] else self.rows
+
+    def reach(self, sizes: Floats) -> Floats:
+        """The sizes of the parts that `plain` adds up."""
+        result = np.abs(sizes)
+        result[self.span] += np.dot(np.abs(self.additions.high), result)
         return result
 
     def precise(self, shifted: Extended, scale: Floats) -> Extended:
@@ -67,6 +81,9 @@ class Problem(Protocol):
 
     def dense(self) -> Mask:
         """The columns, other than the intercept, that involve no category."""
+
+    def most_roundoffs(self) -> float | None:
+        """A quick bound on what any sum in `gram` is off by, if there is one."""
 
     def noise(self) -> Noise:
         """What `gram` may be off by."""
@@ -115,32 +132,24 @@ class Solution:
         return factor
 
 
-def solve(problem: Problem) -> Solution:
-    return _with_zeros(problem, _refined(problem))
-
-
-def _with_zeros(problem: Problem, solution: Solution) -> Solution:
-    """A coefficient that is only the rounding of the data, as between two z-scores, is 0."""
-    if not solution.sse:
-        return solution
-    sigma = sqrt(solution.sse / (problem.rows - solution.rank))
-    t = np.abs(solution.estimates) / (row_lengths(solution.root) * sigma + 1e-300)
-    if not np.count_nonzero(slight := (t < _SLIGHT_T) & (t > 0)):
-        return solution
-    zero = slight & ((t < NO_T) | _within_rounding(problem, solution.estimates))
-    digits = digits_within(10**-solution.digits + t[zero].max()) if zero.any() else solution.digits
-    return replace(solution, estimates=np.where(zero, 0.0, solution.estimates), digits=digits)
-
-
 def _within_rounding(problem: Problem, estimates: Floats) -> Mask:
     """The terms that add less than the response's own rounding."""
     return np.asarray(np.abs(estimates) * problem.slack[:-1] <= _NEGLIGIBLE * problem.slack[-1])
 
 
-def _refined(problem: Problem) -> Solution:
+def solve(problem: Problem) -> Solution:
     rows, size = problem.rows, len(problem.gram)
     small = rows <= SMALL_ROWS and size <= SMALL_COLUMNS
-    wanted = MOST_DIGITS if rows <= BY_HAND_ROWS else 13 if small else 10
+    is_textbook = small and rows <= TEXTBOOK_ROWS
+    wanted = (
+        MOST_DIGITS
+        if rows <= BY_HAND_ROWS
+        else 13
+        if is_textbook
+        else SMALL_DIGITS
+        if small
+        else 10
+    )
     tiny = rows * size <= TINY_CELLS
 
     found = eliminate(problem.gram, None, problem.slack, rows)
@@ -148,13 +157,17 @@ def _refined(problem: Problem) -> Solution:
     if np.count_nonzero(found.undecided):
         proven = whole_number_dependencies(found, problem.indicators(), problem.least_weight)
     if _is_settled(found):
-        solution, own_digits = _solution(problem, found, problem.noise(), "plain")
-        # Where it is nearly free, hold a coefficient to its own size, however large its error bar.
-        if (own_digits if tiny else solution.digits) >= wanted:
+        is_usual = not is_textbook and found.kept[-1] and size <= SMALL_COLUMNS
+        if is_usual and (roundoffs := problem.most_roundoffs()) is not None:
+            solution, _, digits = _solution(problem, found, roundoffs, "plain")
+            if digits >= SMALL_DIGITS:
+                return solution
+        solution, own_digits, digits = _solution(problem, found, problem.noise(), "plain")
+        if (own_digits if is_textbook and tiny else digits) >= wanted:
             return solution
 
     lengths = np.sqrt(problem.gram.diagonal())
-    # Reading again leaves the levels of a category as they are, which seldom allows 13 digits.
+    # Reading again leaves the levels of a category as they are, which seldom gains enough.
     if not (tiny or (small and problem.indicators()[1:].any())):
         mixed = problem.dense() | (found.squares < 1e-3 * lengths**2) | found.undecided
         if proven is not None:
@@ -163,8 +176,8 @@ def _refined(problem: Problem) -> Solution:
         again = problem.read_again(basis, mixed)
         found = eliminate(again[0], basis, problem.slack, rows, proven) if again else found
         if again and _is_settled(found):
-            solution, _ = _solution(problem, found, again[1], "reread")
-            if solution.digits >= wanted:
+            solution, _, digits = _solution(problem, found, again[1], "reread")
+            if digits >= wanted:
                 return solution
 
     scale = power_of_two_above(lengths)
@@ -211,9 +224,9 @@ def _is_orthogonal(found: Elimination) -> bool:
 
 
 def _solution(
-    problem: Problem, found: Elimination, noise: Noise, method: str
-) -> tuple[Solution, float]:
-    """The solution, and its digits when each coefficient is measured against itself alone."""
+    problem: Problem, found: Elimination, noise: Noise | float, method: str
+) -> tuple[Solution, float, float]:
+    """With its digits before any are zeroed: each coefficient against itself, and as usual."""
     kept = found.kept[:-1]
     rank = int(np.count_nonzero(kept))
     chosen = slice(rank) if rank == len(kept) else np.flatnonzero(kept)
@@ -225,7 +238,10 @@ def _solution(
     estimates = 0.0 - unshifted[:-1, -1]
     sizes = row_lengths(root)
     inner = whitener if found.basis is None else found.inner[:-1, chosen] / lengths
-    moves, spreads = accuracy.errors(found, noise, inner, root, sizes)
+    if isinstance(noise, Noise):
+        moves, spreads = accuracy.errors(found, noise, inner, root, sizes)
+    else:
+        moves, spreads = accuracy.error_bounds(found, noise, inner, root, sizes)
 
     freedom = problem.rows - rank
     sse = float(found.squares[-1]) if found.kept[-1] and freedom else 0.0
@@ -233,11 +249,20 @@ def _solution(
         estimates[_within_rounding(problem, estimates)] = 0.0
     sigma = sqrt(sse / freedom) if sse else 0.0
     worst = own_worst = max([10**-MOST_DIGITS, *(spreads.tolist() if sse else ())])
-    errors = (moves + rounding).tolist()
-    for error, estimate, size in zip(errors, estimates.tolist(), sizes.tolist(), strict=True):
-        if size and (estimate or sse):
-            worst = max(worst, error / max(abs(estimate), size * sigma))
-            own_worst = max(own_worst, error / abs(estimate) if estimate else 1.0)
+    lost, errors = 0.0, (moves + rounding).tolist()
+    for at, (error, value, size) in enumerate(
+        zip(errors, estimates.tolist(), sizes.tolist(), strict=True)
+    ):
+        if not (size and (value or sse)):
+            continue
+        value, spread = abs(value), size * sigma
+        worst = max(worst, error / max(value, spread))
+        own_worst = max(own_worst, error / value if value else 1.0)
+        # A coefficient that is only the rounding of the data, as between two z-scores, is 0.
+        if value < _SLIGHT_T * spread and (
+            value < NO_T * spread or _within_rounding(problem, estimates)[at]
+        ):
+            estimates[at], lost = 0.0, max(lost, value / spread)
     solution = Solution(
         kept=kept,
         estimates=estimates,
@@ -246,18 +271,17 @@ def _solution(
         whitener=whitener,
         null=root[:, :0] if rank == len(kept) else found.residuals[:-1, :-1][:, ~kept],
         sse=sse,
-        digits=digits_within(worst),
+        digits=digits_within(worst + lost),
         method=method,
     )
-    return solution, -log10(own_worst)
+    return solution, -log10(own_worst), -log10(worst)
 
 
 def _unshifted(problem: Problem, found: Elimination, precisely: bool) -> tuple[Floats, Floats]:
     """The residuals as mixes of the user's columns, and what that adds to the estimates' error."""
     unshift = problem.unshift
     leaned_on = [row for row in unshift.rows.tolist()[::-1] if not found.kept[row]]
-    parts = np.abs(found.residuals[:, -1])
-    parts[unshift.rows] += np.abs(unshift.additions.high) @ parts
+    parts = unshift.reach(found.residuals[:, -1])
     if precisely and found.basis is not None:
         lengths = power_of_two_above(np.sqrt(np.abs(found.gram.diagonal())))
         shifted = product(Extended.of(found.basis), Extended.of(found.inner), lengths)

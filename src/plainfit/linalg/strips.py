@@ -18,7 +18,7 @@ from plainfit.linalg.piece import Feature
 
 # Up to this many columns, dot products beat BLAS's symmetric product.
 NARROW = 8
-_WIDE = 64
+_WIDE, _CACHED_CELLS = 64, 50_000
 _DOT_ROWS, _PRODUCT_ROWS, _TILE_ROWS = 512, 1_024, 64
 
 _scratch = threading.local()
@@ -34,7 +34,7 @@ def strips_for(features: Sequence[Feature] | Floats, rows: int, are_read: bool) 
     """For strips of up to `rows` rows. If they `are_read`, `Strips.latest` holds each in turn."""
     if isinstance(features, np.ndarray):
         return Strips([(None, 0.0)] * len(features), rows, features if len(features) else None)
-    matrix = _side_by_side(features) if rows > _DOT_ROWS else None
+    matrix = _side_by_side(features) if rows * len(features) > _CACHED_CELLS else None
     is_whole = matrix is not None and len(matrix) == len(features) - 1 and matrix.flags.f_contiguous
     if is_whole and len(features) >= NARROW and not are_read:
         return _RowStrips(features, rows, matrix)
@@ -47,7 +47,9 @@ class Strips:
     def __init__(self, features: Sequence[Feature], rows: int, matrix: NDArray[Any] | None) -> None:
         """`matrix` holds the leading features, where they can be copied in one call."""
         self._width = width = len(features) + 1
-        self._run = _DOT_ROWS if width <= NARROW else _PRODUCT_ROWS if width <= _WIDE else rows
+        self._run = _DOT_ROWS if width <= NARROW else _PRODUCT_ROWS
+        if width > _WIDE or (width > NARROW and rows <= 4 * _PRODUCT_ROWS):
+            self._run = rows
         self._products: list[Floats] = []
         self._matrix, together = matrix, 0 if matrix is None else len(matrix)
         if together:

@@ -9,7 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, ColumnType, Values, positions
-from plainfit.design.design import SINGLE_TOLERANCE, Design, NewRows
+from plainfit.design.design import Design, NewRows
+from plainfit.design.layout import SINGLE_TOLERANCE
 from plainfit.formula import Column, Node, calls_in, columns_of, label
 from plainfit.formula.dates import iso_labels
 from plainfit.formula.evaluation import evaluate, is_missing

@@ -16,7 +16,7 @@ from plainfit.data.columns import is_text, polars_cells, polars_type
 from plainfit.data.encoded import decoded, is_encoded
 from plainfit.data.formats import text
 from plainfit.data.formats.files import File, damaged
-from plainfit.data.frames import polars_grid
+from plainfit.data.frames import PolarsGrid
 from plainfit.data.grid import (
     LABEL_COLUMNS,
     NO_TYPES,
@@ -162,7 +162,7 @@ def json_grid(file: File, encoding: str | None) -> Grid:
             source = (start + stream.read()).removeprefix("\ufeff").encode()
             if is_array:
                 frame = pl.read_json(io.BytesIO(source), infer_schema_length=None)
-                return polars_grid(frame, file.name)
+                return PolarsGrid(frame, file.name)
         records = None if file.small else KEYED_RECORDS
         if isinstance(source, str):
             source = source.replace("[", "[[]")  # this scan always takes its path for a pattern

@@ -6,10 +6,13 @@ it, and the last one out restores it.
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from math import inf
 from typing import Any
+
+# Within either of these, BLAS keeps to one thread by itself.
+_TINY_CELLS, _FEW_COLUMNS = 20_000, 16
 
 
 class _Limit:
@@ -33,23 +36,27 @@ def _libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    limit = _limit
-    with limit.lock:
-        if not limit.users:
-            # The controller's own `limit` gathers a full report first, which shows in a small fit.
-            limit.before = [(library, library.num_threads) for library in _libraries()]
-            for library, _ in limit.before:
-                library.set_num_threads(1)
-        limit.users += 1
-    try:
-        yield
-    finally:
+class one_blas_thread:
+    def __enter__(self) -> None:
+        self._limit = limit = _limit
         with limit.lock:
-            limit.users -= 1
             if not limit.users:
-                limit.restore()
+                # The controller's own `limit` gathers a full report, which shows in a small fit.
+                limit.before = [(library, library.num_threads) for library in _libraries()]
+                for library, _ in limit.before:
+                    library.set_num_threads(1)
+            limit.users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._limit.lock:
+            self._limit.users -= 1
+            if not self._limit.users:
+                self._limit.restore()
+
+
+def blas_for(cells: int, columns: float = inf) -> AbstractContextManager[None]:
+    """For work on one block in this thread. Give its `columns` if that is only their products."""
+    return nullcontext() if cells <= _TINY_CELLS or columns <= _FEW_COLUMNS else one_blas_thread()
 
 
 def _forget_other_threads() -> None:

@@ -1,14 +1,14 @@
 """An opened table, together with the way to run passes over it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from plainfit.blocks import Block
 from plainfit.data.base import MissingColumn, Request, Source, Table, settled
 from plainfit.data.passes.loop import Collect, Pass
-from plainfit.data.passes.threads import ThreadRunner
+from plainfit.data.passes.threads import SMALL_CELLS, ThreadRunner
 from plainfit.formula import missing_column
 
 if TYPE_CHECKING:
@@ -43,36 +43,33 @@ class Dataset:
 
     def settled(self, work: Callable[["Dataset"], T]) -> T:
         """Do the first work on a table, starting again if late rows change a column's kind."""
-        with self._unchanged():
+        with _Unchanged(self.source):
             return settled(
                 self.table,
                 lambda table: work(self if table is self.table else replace(self, table=table)),
             )
 
+    def only_block(self) -> Block | None:
+        """All of a table that is too small for threads to pay."""
+        rows = self.table.rows
+        if self.source.on_dask or rows is None or rows * len(self.table.types) > SMALL_CELLS:
+            return None
+        first, *others = islice(self.table.blocks(), 2)
+        return None if others else first()
+
     def run(self, pass_: Pass[T]) -> T:
-        with self._unchanged():
+        with _Unchanged(self.source):
             return self._runner().run(self.table, pass_)
 
     def stream(self, function: Callable[[Block], T]) -> Iterator[T]:
         """A result for each block, in order. They all come to this process."""
-        with self._unchanged():
+        with _Unchanged(self.source):
             yield from self._runner().stream(self.table, function)
 
     def by_part(self, function: Callable[[Block], T], collect: Collect[T, R]) -> list[R]:
         """For results too large to travel: `collect` takes them where each part is read."""
-        with self._unchanged():
+        with _Unchanged(self.source):
             return self._runner().by_part(self.table, function, collect)
-
-    @contextmanager
-    def _unchanged(self) -> Iterator[None]:
-        self.source.verify()
-        try:
-            yield
-        except Exception:
-            # A file that is cut while it is read has changed, and is not damaged.
-            self.source.verify()
-            raise
-        self.source.verify()
 
     def _runner(self) -> "ThreadRunner | DaskRunner":
         if not self.source.on_dask:
@@ -80,3 +77,18 @@ class Dataset:
         from plainfit.data.passes.dask import DaskRunner
 
         return DaskRunner(self.source.client, self.ordered)
+
+
+class _Unchanged:
+    """Refuses a source that changes before or during some work."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def __enter__(self) -> None:
+        self._source.verify()
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        # After an error too: a file that is cut while it is read has changed, and is not damaged.
+        if kind is None or issubclass(kind, Exception):
+            self._source.verify()

@@ -14,7 +14,7 @@ import numpy as np
 
 from plainfit.blocks import Block
 from plainfit.data.base import Table, loader_of
-from plainfit.data.passes.blas import one_blas_thread
+from plainfit.data.passes.blas import blas_for, one_blas_thread
 from plainfit.data.passes.loop import Collect, Pass, merged, pieces
 from plainfit.data.passes.progress import Progress
 from plainfit.errors import PlainfitError
@@ -22,9 +22,8 @@ from plainfit.errors import PlainfitError
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Below the first, BLAS keeps to one thread by itself; below the second, starting ours costs more
-# than it saves.
-_TINY_CELLS, _SMALL_CELLS = 20_000, 600_000
+# Below this, starting threads costs more than it saves.
+SMALL_CELLS = 600_000
 _MOST_THREADS = 16
 
 
@@ -68,11 +67,8 @@ def _mapped(
     if len(first) == 1:
         block = first[0]()
         cells = block.rows * len(block.columns)
-        if cells <= _TINY_CELLS:
-            yield function(block)
-            return
-        if cells <= _SMALL_CELLS:
-            with one_blas_thread():
+        if cells <= SMALL_CELLS:
+            with blas_for(cells):
                 result = function(block)
             yield result
             return

@@ -85,13 +85,15 @@ def coded(text: pl.Series) -> Codes:
 
 def _coded_exactly(text: pl.Series) -> Codes:
     if len(text) < 4 * _SEEN_ROWS:
-        position: dict[str | None, int] = {None: -1}
-        found = [position.setdefault(cell, len(position) - 1) for cell in text.to_list()]
-        return Codes(np.array(found, np.int32), tuple(c for c in position if c is not None))
+        cells = text.to_list()
+        distinct = dict.fromkeys([None, *cells])
+        position = dict(zip(distinct, range(-1, len(distinct)), strict=False))
+        codes = np.fromiter(map(position.__getitem__, cells), np.int32, len(cells))
+        return Codes(codes, tuple(distinct)[1:])  # type: ignore[arg-type]
     labels = text.unique(maintain_order=True).drop_nulls()
     positions = np.arange(len(labels), dtype=np.int32)
-    codes = text.replace_strict(labels, positions, default=-1, return_dtype=pl.Int32)
-    return Codes(codes.to_numpy(), tuple(labels.to_list()))
+    found = text.replace_strict(labels, positions, default=-1, return_dtype=pl.Int32)
+    return Codes(found.to_numpy(), tuple(labels.to_list()))
 
 
 def tidied(raw: Codes, missing: Collection[str] = (), version_1: bool = False) -> Codes:
