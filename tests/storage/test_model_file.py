@@ -22,12 +22,13 @@ from plainfit.files import atomic_write
 from plainfit.predict.profile import profile
 from plainfit.present.prose import explained
 from plainfit.serve import create_app
+from plainfit.storage import migration
 
 RELEASED = Path(__file__).parents[1] / "model_files"
 AMES = plainfit.example("ames")
 RICH = "log(price) ~ poly(area, 2) + center(year_built) * building_type + offset(quality / 9)"
 
-NOT_SAVED = ("data", "_own", "_shared", "products")
+NOT_SAVED = ("data", "_own", "_shared")
 
 
 @pytest.fixture(autouse=True)
@@ -44,9 +45,9 @@ def bits(value):
             if f.name not in NOT_SAVED
         }
     if isinstance(value, np.ndarray):
-        return value.shape, value.tobytes()
+        return value.shape, value.dtype, value.flags.c_contiguous, value.tobytes()
     if isinstance(value, dict):
-        return {key: bits(item) for key, item in value.items()}
+        return [(key, bits(item)) for key, item in value.items()]
     if isinstance(value, tuple | list):
         return [bits(item) for item in value]
     return repr(float(value)) if isinstance(value, float) else getattr(value, "terms", value)
@@ -75,6 +76,12 @@ def assert_same(model, loaded, new):
         ("I(2 * area + bedrooms) ~ area + bedrooms", {}),
         ("price ~ area + building_type", {"quantile": 0.25}),
         ("price ~ area + bedrooms", {"solver": "gradient"}),
+        ("price ~ area * neighborhood + building_type", {"weights": "quality"}),
+        ("price ~ area + neighborhood", {"std_errors": "HC1"}),
+        ("price ~ area + neighborhood", {"cluster": "year_built", "std_errors": "HC1"}),
+        ("price ~ area + neighborhood", {"cluster": "neighborhood"}),
+        ("price ~ area + neighborhood", {"cluster": "building_type", "std_errors": "HC2"}),
+        ("price ~ area + neighborhood", {"quantile": 0.5}),
     ],
 )
 def test_a_loaded_model_is_the_same_to_the_bit(formula, options):
@@ -109,6 +116,36 @@ def test_files_of_version_1_still_open(name):
     for row, (term, *values) in zip(table[:5].rows(), expected["coefficients"], strict=True):
         assert row[0] == term and row[1:3] == approx(tuple(values), rel=1e-11)
     assert str(model) and str(model.explain())
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("version_1_*.json")), ids=lambda p: p.stem)
+def test_a_version_1_model_is_saved_again_to_the_bit(path):
+    old = storage.load(path)
+    text = storage.dumps(old)
+    new = storage.loads(text)
+    assert json.loads(text)["version"] == 2 and storage.dumps(new) == text
+    assert bits((old, profile.kept_by(old))) == bits((new, profile.kept_by(new)))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "price ~ 1",
+        "price ~ area + I(2 * area) + neighborhood + building_type",
+        "price ~ area * neighborhood + building_type:C(bedrooms)",
+        "price ~ 0 + neighborhood",
+    ],
+)
+def test_the_cross_products_that_version_1_lacks_are_rebuilt(formula):
+    fit = plainfit.fit(formula, AMES, weights="quality")._fit
+    sums, products = fit.sums, fit.sums.products
+    old = {key: getattr(sums, key) for key in ("rows_read", "rows", "weight", "log_weights")}
+    old |= {key: getattr(sums, key).tolist() for key in ("totals", "with_response", "squares")}
+    rebuilt = migration._sums(old, fit.design, fit.solution).products
+    lengths = np.sqrt(products.diagonal())
+    assert (abs(rebuilt.gram() - products.gram()) <= 1e-12 * np.outer(lengths, lengths)).all()
+    assert np.array_equal(rebuilt.dense_columns, products.dense_columns)
+    assert set(map(tuple, rebuilt.pairs.T)) <= set(map(tuple, products.pairs.T))
 
 
 def test_the_file_holds_no_row_no_folder_and_nothing_unused():

@@ -67,6 +67,8 @@ class Quantile(Estimator):
                 f"quantile is {share!r}, but must be one number between 0 and 1, and no nearer to "
                 f"either than {_MOST_EXTREME:f}.\nThe median is 0.5, and the 90th percentile 0.9."
             )
+        if self.loss < 0 or self.baseline_loss < 0:
+            raise ValueError("a loss is never negative")
 
     def fit(self, spec: Spec, data: Dataset) -> Fit:
         fit = LeastSquares().fit(spec, data)

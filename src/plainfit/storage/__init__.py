@@ -1,26 +1,30 @@
 """The model file: JSON with a format version, no rows and no code. docs/model-file.md defines it.
 
-A file that one release wrote must open in every later one. So `writing` and `reading` spell out
-each field, and a change to either needs a new version beside this one.
+A file that one release wrote must open in every later one. `schema` says what may change.
 """
 
 import hashlib
 import json
 import os
+import zlib
 from typing import Any
+
+import numpy as np
+from msgspec import ValidationError
 
 from plainfit.errors import PlainfitError
 from plainfit.files import as_path, atomic_write, check_replaceable
 from plainfit.fitting.fit import Fit
 from plainfit.storage.attaching import attached
-from plainfit.storage.fields import Damaged, Fields
-from plainfit.storage.migration import upgrade
+from plainfit.storage.codec import Damaged, Newer, encoded, untagged
 from plainfit.storage.reading import fit_of
-from plainfit.storage.writing import sections_of
+from plainfit.storage.writing import saved_model
 
 FORMAT, VERSION = "plainfit model", 2
 _REMEDY = "Fit the model again and save it, or restore the file from a copy."
 _PEEK = 4_096
+# What comes of a wrong field that is used before the schema has checked it.
+_MALFORMED = LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError
 # A model begins with this mark, or with "call" once an editor has sorted its keys.
 _MARK = rb'"format":\s*"plainfit model",'
 _OPENING = rb'\s*\{\s*(%b\s*"version"|"call":(?s:.*)%b)' % (_MARK, _MARK)
@@ -55,7 +59,8 @@ def load(path: str | os.PathLike[str], data: Any = None) -> Fit:
 
 
 def dumps(fit: Fit) -> str:
-    record = {"format": FORMAT, "version": VERSION, **sections_of(fit)}
+    with np.errstate(all="ignore"):
+        record = {"format": FORMAT, "version": VERSION, **encoded(saved_model(fit))}
     return _laid_out(record | {"sha256": checksum(record)}) + "\n"
 
 
@@ -72,11 +77,30 @@ def loads(text: str | bytes, name: str = "The saved model") -> Fit:
             raise Damaged("it has no valid format version")
         if record.pop("sha256", None) != checksum(record):
             raise Damaged("its content does not match its checksum")
-        if version == 1:
-            upgrade(record)
-        return fit_of(Fields(record))
+        del record["format"], record["version"]
+        return _fit(record, version)
+    except Newer as unknown:
+        raise PlainfitError(
+            f"{name} was written by a newer plainfit: this one does not know {unknown}.\n"
+            "Upgrade plainfit to open it."
+        ) from None
     except Damaged as damage:
         raise PlainfitError(f"{name} is damaged: {damage}.\n{_REMEDY}") from None
+
+
+def _fit(record: dict[str, Any], version: int) -> Fit:
+    try:
+        with np.errstate(all="ignore"):
+            if version == VERSION:
+                return fit_of(untagged(record))
+            from plainfit.storage.migration import fit_of_version_1
+
+            return fit_of_version_1(record)
+    except (PlainfitError, ValidationError) as refusal:
+        reason = str(refusal).partition("\n")[0].rstrip(".")
+        raise Damaged(f"its fields do not make a model ({reason})") from None
+    except (*_MALFORMED, zlib.error) as error:
+        raise Damaged("a field is missing or not what it should be") from error
 
 
 def checksum(record: dict[str, Any]) -> str:

@@ -1,171 +1,219 @@
-"""The sections of a model file as a fit. Every field is checked against the formula."""
+"""A saved model as a fit. The schema has checked its types; here it must suit its formula."""
 
-from math import inf
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from math import comb, inf, isfinite
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from plainfit.covariance.classical import classical_errors
+from plainfit.covariance import covariance_named
+from plainfit.data.options import DATE_ORDERS
 from plainfit.design.design import Design
-from plainfit.design.plan import Plan, plan_for
+from plainfit.design.plan import MOST_COLUMNS, plan_for
 from plainfit.design.selection import refuse_too_many_levels
-from plainfit.design.shifts import Shifts
 from plainfit.design.spec import Spec
-from plainfit.errors import PlainfitError
-from plainfit.estimators.descent import GradientDescent
-from plainfit.estimators.least_squares import LeastSquares
-from plainfit.estimators.quantile import Quantile
-from plainfit.fitting.estimator import Estimator
+from plainfit.estimators import estimator_named
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.fitting.sums import Sums
-from plainfit.formula import Column, label, learning
+from plainfit.formula import Column, learning
 from plainfit.formula.evaluation import Learnt
+from plainfit.linalg import Floats, Indices
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.solve import Solution
-from plainfit.predict.profile import profile
-from plainfit.storage.columns import types_of
-from plainfit.storage.fields import Damaged, Fields
-from plainfit.storage.profile import profile_of
-from plainfit.storage.std_errors import errors_of
-from plainfit.storage.whitener import whitener_of
-from plainfit.storage.writing import atom_names, feature_names
+from plainfit.predict.calibration import Calibration
+from plainfit.predict.profile import Profile, formula_columns, profile
+from plainfit.storage import packing, schema
+from plainfit.storage.codec import Damaged, Newer, decoded
+from plainfit.storage.schema import recast
+from plainfit.summaries.spreads import Spread
+from plainfit.zones import is_zone
 
-_SMALLEST = 5e-324
+T = TypeVar("T")
+# Ample for the arrays that do not grow with the model's width.
+SMALL_ARRAY = 2**20
 
 
-def fit_of(file: Fields) -> Fit:
-    call = file.section("call")
-    try:
-        design = _design(call, file.section("design"))
-    except PlainfitError as refusal:
-        reason = str(refusal).partition("\n")[0].rstrip(".")
-        raise Damaged(f"its formula does not suit its columns ({reason})") from None
-    width = design.layout.width
-    solution = _solution(file.section("solution"), width)
-    sums = _sums(file.section("sums"), design, solution)
-    estimator = _quantile(file.optional("quantile", file.section))
-    estimator = GradientDescent() if solution.method == "gradient" else estimator
-    errors = classical_errors(solution.sse, sums.rows - solution.rank)
-    fields = file.optional("profile", file.section)
-    fit = Fit(
-        design,
-        sums,
-        solution,
-        estimator,
-        errors,
-        file.texts("notes"),
-        call.text("file"),
-        None,
-        fields is not None,
+def fit_of(record: dict[str, Any]) -> Fit:
+    width = min(len(record["design"]["terms"]), MOST_COLUMNS)
+    saved = decoded(record, schema.SavedModel, max((width + 2) ** 2, SMALL_ARRAY))
+    # These come first, since a newer estimator's formula may not even parse.
+    estimator = _registered(saved.estimator, estimator_named, "estimator")
+    covariance = _registered(saved.std_errors.covariance, covariance_named, "covariance")
+    design = design_of(saved.call, saved.design)
+    sums = _sums(saved.sums, design.layout.width + 2)
+    solution = solution_of(saved.solution, design.layout.width, partial(packing.leans, sums))
+    errors = recast(saved.std_errors, StandardErrors, covariance=covariance)
+    fit = Fit(design, sums, solution, estimator, errors, saved.notes, saved.source)
+    return completed(fit, saved.profile)
+
+
+def design_of(spec: Spec, saved: schema.SavedDesign) -> Design:
+    types, levels, shifts = saved.columns, saved.levels, saved.shifts
+    notations = [each.notation for each in types.values() if each.notation]
+    _require(
+        columns=types.keys() >= {*spec.request.names, *saved.dot},
+        zone=all(each.zone is None or is_zone(each.zone) for each in types.values()),
+        decimal=all(each.decimal in (None, ".", ",") for each in notations),
+        date_order=all(each.date_order in (None, *DATE_ORDERS) for each in notations),
+        first_year=all(_are_counts(each.first_year or 0) for each in notations),
     )
-    if saved := file.optional("std_errors", file.section):
-        fit = fit.with_errors(errors_of(saved, fit))
-    if fields is not None:
-        profile.give(fit, profile_of(fields, design))
-    elif design.plan.factors or not all(isinstance(n, Column) for n in design.plan.variables):
-        # Only an estimator's model has none, and its terms are plain numbers.
-        raise file.wrong("profile")
-    return fit
-
-
-def _plan(call: Fields, fields: Fields) -> Plan:
-    types = types_of(fields.sections("columns"))
-    formula, dot = call.text("formula"), fields.labels("dot")
-    where, weights, cluster = (call.optional(k, call.text) for k in ("where", "weights", "cluster"))
-    spec = Spec(formula, where, weights, cluster)
-    if not types.keys() >= {*spec.request.names, *dot}:
-        raise fields.wrong("columns")
-    return plan_for(spec, types, dot, fields.flag("booleans_as_numbers"))
-
-
-def _design(call: Fields, fields: Fields) -> Design:
-    plan = _plan(call, fields)
-    factors = fields.sections("factors", len(plan.factors))
-    for factor, node in zip(factors, plan.factors, strict=True):
-        factor.text("name", label(node))
-    levels = tuple(factor.labels("levels") for factor in factors)
-    if not all(levels):
-        raise fields.wrong("factors")
-    refuse_too_many_levels(plan, [len(each) for each in levels])
-    atoms = len(plan.atoms)
+    plan = plan_for(spec, types, saved.dot, saved.booleans_as_numbers)
+    stand_ins = learning.placeholder(plan.learners)
     centred = sum(recipe.centred for group in plan.recipes.values() for recipe in group)
-    shifts = Shifts(
-        tuple(fields.numbers("atom_shifts", atoms).tolist()),
-        tuple(fields.numbers("atom_spreads", atoms).tolist()),
-        fields.number("response_shift", least=-inf),
-        tuple(fields.numbers("centres", centred).tolist()),
+    _require(
+        levels=len(levels) == len(plan.factors) and all(0 < len(e) == len(set(e)) for e in levels),
+        shifts=_is([shifts.atoms, shifts.spreads], 2, len(plan.atoms))
+        and _is([shifts.response, *shifts.centres], 1 + centred),
+        learnt=saved.learnt.keys() == stand_ins.keys()
+        and all(_is_like(saved.learnt[call], state) for call, state in stand_ins.items()),
     )
-    design = Design(plan, _learnt(fields, plan), shifts, levels)
-    expected = {
-        "terms": design.layout.names,
-        "atoms": atom_names(plan),
-        "features": feature_names(plan),
-    }
-    for key, names in expected.items():
-        if fields.texts(key) != names:
-            raise Damaged(f"its {key} are not those that its formula gives")
+    refuse_too_many_levels(plan, list(map(len, levels)))
+    design = Design(plan, cast(Learnt, saved.learnt), shifts, levels)
+    given = design.layout.names, schema.atom_names(plan), schema.feature_names(plan)
+    for field, names in zip(("terms", "atoms", "features"), given, strict=True):
+        if getattr(saved, field) != names:
+            raise Damaged(f"its {field} are not those that its formula gives")
     return design
 
 
-def _learnt(fields: Fields, plan: Plan) -> Learnt:
-    stand_ins = learning.placeholder(plan.learners)
-    saved = {each.text("call"): each for each in fields.sections("learnt", len(stand_ins))}
-    if saved.keys() != stand_ins.keys():
-        raise fields.wrong("learnt")
-    return {
-        call: tuple(saved[call].numbers("state", len(state)).tolist())
-        for call, state in stand_ins.items()
-    }
+def solution_of(
+    saved: schema.SavedSolution, width: int, leans: Callable[[Indices], Floats]
+) -> Solution:
+    kept, rank, rows = saved.kept, int(saved.kept.sum()), saved.whitener.guessed_rows
+    _require(
+        kept=_is(kept, width),
+        estimates=_is(saved.estimates, width),
+        sse=0 <= saved.sse < inf,
+        shifted=_is(saved.shifted, width),
+        guessed_rows=_are_places(rows, width)
+        and (not len(rows) or width - len(rows) <= packing.MOST_OTHER_ROWS),
+        other_rows=_is(saved.whitener.other_rows, width - rows.size, rank),
+        gaps=saved.whitener.gaps.shape == (rows.size, rank),
+        root=_are_places(saved.root_rows, width) and _is(saved.root, len(saved.root_rows), rank),
+        null=_is(saved.null, width, width - rank),
+    )
+    # In the fit's own order in memory, by which BLAS rounds.
+    whitener = packing.unfolded(saved.whitener, leans(rows), kept)
+    _require(whitener=np.isfinite(whitener).all() and whitener[kept, np.arange(rank)].all())
+    root = whitener.copy("F")
+    root[saved.root_rows] = saved.root
+    return recast(saved, Solution, root=root, whitener=whitener, null=saved.null.copy("F"))
 
 
-def _sums(fields: Fields, design: Design, solution: Solution) -> Sums:
-    width, rows = design.layout.width, fields.count("rows", least=max(solution.rank, 1))
-    gram, squares = np.empty((width + 2, width + 2)), fields.numbers("squares", width + 1)
-    if (squares < 0).any():
-        raise fields.wrong("squares")
-    with np.errstate(all="ignore"):
-        factor = solution.factor()
-        gram[:-1, :-1] = factor @ factor.T
-    gram[-2, :-1] = gram[:-1, -2] = fields.numbers("with_response", width + 1)
-    gram[-1, :-1] = gram[:-1, -1] = fields.numbers("totals", width + 1)
-    np.fill_diagonal(gram, [*squares, fields.number("weight", least=_SMALLEST)])
-    dense = np.append(design.layout.dense_columns, [width, width + 1])
-    coded = np.delete(np.arange(width + 2), dense)
-    pairs = coded[np.array(np.triu_indices(len(coded)))]
-    products = CrossProducts.of(dense, gram[dense], pairs, gram[*pairs])
-    return Sums(fields.count("rows_read", least=rows), rows, fields.number("log_weights"), products)
+def completed(fit: Fit, found: Profile | None) -> Fit:
+    """With its profile, once all its parts are seen to agree."""
+    sums, errors, plan = fit.sums, fit.errors, fit.design.plan
+    width, rank, small = fit.design.layout.width, fit.solution.rank, errors.small_sample
+    size = rank if errors.visible is None else errors.visible.shape[-1]
+    _require(
+        rows=max(rank, 1) <= sums.rows <= sums.rows_read < 2**63,
+        sums=sums.products.is_finite() and sums.weight > 0 and (sums.squares >= 0).all(),
+        std_errors=_are_counts(errors.df, errors.clusters) and (small or not errors.corrected),
+        middle=errors.middle.shape == (rank, rank) if errors.middle.ndim else not errors.middle < 0,
+        undefined=all(0 <= column < width for column in errors.undefined),
+        visible=errors.visible is None or _is(errors.visible, rank, size),
+        small_sample=small is None
+        or (
+            small.middle.shape == small.bound.shape == small.trace_bound.shape == (size, size)
+            and _is(small.coefficient_df, width)
+            and (small.covariance is None or small.covariance.shape == (comb(size + 1, 2),) * 2)
+        ),
+        # Only an estimator's model has none, and its terms are plain numbers.
+        profile=found or not (plan.factors or any(type(n) is not Column for n in plan.variables)),
+    )
+    fit = replace(fit, has_profile=found is not None)
+    if found is not None:
+        _check_profile(found, fit.design)
+        profile.give(fit, found)
+    return fit
 
 
-def _solution(fields: Fields, width: int) -> Solution:
-    kept = np.ones(width, dtype=bool)
-    kept[list(fields.counts("redundant", below=width))] = False
-    whitener = whitener_of(fields.section("whitener"), kept)
-    rank, moved = whitener.shape[1], list(fields.counts("root_rows", below=width))
-    if len(set(moved)) < len(moved):
-        raise fields.wrong("root_rows")
-    root = whitener.copy()
-    root[moved] = fields.matrix("root", len(moved), rank)
-    if not (np.isfinite(whitener).all() and whitener[kept, np.arange(rank)].all()):
-        raise fields.wrong("whitener")
-    root, whitener = np.asfortranarray(root), np.asfortranarray(whitener)
-    return Solution(
-        kept=kept,
-        estimates=fields.numbers("estimates", width),
-        root=root,
-        shifted=fields.numbers("shifted", width),
-        whitener=whitener,
-        null=fields.matrix("null", width, width - rank),
-        sse=fields.number("sse", least=0.0),
-        digits=fields.number("digits"),
-        method=fields.text("method"),
+def _registered(saved: schema.Named, named: Callable[[str], type[T]], role: str) -> T:
+    try:
+        kind = named(saved.name)
+    except KeyError:
+        raise Newer(f"the {role} {saved.name!r}") from None
+    return decoded(saved.fields, kind)
+
+
+def _sums(saved: schema.SavedSums, width: int) -> Sums:
+    columns, dense, pairs = saved.products.dense_columns, saved.products.dense, saved.products.pairs
+    _require(
+        dense_columns=_are_places(columns, width) and {width - 2, width - 1} <= set(columns),
+        dense=dense.shape == (columns.size, width),
+        pairs=_is(pairs, 2, *saved.products.values.shape)
+        and ((pairs >= 0) & (pairs < width)).all(),
+    )
+    products = recast(saved.products, CrossProducts, dense=packing.mirrored(dense, columns))
+    return recast(saved, Sums, products=products)
+
+
+def _check_profile(found: Profile, design: Design) -> None:
+    plan, misses = design.plan, found.leave_one_out
+    names = set(formula_columns(plan))
+    texts = {name for name in names if plan.types[name].kind == "category"}
+    spreads = *found.numbers.values(), *found.atoms, found.response, found.outcome, misses.actual
+    counts = *found.factors, *(each.values() for each in found.categories.values())
+    sizes = found.typical_miss, found.left_out_miss, found.smear, misses.absolute, misses.squares
+    _require(
+        numbers=found.numbers.keys() == names - texts,
+        categories=found.categories.keys() == texts,
+        atoms=len(found.atoms) == len(plan.atoms),
+        factors=list(map(len, found.factors)) == list(map(len, design.levels)),
+        # A size may be NaN, or have overflowed.
+        profile=all(map(_is_spread, spreads))
+        and all(_are_counts(*each) for each in counts)
+        and not any(size < 0 for size in sizes),
+        smear_points=_is(found.smear_points, found.smear_points.size // 2, 2),
+        novelty=_is(found.novelty, found.novelty.size or 1),
+        calibration=_is_calibration(found.calibration),
+        unweighted=_is_calibration(found.unweighted) if found.unweighted else not plan.spec.weights,
     )
 
 
-def _quantile(fields: Fields | None) -> Estimator:
-    if fields is None:
-        return LeastSquares()
-    quantile = fields.number("quantile")
-    if not 0 < quantile < 1:
-        raise fields.wrong("quantile")
-    return Quantile(
-        quantile, fields.number("loss", least=0.0), fields.number("baseline_loss", least=0.0)
+def _is_spread(spread: Spread) -> bool:
+    has_ends = not spread.count or -inf < spread.min <= spread.max < inf
+    return _are_counts(spread.count) and has_ends and not spread.squares < 0
+
+
+def _is_calibration(found: Calibration) -> bool:
+    knots, shares = found.knots.size, found.shares.size
+    return (
+        _are_counts(found.df)
+        and not found.sigma < 0
+        and _is(found.knots, min(knots, 255))
+        and _is(found.shares, max(shares, 2) if knots else shares)
+        and _is([found.growth, found.centres], 2, 2 if knots else 0)
+        and found.quantiles.shape == (shares, knots)
+        and all((np.diff(each) > 0).all() for each in (found.knots, [0, *found.shares, 1]))
     )
+
+
+def _is_like(state: tuple[float | str, ...], stand_in: tuple[float | str, ...]) -> bool:
+    """A stand-in of numbers alone fixes their count. Any other leaves the state free."""
+    is_free = not stand_in or any(isinstance(each, str) for each in stand_in)
+    numbers = [each for each in state if isinstance(each, float) and isfinite(each)]
+    return is_free or len(numbers) == len(state) == len(stand_in)
+
+
+def _is(values: Any, *shape: int) -> bool:
+    """Finite, and of this shape."""
+    return np.shape(values) == shape and bool(np.isfinite(values).all())
+
+
+def _are_places(places: NDArray[Any], width: int) -> bool:
+    return places.ndim == 1 and bool((np.diff([-1.0, *places.tolist(), width]) > 0).all())
+
+
+def _are_counts(*counts: int) -> bool:
+    return all(0 <= count < 2**63 for count in counts)
+
+
+def _require(**conditions: object) -> None:
+    for field, holds in conditions.items():
+        if not holds:
+            raise Damaged(f"its field {field} is missing or not what it should be")

@@ -1,53 +1,24 @@
-"""A fit as the sections of a model file."""
+"""A fit as a saved model, without what the file must not reveal."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
-from plainfit.design.plan import Plan
+from plainfit.blocks import ColumnType
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.sums import Sums
-from plainfit.formula import label
-from plainfit.predict.profile import profile
-from plainfit.storage.columns import column_records
-from plainfit.storage.fields import Record, matrix, number, numbers
-from plainfit.storage.profile import profile_record
-from plainfit.storage.std_errors import errors_record
-from plainfit.storage.whitener import whitener_record
+from plainfit.formula import Column, calls_in, columns_of
+from plainfit.formula.kinds import ORDERINGS, constants_of, label_source, text_of
+from plainfit.predict.profile import profile, profile_for_predicting
+from plainfit.storage import schema
+from plainfit.storage.packing import folded, mirrored
+from plainfit.storage.schema import recast
 
 # Notes are saved without the names of unused columns.
 _PRIVATE = (
     (r"(The dot leaves out ).*(: [^:]*)", r"\1some columns\2"),
     (r"(The columns of .*? differ): .*(\. Columns are matched by name\.)", r"\1\2"),
 )
-
-
-def sections_of(fit: Fit) -> Record:
-    return {
-        "call": _call(fit),
-        "notes": [_shareable(note) for note in fit.notes],
-        "design": _design(fit),
-        "sums": _sums(fit.sums),
-        "solution": _solution(fit),
-        "quantile": None if fit.estimator.name != "quantile" else _quantile(fit),
-        "std_errors": None if fit.errors.is_classical else errors_record(fit.errors),
-        "profile": profile_record(profile(fit)) if fit.has_profile else None,
-    }
-
-
-def atom_names(plan: Plan) -> tuple[str, ...]:
-    return tuple(label(a.node) + ("" if a.row is None else f"[{a.row + 1}]") for a in plan.atoms)
-
-
-def feature_names(plan: Plan) -> tuple[str, ...]:
-    """How each feature is shifted. The saved coefficients mean nothing in any other basis."""
-    return tuple(
-        ("centred " if recipe.centred else "")
-        + " ".join(f"{'s' if a in recipe.shifted else 'a'}{a}^{n}" for a, n in recipe.monomial)
-        + "".join(f" f{factor}" for factor in factors)
-        for factors, recipes in plan.recipes.items()
-        for recipe in recipes
-    )
 
 
 def _shareable(note: str) -> str:
@@ -57,70 +28,54 @@ def _shareable(note: str) -> str:
     return note
 
 
-def _call(fit: Fit) -> Record:
-    asked = fit.design.plan.spec
-    return {
-        "formula": asked.formula,
-        "file": fit.source_name,
-        "where": asked.where,
-        "weights": asked.weights,
-        "cluster": asked.cluster,
-    }
-
-
-def _design(fit: Fit) -> Record:
-    design = fit.design
-    plan, shifts = design.plan, design.shifts
-    return {
-        "terms": design.layout.names,
-        "columns": column_records(plan, fit),
-        "dot": plan.dot,
-        "booleans_as_numbers": plan.booleans_as_numbers,
-        "learnt": [{"call": call, "state": numbers(s)} for call, s in design.learnt.items()],
-        "factors": [
-            {"name": label(node), "levels": levels}
-            for node, levels in zip(plan.factors, design.levels, strict=True)
-        ],
-        "atoms": atom_names(plan),
-        "features": feature_names(plan),
-        "atom_shifts": numbers(shifts.atoms),
-        "atom_spreads": numbers(shifts.spreads),
-        "response_shift": number(shifts.response),
-        "centres": numbers(shifts.centres),
-    }
-
-
-def _sums(sums: Sums) -> Record:
-    return {
-        "rows_read": int(sums.rows_read),
-        "rows": int(sums.rows),
-        "weight": number(sums.weight),
-        "log_weights": number(sums.log_weights),
-        "totals": numbers(sums.totals),
-        "with_response": numbers(sums.with_response),
-        "squares": numbers(sums.squares),
-    }
-
-
-def _solution(fit: Fit) -> Record:
-    solution = fit.solution
+def saved_model(fit: Fit) -> schema.SavedModel:
+    design, plan, solution, errors = fit.design, fit.design.plan, fit.solution, fit.errors
+    products = fit.sums.products
+    dense = mirrored(products.dense, products.dense_columns)
     moved = (solution.root.view(np.int64) != solution.whitener.view(np.int64)).any(axis=1)
-    return {
-        "estimates": numbers(solution.estimates),
-        "redundant": np.flatnonzero(~solution.kept).tolist(),
-        "sse": number(solution.sse),
-        "digits": number(solution.digits),
-        "method": "gradient" if fit.estimator.name == "gradient" else solution.method,
-        "shifted": numbers(solution.shifted),
-        "whitener": whitener_record(fit),
-        "root_rows": np.flatnonzero(moved).tolist(),
-        "root": matrix(solution.root[moved]),
-        "null": matrix(solution.null),
-        # Sums along a row round differently when the rows are not contiguous.
-        "column_major": not solution.root.flags.c_contiguous,
-    }
+    packed = {"whitener": folded(fit), "root": solution.root[moved]}
+    # The estimates are a list, for people and other programs to read.
+    packed |= {"root_rows": np.flatnonzero(moved), "estimates": solution.estimates.tolist()}
+    covariance = schema.Named(errors.covariance.name, errors.covariance)
+    return schema.SavedModel(
+        call=plan.spec,
+        source=fit.source_name,
+        notes=tuple(map(_shareable, fit.notes)),
+        design=schema.SavedDesign(
+            terms=design.layout.names,
+            atoms=schema.atom_names(plan),
+            features=schema.feature_names(plan),
+            columns=_columns(fit),
+            dot=plan.dot,
+            learnt=dict(design.learnt),
+            levels=design.levels,
+            shifts=design.shifts,
+            booleans_as_numbers=plan.booleans_as_numbers,
+        ),
+        sums=recast(fit.sums, schema.SavedSums, products=replace(products, dense=dense)),
+        solution=recast(solution, schema.SavedSolution, **packed),
+        estimator=schema.Named(fit.estimator.name, fit.estimator),
+        std_errors=recast(errors, schema.SavedErrors, covariance=covariance),
+        profile=profile(fit) if fit.has_profile else None,
+    )
 
 
-def _quantile(fit: Fit) -> Record:
-    values = vars(fit.estimator)
-    return {key: None if value is None else number(value) for key, value in values.items()}
+def _columns(fit: Fit) -> dict[str, ColumnType]:
+    """Declared levels and codes may list every customer, so only those in use are kept."""
+    plan, types = fit.design.plan, dict(fit.design.plan.types)
+    nodes = (plan.terms.response, *plan.variables, *plan.factors, *plan.terms.offsets, plan.where)
+    calls = list(calls_in(*filter(None, nodes)))
+    ordered = [label_source(side) for c in calls if c.function in ORDERINGS for side in c.arguments]
+    for name, type_ in plan.types.items():
+        if not (type_.codes or type_.levels is not None) or Column(name) in ordered:
+            continue
+        # The labels that the file has anyway, and those that a condition picks.
+        known = set(profile_for_predicting(fit).categories.get(name, ()))
+        for factor, levels in zip(plan.factors, fit.design.levels, strict=True):
+            known.update(levels if name in columns_of(factor) else ())
+        own = [call for call in calls if name in columns_of(call)]
+        known.update(str(constant) for call in own for constant in constants_of(call))
+        parts = [text_of(call.arguments[1]) or "" for call in own if call.function == "contains"]
+        codes = [(c, t) for c, t in type_.codes if t in known or any(part in t for part in parts)]
+        types[name] = replace(type_, levels=None, codes=tuple(codes))
+    return types
