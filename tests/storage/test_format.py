@@ -56,6 +56,11 @@ def test_files_of_version_2_still_open(name):
     assert str(model) and str(model.explain())
 
 
+def test_a_category_of_one_level_has_no_pairs_and_still_loads():
+    model = plainfit.fit("y ~ x + g", {"x": [1, 2, 3, 4], "y": [2, 1, 5, 4], "g": ["a"] * 4})
+    assert str(plainfit.Model(storage.loads(storage.dumps(model._fit)))) == str(model)
+
+
 def test_sorted_keys_change_nothing(tmp_path):
     model = plainfit.fit("price ~ year_built + area + neighborhood + building_type", AMES)
     text = storage.dumps(model._fit)

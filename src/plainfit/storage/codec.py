@@ -123,10 +123,11 @@ def _unpacked(most_cells: float, kind: Any, raw: Any) -> NDArray[Any]:
         return np.array(msgspec.convert(raw, items), _DTYPES.get(kind))
     saved = msgspec.convert(raw, Packed)
     dtype, cells, stream = np.dtype(saved.dtype), prod(saved.shape), zlib.decompressobj()
-    if cells > most_cells or _DTYPES.get(kind, saved.dtype) != saved.dtype:
+    wanted = _DTYPES.get(kind, saved.dtype)
+    if cells > most_cells or not np.can_cast(dtype, wanted):
         raise ValueError("an array is too large, or of the wrong type")
     planes = stream.decompress(base64.b64decode(saved.bits), cells * dtype.itemsize + 1)
     if len(planes) != cells * dtype.itemsize or not stream.eof:
         raise ValueError("an array does not have the size that it declares")
     words = np.frombuffer(planes, np.uint8).reshape(dtype.itemsize, cells).T.copy().ravel()
-    return words.view(dtype.newbyteorder("<")).astype(dtype, copy=False).reshape(saved.shape)
+    return words.view(dtype.newbyteorder("<")).astype(wanted, copy=False).reshape(saved.shape)
