@@ -14,7 +14,7 @@ class Read(dict):
         self.table = table
         self.blocks = [load() for load in table.blocks()]
         self.kinds = {name: held.kind for name, held in table.types.items()}
-        self.notes = " ".join(dict.fromkeys(n for block in self.blocks for n in block.notes))
+        self.notes = " ".join(dict.fromkeys(str(n) for block in self.blocks for n in block.notes))
         for name in table.types:
             self[name] = [cell for block in self.blocks for cell in cells(block.columns[name])]
 

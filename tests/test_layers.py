@@ -8,7 +8,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[1] / "src" / "plainfit"
 
 LAYERS = [
-    {"console", "lazy"},
+    {"console", "lazy", "notes"},
     {"errors", "blocks", "examples", "files", "formatting", "integers", "tables", "zones"},
     {"formula", "linalg"},
     {"data", "summaries"},

@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from plainfit.notes import Note
+
 Kind: TypeAlias = Literal["number", "boolean", "date", "category"]
 
 # The usual ways to write a gap. A category keeps them as levels, until `missing` or `fill` asks.
@@ -89,7 +91,7 @@ class Block:
 
     rows: int
     columns: Mapping[str, Values]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     """Sentences on what reading assumed. A fit keeps each distinct one."""
     totals: tuple[int, ...] = ()
     """Rows that only add up others. They are missing throughout, and the notes speak of them."""

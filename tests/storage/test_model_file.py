@@ -19,6 +19,7 @@ from pytest import approx
 import plainfit
 from plainfit import PlainfitError, storage
 from plainfit.files import atomic_write
+from plainfit.notes import Note
 from plainfit.predict.profile import profile
 from plainfit.present.prose import explained
 from plainfit.serve import create_app
@@ -38,6 +39,8 @@ def folder(tmp_path, monkeypatch):
 
 def bits(value):
     """Every field, however deep, so that one which the file forgets is noticed."""
+    if isinstance(value, Note):
+        return str(value)
     if dataclasses.is_dataclass(value) and type(value).__name__ != "Plan":
         return {
             f.name: bits(getattr(value, f.name))

@@ -27,6 +27,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.fitting.small_sample import stata_is_sound
 from plainfit.fitting.standard_errors import Covariance, StandardErrors
 from plainfit.linalg import Floats, Mask
+from plainfit.notes import Note
 
 # From here up, Stata's 5% test rejects at most about 8% of the time. The margin is for rounding.
 ENOUGH_CLUSTERS = 20
@@ -93,6 +94,7 @@ def _errors(fit: Fit, asked: Clustered) -> tuple[StandardErrors, float]:
     factor = clusters / (clusters - 1)
     if kind != "HC0" and fit.df_residual:
         factor *= (fit.sums.rows - 1) / fit.df_residual
+    on_labels = label_notes(cluster, scores.markers)
     stata = StandardErrors(
         covariance=asked,
         kind=kind or "HC1",
@@ -100,7 +102,7 @@ def _errors(fit: Fit, asked: Clustered) -> tuple[StandardErrors, float]:
         df=clusters - 1,
         clusters=clusters,
         # The fit's own notes cover the columns that it read.
-        notes=() if cluster in fit.design.plan.types else (*label_notes(cluster, scores.markers),),
+        notes=() if cluster in fit.design.plan.types else tuple(map(Note, on_labels)),
     )
     largest = min(float(scores.leverage.max()), 1.0)
     if not (fit.solution.sse and fit.solution.rank):
@@ -165,13 +167,17 @@ def _as_asked(fit: Fit, errors: StandardErrors) -> StandardErrors:
     notes, clusters = list(errors.notes), errors.clusters
     if clusters < ENOUGH_CLUSTERS:
         notes.append(
-            f"With only {clusters} clusters in {errors.cluster}, {errors.kind} errors tend to be "
-            "too small. With cluster alone, and no std_errors, they are corrected."
+            Note(
+                f"With only {clusters} clusters in {errors.cluster}, {errors.kind} errors tend to "
+                "be too small. With cluster alone, and no std_errors, they are corrected."
+            )
         )
     if clusters - 1 < fit.solution.rank - fit.design.plan.terms.intercept:
         notes.append(
-            f"{clusters:,} clusters can test at most {counted(clusters - 1, 'coefficient')} at "
-            "once, so there is no F for the whole model, or for a term with more."
+            Note(
+                f"{clusters:,} clusters can test at most {counted(clusters - 1, 'coefficient')} at "
+                "once, so there is no F for the whole model, or for a term with more."
+            )
         )
     return replace(errors, notes=tuple(notes))
 
@@ -209,7 +215,7 @@ def _by_products(
         errors = replace(errors, kind=kind, middle=middle)
     if reason and by_default:
         df = np.where(has_error, small.coefficient_df, inf)
-        note = (
+        note = Note(
             f"{reason}. So the errors are {_NAMES[kind]}, and each test has its own degrees of "
             f"freedom. The fewest are {df.min():.3g}, for {_least(fit, df)}."
         )
@@ -255,7 +261,8 @@ def _one_cluster_decides(errors: StandardErrors) -> str:
 def _without(fit: Fit, errors: StandardErrors, columns: Mask, reason: str) -> StandardErrors:
     if not columns.any():
         return errors
-    note = f"There is no clustered error or test for {fit.design.layout.listed(columns)}: {reason}."
+    names = fit.design.layout.listed(columns)
+    note = Note("There is no clustered error or test for {}: {}.", names, reason)
     return errors.without(columns, note)
 
 

@@ -12,6 +12,7 @@ from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import Covariance, StandardErrors
+from plainfit.notes import Note
 
 _SLIGHT_WEIGHT, _ROUNDING_MARGIN = 1e-5, 30
 
@@ -55,15 +56,13 @@ def _with_pinned_rows(fit: Fit, errors: StandardErrors, scores: RowScores) -> St
     cause += " leverage 1, which leaves no residual to measure error by"
     if errors.kind in ("HC0", "HC1"):
         leaning = weights > slight
-        note = (
-            f"The {errors.kind} error of {fit.design.layout.listed(leaning)} is too small: {cause}."
-        )
+        names = fit.design.layout.listed(leaning)
+        note = Note("The {} error of {} is too small: {}.", errors.kind, names, cause)
         return replace(errors, notes=(note,))
     # HC2 and HC3 divide by 1 - leverage, so any weight above rounding would count in full.
     # Where rounding swamps even the largest weight, none can be told from zero.
     rounding = _ROUNDING_MARGIN * 10**-fit.solution.digits
     leaning = weights > min(rounding, slight) if weights.max() > rounding else fit.solution.kept
-    note = (
-        f"There is no {errors.kind} error or test for {fit.design.layout.listed(leaning)}: {cause}."
-    )
+    names = fit.design.layout.listed(leaning)
+    note = Note("There is no {} error or test for {}: {}.", errors.kind, names, cause)
     return errors.without(leaning, note)

@@ -8,6 +8,7 @@ from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.covariance.digits import error_digits
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import StandardErrors
+from plainfit.notes import Note
 
 # The share of a coefficient's classical variance below which there is only rounding.
 _NO_VARIANCE = 1e-14
@@ -33,7 +34,7 @@ def without_noise(fit: Fit, errors: StandardErrors) -> StandardErrors:
     if not noise.any():
         return errors
     where = "are zero" if errors.cluster is None else f"cancel within each {errors.cluster}"
-    note = (
+    note = Note(
         f"There is no standard error or test for {fit.design.layout.listed(noise)}: the residuals "
         f"that would measure it {where}."
     )

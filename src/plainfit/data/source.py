@@ -23,6 +23,7 @@ from plainfit.data.text.reading import Field, Reading
 from plainfit.data.typed import TypedTable
 from plainfit.errors import PlainfitError, listed
 from plainfit.lazy import lazy
+from plainfit.notes import Note
 
 DEFAULTS = Options()
 
@@ -128,7 +129,7 @@ def grid_table(reading: Reading, request: Request, origin: Origin) -> GridTable:
     rules = reading.rules_for(fields)
     notes = _notes(grids, fields)
     if not request.names and grids[0].written and looks_like_data(grids[0].header):
-        notes += (headerless(grids[0].header, grids[0].name),)
+        notes += (Note(headerless(grids[0].header, grids[0].name)),)
     return GridTable(reading, fields, rules, request, origin, notes)
 
 
@@ -194,18 +195,16 @@ def _with_other_columns(
     return dict(sorted(fields.items(), key=lambda item: item[1].positions[0]))
 
 
-def _notes(grids: Sequence[Grid], fields: dict[str, Field]) -> tuple[str, ...]:
-    notes: tuple[str, ...] = ()
+def _notes(grids: Sequence[Grid], fields: dict[str, Field]) -> tuple[Note, ...]:
+    notes: tuple[Note, ...] = ()
     first = grids[0]
     if first.remarks:
         remarks = ((name, first.remarks.get(field.positions[0])) for name, field in fields.items())
-        notes = tuple(remark.format(name) for name, remark in remarks if remark)
+        notes = tuple(Note(remark, name) for name, remark in remarks if remark)
     for grid in grids[1:]:
         unshared = set(map(str.casefold, first.header)) ^ set(map(str.casefold, grid.header))
         if unshared:
-            return (
-                *notes,
-                f"The columns of {first.name} and {grid.name} differ: only one of them has "
-                f"{listed(sorted(unshared))}. Columns are matched by name.",
-            )
+            start, end = "The columns of {} and {} differ", ". Columns are matched by name."
+            whole, names = start + ": only one of them has {}" + end, listed(sorted(unshared))
+            return *notes, Note(whole, first.name, grid.name, names, shareable=start + end)
     return notes

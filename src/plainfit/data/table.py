@@ -24,6 +24,7 @@ from plainfit.data.totals import Outcome, suspicion
 from plainfit.data.totals.ledger import Page, Verdict, text_columns, verdict_on
 from plainfit.errors import PlainfitError
 from plainfit.integers import with_gaps
+from plainfit.notes import Note
 
 # A small file's blocks are kept, up to this many cells, so that it is parsed once.
 KEPT_CELLS = 4_000_000
@@ -36,7 +37,7 @@ class GridTable(Table):
     rules: dict[str, Rule]
     request: Request
     origin: Origin
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     part: tuple[int, Span | None] | None = None
     """One grid, or one span of it, in place of the whole source."""
     strays: dict[str, Strays] = dataclasses.field(default_factory=dict)
@@ -168,8 +169,8 @@ class GridTable(Table):
 
     def _block(self, index: int, chunk: Chunk, sampling: bool) -> Block:
         columns, misfits = self._converted(index, chunk, sampling)
-        notes = [*self.notes, *chunk.notes]
-        notes += [note.format(name) for name, rule in self.rules.items() for note in rule.notes]
+        notes = [*self.notes, *map(Note, chunk.notes)]
+        notes += [Note(note, name) for name, rule in self.rules.items() for note in rule.notes]
         unjudged = self.in_use and not sampling and self.verdict is None
         if unjudged and self._may_hold_totals(index, chunk, columns, misfits):
             self._revise_for_totals()
@@ -179,10 +180,10 @@ class GridTable(Table):
             if not sampling:
                 self._refuse_doubtful(verdict, entries, rows, chunk, columns)
             left_out = tuple(rows[verdict.outcomes[entries] == Outcome.LEFT_OUT].tolist())
-            notes += verdict.notes(entries, rows, chunk)
+            notes += map(Note, verdict.notes(entries, rows, chunk))
             columns = {name: _blanked(values, left_out) for name, values in columns.items()}
         if not sampling:
-            notes += self._on_strays(self._judged(index, chunk, columns, misfits))
+            notes += map(Note, self._on_strays(self._judged(index, chunk, columns, misfits)))
             if self.reading.grids[index].written and not self.request.every_row:
                 self._refuse_infinity(index, chunk, columns)
         block = Block(chunk.rows, columns, tuple(notes), left_out, chunk.empty)

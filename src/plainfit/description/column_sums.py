@@ -17,6 +17,7 @@ from plainfit.design.selection import taken
 from plainfit.design.shifts import LARGEST, SMALLEST
 from plainfit.formula.evaluation import is_missing
 from plainfit.linalg import Floats
+from plainfit.notes import Note
 from plainfit.summaries.groups import Groups, keys_and_codes
 from plainfit.summaries.ranks import Sample, finite
 
@@ -86,7 +87,7 @@ class ColumnSums:
 class TableSums:
     rows: int
     columns: Mapping[str, ColumnSums]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     shift: float
     """What was taken from the response in the other columns' sums."""
 

@@ -99,7 +99,8 @@ def _description(response: str | None, data: Dataset) -> Description:
     complete = all(each.sample.step == 1 for each in measured.values())
     piles = column_flags.piles(data, {name: each.seen for name, each in measured.items()}, complete)
     records: list[dict[str, Any]] = []
-    general, as_levels = dict.fromkeys(sums.notes), {}
+    notes = list(map(str, sums.notes))
+    general, as_levels = dict.fromkeys(notes), {}
     for name, column in sums.columns.items():
         kind, role = types[name].kind, roles[name]
         record = _summary(name, kind, column, sums.rows, medians.get(name))
@@ -110,7 +111,7 @@ def _description(response: str | None, data: Dataset) -> Description:
                 as_levels[name] = role is not None or column.numbers is None
         elif name == response:
             role = None
-        own = [note for note in sums.notes if re.match(rf"(In )?{re.escape(name)}[, ]", note)]
+        own = [note for note in notes if re.match(rf"(In )?{re.escape(name)}[, ]", note)]
         general = {note: None for note in general if note not in own}
         said = [*column_flags.sentences(name, column, sums.rows, role, piles.get(name)), *own]
         records.append(record | {"note": " ".join(said) or None})

@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from plainfit.errors import PlainfitError, counted, listed
 from plainfit.formula import Column, Node, calls_in, error_at, spell
+from plainfit.notes import Note
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Tally:
     missing: Mapping[str, int] = field(default_factory=dict)
     """By column. A row may count under several."""
     faults: Mapping[tuple[Node, str], Fault] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     empty: int = 0
     """A file's empty rows, which have a number but are not among `rows`."""
     left_out_levels: tuple[frozenset[str], ...] = ()

@@ -16,6 +16,7 @@ from plainfit.fitting.fit import Fit, shared_result
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.descent import Bowl, descend
 from plainfit.linalg.solve import row_lengths
+from plainfit.notes import Note
 
 LEAST_DIGITS = 6
 # A second or two: in steps for a narrow model, and in multiplications for a wide one.
@@ -126,7 +127,7 @@ def _descended(fit: Fit) -> Fit:
             "some coefficients are tiny beside the terms that they are worked out from.\n"
             + _USE_EXACT
         )
-    note = (
+    note = Note(
         f"Gradient descent on the standardized columns took {steps} of size "
         f"{space.bowl.step_size:.3g}, and stopped when the gradient was zero but for rounding."
     )

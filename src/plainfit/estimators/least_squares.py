@@ -29,6 +29,7 @@ from plainfit.formula.levels import order_levels
 from plainfit.formula.terms import refuse_response_as_predictor
 from plainfit.linalg import Floats
 from plainfit.linalg.solve import solve
+from plainfit.notes import Note
 
 # Between these widths BLAS would start threads that cost more than they save, and they would go
 # on spinning through the next pass.
@@ -106,7 +107,7 @@ def _bind(spec: Spec, data: Dataset) -> Fit:
     return narrowed.settled(lambda each: _fit(plan_for(spec, each.table.types, dot), notes, each))
 
 
-def _fit(plan: Plan, notes: list[str], data: Dataset) -> Fit:
+def _fit(plan: Plan, notes: list[Note], data: Dataset) -> Fit:
     _refuse_circular(plan)
     learnt = learn(plan, data)
     scope = Scope(plan.types, learnt)
@@ -132,7 +133,7 @@ def _levels(plan: Plan, found: Gathered) -> Labels:
 
 
 def _solved(
-    design: Design, gathered: Gathered, sample: Selection, data: Dataset, notes: list[str]
+    design: Design, gathered: Gathered, sample: Selection, data: Dataset, notes: list[Note]
 ) -> Fit:
     problem, tally = RowProblem(design, gathered, sample, data), gathered.tally
     if np.count_nonzero(problem.sums.squares) <= design.layout.width:

@@ -28,6 +28,7 @@ from plainfit.linalg.quantile.cases import Cases
 from plainfit.linalg.quantile.density import bandwidth, spread
 from plainfit.linalg.quantile.interior import Minimum
 from plainfit.linalg.quantile.search import Search, Unsolved
+from plainfit.notes import Note
 
 # Nearer than this to 0 or 1, the sums that prove a minimum are lost in rounding.
 _MOST_EXTREME = 1e-6
@@ -272,12 +273,12 @@ def _errors(fit: Fit, basis: Basis, search: Search) -> StandardErrors:
     )
 
 
-def _on_errors(fit: Fit, quantile: float, undefined: list[int], crossings: int) -> Iterator[str]:
+def _on_errors(fit: Fit, quantile: float, undefined: list[int], crossings: int) -> Iterator[Note]:
     rows, rank = fit.sums.rows, fit.solution.rank
     tail = rows * min(quantile, 1 - quantile)
     if undefined:
         names = listed([fit.design.layout.names[at] for at in undefined])
-        yield (
+        yield Note(
             f"There is no standard error for {names}: with so few rows, or so many equal values, "
             "the quantiles just above and below this one have the same fit there."
         )
@@ -285,23 +286,23 @@ def _on_errors(fit: Fit, quantile: float, undefined: list[int], crossings: int) 
         return
     if tail < _THIN_TAIL * rank:
         side = "above" if quantile > 0.5 else "below"
-        yield (
+        yield Note(
             f"The standard errors are rough: for {counted(rank, 'coefficient')}, the fit has only "
             f"about {counted(round(tail), 'row')} {side} it."
         )
     # The two fits often share a row for each coefficient, which is harmless.
     elif crossings > max(rank, rows / 100):
-        yield (
+        yield Note(
             f"The standard errors are rough: in {counted(crossings, 'row')}, the fits of the "
             "quantiles just above and below this one meet or cross."
         )
 
 
-def _on_ties(minima: list[Minimum]) -> Iterator[str]:
+def _on_ties(minima: list[Minimum]) -> Iterator[Note]:
     if len(minima) == 2:
-        yield (
+        yield Note(
             "Other fits have the same loss, as two middle values do in an even count. This one "
             "lies midway between the lowest and the highest of them."
         )
     elif minima[0].factor.is_singular:
-        yield "Other fits have the same loss. This one lies in the midst of them."
+        yield Note("Other fits have the same loss. This one lies in the midst of them.")

@@ -38,12 +38,13 @@ from plainfit.formula.evaluation import Learnt, Scope, is_missing
 from plainfit.formula.levels import markers_in
 from plainfit.linalg import Floats, kernel
 from plainfit.linalg.cross_products import CrossProducts
+from plainfit.notes import Note
 
 # Text with this share of distinct values in a sample of at least so many rows is an identifier.
 _IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.9, 5
 
 
-def bound(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[str]]:
+def bound(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[Note]]:
     """The plan, the data with only the columns that it reads, and notes on what `.` skipped."""
     if not data.request.everything:
         return plan_for(spec, data.table.types), data, []
@@ -63,7 +64,8 @@ def bound(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[str]]:
     for reason in dict.fromkeys(skipped.values()):
         these = [name for name, why in skipped.items() if why == reason and name not in names]
         if these:
-            notes.append(f"The dot leaves out {listed(these)}: {reason}.")
+            saved = "The dot leaves out some columns: {1}."
+            notes.append(Note("The dot leaves out {}: {}.", listed(these), reason, shareable=saved))
     dot = tuple(name for name in offered if name in names)
     return plan_for(spec, narrowed.table.types, dot), narrowed, notes
 

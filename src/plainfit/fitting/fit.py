@@ -19,6 +19,7 @@ from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.fitting.sums import Sums
 from plainfit.linalg import Floats
 from plainfit.linalg.solve import Solution
+from plainfit.notes import Note
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class Fit:
     solution: Solution
     estimator: Estimator
     errors: StandardErrors
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     source_name: str
     data: Dataset | None = None
     """None once the model is saved, until its rows are attached again."""
@@ -59,7 +60,7 @@ class Fit:
 
     @property
     def all_notes(self) -> tuple[str, ...]:
-        return self.notes + self.errors.notes
+        return tuple(map(str, self.notes + self.errors.notes))
 
     def supports(self, ability: Ability) -> bool:
         return ability in self.estimator.abilities

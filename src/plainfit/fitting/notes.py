@@ -12,39 +12,41 @@ from plainfit.fitting.sums import Sums
 from plainfit.formula import columns_of, label
 from plainfit.linalg import Floats
 from plainfit.linalg.solve import Solution, Unshift
+from plainfit.notes import Note
 
 _MOST_NAMED = 12
 
 
-def row_notes(design: Design, tally: Tally) -> Iterator[str]:
+def row_notes(design: Design, tally: Tally) -> Iterator[Note]:
     plan = design.plan
     where = plan.spec.where
     yield from tally.notes
-    yield from tally.reasons(where)
+    yield from map(Note, tally.reasons(where))
     if plan.where is not None and set(columns_of(plan.where)) & set(
         columns_of(plan.terms.response)
     ):
-        yield f"The filter uses the response, so every answer holds only inside it: {where}."
+        yield Note("The filter uses the response, so every answer holds only inside it: {}.", where)
     for at, (node, levels) in enumerate(zip(plan.factors, design.levels, strict=True)):
         name = label(node)
         if tally.left_out_levels and (lost := tally.left_out_levels[at].difference(levels)):
             # Notes are saved, so they hold nothing of a row that was left out.
-            yield f"With the rows left out, {name} lost {counted(len(lost), 'level')}."
+            yield Note("With the rows left out, {} lost {}.", name, counted(len(lost), "level"))
         if len(levels) == 1:
-            yield f"{name} never varies: it is {levels[0]!r} in every row used."
-        yield from label_notes(name, levels)
+            yield Note("{} never varies: it is {!r} in every row used.", name, levels[0])
+        yield from map(Note, label_notes(name, levels))
     for name in sorted({name for name, _ in tally.markers}):
-        yield from label_notes(name, [level for each, level in tally.markers if each == name])
+        markers = [level for each, level in tally.markers if each == name]
+        yield from map(Note, label_notes(name, markers))
 
 
 def solution_notes(
     design: Design, sums: Sums, solution: Solution, unshift: Unshift, cell_weights: Floats
-) -> Iterator[str]:
+) -> Iterator[Note]:
     width, response = design.layout.width, design.plan.terms.response
     if solution.rank < width:
         yield from _redundancies(design, sums, solution, unshift, cell_weights)
     if sums.rows == solution.rank:
-        yield (
+        yield Note(
             f"With {counted(sums.rows, 'row')} and {counted(width, 'term')}, the fit passes "
             "through every row. Nothing is left to measure error with, so there are no standard "
             "errors."
@@ -52,15 +54,17 @@ def solution_notes(
     elif not solution.sse:
         constant = not solution.estimates[1:].any() and design.plan.terms.intercept
         cause = f"{label(response)} never varies, so the" if constant else "The"
-        yield f"{cause} fit is exact: residuals are zero but for rounding, so nothing is tested."
+        yield Note(
+            "{} fit is exact: residuals are zero but for rounding, so nothing is tested.", cause
+        )
 
 
 def _redundancies(
     design: Design, sums: Sums, solution: Solution, unshift: Unshift, cell_weights: Floats
-) -> Iterator[str]:
+) -> Iterator[Note]:
     names = design.layout.names
-    empty, last = [], []
-    others: list[str] = []
+    empty, last, rest = [], [], []
+    others: list[Note] = []
     for at, null in zip(np.flatnonzero(~solution.kept).tolist(), solution.null.T, strict=True):
         if not cell_weights[at]:
             empty.append(names[at])
@@ -69,19 +73,21 @@ def _redundancies(
         elif len(others) < _MOST_NAMED:
             others.append(_repetition(design, sums, solution, unshift, at, null))
         else:
-            others.append(names[at])
+            rest.append(names[at])
     if empty:
-        yield f"No rows have the levels of {listed(empty)}, so no coefficient is estimated there."
-    yield from others[:_MOST_NAMED]
-    if rest := others[_MOST_NAMED:]:
-        yield f"Also not estimated, as they repeat earlier terms: {listed(rest)}."
+        yield Note(
+            "No rows have the levels of {}, so no coefficient is estimated there.", listed(empty)
+        )
+    yield from others
+    if rest:
+        yield Note("Also not estimated, as they repeat earlier terms: {}.", listed(rest))
     if last:
-        yield f"There are too few rows to estimate {listed(last)}."
+        yield Note("There are too few rows to estimate {}.", listed(last))
 
 
 def _repetition(
     design: Design, sums: Sums, solution: Solution, unshift: Unshift, at: int, null: Floats
-) -> str:
+) -> Note:
     names, intercept = design.layout.names, int(design.plan.terms.intercept)
     parts = np.abs(null) * np.sqrt(sums.squares[:-1])
     parts[:intercept] = 0.0
@@ -93,11 +99,11 @@ def _repetition(
     earlier = [names[k] for k in np.flatnonzero(repeated).tolist() if k >= intercept]
     spread = sums.squares[at] - intercept * sums.totals[at] ** 2 / sums.weight
     if not earlier and spread > 1e-6 * sums.squares[at]:
-        return (
+        return Note(
             f"{names[at]} is not estimated: it varies only in its last digits, as rounding would "
             "make it. If they are real, subtract a constant from it."
         )
     if not earlier:
-        return f"{names[at]} is not estimated: it never varies."
+        return Note("{} is not estimated: it never varies.", names[at])
     relation = "it repeats" if len(earlier) == 1 else "it repeats a combination of"
-    return f"{names[at]} is not estimated: {relation} {listed(earlier)}."
+    return Note("{} is not estimated: {} {}.", names[at], relation, listed(earlier))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from plainfit.fitting.small_sample import SmallSample
 from plainfit.linalg import Floats, Mask
+from plainfit.notes import Note
 
 if TYPE_CHECKING:
     from plainfit.fitting.fit import Fit
@@ -70,7 +71,7 @@ class StandardErrors:
     clusters: int = 0
     undefined: tuple[int, ...] = ()
     """Columns that have no standard error."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     digits: float = inf
     visible: Floats | None = None
     """The whitened directions that the clusters can measure, as columns; None for all."""
@@ -100,6 +101,6 @@ class StandardErrors:
         """Whether every contrast has its own degrees of freedom."""
         return self.kind in ("CR2", "CR3")
 
-    def without(self, columns: Mask, note: str) -> "StandardErrors":
+    def without(self, columns: Mask, note: Note) -> "StandardErrors":
         undefined = sorted({*self.undefined, *columns.nonzero()[0].tolist()})
         return replace(self, undefined=tuple(undefined), notes=(*self.notes, note))

@@ -27,6 +27,7 @@ from plainfit.integers import LongInteger, number_of
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.solve import Solution
+from plainfit.notes import Note
 from plainfit.predict.calibration import Calibration
 from plainfit.predict.profile import Profile, formula_columns, profile
 from plainfit.storage.codec import decoded, encoded
@@ -56,7 +57,7 @@ def fit_of_version_1(file: dict[str, Any]) -> Fit:
     errors = classical_errors(solution.sse, sums.rows - solution.rank)
     if file["std_errors"] is not None:
         errors = _errors(file["std_errors"], solution.rank)
-    notes = tuple(_LOST_LEVELS.sub(r"\1.", note) for note in _read(file["notes"], list[str]))
+    notes = tuple(Note(_LOST_LEVELS.sub(r"\1.", note)) for note in _read(file["notes"], list[str]))
     found = None if file["profile"] is None else _profile(file["profile"], design)
     fit = completed(Fit(design, sums, solution, estimator, errors, notes, source), found)
     if found is not None:
@@ -152,7 +153,7 @@ def _errors(old: dict[str, Any], rank: int) -> StandardErrors:
     del new["cluster"]
     saved = _read(new | {"covariance": {"name": "", "fields": None}}, SavedErrors)
     covariance = NID if saved.kind == "nid" else chosen_covariance(saved.kind, old["cluster"])
-    return recast(saved, StandardErrors, covariance=covariance)
+    return recast(saved, StandardErrors, covariance=covariance, notes=tuple(map(Note, saved.notes)))
 
 
 def _with_digits(fit: Fit) -> Fit:

@@ -24,6 +24,7 @@ from plainfit.formula.evaluation import Learnt
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.solve import Solution
+from plainfit.notes import Note
 from plainfit.predict.calibration import Calibration
 from plainfit.predict.profile import Profile, formula_columns, profile
 from plainfit.storage import packing, schema
@@ -46,8 +47,9 @@ def fit_of(record: dict[str, Any]) -> Fit:
     design = design_of(saved.call, saved.design)
     sums = _sums(saved.sums, design.layout.width + 2)
     solution = solution_of(saved.solution, design.layout.width, partial(packing.leans, sums))
-    errors = recast(saved.std_errors, StandardErrors, covariance=covariance)
-    fit = Fit(design, sums, solution, estimator, errors, saved.notes, saved.source)
+    notes, on_errors = (tuple(map(Note, each.notes)) for each in (saved, saved.std_errors))
+    errors = recast(saved.std_errors, StandardErrors, covariance=covariance, notes=on_errors)
+    fit = Fit(design, sums, solution, estimator, errors, notes, saved.source)
     return completed(fit, saved.profile)
 
 

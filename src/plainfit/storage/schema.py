@@ -72,6 +72,7 @@ class SavedSolution(Solution):
 @dataclass(frozen=True)
 class SavedErrors(StandardErrors):
     covariance: Named  # type: ignore[assignment]
+    notes: tuple[str, ...] = ()  # type: ignore[assignment]
 
 
 class SavedModel(Struct):

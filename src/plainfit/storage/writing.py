@@ -1,6 +1,5 @@
 """A fit as a saved model, without what the file must not reveal."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,23 +8,11 @@ from plainfit.blocks import ColumnType
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Column, calls_in, columns_of
 from plainfit.formula.kinds import ORDERINGS, constants_of, label_source, text_of
+from plainfit.notes import Note
 from plainfit.predict.profile import profile, profile_for_predicting
 from plainfit.storage import schema
 from plainfit.storage.packing import folded, mirrored
 from plainfit.storage.schema import recast
-
-# Notes are saved without the names of unused columns.
-_PRIVATE = (
-    (r"(The dot leaves out ).*(: [^:]*)", r"\1some columns\2"),
-    (r"(The columns of .*? differ): .*(\. Columns are matched by name\.)", r"\1\2"),
-)
-
-
-def _shareable(note: str) -> str:
-    for pattern, kept in _PRIVATE:
-        if found := re.fullmatch(pattern, note, re.DOTALL):
-            note = found.expand(kept)
-    return note
 
 
 def saved_model(fit: Fit) -> schema.SavedModel:
@@ -37,10 +24,11 @@ def saved_model(fit: Fit) -> schema.SavedModel:
     # The estimates are a list, for people and other programs to read.
     packed |= {"root_rows": np.flatnonzero(moved), "estimates": solution.estimates.tolist()}
     covariance = schema.Named(errors.covariance.name, errors.covariance)
+    on_errors = tuple(map(Note.as_saved, errors.notes))
     return schema.SavedModel(
         call=plan.spec,
         source=fit.source_name,
-        notes=tuple(map(_shareable, fit.notes)),
+        notes=tuple(map(Note.as_saved, fit.notes)),
         design=schema.SavedDesign(
             terms=design.layout.names,
             atoms=schema.atom_names(plan),
@@ -55,7 +43,7 @@ def saved_model(fit: Fit) -> schema.SavedModel:
         sums=recast(fit.sums, schema.SavedSums, products=replace(products, dense=dense)),
         solution=recast(solution, schema.SavedSolution, **packed),
         estimator=schema.Named(fit.estimator.name, fit.estimator),
-        std_errors=recast(errors, schema.SavedErrors, covariance=covariance),
+        std_errors=recast(errors, schema.SavedErrors, covariance=covariance, notes=on_errors),
         profile=profile(fit) if fit.has_profile else None,
     )
 
