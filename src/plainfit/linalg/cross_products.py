@@ -33,11 +33,10 @@ class CrossProducts:
         dense_columns: Indices, dense: Any, pairs: Indices = _NO_PAIRS, values: Any = _NO_VALUES
     ) -> "CrossProducts":
         """`pairs` may repeat, in either order. Those with a column of -1 are left out."""
-        if not pairs.size:
+        if not pairs.size or not len(known := np.flatnonzero((lesser := pairs.min(axis=0)) >= 0)):
             none = Extended.of(_NO_VALUES) if isinstance(dense, Extended) else _NO_VALUES
             return CrossProducts(dense_columns, dense, _NO_PAIRS, none)
-        width, lesser = _high(dense).shape[1], pairs.min(axis=0)
-        known = np.flatnonzero(lesser >= 0)
+        width = _high(dense).shape[1]
         cells, values = (lesser * width + pairs.max(axis=0))[known], _each(values, _taker(known))
         if isinstance(values, Extended) or width * width > 8 * len(cells) + 4_096:
             cells, codes = np.unique(cells, return_inverse=True)

@@ -48,7 +48,7 @@ def eliminate(
     while True:
         inner, squares, kept = _in_order(gram, floor)
         residuals = inner if basis is None else basis @ inner
-        spread = np.dot(diagonal, inner * inner)
+        spread = np.vecdot(inner.T * diagonal, inner.T)
         allowed = _allowed(slack, residuals)
         doubtful = kept & (squares <= np.maximum(RESOLVED * spread, allowed))
         if not np.count_nonzero(doubtful):
@@ -92,7 +92,8 @@ def _in_order(gram: Floats, floor: Floats) -> tuple[Floats, Floats, Mask]:
     """Cholesky's method, passing over columns whose squared residual is at or below the floor."""
     factor, failed = dpotrf(gram.T)
     lengths = factor.diagonal()
-    squares = lengths * lengths
+    # Past a failure, the diagonal is still the squares, and theirs could overflow.
+    squares = lengths if failed else lengths * lengths
     kept = squares > floor
     if not failed and np.count_nonzero(kept) == len(kept):
         factor /= lengths[:, None].copy()
