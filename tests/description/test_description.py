@@ -7,7 +7,7 @@ import plainfit
 from plainfit import PlainfitError
 from plainfit.data import base
 from plainfit.description import column_sums
-from plainfit.summaries import ranks
+from plainfit.summaries import median
 
 
 def by_column(data, response=None):
@@ -54,7 +54,7 @@ def test_summaries_are_exact_whatever_the_blocks(small_blocks, rows):
 
 
 def test_the_median_survives_a_misleading_sample(small_blocks, monkeypatch):
-    monkeypatch.setattr(ranks, "_REACH", 0)
+    monkeypatch.setattr(median, "_REACH", 0)
     data = awkward_numbers(20_001)
     for name, row in by_column(data).items():
         assert row["median"] == np.nanmedian(data[name].astype(float))

@@ -11,15 +11,16 @@ from plainfit.blocks import Block, Codes, Values
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
-from plainfit.description.correlation import Pairs
+from plainfit.description.correlation import Pairs, finite
 from plainfit.design.plan import MOST_COLUMNS
 from plainfit.design.selection import taken
 from plainfit.design.shifts import LARGEST, SMALLEST
 from plainfit.formula.evaluation import is_missing
 from plainfit.linalg import Floats
 from plainfit.notes import Note
+from plainfit.summaries import merged_fields
 from plainfit.summaries.groups import Groups, keys_and_codes
-from plainfit.summaries.ranks import Sample, finite
+from plainfit.summaries.sampling import Sample
 
 # Distinct values are counted up to these: of text, and of whole numbers.
 MOST_LABELS, MOST_CODES = 100_000, MOST_COLUMNS
@@ -27,7 +28,7 @@ _SAMPLED_CELLS, _SAMPLE_SIZES = 1 << 21, (1 << 13, 1 << 16)
 
 
 @dataclass(frozen=True)
-class Numbers:
+class NumberSums:
     """Of the finite values."""
 
     pairs: Pairs
@@ -53,14 +54,9 @@ class Numbers:
         size = max(-self.least, self.most)
         return size <= 0 or SMALLEST <= size <= LARGEST
 
-    def merge(self, later: "Numbers") -> "Numbers":
-        return Numbers(
-            self.pairs.merge(later.pairs),
-            min(self.least, later.least),
-            max(self.most, later.most),
-            self.whole and later.whole,
-            self.sample.merge(later.sample),
-        )
+    def merge(self, later: "NumberSums") -> "NumberSums":
+        least, most = min(self.least, later.least), max(self.most, later.most)
+        return merged_fields(self, later, least=least, most=most, whole=self.whole and later.whole)
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,7 @@ class ColumnSums:
     missing: int
     lost: int
     """Rows that have a response, but no usable value here."""
-    numbers: Numbers | None
+    numbers: NumberSums | None
     levels: Groups | None
     """For each: its rows, those with a response, and the shifted response's sum and squares.
 
@@ -137,7 +133,7 @@ def _column_sums(values: Values, outcome: Floats | None, size: int) -> ColumnSum
     present, numbers = taken(values, index), None
     if not isinstance(values, Codes):
         assert not isinstance(present, Codes)
-        numbers = Numbers(
+        numbers = NumberSums(
             Pairs.of([values] if outcome is None else [values, outcome]),
             float(present.min()) if len(present) else inf,
             float(present.max()) if len(present) else -inf,

@@ -81,10 +81,16 @@ class Pairs:
         return result
 
 
+def finite(values: Any) -> NDArray[Any]:
+    array = np.asarray(values)
+    is_finite = array.dtype.kind != "f" or (usable := np.isfinite(array)).all()
+    return array if is_finite else array[usable]
+
+
 def _typical(column: NDArray[Any]) -> float:
     for values in (column[:: len(column) // 32 + 1], column):
-        if len(finite := values[np.isfinite(values)]):
-            return float(np.sort(finite)[len(finite) // 2])
+        if len(known := finite(values)):
+            return float(np.sort(known)[len(known) // 2])
     return 0.0
 
 

@@ -10,15 +10,21 @@ import numpy as np
 import polars as pl
 from scipy.special import fdtrc
 
+from plainfit.blocks import Block
+from plainfit.data import base
 from plainfit.data.base import Request, Source
 from plainfit.data.passes.dataset import Dataset
+from plainfit.data.passes.loop import Pass
 from plainfit.description import column_flags, oddities
-from plainfit.description.column_sums import ColumnSums, Numbers, TableSums, table_sums
+from plainfit.description.column_sums import ColumnSums, NumberSums, TableSums, table_sums
+from plainfit.description.correlation import finite
 from plainfit.description.held_out import held_out_pre
 from plainfit.errors import PlainfitError
+from plainfit.fitting.scan import changed
 from plainfit.formula import Column, spell
+from plainfit.linalg import Floats
 from plainfit.summaries.groups import Groups
-from plainfit.summaries.ranks import values_at
+from plainfit.summaries.median import OtherRows, middles
 
 _SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("column", "kind"), pl.String),
@@ -86,7 +92,7 @@ def _description(response: str | None, data: Dataset) -> Description:
         )
     sums = table_sums(data, response)
     numbers = {name: each.numbers for name, each in sums.columns.items() if each.numbers}
-    medians = _medians(data, {name: each for name, each in numbers.items() if each.count}, sums)
+    medians = _medians(data, sums)
     roles = {
         name: _role(name, column) if types[name].kind in ("number", "category") else None
         for name, column in sums.columns.items()
@@ -133,22 +139,26 @@ def _table(records: list[dict[str, Any]], response: str | None) -> pl.DataFrame:
     return table.sort(order, descending=True, nulls_last=True, maintain_order=True)
 
 
-def _medians(data: Dataset, numbers: dict[str, Numbers], sums: TableSums) -> dict[str, float]:
-    middles = {name: ((each.count - 1) // 2, each.count // 2) for name, each in numbers.items()}
-    found: dict[tuple[str, int], float] = {}
-    wanted = []
-    for name, ranks in middles.items():
-        if (levels := sums.columns[name].levels) is None:
-            wanted += [(name, rank) for rank in ranks]
+def _medians(data: Dataset, sums: TableSums) -> dict[str, float]:
+    found, unknown, most_rows = {}, {}, base.block_rows(1)
+    for name, column in sums.columns.items():
+        if not ((numbers := column.numbers) and numbers.count):
+            continue
+        if (levels := column.levels) is None:
+            unknown[name] = numbers.count, numbers.sample
         else:
-            places = levels.sums[:, 0].cumsum().searchsorted(ranks, side="right")
-            found |= {
-                (name, r): float(levels.keys[at]) for r, at in zip(ranks, places, strict=True)
-            }
-    found |= values_at(data, {n: (numbers[n].count, numbers[n].sample) for n, _ in wanted}, wanted)
-    return {
-        name: found[name, low] / 2 + found[name, high] / 2 for name, (low, high) in middles.items()
-    }
+            ranks = (numbers.count - 1) // 2, numbers.count // 2
+            low, high = levels.sums[:, 0].cumsum().searchsorted(ranks, side="right")
+            found[name] = float(levels.keys[low]), float(levels.keys[high])
+    try:
+        found |= middles(lambda of, merge: data.run(Pass(of, merge, most_rows)), _values, unknown)
+    except OtherRows:
+        raise changed(data.source.name) from None
+    return {name: low / 2 + high / 2 for name, (low, high) in found.items()}
+
+
+def _values(block: Block, name: str) -> tuple[Floats, None]:
+    return finite(block.columns[name]).astype(np.float64, copy=False), None
 
 
 def _summary(
@@ -211,7 +221,7 @@ def _is_uneven(sums: ColumnSums) -> bool:
     return bool(fdtrc(added, free, f) < _CODE_P)
 
 
-def _by_line(numbers: Numbers) -> _Removed:
+def _by_line(numbers: NumberSums) -> _Removed:
     pairs = numbers.pairs
     if not (numbers.squarable and 0 < pairs.squares[1, 0] < inf):
         return _Removed()

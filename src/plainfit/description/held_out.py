@@ -15,7 +15,7 @@ from plainfit.blocks import Block
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
-from plainfit.description.column_sums import Numbers, TableSums
+from plainfit.description.column_sums import NumberSums, TableSums
 from plainfit.fitting.hat import is_full
 from plainfit.linalg import Floats
 from plainfit.summaries.groups import Groups
@@ -44,7 +44,7 @@ class _Line:
     slope: float
 
     @classmethod
-    def of(cls, numbers: Numbers, shift: float) -> "_Line":
+    def of(cls, numbers: NumberSums, shift: float) -> "_Line":
         pairs = numbers.pairs
         means = pairs.origins + np.array([pairs.means[0, 1], pairs.means[1, 0] + shift])
         sxx, syy = float(pairs.squares[0, 1]), float(pairs.squares[1, 0])

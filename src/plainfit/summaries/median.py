@@ -1,27 +1,130 @@
-"""The exact weighted median of a value for each row, in memory that does not grow with the rows.
+"""Exact medians, weighted or not, in memory that does not grow with the rows.
 
-A double's bits, read as a whole number, sort as the double does. Each pass counts the values into
-bins by those bits, and the next looks only within the bin that holds the middle. So there are at
-most five passes, however the values are spread.
+A sample says between which two values the middle must lie. The next pass weighs the rows below
+them, and samples those between. That narrows the search about fiftyfold each time, until the
+sample holds every value that is left.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from math import inf
+from math import inf, isqrt
 from operator import add
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plainfit.fitting.rows import FittedRows
-from plainfit.fitting.scan import Scanner
-from plainfit.linalg import Floats
+from plainfit.linalg import Floats, Mask
+from plainfit.summaries import merged_fields
+from plainfit.summaries.sampling import Sample
 
-_BITS = 14
-_SIGN = np.uint64(1 << 63)
+# Makes a pass: it takes a function of some rows, and the merge of two of its results.
+Run: TypeAlias = Callable[[Callable[[Any], Any], Callable[[Any, Any], Any]], Any]
+# From those rows, the finite values of the named column, and their weights if they have any.
+Read: TypeAlias = Callable[[Any, str], tuple[Floats, Floats | None]]
+
+# The bracket reaches at least this many standard errors of the sample's quantile on each side.
+_REACH = 4
+# A bracket's sample may be this many times the first, which saves a pass over ten million rows.
+_FIRST_SIZE, _ROOM = 1 << 15, 6
 # Weights that fall this close to half of their sum are taken to split it evenly.
 _EVEN = 1e-13
+
+
+class _Bracket(NamedTuple):
+    """The answer is expected from `low` to `high`, and known to lie from `floor` to `ceiling`."""
+
+    name: str
+    floor: float = -inf
+    low: float = -inf
+    high: float = inf
+    ceiling: float = inf
+
+
+@dataclass(frozen=True)
+class _Contents:
+    weights: Floats
+    """Of the values below `low`, up to `low`, below `high`, up to `high`, and in all."""
+    sample: Sample
+    """Of those strictly between."""
+
+
+class OtherRows(Exception):
+    """A later pass did not find the rows of the first."""
+
+
+def middles(
+    run: Run, read: Read, columns: Mapping[str, tuple[float, Sample]]
+) -> dict[str, tuple[float, float]]:
+    """The values on each side of the middle, given each column's whole weight and a sample."""
+    searches = {(name, side): _Bracket(name) for name in columns for side in (-_EVEN, _EVEN)}
+    seen = {
+        _Bracket(name): _Contents(np.array([0, 0, total, total, total]), sample)
+        for name, (total, sample) in columns.items()
+    }
+    found = {}
+    while True:
+        in_order = {bracket: contents.sample.in_order() for bracket, contents in seen.items()}
+        for (name, side), bracket in list(searches.items()):
+            total, weights = columns[name][0], seen[bracket].weights
+            if in_order[bracket].weights is None and weights[-1] != total:
+                raise OtherRows
+            closer = _closer(bracket, weights, in_order[bracket], total / 2 * (1 + side))
+            if isinstance(closer, _Bracket):
+                searches[name, side] = closer
+            else:
+                found[name, side] = closer
+                del searches[name, side]
+        if not searches:
+            return {name: (found[name, -_EVEN], found[name, _EVEN]) for name in columns}
+        sizes = {each: _ROOM * columns[each.name][1].most for each in searches.values()}
+        seen = run(partial(_contents, read, sizes), _merged)
+
+
+def _closer(bracket: _Bracket, weights: Floats, sample: Sample, target: float) -> _Bracket | float:
+    """To the least value that has more than `target` of the weight at or below it."""
+    name, floor, low, high, ceiling = bracket
+    below, through_low, below_high, through_high, _ = weights.tolist()
+    if target < below and floor < low:
+        return _Bracket(name, floor, floor, low, low)
+    if target >= through_high and high < ceiling:
+        return _Bracket(name, high, high, ceiling, ceiling)
+    if not through_low <= target < below_high:
+        return low if target < through_low else high
+    values, at = sample.values, sample.place((target - through_low) / (below_high - through_low))
+    if sample.step == 1:
+        return float(values[at])
+    # On a grid, so that the two sides of the middle nearly always share a bracket.
+    error = isqrt(len(values)) // 2 + 1
+    first, last = (at // error - _REACH) * error, (at // error + _REACH + 1) * error
+    least = float(values[first]) if first >= 0 else low
+    return _Bracket(name, low, least, float(values[last]) if last < len(values) else high, high)
+
+
+def _contents(read: Read, sizes: Mapping[_Bracket, int], rows: Any) -> dict[_Bracket, _Contents]:
+    return {each: _within(each, most, *read(rows, each.name)) for each, most in sizes.items()}
+
+
+def _within(bracket: _Bracket, most: int, values: Floats, weights: Floats | None) -> _Contents:
+    under = values < bracket.low
+    near = np.flatnonzero(~under & (values <= bracket.high))
+    below, total = _weight(under, weights), len(values) if weights is None else weights.sum()
+    values, weights = values[near], None if weights is None else weights[near]
+    at_low = values == bracket.low
+    inside = ~at_low & (values != bracket.high)
+    steps = [below, *(_weight(each, weights) for each in (at_low, inside, ~(at_low | inside)))]
+    sample = Sample.of(values[inside], most, None if weights is None else weights[inside])
+    return _Contents(np.append(np.cumsum(steps), total), sample)
+
+
+def _weight(chosen: Mask, weights: Floats | None) -> float:
+    return float(np.count_nonzero(chosen) if weights is None else weights[chosen].sum())
+
+
+def _merged(
+    earlier: dict[_Bracket, _Contents], later: dict[_Bracket, _Contents]
+) -> dict[_Bracket, _Contents]:
+    return {each: merged_fields(earlier[each], later[each]) for each in earlier}
 
 
 @dataclass(frozen=True)
@@ -37,56 +140,23 @@ class Middle:
         return (self.lower + self.upper) / 2
 
 
-@dataclass(frozen=True)
-class _Bins:
-    weights: Floats
-    least: Floats
-    most: Floats
-
-    def merge(self, other: "_Bins") -> "_Bins":
-        least, most = np.minimum(self.least, other.least), np.maximum(self.most, other.most)
-        return _Bins(self.weights + other.weights, least, most)
+def middle(run: Run, values_of: Callable[[Any], Floats], mean: float) -> Middle:
+    """Of a value for each of some rows that have `weights`, with no sample to start from."""
+    read, whole = partial(_weighted, values_of), _Bracket("")
+    first = run(partial(_contents, read, {whole: _FIRST_SIZE}), _merged)[whole]
+    lower, upper = middles(run, read, {"": (first.weights[-1], first.sample)})[""]
+    sums = run(partial(_distances, values_of, np.array([mean, lower])), add)
+    return Middle(lower, upper, *sums.tolist())
 
 
-def middle(scanner: Scanner, values_of: Callable[[FittedRows], Floats], mean: float) -> Middle:
-    half = scanner.sums.weight / 2
-    low, high, below, following = -inf, inf, 0.0, inf
-    while low < high:
-        bins = scanner.run(partial(_binned, values_of, low, high), _Bins.merge)
-        reached = below + np.cumsum(bins.weights)
-        at = int(np.argmax(reached >= min(half * (1 - _EVEN), reached[-1])))
-        following = float(bins.least[at + 1 :].min(initial=following))
-        low, high = float(bins.least[at]), float(bins.most[at])
-        below, through = float(reached[at] - bins.weights[at]), float(reached[at])
-    upper = following if through <= half * (1 + _EVEN) else low
-    sums: Floats = scanner.run(partial(_distances, values_of, np.array([mean, low])), add)
-    return Middle(low, upper, *sums.tolist())
+def _weighted(
+    values_of: Callable[[Any], Floats], rows: Any, _: str
+) -> tuple[Floats, Floats | None]:
+    # Adding zero turns -0.0 into 0.0.
+    return values_of(rows) + 0.0, rows.weights
 
 
-def _keys(values: Floats) -> NDArray[np.uint64]:
-    bits = values.view(np.uint64)
-    return np.where(values < 0, ~bits, bits | _SIGN)
-
-
-def _binned(
-    values_of: Callable[[FittedRows], Floats], low: float, high: float, rows: FittedRows
-) -> _Bins:
-    # Adding zero turns -0.0, whose bits would sort apart, into 0.0.
-    values = values_of(rows) + 0.0
-    within = (low <= values) & (values <= high)
-    values, weights = values[within], None if rows.weights is None else rows.weights[within]
-    start, end = _keys(np.array([low, high]))
-    shift = np.uint64(max(int(end - start).bit_length() - _BITS, 0))
-    places = ((_keys(values) - start) >> shift).astype(np.intp)
-    least, most = np.full(1 << _BITS, inf), np.full(1 << _BITS, -inf)
-    np.minimum.at(least, places, values)
-    np.maximum.at(most, places, values)
-    return _Bins(np.bincount(places, weights, 1 << _BITS).astype(np.float64), least, most)
-
-
-def _distances(
-    values_of: Callable[[FittedRows], Floats], centres: Floats, rows: FittedRows
-) -> Floats:
+def _distances(values_of: Callable[[Any], Floats], centres: Floats, rows: Any) -> Floats:
     distances = np.abs(values_of(rows) - centres[:, None])
     total: Floats = distances.sum(axis=1) if rows.weights is None else distances @ rows.weights
     return total

@@ -1,12 +1,14 @@
-"""A sample of rows that is drawn by their position, so that it needs no state.
+"""Samples that are drawn by position, so that they need no state.
 
 The table is cut into equal stretches, and a hash of each stretch's number picks one row of it. So
 neither the size of the blocks, nor ties, nor a period in the data can change or mislead the sample.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainfit.blocks import Block
 from plainfit.linalg import Floats, Indices
@@ -40,6 +42,59 @@ class Sampler:
         at = index.searchsorted(picks)
         found: Indices = at[index.searchsorted(picks, "right") > at]
         return found
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One value from every `step` of a stream whose length is not known, in no order."""
+
+    values: Floats
+    weights: Floats | None
+    """Of all the values that each stands for."""
+    step: int
+    most: int
+
+    @classmethod
+    def of(cls, values: NDArray[Any], most: int, weights: Floats | None = None) -> "Sample":
+        step = 1 << (max(len(values) - 1, 0) // most).bit_length()
+        values, weights = _thinned(values, weights, step)
+        return cls(values.astype(np.float64), weights, step, most)
+
+    def merge(self, later: "Sample") -> "Sample":
+        step = max(self.step, later.step)
+        a, b = (_thinned(each.values, each.weights, step // each.step) for each in (self, later))
+        weights = None if a[1] is None or b[1] is None else np.append(a[1], b[1])
+        further = 1 if len(a[0]) + len(b[0]) <= self.most else 2
+        return Sample(*_thinned(np.append(a[0], b[0]), weights, further), step * further, self.most)
+
+    def in_order(self) -> "Sample":
+        if self.weights is None:
+            return replace(self, values=np.sort(self.values))
+        order = self.values.argsort()
+        return replace(self, values=self.values[order], weights=self.weights[order])
+
+    def place(self, share: float) -> int:
+        """Of the value at which the running weight passes this share of the whole."""
+        if self.weights is None:
+            return int(share * len(self.values))
+        # In double precision, a long running sum would drift enough to hide an even split.
+        reached = self.weights.cumsum(dtype=np.longdouble)
+        return int(reached[:-1].searchsorted(share * reached[-1], "right"))
+
+
+def _thinned(values: Floats, weights: Floats | None, step: int) -> tuple[Floats, Floats | None]:
+    if step == 1 or not len(values):
+        return values, weights
+    starts = np.arange(0, len(values), step)
+    shares = _hashed(starts + len(values))
+    if weights is None:
+        places = starts + (shares * step).astype(np.intp)
+        return values.take(places[places < len(values)]), None
+    # In proportion to weight, so that one heavy row is not missed.
+    totals = np.add.reduceat(weights, starts)
+    return values.take(
+        weights.cumsum()[:-1].searchsorted(totals.cumsum() - shares * totals)
+    ), totals
 
 
 def _hashed(numbers: Indices) -> Floats:

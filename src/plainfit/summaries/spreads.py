@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.linalg import Floats, Indices
+from plainfit.summaries import merged_fields
 
 _MOST_EXACT = 200_000
 _DROPPED_BITS = 40
@@ -78,13 +79,7 @@ class Misses:
         sums = misses.sum(), np.abs(misses).sum(), np.dot(misses, misses)
         return cls(Spread.of(actual), *map(float, sums))
 
-    def merge(self, other: "Misses") -> "Misses":
-        return Misses(
-            self.actual.merge(other.actual),
-            self.total + other.total,
-            self.absolute + other.absolute,
-            self.squares + other.squares,
-        )
+    merge = merged_fields
 
     @property
     def n(self) -> int:

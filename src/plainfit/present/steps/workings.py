@@ -125,7 +125,7 @@ def workings(fit: Fit) -> Workings:
         r_fitted=float(about[2, 3]) / sqrt(syy) / sqrt(fitted) if varies else nan,
         pulls=found.pulls,
         largest_cosine=float(cosines.max(initial=0.0)),
-        middle=middle(scanner, operator.attrgetter("net_response"), mean)
+        middle=middle(scanner.run, operator.attrgetter("net_response"), mean)
         if intercept and len(columns) == 1
         else None,
     )
