@@ -97,9 +97,9 @@ def table(*models: Model, format: str = "text") -> str:
 
 def describe(data: Any, response: str | None = None) -> pl.DataFrame:
     """A row for each column. With `response`, they are ranked by the error that each removes."""
-    from plainfit.description.description import describe
+    from plainfit.description.description import description
 
-    return describe(as_source(data), response)
+    return description(as_source(data), response).table
 
 
 def correlation(data: Any) -> pl.DataFrame:

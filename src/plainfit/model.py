@@ -21,7 +21,7 @@ from plainfit.tables import labelled_frame
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from plainfit.inference.hypotheses import JointTest
+    from plainfit.inference.wald import JointTest
     from plainfit.predict.scoring import Score
     from plainfit.present.document import Document
     from plainfit.present.text.checks import Checks
@@ -90,7 +90,7 @@ class Model:
 
     def write_rows(self, folder: str | os.PathLike[str]) -> None:
         """Write the table of `rows` as a new folder of Parquet files. On Dask, the workers do."""
-        from plainfit.present.parquet_folder import write_rows
+        from plainfit.present.prediction_files import write_rows
 
         write_rows(self._fit, folder)
 
@@ -129,7 +129,7 @@ class Model:
     ) -> None:
         """Write the table of `predict` as a new folder of Parquet files, as `write_rows` does."""
         from plainfit.predict.prediction import Options
-        from plainfit.present.parquet_folder import write_predictions
+        from plainfit.present.prediction_files import write_predictions
 
         rows = new if client is None else as_source(new, client)
         write_predictions(self._fit, rows, folder, Options(interval, level, mean))

@@ -10,7 +10,7 @@ import pytest
 import plainfit
 from plainfit import PlainfitError
 from plainfit.data import base
-from plainfit.present.text.neighbours import comparables
+from plainfit.present.text.prediction import comparables
 
 AMES = plainfit.example("ames")
 HOUSE = {"area": 1100, "bedrooms": 2, "neighborhood": "Edwards", "year_built": 1955, "quality": 5}

@@ -10,8 +10,7 @@ from plainfit.checks.finding import Advice, Finding, lowered, named_rows
 from plainfit.checks.independence import by_order, independence
 from plainfit.checks.linearity import linearity
 from plainfit.checks.normality import normality
-from plainfit.checks.outliers import influence
-from plainfit.checks.steering import steering
+from plainfit.checks.outliers import influence, steering
 from plainfit.checks.sums.diagnostics import Diagnostics, diagnostics
 from plainfit.checks.suspects import with_labels, with_placeholders
 from plainfit.checks.variance import constant_variance
@@ -45,15 +44,15 @@ def _net_of_far_rows(
     doubted = [at for at, finding in enumerate(found) if finding.looks_like]
     result = list(found)
     blamed: tuple[int, ...] = ()
-    for far in steering(fit, sums) if doubted else ():
-        rows, them = named_rows(far.rows).lower(), "them" if far.rows[1:] else "it"
-        again = {at: _RESIDUAL_CHECKS[at](far.without, diagnostics(far.without)) for at in doubted}
-        exact = not far.without.solution.sse
+    for far, without in steering(fit, sums) if doubted else ():
+        rows, them = named_rows(far).lower(), "them" if far[1:] else "it"
+        again = {at: _RESIDUAL_CHECKS[at](without, diagnostics(without)) for at in doubted}
+        exact = not without.solution.sse
         for at in [at for at in doubted if exact or _is_gone(found[at], again[at])]:
             size = f"What looks like {found[at].looks_like} is due to {rows} (see influence): "
             size += f"little is left without {them}."
             result[at] = replace(found[at], verdict="note", size=size, advice=(), terms=())
-            blamed = far.rows
+            blamed = far
             doubted.remove(at)
         # What is left may be another curve, or a spread that runs the other way.
         for at in doubted:

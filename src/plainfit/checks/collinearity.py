@@ -8,6 +8,7 @@ together have the same value, so a category of 2,000 levels is worked out from t
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import exp, inf, log
+from operator import attrgetter
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -26,6 +27,7 @@ _NAME = "collinearity"
 _SLIGHT, _NOTABLE, _LARGE = 1.1, 5.0, 10.0
 _LARGEST_LOG = 700
 _MANY_COLUMNS, _SOUND_PIVOT = 200, 1e-6
+_BY_SIZE = attrgetter("per_column")
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def collinearity(fit: Fit) -> Finding:
     found = inflations(root, terms)
     if not found:
         return _with_dropped(fit, unchecked(_NAME, "the model has no predictors"))
-    worst = max(found, key=_size)
+    worst = max(found, key=_BY_SIZE)
     values = ("GVIF" if len(worst.columns) > 1 else "VIF", worst.gvif)
     if len(found) == 1:
         size = "With one term, there is nothing to overlap."
@@ -133,7 +135,7 @@ def _overlap(
 ) -> Finding:
     """Judged without powers and interactions, which overlap their own variables by design."""
     views = _views(fit, root, found)
-    built, worst = worst, max((e for _, terms in views for e in terms), key=_size, default=worst)
+    built, worst = worst, max((e for _, terms in views for e in terms), key=_BY_SIZE, default=worst)
     if not views or worst.per_column < _NOTABLE:
         size = (
             f"Overlap makes {built.widening}, but it comes from powers and interactions, and "
@@ -162,10 +164,6 @@ def _overlap(
 
 def _reads(term: Term) -> frozenset[str]:
     return frozenset(name for node in term for name in columns_of(node))
-
-
-def _size(inflation: Inflation) -> float:
-    return inflation.per_column
 
 
 def _views(fit: Fit, root: Floats, found: list[Inflation]) -> list[tuple[Floats, list[Inflation]]]:

@@ -9,8 +9,6 @@ from math import isnan, sqrt
 from scipy.special import ndtr
 
 from plainfit.checks import remedies
-from plainfit.checks.error_change import error_change
-from plainfit.checks.extras import REPEATED
 from plainfit.checks.finding import (
     Adjusted,
     Advice,
@@ -21,9 +19,9 @@ from plainfit.checks.finding import (
     unchecked,
     verdict,
 )
-from plainfit.checks.likeness import Likeness, likeness
-from plainfit.checks.runs import columns_in_runs, suits_clustering
-from plainfit.checks.sums.diagnostics import ALPHA, RESIDUAL, Diagnostics
+from plainfit.checks.likeness import Likeness, columns_in_runs, likeness, suits_clustering
+from plainfit.checks.remedies import error_change
+from plainfit.checks.sums.diagnostics import ALPHA, REPEATED, RESIDUAL, Diagnostics
 from plainfit.checks.sums.row_order import RowOrder, needs_lags
 from plainfit.covariance import with_covariance
 from plainfit.covariance.cluster import Clustered

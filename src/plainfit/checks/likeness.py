@@ -1,6 +1,7 @@
 """Are the residuals of one group alike? And those of neighbouring rows in different groups?
 
-The first is a one-way analysis of variance on the residuals.
+The first is a one-way analysis of variance on the residuals. Where a column's groups lie together
+in the table, as a town's sales or a firm's years do, clustering by it allows for alike neighbours.
 """
 
 from dataclasses import dataclass, replace
@@ -10,17 +11,27 @@ from math import inf, nan, sqrt
 import numpy as np
 from scipy.special import fdtrc, ndtr
 
+from plainfit.blocks import Block, Codes, Values
 from plainfit.covariance.cluster_scores import with_column
 from plainfit.data.passes.dataset import Dataset
-from plainfit.design.selection import taken
+from plainfit.description import oddities
+from plainfit.design.selection import rows_at, taken
+from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
+from plainfit.formula import Call, columns_of
 from plainfit.formula.evaluation import is_missing
 from plainfit.linalg import Floats
 from plainfit.summaries.groups import Groups, keys_and_codes
 
 # This share of the squared error is what groups seem to explain when each has its own term.
 _ROUNDING = 1e-18
+_FIRST_ROWS = 4_096
+# The share of rows that are in the group of the row before, beyond chance. Pairs give a half.
+_TOGETHER = 0.25
+_FEWEST_GROUPS, _LARGEST_GROUP = 10, 0.2
+# Each takes a pass over the rows.
+_MOST_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,7 @@ class Likeness:
 
 
 @dataclass(frozen=True)
-class _Sums:
+class _GroupSums:
     groups: Groups
     """Each one's rows, weight and weighted residuals."""
     borders: Floats
@@ -49,24 +60,21 @@ class _Sums:
     ends: tuple[tuple[object, float], ...]
     """The group and residual of the first row and of the last, if there are rows."""
 
-    def merge(self, later: "_Sums") -> "_Sums":
+    def merge(self, later: "_GroupSums") -> "_GroupSums":
         borders = self.borders + later.borders
         if self.ends and later.ends and self.ends[1][0] != later.ends[0][0]:
             borders += _border_sums(np.array([self.ends[1][1]]), np.array([later.ends[0][1]]))
         ends = self.ends + later.ends
-        return _Sums(self.groups.merge(later.groups), borders, ends[:1] + ends[-1:])
+        return _GroupSums(self.groups.merge(later.groups), borders, ends[:1] + ends[-1:])
 
 
 @shared_result
 def likeness(fit: Fit, cluster: str) -> Likeness | None:
     """None if the column has gaps, or only one value."""
     scanner = fit.scanner("check()")
-
-    def gather(data: Dataset) -> _Sums:
-        function = partial(_sums, cluster)
-        return replace(scanner, data=data).run(function, _Sums.merge)
-
-    found = with_column(scanner.data, cluster).settled(gather)
+    found = with_column(scanner.data, cluster).settled(
+        lambda data: replace(scanner, data=data).run(partial(_sums, cluster), _GroupSums.merge)
+    )
     counts, weights, totals = found.groups.sums[found.groups.sums[:, 0] > 0].T
     rows, groups = fit.sums.rows, len(weights)
     if counts.sum() < rows or groups < 2:
@@ -96,7 +104,7 @@ def likeness(fit: Fit, cluster: str) -> Likeness | None:
     )
 
 
-def _sums(cluster: str, rows: FittedRows) -> _Sums:
+def _sums(cluster: str, rows: FittedRows) -> _GroupSums:
     labels = rows.column(cluster)
     known = None if not (gaps := is_missing(labels)).any() else np.flatnonzero(~gaps)
     (keys, codes), residuals = keys_and_codes(taken(labels, known)), taken(rows.residuals, known)
@@ -108,7 +116,7 @@ def _sums(cluster: str, rows: FittedRows) -> _Sums:
         weighted, residuals = residuals * own, residuals * np.sqrt(own)
     sums = np.array([counts, weights, np.bincount(codes, weighted, len(keys))], dtype=np.float64)
     borders = np.flatnonzero(codes[1:] != codes[:-1])
-    return _Sums(
+    return _GroupSums(
         Groups(keys, sums.T),
         _border_sums(residuals[borders], residuals[borders + 1]),
         tuple((keys[codes[at]], float(residuals[at])) for at in (0, -1) if len(codes)),
@@ -119,3 +127,62 @@ def _border_sums(before: Floats, after: Floats) -> Floats:
     """The number of pairs, their products, and their mean squares."""
     squares = (np.dot(before, before) + np.dot(after, after)) / 2
     return np.array([len(before), np.dot(before, after), squares])
+
+
+def columns_in_runs(fit: Fit) -> list[str]:
+    """The table's columns that name groups and seem to lie in runs, the longest runs first."""
+    data, plan = fit.scanner("check()").data, fit.design.plan
+    try:
+        opened = data.reopened(replace(data.request, everything=True, data_only=True))
+        types, first, sample = opened.settled(lambda d: (d.table.types, *_first_and_sample(d)))
+    except PlainfitError:
+        # A column that the model never uses may be unreadable, which is no reason to stop a check.
+        return []
+    factors = [n.arguments[0] for n in plan.factors if isinstance(n, Call) and n.function == "C"]
+    declared = {name for node in factors for name in columns_of(node)}
+    slopes = {name for node in plan.variables for name in columns_of(node)}
+
+    def names_groups(name: str, values: Values) -> bool:
+        if isinstance(values, Codes) or types[name].kind == "date" or name in declared:
+            return True
+        return oddities.names_groups(name, values[np.isfinite(values)], name in slopes)
+
+    shares = {
+        name: share
+        for name, values in first.columns.items()
+        if name not in columns_of(plan.terms.response)
+        and (share := _together(values)) >= _TOGETHER
+        and names_groups(name, values)
+        and any(_has_groups(block.columns[name], share) for block in (first, sample))
+    }
+    return sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_TRIED]
+
+
+def suits_clustering(fit: Fit, name: str) -> bool:
+    """In the rows that were fitted it has no gaps, enough groups, and none that dominates."""
+    try:
+        found = likeness(fit, name)
+    except PlainfitError:
+        return False
+    return bool(found and found.groups >= _FEWEST_GROUPS and found.largest <= _LARGEST_GROUP)
+
+
+def _first_and_sample(data: Dataset) -> tuple[Block, Block]:
+    return next(block for block in data.stream(_first_rows) if block.rows), data.table.sample()
+
+
+def _first_rows(block: Block) -> Block:
+    return rows_at(block, np.arange(min(block.rows, _FIRST_ROWS)))
+
+
+def _together(values: Values) -> float:
+    codes = values.codes if isinstance(values, Codes) else values
+    return np.count_nonzero(codes[1:] == codes[:-1]) / len(codes)
+
+
+def _has_groups(values: Values, together: float) -> bool:
+    """Enough of them, and in runs for another reason than one value's being usual."""
+    counts = np.bincount(keys_and_codes(taken(values, np.flatnonzero(~is_missing(values))))[1])
+    if np.count_nonzero(counts) < _FEWEST_GROUPS:
+        return False
+    return together - float(np.square(counts / counts.sum()).sum()) >= _TOGETHER

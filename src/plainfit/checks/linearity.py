@@ -14,7 +14,6 @@ import numpy as np
 from scipy.special import fdtrc, fdtri
 
 from plainfit.checks import remedies
-from plainfit.checks.extras import REPEATED, Extras
 from plainfit.checks.finding import (
     Advice,
     Finding,
@@ -28,12 +27,13 @@ from plainfit.checks.sums.diagnostics import (
     ALPHA,
     FITTED_2,
     POWERS,
+    REPEATED,
     RESIDUAL,
     Diagnostics,
     diagnostics,
     with_model,
 )
-from plainfit.checks.sums.powers import Power
+from plainfit.checks.sums.powers import NextPower
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
@@ -56,7 +56,7 @@ _HINT = 0.02
 @dataclass(frozen=True)
 class _Bend:
     test: str
-    powers: tuple[Power, ...]
+    powers: tuple[NextPower, ...]
     """Of one predictor. There are none for RESET, or for the intercept."""
     removed: float
     """As a share of the squared error."""
@@ -64,7 +64,7 @@ class _Bend:
     p_value: float
 
     @classmethod
-    def of(cls, fit: Fit, test: str, powers: tuple[Power, ...], shares: list[float]) -> "_Bend":
+    def of(cls, fit: Fit, test: str, powers: tuple[NextPower, ...], shares: list[float]) -> "_Bend":
         removed, added = min(float(sum(shares)), 1.0), len(shares)
         df = fit.df_residual - added
         f = removed / added / (1 - removed) * df if removed < 1 else inf
@@ -124,16 +124,16 @@ def _named(bends: list[_Bend], chief: _Bend, alpha: float) -> list[_Bend]:
 
 
 def _bends(fit: Fit, sums: Diagnostics) -> list[_Bend]:
-    extras = Extras.of(fit, sums)
+    along, left = sums.beside_model(fit)
     leaning = sums.with_first[:, RESIDUAL] / sums.squares[RESIDUAL] ** 0.5
-    shares = leaning[POWERS:] ** 2 / extras.left[POWERS:]
+    shares = leaning[POWERS:] ** 2 / left[POWERS:]
     bends = [
         _Bend.of(fit, "F", (power,), [share])
         for power, share in zip(sums.powers, shares.tolist(), strict=True)
         if not isnan(share)
     ]
     pair = slice(FITTED_2, POWERS)
-    reset = _in_turn(leaning[pair], sums.squares[pair], sums.fitted_cross, extras.along[pair])
+    reset = _in_turn(leaning[pair], sums.squares[pair], sums.fitted_cross, along[pair])
     return [*bends, _Bend.of(fit, "RESET F", (), reset)] if reset else bends
 
 
@@ -191,7 +191,7 @@ def _two_powers(fit: Fit) -> list[_Bend]:
     return _ranked(bends)
 
 
-def _pair_sums(pairs: list[tuple[Power, Power]], rows: FittedRows) -> Floats:
+def _pair_sums(pairs: list[tuple[NextPower, NextPower]], rows: FittedRows) -> Floats:
     """Each power times the residuals, itself, its partner and the model's columns."""
     result, both = np.empty((len(pairs), 2, 3 + rows.matrix.width)), np.empty((2, rows.count))
     for out, pair in zip(result, pairs, strict=True):
@@ -243,12 +243,12 @@ def _size(chief: _Bend, named: list[_Bend]) -> str:
     return f"The relation with {first} bends: a curve {gain}{also}"
 
 
-def _variable(power: Power) -> str:
+def _variable(power: NextPower) -> str:
     poly = _polynomial(power)
     return label(power.node if poly is None else poly.arguments[0])
 
 
-def _polynomial(power: Power) -> Call | None:
+def _polynomial(power: NextPower) -> Call | None:
     node = power.node
     return node if isinstance(node, Call) and node.function == "poly" else None
 
@@ -272,7 +272,7 @@ def _advice(fit: Fit, sums: Diagnostics, named: list[_Bend]) -> tuple[Advice, ..
     return (Advice("Add the curve", "formula", formula), *logged)
 
 
-def _written(power: Power) -> str:
+def _written(power: NextPower) -> str:
     bare = isinstance(power.node, Call) and not power.node.function.isidentifier()
     text = f"({spell(power.node)})" if bare else spell(power.node)
     text += f"^{power.degree}" if power.degree > 1 else ""

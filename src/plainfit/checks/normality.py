@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from math import exp
 
 from plainfit.checks import remedies
-from plainfit.checks.extras import REPEATED
 from plainfit.checks.finding import Advice, Finding, obstacle, percent, unchecked, verdict
-from plainfit.checks.sums.diagnostics import ALPHA, Diagnostics
+from plainfit.checks.sums.diagnostics import ALPHA, REPEATED, Diagnostics
 from plainfit.errors import counted
 from plainfit.fitting.fit import Fit
 from plainfit.linalg import Floats

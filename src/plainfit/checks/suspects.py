@@ -9,8 +9,8 @@ import numpy as np
 from plainfit.checks import remedies
 from plainfit.checks.finding import Advice, Finding, percent
 from plainfit.checks.sums.diagnostics import Diagnostics
-from plainfit.checks.sums.raw_columns import RawColumns
-from plainfit.description import oddities, placeholders
+from plainfit.checks.sums.influence import RawColumns
+from plainfit.description import oddities
 from plainfit.design.plan import MOST_COLUMNS
 from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
@@ -53,14 +53,14 @@ def with_placeholders(
     far = sums.standouts.rows["values"][~sums.standouts.rows["spotted"]]
     columns = np.concatenate([part.T for part in (*sums.spots, far)], axis=1)
     samples = dict(zip(raw.names, columns, strict=True))
-    found = placeholders.found_in(samples)
+    found = oddities.placeholders_in(samples)
     if not found:
         return linearity, normality
     if raw.sampler.is_whole:
-        counts = placeholders.row_counts(found, samples)
+        counts = oddities.row_counts(found, samples)
     else:
         counts = fit.scanner("check()").run(partial(_counts, found), add)
-    codes = placeholders.missing_codes(found, samples, fit.scanner("check()").data.source, found)
+    codes = oddities.missing_codes(found, samples, fit.scanner("check()").data.source, found)
     advice = Advice("If they are placeholders, read them as missing", "missing", codes or ())
     if codes is None:
         where = " and ".join(each.where(name) for name, each in found.items())
@@ -81,9 +81,9 @@ def with_placeholders(
     return pointed_out(linearity, False), pointed_out(normality, True)
 
 
-def _counts(found: dict[str, placeholders.Placeholders], rows: FittedRows) -> Indices:
+def _counts(found: dict[str, oddities.Placeholders], rows: FittedRows) -> Indices:
     used = {name: rows.column(name) for name in found}
-    return placeholders.row_counts(found, used)
+    return oddities.row_counts(found, used)
 
 
 def _too_many_levels(fit: Fit, values: Floats) -> bool:

@@ -12,11 +12,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from plainfit.checks import remedies
-from plainfit.checks.error_change import ErrorChange, error_change
-from plainfit.checks.extras import REPEATED, Extras
 from plainfit.checks.finding import Advice, Finding, Verdict, obstacle, percent, unchecked
-from plainfit.checks.sums.diagnostics import ALPHA, ONE, POWERS, SQUARED, Diagnostics
-from plainfit.checks.sums.standouts import numeric_columns
+from plainfit.checks.remedies import ErrorChange, error_change
+from plainfit.checks.sums.diagnostics import ALPHA, ONE, POWERS, REPEATED, SQUARED, Diagnostics
+from plainfit.checks.sums.influence import numeric_columns
 from plainfit.covariance import with_covariance
 from plainfit.covariance.robust import Robust
 from plainfit.covariance.sandwich import without_noise
@@ -28,7 +27,7 @@ from plainfit.linalg import Floats
 _NAME, _TEST = "constant_variance", "Breusch-Pagan"
 # Either is large: the variance differs from row to row by this share of its mean, or robust
 # errors differ from the classical ones by this factor.
-_LARGE_SWING, _LARGE_CHANGE = 0.3, 1.25
+_LARGE_VARIATION, _LARGE_CHANGE = 0.3, 1.25
 # Stricter than ALPHA, since these are second chances to alarm.
 _SECOND_ALPHA = ALPHA / 2
 
@@ -38,7 +37,7 @@ class _Spread:
     statistic: float
     p_value: float
     evident: bool
-    swing: float
+    variation: float
     """The standard deviation of the rows' variances over their mean, less what chance gives."""
     trend: str | None
     """'grows with area', if one column shows it alone."""
@@ -64,7 +63,7 @@ def constant_variance(fit: Fit, sums: Diagnostics) -> Finding:
             size += f": with {counted(fit.solution.rank, 'coefficient')}, this test runs high"
         return Finding(_NAME, "ok", f"{size}.", *values)
 
-    large, size = moved or spread.swing >= _LARGE_SWING, _size(spread, change, moved)
+    large, size = moved or spread.variation >= _LARGE_VARIATION, _size(spread, change, moved)
     result: Verdict = "problem" if spread.evident and large else "note"
     advice: tuple[Advice, ...] = ()
     if not fit.errors.is_classical:
@@ -93,20 +92,22 @@ def _size(spread: _Spread, change: ErrorChange | None, moved: bool) -> str:
         if spread.p_value >= ALPHA:
             words += ", tested alone"
         if not moved:
-            words += f", and a row's is typically {percent(min(spread.swing / 2, 1.0))} off average"
+            words += (
+                f", and a row's is typically {percent(min(spread.variation / 2, 1.0))} off average"
+            )
     return f"{words}: {change.phrase('robust')}." if change else f"{words}."
 
 
 def _spread(fit: Fit, sums: Diagnostics) -> _Spread | None:
-    n, extras = fit.sums.rows, Extras.of(fit, sums)
+    n, (extras, left) = fit.sums.rows, sums.beside_model(fit)
     mean = sums.with_first[SQUARED, ONE] / n
     variance = sums.squares[SQUARED] / n - mean**2
     # The centred squared residuals, times the model's columns and times its orthonormal ones.
     with_model = sums.with_model[SQUARED] - mean * sums.with_model[ONE]
     along = with_model @ fit.solution.whitener
     explained, df = along @ along, fit.solution.rank - 1
-    if not isnan(extras.left[ONE]):
-        explained, df = explained + (along @ extras.along[ONE]) ** 2 / extras.left[ONE], df + 1
+    if not isnan(left[ONE]):
+        explained, df = explained + (along @ extras[ONE]) ** 2 / left[ONE], df + 1
     if df < 1 or not variance > REPEATED * mean**2:
         return None
     statistic = float(explained / variance)
@@ -114,16 +115,16 @@ def _spread(fit: Fit, sums: Diagnostics) -> _Spread | None:
     # So with many levels the statistic runs high by about this factor.
     by_chance = n / fit.df_residual
     trend = _trend(fit, sums, with_model / sqrt(variance * by_chance))
-    with_squares = sums.with_first[POWERS:] @ [-mean, 0.0, 1.0] - extras.along[POWERS:] @ along
+    with_squares = sums.with_first[POWERS:] @ [-mean, 0.0, 1.0] - extras[POWERS:] @ along
     p_value, scaled = chdtrc(df, [statistic, statistic / by_chance]).tolist()
     return _Spread(
         statistic=statistic,
         p_value=p_value,
         evident=scaled < ALPHA or trend is not None,
-        swing=sqrt(max(statistic - df * by_chance, 0.0) * variance / n) / float(mean),
+        variation=sqrt(max(statistic - df * by_chance, 0.0) * variance / n) / float(mean),
         trend=trend,
         grows_with_fit=bool(with_model @ fit.solution.shifted > 0),
-        at_both_ends=_any_evident(with_squares / np.sqrt(extras.left[POWERS:] * variance)),
+        at_both_ends=_any_evident(with_squares / np.sqrt(left[POWERS:] * variance)),
     )
 
 

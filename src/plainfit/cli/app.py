@@ -1,15 +1,14 @@
-"""The Typer application, gathered from the modules in `commands`."""
+"""The Typer application."""
 
-import importlib
-import pkgutil
 import re
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from plainfit.cli import commands
+from plainfit.cli.commands import compare, demo, describe, fit, serve, steps
 from plainfit.cli.output import show
+from plainfit.cli.predict import predict
 
 
 class _Command(TyperCommand):
@@ -29,9 +28,8 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_plainfit)
-    for found in pkgutil.iter_modules(commands.__path__):
-        module = importlib.import_module(f"{commands.__name__}.{found.name}")
-        app.command(found.name, cls=_Command)(module.command)
+    for command in (compare, demo, describe, fit, predict, serve, steps):
+        app.command(command.__name__, cls=_Command)(command)
     return app
 
 

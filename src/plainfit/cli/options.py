@@ -1,29 +1,34 @@
 """Arguments and options that several commands share."""
 
+import csv
+import inspect
 import os
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import plainfit
 from plainfit.errors import PlainfitError, listed
 
+
+def flag(name: str, metavar: str, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help)
+
+
 Where = Annotated[
-    str | None,
-    typer.Option("--where", metavar="CONDITION", help='Use only these rows, as in "price > 0".'),
+    str | None, flag("--where", "CONDITION", 'Use only these rows, as in "price > 0".')
 ]
-Weights = Annotated[
-    str | None, typer.Option("--weights", metavar="COLUMN", help="Precision weights, as in R.")
-]
-StdErrors = Annotated[
-    str, typer.Option("--std-errors", metavar="KIND", help="classical, or robust: HC0 to HC3.")
-]
+Weights = Annotated[str | None, flag("--weights", "COLUMN", "Precision weights, as in R.")]
+StdErrors = Annotated[str, flag("--std-errors", "KIND", "classical, or robust: HC0 to HC3.")]
 Cluster = Annotated[
-    str | None,
-    typer.Option("--cluster", metavar="COLUMN", help="Cluster the standard errors by this column."),
+    str | None, flag("--cluster", "COLUMN", "Cluster the standard errors by this column.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, with every digit.")]
+if TYPE_CHECKING:
+    from plainfit.data.base import Source
 
 
 def files_and_formulas(arguments: Sequence[str], command: str) -> tuple[list[str], list[str]]:
@@ -71,3 +76,68 @@ def _is_read(path: str, output: str) -> bool:
 
 def _is_formula(text: str) -> bool:
     return "~" in text and not os.path.exists(text)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadFlags:
+    """The options of `plainfit.read`, for every command that reads a file."""
+
+    sheet: Annotated[str | None, flag("--sheet", "NAME", "The sheet of a workbook.")] = None
+    separator: Annotated[
+        str | None, flag("--separator", "SIGN", 'Between cells: ",", ";", tab, or " " for spaces.')
+    ] = None
+    decimal: Annotated[str | None, flag("--decimal", "SIGN", 'Decimal mark: "." or ",".')] = None
+    encoding: Annotated[
+        str | None, flag("--encoding", "NAME", "If the file is not UTF-8: cp1252, utf-16, ...")
+    ] = None
+    missing: Annotated[
+        list[str] | None, flag("--missing", "TEXT", "A cell that means missing. May be repeated.")
+    ] = None
+    header_row: Annotated[
+        int | None, flag("--header-row", "NUMBER", "The line that holds the column names.")
+    ] = None
+    names: Annotated[
+        str | None, flag("--names", "A,B,...", "Column names, for a file with no header.")
+    ] = None
+    date_order: Annotated[
+        str | None, flag("--date-order", "ORDER", "How to read 03/04/2020: dmy or mdy.")
+    ] = None
+    totals: Annotated[
+        str | None, flag("--totals", "ACTION", "For rows that may be totals: drop or keep.")
+    ] = None
+    stray: Annotated[
+        str | None,
+        flag("--stray", "ACTION", "For cells that do not fit their column: refuse or missing."),
+    ] = None
+    labels: Annotated[
+        bool, typer.Option("--labels/--no-labels", help="Stata and SPSS: labels, or their codes.")
+    ] = True
+    first_year: Annotated[
+        int | None, flag("--first-year", "YEAR", "The earliest year that 55 in 3/25/55 can mean.")
+    ] = None
+
+    def source(self, files: Sequence[str]) -> "Source":
+        """Each of `files` is a path, a folder or a glob; `-` is standard input."""
+        from plainfit.data import as_source
+
+        options = {name: value for name, value in asdict(self).items() if value not in (None, [])}
+        if self.names is not None:
+            rows = csv.reader(self.names.splitlines(), skipinitialspace=True)
+            options["names"] = [name for row in rows for name in row]
+        return as_source(plainfit.read(list(files), **options))
+
+
+def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of ReadFlags in place of the command's `reading` parameter."""
+    flags = inspect.signature(ReadFlags).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    parameters = [*own, *flags.values()]
+
+    def run(**arguments: Any) -> None:
+        reading = ReadFlags(**{name: arguments.pop(name) for name in flags})
+        command(**arguments, reading=reading)
+
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run

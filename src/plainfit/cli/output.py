@@ -5,10 +5,6 @@ import json
 import math
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from plainfit.model import Model
 
 
 def write_any_text() -> None:
@@ -21,20 +17,6 @@ def write_any_text() -> None:
 def show(*results: object) -> None:
     # Flushed now, while Typer is still there to keep a closed pipe quiet.
     print(*results, sep="\n\n", flush=True)
-
-
-def show_fit(model: "Model") -> None:
-    """The summary, the checks and the explanation, each as soon as it is ready."""
-    show(model)
-    if is_checkable(model):
-        show(f"\n{model.check().document(command_line=True)}")
-    show(f"\n{model.explain()}")
-
-
-def is_checkable(model: "Model") -> bool:
-    from plainfit.fitting.estimator import Ability
-
-    return model._fit.supports(Ability.CHECKS)
 
 
 def show_json(result: Mapping[str, object]) -> None:

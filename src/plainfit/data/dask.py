@@ -10,12 +10,11 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from plainfit.blocks import Block, ColumnType
 from plainfit.data.base import MissingColumn, Request, Source, Table
 from plainfit.data.frames import frame_grid
-from plainfit.data.grid import NO_TYPES, Chunk, Grid, Span
+from plainfit.data.grid import NO_TYPES, Bare, Chunk, Grid, Span
 from plainfit.data.options import Options
 from plainfit.data.source import DEFAULTS, FileSource, grid_table
 from plainfit.data.table import GridTable
@@ -273,10 +272,7 @@ class _Streamed(Grid):
         return self._first.sample(columns)
 
     def chunks(
-        self,
-        columns: Sequence[int],
-        bare: Mapping[int, type[pl.DataType]] = NO_TYPES,
-        span: Span | None = None,
+        self, columns: Sequence[int], bare: Bare = NO_TYPES, span: Span | None = None
     ) -> Iterator[Callable[[], Chunk]]:
         start = 0
         for at, partition in enumerate(self._partitions.fetched()):

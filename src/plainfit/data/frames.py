@@ -20,6 +20,7 @@ from plainfit.data.grid import (
     NO_TYPES,
     NUMBER,
     SEARCHED_LEVELS,
+    Bare,
     Cells,
     Chunk,
     Grid,
@@ -87,10 +88,7 @@ class FrameGrid(Grid):
         return self._chunk(cells, range(self.rows)[rows], last=False)
 
     def chunks(
-        self,
-        columns: Sequence[int],
-        bare: Mapping[int, type[pl.DataType]] = NO_TYPES,
-        span: Span | None = None,
+        self, columns: Sequence[int], bare: Bare = NO_TYPES, span: Span | None = None
     ) -> Iterator[Callable[[], Chunk]]:
         return (partial(self._load, columns, rows.start, rows.stop) for rows in self.runs(columns))
 

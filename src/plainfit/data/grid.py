@@ -30,7 +30,9 @@ CATEGORY = ColumnType("category")
 LABEL_COLUMNS = 12
 # Searching a table of up to this many rows for totals, or a list of this many levels, costs little.
 SEARCHED_ROWS, SEARCHED_LEVELS = 10_000, 1_000
-NO_TYPES: Mapping[int, type[pl.DataType]] = MappingProxyType({})
+# By column, the type that a parser may try on its text.
+Bare: TypeAlias = Mapping[int, type[pl.DataType]]
+NO_TYPES: Bare = MappingProxyType({})
 
 
 class Chunk(NamedTuple):
@@ -99,10 +101,7 @@ class Grid(ABC):
 
     @abstractmethod
     def chunks(
-        self,
-        columns: Sequence[int],
-        bare: Mapping[int, type[pl.DataType]] = NO_TYPES,
-        span: Span | None = None,
+        self, columns: Sequence[int], bare: Bare = NO_TYPES, span: Span | None = None
     ) -> Iterator[Callable[[], Chunk]]:
         """At least one loader. A text column in `bare` may come back parsed as that type."""
 

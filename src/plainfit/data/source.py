@@ -6,20 +6,19 @@ from dataclasses import replace
 from typing import cast
 
 from plainfit.data.base import MissingColumn, Request, Source, Table
-from plainfit.data.formats.columnar import ColumnarGrid
 from plainfit.data.formats.delimited import DelimitedGrid
 from plainfit.data.formats.files import File, renewed
-from plainfit.data.formats.folder_columns import with_folder_columns
 from plainfit.data.formats.header import explain_absence, headerless, looks_like_data, positions_of
 from plainfit.data.formats.labelled import labelled_grid
-from plainfit.data.formats.scans import json_grid
+from plainfit.data.formats.paths import with_folder_columns
+from plainfit.data.formats.scans import ColumnarGrid, json_grid
 from plainfit.data.formats.workbook import workbook_grid
 from plainfit.data.frames import FrameGrid
 from plainfit.data.grid import Grid, Origin, Unusable
 from plainfit.data.options import Options
 from plainfit.data.table import GridTable
 from plainfit.data.text.labels import label_of, tidy
-from plainfit.data.text.reading import Field, Reading
+from plainfit.data.text.reading import Reading, UsedColumn
 from plainfit.data.typed import TypedTable
 from plainfit.errors import PlainfitError, listed
 from plainfit.lazy import lazy
@@ -133,7 +132,7 @@ def grid_table(reading: Reading, request: Request, origin: Origin) -> GridTable:
     return GridTable(reading, fields, rules, request, origin, notes)
 
 
-def _field(grids: Sequence[Grid], name: str, request: Request) -> Field:
+def _field(grids: Sequence[Grid], name: str, request: Request) -> UsedColumn:
     if label_of(name) != name:
         raise PlainfitError(f"The name {name!r} is not valid Unicode. Rename the column.")
     positions, stored = [], []
@@ -150,7 +149,7 @@ def _field(grids: Sequence[Grid], name: str, request: Request) -> Field:
                 "label in each row."
             ) from None
     asked = (name in request.as_labels, request.types.get(name), name in request.from_every_cell)
-    return Field(tuple(positions), tuple(stored), *asked)
+    return UsedColumn(tuple(positions), tuple(stored), *asked)
 
 
 def _unmatched(grids: Sequence[Grid], grid: Grid, name: str, found: Sequence[int]) -> Exception:
@@ -173,8 +172,8 @@ def _unmatched(grids: Sequence[Grid], grid: Grid, name: str, found: Sequence[int
 
 
 def _with_other_columns(
-    grids: Sequence[Grid], requested: dict[str, Field], request: Request
-) -> dict[str, Field]:
+    grids: Sequence[Grid], requested: dict[str, UsedColumn], request: Request
+) -> dict[str, UsedColumn]:
     """Every usable column that all the grids have, in order. Of duplicates, the first."""
     fields = dict(requested)
     taken = {field.positions[0] for field in requested.values()}
@@ -191,11 +190,13 @@ def _with_other_columns(
             stored = tuple(grid.stored(at) for grid, at in zip(grids, positions, strict=True))
         except Unusable:
             continue
-        fields[name] = Field(positions, stored, name in request.as_labels, request.types.get(name))
+        fields[name] = UsedColumn(
+            positions, stored, name in request.as_labels, request.types.get(name)
+        )
     return dict(sorted(fields.items(), key=lambda item: item[1].positions[0]))
 
 
-def _notes(grids: Sequence[Grid], fields: dict[str, Field]) -> tuple[Note, ...]:
+def _notes(grids: Sequence[Grid], fields: dict[str, UsedColumn]) -> tuple[Note, ...]:
     notes: tuple[Note, ...] = ()
     first = grids[0]
     if first.remarks:

@@ -17,7 +17,7 @@ from plainfit.data.base import Request, Revised, Table, loader_of
 from plainfit.data.grid import SEARCHED_ROWS, Chunk, Grid, Origin, Span
 from plainfit.data.options import spelled
 from plainfit.data.text.convert import Misfit, convert
-from plainfit.data.text.reading import Field, Reading, casts_doubt
+from plainfit.data.text.reading import Reading, UsedColumn, casts_doubt
 from plainfit.data.text.rules import Rule
 from plainfit.data.text.strays import Strays, refusal
 from plainfit.data.totals import Outcome, suspicion
@@ -33,7 +33,7 @@ KEPT_CELLS = 4_000_000
 @dataclass(eq=False, repr=False)
 class GridTable(Table):
     reading: Reading
-    fields: dict[str, Field]
+    fields: dict[str, UsedColumn]
     rules: dict[str, Rule]
     request: Request
     origin: Origin

@@ -1,7 +1,6 @@
 """What `describe` points out about a column, each with the text that would deal with it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from operator import add
 
@@ -12,22 +11,13 @@ from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
 from plainfit.data.text.labels import label_notes
-from plainfit.description import oddities, placeholders
-from plainfit.description.column_sums import MOST_LABELS, ColumnSums
+from plainfit.description import oddities
+from plainfit.description.column_sums import MOST_LABELS, ColumnSums, NumberSums
 from plainfit.errors import counted
 from plainfit.formula import Column, spell
-from plainfit.linalg import Floats, Indices
+from plainfit.linalg import Indices
 
 _DISTINCT_SHARE, _FEWEST_LABELS, _FEWEST_NUMBERED = 0.9, 5, 30
-
-
-@dataclass(frozen=True)
-class Pile:
-    """A column's placeholders."""
-
-    values: str
-    rows: int
-    remedy: str
 
 
 def is_identifier(name: str, sums: ColumnSums) -> bool:
@@ -47,37 +37,36 @@ def is_identifier(name: str, sums: ColumnSums) -> bool:
     return counts_rows and len(np.unique(values)) == len(values) >= _FEWEST_NUMBERED
 
 
-def piles(data: Dataset, samples: dict[str, Floats], complete: bool) -> dict[str, Pile]:
-    """Found in the samples, and counted in all the rows."""
-    if not (found := placeholders.found_in(samples)):
+def piles(data: Dataset, columns: dict[str, NumberSums]) -> dict[str, str]:
+    """A sentence on each column's placeholders: found in the samples, and counted in all rows."""
+    samples = {name: each.seen for name, each in columns.items()}
+    if not (found := oddities.placeholders_in(samples)):
         return {}
-    if complete:
-        counts = placeholders.row_counts(found, samples)
+    if all(each.sample.step == 1 for each in columns.values()):
+        counts = oddities.row_counts(found, samples)
     else:
         counts = data.run(Pass(partial(_count, found), add, base.block_rows(1)))
     # Codes that are safe to read as missing are advised together, since `missing` is one list.
     safe = {
         name: each
         for name, each in found.items()
-        if placeholders.missing_codes(found, samples, data.source, [name]) is not None
+        if oddities.missing_codes(found, samples, data.source, [name]) is not None
     }
-    codes = placeholders.missing_codes(found, samples, data.source, safe) or ()
+    codes = oddities.missing_codes(found, samples, data.source, safe) or ()
     missing = f"read the data with missing={list(codes) if len(codes) != 1 else codes[0]!r}"
     return {
-        name: Pile(
-            each.spelled, rows, missing if name in safe else f"use where: {each.where(name)}"
-        )
+        name: f"{rows:,} of {counted(columns[name].count, 'row')} {'are' if rows > 1 else 'is'} "
+        f"{each.spelled}. If that stands for a missing value, "
+        f"{missing if name in safe else f'use where: {each.where(name)}'}."
         for (name, each), rows in zip(found.items(), counts.tolist(), strict=True)
     }
 
 
-def _count(found: dict[str, placeholders.Placeholders], block: Block) -> Indices:
-    return placeholders.row_counts(found, block.columns)
+def _count(found: dict[str, oddities.Placeholders], block: Block) -> Indices:
+    return oddities.row_counts(found, block.columns)
 
 
-def sentences(
-    name: str, sums: ColumnSums, rows: int, role: str | None, pile: Pile | None
-) -> Iterator[str]:
+def sentences(name: str, sums: ColumnSums, rows: int, role: str | None) -> Iterator[str]:
     """`role` is 'identifier', 'code' or 'uneven', where the column looks like one."""
     typed, numbers = spell(Column(name)), sums.numbers
     if sums.missing == rows:
@@ -102,8 +91,3 @@ def sentences(
         yield f"It explains far more as a category than as a line, as a code would. Try C({typed})."
     if role != "identifier" and sums.levels and isinstance(sums.levels.keys, tuple):
         yield from label_notes(name, sums.levels.keys)
-    if pile is not None and numbers is not None:
-        yield (
-            f"{pile.rows:,} of {counted(numbers.count, 'row')} {'are' if pile.rows > 1 else 'is'} "
-            f"{pile.values}. If that stands for a missing value, {pile.remedy}."
-        )

@@ -43,6 +43,10 @@ class NumberSums:
         return int(self.pairs.count[0, 0])
 
     @property
+    def mean(self) -> float:
+        return float(self.pairs.origins[0] + self.pairs.means[0, 0])
+
+    @property
     def seen(self) -> Floats:
         """The sample, with the two ends if it missed them."""
         values = self.sample.values

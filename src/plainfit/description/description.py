@@ -1,9 +1,11 @@
 """A row for each column of a table, and how much of a response each explains alone."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from math import inf, isnan, nan, sqrt
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +20,8 @@ from plainfit.data.passes.loop import Pass
 from plainfit.description import column_flags, oddities
 from plainfit.description.column_sums import ColumnSums, NumberSums, TableSums, table_sums
 from plainfit.description.correlation import finite
-from plainfit.description.held_out import held_out_pre
 from plainfit.errors import PlainfitError
+from plainfit.fitting.hat import is_full
 from plainfit.fitting.scan import changed
 from plainfit.formula import Column, spell
 from plainfit.linalg import Floats
@@ -46,6 +48,9 @@ _CODE_GAIN, _CODE_RATIO, _CODE_P = 0.05, 2.0, 0.001
 _CODE_ROWS_A_LEVEL = 5
 # With this many levels it is more likely a quantity that bends, and the gain must be larger.
 _MANY_LEVELS, _MANY_LEVELS_GAIN = 30, 0.25
+# Where no row has more leverage than this, the mean leverage can stand for each row's: the share
+# moves by under twice this, and a pass is saved.
+_SLIGHT_LEVERAGE = 5e-4
 
 
 @dataclass(frozen=True)
@@ -70,10 +75,6 @@ class _Removed(NamedTuple):
     def adjusted(self) -> float:
         free = self.rows - 1 - self.df
         return 1 - (1 - self.pre) * (self.rows - 1) / free if free > 0 else nan
-
-
-def describe(source: Source, response: str | None = None) -> pl.DataFrame:
-    return description(source, response).table
 
 
 def description(source: Source, response: str | None = None) -> Description:
@@ -102,8 +103,7 @@ def _description(response: str | None, data: Dataset) -> Description:
         for name, each in numbers.items()
         if types[name].kind == "number" and each.count and (not roles[name] or name == response)
     }
-    complete = all(each.sample.step == 1 for each in measured.values())
-    piles = column_flags.piles(data, {name: each.seen for name, each in measured.items()}, complete)
+    piles = column_flags.piles(data, measured)
     records: list[dict[str, Any]] = []
     notes = list(map(str, sums.notes))
     general, as_levels = dict.fromkeys(notes), {}
@@ -119,10 +119,10 @@ def _description(response: str | None, data: Dataset) -> Description:
             role = None
         own = [note for note in notes if re.match(rf"(In )?{re.escape(name)}[, ]", note)]
         general = {note: None for note in general if note not in own}
-        said = [*column_flags.sentences(name, column, sums.rows, role, piles.get(name)), *own]
-        records.append(record | {"note": " ".join(said) or None})
+        said = [*column_flags.sentences(name, column, sums.rows, role), piles.get(name), *own]
+        records.append(record | {"note": " ".join(filter(None, said)) or None})
     if response is not None:
-        shares = held_out_pre(data, sums, response, as_levels)
+        shares = _held_out_pre(data, sums, response, as_levels)
         records = [record | {"held_out_pre": shares.get(record["column"])} for record in records]
     zones = {name: type_.zone for name, type_ in types.items()}
     return Description(
@@ -168,22 +168,14 @@ def _summary(
     record |= {"n": rows - sums.missing, "missing": sums.missing}
     numbers, levels = sums.numbers, sums.levels
     if numbers is not None and numbers.count:
-        pairs, count = numbers.pairs, numbers.count
-        record |= {
-            "mean": float(pairs.origins[0] + pairs.means[0, 0]),
-            "sd": sqrt(pairs.squares[0, 0] / (count - 1))
-            if count > 1 and numbers.squarable
-            else None,
-            "min": numbers.least,
-            "max": numbers.most,
-        }
+        record |= {"mean": numbers.mean, "min": numbers.least, "max": numbers.most}
+        if numbers.count > 1 and numbers.squarable:
+            record["sd"] = sqrt(numbers.pairs.squares[0, 0] / (numbers.count - 1))
     if levels is not None:
         record["levels"] = len(levels.keys)
         if numbers is None and len(levels.keys):
-            counts = levels.sums[:, 0]
-            record["commonest"] = min(
-                levels.keys[at] for at in np.flatnonzero(counts == counts.max())
-            )
+            commonest = np.flatnonzero(levels.sums[:, 0] == levels.sums[:, 0].max())
+            record["commonest"] = min(levels.keys[at] for at in commonest)
     return record
 
 
@@ -239,3 +231,84 @@ def _by_levels(levels: Groups) -> _Removed:
         return _Removed()
     between = counts @ (sums / counts - mean) ** 2
     return _Removed(min(float(between / total), 1.0), len(counts) - 1, int(counts.sum()))
+
+
+@dataclass(frozen=True)
+class _Line:
+    rows: float
+    x_mean: float
+    y_mean: float
+    sxx: float
+    syy: float
+    slope: float
+
+    @classmethod
+    def of(cls, numbers: NumberSums, shift: float) -> "_Line":
+        pairs = numbers.pairs
+        means = pairs.origins + np.array([pairs.means[0, 1], pairs.means[1, 0] + shift])
+        sxx, syy = float(pairs.squares[0, 1]), float(pairs.squares[1, 0])
+        slope = float(pairs.products[0, 1]) / sxx if sxx else 0.0
+        return cls(float(pairs.count[0, 1]), float(means[0]), float(means[1]), sxx, syy, slope)
+
+    def leverage(self, x: Floats) -> Floats:
+        return 1 / self.rows + (x - self.x_mean) ** 2 / self.sxx
+
+
+def _held_out_pre(
+    data: Dataset, sums: TableSums, response: str, as_levels: Mapping[str, bool]
+) -> dict[str, float]:
+    """What each column removes of the response's leave-one-out squared error, over all the rows.
+
+    Without the column, each row is predicted by the mean of the others. A row keeps that prediction
+    if it lacks the column, or is alone in its level. So a column earns only on the rows that it
+    informs. `as_levels` has the columns to try, and says which are categories.
+    """
+    outcome = sums.columns[response].numbers
+    if outcome is None or not as_levels:
+        return {}
+    rows, pairs = outcome.count, outcome.pairs
+    # The prediction to beat, and how a squared error grows when its row is left out of that.
+    mean, inflation = outcome.mean, (rows / (rows - 1)) ** 2
+    gains, uneven = {}, {}
+    for name, categorical in as_levels.items():
+        levels, numbers = sums.columns[name].levels, sums.columns[name].numbers
+        if categorical or numbers is None:
+            assert levels is not None
+            gains[name] = _gain_by_levels(levels, mean - sums.shift, inflation)
+        elif not (line := _Line.of(numbers, sums.shift)).sxx:
+            gains[name] = 0.0
+        elif line.leverage(np.array([numbers.least, numbers.most])).max() > _SLIGHT_LEVERAGE:
+            uneven[name] = line
+        else:
+            before = line.syy + line.rows * (line.y_mean - mean) ** 2
+            after = (line.syy - line.slope**2 * line.sxx) / (1 - 2 / line.rows) ** 2
+            gains[name] = before * inflation - after
+    if uneven:
+        by_row = Pass(
+            partial(_gains_by_lines, response, mean, inflation, uneven), add, base.block_rows(32)
+        )
+        gains |= zip(uneven, data.run(by_row).tolist(), strict=True)
+    total = float(pairs.squares[0, 0]) * inflation
+    return {name: gain / total for name, gain in gains.items()}
+
+
+def _gain_by_levels(levels: Groups, mean: float, inflation: float) -> float:
+    _, counts, sums, squares = levels.sums[levels.sums[:, 1] > 1].T
+    within = squares - sums * sums / counts
+    before = (within + counts * (sums / counts - mean) ** 2) * inflation
+    return float((before - within * (counts / (counts - 1)) ** 2).sum())
+
+
+def _gains_by_lines(
+    response: str, mean: float, inflation: float, lines: Mapping[str, _Line], block: Block
+) -> Floats:
+    y = np.asarray(block.columns[response], dtype=np.float64)
+    before, gains = (y - mean) ** 2 * inflation, []
+    with np.errstate(all="ignore"):
+        for name, line in lines.items():
+            x = np.asarray(block.columns[name], dtype=np.float64)
+            leverage = line.leverage(x)
+            residuals = y - line.y_mean - line.slope * (x - line.x_mean)
+            gain = before - (residuals / (1 - leverage)) ** 2
+            gains.append(gain.sum(where=np.isfinite(gain) & ~is_full(leverage)))
+    return np.array(gains)

@@ -38,6 +38,7 @@ from plainfit.formula import (
 )
 from plainfit.formula.kinds import Types, advice_on_codes, check
 from plainfit.formula.learning import learners
+from plainfit.formula.term_text import spell_model, spell_term
 from plainfit.linalg.piece import Factors
 
 # The solve holds several square matrices of this size: 200 MB each.
@@ -98,6 +99,13 @@ class Plan:
     learners: tuple[Call, ...]
     width: int
     """How many arrays of a block's length the features take."""
+
+    @property
+    def without_dot(self) -> str:
+        """A formula for the same terms, whatever other columns the table is opened with."""
+        if not parse(self.spec.formula).has_dot:
+            return self.spec.formula
+        return spell_model(self.terms, map(spell_term, self.terms.terms))
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         return plan_for, (self.spec, self.types, self.dot, self.booleans_as_numbers)

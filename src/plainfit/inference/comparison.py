@@ -1,10 +1,12 @@
-"""Nested models, each against the one before it."""
+"""Nested models, each against the one before it, on the rows that they share."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
-from math import isnan, nan
+from math import isclose, isnan, nan
+from operator import add
 
 import numpy as np
 import polars as pl
@@ -12,26 +14,52 @@ from scipy.special import fdtrc
 
 from plainfit.covariance import with_covariance
 from plainfit.covariance.classical import Classical
+from plainfit.data import base
+from plainfit.data.base import MissingColumn, Request, Source
+from plainfit.data.passes.dataset import Dataset
+from plainfit.design.design import Design
+from plainfit.design.selection import select
 from plainfit.errors import PlainfitError, counted, listed
+from plainfit.estimators.least_squares import LeastSquares, effects
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.standard_errors import Covariance, StandardErrors
-from plainfit.formula import spell, without_wrapper
-from plainfit.inference.nesting import Addition, addition_from_rows, addition_from_sums
-from plainfit.inference.shared_rows import on_shared_rows
-from plainfit.inference.wald import JointTest, f_test, lacks_errors, why_untestable
+from plainfit.formula import Column, Node, learns, spell, walk, without_wrapper
+from plainfit.formula.queries import has_several_columns, required_columns
+from plainfit.inference.wald import JointTest, Submodels, f_test, lacks_errors, why_untestable
+from plainfit.linalg import Floats
+from plainfit.linalg.cross_products import CrossProducts
+from plainfit.linalg.kernel import products_of
+from plainfit.linalg.matrix import Coded, Matrix
+from plainfit.linalg.subspaces import complement
 from plainfit.tables import frame
 
 _USE_TABLE = "To set any models side by side, use plainfit.table, or the command's --table."
+# Two routes to one sum agree far more closely than this.
+_SAME = 1e-9
+# A column lies within a model that leaves no larger share of its squares.
+_WITHIN = 1e-13
 
 
 @dataclass(frozen=True)
-class Comparison:
+class NestedTests:
     table: pl.DataFrame
     errors: StandardErrors
     df_residual: float
     """The denominator's degrees of freedom in the last test."""
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Addition:
+    """What the augmented model has and the compact one lacks, in the former's whitened basis."""
+
+    directions: Floats
+    along: Floats
+    """The response along them. Squared, it sums to the fall in SSE."""
+    columns: tuple[int, ...]
+    """The augmented model's coefficients that the compact one does not name."""
 
 
 def compare(fits: Sequence[Fit]) -> pl.DataFrame:
@@ -42,14 +70,14 @@ def compare(fits: Sequence[Fit]) -> pl.DataFrame:
     return result.table
 
 
-def comparison(given: Sequence[Fit]) -> Comparison:
+def comparison(given: Sequence[Fit]) -> NestedTests:
     _refuse_unlike(given)
     covariance = _covariance_of(given)
     fits = list(given)
-    found = (addition_from_sums(a, b) for a, b in pairwise(fits))
+    found = (_addition_from_sums(a, b) for a, b in pairwise(fits))
     additions = list(filter(None, found))
     if len(additions) < len(fits) - 1:
-        fits = on_shared_rows(given, covariance.cluster)
+        fits = _on_shared_rows(given, covariance.cluster)
         additions = list(map(_addition, pairwise(fits), pairwise(given)))
     fits[1:] = [with_covariance(fit, covariance) for fit in fits[1:]]
     last = fits[-1]
@@ -58,7 +86,7 @@ def comparison(given: Sequence[Fit]) -> Comparison:
         for (compact, augmented), addition in zip(pairwise(fits), additions, strict=True)
     ]
     table, notes = _table(given, fits, tests), _notes(given, last.sums.rows)
-    return Comparison(table, last.errors, tests[-1][1].df_residual, notes)
+    return NestedTests(table, last.errors, tests[-1][1].df_residual, notes)
 
 
 def _formula(fit: Fit) -> str:
@@ -93,7 +121,7 @@ def _covariance_of(fits: Sequence[Fit]) -> Covariance:
     return next(iter(chosen), Classical())
 
 
-def _addition(pair: tuple[Fit, Fit], given: tuple[Fit, Fit]) -> Addition:
+def _addition(pair: tuple[Fit, Fit], given: tuple[Fit, Fit]) -> _Addition:
     if addition := _nested(*pair):
         return addition
     compact, augmented = (repr(_formula(fit)) for fit in given)
@@ -108,9 +136,8 @@ def _addition(pair: tuple[Fit, Fit], given: tuple[Fit, Fit]) -> Addition:
     )
 
 
-def _nested(compact: Fit, augmented: Fit) -> Addition | None:
-    from_moments = addition_from_sums(compact, augmented)
-    return from_moments or addition_from_rows(compact, augmented)
+def _nested(compact: Fit, augmented: Fit) -> _Addition | None:
+    return _addition_from_sums(compact, augmented) or _addition_from_rows(compact, augmented)
 
 
 def _table(
@@ -133,7 +160,7 @@ def _table(
 
 
 def _test(
-    compact: Fit, augmented: Fit, largest: Fit, addition: Addition
+    compact: Fit, augmented: Fit, largest: Fit, addition: _Addition
 ) -> tuple[float, JointTest]:
     """PRE and the test. As in R, classical tests all take their error from the largest model."""
     df, squares = len(addition.along), float(addition.along @ addition.along)
@@ -158,3 +185,175 @@ def _notes(given: Sequence[Fit], shared: int) -> tuple[str, ...]:
         f"The models were fitted to different rows ({listed([f'{n:,}' for n in counts])}), so "
         f"they are compared on the {counted(shared, 'row')} that they share.",
     )
+
+
+def _addition_from_sums(compact: Fit, augmented: Fit) -> _Addition | None:
+    """If the compact model is the augmented one less some columns, on the same rows.
+
+    Names suggest it. The proof is that the augmented model's sums give the compact one's SSE.
+    """
+    small, large = compact.design, augmented.design
+    if not (
+        compact.sums.rows == augmented.sums.rows
+        and set(small.layout.names) <= set(large.layout.names)
+        and set(small.plan.terms.offsets) == set(large.plan.terms.offsets)
+    ):
+        return None
+    columns = _added_columns(compact, augmented)
+    directions = Submodels(augmented).lost_without(np.isin(range(large.layout.width), columns))
+    along = effects(augmented) @ directions
+    implied = augmented.solution.sse + along @ along
+    rounding = _SAME**2 * augmented.sums.squares[-1]
+    if len(along) == augmented.solution.rank - compact.solution.rank and isclose(
+        implied, compact.solution.sse, rel_tol=_SAME, abs_tol=rounding
+    ):
+        return _Addition(directions, along, columns)
+    return None
+
+
+def _addition_from_rows(compact: Fit, augmented: Fit) -> _Addition | None:
+    """For fits to the same rows of one dataset, however they are written. None if not nested."""
+    large, scanner = augmented, augmented.scanner("compare()")
+    if compact.solution.rank > large.solution.rank:
+        return None
+    most_rows = base.block_rows(compact.design.plan.width + large.design.plan.width)
+    width = large.design.layout.width
+    both = scanner.run(partial(_products, compact.design), add, most_rows)
+    products = both.gram()[:width, width + 1 :]
+    whitener = large.solution.whitener
+    inside = whitener.T @ products[:, :-1] @ compact.solution.whitener
+    offsets = whitener.T @ products[:, -1]
+    # If any of the compact model's columns sticks out, so does a random mix of them.
+    mix = np.random.default_rng(0).standard_normal(compact.solution.rank)
+    probes = compact.solution.whitener @ mix, whitener @ (inside @ mix), whitener @ offsets
+    left, whole = scanner.run(partial(_leftovers, compact.design, *probes), add)
+    if (left > _WITHIN * whole).any():
+        return None
+    directions = complement(inside)
+    along = (effects(large) - offsets) @ directions
+    return _Addition(directions, along, _added_columns(compact, large))
+
+
+def _added_columns(compact: Fit, augmented: Fit) -> tuple[int, ...]:
+    shared = set(compact.design.layout.names)
+    return tuple(at for at, name in enumerate(augmented.design.layout.names) if name not in shared)
+
+
+def _beside(compact: Design, rows: FittedRows) -> tuple[FittedRows, Floats]:
+    """The compact model's view of the same rows, and what its offset adds."""
+    other = FittedRows(compact, select(compact.plan, compact.scope, rows.block))
+    offset = np.zeros(rows.count)
+    for sign, selection in ((1, other.selection), (-1, rows.selection)):
+        if selection.offset is not None:
+            offset += sign * selection.offset
+    return other, offset
+
+
+def _products(compact: Design, rows: FittedRows) -> CrossProducts:
+    """Of the augmented model's columns, a spare one, the compact model's, and the offset."""
+    other, offset = _beside(compact, rows)
+    left, right, start = rows.matrix, other.matrix, rows.matrix.width + 1
+    dense = np.vstack([left.dense, right.dense, offset])
+    columns = np.r_[left.dense_columns, start + right.dense_columns, start + right.width]
+    coded = [*left.coded, *(Coded(start + each.columns, each.values) for each in right.coded)]
+    return products_of(Matrix(start + right.width + 1, dense, columns, coded), rows.weights)
+
+
+def _leftovers(
+    compact: Design, mix: Floats, mix_within: Floats, offset_within: Floats, rows: FittedRows
+) -> Floats:
+    """For the mix and the offset: the squares that the augmented model leaves, and all of them."""
+    other, offset = _beside(compact, rows)
+    whole = np.stack([other.matrix.times(mix), offset])
+    left = whole - rows.matrix.times(np.column_stack([mix_within, offset_within]))
+    return np.asarray(rows.weighted(np.stack([left, whole]) ** 2).sum(axis=-1))
+
+
+def _on_shared_rows(fits: Sequence[Fit], cluster: str | None) -> list[Fit]:
+    """Fitted again, with classical errors, to the rows of one dataset that all of them can use."""
+    datasets = [fit.scanner("Comparing these models").data for fit in fits]
+    request = _request(datasets, cluster)
+    for source in dict.fromkeys(data.source for data in reversed(datasets)):
+        if again := _reproduced(fits, source, request):
+            break
+    else:
+        raise PlainfitError(
+            "The models were not fitted to the same data, or it has changed since.\n"
+            "Fit them all to one table, choosing rows with where, or set them side by side with "
+            "plainfit.table. For arrays, give the same column the same name in each model."
+        )
+    if all(fit.sums.rows == fit.sums.rows_read for fit in again):
+        return again
+    conditions = [list(_conditions(fit)) for fit in again]
+    where = _all_of(list(dict.fromkeys(each for mine in conditions for each in mine)))
+    try:
+        return _fitted(again, again[-1].scanner("compare()").data, where)
+    except PlainfitError as error:
+        raise PlainfitError(
+            f"The models use different rows, and cannot be fitted to those they share.\n{error}"
+        ) from None
+
+
+def _request(datasets: Sequence[Dataset], cluster: str | None) -> Request:
+    requests = [data.request for data in datasets]
+    names = dict.fromkeys([*(n for r in requests for n in r.names), *filter(None, [cluster])])
+    as_values = {name for r in requests for name in r.names if name not in r.as_labels}
+    return Request(
+        tuple(names),
+        as_labels=frozenset(names) - as_values,
+        types={name: type_ for r in requests for name, type_ in r.types.items()},
+        where=tuple(each for r in requests for each in r.where),
+    )
+
+
+def _reproduced(fits: Sequence[Fit], source: Source, request: Request) -> list[Fit] | None:
+    """The same fits from this source, if it holds the rows of all of them."""
+    try:
+        data = Dataset(source, request, source.open(request))
+    except MissingColumn:
+        return None
+    again = _fitted(fits, data)
+    return again if all(_same(a, b) for a, b in zip(fits, again, strict=True)) else None
+
+
+def _same(first: Fit, second: Fit) -> bool:
+    shapes = [(fit.sums.rows, fit.solution.rank) for fit in (first, second)]
+    return shapes[0] == shapes[1] and isclose(
+        first.solution.sse, second.solution.sse, rel_tol=_SAME
+    )
+
+
+def _fitted(fits: Sequence[Fit], data: Dataset, where: str | None = None) -> list[Fit]:
+    again = []
+    for plan in (fit.design.plan for fit in fits):
+        spec = replace(plan.spec, formula=plan.without_dot, where=where or plan.spec.where)
+        again.append(LeastSquares().fit(spec, data))
+        data = again[-1].scanner("compare()").data
+    return [fit.with_data(data) for fit in again]
+
+
+def _conditions(fit: Fit) -> Iterator[str]:
+    """What a row must meet to be used by this fit, weights aside."""
+    if fit.sums.rows == fit.sums.rows_read:
+        return
+    plan = fit.design.plan
+    if plan.where is not None:
+        yield spell(plan.where)
+    nodes = [*plan.variables, *plan.factors, *plan.terms.offsets]
+    if plan.spec.cluster is not None:
+        nodes.append(Column(plan.spec.cluster))
+    for node in nodes:
+        for part in [node] if _fits_in_where(node) else map(Column, required_columns(node)):
+            yield f"not missing({spell(part)})"
+
+
+def _fits_in_where(node: Node) -> bool:
+    return not (has_several_columns(node) or any(map(learns, walk(node))))
+
+
+def _all_of(conditions: Sequence[str]) -> str | None:
+    """Joined as a balanced tree, since a condition may nest only so deep."""
+    if len(conditions) < 2:
+        return next(iter(conditions), None)
+    half = len(conditions) // 2
+    return f"({_all_of(conditions[:half])}) and ({_all_of(conditions[half:])})"

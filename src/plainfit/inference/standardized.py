@@ -16,7 +16,7 @@ _CONSTANT = 1e-14
 def standardized(fit: Fit, level: float) -> pl.DataFrame:
     """The intercept has no spread, and so no row."""
     columns = coefficient_columns(fit, level)
-    response = fit.sums.squares[-1] - fit.sums.totals[-1] ** 2 / fit.sums.weight
+    response = fit.sums.centred(fit.design.layout.width)[-1]
     if not response > _CONSTANT * fit.sums.squares[-1]:
         response = np.nan
     ratios = np.sqrt(_squares_about_means(fit) / response)

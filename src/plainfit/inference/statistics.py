@@ -12,7 +12,7 @@ def statistics(fit: Fit) -> Stats:
     if fit.errors.is_classical or not fit.supports(Ability.SANDWICH):
         return stats
     # Only robust errors pay for this import.
-    from plainfit.inference.hypotheses import overall_test
+    from plainfit.inference.wald import overall_test
 
     test, digits = overall_test(fit), min(stats.digits, fit.errors.digits)
     return replace(stats, f=test.f, p_value=test.p_value, digits=digits)

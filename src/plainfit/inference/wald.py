@@ -15,6 +15,7 @@ from scipy.special import fdtrc
 
 from plainfit.covariance.contrasts import coordinates, corrections
 from plainfit.errors import counted, listed
+from plainfit.estimators.least_squares import effects
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.small_sample import stata_is_sound
 from plainfit.fitting.standard_errors import StandardErrors
@@ -69,6 +70,14 @@ def f_test(fit: Fit, along: Floats, directions: Floats | slice, given: int = 0) 
     else:
         covariance = directions.T @ errors.middle @ directions
     return _tested(_standardized(along, covariance, variance)[given:], freedom)
+
+
+def overall_test(fit: Fit) -> JointTest:
+    """Of every coefficient but the intercept; NaN where the test cannot be made."""
+    first = int(fit.design.plan.terms.intercept)
+    if lacks_errors(fit, range(first, fit.design.layout.width)):
+        return JointTest(nan, fit.solution.rank - first, fit.errors.df, nan)
+    return f_test(fit, effects(fit)[first:], slice(first, None))
 
 
 def _corrected_test(

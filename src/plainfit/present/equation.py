@@ -1,9 +1,15 @@
-"""The fitted equation, and names and numbers as LaTeX mathematics."""
+r"""The fitted equation and lines of working, written once for a terminal and for LaTeX.
+
+    worked("b1 = [Sxy / Sxx] = [3 / 2] = 1.5")
+
+is shown as `b1 = Sxy / Sxx = 3 / 2 = 1.5`, or `b_{1} &= \frac{S_{xy}}{S_{xx}} = ...`. Such lines
+hold only our symbols and numbers. Users' names go in paragraphs and tables, which escape them.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
-from math import ceil, log10, prod, sqrt
+from math import ceil, floor, log10, prod, sqrt
 
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
@@ -27,6 +33,27 @@ _IN_MATH = str.maketrans(
         '"': r"\text{''}",
     }
 )
+DIGITS = 6
+
+_FRACTION = re.compile(r"\[([^\[\]]+?) / ([^\[\]]+)\]")
+_NUMBER = re.compile(r"\d[\d,]*\d(?:\.\d+)?(?:e[+-]\d+)?|\d(?:\.\d+)?(?:e[+-]\d+)?")
+_REWRITES = (
+    (r"\bS(xx|xy|yy)\b", r"S_{\1}"),
+    (r"\b([bx])(\d+)", r"\1_{\2}"),
+    (r"\b(SS[EMT]|R?MSE|PRE|median)\b", r"\\mathrm{\1}"),
+    (r"√\(([^()]*)\)", r"\\sqrt{\1}"),
+    (r"√(\S+)", r"\\sqrt{\1}"),
+)
+_SIGNS = {
+    "x̄": r"\bar{x}",
+    "ȳ": r"\bar{y}",
+    "ŷ": r"\hat{y}",
+    "Σ": r"\sum ",
+    "²": "^2",
+    "×": r"\times",
+    "÷": r"\div",
+    "…": r"\cdots",
+}
 
 
 def math_name(text: str) -> str:
@@ -34,7 +61,7 @@ def math_name(text: str) -> str:
 
 
 def math_number(text: str) -> str:
-    """From a number as `render.numbers` writes it."""
+    """From a number as `formatting.number` writes it."""
     return re.sub(r"e\+?(-?)0*(\d+)", r"\\cdot 10^{\1\2}", text).replace(",", "{,}")
 
 
@@ -55,8 +82,12 @@ def equation(fit: Fit) -> Equation:
             maths.append(r"&\quad")
         lines[-1] += f" {sign} {plain}"
         maths[-1] += f" {sign} {math}"
+    return _aligned(lines, maths)
+
+
+def _aligned(plain: Iterable[str], maths: Iterable[str]) -> Equation:
     body = " \\\\\n".join(maths)
-    return Equation("\n".join(lines), f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}")
+    return Equation("\n".join(plain), f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}")
 
 
 def equation_digits(fit: Fit) -> int:
@@ -96,3 +127,48 @@ def _pieces(fit: Fit) -> Iterator[tuple[str, str, str]]:
     for node in terms.offsets:
         name = for_terminal(f"offset({label(node)})")
         yield "+", name, math_name(name)
+
+
+def figure(value: float) -> str:
+    return number(float(value), DIGITS)
+
+
+def beside(value: float, spread: float) -> str:
+    """With the digits it takes to tell apart values that lie `spread` from each other."""
+    if abs(value) < 1e-13 * spread:
+        return "0"
+    extra = floor(log10(abs(value) / spread)) - 1 if value and spread else 0
+    return number(float(value), min(15, DIGITS + max(extra, 0)))
+
+
+def factor(text: str) -> str:
+    """A number that follows an operator."""
+    return f"({text})" if text.startswith("-") else text
+
+
+def worked(*lines: str) -> Equation:
+    plain = (_folded(_FRACTION.sub(r"\1 / \2", line)) for line in lines)
+    return _aligned(plain, (in_math(line).replace(" = ", " &= ", 1) for line in lines))
+
+
+def _folded(line: str) -> str:
+    """A long line is broken at each equals sign after the first."""
+    if len(line) <= _LINE:
+        return line
+    name, *sides = line.split(" = ")
+    return f"{name} = " + f"\n{' ' * len(name)} = ".join(sides)
+
+
+def in_math(line: str) -> str:
+    line = _NUMBER.sub(lambda found: math_number(found[0]), line)
+    for pattern, replacement in _REWRITES:
+        line = re.sub(pattern, replacement, line)
+    line = _FRACTION.sub(lambda found: rf"\frac{{{_bare(found[1])}}}{{{_bare(found[2])}}}", line)
+    for sign, command in _SIGNS.items():
+        line = line.replace(sign, command)
+    return line
+
+
+def _bare(side: str) -> str:
+    """A fraction's bar makes brackets around a whole side needless."""
+    return re.sub(r"^\(([^()]*)\)$", r"\1", side)

@@ -1,4 +1,7 @@
-"""Predictions for a table of any size, written a block at a time as CSV or Parquet."""
+"""Results for each row of a table of any size, written a block at a time.
+
+They go to one CSV or Parquet file, or to a folder of Parquet files written where the rows are read.
+"""
 
 import os
 import tempfile
@@ -6,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -16,7 +20,8 @@ from plainfit.blocks import Block, ColumnType, Values
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.text.convert import as_text
 from plainfit.errors import PlainfitError
-from plainfit.files import as_path, atomic_write
+from plainfit.files import as_path, atomic_folder, atomic_write
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.integers import reaches_long, unrounded
 from plainfit.predict.prediction import Options, Predictor, predictor
@@ -27,6 +32,7 @@ _OWN_COLUMNS = ("prediction", "low", "high", "note")
 # A spreadsheet runs a cell that starts with one of these, unless the cell is just a number.
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_FILE_ROWS = 1_000_000
 
 
 class _LongIntegers(Exception):
@@ -68,16 +74,8 @@ class Batch:
 
     def head(self, rows: int | None = None) -> pl.DataFrame:
         """The first rows, or all of them."""
-
-        def gather(batch: Batch, data: Dataset) -> pl.DataFrame:
-            frames = []
-            for frame in batch.frames(data):
-                frames.append(frame)
-                if rows is not None and sum(map(len, frames)) >= rows:
-                    break
-            return pl.concat(frames)[:rows]
-
-        return self._settled(gather)
+        wanted = inf if rows is None else rows
+        return self._settled(lambda batch, data: next(_gathered(batch.frames(data), wanted))[:rows])
 
     def write(self, path: str | os.PathLike[str]) -> Written:
         writer = _WRITERS.get(as_path(path).suffix.lower())
@@ -85,7 +83,13 @@ class Batch:
             raise PlainfitError(
                 f"Cannot tell how to write {os.fspath(path)}.\nEnd its name in .csv or .parquet."
             )
-        return self._settled(lambda batch, data: batch._write(path, writer, data))
+
+        def write(batch: Batch, data: Dataset) -> Written:
+            with atomic_write(path) as file:
+                writer(_counting(batch.frames(data), written := Written()), file)
+            return written
+
+        return self._settled(write)
 
     def _settled(self, work: Callable[["Batch", Dataset], T]) -> T:
         """Late rows can change how a column is read or written, and then the work starts again."""
@@ -93,12 +97,6 @@ class Batch:
             return self.data.settled(partial(work, self))
         except _LongIntegers as found:
             return replace(self, as_digits=self.as_digits.union(found.args))._settled(work)
-
-    def _write(self, path: str | os.PathLike[str], writer: "_Writer", data: Dataset) -> Written:
-        written = Written()
-        with atomic_write(path) as file:
-            writer(_counting(self.frames(data), written), file)
-        return written
 
     def _frame(self, data: Dataset, block: Block) -> pl.DataFrame:
         table, types = self.model.frame(self.options, block), data.table.types
@@ -142,14 +140,14 @@ def _as_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
         parts = []
         for at, frame in enumerate(frames):
             parts.append(Path(folder, f"{at}.parquet"))
-            with as_os_error():
+            with _as_os_error():
                 frame.write_parquet(parts[-1], compression="lz4", statistics=False)
-        with as_os_error():
+        with _as_os_error():
             pl.scan_parquet(parts, glob=False).sink_parquet(file)
 
 
 @contextmanager
-def as_os_error() -> Iterator[None]:
+def _as_os_error() -> Iterator[None]:
     """Polars reports a full disk as a failed computation."""
     try:
         yield
@@ -157,11 +155,46 @@ def as_os_error() -> Iterator[None]:
         raise OSError(str(error).rpartition(": ")[2]) from None
 
 
-_Writer = Callable[[Iterable[pl.DataFrame], BinaryIO], None]
-_WRITERS: dict[str, _Writer] = {
-    "": _as_csv,
-    ".csv": _as_csv,
-    ".txt": _as_csv,
-    ".parquet": _as_parquet,
-    ".pq": _as_parquet,
+_WRITERS = {
+    **dict.fromkeys(("", ".csv", ".txt"), _as_csv),
+    **dict.fromkeys((".parquet", ".pq"), _as_parquet),
 }
+
+
+def write_rows(fit: Fit, folder: str | os.PathLike[str]) -> None:
+    # Predicting should not pay for importing the checks.
+    from plainfit.checks.sums.influence import Influence, table_of
+
+    fit.estimator.require(Ability.LEVERAGE, "write_rows()")
+    scanner = fit.scanner("write_rows()", fit.hat)
+    with atomic_folder(folder) as draft:
+        scanner.by_part(partial(table_of, Influence.of(fit)), partial(_write_part, draft))
+
+
+def write_predictions(fit: Fit, new: Any, folder: str | os.PathLike[str], options: Options) -> None:
+    options.check(fit)
+    model = predictor(fit)
+
+    def write(data: Dataset) -> None:
+        with atomic_folder(folder) as draft:
+            data.by_part(partial(model.frame, options), partial(_write_part, draft))
+
+    model.open(new).settled(write)
+
+
+def _write_part(folder: Path, part: int, frames: Iterator[pl.DataFrame]) -> None:
+    """The names sort in row order, and a part that is run again writes the same files."""
+    for number, frame in enumerate(_gathered(frames, _FILE_ROWS)):
+        with _as_os_error():
+            frame.write_parquet(folder / f"part-{part:06}-{number:06}.parquet")
+
+
+def _gathered(frames: Iterator[pl.DataFrame], rows: float) -> Iterator[pl.DataFrame]:
+    waiting: list[pl.DataFrame] = []
+    for frame in frames:
+        waiting.append(frame)
+        if sum(map(len, waiting)) >= rows:
+            yield pl.concat(waiting)
+            waiting = []
+    if waiting:
+        yield pl.concat(waiting)

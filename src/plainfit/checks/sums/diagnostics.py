@@ -13,18 +13,17 @@ from math import inf, nan, sqrt
 import numpy as np
 from scipy.special import stdtrit
 
-from plainfit.checks.sums.influence import Influence
-from plainfit.checks.sums.powers import Power, next_powers, write_powers
-from plainfit.checks.sums.raw_columns import RawColumns
+from plainfit.checks.sums.influence import RawColumns, Standouts, numeric_leaning
+from plainfit.checks.sums.powers import NextPower, next_powers, write_powers
 from plainfit.checks.sums.row_order import RowOrder, needs_lags
-from plainfit.checks.sums.standouts import Standouts, numeric_leaning
 from plainfit.covariance.row_scores import score_products
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.hat import Hat
 from plainfit.fitting.rows import FittedRows
-from plainfit.linalg import Floats, Indices
+from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Matrix
+from plainfit.summaries import merged_fields
 
 # Five tests at 0.05 would alarm on a fifth of clean data sets.
 ALPHA = 0.005
@@ -32,6 +31,8 @@ ALPHA = 0.005
 NORMAL_REACH = 1.959963984540054
 
 ONE, RESIDUAL, SQUARED, FITTED_2, FITTED_3, POWERS = range(6)
+# A column with less than this share of its squares left is one that the model already has.
+REPEATED = 1e-9
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,22 @@ class Diagnostics:
     hc3: Floats | None
     """The middle of HC3's sandwich, where the whitened rows were at hand."""
     order: RowOrder
-    powers: tuple[Power, ...]
+    powers: tuple[NextPower, ...]
     standouts: Standouts
 
     @property
     def moments(self) -> Floats:
         """Sums of z to the powers 0 to 4."""
         return _moments(self.with_first)
+
+    def beside_model(self, fit: Fit) -> tuple[Floats, Floats]:
+        """Each extra column along the model's orthonormal ones, and the squares that are left.
+
+        Those are NaN where the model already has the column.
+        """
+        along = self.with_model @ fit.solution.whitener
+        left = self.squares - np.vecdot(along, along)
+        return along, np.where(left > REPEATED * self.squares, left, np.nan)
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,7 @@ class _Probe:
     sigma: float
     fitted_centre: float
     fitted_scale: float
-    powers: tuple[Power, ...]
+    powers: tuple[NextPower, ...]
     outlier_square: float
     leaning: Floats
     raw: RawColumns
@@ -97,15 +107,14 @@ def _diagnostics(fit: Fit) -> Diagnostics:
 
 
 def _probe(fit: Fit) -> _Probe:
-    influence, sums = Influence.of(fit), fit.sums
-    centre = 0.0
+    sums, centre = fit.sums, 0.0
     if fit.design.plan.spans_constant:
         centre = float(sums.totals[:-1] @ fit.solution.shifted) / sums.weight
     total = sums.squares[-1] / sums.weight
     variance = total - fit.solution.sse / sums.weight - centre**2
     return _Probe(
         # Dividing by infinity clears an exact fit's rounding, and fitted values that never vary.
-        sigma=influence.sigma if fit.solution.sse else inf,
+        sigma=sqrt(fit.residual_variance) if fit.solution.sse else inf,
         fitted_centre=centre,
         fitted_scale=sqrt(variance) if variance > 1e-12 * total else inf,
         powers=next_powers(fit.design),
@@ -140,7 +149,11 @@ def _of_block(probe: _Probe, rows: FittedRows) -> Diagnostics:
     if outliers.size:
         # Summed afresh, since a wild row's fourth power can swamp all the others.
         tame = _power_sums(np.delete(z, outliers))
-    response = rows.selection.response
+    response, scales = (
+        rows.selection.response,
+        np.ones(len(spots)) if roots is None else roots[spots],
+    )
+    trends = np.array([z[spots], scales, *(power.variable(rows, spots) for power in probe.powers)])
     return Diagnostics(
         with_model=with_model(rows.matrix, extras if roots is None else extras * roots),
         with_first=with_first,
@@ -151,19 +164,12 @@ def _of_block(probe: _Probe, rows: FittedRows) -> Diagnostics:
         least=float(response.min()) if rows.count else inf,
         most=float(response.max()) if rows.count else -inf,
         spots=(probe.raw.of(rows, spots),),
-        spot_trends=(_spot_trends(probe.powers, rows, z, roots, spots),),
+        spot_trends=(trends,),
         hc3=hc3,
         order=RowOrder.of(rows, z, roots, probe.lags),
         powers=probe.powers,
         standouts=standouts,
     )
-
-
-def _spot_trends(
-    powers: tuple[Power, ...], rows: FittedRows, z: Floats, roots: Floats | None, at: Indices
-) -> Floats:
-    scales = np.ones(len(at)) if roots is None else roots[at]
-    return np.array([z[at], scales, *(power.variable(rows, at) for power in powers)])
 
 
 def _extras(probe: _Probe, rows: FittedRows, roots: Floats | None) -> Floats:
@@ -205,19 +211,6 @@ def with_model(matrix: Matrix, extras: Floats) -> Floats:
 
 
 def _merge(lags: Hat | None, a: Diagnostics, b: Diagnostics) -> Diagnostics:
-    return Diagnostics(
-        with_model=a.with_model + b.with_model,
-        with_first=a.with_first + b.with_first,
-        squares=a.squares + b.squares,
-        fitted_cross=a.fitted_cross + b.fitted_cross,
-        tame=a.tame + b.tame,
-        beyond=a.beyond + b.beyond,
-        least=min(a.least, b.least),
-        most=max(a.most, b.most),
-        spots=a.spots + b.spots,
-        spot_trends=a.spot_trends + b.spot_trends,
-        hc3=None if a.hc3 is None or b.hc3 is None else a.hc3 + b.hc3,
-        order=a.order.merge(b.order, lags),
-        powers=a.powers,
-        standouts=a.standouts.merge(b.standouts),
-    )
+    hc3 = None if a.hc3 is None or b.hc3 is None else a.hc3 + b.hc3
+    least, most, order = min(a.least, b.least), max(a.most, b.most), a.order.merge(b.order, lags)
+    return merged_fields(a, b, least=least, most=most, hc3=hc3, order=order, powers=a.powers)

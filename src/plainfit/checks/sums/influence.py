@@ -1,29 +1,50 @@
-"""How far each row lies from the fit, and how much it moves it. No row is ever refitted.
+"""How far each row lies from the fit, how much it moves it, and the few rows that stand out.
 
-With leverage h and r = residual * sqrt(weight) / (sigma * sqrt(1 - h)):
+No row is refitted. With leverage h and r = residual * sqrt(weight) / (sigma * sqrt(1 - h)):
 
     studentized  = r * sqrt((df - 1) / (df - r²))
     cooks_d      = r² * h / ((1 - h) * rank)
     loo_residual = residual / (1 - h)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import nan, sqrt
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
-from plainfit.linalg import Floats
+from plainfit.formula import columns_of
+from plainfit.formula.kinds import check
+from plainfit.linalg import Floats, Indices, Mask
+from plainfit.summaries import merged_fields
+from plainfit.summaries.sampling import Sampler
 from plainfit.tables import frame
-
-COLUMNS = ("fitted", "residual", "leverage", "studentized", "cooks_d", "loo_residual")
 
 # If the other rows keep less than this share of the squared error, what they keep is rounding.
 _ALL_THE_ERROR = 1e-14
+_SPOT_ROWS = 2_000
+# How many rows of each kind are kept.
+MOST = 20
+# Pruning after every block would hold up the other threads.
+_MOST_CARRIED = 500
+# A row that moves a coefficient by less than this, in the column's own lengths, does not set it.
+_NO_LEAN = 1e-5
+
+_FIELDS = [
+    ("place", np.int64),  # Among the input rows, from 0.
+    ("scaled", np.float64),  # The standardized residual.
+    ("pull", np.float64),  # Cook's distance times the number of coefficients.
+    ("odds", np.float64),  # leverage / (1 - leverage), or 0 if it is pinned.
+    ("outlier", np.bool_),
+    ("pinned", np.bool_),  # Its leverage is 1.
+    ("spotted", np.bool_),  # It is also in the sample of `RawColumns`.
+    ("sets", np.int64),  # The numeric column whose coefficient it alone sets, or -1.
+]
 
 
 @dataclass(frozen=True)
@@ -39,7 +60,7 @@ class Influence:
         return cls(fit.solution.rank, df, sqrt(sse / df) if sse else nan)
 
     def measures(self, rows: FittedRows) -> dict[str, Floats]:
-        """The values of `COLUMNS` in the rows used, with NaN for what does not exist."""
+        """Of the rows used, with NaN for what does not exist."""
         leverage = rows.leverage
         residual = np.zeros(rows.count) if np.isnan(self.sigma) else rows.residuals.copy()
         pinned = np.flatnonzero(leverage == 1)
@@ -48,15 +69,14 @@ class Influence:
         scaled = residual / (self.sigma * np.sqrt(free))
         if rows.weights is not None:
             scaled *= np.sqrt(rows.weights)
-        values = (
-            rows.fitted,
-            residual,
-            leverage,
-            studentized(scaled, self.df),
-            scaled * scaled * leverage / (free * (self.rank or nan)),
-            residual / free,
-        )
-        return dict(zip(COLUMNS, values, strict=True))
+        return {
+            "fitted": rows.fitted,
+            "residual": residual,
+            "leverage": leverage,
+            "studentized": studentized(scaled, self.df),
+            "cooks_d": scaled * scaled * leverage / (free * (self.rank or nan)),
+            "loo_residual": residual / free,
+        }
 
 
 def studentized(scaled: Floats, df: int) -> Floats:
@@ -84,3 +104,131 @@ def table_of(influence: Influence, rows: FittedRows) -> pl.DataFrame:
             columns[name] = np.full(rows.block.rows, nan)
             columns[name][rows.index] = values
     return frame(columns)
+
+
+@dataclass(frozen=True)
+class RawColumns:
+    """The numeric columns behind a model's response and slopes, as they stand in the data."""
+
+    names: tuple[str, ...]
+    """The response's come first."""
+    sampler: Sampler
+
+    @classmethod
+    def of_fit(cls, fit: Fit) -> "RawColumns":
+        plan = fit.design.plan
+        nodes = (plan.terms.response, *plan.variables, *plan.terms.offsets)
+        names = dict.fromkeys(name for node in nodes for name in columns_of(node))
+        numeric = tuple(name for name in names if plan.types[name].kind == "number")
+        return cls(numeric, Sampler(fit.sums.rows, _SPOT_ROWS))
+
+    def of(self, rows: FittedRows, at: Indices) -> Floats:
+        """A row for each of these, which are counted among the rows in use."""
+        places = at if rows.selection.index is None else rows.selection.index[at]
+        result = np.empty((len(self.names), len(at)))
+        for out, name in zip(result, self.names, strict=True):
+            out[:] = np.asarray(rows.block.columns[name])[places]
+        return result.T
+
+
+@dataclass(frozen=True)
+class Standouts:
+    rows: NDArray[np.void]
+    """In input order. Each has `_FIELDS`, and the `values` of its `RawColumns`."""
+    outliers: int
+    pinned: int
+
+    @classmethod
+    def of(
+        cls,
+        rows: FittedRows,
+        z: Floats,
+        squared: Floats,
+        leverage: Floats,
+        outlier_square: float,
+        leaning: Floats,
+        raw: RawColumns,
+        spots: Indices,
+    ) -> tuple["Standouts", Indices]:
+        """Those of one block, and the places of all its outliers."""
+        pinned = np.flatnonzero(leverage == 1)
+        free = 1 - leverage
+        free[pinned] = np.inf
+        squares = squared / free
+        odds = leverage / free
+        pull = squares * odds
+        outliers = np.flatnonzero(squares > outlier_square)
+        at = np.unique(np.concatenate([_top(squares), _top(pull), _first(odds), outliers, pinned]))
+        found = np.empty(len(at), [*_FIELDS, ("values", np.float64, (len(raw.names),))])
+        found["values"], found["odds"] = raw.of(rows, at), odds[at]
+        found["place"] = rows.places(at)
+        found["scaled"], found["pull"] = z[at] / np.sqrt(free[at]), pull[at]
+        found["outlier"], found["pinned"] = squares[at] > outlier_square, leverage[at] == 1
+        found["sets"] = -1
+        found["spotted"] = spots.searchsorted(at, "right") > spots.searchsorted(at)
+        if pinned.size and leaning.any():
+            lean = np.abs(rows.matrix.times(leaning)[:, pinned])
+            if rows.weights is not None:
+                lean *= np.sqrt(rows.weights[pinned])
+            sets = np.where(lean.max(axis=0) > _NO_LEAN, lean.argmax(axis=0), -1)
+            found["sets"][found["pinned"]] = sets
+        return cls(_bounded(found), len(outliers), len(pinned)), outliers
+
+    def merge(self, later: "Standouts") -> "Standouts":
+        return merged_fields(self, later, rows=_bounded(np.concatenate([self.rows, later.rows])))
+
+    def pruned(self) -> "Standouts":
+        """The MOST of each kind, which do not depend on where the blocks ended."""
+        return replace(self, rows=_pruned(self.rows))
+
+
+def numeric_columns(fit: Fit) -> Indices:
+    """The columns of plain numbers: not conditions, and with no slope that differs by level."""
+    plan, columns = fit.design.plan, fit.design.layout.columns
+    by_level = {column.monomial for column in columns if column.cell}
+    numbers = {
+        at for at, atom in enumerate(plan.atoms) if check(atom.node, plan.types) != "boolean"
+    }
+    return np.flatnonzero(
+        [
+            column.monomial not in by_level and any(atom in numbers for atom, _ in column.monomial)
+            for column in columns
+        ]
+    )
+
+
+def numeric_leaning(fit: Fit) -> Floats:
+    """Times a row, how far its response moves the coefficients of `numeric_columns`."""
+    whitener, columns = fit.solution.whitener, numeric_columns(fit)
+    leaning: Floats = whitener @ (whitener[columns].T * np.sqrt(fit.sums.squares[columns]))
+    return leaning
+
+
+def _top(values: Floats) -> Indices:
+    """The places of the largest values above zero. Of equals, the first are taken."""
+    if len(values) <= MOST:
+        return np.flatnonzero(values > 0)
+    # The least of MOST values cannot exceed the MOST-th largest, and maxima are cheap to find.
+    floor = values[: len(values) // MOST * MOST].reshape(MOST, -1).max(axis=1).min()
+    places = np.flatnonzero(values >= floor if floor > 0 else values > 0)
+    return places[np.argsort(-values[places], kind="stable")[:MOST]]
+
+
+def _first(values: Floats) -> Indices:
+    """The place of the largest, if there is any."""
+    return np.array([values.argmax()] if len(values) else [], dtype=np.intp)
+
+
+def _bounded(rows: NDArray[np.void]) -> NDArray[np.void]:
+    return _pruned(rows) if len(rows) > _MOST_CARRIED else rows
+
+
+def _pruned(rows: NDArray[np.void]) -> NDArray[np.void]:
+    keep: Mask = np.zeros(len(rows), dtype=bool)
+    pull = rows["pull"]
+    for values in (np.abs(rows["scaled"]), pull, (1 + pull) * rows["outlier"]):
+        keep[_top(values)] = True
+    keep[_first(rows["odds"])] = True
+    for marked in (rows["pinned"], rows["sets"] >= 0):
+        keep[np.flatnonzero(marked)[:MOST]] = True
+    return rows[keep]

@@ -20,7 +20,7 @@ _SAFE_SPREADS = (1e-30, 1e30)
 
 
 @dataclass(frozen=True)
-class Power:
+class NextPower:
     """The product of some atoms, each centred where that spans the same model, and scaled."""
 
     node: Node
@@ -30,8 +30,8 @@ class Power:
     dense_row: int | None = None
     """Where the matrix already holds the centred atom, if this is its square."""
 
-    def raised(self) -> "Power":
-        return Power(self.node, self.degree + 1, (*self.atoms, self.atoms[0]))
+    def raised(self) -> "NextPower":
+        return NextPower(self.node, self.degree + 1, (*self.atoms, self.atoms[0]))
 
     def variable(self, rows: FittedRows, at: Indices) -> Floats:
         """What this is a power of, in some of the rows."""
@@ -47,7 +47,7 @@ class Power:
             out *= np.subtract(rows.selection.atoms[atom], centre, dtype=np.float64) / scale
 
 
-def write_powers(powers: Sequence[Power], rows: FittedRows, out: Floats) -> None:
+def write_powers(powers: Sequence[NextPower], rows: FittedRows, out: Floats) -> None:
     """Threads wait for each other between calls, so the usual case is made in one."""
     places = [power.dense_row for power in powers]
     if places and (first := places[0]) is not None:
@@ -59,7 +59,7 @@ def write_powers(powers: Sequence[Power], rows: FittedRows, out: Floats) -> None
         power.write(rows, row)
 
 
-def next_powers(design: Design) -> tuple[Power, ...]:
+def next_powers(design: Design) -> tuple[NextPower, ...]:
     plan, shifts = design.plan, design.shifts
     present: dict[int, set[int]] = {}
     for _, monomial in plan.features:
@@ -85,10 +85,10 @@ def next_powers(design: Design) -> tuple[Power, ...]:
                 continue  # Columns that are not a polynomial have no next power.
             # An orthogonal polynomial's first column times its last is of one degree more.
             last = others[-1] if others else first
-            powers.append(Power(node, len(others) + 2, (factor(first), factor(last))))
+            powers.append(NextPower(node, len(others) + 2, (factor(first), factor(last))))
             continue
         degree = next(k for k in count(1) if k not in present[first])
         ready = degree == 2 and _SAFE_SPREADS[0] < shifts.spreads[first] < _SAFE_SPREADS[1]
         row = dense_rows.get(((first, 1),)) if ready else None
-        powers.append(Power(node, degree, (factor(first),) * degree, row))
+        powers.append(NextPower(node, degree, (factor(first),) * degree, row))
     return tuple(powers)

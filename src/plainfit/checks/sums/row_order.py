@@ -1,6 +1,7 @@
 """Sums over neighbouring rows, for Durbin-Watson. Blocks carry their end rows to the merge."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from plainfit.fitting.hat import Hat
 from plainfit.fitting.rows import FittedRows
 from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Coded, Matrix
+from plainfit.summaries import merged_fields
 
 
 def needs_lags(fit: Fit) -> bool:
@@ -16,11 +18,10 @@ def needs_lags(fit: Fit) -> bool:
     return 400 * fit.solution.rank**2 > fit.sums.rows
 
 
-@dataclass(frozen=True)
-class _End:
-    z: float
-    response: float
-    columns: Matrix
+class _Run(NamedTuple):
+    z: Floats
+    response: Floats
+    columns: Matrix | None
 
 
 @dataclass(frozen=True)
@@ -32,47 +33,29 @@ class RowOrder:
     rises: int = 0
     falls: int = 0
     """How often the response goes up, and down, from one row to the next."""
-    ends: tuple[_End, _End] | None = None
+    ends: tuple[_Run, ...] = ()
 
     @classmethod
     def of(cls, rows: FittedRows, z: Floats, roots: Floats | None, hat: Hat | None) -> "RowOrder":
         if not rows.count:
             return cls()
-        matrix, response, steps = rows.matrix, rows.selection.response, np.diff(z)
-        first, last = (
-            _End(float(z[at]), float(response[at]), taken_rows(matrix, [at], roots))
-            for at in (0, -1)
-        )
-        model_steps = 0.0
-        if hat is not None:
-            earlier, later = (
-                taken_rows(matrix, part, roots) for part in (slice(-1), slice(1, None))
-            )
-            model_steps = _squared_steps(hat, earlier, later)
-        return cls(
-            steps=float(np.dot(steps, steps)),
-            model_steps=model_steps,
-            rises=int(np.count_nonzero(response[1:] > response[:-1])),
-            falls=int(np.count_nonzero(response[1:] < response[:-1])),
-            ends=(first, last),
-        )
+
+        def run(which: slice | list[int]) -> _Run:
+            columns = _scaled(rows.matrix, which, roots) if hat else None
+            return _Run(z[which], rows.selection.response[which], columns)
+
+        within = _steps(hat, run(slice(-1)), run(slice(1, None)))
+        return replace(within, ends=(run([0]), run([-1])))
 
     def merge(self, later: "RowOrder", hat: Hat | None) -> "RowOrder":
-        if self.ends is None or later.ends is None:
-            return later if self.ends is None else self
-        before, after = self.ends[1], later.ends[0]
-        model_step = _squared_steps(hat, before.columns, after.columns) if hat else 0.0
-        return RowOrder(
-            steps=self.steps + later.steps + (after.z - before.z) ** 2,
-            model_steps=self.model_steps + later.model_steps + model_step,
-            rises=self.rises + later.rises + (after.response > before.response),
-            falls=self.falls + later.falls + (after.response < before.response),
-            ends=(self.ends[0], later.ends[1]),
-        )
+        if not (self.ends and later.ends):
+            return self if self.ends else later
+        border, ends = _steps(hat, self.ends[1], later.ends[0]), (self.ends[0], later.ends[1])
+        return merged_fields(merged_fields(self, later), border, ends=ends)
 
 
-def taken_rows(matrix: Matrix, which: slice | list[int], roots: Floats | None = None) -> Matrix:
-    """Some rows, times the roots of their weights."""
+def _scaled(matrix: Matrix, which: slice | list[int], roots: Floats | None) -> Matrix:
+    """Some rows, times the roots of their weights. Unlike `Matrix.taken`, a slice is no copy."""
     scale = 1.0 if roots is None else roots[which]
     coded = []
     for part in matrix.coded:
@@ -80,12 +63,16 @@ def taken_rows(matrix: Matrix, which: slice | list[int], roots: Floats | None = 
         values = np.ones(len(columns)) if part.values is None else part.values[which]
         coded.append(Coded(columns, values * scale))
     dense = matrix.dense[:, which]
-    return Matrix(
-        matrix.width, dense if roots is None else dense * scale, matrix.dense_columns, coded
-    )
+    return replace(matrix, dense=dense if roots is None else dense * scale, coded=coded)
 
 
-def _squared_steps(hat: Hat, earlier: Matrix, later: Matrix) -> float:
-    removed = [Coded(p.columns, -p.values) for p in earlier.coded if p.values is not None]
-    steps = replace(later, dense=later.dense - earlier.dense, coded=[*later.coded, *removed])
-    return float(hat.variance(steps).sum())
+def _steps(hat: Hat | None, before: _Run, after: _Run) -> RowOrder:
+    """From each row of one run to the same row of the other."""
+    steps, model_steps = after.z - before.z, 0.0
+    if hat and (earlier := before.columns) and (later := after.columns):
+        removed = [Coded(p.columns, -p.values) for p in earlier.coded if p.values is not None]
+        moves = replace(later, dense=later.dense - earlier.dense, coded=[*later.coded, *removed])
+        model_steps = float(hat.variance(moves).sum())
+    rises = int(np.count_nonzero(after.response > before.response))
+    falls = int(np.count_nonzero(after.response < before.response))
+    return RowOrder(float(np.dot(steps, steps)), model_steps, rises, falls)

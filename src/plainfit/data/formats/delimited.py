@@ -2,7 +2,7 @@
 
 import gzip
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
@@ -14,10 +14,17 @@ from plainfit.data import base
 from plainfit.data.columns import polars_cells
 from plainfit.data.formats.files import File, damaged
 from plainfit.data.formats.header import HEAD_ROWS, header_of
-from plainfit.data.formats.layout import Layout, Shape
-from plainfit.data.formats.rows import count_separators
-from plainfit.data.formats.text import Piece, decoded, head_of, lines_from, pieces_of, undecodable
-from plainfit.data.grid import NO_TYPES, SEARCHED_ROWS, Cells, Chunk, Grid, Span
+from plainfit.data.formats.layout import CheckedRows, Shape
+from plainfit.data.formats.text import (
+    TextRun,
+    count_separators,
+    decoded,
+    head_of,
+    lines_from,
+    pieces_of,
+    undecodable,
+)
+from plainfit.data.grid import NO_TYPES, SEARCHED_ROWS, Bare, Cells, Chunk, Grid, Span
 from plainfit.data.options import Options
 
 PIECE_BYTES = 6_000_000
@@ -71,13 +78,13 @@ class DelimitedGrid(Grid):
             stream.seek(span.start if span else self.start)
             yield partial(lines_from, stream, span.stop if span else None)
 
-    def _pieces(self, size: int, span: Span | None) -> Iterator[tuple[Piece, bool]]:
+    def _pieces(self, size: int, span: Span | None) -> Iterator[tuple[TextRun, bool]]:
         """Each, and whether it is the last. A blank one joins the one before, which has data."""
         blank = re.compile(rb'[\s"%b]*+' % re.escape(self.separator.encode()))
         line = span.line if span else self.first_line
         with self._reader(span) as read:
             pieces = pieces_of(read, line, size, self.separator, self.name)
-            held, blanks = next(pieces, Piece(b"\n", line, 0)), []
+            held, blanks = next(pieces, TextRun(b"\n", line, 0)), []
             for piece in chain(pieces, [None]):
                 if piece and blank.fullmatch(piece.text):
                     blanks.append(piece.text[1:])
@@ -90,20 +97,13 @@ class DelimitedGrid(Grid):
         return next(self._loaders(size, columns, NO_TYPES, None))()
 
     def chunks(
-        self,
-        columns: Sequence[int],
-        bare: Mapping[int, type[pl.DataType]] = NO_TYPES,
-        span: Span | None = None,
+        self, columns: Sequence[int], bare: Bare = NO_TYPES, span: Span | None = None
     ) -> Iterator[Callable[[], Chunk]]:
         size = min(int(self.row_bytes * base.block_rows(len(columns))), PIECE_BYTES)
         return self._loaders(size, columns, bare, span)
 
     def _loaders(
-        self,
-        size: int,
-        columns: Sequence[int],
-        bare: Mapping[int, type[pl.DataType]],
-        span: Span | None,
+        self, size: int, columns: Sequence[int], bare: Bare, span: Span | None
     ) -> Iterator[Callable[[], Chunk]]:
         first = span is None or span.start == self.start
         for piece, last in self._pieces(size, span):
@@ -128,18 +128,13 @@ class DelimitedGrid(Grid):
         return [*spans[:-1], spans[-1]._replace(last=True)]
 
     def _load(
-        self,
-        piece: Piece,
-        columns: Sequence[int],
-        bare: Mapping[int, type[pl.DataType]],
-        first: bool,
-        last: bool,
+        self, piece: TextRun, columns: Sequence[int], bare: Bare, first: bool, last: bool
     ) -> Chunk:
         end = len(self.header) - 1
         hopeful = self.filled_to_end
         selected = [*columns, end] if end not in columns and (hopeful or not columns) else columns
         frame = self._parse(piece.text, selected, bare)
-        layout = Layout(piece, self.shape, frame.height)
+        layout = CheckedRows(piece, self.shape, frame.height)
         notes: tuple[str, ...] = ()
         empty: tuple[int, ...] = ()
         if not (hopeful and self._is_regular(piece.text, frame)):
@@ -173,9 +168,7 @@ class DelimitedGrid(Grid):
             and count_separators(text, ord(self.separator)) == frame.height * end
         )
 
-    def _parse(
-        self, text: bytes, columns: Sequence[int], bare: Mapping[int, type[pl.DataType]]
-    ) -> pl.DataFrame:
+    def _parse(self, text: bytes, columns: Sequence[int], bare: Bare) -> pl.DataFrame:
         # The leading line break keeps Polars from taking text that starts "x^" for a zlib stream.
         scan = pl.scan_csv(
             text,

@@ -111,9 +111,8 @@ def explain_absence(name: str, header: Sequence[str], file: str) -> None:
                 f"{file} was read as one column, {header[0][:60]!r}. If that is several, read it "
                 f"with {spelled('separator', 'tab' if mark == chr(9) else mark)}."
             )
-    if looks_like_data(header) and 2 * sum(form_of(held) != "word" for held in header) > len(
-        header
-    ):
+    words = sum(form_of(held) == "word" for held in header)
+    if looks_like_data(header) and 2 * words < len(header):
         raise PlainfitError(f"No column named {name!r}. {headerless(header, file)}")
 
 

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from plainfit.data import totals
 from plainfit.data.formats.files import damaged
-from plainfit.data.formats.rows import (
+from plainfit.data.formats.text import (
     Rows,
+    TextRun,
     blank_rows,
     count_lines,
     end_with,
     lines_before,
     rows_of,
 )
-from plainfit.data.formats.text import Piece
 from plainfit.data.grid import Words
 from plainfit.errors import PlainfitError, counted
 
@@ -37,14 +37,12 @@ class Shape(NamedTuple):
 
 
 @dataclass
-class Layout:
-    piece: Piece
+class CheckedRows:
+    piece: TextRun
     shape: Shape
     height: int
     """The rows that Polars found, blank lines among them."""
-
-    def __post_init__(self) -> None:
-        self._rows: Rows | None = None
+    _rows: Rows | None = None
 
     @property
     def rows(self) -> Rows:
@@ -63,9 +61,6 @@ class Layout:
     def raw(self, rows: range) -> str:
         start, stop = self.rows.starts[rows[0]], self.rows.stops[rows[-1]]
         return self.piece.text[start:stop].decode(errors="replace")
-
-    def _text(self, row: int) -> str:
-        return self.raw(range(row, row + 1))
 
     def words(self, rows: range) -> Words:
         columns = self.shape.columns
@@ -153,7 +148,8 @@ class Layout:
 
     def _refusal(self, row: int, fix: str) -> PlainfitError:
         cells, columns = int(self.rows.cells[row]), self.shape.columns
+        text = self.raw(range(row, row + 1))
         return PlainfitError(
             f"Too {'many' if cells > columns else 'few'} cells in {self.place(row)}: {cells:,}, "
-            f"for {counted(columns, 'column')}. It reads {self._text(row)[:80]!r}. {fix}"
+            f"for {counted(columns, 'column')}. It reads {text[:80]!r}. {fix}"
         )

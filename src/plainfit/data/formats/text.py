@@ -1,4 +1,14 @@
-"""A text file as UTF-8: its first rows, its separator, and runs of whole rows."""
+"""A text file as UTF-8: its first rows, its separator, runs of whole rows, and their cells.
+
+Polars parses the cells, but once columns are selected it lets a row with too many pass, and a
+stray quote makes it swallow rows. So the text is cut and counted here, with one bit for each byte:
+
+    text         a , " b , c " , d ⏎
+    in quotes    0 0 1 1 1 1 0 0 0 0     a running parity of the quotes
+    separators   0 1 0 0 0 0 0 1 0 0     two outside quotes, so three cells
+
+Every run of text here begins and ends with a line break.
+"""
 
 import csv
 import gzip
@@ -7,9 +17,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from plainfit.data.formats import rows
+import numpy as np
+from numpy.typing import NDArray
+
 from plainfit.data.formats.files import File, empty_file
 from plainfit.data.options import Options, spelled
 from plainfit.errors import PlainfitError
@@ -17,9 +29,11 @@ from plainfit.errors import PlainfitError
 SEPARATORS = ",;\t|"
 SNIFFED_CHARACTERS = 16_000
 LONGEST_CELL = 16_000_000
+NEWLINE, RETURN, QUOTE, SPACE, TAB = b'\n\r" \t'
+_STRETCH = 1 << 19
 
 
-class Piece(NamedTuple):
+class TextRun(NamedTuple):
     """Whole rows, after one leading line break."""
 
     text: bytes
@@ -112,33 +126,33 @@ def lines_from(stream: IO[bytes], stop: int | None, size: int) -> bytes:
 
 def pieces_of(
     read: Callable[[int], bytes], line: int, size: int, separator: str, name: str
-) -> Iterator[Piece]:
+) -> Iterator[TextRun]:
     """`read(n)` gives a line break, then about n bytes up to the end of a line."""
     mark = ord(separator)
     while len(text := read(size)) > 1:
         piece = _whole_rows(text, read, line, mark, name)
         yield piece
-        line += rows.count_lines(piece.text)
+        line += count_lines(piece.text)
 
 
 def _whole_rows(
     text: bytes, read: Callable[[int], bytes], line: int, mark: int, name: str
-) -> Piece:
+) -> TextRun:
     size, literal = len(text) - 1, False
     while True:
         if not text.endswith(b"\n"):
             text += b"\n"
-        spaced = rows.single_spaced(text) if mark == rows.SPACE else text
-        opened = rows.open_quote(spaced, mark) if rows.QUOTE in text else -1
+        spaced = _single_spaced(text) if mark == SPACE else text
+        opened = _open_quote(spaced, mark) if QUOTE in text else -1
         if opened is None:
             try:
-                spaced, found = rows.requoted(spaced, mark)
-            except rows.StrayQuote as stray:
+                spaced, found = _requoted(spaced, mark)
+            except _StrayQuote as stray:
                 raise _stray_quote(spaced, stray.args[0], line, name) from None
             literal = literal or found
-            opened = rows.open_quote(spaced, mark)
+            opened = _open_quote(spaced, mark)
         if opened is None or opened < 0:
-            return Piece(spaced, line, size, literal)
+            return TextRun(spaced, line, size, literal)
         more = _rest_of_cell(read)
         if not more:
             raise _stray_quote(spaced, opened, line, name)
@@ -159,7 +173,157 @@ def _rest_of_cell(read: Callable[[int], bytes]) -> bytes:
 def _stray_quote(text: bytes, offset: int, line: int, name: str) -> PlainfitError:
     start = re.split(rb"[\r\n]", text[offset : offset + 40])[0].decode(errors="replace")
     return PlainfitError(
-        f"Line {line + rows.count_lines(text, offset)} of {name} has a stray quote: a cell "
+        f"Line {line + count_lines(text, offset)} of {name} has a stray quote: a cell "
         f"begins {start!r} and does not end with a quote. Remove it, or put the whole cell in "
         "quotes and double those inside."
     )
+
+
+class _StrayQuote(Exception):
+    """A cell opens with a quote, at this offset, and does not end with one."""
+
+
+class Rows(NamedTuple):
+    starts: NDArray[np.intp]
+    stops: NDArray[np.intp]
+    """Each row's end, without its line break."""
+    cells: NDArray[np.intp]
+
+
+def _bytes(text: bytes) -> NDArray[np.uint8]:
+    return np.frombuffer(text, np.uint8)
+
+
+def _marks(data: NDArray[np.uint8], byte: int) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+    """Where a byte occurs, in stretches that fit the cache, each with its offset."""
+    for start in range(0, len(data), _STRETCH):
+        yield start, data[start : start + _STRETCH] == byte
+
+
+def _offsets(data: NDArray[np.uint8], byte: int) -> NDArray[np.intp]:
+    return np.concatenate([marks.nonzero()[0] + start for start, marks in _marks(data, byte)])
+
+
+def _count(text: bytes, byte: int, stop: int | None = None) -> int:
+    """As bytes.count, but several times as fast, and letting other threads run."""
+    return sum(int(np.count_nonzero(marks)) for _, marks in _marks(_bytes(text)[:stop], byte))
+
+
+def count_lines(text: bytes, stop: int | None = None) -> int:
+    return _count(text, NEWLINE, stop) - 1
+
+
+def lines_before(text: bytes, offsets: NDArray[np.intp]) -> NDArray[np.intp]:
+    return _offsets(_bytes(text), NEWLINE).searchsorted(offsets) - 1
+
+
+def _bits(data: NDArray[np.uint8], byte: int) -> NDArray[np.uint64]:
+    words = np.zeros(len(data) // 64 + 1, "<u8")
+    for start, marks in _marks(data, byte):
+        packed = np.packbits(marks, bitorder="little")
+        words.view(np.uint8)[start // 8 :][: len(packed)] = packed
+    return words
+
+
+def _in_quotes(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
+    parity = _bits(data, QUOTE)
+    for shift in (1, 2, 4, 8, 16, 32):
+        parity ^= parity << np.uint64(shift)
+    parity[1:] ^= -np.bitwise_xor.accumulate(parity[:-1] >> np.uint64(63))
+    return parity
+
+
+def _count_before(bits: NDArray[np.uint64], offsets: NDArray[np.intp]) -> NDArray[Any]:
+    word, bit = offsets >> 6, (offsets & 63).astype(np.uint64)
+    through = np.cumsum(np.bitwise_count(bits), dtype=np.intp)
+    counts: NDArray[Any] = through[word] - np.bitwise_count(bits[word] >> bit)
+    return counts
+
+
+def count_separators(text: bytes, separator: int) -> int:
+    if QUOTE not in text:
+        return _count(text, separator)
+    data = _bytes(text)
+    return int(np.bitwise_count(_bits(data, separator) & ~_in_quotes(data)).sum())
+
+
+def rows_of(text: bytes, separator: int) -> Rows:
+    data = _bytes(text)
+    breaks = _offsets(data, NEWLINE)
+    separators = _bits(data, separator)
+    if QUOTE in text:
+        quoted = _in_quotes(data)
+        separators &= ~quoted
+        breaks = breaks[(quoted[breaks >> 6] >> (breaks & 63).astype(np.uint64)) & 1 == 0]
+    stops = breaks[1:] - (data[breaks[1:] - 1] == RETURN)
+    return Rows(breaks[:-1] + 1, stops, np.diff(_count_before(separators, breaks)) + 1)
+
+
+def blank_rows(text: bytes, rows: Rows, separator: int) -> NDArray[np.bool_]:
+    data = _bytes(text)
+    blank: NDArray[np.bool_] = rows.stops - rows.starts == rows.cells - 1
+    padding = bytes([separator]) + b' \t"\r\n'
+    is_padding = np.zeros(256, np.bool_)
+    is_padding[list(padding)] = True
+    maybe = np.flatnonzero(is_padding.take(data[rows.starts]) & ~blank)
+    starts, stops = rows.starts[maybe], rows.stops[maybe]
+    for probe in (starts + 1, stops - 1, stops - 2):
+        inside = (probe >= starts) & (probe < stops)
+        maybe = np.where(inside & ~is_padding.take(data.take(probe, mode="clip")), -1, maybe)
+    for row in maybe[maybe >= 0].tolist():
+        blank[row] = not text[rows.starts[row] : rows.stops[row]].strip(padding)
+    return blank
+
+
+def end_with(text: bytes, rows: Rows, separator: int) -> NDArray[np.bool_]:
+    """Which rows have an empty last cell."""
+    ends: NDArray[np.bool_] = _bytes(text)[rows.stops - 1] == separator
+    return ends
+
+
+def _open_quote(text: bytes, separator: int) -> int | None:
+    """The offset of a quote left open, -1 if all are closed, or None if some are irregular."""
+    data = _bytes(text)
+    quotes = _offsets(data, QUOTE)
+    is_edge = np.zeros(256, np.bool_)
+    is_edge[[separator, NEWLINE, RETURN, QUOTE]] = True
+    if is_edge.take(data[quotes[::2] - 1]).all() and is_edge.take(data[quotes[1::2] + 1]).all():
+        return int(quotes[-1]) if len(quotes) % 2 else -1
+    return None
+
+
+def _requoted(text: bytes, separator: int) -> tuple[bytes, bool]:
+    """Text whose quotes are regular, and whether one inside a cell (55" tv) was kept as text."""
+    mark = re.escape(bytes([separator]))
+    cell = re.compile(
+        rb"""(?x) (?<=[\n%(mark)b]) [ ]* (?:
+            ( "[^"]*+ (?:""[^"]*+)*+ (?:"|\Z) ) [ ]* (?=[\r\n%(mark)b]|\Z)  # a quoted cell
+          | ( " )                                                        # one that only opens
+          | ( [^"\n%(mark)b]++ " [^\r\n%(mark)b]* )                      # a quote inside a cell
+        )"""
+        % {b"mark": mark}
+    )
+    literal = False
+
+    def mend(match: re.Match[bytes]) -> bytes:
+        nonlocal literal
+        if match[2]:
+            raise _StrayQuote(match.start(2))
+        literal = literal or bool(match[3])
+        return match[1] or b'"' + match[3].replace(b'"', b'""') + b'"'
+
+    return cell.sub(mend, text), literal
+
+
+def _single_spaced(text: bytes) -> bytes:
+    """Aligned text with one space between cells, and none at either end of a line."""
+    data = _bytes(text)
+    gap = (data == SPACE) | (data == TAB)
+    if QUOTE in text:
+        quoted = np.unpackbits(_in_quotes(data).view(np.uint8), count=len(data), bitorder="little")
+        gap &= quoted == 0
+    data = np.where(gap, np.uint8(SPACE), data)
+    kept = ~(gap & np.roll(gap | (data == NEWLINE), 1))
+    data, gap = data[kept], gap[kept]
+    following = np.roll(data, -1)
+    return bytes(data[~(gap & ((following == NEWLINE) | (following == RETURN)))].data)

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from plainfit.blocks import MARKERS, Codes, ColumnType, Values
 from plainfit.data.grid import Cells
 from plainfit.data.options import DATE_ORDERS, spelled
-from plainfit.data.text.codes import SHORTEST, relabelled, twins_of
 from plainfit.data.text.dates import POSIX_YEAR, parse_dates
-from plainfit.data.text.labels import coded, label_of, tidied
+from plainfit.data.text.labels import SHORTEST, coded, label_of, relabelled, tidied, twins_of
 from plainfit.data.text.numerals import parse_numbers, symbol_of
 from plainfit.data.text.rules import NUMBER_FORMS, Rule, form_of
 from plainfit.integers import exact, from_polars, number_of, reaches_long, unrounded, with_gaps
 from plainfit.zones import microseconds, moments, offset_text, wall_clock
 
 _TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "1": 1, "0": 0, "1.0": 1, "0.0": 0}
+_LONGEST = 60
 
 
 class Misfit(NamedTuple):
@@ -28,14 +28,6 @@ class Misfit(NamedTuple):
 
     rows: NDArray[np.intp]
     cells: pl.Series
-
-    @property
-    def row(self) -> int:
-        return int(self.rows[0])
-
-    @property
-    def cell(self) -> str:
-        return str(self.cells[0])
 
 
 def as_text(cells: Cells, stored: ColumnType | None = None) -> pl.Series:
@@ -179,10 +171,13 @@ def is_ambiguous(cell: str, rule: Rule) -> bool:
     return any(not np.isnan(parse_dates(cells, order, POSIX_YEAR)[0]) for order in DATE_ORDERS)
 
 
+def quoted(cell: str) -> str:
+    return repr(cell if len(cell) <= _LONGEST else cell[: _LONGEST - 3] + "...")
+
+
 def complaint(name: str, cell: str, place: str, rule: Rule) -> str:
     """Where an ambiguous cell is, what is wrong with it and how to settle it."""
-    shown = cell if len(cell) <= 60 else cell[:57] + "..."
-    found = f"Column {name!r} has {shown!r} in {place}"
+    found = f"Column {name!r} has {quoted(cell)} in {place}"
     if rule.type.kind == "number":
         return found + _number_trouble(cell, form_of(cell), rule)
     if rule.type.kind == "category":

@@ -123,15 +123,12 @@ def _fields(text: pl.Series) -> dict[str, NDArray[Any]]:
         rewritten = cells.gather(rows)
         for spelling, usual in _REWRITTEN.items():
             rewritten = rewritten.str.replace(spelling, usual)
-        cells, fits = (
-            cells.scatter(rows, rewritten),
-            fits.scatter(rows, rewritten.str.contains(_DATE)),
-        )
+        cells = cells.scatter(rows, rewritten)
+        fits = fits.scatter(rows, rewritten.str.contains(_DATE))
     parts = cells.set(~fits, None).str.extract_groups(_FIELDS).struct.unnest()
     hours, minutes = (pl.col(name).cast(pl.Float64) for name in ("zone_hour", "zone_minute"))
-    east = (hours * 60 + minutes.fill_null(0)) * pl.when(pl.col("sign") == "-").then(-1).otherwise(
-        1
-    )
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    east = (hours * 60 + minutes.fill_null(0)) * sign
     months = {name: float(number) for number, name in enumerate(_MONTHS, 1)}
     fields = parts.select(
         pl.exclude("half", "sign", "utc", "zone_hour", "zone_minute").cast(
@@ -152,11 +149,8 @@ def _days(
     field: dict[str, NDArray[Any]], order: str, first_year: int | None
 ) -> NDArray[np.float64]:
     a_named, b_named = ~np.isnan(field["a_month"]), ~np.isnan(field["b_month"])
-    a, b, c = (
-        np.fmax(field["a"], field["a_month"]),
-        np.fmax(field["b"], field["b_month"]),
-        field["c"],
-    )
+    a, b = (np.fmax(field[name], field[f"{name}_month"]) for name in "ab")
+    c = field["c"]
     year_first = (field["a_digits"] == 4) | ((order == "ymd") & ~a_named & (field["c_digits"] < 4))
     month_first = a_named | ((order == "mdy") & ~b_named & ~year_first)
     year = np.where(year_first, a, c)

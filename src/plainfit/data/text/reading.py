@@ -12,9 +12,8 @@ import polars as pl
 from plainfit.blocks import Block, Codes, ColumnType, Values
 from plainfit.data.grid import NUMBER, Cells, Chunk, Grid
 from plainfit.data.options import Options
-from plainfit.data.text.codes import SHORTEST
 from plainfit.data.text.convert import as_text, markers_for
-from plainfit.data.text.labels import tidied
+from plainfit.data.text.labels import SHORTEST, tidied
 from plainfit.data.text.numerals import Style
 from plainfit.data.text.rules import (
     Rule,
@@ -34,7 +33,7 @@ from plainfit.integers import reaches_long
 from plainfit.zones import shared_zone
 
 
-class Field(NamedTuple):
+class UsedColumn(NamedTuple):
     """A column as one job uses it."""
 
     positions: tuple[int, ...]
@@ -54,7 +53,7 @@ class Reading:
         self.options = options
         filled = (at for at, grid in enumerate(grids) if not grid.empty)
         self.first_filled = next(filled, 0)
-        self.rules: dict[Field, Rule] = {}
+        self.rules: dict[UsedColumn, Rule] = {}
         self.kept: dict[Any, list[Block]] = {}
         self.verdicts: dict[Any, Any] = {}
         """What searches of the whole source found of totals rows, by the columns in use."""
@@ -65,24 +64,17 @@ class Reading:
         learnt: dict[str, Any] = {"rules": dict(self.rules), "verdicts": dict(self.verdicts)}
         return Reading, (self.grids, self.options), learnt
 
-    def rules_for(self, fields: dict[str, Field]) -> dict[str, Rule]:
-        rules = {}
-        unknown = []
-        for name, field in fields.items():
-            rule = self._stored_rule(name, field) or self.rules.get(field)
-            if rule:
-                rules[name] = rule
-            else:
-                unknown.append(field)
-        if unknown:
+    def rules_for(self, fields: dict[str, UsedColumn]) -> dict[str, Rule]:
+        stored = {name: self._stored_rule(name, field) for name, field in fields.items()}
+        if unknown := [f for name, f in fields.items() if not (stored[name] or f in self.rules)]:
             self._guess(unknown)
-            rules = {name: rules.get(name) or self.rules[field] for name, field in fields.items()}
+        rules = {name: stored[name] or self.rules[field] for name, field in fields.items()}
         for name, heading in zip(self.grids[0].header, self.grids[0].headings, strict=False):
             if name in rules:
                 rules[name] = rules[name]._replace(type=replace(rules[name].type, heading=heading))
         return rules
 
-    def _stored_rule(self, name: str, field: Field) -> Rule | None:
+    def _stored_rule(self, name: str, field: UsedColumn) -> Rule | None:
         """The rule where no text has to be looked at."""
         first, wanted = field.stored[0], field.remembered
         if wanted and wanted.kind in ("category", "boolean"):
@@ -117,7 +109,7 @@ class Reading:
             tuple(dict.fromkeys(pair for each in stored for pair in each.codes)),
         )
 
-    def _guess(self, fields: Sequence[Field]) -> None:
+    def _guess(self, fields: Sequence[UsedColumn]) -> None:
         index = self.first_filled
         sample = self.grids[index].sample(sorted({field.positions[index] for field in fields}))
         whole = sample.last and len(self.grids) == 1
@@ -130,15 +122,15 @@ class Reading:
         if doubtful:
             self._census(doubtful)
 
-    def settle(self, field: Field) -> Rule:
+    def settle(self, field: UsedColumn) -> Rule:
         """The rule that every cell of the column leads to."""
         with self.lock:
             if not self.rules[field].final:
                 self._census([field])
             return self.rules[field]
 
-    def _census(self, fields: Sequence[Field]) -> None:
-        tallies: dict[Field, Tally] = {field: Counter() for field in fields}
+    def _census(self, fields: Sequence[UsedColumn]) -> None:
+        tallies: dict[UsedColumn, Tally] = {field: Counter() for field in fields}
         for index, grid in enumerate(self.grids):
             for load in grid.chunks(sorted({field.positions[index] for field in fields})):
                 chunk = load()
@@ -147,7 +139,7 @@ class Reading:
         for field, tally in tallies.items():
             self.rules[field] = self._decide(field, tally, whole=True)
 
-    def tally(self, chunk: Chunk, field: Field, index: int) -> Tally:
+    def tally(self, chunk: Chunk, field: UsedColumn, index: int) -> Tally:
         cells, stored = chunk.cells[field.positions[index]], field.stored[index]
         if isinstance(cells, np.ndarray):
             form = "whole" if (stored or NUMBER).kind == "number" else (stored or NUMBER).kind
@@ -158,7 +150,7 @@ class Reading:
         missing = markers_for(field.remembered, self.options.missing)
         return tally_of(text, missing, field.as_label and not field.remembered)
 
-    def _decide(self, field: Field, tally: Tally, whole: bool) -> Rule:
+    def _decide(self, field: UsedColumn, tally: Tally, whole: bool) -> Rule:
         kind = field.remembered or kind_of(tally, field.as_label)
         setting = Setting(self.options, self.grids[0].separator, self._shows)
         return decide(tally, kind, setting, final=whole)
@@ -177,7 +169,7 @@ class Reading:
         return self._shown[style]
 
 
-def casts_doubt(cells: Cells, values: Values, rule: Rule, field: Field) -> bool:
+def casts_doubt(cells: Cells, values: Values, rule: Rule, field: UsedColumn) -> bool:
     """Whether a block that fits its rule still calls into question what the sample suggested."""
     if isinstance(values, Codes):
         return not field.as_label and _has_few_words(values)

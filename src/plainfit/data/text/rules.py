@@ -17,7 +17,6 @@ import polars as pl
 
 from plainfit.blocks import MARKERS, ColumnType, Kind, Notation
 from plainfit.data.options import DATE_ORDERS, Options
-from plainfit.data.text.codes import shared_pattern, type_of_codes
 from plainfit.data.text.dates import (
     POSIX_YEAR,
     QUARTER,
@@ -26,6 +25,7 @@ from plainfit.data.text.dates import (
     looks_like_date,
     offset_changes,
 )
+from plainfit.data.text.labels import shared_pattern, type_of_codes
 from plainfit.data.text.numerals import Style, number_form, symbol_of
 from plainfit.zones import MIXED, offset_text, zone_with
 
@@ -135,11 +135,8 @@ def tally_of(text: pl.Series, missing: Collection[str] = (), as_label: bool = Fa
 
 def _traits(number: str) -> list[str]:
     if re.fullmatch(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?", number):
-        return (
-            ["long"]
-            if len(digits := number.lstrip("+-")) > SAFE_DIGITS and digits.isdigit()
-            else []
-        )
+        digits = number.lstrip("+-")
+        return ["long"] if len(digits) > SAFE_DIGITS and digits.isdigit() else []
     traits = ["dressed"]
     if symbol := symbol_of(number):
         traits.append(f"symbol {symbol}")

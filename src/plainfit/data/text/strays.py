@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 from plainfit.data.grid import Chunk, Origin, reading_with
-from plainfit.data.text.convert import Misfit, complaint, is_ambiguous
+from plainfit.data.text.convert import Misfit, complaint, is_ambiguous, quoted
 from plainfit.data.text.rules import Rule, form_of
 from plainfit.errors import counted, listed
 
-_EXAMPLES, _LONGEST = 4, 60
+_EXAMPLES = 4
 _KINDS = {
     "number": ("a number", "numbers"),
     "date": ("a date", "dates"),
@@ -30,7 +30,7 @@ class Strays:
 
     def add(self, misfit: Misfit, chunk: Chunk) -> None:
         self.count += len(misfit.rows)
-        self.place = self.place or chunk.place(misfit.row)
+        self.place = self.place or chunk.place(int(misfit.rows[0]))
         firsts = misfit.cells.arg_unique()
         for row, cell in zip(misfit.rows[firsts], misfit.cells[firsts], strict=True):
             if len(self.examples) < _EXAMPLES:
@@ -42,10 +42,7 @@ class Strays:
 
     def finding(self) -> str:
         one, many = _KINDS[self.rule.type.kind]
-        first, *others = (
-            repr(cell if len(cell) <= _LONGEST else cell[: _LONGEST - 3] + "...")
-            for cell in self.examples
-        )
+        first, *others = map(quoted, self.examples)
         if self.count == 1:
             but = f"most of its cells are {many}"
             if self.remembered:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainfit.checks.sums.row_order import taken_rows
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import Node, columns_of
 from plainfit.linalg import Floats
@@ -65,7 +64,7 @@ def intercepts(fit: Fit, variable: Centrable, centres: Floats) -> tuple[Floats, 
     row, moved = typical.matrix.to_dense()[:, 0], centres - typical.atoms[variable.atom][0]
     heights = row @ solution.shifted + moved * solution.shifted[variable.column]
     whitened = row @ solution.whitener + np.outer(moved, solution.whitener[variable.column])
-    matrix = taken_rows(typical.matrix, [0] * len(centres))
+    matrix = typical.matrix.taken(np.zeros(len(centres), dtype=np.intp))
     matrix.dense[matrix.dense_columns == variable.column] += moved
     intervals = _intervals(fit)
     ends = intervals.textbook(

@@ -7,49 +7,48 @@ from plainfit.fitting.fit import Fit
 from plainfit.formula import label
 from plainfit.present.document import Document, Heading, Paragraph, Part
 from plainfit.present.steps import judging, solving
-from plainfit.present.steps.notation import Sheet, Step
-from plainfit.present.steps.workings import workings
+from plainfit.present.steps.workings import Step, Workings, workings
 
 
 def steps(fit: Fit) -> Document:
-    sheet = Sheet(fit, workings(fit))
+    found = workings(fit)
     formula = " ".join(fit.design.plan.spec.formula.split())
-    parts: list[Part] = [Heading(f"{formula}, step by step"), Paragraph(" ".join(_symbols(sheet)))]
-    for number, (title, content) in enumerate(_steps(sheet), 1):
+    parts: list[Part] = [Heading(f"{formula}, step by step"), Paragraph(" ".join(_symbols(found)))]
+    for number, (title, content) in enumerate(_steps(found), 1):
         parts += [Heading(f"{number}. {title}", level=2), *content]
     return Document(*parts)
 
 
-def _is_line(sheet: Sheet) -> bool:
-    return sheet.fit.design.plan.terms.intercept and sheet.fit.solution.rank == 2
+def _is_line(found: Workings) -> bool:
+    return found.fit.design.plan.terms.intercept and found.fit.solution.rank == 2
 
 
-def _steps(sheet: Sheet) -> Iterator[Step]:
-    found, correlation = sheet.found, ""
+def _steps(found: Workings) -> Iterator[Step]:
+    correlation = ""
     if found.middle is not None:
         symbols = [""]
-        yield from solving.mean_and_median(sheet)
-    elif _is_line(sheet):
-        symbols, correlation = ["", "x"], solving.correlation(sheet) if found.syy else ""
-        yield from solving.line(sheet)
-    elif symbols := solving.symbols(sheet):
-        yield from solving.normal_equations(sheet)
-    yield judging.residuals(sheet)
+        yield from solving.mean_and_median(found)
+    elif _is_line(found):
+        symbols, correlation = ["", "x"], solving.correlation(found) if found.syy else ""
+        yield from solving.line(found)
+    elif symbols := solving.symbols(found):
+        yield from solving.normal_equations(found)
+    yield judging.residuals(found)
     if symbols:
-        yield judging.orthogonality(sheet, symbols)
-        yield judging.split(sheet)
-        yield judging.shares(sheet, correlation)
-        yield from judging.comparison(sheet)
+        yield judging.orthogonality(found, symbols)
+        yield judging.split(found)
+        yield judging.shares(found, correlation)
+        yield from judging.comparison(found)
 
 
-def _symbols(sheet: Sheet) -> Iterator[str]:
-    fit, plan, layout = sheet.fit, sheet.fit.design.plan, sheet.fit.design.layout
+def _symbols(found: Workings) -> Iterator[str]:
+    fit, plan, layout = found.fit, found.fit.design.plan, found.fit.design.layout
     response = label(plan.terms.response)
     if plan.terms.offsets:
         response += f" less the offset, {' + '.join(map(label, plan.terms.offsets))}"
     meanings = [f"y is {response}"]
-    if _is_line(sheet):
-        at = sheet.found.columns[1]
+    if _is_line(found):
+        at = found.columns[1]
         is_level = not layout.columns[at].monomial
         name = layout.names[at]
         meanings.append(f"x is 1 for {name} and 0 otherwise" if is_level else f"x is {name}")

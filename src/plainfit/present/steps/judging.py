@@ -8,17 +8,18 @@ from scipy.special import fdtrc
 from plainfit.errors import counted
 from plainfit.formatting import number, p_phrase, percent, share
 from plainfit.present.document import Paragraph, Part, Table
-from plainfit.present.steps.notation import DIGITS, Sheet, Step, figure, worked
+from plainfit.present.equation import DIGITS, figure, worked
+from plainfit.present.steps.workings import Step, Workings
 
 
-def residuals(sheet: Sheet) -> Step:
-    found, fit, w = sheet.found, sheet.fit, sheet.w
+def residuals(found: Workings) -> Step:
+    fit, w = found.fit, found.w
     first, mse = found.first, found.sse / fit.sums.rows
-    table = sheet.table(
+    table = found.table(
         ["y", "ŷ", "e = y - ŷ", f"{w}e²"],
         [
-            [*map(sheet.y, first.y)],
-            [*map(sheet.y, first.y - first.residuals)],
+            [*map(found.y, first.y)],
+            [*map(found.y, first.y - first.residuals)],
             [*map(figure, first.residuals)],
             [*map(figure, first.weights * first.residuals**2)],
         ],
@@ -35,7 +36,7 @@ def residuals(sheet: Sheet) -> Step:
         words += " This fit is exact, so all of them are zero."
     elif fit.solution.rank:
         words += " No other coefficients give a smaller sum of squared errors, SSE."
-    if found.sse and sheet.is_weighted:
+    if found.sse and found.is_weighted:
         words += (
             " The mean squared error divides it by n, so it grows with the size of the weights. "
             "The weighted RMSE does not, and is in the units of y."
@@ -48,12 +49,12 @@ def residuals(sheet: Sheet) -> Step:
     return "The residuals", [Paragraph(words), table, worked(*lines)]
 
 
-def orthogonality(sheet: Sheet, symbols: Sequence[str]) -> Step:
-    found, fit = sheet.found, sheet.fit
+def orthogonality(found: Workings, symbols: Sequence[str]) -> Step:
+    fit = found.fit
     rows = []
     for symbol, (up, down) in zip(symbols, found.pulls.T.tolist(), strict=True):
         total = up + down if abs(up + down) > up * 10**-DIGITS else 0.0
-        products = " ".join(filter(None, ["Σ", sheet.w.strip(), symbol, "e"]))
+        products = " ".join(filter(None, ["Σ", found.w.strip(), symbol, "e"]))
         rows.append([products, figure(up), figure(down), figure(total)])
     words = (
         "Multiply the residuals by any of the model's columns, and the positive and negative "
@@ -61,7 +62,7 @@ def orthogonality(sheet: Sheet, symbols: Sequence[str]) -> Step:
         "column could still account for."
     )
     if fit.design.plan.terms.intercept:
-        kind = "weighted residuals" if sheet.is_weighted else "residuals"
+        kind = "weighted residuals" if found.is_weighted else "residuals"
         words += f" The intercept's column is all ones, so the {kind} sum to zero."
     parts: list[Part] = [Paragraph(words), Table(["sum", "positive", "negative", "total"], rows)]
     if fit.solution.rank > len(rows):
@@ -73,9 +74,9 @@ def orthogonality(sheet: Sheet, symbols: Sequence[str]) -> Step:
     return "The residuals are orthogonal to each column", parts
 
 
-def split(sheet: Sheet) -> Step:
-    found, w = sheet.found, sheet.w
-    has_intercept = sheet.fit.design.plan.terms.intercept
+def split(found: Workings) -> Step:
+    w = found.w
+    has_intercept = found.fit.design.plan.terms.intercept
     words = (
         "The right angle makes Pythagoras' theorem hold. The total sum of squares, SST, is the "
         f"error from guessing {'the mean' if has_intercept else 'zero'}. It splits into the part "
@@ -84,7 +85,7 @@ def split(sheet: Sheet) -> Step:
     if not has_intercept:
         words += " With no intercept, they are measured from zero, not from the mean."
     y, fitted = ("(y - ȳ)²", "(ŷ - ȳ)²") if has_intercept else ("y²", "ŷ²")
-    model, total = _model_squares(sheet), found.total_squares
+    model, total = found.model_squares, found.total_squares
     lines = worked(
         f"SST = Σ {w}{y} = {figure(total)}",
         f"SSM = Σ {w}{fitted} = {figure(model)}",
@@ -93,12 +94,12 @@ def split(sheet: Sheet) -> Step:
     return "The sums of squares", [Paragraph(words), lines]
 
 
-def shares(sheet: Sheet, correlation: str = "") -> Step:
+def shares(found: Workings, correlation: str = "") -> Step:
     """`correlation` is the working for r, where there is one predictor."""
-    found, plan = sheet.found, sheet.fit.design.plan
+    plan = found.fit.design.plan
     if not found.total_squares:
         return "R²", [Paragraph("There is no variation in y to account for, so there is no R².")]
-    model, total = _model_squares(sheet), found.total_squares
+    model, total = found.model_squares, found.total_squares
     r2 = _share(model / total)
     lines = [f"R² = [SSM / SST] = [{figure(model)} / {figure(total)}] = {r2}"]
     words = "R² is the share of the total that the model accounts for."
@@ -121,13 +122,13 @@ def shares(sheet: Sheet, correlation: str = "") -> Step:
     return "R²", [Paragraph(words), worked(*lines)]
 
 
-def comparison(sheet: Sheet) -> Iterator[Step]:
-    found, fit = sheet.found, sheet.fit
+def comparison(found: Workings) -> Iterator[Step]:
+    fit = found.fit
     has_intercept = fit.design.plan.terms.intercept
     added, spare = fit.solution.rank - has_intercept, fit.df_residual
     if not (added and found.total_squares):
         return
-    model, total = _model_squares(sheet), found.total_squares
+    model, total = found.model_squares, found.total_squares
     pre = model / total
     words = (
         f"Set this model against the compact one that guesses "
@@ -156,15 +157,9 @@ def comparison(sheet: Sheet) -> Iterator[Step]:
             "If the added columns had no link with y, F would tend to be near 1. The chance "
             f"that it would be this large or larger is the p-value: {chance}."
         )
-        if not sheet.fit.errors.is_classical:
+        if not found.fit.errors.is_classical:
             closing += " This is the classical F; the summary's uses the robust errors instead."
     yield "PRE and F", [Paragraph(words), worked(*lines), Paragraph(closing)]
-
-
-def _model_squares(sheet: Sheet) -> float:
-    found = sheet.found
-    is_rounding = found.model_squares < 1e-25 * found.total_squares
-    return 0.0 if is_rounding or found.middle is not None else found.model_squares
 
 
 def _share(value: float) -> str:

@@ -3,62 +3,51 @@
 Here y is the response less any offset, and every sum is weighted.
 """
 
-import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import nan, sqrt
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
+from plainfit.errors import counted
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
+from plainfit.formatting import number
 from plainfit.linalg import Floats, Indices
+from plainfit.present.document import Part, Table
+from plainfit.present.equation import DIGITS, beside, equation_digits, figure
+from plainfit.summaries import merged_fields
 from plainfit.summaries.median import Middle, middle
 
-PURPOSE = "steps()"
-MOST_COLUMNS = 5
+_MOST_COLUMNS = 5
 # A table is whole up to the first count, and beyond it is cut to the second.
 _MOST_ROWS, _ROWS_SHOWN = 12, 6
 # A residual below this share of the typical one is a zero that was rounded.
 _ROUNDING = 1e-11
+# And so is a smaller share of the total sum of squares.
+_NO_SQUARES = 1e-25
+
+Step = tuple[str, list[Part]]
 
 
-@dataclass(frozen=True)
-class FirstRows:
+class FirstRows(NamedTuple):
     numbers: Indices
     """Their places among the rows read, from 1."""
-    values: Floats
-    """The chosen columns as the user wrote them; then the five below."""
-
-    @property
-    def x(self) -> Floats:
-        return self.values[:-5]
-
-    @property
-    def y(self) -> Floats:
-        return self.values[-5, :]
-
-    @property
-    def weights(self) -> Floats:
-        return self.values[-4, :]
-
-    @property
-    def x_deviations(self) -> Floats:
-        """Of the last chosen column."""
-        return self.values[-3, :]
-
-    @property
-    def y_deviations(self) -> Floats:
-        return self.values[-2, :]
-
-    @property
-    def residuals(self) -> Floats:
-        return self.values[-1, :]
+    x: Floats
+    """The last of the chosen columns, as the user wrote it."""
+    y: Floats
+    weights: Floats
+    x_deviations: Floats
+    y_deviations: Floats
+    residuals: Floats
 
 
 @dataclass(frozen=True)
-class _Part:
+class _BlockSums:
     first: FirstRows
     products: Floats
     centred: Floats
@@ -69,6 +58,9 @@ class _Part:
 
 @dataclass(frozen=True)
 class Workings:
+    """What every step is written from."""
+
+    fit: Fit
     columns: Indices
     """The first few of the model's columns that are not redundant."""
     first: FirstRows
@@ -93,12 +85,48 @@ class Workings:
     middle: Middle | None
     """Only where the mean is all that was fitted."""
 
+    @property
+    def is_weighted(self) -> bool:
+        return self.fit.design.plan.spec.weights is not None
+
+    @property
+    def w(self) -> str:
+        """What each term of a sum is multiplied by."""
+        return "w " if self.is_weighted else ""
+
+    @property
+    def count(self) -> str:
+        """What a mean is divided by."""
+        return "Σ w" if self.is_weighted else "n"
+
+    def y(self, value: float) -> str:
+        return beside(value, sqrt(self.syy / self.fit.sums.weight))
+
+    def coefficient(self, place: int) -> str:
+        value = float(self.fit.solution.estimates[self.columns[place]])
+        return number(value, max(DIGITS, min(15, equation_digits(self.fit) + 1)))
+
+    def table(
+        self, header: Sequence[str], columns: Sequence[Sequence[str]], sums: Sequence[str]
+    ) -> Table:
+        """The first rows, then `sums` under the last columns."""
+        first, total = self.first, self.fit.sums.rows
+        if self.is_weighted:
+            header, columns = ["w", *header], [[*map(figure, first.weights)], *columns]
+        numbers = (f"{row:,}" for row in first.numbers)
+        rows = [list(cells) for cells in zip(numbers, *columns, strict=True)]
+        is_cut = len(rows) < total
+        if is_cut:
+            rows.append([f"… and {counted(total - len(rows), 'more row')}"])
+        rows.append(["sum of all" if is_cut else "sum", *[""] * (len(header) - len(sums)), *sums])
+        return Table(["row", *header], rows)
+
 
 def workings(fit: Fit) -> Workings:
     fit.estimator.require(Ability.SUMS_OF_SQUARES, "The calculation that steps() shows")
-    scanner = fit.scanner(PURPOSE)
+    scanner = fit.scanner("steps()")
     sums, intercept = fit.sums, fit.design.plan.terms.intercept
-    columns = np.flatnonzero(fit.solution.kept)[:MOST_COLUMNS]
+    columns = np.flatnonzero(fit.solution.kept)[:_MOST_COLUMNS]
     wanted = sums.rows if sums.rows <= _MOST_ROWS else _ROWS_SHOWN
     found = scanner.in_order().run(
         partial(_part, fit.with_data(None), columns, wanted), partial(_merged, wanted)
@@ -111,7 +139,11 @@ def workings(fit: Fit) -> Workings:
     mean = fit.design.shifts.response + float(sums.totals[-1]) / sums.weight
     lengths = np.sqrt(sums.squares[:-1] * sse)[fit.solution.kept]
     cosines = np.abs(found.leans[fit.solution.kept]) / np.where(lengths, lengths, 1.0)
+    model = float(about[3, 3]) if intercept else found.fitted_squares
+    total = syy if intercept else float(found.products[-1, -1])
+    is_mean = intercept and len(columns) == 1
     return Workings(
+        fit=fit,
         columns=columns,
         first=found.first,
         products=found.products,
@@ -120,18 +152,16 @@ def workings(fit: Fit) -> Workings:
         sxy=float(about[1, 2]),
         syy=syy,
         sse=sse,
-        model_squares=float(about[3, 3]) if intercept else found.fitted_squares,
-        total_squares=syy if intercept else float(found.products[-1, -1]),
+        model_squares=0.0 if is_mean or model < _NO_SQUARES * total else model,
+        total_squares=total,
         r_fitted=float(about[2, 3]) / sqrt(syy) / sqrt(fitted) if varies else nan,
         pulls=found.pulls,
         largest_cosine=float(cosines.max(initial=0.0)),
-        middle=middle(scanner.run, operator.attrgetter("net_response"), mean)
-        if intercept and len(columns) == 1
-        else None,
+        middle=middle(scanner.run, attrgetter("net_response"), mean) if is_mean else None,
     )
 
 
-def _part(fit: Fit, columns: Indices, wanted: int, rows: FittedRows) -> _Part:
+def _part(fit: Fit, columns: Indices, wanted: int, rows: FittedRows) -> _BlockSums:
     sums, solution = fit.sums, fit.solution
     weights = np.ones(rows.count) if rows.weights is None else rows.weights
     least = _ROUNDING * sqrt(solution.sse / sums.weight) if solution.sse else np.inf
@@ -151,11 +181,12 @@ def _part(fit: Fit, columns: Indices, wanted: int, rows: FittedRows) -> _Part:
 
     weighted = weights * residuals
     pulls, fitted = written[:-1] * weighted, written[-1] - residuals
-    first = np.vstack([written[:, :wanted], weights[:wanted], centred[[1, 2, 4], :wanted]])
-    return _Part(
-        FirstRows(rows.places(np.arange(min(wanted, rows.count))) + 1, first),
-        np.vecdot(written[:, None], written if rows.weights is None else written * weights),
-        np.vecdot(centred[:, None], centred if rows.weights is None else centred * weights),
+    at = np.arange(min(wanted, rows.count))
+    shown = (*written[:, at][[len(columns) - 1, -1]], weights[at], *centred[:, at][[1, 2, 4]])
+    return _BlockSums(
+        FirstRows(rows.places(at) + 1, *shown),
+        np.vecdot(written[:, None], rows.weighted(written)),
+        np.vecdot(centred[:, None], rows.weighted(centred)),
         np.array([np.maximum(pulls, 0.0).sum(axis=1), np.minimum(pulls, 0.0).sum(axis=1)]),
         rows.matrix.transposed_times(weighted),
         float((weights * fitted) @ fitted),
@@ -170,14 +201,8 @@ def _multiply_out(ones: Floats, rows: FittedRows, at: int) -> None:
         ones *= rows.levels[factor] == level
 
 
-def _merged(wanted: int, a: _Part, b: _Part) -> _Part:
-    numbers = np.append(a.first.numbers, b.first.numbers)
-    values = np.hstack([a.first.values, b.first.values])
-    return _Part(
-        FirstRows(numbers[:wanted], values[:, :wanted]),
-        a.products + b.products,
-        a.centred + b.centred,
-        a.pulls + b.pulls,
-        a.leans + b.leans,
-        a.fitted_squares + b.fitted_squares,
+def _merged(wanted: int, a: _BlockSums, b: _BlockSums) -> _BlockSums:
+    first = FirstRows._make(
+        np.append(*pair)[:wanted] for pair in zip(a.first, b.first, strict=True)
     )
+    return merged_fields(a, b, first=first)

@@ -1,14 +1,15 @@
-"""Any models side by side."""
+"""Several models: any side by side, and the tests of nested ones that `plainfit compare` prints."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from math import isnan
 from operator import mul
 from string import ascii_lowercase
+from typing import TYPE_CHECKING, Any
 
 from plainfit import formatting
 from plainfit.console import printable
 from plainfit.design.response import response_of
-from plainfit.errors import PlainfitError, listed
+from plainfit.errors import PlainfitError, counted, listed
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label, spell, without_wrapper
@@ -16,7 +17,10 @@ from plainfit.formula.term_text import term_label
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.inference.statistics import statistics
 from plainfit.predict.profile import known_profile, profile, profile_for_predicting
-from plainfit.present.document import Bullets, Document, Table
+from plainfit.present.document import Bullets, Document, Heading, Paragraph, Part, Table
+
+if TYPE_CHECKING:
+    from plainfit.inference.comparison import NestedTests
 
 _FORMATS: dict[str, Callable[[Document], str]] = {
     "text": Document.text,
@@ -26,6 +30,7 @@ _FORMATS: dict[str, Callable[[Document], str]] = {
 }
 # A term with more coefficients would bury the rest, and gets one row.
 _MOST_LEVELS = 40
+_HEADER = ("model", "parameters", "SSE", "df left", "df", "PRE", "F", "p")
 
 
 class Shown(str):
@@ -153,8 +158,7 @@ def _measured(fit: Fit) -> Hashable:
 def _rows(fit: Fit) -> Hashable:
     """Enough of the response's values to tell one set of rows from another."""
     if known_profile(fit) is None:
-        sums = fit.sums
-        return sums.rows, f"{sums.squares[-1] - sums.totals[-1] ** 2 / sums.weight:.8g}"
+        return fit.sums.rows, f"{fit.sums.centred(fit.design.layout.width)[-1]:.8g}"
     outcome = profile(fit).outcome
     return outcome.count, outcome.min, outcome.max, f"{outcome.squares:.8g}"
 
@@ -202,3 +206,44 @@ def _misses(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
                 f"{fit.sums.rows:,} rows: the others cannot be predicted from the rest."
             )
     return rows, notes
+
+
+def comparison_document(comparison: "NestedTests") -> Document:
+    records = comparison.table.to_dicts()
+    last_step = _last_step(records[-1], comparison.df_residual)
+    parts: list[Part] = [
+        Heading(f"{len(records)} nested models on {counted(records[0]['n'], 'row')}"),
+        Table(_HEADER, list(map(_row, records))),
+        Paragraph(f"{last_step} Standard errors: {comparison.errors.label}."),
+    ]
+    if comparison.notes:
+        parts += [Heading("Notes", level=2), Bullets(comparison.notes)]
+    return Document(*parts)
+
+
+def _row(record: dict[str, Any]) -> list[str]:
+    model = [
+        " ".join(record["formula"].split()),
+        f"{record['parameters']:,}",
+        formatting.number(record["sse"], 6),
+        f"{record['df_residual']:,}",
+    ]
+    if record["df"] is None:
+        return [*model, "", "", "", ""]
+    test = formatting.share(record["pre"]), formatting.number(record["f"])
+    return [*model, f"{record['df']:,}", *test, formatting.p_value(record["p_value"])]
+
+
+def _last_step(record: dict[str, Any], df_residual: float) -> str:
+    if not record["df"]:
+        return "The last two models make the same fit, so there is nothing to test."
+    if record["pre"] is None:
+        return "The model before the last fits exactly, so there is no error to remove."
+    sentence = (
+        f"With {counted(record['df'], 'more parameter')}, the last model removes "
+        f"{formatting.percent(record['pre'], 3)} of the squared error that the one before leaves"
+    )
+    if record["f"] is None:
+        return f"{sentence}. Its fit is exact, so nothing is tested."
+    test = f"F({record['df']}, {round(df_residual, 1):.12g}) = {formatting.number(record['f'])}"
+    return f"{sentence}: {test}, {formatting.p_phrase(record['p_value'])}."

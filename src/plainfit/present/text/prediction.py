@@ -1,20 +1,23 @@
-"""Predictions in words, and as a short table."""
+"""Predictions in words and as a short table, and the rows most like a new one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import floor, isnan, log10
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from plainfit import formatting
 from plainfit.errors import counted, listed
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent
-from plainfit.formula import Column, label
+from plainfit.formula import Column, columns_of, label
 from plainfit.formula.kinds import zone_in
 from plainfit.predict.cases import Case
+from plainfit.predict.neighbours import Neighbours, neighbours
 from plainfit.predict.prediction import Options, predictor
-from plainfit.present.document import Bullets, Document, Paragraph, Part, Table
+from plainfit.present.document import Bullets, Document, Heading, Paragraph, Part, Table
 from plainfit.present.prediction_files import Written
 from plainfit.present.prose.wording import day_of
 
@@ -23,6 +26,9 @@ _RANGES = {
     "prediction": "Its {level} prediction interval is {low} to {high}.",
     "confidence": "Its {level} confidence interval is {low} to {high}; single cases vary more.",
 }
+# Beyond the response and the columns that are compared, others fill the table up to this many.
+_MOST_COLUMNS = 8
+_LONGEST_TEXT = 40
 
 
 def case_in_words(fit: Fit, case: Case, options: Options, unused: Sequence[str] = ()) -> Document:
@@ -121,3 +127,72 @@ def placed(name: str, case: Case) -> str:
         return f"{subject} is {distance}, and {side} than in {count} of such cases."
     # Only a mean, or a quantile other than the median, can have most cases on one side.
     return f"{subject} is {distance}, as most such cases are. It is {side} than in {count} of them."
+
+
+def comparables(fit: Fit, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> Document:
+    found = neighbours(fit, new, k, on)
+    names = found.cells[0].columns
+    first = list(dict.fromkeys([*columns_of(found.outcome), *found.on]))
+    others = [name for name in names if name not in first]
+    room = max(_MOST_COLUMNS - len(first), 2)
+    shown, hidden = first + others[:room], others[room:]
+    parts: list[Part] = [
+        Heading("Similar rows"),
+        Paragraph(
+            f"The nearest rows of {fit.source_name} in {listed(found.on)}. Distance is in "
+            "standard deviations, and a different category counts as one."
+        ),
+    ]
+    for at, (measures, cells) in enumerate(zip(found.measures, found.cells, strict=True), 1):
+        if len(found.measures) > 1:
+            parts.append(Heading(f"New row {at:,}", level=2))
+        parts += _section(found, measures, cells, shown)
+    if hidden:
+        parts.append(Paragraph(f"Not shown: {listed(hidden, most=4)}. similar() gives them all."))
+    return Document(*parts)
+
+
+def _section(
+    found: Neighbours, measures: pl.DataFrame, cells: pl.DataFrame, shown: list[str]
+) -> Iterator[Part]:
+    if measures.is_empty():
+        yield Paragraph(f"No row that the model used has a value for all of {listed(found.on)}.")
+        return
+    columns = [cells.get_column(name) for name in shown]
+    decimals = _decimals(set(measures["distance"]))
+    rows = [
+        [str(row), f"{distance:.{decimals}f}", *map(_cell, values)]
+        for row, distance, *values in zip(
+            measures["row"], measures["distance"], *columns, strict=True
+        )
+    ]
+    align = "rr" + "".join("r" if column.dtype.is_numeric() else "l" for column in columns)
+    yield Table(["row", "distance", *shown], rows, align)
+    _, distance, tied, *quartiles = measures.row(-1)
+    in_table = int((measures["distance"] == distance).sum())
+    if tied > in_table:
+        low, median, high = map(formatting.number, quartiles)
+        how = "match exactly" if distance == 0 else f"tie at distance {distance:.{decimals}f}"
+        yield Paragraph(
+            f"{counted(tied, 'row')} {how}; the table has the first {in_table:,}. Their median "
+            f"{label(found.outcome)} is {median}, and the middle half lie from {low} to {high}."
+        )
+
+
+def _decimals(distances: set[float]) -> int:
+    """Enough that only ties read the same, and only an exact match reads as zero."""
+    values = distances | {0.0}
+    apart = (n for n in range(2, 6) if len({round(value, n) for value in values}) == len(values))
+    return next(apart, 6)
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return formatting.ABSENT
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        # No thousands marks, which would disfigure a year or an identifier.
+        return formatting.number(value, 6).replace(",", "")
+    text = str(value)
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"

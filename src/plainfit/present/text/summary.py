@@ -12,8 +12,8 @@ from plainfit.errors import counted
 from plainfit.fitting.estimator import Ability, Stats, against_zero
 from plainfit.fitting.fit import Fit
 from plainfit.inference.coefficients import coefficient_columns
-from plainfit.inference.hypotheses import overall_test
 from plainfit.inference.statistics import statistics
+from plainfit.inference.wald import overall_test
 from plainfit.present.document import Bullets, Document, Heading, Paragraph, Part, Table
 
 _HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")

@@ -1,3 +1,5 @@
+"""The `predict` command. Like the others, it imports nothing heavy at the top."""
+
 import csv
 import glob
 import json
@@ -12,11 +14,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plainfit.cli.options import AsJson, refuse_overwriting
+from plainfit.cli.options import AsJson, ReadFlags, flag, refuse_overwriting, with_reading_flags
 from plainfit.cli.output import show, show_json
-from plainfit.cli.reading import Reading, with_reading_flags
 from plainfit.errors import PlainfitError
 from plainfit.files import as_path, check_writable
+from plainfit.present.escaping import lines_for_terminal
 
 if TYPE_CHECKING:
     from plainfit.fitting.fit import Fit
@@ -26,37 +28,33 @@ if TYPE_CHECKING:
 _ROWS_SHOWN, _SIMILAR_ROWS = 20, 5
 
 
-def _option(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help)
-
-
 @with_reading_flags
-def command(
+def predict(
     arguments: Annotated[
         list[str], typer.Argument(metavar="MODEL.json (FILE | NAME=VALUE...)", hidden=True)
     ],
     *,
     actual: Annotated[
-        float | None, _option("--actual", "VALUE", "Say where this falls among such cases.")
+        float | None, flag("--actual", "VALUE", "Say where this falls among such cases.")
     ] = None,
     similar: Annotated[
-        str | None, _option("--similar", "FILE", "The fitted file: show its nearest rows.")
+        str | None, flag("--similar", "FILE", "The fitted file: show its nearest rows.")
     ] = None,
     out: Annotated[
-        str | None, _option("--out", "FILE", "Write the predictions as .csv or .parquet.")
+        str | None, flag("--out", "FILE", "Write the predictions as .csv or .parquet.")
     ] = None,
     keep: Annotated[
-        list[str] | None, _option("--keep", "COLUMN", "Copy this column too. May be repeated.")
+        list[str] | None, flag("--keep", "COLUMN", "Copy this column too. May be repeated.")
     ] = None,
-    level: Annotated[float, _option("--level", "SHARE", "Of cases within the range.")] = 0.95,
+    level: Annotated[float, flag("--level", "SHARE", "Of cases within the range.")] = 0.95,
     interval: Annotated[
-        str, _option("--interval", "KIND", "calibrated, prediction, confidence or none.")
+        str, flag("--interval", "KIND", "calibrated, prediction, confidence or none.")
     ] = "calibrated",
     mean: Annotated[
         bool, typer.Option("--mean", help="For a log or sqrt model: the mean, not the median.")
     ] = False,
     as_json: AsJson = False,
-    reading: Reading,
+    reading: ReadFlags,
 ) -> None:
     """Predict from a saved model: one case, or every row of a file.
 
@@ -66,6 +64,7 @@ def command(
     """
     from plainfit.predict.prediction import Options
     from plainfit.present.prediction_files import Batch
+    from plainfit.present.text.prediction import rows_in_words
     from plainfit.storage import load
 
     path, *given = arguments
@@ -84,13 +83,17 @@ def command(
         )
     if asks_of_one or not (files or out is not None or keep):
         _show_case(fit, new, options, actual, as_json, values)
-    elif out is None or out == "-":
-        _show_rows(fit, Batch.of(fit, new, options, keep or ()), as_json, whole=out == "-")
+        return
+    batch = Batch.of(fit, new, options, keep or ())
+    if out is None or out == "-":
+        _show_rows(fit, batch, as_json, whole=out == "-")
+    elif as_json:
+        show_json({**_heading(fit, options), **asdict(batch.write(out))})
     else:
-        _write_rows(fit, Batch.of(fit, new, options, keep or ()), as_json, out)
+        show(rows_in_words(fit, options, batch.write(out), out))
 
 
-def _check_out(fit: "Fit", out: str, reading: Reading) -> None:
+def _check_out(fit: "Fit", out: str, reading: ReadFlags) -> None:
     """Also catches the inputs that cannot be seen: `--out d?.csv`, or a file that is piped in."""
     from plainfit.data.base import Request
 
@@ -98,7 +101,7 @@ def _check_out(fit: "Fit", out: str, reading: Reading) -> None:
     if not as_path(out).is_file():
         return
     # Earlier predictions need no flags, but data may be readable only with them.
-    for flags in (Reading(), reading):
+    for flags in (ReadFlags(), reading):
         try:
             header = flags.source([out]).open(Request(())).header
         except PlainfitError:
@@ -136,10 +139,10 @@ def _values_and_files(
     return values, files
 
 
-def _one_row(values: dict[str, str], reading: Reading) -> Any:
+def _one_row(values: dict[str, str], reading: ReadFlags) -> Any:
     """Only a file takes the flags on how to read a cell, so with any of them it becomes one."""
     flags = replace(reading, sheet=None, separator=None, encoding=None, header_row=None, names=None)
-    if not values or replace(flags, missing=flags.missing or None) == Reading():
+    if not values or replace(flags, missing=flags.missing or None) == ReadFlags():
         return values
     flags = replace(flags, separator=",", header_row=1)
     with tempfile.TemporaryDirectory(prefix="plainfit-") as folder:
@@ -158,29 +161,25 @@ def _show_case(
     values: dict[str, str],
 ) -> None:
     from plainfit.predict.cases import one_case
+    from plainfit.predict.neighbours import similar
     from plainfit.predict.prediction import predictor
-    from plainfit.present.text.prediction import case_in_words
+    from plainfit.present.text.prediction import case_in_words, comparables
 
     case = one_case(fit, new, options, actual)
     if as_json:
         record = {**_heading(fit, options), **asdict(case)}
         if fit.data is not None:
-            from plainfit.predict.neighbours import similar
-
             record["similar"] = json.loads(similar(fit, new, _SIMILAR_ROWS, None).write_json())
         show_json(record)
         return
     used = {name.casefold() for name in predictor(fit).open(new).request.names}
     words = case_in_words(fit, case, options, [n for n in values if n.casefold() not in used])
     if fit.data is not None:
-        from plainfit.present.text.neighbours import comparables
-
         words += comparables(fit, new, _SIMILAR_ROWS, None)
     show(words)
 
 
 def _show_rows(fit: "Fit", batch: "Batch", as_json: bool, whole: bool) -> None:
-    from plainfit.present.escaping import lines_for_terminal
     from plainfit.present.text.prediction import first_rows
 
     if as_json:
@@ -198,16 +197,6 @@ def _show_rows(fit: "Fit", batch: "Batch", as_json: bool, whole: bool) -> None:
                 else:
                     shutil.copyfileobj(file, sys.stdout)
             sys.stdout.flush()
-
-
-def _write_rows(fit: "Fit", batch: "Batch", as_json: bool, out: str) -> None:
-    from plainfit.present.text.prediction import rows_in_words
-
-    written = batch.write(out)
-    if as_json:
-        show_json({**_heading(fit, batch.options), **asdict(written)})
-    else:
-        show(rows_in_words(fit, batch.options, written, out))
 
 
 def _heading(fit: "Fit", options: "Options") -> dict[str, object]:

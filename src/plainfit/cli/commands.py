@@ -1,0 +1,283 @@
+"""The commands. All are imported for `--help`, so they import nothing heavy at the top."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import plainfit
+from plainfit.cli.options import (
+    AsJson,
+    Cluster,
+    ReadFlags,
+    StdErrors,
+    Weights,
+    Where,
+    file_and_formula,
+    files_and_formulas,
+    flag,
+    refuse_overwriting,
+    with_reading_flags,
+)
+from plainfit.cli.output import show, show_json
+from plainfit.errors import PlainfitError, shell_word
+from plainfit.examples import example_path
+from plainfit.present.escaping import for_terminal
+
+if TYPE_CHECKING:
+    from plainfit.model import Model
+
+_DEMO_FORMULA = "price ~ bedrooms + area + pool + year_built"
+
+
+@with_reading_flags
+def fit(
+    arguments: Annotated[list[str], typer.Argument(metavar="FILE FORMULA", hidden=True)],
+    *,
+    where: Where = None,
+    weights: Weights = None,
+    std_errors: StdErrors = "classical",
+    cluster: Cluster = None,
+    quantile: Annotated[
+        float | None, flag("--quantile", "SHARE", "Fit this quantile; 0.5 is the median.")
+    ] = None,
+    loss: Annotated[str, flag("--loss", "NAME", "What the fit minimizes.")] = "squared",
+    solver: Annotated[
+        str, flag("--solver", "KIND", "exact, or gradient for gradient descent.")
+    ] = "exact",
+    quick: Annotated[bool, typer.Option("--quick", help="Print the summary alone.")] = False,
+    as_json: AsJson = False,
+    report: Annotated[
+        str | None, flag("--report", "OUT.html", "Write an interactive report.")
+    ] = None,
+    save: Annotated[str | None, flag("--save", "MODEL.json", "Save the model as a file.")] = None,
+    scheduler: Annotated[
+        str | None, flag("--scheduler", "ADDRESS", "Have this Dask cluster read the files.")
+    ] = None,
+    reading: ReadFlags,
+) -> None:
+    """Fit a formula to a file, check its assumptions and explain it.
+
+    FILE is a path, a glob, or - for standard input. FORMULA is in R's notation, in quotes.
+
+    \b
+    plainfit fit houses.csv "price ~ bedrooms + area + neighborhood"
+    plainfit fit houses.csv "log(price) ~ log(area)" --where "price > 0"
+    """
+    files, formula = file_and_formula(arguments, "fit")
+    source = reading.source(files)
+    refuse_overwriting([*files, *getattr(source, "paths", ())], [save, report])
+    if save is not None:
+        from plainfit.storage import check_model_path
+
+        check_model_path(save)
+    if report is not None:
+        from plainfit.present.report import check_report_path
+
+        check_report_path(report)
+    with _client(scheduler) as client:
+        model = plainfit.fit(
+            formula,
+            source,
+            where=where,
+            weights=weights,
+            std_errors=std_errors,
+            cluster=cluster,
+            quantile=quantile,
+            loss=loss,
+            solver=solver,
+            client=client,
+        )
+        # The files come first, so that a pager closed early cannot stop them being written.
+        for path, write in ((save, model.save), (report, model.report)):
+            if path is not None:
+                write(path)
+        if as_json:
+            show_json(_record(model, quick))
+        elif quick:
+            show(model)
+        else:
+            _show_fit(model)
+    for path in filter(None, (save, report)):
+        print(f"Wrote {for_terminal(path)}", file=sys.stderr)
+
+
+def _show_fit(model: "Model") -> None:
+    """The summary, the checks and the explanation, each as soon as it is ready."""
+    show(model)
+    if _is_checkable(model):
+        show(f"\n{model.check().document(command_line=True)}")
+    show(f"\n{model.explain()}")
+
+
+def _is_checkable(model: "Model") -> bool:
+    from plainfit.fitting.estimator import Ability
+
+    return model._fit.supports(Ability.CHECKS)
+
+
+def _client(scheduler: str | None) -> AbstractContextManager[Any]:
+    if scheduler is None:
+        return nullcontext()
+    from plainfit.data.passes.dask import connected
+
+    return connected(scheduler)
+
+
+def _record(model: "Model", quick: bool) -> dict[str, object]:
+    record: dict[str, object] = {
+        "coefficients": model.coefficients().to_dicts(),
+        "stats": asdict(model.stats),
+        "notes": model.notes,
+    }
+    if not quick:
+        record["checks"] = model.check().records() if _is_checkable(model) else []
+    return record
+
+
+@with_reading_flags
+def compare(
+    arguments: Annotated[list[str], typer.Argument(metavar="FILE FORMULA FORMULA...", hidden=True)],
+    *,
+    where: Where = None,
+    weights: Weights = None,
+    std_errors: StdErrors = "classical",
+    cluster: Cluster = None,
+    as_table: Annotated[
+        bool, typer.Option("--table", help="Set any models side by side, with no test.")
+    ] = False,
+    as_json: AsJson = False,
+    reading: ReadFlags,
+) -> None:
+    """Test nested models, each against the one before it.
+
+    Give the compact model first. It may be the mean, or a constant of your own.
+
+    \b
+    plainfit compare houses.csv "price ~ area" "price ~ area + neighborhood"
+    plainfit compare houses.csv "price ~ 0 + offset(180000)" "price ~ 1"
+    plainfit compare houses.csv "price ~ area" "log(price) ~ log(area)" --table
+    """
+    from plainfit.inference.comparison import comparison
+    from plainfit.present.text.model_table import comparison_document
+
+    files, formulas = files_and_formulas(arguments, "compare")
+    if len(formulas) < 2:
+        raise PlainfitError(
+            f"Expected two formulas or more, but found only {formulas[0]!r}.\n"
+            'Give the compact model first: plainfit compare houses.csv "price ~ 1" "price ~ area"'
+        )
+    if as_table and as_json:
+        raise PlainfitError("--table has no JSON form. For each model's, use plainfit fit --json.")
+    source = reading.source(files)
+    models = [
+        plainfit.fit(
+            formula, source, where=where, weights=weights, std_errors=std_errors, cluster=cluster
+        )
+        for formula in formulas
+    ]
+    if as_table:
+        show(plainfit.table(*models))
+        return
+    found = comparison([model._fit for model in models])
+    if as_json:
+        show_json({"models": found.table.to_dicts(), "notes": found.notes})
+    else:
+        show(comparison_document(found))
+
+
+@with_reading_flags
+def describe(
+    files: Annotated[list[str], typer.Argument(metavar="FILE", hidden=True)],
+    *,
+    response: Annotated[
+        str | None, flag("--response", "COLUMN", "Rank the columns as predictors of this.")
+    ] = None,
+    as_json: AsJson = False,
+    reading: ReadFlags,
+) -> None:
+    """Summarize each column of a file, and find those that matter.
+
+    FILE is a path, a glob, or - for standard input.
+
+    \b
+    plainfit describe houses.csv
+    plainfit describe houses.csv --response price
+    """
+    from plainfit.description.description import description
+    from plainfit.present.text.description import description_document
+
+    found = description(reading.source(files), response)
+    if as_json:
+        show_json({"rows": found.rows, "columns": found.table.to_dicts(), "notes": found.notes})
+    else:
+        show(description_document(found))
+
+
+@with_reading_flags
+def steps(
+    arguments: Annotated[list[str], typer.Argument(metavar="FILE FORMULA", hidden=True)],
+    *,
+    where: Where = None,
+    weights: Weights = None,
+    reading: ReadFlags,
+) -> None:
+    """Work a fit by hand, with the file's numbers.
+
+    \b
+    plainfit steps houses.csv "price ~ area"
+    plainfit steps houses.csv "price ~ 1"
+    """
+    files, formula = file_and_formula(arguments, "steps")
+    show(plainfit.fit(formula, reading.source(files), where=where, weights=weights).steps())
+
+
+def serve(
+    model: Annotated[str, typer.Argument(metavar="MODEL.json", hidden=True)],
+    *,
+    host: Annotated[
+        str, flag("--host", "ADDRESS", "0.0.0.0 opens it to the network.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option("--port", metavar="NUMBER", min=0, max=65_535, help="0 for any free one.")
+    ] = 8000,
+) -> None:
+    """Serve a saved model as a web form, and as JSON at POST /predict.
+
+    \b
+    plainfit fit houses.csv "price ~ bedrooms + area" --save model.json
+    plainfit serve model.json
+    """
+    from plainfit.serve.server import serve
+
+    serve(model, host, port, _announce)
+
+
+def _announce(address: str, local: bool) -> None:
+    reach = (
+        "Only this computer can" if local else "There is no password, and anyone on the network can"
+    )
+    show(f"Serving at {address}\n{reach} use it. Press Ctrl-C to stop.")
+
+
+def demo(
+    report: Annotated[
+        str, flag("--report", "OUT.html", "Where to write the report.")
+    ] = "plainfit-demo.html",
+) -> None:
+    """Fit house prices in a bundled table, to see what plainfit does."""
+    from plainfit.present.report import check_report_path
+
+    check_report_path(report)
+    path = example_path("ames")
+    model = plainfit.fit(_DEMO_FORMULA, path)
+    show("House sales in Ames, Iowa, 2006 to 2010 (Dean De Cock, 2011).\n")
+    _show_fit(model)
+    model.report(report)
+    show(
+        f"\nOpen {for_terminal(report)} in a browser for the report, with its plots.",
+        "Try another formula, or your own file:\n"
+        f"    plainfit fit {shell_word(str(path))} {shell_word(f'{_DEMO_FORMULA} + neighborhood')}",
+    )
