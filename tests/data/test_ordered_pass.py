@@ -81,10 +81,11 @@ def test_starts_are_right(source, tmp_path):
     assert_placed(list(chain(*data.by_part(places, lambda _, results: list(chain(*results))))))
 
 
-@pytest.mark.parametrize("fused", [False, True])
-def test_starts_on_dask_come_from_an_earlier_pass(fused):
+# While one thread computes, Dask hides the global callbacks from the others, as the second does.
+@pytest.mark.parametrize("get", [dask.get, partial(dask.get, callbacks=[])], ids=["usual", "busy"])
+def test_starts_on_dask_come_from_an_earlier_pass(get):
     data = opened(dask_frame())
-    with dask.config.set({"optimization.fuse.delayed": fused}):
+    with dask.config.set(scheduler=get):
         assert data.run(Pass(lambda block: block.rows, add, ROWS)) == ROWS
         assert_placed(replace(data, ordered=True).run(Pass(places, add, ROWS)))
 

@@ -35,7 +35,7 @@ class Rows(NamedTuple):
 
 
 def found_by_passes(values, weights):
-    passes = []
+    passes, weight = [], ROWS if weights is None else weights.sum()
 
     def run(function, merge):
         passes.append(function)
@@ -44,7 +44,7 @@ def found_by_passes(values, weights):
         return merged(map(function, rows), merge)
 
     with np.errstate(over="ignore"):
-        found = median.middle(run, attrgetter("values"), 0.0)
+        found = median.middle(run, attrgetter("values"), weight, 0.0)
     return (found.lower, found.upper), len(passes)
 
 
@@ -61,6 +61,7 @@ def test_the_middle_is_exact_in_few_passes_even_if_samples_mislead(values, weigh
     rng = np.random.default_rng(0)
     values, weights = VALUES[values](rng), WEIGHTS[weights](rng)
     expected = found_by_sorting(values, weights)
+    monkeypatch.setattr(median, "_FIRST_SIZE", ROWS)
     assert found_by_passes(values, weights) == (expected, 2)
     monkeypatch.setattr(median, "_FIRST_SIZE", 400)
     found, passes = found_by_passes(values, weights)

@@ -13,6 +13,7 @@ from plainfit.covariance.classical import Classical
 from plainfit.design.plan import Plan
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import StandardErrors
+from plainfit.formatting import one_line
 from plainfit.formula import Call, Column, Literal, Node, Term, spell
 from plainfit.formula.term_text import spell_model, spell_term, term_label
 from plainfit.formula.tokens import tokenize
@@ -25,11 +26,11 @@ _MEDIAN_COLUMNS = 200
 
 
 def adding(plan: Plan, text: str) -> str:
-    return f"{_typed(plan)} + {text}"
+    return f"{one_line(plan.spec.formula)} + {text}"
 
 
 def dropping(plan: Plan, terms: Sequence[Term]) -> str:
-    return " - ".join([_typed(plan), *map(spell_term, terms)])
+    return " - ".join([one_line(plan.spec.formula), *map(spell_term, terms)])
 
 
 def replacing(plan: Plan, old: Node, new: Node) -> str:
@@ -61,7 +62,7 @@ def log_response(fit: Fit, sums: Diagnostics, words: str) -> tuple[Advice, ...]:
     logged = Call("log", (response,))
     if any(logged in term for term in plan.terms.terms):
         return ()
-    typed = _typed(plan)
+    typed = one_line(plan.spec.formula)
     tilde = next(token for token in tokenize(typed) if token.typed == "~")
     return (Advice(words, "formula", f"{spell(logged)} ~ {typed[tilde.end :].lstrip()}"),)
 
@@ -87,10 +88,6 @@ def clustering(fit: Fit, column: str, words: str) -> tuple[Advice, ...]:
 def next_polynomial(poly: Call, degree: int) -> Call:
     variable, old = poly.arguments[:2]
     return replace(poly, arguments=(variable, Literal(float(degree), old.place)))
-
-
-def _typed(plan: Plan) -> str:
-    return " ".join(line.strip() for line in plan.spec.formula.strip().splitlines())
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ Read: TypeAlias = Callable[[Any, str], tuple[Floats, Floats | None]]
 # The bracket reaches at least this many standard errors of the sample's quantile on each side.
 _REACH = 4
 # A bracket's sample may be this many times the first, which saves a pass over ten million rows.
-_FIRST_SIZE, _ROOM = 1 << 15, 6
+_FIRST_SIZE, _ROOM = 1 << 14, 6
 # Weights that fall this close to half of their sum are taken to split it evenly.
 _EVEN = 1e-13
 
@@ -118,7 +118,7 @@ def _within(bracket: _Bracket, most: int, values: Floats, weights: Floats | None
 
 
 def _weight(chosen: Mask, weights: Floats | None) -> float:
-    return float(np.count_nonzero(chosen) if weights is None else weights[chosen].sum())
+    return float(np.count_nonzero(chosen) if weights is None else (weights * chosen).sum())
 
 
 def _merged(
@@ -140,20 +140,22 @@ class Middle:
         return (self.lower + self.upper) / 2
 
 
-def middle(run: Run, values_of: Callable[[Any], Floats], mean: float) -> Middle:
-    """Of a value for each of some rows that have `weights`, with no sample to start from."""
-    read, whole = partial(_weighted, values_of), _Bracket("")
-    first = run(partial(_contents, read, {whole: _FIRST_SIZE}), _merged)[whole]
-    lower, upper = middles(run, read, {"": (first.weights[-1], first.sample)})[""]
+def middle(run: Run, values_of: Callable[[Any], Floats], weight: float, mean: float) -> Middle:
+    """Of a value for each of some rows that have `weights`, which add up to `weight`."""
+    sample = run(partial(_sample, values_of), Sample.merge)
+    found = middles(run, partial(_read, values_of), {"": (weight, sample)})
+    # Adding zero turns -0.0 into 0.0.
+    lower, upper = (value + 0.0 for value in found[""])
     sums = run(partial(_distances, values_of, np.array([mean, lower])), add)
     return Middle(lower, upper, *sums.tolist())
 
 
-def _weighted(
-    values_of: Callable[[Any], Floats], rows: Any, _: str
-) -> tuple[Floats, Floats | None]:
-    # Adding zero turns -0.0 into 0.0.
-    return values_of(rows) + 0.0, rows.weights
+def _sample(values_of: Callable[[Any], Floats], rows: Any) -> Sample:
+    return Sample.of(values_of(rows), _FIRST_SIZE, rows.weights)
+
+
+def _read(values_of: Callable[[Any], Floats], rows: Any, _: str) -> tuple[Floats, Floats | None]:
+    return values_of(rows), rows.weights
 
 
 def _distances(values_of: Callable[[Any], Floats], centres: Floats, rows: Any) -> Floats:

@@ -5,6 +5,7 @@ neither the size of the blocks, nor ties, nor a period in the data can change or
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -85,16 +86,21 @@ class Sample:
 def _thinned(values: Floats, weights: Floats | None, step: int) -> tuple[Floats, Floats | None]:
     if step == 1 or not len(values):
         return values, weights
-    starts = np.arange(0, len(values), step)
-    shares = _hashed(starts + len(values))
     if weights is None:
-        places = starts + (shares * step).astype(np.intp)
-        return values.take(places[places < len(values)]), None
+        return values.take(_places(len(values), step)), None
     # In proportion to weight, so that one heavy row is not missed.
+    starts = np.arange(0, len(values), step)
     totals = np.add.reduceat(weights, starts)
-    return values.take(
-        weights.cumsum()[:-1].searchsorted(totals.cumsum() - shares * totals)
-    ), totals
+    marks = totals.cumsum() - _hashed(starts + len(values)) * totals
+    return values.take(weights.cumsum()[:-1].searchsorted(marks)), totals
+
+
+# The columns of a block mostly have one length.
+@lru_cache(maxsize=4)
+def _places(count: int, step: int) -> Indices:
+    starts = np.arange(0, count, step)
+    places = starts + (_hashed(starts + count) * step).astype(np.intp)
+    return places[places < count]
 
 
 def _hashed(numbers: Indices) -> Floats:

@@ -56,7 +56,7 @@ def distribution(fit: Fit, of_residuals: bool) -> Distribution:
     weight, total = float(under[-1]), float(sums[-1])
     mean = origin + total / weight
     loss = total - 2 * sums[:-1] + (edges - origin) * (2 * under[:-1] - weight)
-    halfway = middle(scanner.run, partial(_values, of_residuals), mean)
+    halfway = middle(scanner.run, partial(_values, of_residuals), fit.sums.weight, mean)
     place = int(np.searchsorted(edges, halfway.median))
     bars = np.diff(np.append(under[np.searchsorted(edges, bar_edges[:-1])], weight))
     return Distribution(

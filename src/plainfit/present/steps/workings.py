@@ -141,7 +141,7 @@ def workings(fit: Fit) -> Workings:
     cosines = np.abs(found.leans[fit.solution.kept]) / np.where(lengths, lengths, 1.0)
     model = float(about[3, 3]) if intercept else found.fitted_squares
     total = syy if intercept else float(found.products[-1, -1])
-    is_mean = intercept and len(columns) == 1
+    is_mean, y = intercept and len(columns) == 1, attrgetter("net_response")
     return Workings(
         fit=fit,
         columns=columns,
@@ -157,7 +157,7 @@ def workings(fit: Fit) -> Workings:
         r_fitted=float(about[2, 3]) / sqrt(syy) / sqrt(fitted) if varies else nan,
         pulls=found.pulls,
         largest_cosine=float(cosines.max(initial=0.0)),
-        middle=middle(scanner.run, attrgetter("net_response"), mean) if is_mean else None,
+        middle=middle(scanner.run, y, sums.weight, mean) if is_mean else None,
     )
 
 

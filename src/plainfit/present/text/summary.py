@@ -32,7 +32,7 @@ def summary(fit: Fit) -> Document:
         f" Standard errors: {errors.covariance.description(errors)}." if has_errors else ""
     )
     formula = fit.design.plan.spec.formula
-    parts: list[Part] = [Heading(_one_line(formula)), Paragraph(setting)]
+    parts: list[Part] = [Heading(formatting.one_line(formula)), Paragraph(setting)]
     if len(coefficients["term"]):
         parts.append(_coefficient_table(coefficients, has_errors))
     parts.append(Table((), list(_fit_rows(fit)), align="ll"))
@@ -47,15 +47,11 @@ def _on_predictions(fit: Fit) -> Iterator[str]:
         yield f"Predictions come back in the units of {response.name}, as medians."
 
 
-def _one_line(text: str) -> str:
-    return " ".join(line.strip() for line in text.strip().splitlines())
-
-
 def _setting(fit: Fit) -> str:
     spec = fit.design.plan.spec
     sentence = f"{fit.estimator.fitted} to {counted(fit.sums.rows, 'row')} of {fit.source_name}"
     if spec.where:
-        sentence += f" where {_one_line(spec.where)}"
+        sentence += f" where {formatting.one_line(spec.where)}"
     if spec.weights:
         sentence += f", weighted by {spec.weights}"
     return f"{sentence}."
