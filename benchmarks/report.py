@@ -6,8 +6,9 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from benchmarks import THREADS
+from plainfit.data.base import Table
 from plainfit.formatting import fixed, number
-from plainfit.present.document import Bullets, Document, Heading, Paragraph, Table
+from plainfit.present.document import Bullets, Document, Heading, Paragraph
 
 WIDTH = 150
 LIBRARIES = ["numpy", "polars", "pandas", "polars-ds", "scikit-learn", "statsmodels", "pyfixest"]

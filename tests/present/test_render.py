@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from plainfit import formatting
-from plainfit.present.document import Bullets, Code, Document, Equation, Heading, Paragraph, Table
+from plainfit.present.document import Bullets, Code, Document, Equation, Heading, Paragraph, Tabular
 
 NAN = math.nan
 
@@ -60,7 +60,7 @@ def test_an_estimate_shows_the_digits_that_its_error_calls_for(values, texts):
 
 
 def test_numbers_line_up_on_the_point_and_wide_letters_take_two_cells():
-    table = Table(["term", "estimate"], [["面积", "136.36"], ["rooms", "-29,149"], ["(2 more)"]])
+    table = Tabular(["term", "estimate"], [["面积", "136.36"], ["rooms", "-29,149"], ["(2 more)"]])
     assert str(Document(table)).splitlines() == [
         "term     estimate",
         "─────────────────",
@@ -73,7 +73,7 @@ def test_numbers_line_up_on_the_point_and_wide_letters_take_two_cells():
 @pytest.mark.parametrize("width", [40, 60, 80])
 def test_text_wraps_and_loses_no_word(width):
     words = " ".join(f"word-{count}" for count in range(40))
-    for part in (Paragraph(words), Bullets([words]), Table(["a", "b"], [["x", words]], "ll")):
+    for part in (Paragraph(words), Bullets([words]), Tabular(["a", "b"], [["x", words]], "ll")):
         text = Document(part).text(width)
         assert max(map(len, text.splitlines())) <= width
         assert words in " ".join(text.split())
@@ -93,7 +93,7 @@ class Page(HTMLParser):
 
 
 def everywhere(text):
-    table = Table([text, text], [[text, text], [text]])
+    table = Tabular([text, text], [[text, text], [text]])
     return Document(Heading(text), Paragraph(text), Bullets([text]), table, Code(text))
 
 
@@ -120,11 +120,11 @@ def test_control_characters_are_spelled_out(write):
 
 
 def test_a_line_break_in_a_cell_makes_no_new_row():
-    assert str(Document(Table((), [["a\nb", "1"]]))) == r"a\nb  1"
+    assert str(Document(Tabular((), [["a\nb", "1"]]))) == r"a\nb  1"
 
 
 def test_latex_tables():
-    assert Table(["a_b", "50%"], [["[x]", "-1.5"], [r"\input{f}"]]).latex().splitlines() == [
+    assert Tabular(["a_b", "50%"], [["[x]", "-1.5"], [r"\input{f}"]]).latex().splitlines() == [
         r"\begin{tabular}{lr}",
         r"\hline",
         r"a\_b & 50\% \\",

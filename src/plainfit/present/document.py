@@ -1,6 +1,6 @@
 """Something printable: a few parts, written once and shown in a terminal, a notebook or a page.
 
-    Document(Heading("Checks"), Paragraph("All is well."), Table(["a", "b"], [["x", "1.5"]]))
+    Document(Heading("Checks"), Paragraph("All is well."), Tabular(["a", "b"], [["x", "1.5"]]))
 
 Every string is plain text, escaped where it is written. Only `Equation.math` is markup.
 """
@@ -20,9 +20,9 @@ from plainfit.present.escaping import (
     for_terminal,
     lines_for_terminal,
 )
-from plainfit.present.grid import Table, wrapped
+from plainfit.present.grid import Tabular, wrapped
 
-__all__ = ["Bullets", "Code", "Document", "Equation", "Heading", "Paragraph", "Part", "Table"]
+__all__ = ["Bullets", "Code", "Document", "Element", "Equation", "Heading", "Paragraph", "Tabular"]
 
 # Long lines of prose are hard to read, however wide the terminal is.
 _PROSE_WIDTH = 100
@@ -43,7 +43,7 @@ div.plainfit pre{white-space:pre-wrap}
 </style>"""
 
 
-class Part(Protocol):
+class Element(Protocol):
     def text(self, width: int) -> str: ...
     def html(self) -> str: ...
     def markdown(self) -> str: ...
@@ -148,7 +148,7 @@ class Equation:
 
 
 class Document:
-    def __init__(self, *parts: Part) -> None:
+    def __init__(self, *parts: Element) -> None:
         self.parts = parts
 
     def __add__(self, other: "Document") -> "Document":

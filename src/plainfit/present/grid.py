@@ -1,6 +1,6 @@
 """A table of text cells, laid out for a terminal, a page, Markdown or LaTeX.
 
-Table(["term", "estimate"], [["area", "136.36"], ["rooms", "-29,149"], ["(2 more)"]])
+Tabular(["term", "estimate"], [["area", "136.36"], ["rooms", "-29,149"], ["(2 more)"]])
 
 term     estimate
 ─────────────────
@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"[(<>+-]?\d[\d,]*((?:\.\d+)?(?:e[+-]\d+)?[%)]?)")
 
 
 @dataclass(frozen=True)
-class Table:
+class Tabular:
     header: Sequence[str]
     """Empty for a table with no header."""
     rows: Sequence[Sequence[str]]

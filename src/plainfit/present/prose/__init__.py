@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit, result
-from plainfit.present.document import Bullets, Document, Equation, Heading, Paragraph, Part
+from plainfit.present.document import Bullets, Document, Element, Equation, Heading, Paragraph
 from plainfit.present.equation import equation
 from plainfit.present.prose import overall
 from plainfit.present.prose.effects import effects
@@ -30,7 +30,7 @@ class Explanation:
 
 def explanation(fit: Fit) -> Document:
     found = explained(fit)
-    parts: list[Part] = [Heading("What the model says"), found.equation]
+    parts: list[Element] = [Heading("What the model says"), found.equation]
     for each in found.passages:
         parts += [Paragraph(each.sentence), *([Bullets(each.details)] if each.details else [])]
     closing = (found.left_out, found.intercept, found.fit, found.regression_to_the_mean)

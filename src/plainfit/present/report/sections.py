@@ -21,7 +21,7 @@ from plainfit.inference.standardized import standardized
 from plainfit.inference.statistics import statistics
 from plainfit.predict.prediction import predictor
 from plainfit.predict.profile import profile_for_predicting
-from plainfit.present.document import Paragraph, Table
+from plainfit.present.document import Paragraph, Tabular
 from plainfit.present.plots.slices import dials
 from plainfit.present.plots.ticks import amount, signed
 from plainfit.present.prose import explained
@@ -69,7 +69,7 @@ def sections(fit: Fit) -> dict[str, Any]:
         "overview": _overview(fit),
         "spread": _spread(fit),
         "coefficients": _coefficients(fit),
-        "measures": [part for part in parts if isinstance(part, Table)][-1].rows,
+        "measures": [part for part in parts if isinstance(part, Tabular)][-1].rows,
         "terms": terms,
         "why_no_terms": why_no_terms,
         "checks": [_check(fit, finding) for finding in findings(fit)] if checkable else [],

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label
-from plainfit.present.document import Document, Heading, Paragraph, Part
+from plainfit.present.document import Document, Element, Heading, Paragraph
 from plainfit.present.steps import judging, solving
 from plainfit.present.steps.workings import Step, Workings, workings
 
@@ -13,7 +13,10 @@ from plainfit.present.steps.workings import Step, Workings, workings
 def steps(fit: Fit) -> Document:
     found = workings(fit)
     formula = " ".join(fit.design.plan.spec.formula.split())
-    parts: list[Part] = [Heading(f"{formula}, step by step"), Paragraph(" ".join(_symbols(found)))]
+    parts: list[Element] = [
+        Heading(f"{formula}, step by step"),
+        Paragraph(" ".join(_symbols(found))),
+    ]
     for number, (title, content) in enumerate(_steps(found), 1):
         parts += [Heading(f"{number}. {title}", level=2), *content]
     return Document(*parts)

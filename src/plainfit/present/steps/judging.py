@@ -7,7 +7,7 @@ from scipy.special import fdtrc
 
 from plainfit.errors import counted
 from plainfit.formatting import number, p_phrase, percent, share
-from plainfit.present.document import Paragraph, Part, Table
+from plainfit.present.document import Element, Paragraph, Tabular
 from plainfit.present.equation import DIGITS, figure, worked
 from plainfit.present.steps.workings import Step, Workings
 
@@ -64,7 +64,10 @@ def orthogonality(found: Workings, symbols: Sequence[str]) -> Step:
     if fit.design.plan.terms.intercept:
         kind = "weighted residuals" if found.is_weighted else "residuals"
         words += f" The intercept's column is all ones, so the {kind} sum to zero."
-    parts: list[Part] = [Paragraph(words), Table(["sum", "positive", "negative", "total"], rows)]
+    parts: list[Element] = [
+        Paragraph(words),
+        Tabular(["sum", "positive", "negative", "total"], rows),
+    ]
     if fit.solution.rank > len(rows):
         words = (
             f"Over all {fit.solution.rank:,} columns, the cosine of that angle is at most "

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import sqrt
 
 from plainfit.formatting import number
-from plainfit.present.document import Bullets, Equation, Paragraph, Table
+from plainfit.present.document import Bullets, Equation, Paragraph, Tabular
 from plainfit.present.equation import beside, factor, figure, in_math, worked
 from plainfit.present.steps.workings import Step, Workings
 
@@ -32,7 +32,7 @@ def mean_and_median(found: Workings) -> Iterator[Step]:
         "guess has the least absolute error. A far-off value drags the mean, but not the median."
     )
     about_median = found.syy + weight * (found.mean - middle.median) ** 2
-    errors = Table(
+    errors = Tabular(
         ["guess", "value", f"Σ {found.w}(y - guess)²", f"Σ {found.w}|y - guess|"],
         [
             ["mean", found.y(found.mean), figure(found.syy), figure(middle.absolute_about_mean)],
@@ -111,7 +111,7 @@ def normal_equations(found: Workings) -> Iterator[Step]:
     words = "Solve them together, so that each coefficient allows for all the other columns."
     if fit.solution.rank == 1:
         words = "There is only one, so divide its right side by its left."
-    yield "Their solution", [Paragraph(words), Table(["", "term", "coefficient"], rows, "llr")]
+    yield "Their solution", [Paragraph(words), Tabular(["", "term", "coefficient"], rows, "llr")]
 
 
 def symbols(found: Workings) -> list[str]:
@@ -131,7 +131,7 @@ def _sxy(found: Workings) -> str:
     return beside(found.sxy, sqrt(found.sxx) * sqrt(found.syy))
 
 
-def _deviations(found: Workings, spread: float) -> Table:
+def _deviations(found: Workings, spread: float) -> Tabular:
     first, w = found.first, found.w
     dx, dy = first.x_deviations, first.y_deviations
     both = spread * sqrt(found.syy / found.fit.sums.weight)

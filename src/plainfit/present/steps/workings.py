@@ -18,7 +18,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.formatting import number
 from plainfit.linalg import Floats, Indices
-from plainfit.present.document import Part, Table
+from plainfit.present.document import Element, Tabular
 from plainfit.present.equation import DIGITS, beside, equation_digits, figure
 from plainfit.summaries import merged_fields
 from plainfit.summaries.median import Middle, middle
@@ -31,7 +31,7 @@ _ROUNDING = 1e-11
 # And so is a smaller share of the total sum of squares.
 _NO_SQUARES = 1e-25
 
-Step = tuple[str, list[Part]]
+Step = tuple[str, list[Element]]
 
 
 class FirstRows(NamedTuple):
@@ -108,7 +108,7 @@ class Workings:
 
     def table(
         self, header: Sequence[str], columns: Sequence[Sequence[str]], sums: Sequence[str]
-    ) -> Table:
+    ) -> Tabular:
         """The first rows, then `sums` under the last columns."""
         first, total = self.first, self.fit.sums.rows
         if self.is_weighted:
@@ -119,7 +119,7 @@ class Workings:
         if is_cut:
             rows.append([f"… and {counted(total - len(rows), 'more row')}"])
         rows.append(["sum of all" if is_cut else "sum", *[""] * (len(header) - len(sums)), *sums])
-        return Table(["row", *header], rows)
+        return Tabular(["row", *header], rows)
 
 
 def workings(fit: Fit) -> Workings:

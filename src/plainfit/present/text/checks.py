@@ -11,7 +11,7 @@ from plainfit.checks import Advice, Finding, findings
 from plainfit.checks.finding import lowered
 from plainfit.errors import counted, shell_word
 from plainfit.fitting.fit import Fit
-from plainfit.present.document import Code, Document, Heading, Paragraph, Part, Table
+from plainfit.present.document import Code, Document, Element, Heading, Paragraph, Tabular
 
 _SCHEMA = {
     "check": pl.String,
@@ -63,7 +63,7 @@ class Checks:
     def document(self, *, command_line: bool = False) -> Document:
         """With `command_line`, advice is spelled for `plainfit fit`, not for Python."""
         rows = [(title(each), each.verdict, described(each)) for each in self.findings]
-        parts: list[Part] = [Heading(f"Checks: {self._tally()}"), Table((), rows, "lll")]
+        parts: list[Element] = [Heading(f"Checks: {self._tally()}"), Tabular((), rows, "lll")]
         if advice := self._distinct_advice():
             parts.append(Heading("What to try, one change at a time", level=2))
             first, *others = (each.verdict == "problem" for each in self.findings[:-1])

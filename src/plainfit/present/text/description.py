@@ -8,7 +8,7 @@ from plainfit import formatting
 from plainfit.description.description import Description
 from plainfit.errors import counted
 from plainfit.formula.dates import iso_labels
-from plainfit.present.document import Bullets, Document, Heading, Paragraph, Part, Table
+from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 from plainfit.zones import wall_clock
 
 _MEASURES = ("mean", "median", "sd", "min", "max")
@@ -18,16 +18,16 @@ _LONGEST_LABEL = 24
 def description_document(description: Description) -> Document:
     records = description.table.to_dicts()
     size = f"{counted(description.rows, 'row')}, {counted(len(records), 'column')}"
-    parts: list[Part] = [Heading(f"{description.source_name}: {size}")]
+    parts: list[Element] = [Heading(f"{description.source_name}: {size}")]
     response = description.response
     in_order = sorted(records, key=lambda record: record["column"] != response)
     header = ("column", "kind", "missing", "levels", *_MEASURES)
     rows = [_summary_row(record, description.zones[record["column"]]) for record in in_order]
-    parts.append(Table(header, rows, "llrrrrrrr"))
+    parts.append(Tabular(header, rows, "llrrrrrrr"))
     if ranked := [record for record in records if record.get("pre") is not None]:
         parts += [
             Heading(f"What each column explains of {response}, alone", level=2),
-            Table(("term", "held out", "PRE", "rows lost"), list(map(_ranking_row, ranked))),
+            Tabular(("term", "held out", "PRE", "rows lost"), list(map(_ranking_row, ranked))),
             Paragraph(
                 "Both are shares of the squared error about the mean that the term removes. Held "
                 "out, each row is predicted from the others, and a row that lacks the column gets "

@@ -17,7 +17,7 @@ from plainfit.formula.term_text import term_label
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.inference.statistics import statistics
 from plainfit.predict.profile import known_profile, profile, profile_for_predicting
-from plainfit.present.document import Bullets, Document, Heading, Paragraph, Part, Table
+from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 
 if TYPE_CHECKING:
     from plainfit.inference.comparison import NestedTests
@@ -63,7 +63,7 @@ def _document(fits: Sequence[Fit]) -> Document:
     header = ["", *(f"({number})" for number in range(1, len(fits) + 1))]
     measures, notes = _fit_rows(fits)
     rows = [*_setting_rows(fits), *_coefficient_rows(fits), [""] * len(header), *measures]
-    return Document(Table(header, rows), Bullets(["Standard errors are in brackets.", *notes]))
+    return Document(Tabular(header, rows), Bullets(["Standard errors are in brackets.", *notes]))
 
 
 def _setting_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
@@ -211,9 +211,9 @@ def _misses(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
 def comparison_document(comparison: "NestedTests") -> Document:
     records = comparison.table.to_dicts()
     last_step = _last_step(records[-1], comparison.df_residual)
-    parts: list[Part] = [
+    parts: list[Element] = [
         Heading(f"{len(records)} nested models on {counted(records[0]['n'], 'row')}"),
-        Table(_HEADER, list(map(_row, records))),
+        Tabular(_HEADER, list(map(_row, records))),
         Paragraph(f"{last_step} Standard errors: {comparison.errors.label}."),
     ]
     if comparison.notes:

@@ -17,7 +17,7 @@ from plainfit.formula.kinds import zone_in
 from plainfit.predict.cases import Case
 from plainfit.predict.neighbours import Neighbours, neighbours
 from plainfit.predict.prediction import Options, predictor
-from plainfit.present.document import Bullets, Document, Heading, Paragraph, Part, Table
+from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 from plainfit.present.prediction_files import Written
 from plainfit.present.prose.wording import day_of
 
@@ -36,7 +36,7 @@ def case_in_words(fit: Fit, case: Case, options: Options, unused: Sequence[str] 
     notes = [*filter(None, [case.note])]
     if unused:
         notes.append(f"The model does not use {listed(unused)}.")
-    parts: list[Part] = [Paragraph(f"There is no prediction of {name} for this case.")]
+    parts: list[Element] = [Paragraph(f"There is no prediction of {name} for this case.")]
     if not isnan(case.prediction):
         prediction, low, high = shown(fit, case.prediction, case.low, case.high)
         sentences = [f"The predicted {name} is {prediction}."]
@@ -92,7 +92,7 @@ def first_rows(fit: Fit, options: Options, table: pl.DataFrame, more: bool) -> D
     remarks = [meaning(fit, options)]
     if more:
         remarks.append(f"These are the first {len(rows)} rows. For all of them, add --out FILE.")
-    grid = Table(table.columns, rows, "l" * len(kept) + "rrrl")
+    grid = Tabular(table.columns, rows, "l" * len(kept) + "rrrl")
     return Document(grid, *map(Paragraph, filter(None, remarks)))
 
 
@@ -136,7 +136,7 @@ def comparables(fit: Fit, new: Any, k: int = 5, on: str | Sequence[str] | None =
     others = [name for name in names if name not in first]
     room = max(_MOST_COLUMNS - len(first), 2)
     shown, hidden = first + others[:room], others[room:]
-    parts: list[Part] = [
+    parts: list[Element] = [
         Heading("Similar rows"),
         Paragraph(
             f"The nearest rows of {fit.source_name} in {listed(found.on)}. Distance is in "
@@ -154,7 +154,7 @@ def comparables(fit: Fit, new: Any, k: int = 5, on: str | Sequence[str] | None =
 
 def _section(
     found: Neighbours, measures: pl.DataFrame, cells: pl.DataFrame, shown: list[str]
-) -> Iterator[Part]:
+) -> Iterator[Element]:
     if measures.is_empty():
         yield Paragraph(f"No row that the model used has a value for all of {listed(found.on)}.")
         return
@@ -167,7 +167,7 @@ def _section(
         )
     ]
     align = "rr" + "".join("r" if column.dtype.is_numeric() else "l" for column in columns)
-    yield Table(["row", "distance", *shown], rows, align)
+    yield Tabular(["row", "distance", *shown], rows, align)
     _, distance, tied, *quartiles = measures.row(-1)
     in_table = int((measures["distance"] == distance).sum())
     if tied > in_table:

@@ -14,7 +14,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.inference.statistics import statistics
 from plainfit.inference.wald import overall_test
-from plainfit.present.document import Bullets, Document, Heading, Paragraph, Part, Table
+from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 
 _HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")
 _COLUMNS = ("term", "estimate", "std_error", "t", "p_value", "low", "high")
@@ -32,10 +32,10 @@ def summary(fit: Fit) -> Document:
         f" Standard errors: {errors.covariance.description(errors)}." if has_errors else ""
     )
     formula = fit.design.plan.spec.formula
-    parts: list[Part] = [Heading(formatting.one_line(formula)), Paragraph(setting)]
+    parts: list[Element] = [Heading(formatting.one_line(formula)), Paragraph(setting)]
     if len(coefficients["term"]):
         parts.append(_coefficient_table(coefficients, has_errors))
-    parts.append(Table((), list(_fit_rows(fit)), align="ll"))
+    parts.append(Tabular((), list(_fit_rows(fit)), align="ll"))
     if notes := (*fit.all_notes, *_on_predictions(fit)):
         parts += [Heading("Notes", level=2), Bullets(notes)]
     return Document(*parts)
@@ -57,7 +57,7 @@ def _setting(fit: Fit) -> str:
     return f"{sentence}."
 
 
-def _coefficient_table(coefficients: Mapping[str, Sequence[Any]], has_errors: bool) -> Table:
+def _coefficient_table(coefficients: Mapping[str, Sequence[Any]], has_errors: bool) -> Tabular:
     header = _HEADER if has_errors else _HEADER[:2]
     records = zip(*(coefficients[name] for name in _COLUMNS), strict=True)
     rows = []
@@ -67,7 +67,7 @@ def _coefficient_table(coefficients: Mapping[str, Sequence[Any]], has_errors: bo
         rows += [_coefficient_row(*record)[: len(header)] for record in shown]
         if hidden := len(levels) - len(shown):
             rows.append([f"… and {hidden:,} more for {term}: coefficients() or --json lists all"])
-    return Table(header, rows)
+    return Tabular(header, rows)
 
 
 def _coefficient_row(
