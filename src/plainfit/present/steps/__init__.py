@@ -6,7 +6,7 @@ from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label
 from plainfit.present.document import Document, Element, Heading, Paragraph
-from plainfit.present.steps import judging, solving
+from plainfit.present.steps import stages
 from plainfit.present.steps.workings import Step, Workings, workings
 
 
@@ -30,18 +30,18 @@ def _steps(found: Workings) -> Iterator[Step]:
     correlation = ""
     if found.middle is not None:
         symbols = [""]
-        yield from solving.mean_and_median(found)
+        yield from stages.mean_and_median(found)
     elif _is_line(found):
-        symbols, correlation = ["", "x"], solving.correlation(found) if found.syy else ""
-        yield from solving.line(found)
-    elif symbols := solving.symbols(found):
-        yield from solving.normal_equations(found)
-    yield judging.residuals(found)
+        symbols, correlation = ["", "x"], stages.correlation(found) if found.syy else ""
+        yield from stages.line(found)
+    elif symbols := stages.symbols(found):
+        yield from stages.normal_equations(found)
+    yield stages.residuals(found)
     if symbols:
-        yield judging.orthogonality(found, symbols)
-        yield judging.split(found)
-        yield judging.shares(found, correlation)
-        yield from judging.comparison(found)
+        yield stages.orthogonality(found, symbols)
+        yield stages.split(found)
+        yield stages.shares(found, correlation)
+        yield from stages.comparison(found)
 
 
 def _symbols(found: Workings) -> Iterator[str]:
