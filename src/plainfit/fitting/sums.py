@@ -36,7 +36,7 @@ class Sums:
     def centred(self, at: int) -> Floats:
         """One column's products with all of them, about their means."""
         mean = float(self.totals[at]) / self.weight
-        return self.products.column(at)[:-1] - self.totals * mean
+        return self.products.column(at % len(self.totals))[:-1] - self.totals * mean
 
     def with_response_as(self, products: Floats) -> "Sums":
         """For a response with these products: with each column, itself and the constant."""

@@ -109,22 +109,24 @@ class DaskRunner:
     ) -> tuple[list[Any], list[int]]:
         """With the rows that each leaf read."""
         client = self.client or _default_client()
+        counts = [_task(itemgetter(0), leaf) for leaf in leaves]
         with worded_failures(client):
             if client is None:
-                return _computed_here(wanted, leaves, progress)
-            return _computed_there(client, wanted, leaves, progress)
+                results = _computed_here([*wanted, *counts], leaves, progress)
+            else:
+                results = _computed_there(client, wanted, counts, progress)
+        return results[: len(wanted)], results[len(wanted) :]
 
 
 def _computed_there(
-    client: Any, wanted: Sequence[Delayed], leaves: Sequence[Delayed], progress: Progress
-) -> tuple[list[Any], list[int]]:
+    client: Any, wanted: Sequence[Delayed], counts: Sequence[Delayed], progress: Progress
+) -> list[Any]:
     as_completed = import_dask("distributed").as_completed
-    futures = client.compute([*wanted, *(_task(itemgetter(0), leaf) for leaf in leaves)])
+    futures = client.compute([*wanted, *counts])
     try:
         for count in as_completed(futures[len(wanted) :], loop=client.loop):
             progress.advance(count.result(), 1)
-        results = list(client.gather(futures))
-        return results[: len(wanted)], results[len(wanted) :]
+        return list(client.gather(futures))
     finally:
         for future in futures:
             future.release()
@@ -140,21 +142,19 @@ def _default_client() -> Any:
 
 def _computed_here(
     wanted: Sequence[Delayed], leaves: Sequence[Delayed], progress: Progress
-) -> tuple[list[Any], list[int]]:
+) -> list[Any]:
     from dask.base import compute
     from dask.callbacks import Callback
 
-    counts = dict.fromkeys((leaf.key for leaf in leaves), 0)
+    keys = {leaf.key for leaf in leaves}
 
     def finished(key: object, result: Any, *_: object) -> None:
-        if key in counts:
-            counts[key] = result[0]
+        if key in keys:
             progress.advance(result[0], 1)
 
     callback: Any = Callback
     with callback(posttask=finished):
-        results = list(compute(*wanted))  # type: ignore[no-untyped-call]
-    return results, list(counts.values())
+        return list(compute(*wanted))  # type: ignore[no-untyped-call]
 
 
 class _Opaque(Generic[T]):

@@ -114,7 +114,8 @@ def _in_parallel(
         finally:
             # From the last, since a block may be waiting for the one before it.
             for future in reversed(running):
-                future.cancel()
+                if not future.cancel():
+                    break
 
 
 @cache
