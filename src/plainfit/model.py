@@ -128,11 +128,11 @@ class Model:
         client: Any = None,
     ) -> None:
         """Write the table of `predict` as a new folder of Parquet files, as `write_rows` does."""
-        from plainfit.predict.prediction import Options
+        from plainfit.predict.prediction import PredictOptions
         from plainfit.present.prediction_files import write_predictions
 
         rows = new if client is None else as_source(new, client)
-        write_predictions(self._fit, rows, folder, Options(interval, level, mean))
+        write_predictions(self._fit, rows, folder, PredictOptions(interval, level, mean))
 
     def score(self, data: Any = None, where: str | None = None) -> "Score":
         """The error on new rows, or the leave-one-out error if none are given."""

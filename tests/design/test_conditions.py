@@ -18,7 +18,7 @@ import plainfit
 from plainfit import PlainfitError
 from plainfit.data import base
 from plainfit.data.formats import files
-from plainfit.predict.prediction import Options
+from plainfit.predict.prediction import PredictOptions
 from plainfit.present.prediction_files import Batch
 
 LOS_ANGELES = ZoneInfo("America/Los_Angeles")
@@ -291,7 +291,7 @@ def test_long_integers_stay_apart_as_clusters_levels_and_kept_columns(form):
         assert levelled.predict({"id": new})["prediction"][0] == approx(mean)
 
     for model in (clustered, levelled, plainfit.fit("y ~ x", data)):
-        Batch.of(model._fit, data, Options(), ["id"]).write("out.parquet")
+        Batch.of(model._fit, data, PredictOptions(), ["id"]).write("out.parquet")
         assert [cell and int(cell) for cell in pl.read_parquet("out.parquet")["id"]] == ids
 
 

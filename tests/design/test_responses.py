@@ -12,7 +12,7 @@ from scipy.special import expit
 import plainfit
 from plainfit import PlainfitError
 from plainfit.predict.cases import one_case
-from plainfit.predict.prediction import Options
+from plainfit.predict.prediction import PredictOptions
 from plainfit.present.text.prediction import case_in_words
 
 RELEASED = Path(__file__).parents[1] / "model_files"
@@ -66,8 +66,8 @@ def test_a_response_is_undone_wholly_or_not_at_all(written, values, back, name):
 
     misses, score = back(fitted) - back(values), model.score(TABLE)
     assert (score.bias, score.median_error) == approx((misses.mean(), np.median(np.abs(misses))))
-    case = one_case(model._fit, {"x": 2}, Options())
-    assert f"The predicted {name} is" in words(case_in_words(model._fit, case, Options()))
+    case = one_case(model._fit, {"x": 2}, PredictOptions())
+    assert f"The predicted {name} is" in words(case_in_words(model._fit, case, PredictOptions()))
 
 
 def test_a_logit_is_explained_in_odds_and_in_shares():
@@ -115,10 +115,10 @@ def test_a_version_1_file_predicts_what_a_new_fit_does(name, written):
 @pytest.mark.parametrize("x", [0.2, 2.0, 3.8])
 def test_a_prediction_lies_at_the_percentile_that_it_claims(written, quantile, claimed, x):
     fit = plainfit.fit(f"{written} ~ x", TABLE, quantile=quantile)._fit
-    case = one_case(fit, {"x": x}, Options())
+    case = one_case(fit, {"x": x}, PredictOptions())
 
     def share(actual):
-        return one_case(fit, {"x": x}, Options(), actual).share_below
+        return one_case(fit, {"x": x}, PredictOptions(), actual).share_below
 
     below, above = (share(case.prediction * factor) for factor in (0.9999, 1.0001))
     assert claimed - 0.005 < below < claimed < above < claimed + 0.005
@@ -129,7 +129,7 @@ def test_a_prediction_lies_at_the_percentile_that_it_claims(written, quantile, c
 def test_a_value_between_the_median_and_the_mean_is_not_a_contradiction():
     random = np.random.default_rng(0)
     fit = plainfit.fit("log(y) ~ 1", {"y": random.lognormal(size=3000)})._fit
-    case = one_case(fit, {"x": 1}, options := Options(mean=True), 1.4)
+    case = one_case(fit, {"x": 1}, options := PredictOptions(mean=True), 1.4)
     # The median is 1, the mean is 1.65, and the normal distribution has 63% below log(1.4).
     assert case.share_below == approx(0.63, abs=0.02)
     text = words(case_in_words(fit, case, options))

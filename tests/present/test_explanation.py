@@ -10,9 +10,10 @@ import pytest
 from pytest import approx
 
 import plainfit
+from plainfit.predict.grid import reference_grid
 from plainfit.present.prose import explained
-from plainfit.present.prose.contrasts import contrasts
 from plainfit.present.prose.effects import effects
+from plainfit.present.prose.wording import bare_name
 
 EIGHT = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 12, 11, 15], "g": list("aabbccab")}
 
@@ -182,11 +183,11 @@ def test_every_change_is_a_difference_of_predictions(table, formula):
 
     def fitted(case):
         row = {}
-        for each in contrasts(model._fit).inputs:
+        for each in reference_grid(model._fit).inputs:
             value = case.get(each, each.typical)
             if each.kind == "date":
                 value = datetime.datetime(1970, 1, 1) + datetime.timedelta(value)
-            row[each.name] = bool(value) if each.kind == "boolean" else value
+            row[bare_name(each.node)] = bool(value) if each.kind == "boolean" else value
         return curve(model.predict(row)["prediction"].to_numpy())[0]
 
     checked = []

@@ -16,11 +16,11 @@ import plainfit
 from plainfit import PlainfitError
 from plainfit.data import base
 from plainfit.present.plots import KINDS
+from plainfit.present.plots.diagnostics import smoothed
 from plainfit.present.plots.distribution import distribution
-from plainfit.present.plots.one_term import centrable, intercepts
 from plainfit.present.plots.sample import plot_sample
-from plainfit.present.plots.smoothing import smoothed
 from plainfit.present.plots.ticks import tick_labels, tick_places
+from plainfit.present.report.explorers import centrable, intercepts
 
 THREE = {"x": [1, 2, 3], "y": [2, 4, 5]}
 ROWS = 30_000
@@ -414,10 +414,10 @@ def test_dates_are_ticked_in_their_own_zone():
 def test_a_centred_intercept_has_the_interval_of_the_centred_fit(many):
     few = many[:60].with_columns(site=np.arange(60) ** 2 // 600)
     fit = plainfit.fit("y ~ x", few, cluster="site")._fit
-    heights, reach = intercepts(fit, centrable(fit)[0], np.array([0.0, 45.0]))
+    _, highs = intercepts(fit, *centrable(fit)[0], np.array([0.0, 45.0])).range(0.95)
     for at, centre in enumerate((0, 45)):
         table = plainfit.fit(f"y ~ I(x - {centre})", few, cluster="site").coefficients()
-        assert heights[at] + reach[at] == pytest.approx(table["high"][0])
+        assert highs[at] == pytest.approx(table["high"][0])
 
 
 @pytest.mark.filterwarnings("error")

@@ -22,7 +22,7 @@ from plainfit.present.escaping import lines_for_terminal
 
 if TYPE_CHECKING:
     from plainfit.fitting.fit import Fit
-    from plainfit.predict.prediction import Options
+    from plainfit.predict.prediction import PredictOptions
     from plainfit.present.prediction_files import Batch
 
 _ROWS_SHOWN, _SIMILAR_ROWS = 20, 5
@@ -62,14 +62,14 @@ def predict(
     plainfit predict model.json bedrooms=2 area=1100 neighborhood=Edwards --actual 180000
     plainfit predict model.json listings.csv --keep id --out prices.csv
     """
-    from plainfit.predict.prediction import Options
+    from plainfit.predict.prediction import PredictOptions
     from plainfit.present.prediction_files import Batch
     from plainfit.present.text.prediction import rows_in_words
     from plainfit.storage import load
 
     path, *given = arguments
     fit = load(path, None if similar is None else reading.source([similar]))
-    options = Options(None if interval == "none" else interval, level, mean)
+    options = PredictOptions(None if interval == "none" else interval, level, mean)
     values, files = _values_and_files(given, fit.design.plan.types)
     new = reading.source(files) if files else _one_row(values, reading)
     if out is not None and out != "-":
@@ -155,7 +155,7 @@ def _one_row(values: dict[str, str], reading: ReadFlags) -> Any:
 def _show_case(
     fit: "Fit",
     new: Any,
-    options: "Options",
+    options: "PredictOptions",
     actual: float | None,
     as_json: bool,
     values: dict[str, str],
@@ -199,7 +199,7 @@ def _show_rows(fit: "Fit", batch: "Batch", as_json: bool, whole: bool) -> None:
             sys.stdout.flush()
 
 
-def _heading(fit: "Fit", options: "Options") -> dict[str, object]:
+def _heading(fit: "Fit", options: "PredictOptions") -> dict[str, object]:
     from plainfit.predict.prediction import predictor
 
     response, quantile = predictor(fit).response, fit.estimator.fitted_quantile

@@ -74,12 +74,8 @@ class ContrastErrors:
 
     @lazy
     def _to_visible(self) -> Floats:
-        visible = self._errors.visible
-        return (
-            self._fit.solution.whitener
-            if visible is None
-            else self._fit.solution.whitener @ visible
-        )
+        whitener, visible = self._fit.solution.whitener, self._errors.visible
+        return whitener if visible is None else whitener @ visible
 
     @lazy
     def _hats(self) -> tuple[Hat, Hat | None, float]:

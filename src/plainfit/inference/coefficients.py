@@ -1,14 +1,11 @@
 """The coefficients' covariance, standard errors, tests and intervals."""
 
-from functools import lru_cache
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
-from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
+from plainfit.inference.combination import Combination, t_multiplier
 from plainfit.linalg import Floats
 from plainfit.linalg.solve import row_lengths
 
@@ -46,34 +43,18 @@ def std_errors(fit: Fit) -> Floats:
     return result
 
 
-def check_level(level: float) -> None:
-    if not (isinstance(level, float | Real) and 0 < level < 1):
-        raise PlainfitError(f"level is {level!r}, but must lie between 0 and 1, such as 0.95.")
-
-
-def t_multiplier(level: float, df: float | Floats) -> Any:
-    """How many standard errors an interval reaches on each side."""
-    check_level(level)
-    tail = (1 - level) / 2
-    return -(_t_quantile(df, tail) if isinstance(df, int) else stdtrit(df, tail))
-
-
-_t_quantile = lru_cache(maxsize=64)(stdtrit)
-
-
 def coefficient_columns(fit: Fit, level: float = 0.95) -> dict[str, Any]:
     """The coefficient table, with NaN for what does not exist."""
     df = coefficient_df(fit)
     estimate, error = estimates(fit), std_errors(fit)
     reach = error * t_multiplier(level, df)
-    # An exact fit has errors of zero, and nothing to test.
-    t = estimate / (error if all(error.tolist()) else np.where(error, error, np.nan))
+    t, p_value = Combination(estimate, error, df).test()
     return {
         "term": fit.design.layout.names,
         "estimate": estimate,
         "std_error": error,
         "t": t,
-        "p_value": 2 * stdtr(df, -np.abs(t)),
+        "p_value": p_value,
         "low": estimate - reach,
         "high": estimate + reach,
     }

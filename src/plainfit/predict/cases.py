@@ -12,7 +12,7 @@ from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.predict.calibration import Calibration
-from plainfit.predict.prediction import Options, Predicted, Predictor, predictor
+from plainfit.predict.prediction import Predicted, PredictOptions, Predictor, predictor
 
 # Residuals within this share of sigma of zero are rows that tie with the prediction.
 _TIE = 1e-9
@@ -31,7 +31,7 @@ class Case:
     """Of rows with these predictors, the share whose response is below `actual`."""
 
 
-def one_case(fit: Fit, new: Any, options: Options, actual: float | None = None) -> Case:
+def one_case(fit: Fit, new: Any, options: PredictOptions, actual: float | None = None) -> Case:
     options.check(fit)
     if actual is not None and not isfinite(actual):
         raise PlainfitError(f"The actual value is {actual}. Give a finite number.")

@@ -157,7 +157,7 @@ class Inputs:
         """Note the rows that can be predicted, but only by going beyond the data."""
         found = []
         for name, limits in self._limits.items():
-            found += limits.check(_numbers(block, name), notes)
+            found += limits.check(np.asarray(block.columns[name]), notes)
         for name, levels in self._compared.items():
             category = block.columns[name]
             assert isinstance(category, Codes)
@@ -224,12 +224,6 @@ def _asks_for_gaps(where: Node, absent: set[str]) -> bool:
 
 def _blank(type_: ColumnType, rows: int) -> Values:
     return Codes(np.full(rows, -1), ()) if type_.kind == "category" else np.full(rows, np.nan)
-
-
-def _numbers(block: Block, name: str) -> Floats:
-    values = block.columns[name]
-    assert not isinstance(values, Codes)
-    return values
 
 
 def _shown(value: float) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plainfit.blocks import Codes, ColumnType, Values
+from plainfit.blocks import Block, Codes, ColumnType, Values
 from plainfit.data.cleaned import series_of
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.plan import Plan
@@ -20,12 +20,13 @@ from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
-from plainfit.formula import Node, missing_column, parse
+from plainfit.formula import Column, Node, missing_column, parse
 from plainfit.formula.queries import required_columns
-from plainfit.integers import array_of, number_of, to_polars
-from plainfit.predict.nearest import Nearest, Scale, ranks, squared_distances
+from plainfit.integers import LongInteger, array_of, number_of, reaches_long, to_polars, unrounded
+from plainfit.linalg import Floats, Indices
 from plainfit.predict.new_rows import open_new, source_of
-from plainfit.predict.profile import predictor_columns, spreads_from_sums
+from plainfit.predict.profile import predictor_columns
+from plainfit.predict.summed import column_spreads
 from plainfit.summaries.spreads import Spread
 from plainfit.tables import frame
 
@@ -35,6 +36,9 @@ TIE_COLUMNS = ("tied", "tied_q1", "tied_median", "tied_q3")
 _OWN_COLUMNS = ("new_row", "row", "distance", *TIE_COLUMNS)
 
 Point = tuple[float | str | None, ...]
+# Distances that agree to about nine digits tie, so 0.1 and 0.3 are equally far from 0.2.
+_IGNORED_BITS = 22
+_BEYOND_A_TIE = 1 + 2.0 ** (_IGNORED_BITS - 50)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,76 @@ class Neighbours:
     """For each new row: `row, distance` and the TIE_COLUMNS of its neighbours."""
     cells: list[pl.DataFrame]
     """For each new row: its neighbours' columns."""
+
+
+@dataclass(frozen=True)
+class _Metric:
+    """How one column counts towards the squared distance."""
+
+    name: str
+    sd: float | None
+    """None for a category, where any difference counts as 1."""
+    gap: float
+    """What it counts where just one of the two values is missing."""
+
+    def squares(self, values: Values, wanted: float | str | None) -> Floats:
+        if isinstance(values, Codes):
+            apart = [self.gap if wanted is None else label != wanted for label in values.labels]
+            return np.array([*apart, 0.0 if wanted is None else self.gap]).take(values.codes)
+        if wanted is None:
+            return np.where(np.isnan(values), 0.0, self.gap)
+        squares: Floats = np.subtract(values, wanted, dtype=np.float64)
+        if self.sd is None and isinstance(wanted, LongInteger):
+            squares = 0 * squares + (unrounded(values) != wanted.exact)
+        elif self.sd is None:
+            np.sign(squares, out=squares)
+        else:
+            squares *= 1 / self.sd
+        squares *= squares
+        return squares
+
+
+@dataclass(frozen=True)
+class _Nearest:
+    """Up to k rows of some blocks: the nearest first, and in the data's order where they tie."""
+
+    rows: Indices
+    squares: Floats
+    outcomes: Floats
+    cells: Mapping[str, NDArray[Any]]
+    overflow: tuple[Floats, ...]
+    """The outcomes of further rows that tie with the last."""
+
+    @staticmethod
+    def of(block: Block, index: Indices, squares: Floats, outcomes: Floats, k: int) -> "_Nearest":
+        """`squares` and `outcomes` are for the block's rows at `index`."""
+        reach = np.partition(squares, k - 1)[k - 1] * _BEYOND_A_TIE if k < len(squares) else np.inf
+        near = np.flatnonzero(squares <= min(reach, np.finfo(np.float64).max))
+        best, tied = (near[places] for places in _ranked(squares[near], k))
+        cells = {name: _cells(values, index[best]) for name, values in block.columns.items()}
+        return _Nearest(
+            (block.start or 0) + index[best],
+            squares[best],
+            outcomes[best],
+            cells,
+            (outcomes[tied],),
+        )
+
+    def merge(self, later: "_Nearest", k: int) -> "_Nearest":
+        squares = np.concatenate([self.squares, later.squares])
+        outcomes = np.concatenate([self.outcomes, later.outcomes])
+        best, tied = _ranked(squares, k)
+        last, overflow = _ranks(squares[best[-1:]]), [outcomes[tied]]
+        for part in (self, later):
+            if np.array_equal(_ranks(part.squares[-1:]), last):
+                overflow += filter(len, part.overflow)
+        return _Nearest(
+            np.concatenate([self.rows, later.rows])[best],
+            squares[best],
+            outcomes[best],
+            {name: np.concatenate([c, later.cells[name]])[best] for name, c in self.cells.items()},
+            tuple(overflow),
+        )
 
 
 def similar(fit: Fit, new: Any, k: int, on: str | Sequence[str] | None) -> pl.DataFrame:
@@ -90,7 +164,7 @@ def _search(fit: Fit, new: Any, k: int, names: tuple[str, ...], data: Dataset) -
     points = _points(fit, new, names, types)
     scanner = Scanner(fit.design, fit.sums, data)
     outcome = response_of(fit.design.plan.terms.response).outcome
-    job = _Job(_scales(fit, scanner, names), points, outcome, k)
+    job = _Query(_metrics(fit, scanner, names), points, outcome, k)
     found = scanner.in_order().run(job.nearest, job.merge)
     cells = [
         pl.DataFrame([_series(name, each.cells[name], types[name]) for name in types])
@@ -100,19 +174,29 @@ def _search(fit: Fit, new: Any, k: int, names: tuple[str, ...], data: Dataset) -
 
 
 @dataclass(frozen=True)
-class _Job:
-    scales: list[Scale]
+class _Query:
+    metrics: list[_Metric]
     points: list[Point]
     outcome: Node
     k: int
 
-    def nearest(self, rows: FittedRows) -> list[Nearest]:
-        columns = [rows.column(scale.name) for scale in self.scales]
+    def nearest(self, rows: FittedRows) -> list[_Nearest]:
+        columns = [rows.column(metric.name) for metric in self.metrics]
         block, index, outcomes = rows.block, rows.index, rows.values(self.outcome)
-        distances = (squared_distances(self.scales, columns, p, rows.count) for p in self.points)
-        return [Nearest.of(block, index, squares, outcomes, self.k) for squares in distances]
+        found = []
+        for point in self.points:
+            total = np.zeros(rows.count)
+            with np.errstate(all="ignore"):
+                for metric, values, wanted in zip(self.metrics, columns, point, strict=True):
+                    squares = metric.squares(values, wanted)
+                    if metric.gap < inf:
+                        squares[np.isnan(squares)] = metric.gap
+                    total += squares
+            total[np.isnan(total)] = inf
+            found.append(_Nearest.of(block, index, total, outcomes, self.k))
+        return found
 
-    def merge(self, earlier: list[Nearest], later: list[Nearest]) -> list[Nearest]:
+    def merge(self, earlier: list[_Nearest], later: list[_Nearest]) -> list[_Nearest]:
         return [a.merge(b, self.k) for a, b in zip(earlier, later, strict=True)]
 
 
@@ -156,38 +240,31 @@ def _listed(values: Values) -> list[float | str | None]:
     return [number if number is not None and isfinite(number) else None for number in numbers]
 
 
-def _scales(fit: Fit, scanner: Scanner, names: tuple[str, ...]) -> list[Scale]:
+def _metrics(fit: Fit, scanner: Scanner, names: tuple[str, ...]) -> list[_Metric]:
     plan, types = fit.design.plan, scanner.data.table.types
     labels, optional = parse(plan.spec.formula).as_labels, _may_be_missing(plan)
     numbers = [n for n in names if types[n].kind in ("number", "date") and n not in labels]
-    sds = _known_sds(fit)
+    # The fit's sums give those of centred, unweighted, plain terms with no further pass.
+    summed = column_spreads(fit) if plan.spec.weights is None and plan.terms.intercept else {}
+    sds = {name: each.sd for name, each in summed.items() if (Column(name),) in plan.terms.terms}
     if others := tuple(name for name in numbers if name not in sds):
         found = scanner.run(partial(_spreads, others), _merged)
         sds |= {name: spread.sd for name, spread in zip(others, found, strict=True)}
     # A number that never varies has no scale, so like a category it either differs or does not.
     sds = {name: sds[name] for name in numbers if sds[name] > 0}
-    return [Scale(name, sds.get(name), 1.0 if name in optional else inf) for name in names]
-
-
-def _known_sds(fit: Fit) -> dict[str, float]:
-    """Those that the fit's sums give with no further pass: of centred, unweighted, plain terms."""
-    plan = fit.design.plan
-    if plan.spec.weights is not None or not plan.terms.intercept:
-        return {}
-    return {name: spread.sd for name, spread in spreads_from_sums(fit).items()}
+    return [_Metric(name, sds.get(name), 1.0 if name in optional else inf) for name in names]
 
 
 def _spreads(names: tuple[str, ...], rows: FittedRows) -> list[Spread]:
-    columns = (rows.column(name) for name in names)
-    return [Spread.of(np.asarray(values)) for values in columns]
+    return [Spread.of(np.asarray(rows.column(name))) for name in names]
 
 
 def _merged(earlier: list[Spread], later: list[Spread]) -> list[Spread]:
     return list(map(Spread.merge, earlier, later))
 
 
-def _measures(found: Nearest) -> pl.DataFrame:
-    _, starts, shown = np.unique(ranks(found.squares), return_index=True, return_counts=True)
+def _measures(found: _Nearest) -> pl.DataFrame:
+    _, starts, shown = np.unique(_ranks(found.squares), return_index=True, return_counts=True)
     tied, quartiles = shown.copy(), np.full((3, len(starts)), np.nan)
     tied[-1:] += sum(map(len, found.overflow))
     for group in np.flatnonzero(tied > 1):
@@ -205,3 +282,25 @@ def _series(name: str, cells: NDArray[Any], type_: ColumnType) -> pl.Series:
     if type_.kind == "category":
         return pl.Series(name, cells.tolist(), pl.String)
     return series_of(name, array_of(cells.tolist()) if cells.dtype == object else cells, type_)
+
+
+def _ranks(squares: Floats) -> NDArray[np.int64]:
+    """Whole numbers in the order of the distances, and equal where those tie."""
+    return (squares.view(np.int64) + (1 << _IGNORED_BITS - 1)) >> _IGNORED_BITS
+
+
+def _ranked(squares: Floats, k: int) -> tuple[Indices, Indices]:
+    """The places of the first k, and of the others that tie with the last of those."""
+    rank = _ranks(squares)
+    order = np.argsort(rank, kind="stable")
+    best, rest = order[:k], order[k:]
+    return best, rest[rank[rest] == rank[best[-1]]] if len(rest) else rest
+
+
+def _cells(values: Values, index: Indices) -> NDArray[Any]:
+    if not isinstance(values, Codes):
+        taken = values[index]
+        # As Python's integers, long ones are not rounded when they are joined to other rows.
+        return np.array(to_polars(taken).to_list(), object) if reaches_long(taken) else taken
+    labels = [values.labels[code] if code >= 0 else None for code in values.codes[index].tolist()]
+    return np.array(labels, dtype=object)

@@ -1,6 +1,6 @@
 """Predictions for new rows, each with its range and its note."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import isfinite, isnan, sqrt
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from plainfit.blocks import Block, ColumnType
+from plainfit.covariance.contrasts import ContrastErrors
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import pieces
 from plainfit.design.design import NewRows
@@ -18,12 +19,11 @@ from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import Column, columns_of
-from plainfit.inference.coefficients import check_level
+from plainfit.inference.combination import Combination, check_level
+from plainfit.inference.estimability import Estimability
 from plainfit.linalg import Floats, Mask
-from plainfit.predict.calibration import Calibration
+from plainfit.predict.calibration import Band, Calibration
 from plainfit.predict.cautions import Inputs, Limits, Notes, note_filter
-from plainfit.predict.estimability import Estimability
-from plainfit.predict.intervals import Intervals, Projection
 from plainfit.predict.new_rows import block_of, is_lone_row, open_new, source_of
 from plainfit.predict.novelty import novelty, rarities, unseen
 from plainfit.predict.profile import (
@@ -33,7 +33,7 @@ from plainfit.predict.profile import (
     profile,
     profile_for_predicting,
 )
-from plainfit.predict.shortcut import Shortcut
+from plainfit.predict.shortcut import Projection, Shortcut
 
 _INTERVALS = ("calibrated", "prediction", "confidence", None)
 _CACHED_CELLS = 400_000
@@ -49,7 +49,7 @@ _NOVEL = "This combination of values is outside the data, though no one value is
 
 
 @dataclass(frozen=True)
-class Options:
+class PredictOptions:
     interval: str | None = "calibrated"
     level: float = 0.95
     mean: bool = False
@@ -103,7 +103,7 @@ def predict(
     level: float = 0.95,
     mean: bool = False,
 ) -> pl.DataFrame:
-    options = Options(interval, level, mean)
+    options = PredictOptions(interval, level, mean)
     options.check(fit)
     model = predictor(fit)
     if (table := model.lone_row(options, new)) is not None:
@@ -123,9 +123,9 @@ def _predictor(fit: Fit, lacks_profile: bool) -> "Predictor":
 
 
 class Predictor:
-    """All that predicting needs, worked out once for a model."""
+    """All that predicting needs, worked out once. `without` is as in `linear_combination`."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit, without: Sequence[int] = ()) -> None:
         self.fit = fit.with_data(None)
         self.profile = found = profile_for_predicting(fit)
         self._calibrated = known_profile(fit) is not None
@@ -138,12 +138,12 @@ class Predictor:
         self._optional = [name for name in filtered if name not in columns_of(plan.terms.response)]
         self._optional += filter(None, [self._weights])
         self._projection = Projection(fit)
-        self._intervals = Intervals(fit, found.calibration)
-        self._unweighted = Intervals(fit, found.unweighted or found.calibration)
+        self._errors = ContrastErrors(fit)
+        self._bands: dict[tuple[float, bool], Band] = {}
         is_simple = self._calibrated and Shortcut.suits(fit)
         self._shortcut = Shortcut(fit, found, self._projection) if is_simple else None
         self._inputs = Inputs(fit.design, found)
-        self._estimability = Estimability.of(fit)
+        self._estimability = Estimability.of(fit, without)
         self._rarity = rarities(fit)
         self._rounding = 1e-6 * (abs(float(found.novelty[-1])) + 1 / fit.sums.weight)
         self._outcome_limits = {mean: self._limits(mean) for mean in (False, True)}
@@ -153,7 +153,7 @@ class Predictor:
         source = source_of(self.fit, new, self.columns)
         return open_new(self.fit.design.plan, source, self.columns, self._optional, texts)
 
-    def lone_row(self, options: Options, new: Any) -> pl.DataFrame | None:
+    def lone_row(self, options: PredictOptions, new: Any) -> pl.DataFrame | None:
         """For a dict of single values, which is not worth opening as a table."""
         if not is_lone_row(new):
             return None
@@ -163,13 +163,13 @@ class Predictor:
         return None if block is None else self.frame(options, block)
 
     def _by_shortcut(
-        self, options: Options, new: dict[str, Any]
+        self, options: PredictOptions, new: dict[str, Any]
     ) -> tuple[Floats, Floats, Floats] | None:
         with np.errstate(all="ignore"):
             if self._shortcut is None or (projected := self._shortcut.project(new)) is None:
                 return None
             fitted, variance = projected
-            ends = self._intervals.calibrated(options.level, fitted, np.sqrt(variance + 1.0))
+            ends = self._banded(options.level, fitted, np.sqrt(variance + 1.0))
             prediction, ends = self._in_own_units(fitted, options.mean), self.response.undo(ends)
         limits = self._outcome_limits[bool(options.mean)]
         if not (limits.low <= prediction[0] <= limits.high and all(map(isfinite, ends.flat))):
@@ -180,11 +180,11 @@ class Predictor:
             else (prediction, ends[0], ends[1])
         )
 
-    def frames(self, data: Dataset, options: Options) -> Iterator[pl.DataFrame]:
+    def frames(self, data: Dataset, options: PredictOptions) -> Iterator[pl.DataFrame]:
         """The table of predictions, a block at a time."""
         return data.stream(partial(self.frame, options))
 
-    def frame(self, options: Options, block: Block) -> pl.DataFrame:
+    def frame(self, options: PredictOptions, block: Block) -> pl.DataFrame:
         if block.rows <= self._most_rows:
             return _table(*self.predicted(options, block)[:4])
         numbers, notes, start = np.empty((3, block.rows)), [], 0
@@ -200,7 +200,7 @@ class Predictor:
         """Short enough for their columns to stay in the cache."""
         return pieces(block, self._most_rows)
 
-    def predicted(self, options: Options, block: Block) -> Predicted:
+    def predicted(self, options: PredictOptions, block: Block) -> Predicted:
         notes = Notes(block.rows)
         if not block.rows:
             return Predicted(_EMPTY, _EMPTY, _EMPTY, notes, _EMPTY, _EMPTY)
@@ -221,7 +221,7 @@ class Predictor:
 
     def _range(
         self,
-        options: Options,
+        options: PredictOptions,
         block: Block,
         new: NewRows,
         fitted: Floats,
@@ -235,9 +235,20 @@ class Predictor:
             ends = self._calibrated_ends(options.level, block, fitted, variance, notes)
         else:
             own = 0.0 if options.interval == "confidence" else self._own_variance(block, notes)
-            ends = self._intervals.textbook(options.level, fitted, new.matrix, variance, own)
+            ends = self._textbook(fitted, new, variance, own).range(options.level)
         ends = self._in_own_units(ends, options.mean and options.interval == "confidence")
         return (ends[1], ends[0]) if self.response.falls else (ends[0], ends[1])
+
+    def _textbook(
+        self, fitted: Floats, new: NewRows, variance: Floats, own: Floats | float
+    ) -> Combination:
+        """`own` is the variance of the row itself, over sigma squared: zero for its mean."""
+        of_fit, df = self._errors.of(new.matrix, variance)
+        of_row, row_df = self.fit.residual_variance * own, self.fit.errors.df
+        if isinstance(df, np.ndarray) and np.any(own):
+            # Welch's rule, since the row's own variance is known better than the fit's.
+            df = np.minimum((of_fit + of_row) ** 2 / (of_fit**2 / df + of_row**2 / row_df), row_df)
+        return Combination(fitted, np.sqrt(of_fit + of_row), df)
 
     def _calibrated_ends(
         self, level: float, block: Block, fitted: Floats, variance: Floats, notes: Notes
@@ -246,17 +257,28 @@ class Predictor:
             notes.add(None, _TEXTBOOK)
         reach, absent = self._reach(block, variance, notes)
         if absent is None or absent.all():
-            intervals = self._intervals if absent is None else self._unweighted
-            return intervals.calibrated(level, fitted, reach)
-        ends = self._intervals.calibrated(level, fitted, reach)
-        ends[:, absent] = self._unweighted.calibrated(level, fitted[absent], reach[absent])
+            return self._banded(level, fitted, reach, has_weight=absent is None)
+        ends = self._banded(level, fitted, reach)
+        ends[:, absent] = self._banded(level, fitted[absent], reach[absent], has_weight=False)
         return ends
+
+    def _banded(
+        self, level: float, fitted: Floats, reach: Floats, has_weight: bool = True
+    ) -> Floats:
+        if (band := self._bands.get(key := (level, has_weight))) is None:
+            band = self._calibration(has_weight).at_level(level)
+            self._bands = dict([*self._bands.items(), (key, band)][-32:])
+        ends = band.at(fitted) * reach
+        ends += fitted
+        return ends
+
+    def _calibration(self, has_weight: bool) -> Calibration:
+        return (None if has_weight else self.profile.unweighted) or self.profile.calibration
 
     def calibration_of(self, row: Block, variance: Floats) -> tuple[Calibration, float]:
         """For one row: its calibration, and what the quantiles are multiplied by."""
         reach, absent = self._reach(row, variance, Notes(1))
-        unweighted = None if absent is None else self.profile.unweighted
-        return unweighted or self.profile.calibration, float(reach[0])
+        return self._calibration(has_weight=absent is None), float(reach[0])
 
     def _reach(self, block: Block, variance: Floats, notes: Notes) -> tuple[Floats, Mask | None]:
         """What the calibration's quantiles are multiplied by, and any rows with no weight."""
@@ -327,7 +349,7 @@ class Predictor:
             return self.response.mean(fitted, self.profile.smear, self.profile.smear_points)
         return self.response.undo(fitted)
 
-    def _with_gaps_noted(self, options: Options, found: Predicted) -> Predicted:
+    def _with_gaps_noted(self, options: PredictOptions, found: Predicted) -> Predicted:
         answered = ~np.isnan(found.prediction)
         if options.interval is not None:
             cause = "for this row"

@@ -120,12 +120,6 @@ def mean_weight(fit: Fit) -> float:
     return fit.sums.weight / fit.sums.rows
 
 
-def spreads_from_sums(fit: Fit) -> dict[str, Spread]:
-    """Of the columns that are terms as they stand."""
-    terms = fit.design.plan.terms.terms
-    return {name: each for name, each in column_spreads(fit).items() if (Column(name),) in terms}
-
-
 def predictor_columns(plan: Plan) -> tuple[str, ...]:
     """The columns that a prediction needs, in the order written."""
     nodes = (*(node for term in plan.terms.terms for node in term), *plan.terms.offsets)
@@ -137,7 +131,7 @@ def formula_columns(plan: Plan) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Wanted:
     sampler: Sampler
     response: Response
     rarity: dict[int, Floats]
@@ -148,9 +142,9 @@ class _Job:
 
 
 @dataclass(frozen=True)
-class _Part:
+class _Measured:
     spreads: list[Spread]
-    """The job's numbers, the atoms, the response and the outcome."""
+    """The wanted numbers, the atoms, the response and the outcome."""
     factors: list[Floats]
     texts: list[Counter[str] | None]
     sizes: Sizes
@@ -169,7 +163,7 @@ def measured_profile(fit: Fit) -> Profile:
     names = formula_columns(plan)
     numbers = [name for name in names if plan.types[name].kind != "category"]
     texts = [name for name in names if name not in numbers and Column(name) not in plan.factors]
-    job = _Job(
+    wanted = _Wanted(
         Sampler(fit.sums.rows, MOST_POINTS),
         response_of(plan.terms.response),
         rarities(fit),
@@ -178,7 +172,7 @@ def measured_profile(fit: Fit) -> Profile:
         tuple(texts),
     )
     scanner = fit.scanner("This", fit.hat).in_order()
-    found = scanner.run(partial(_part, job), partial(_merged, job.outliers))
+    found = scanner.run(partial(_measured, wanted), partial(_merged, wanted.outliers))
     factors = tuple(tuple(int(count) for count in counts) for counts in found.factors)
     counted = {name: _kept(counts) for name, counts in zip(texts, found.texts, strict=True)}
     for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
@@ -187,7 +181,7 @@ def measured_profile(fit: Fit) -> Profile:
     points = np.concatenate(found.points, axis=1)
     weights = points[3] if plan.spec.weights else np.ones(points.shape[1])
     calibration, unweighted, coverage = _calibrations(fit, points, weights)
-    has_leverage, response = fit.supports(Ability.LEVERAGE), job.response
+    has_leverage, response = fit.supports(Ability.LEVERAGE), wanted.response
     needs_points = fit.supports(Ability.MEAN) and response.curve and response.line is None
     return Profile(
         numbers=dict(zip(numbers, found.spreads, strict=False)),
@@ -213,41 +207,40 @@ def _median(sizes: Sizes, outcome: Spread) -> float:
     return 0.0 if median < _ROUNDING * outcome.sd else median
 
 
-def _part(job: _Job, rows: FittedRows) -> _Part:
-    design, selection, response = rows.design, rows.selection, job.response
-    weights = 1.0 if rows.weights is None else rows.weights
+def _measured(wanted: _Wanted, rows: FittedRows) -> _Measured:
+    design, selection, response = rows.design, rows.selection, wanted.response
     with np.errstate(all="ignore"):
         residuals, fitted, leverage = rows.residuals, rows.fitted, rows.leverage
-        full, drawn = leverage == 1, rows.drawn(job.sampler)
+        full, drawn = leverage == 1, rows.drawn(wanted.sampler)
         usable = ~full if full.any() else slice(None)
         written = np.asarray(selection.response, dtype=np.float64)
         outcome = rows.values(response.outcome) if response.curve else written
         left_out = (response.undo(written - residuals / (1 - leverage)) - outcome)[usable]
         points = [fitted, residuals, leverage, *([] if rows.weights is None else [rows.weights])]
-        return _Part(
-            _spreads(job, rows, outcome),
+        return _Measured(
+            _spreads(wanted, rows, outcome),
             [
                 np.bincount(levels, minlength=len(labels)).astype(np.float64)
                 for levels, labels in zip(rows.levels, design.levels, strict=True)
             ],
-            [_labels(rows, name) for name in job.texts],
+            [_labels(rows, name) for name in wanted.texts],
             Sizes.of(response.undo(fitted) - outcome if response.curve else residuals),
             Misses.of(left_out, outcome[usable]),
             Sizes.of(left_out),
-            float((response.smeared(residuals) * weights).sum()) if response.line else 0.0,
-            largest(novelty(rows.variance, rows.levels, job.rarity), job.outliers),
+            float(rows.weighted(response.smeared(residuals)).sum()) if response.line else 0.0,
+            largest(novelty(rows.variance, rows.levels, wanted.rarity), wanted.outliers),
             (np.array([each.take(drawn) for each in points]),),
         )
 
 
-def _spreads(job: _Job, rows: FittedRows, outcome: Floats) -> list[Spread]:
+def _spreads(wanted: _Wanted, rows: FittedRows, outcome: Floats) -> list[Spread]:
     plan, selection = rows.design.plan, rows.selection
     atoms = [Spread.of(values) for values in selection.atoms]
     known = {atom.node: spread for atom, spread in zip(plan.atoms, atoms, strict=True)}
     known[plan.terms.response] = response = Spread.of(selection.response)
-    own = known.get(job.response.outcome) or Spread.of(outcome)
-    known[job.response.outcome] = own
-    numbers = [known.get(node) or Spread.of(rows.values(node)) for node in job.numbers]
+    own = known.get(wanted.response.outcome) or Spread.of(outcome)
+    known[wanted.response.outcome] = own
+    numbers = [known.get(node) or Spread.of(rows.values(node)) for node in wanted.numbers]
     return [*numbers, *atoms, response, own]
 
 
@@ -270,8 +263,8 @@ def _kept(counts: Counter[str] | None) -> dict[str, int]:
     return {} if counts is None or is_free_text else dict(sorted(counts.items()))
 
 
-def _merged(outliers: int, a: _Part, b: _Part) -> _Part:
-    return _Part(
+def _merged(outliers: int, a: _Measured, b: _Measured) -> _Measured:
+    return _Measured(
         list(map(Spread.merge, a.spreads, b.spreads)),
         list(map(np.add, a.factors, b.factors)),
         list(map(_joined, a.texts, b.texts)),

@@ -18,7 +18,7 @@ from plainfit.formula import Node, columns_of, error_at, parse_condition
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import check
 from plainfit.predict.new_rows import open_new
-from plainfit.predict.prediction import Options, Predictor, predictor
+from plainfit.predict.prediction import PredictOptions, Predictor, predictor
 from plainfit.predict.profile import SCORED_LEVEL, measured_profile, profile
 from plainfit.summaries.spreads import Misses, Sizes
 
@@ -134,7 +134,7 @@ def _tallied(model: Predictor, condition: Node | None, data: Dataset) -> _Tally:
 
 
 def _tally(model: Predictor, condition: Node | None, scope: Scope, block: Block) -> _Tally:
-    found = model.predicted(Options(level=SCORED_LEVEL), block)
+    found = model.predicted(PredictOptions(level=SCORED_LEVEL), block)
     actual = np.asarray(evaluate(model.response.outcome, block, scope), dtype=np.float64)
     wanted = np.ones(block.rows, dtype=bool)
     if condition is not None:

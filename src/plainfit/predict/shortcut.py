@@ -1,7 +1,7 @@
-"""One ordinary row, with Python's numbers in place of arrays of one value.
+"""The fast routes to a prediction: one product for a block, and few calls for one row.
 
-For one row nearly all of the time goes on calls. This puts the design's own features and levels
-in their columns with few of them, and leaves any row that would need a note to the general route.
+For one row nearly all of the time goes on calls. The shortcut leaves any row that would need a
+note to the general route.
 """
 
 from math import isfinite
@@ -17,13 +17,40 @@ from plainfit.formula import Column, Node, columns_of
 from plainfit.formula.evaluation import evaluate
 from plainfit.integers import LONG
 from plainfit.linalg import Floats
-from plainfit.predict.intervals import Projection
+from plainfit.linalg.matrix import Matrix
 from plainfit.predict.new_rows import numbers_for_gaps
 from plainfit.predict.novelty import rarities
 from plainfit.predict.profile import Profile, predictor_columns
 
 
+class Projection:
+    """Each row's shifted fit, and its variance over sigma squared, from one product."""
+
+    # Up to here, writing out a few rows' dummies costs less than the calls that avoid it.
+    FEW_ROWS, FEW_COLUMNS = 16, 200
+
+    def __init__(self, fit: Fit) -> None:
+        self._hat, shifted = fit.hat, fit.solution.shifted
+        self._both = np.vstack([shifted, self._hat.whitener.T]).copy(order="C").T
+        self._in_full = None
+        if fit.design.layout.width <= self.FEW_COLUMNS:
+            self._in_full = np.vstack([shifted, fit.solution.whitener.T]).copy(order="C")
+
+    def of(self, matrix: Matrix) -> tuple[Floats, Floats]:
+        if self._in_full is not None and matrix.rows <= self.FEW_ROWS:
+            return self.of_dense(matrix.to_dense() if matrix.coded else matrix.dense)
+        both = matrix.times(self._both)
+        return both[0], self._hat.variance(matrix, both[1:])
+
+    def of_dense(self, columns: Floats) -> tuple[Floats, Floats]:
+        assert self._in_full is not None
+        both = self._in_full @ columns
+        return both[0], np.vecdot(whitened := both[1:].T, whitened)
+
+
 class Shortcut:
+    """Puts the design's own features and levels in their columns, with Python's numbers."""
+
     def __init__(self, fit: Fit, profile: Profile, projection: Projection) -> None:
         self._design = design = fit.design
         plan, self._projection = design.plan, projection

@@ -3,12 +3,14 @@
 Means and spreads are weighted, and have no known limits.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import inf, nan
 
 import numpy as np
 
 from plainfit.blocks import Block
+from plainfit.design.design import Design
 from plainfit.design.shifts import features_of
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Column, Node, columns_of
@@ -32,10 +34,9 @@ def atom_spreads(fit: Fit) -> tuple[Spread, ...]:
     places = design.layout.dense_columns[int(plan.terms.intercept) :].tolist()
     for at, recipe, (_, shift) in zip(places, plan.recipes[()], zeros, strict=True):
         if recipe.degree == 1:
-            offset, square = (float(each[at]) / sums.weight for each in (sums.totals, sums.squares))
-            variance = square - offset * offset
-            variance = variance if variance > _CANCELLED * square else 0.0
-            moments[recipe.monomial[0][0]] = shift + offset, variance
+            squares = float(sums.centred(at)[at])
+            variance = squares / sums.weight if squares > _CANCELLED * sums.squares[at] else 0.0
+            moments[recipe.monomial[0][0]] = shift + float(sums.totals[at]) / sums.weight, variance
     return tuple(
         _spread(sums.rows, *pair, binary=check(atom.node, plan.types) == "boolean")
         for atom, pair in zip(plan.atoms, moments, strict=True)
@@ -74,17 +75,21 @@ def level_counts(fit: Fit) -> tuple[tuple[int, ...], ...]:
     return tuple(tuple(max(round(count), 1) for count in each.tolist()) for each in counts)
 
 
+def values_at(node: Node, values: Sequence[float] | Floats, design: Design) -> Floats:
+    """A numeric variable of one column, at these values of it. For `poly`, its first column."""
+    block = Block(len(values), {columns_of(node)[0]: np.asarray(values, dtype=np.float64)})
+    with np.errstate(all="ignore"):
+        found: Floats = np.atleast_2d(np.asarray(evaluate(node, block, design.scope)))[0]
+    return found
+
+
 def _spread(rows: int, mean: float, variance: float, binary: bool) -> Spread:
     least, most = (mean, mean) if not variance else (0.0, 1.0) if binary else (-inf, inf)
     return Spread(rows, least, most, mean, variance * rows, binary)
 
 
 def _column_behind(fit: Fit, node: Node, spread: Spread) -> Spread:
-    def at(values: Floats) -> Floats:
-        block = Block(len(values), {columns_of(node)[0]: values})
-        with np.errstate(all="ignore"):
-            return np.atleast_2d(np.asarray(evaluate(node, block, fit.design.scope)))[0]  # type: ignore[no-any-return]
-
+    at = partial(values_at, node, design=fit.design)
     low, middle, high = (_root(at, spread.mean + step * spread.sd) for step in (-1, 0, 1))
     sd = float(np.fmin(abs(high - middle), abs(middle - low)))
     least = _GRID[np.isfinite(at(_GRID)).argmax()]

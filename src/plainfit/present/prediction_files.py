@@ -24,7 +24,7 @@ from plainfit.files import as_path, atomic_folder, atomic_write
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.integers import reaches_long, unrounded
-from plainfit.predict.prediction import Options, Predictor, predictor
+from plainfit.predict.prediction import PredictOptions, Predictor, predictor
 
 T = TypeVar("T")
 
@@ -52,13 +52,13 @@ class Batch:
 
     model: Predictor
     data: Dataset
-    options: Options
+    options: PredictOptions
     keep: tuple[str, ...]
     as_digits: frozenset[str] = frozenset()
     """Numeric columns that are copied as text, so that no digit is lost."""
 
     @classmethod
-    def of(cls, fit: Fit, new: Any, options: Options, keep: Sequence[str] = ()) -> "Batch":
+    def of(cls, fit: Fit, new: Any, options: PredictOptions, keep: Sequence[str] = ()) -> "Batch":
         options.check(fit)
         for name in keep:
             if name in _OWN_COLUMNS:
@@ -171,7 +171,9 @@ def write_rows(fit: Fit, folder: str | os.PathLike[str]) -> None:
         scanner.by_part(partial(table_of, Influence.of(fit)), partial(_write_part, draft))
 
 
-def write_predictions(fit: Fit, new: Any, folder: str | os.PathLike[str], options: Options) -> None:
+def write_predictions(
+    fit: Fit, new: Any, folder: str | os.PathLike[str], options: PredictOptions
+) -> None:
     options.check(fit)
     model = predictor(fit)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.fitting.fit import Fit
-from plainfit.predict.prediction import Options, predict, predictor
+from plainfit.predict.prediction import PredictOptions, predict, predictor
 
 MOST_ROWS = 100_000
 _SINGLE = frozenset({float, int, str, bool, type(None)})
@@ -28,7 +28,7 @@ def predictions(fit: Fit, body: bytes, query: Mapping[str, str]) -> str:
     return json.dumps(table.row(0, named=True)) if type(given) is dict else table.write_json()
 
 
-def _options(query: Mapping[str, str]) -> Options:
+def _options(query: Mapping[str, str]) -> PredictOptions:
     for name in query:
         if name not in ("interval", "level", "mean"):
             raise PlainfitError(
@@ -42,7 +42,7 @@ def _options(query: Mapping[str, str]) -> Options:
         share = float(level)
     except ValueError:
         raise PlainfitError(f"level is {level!r}, but must be a number, such as 0.95.") from None
-    return Options(None if interval.lower() == "none" else interval, share, mean)
+    return PredictOptions(None if interval.lower() == "none" else interval, share, mean)
 
 
 def _parsed(body: bytes) -> Any:

@@ -12,7 +12,7 @@ from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.present.escaping import for_terminal
 from plainfit.serve.api import predictions
-from plainfit.serve.page import Page
+from plainfit.serve.page import FormPage
 
 MOST_BYTES = 10_000_000
 
@@ -34,7 +34,7 @@ _REFUSALS = {
 
 
 def app_for(fit: Fit, local: bool) -> Flask:
-    app, page = Flask(__package__), Page(fit)
+    app, page = Flask(__package__), FormPage(fit)
     app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
     app.jinja_env.filters["printable"] = for_terminal
     if local:

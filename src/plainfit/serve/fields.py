@@ -1,6 +1,6 @@
 """The form's fields: one for each column that a prediction needs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import isfinite
 from typing import Literal, TypeAlias
@@ -9,14 +9,12 @@ import numpy as np
 
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
-from plainfit.formula import Column, spell_number
+from plainfit.formula import spell_number
 from plainfit.formula.dates import days_of, iso_labels
-from plainfit.formula.kinds import label_source
 from plainfit.formula.queries import required_columns
 from plainfit.integers import exact, number_of
 from plainfit.linalg import Floats
-from plainfit.predict.profile import predictor_columns, profile_for_predicting
-from plainfit.present.prose.inputs import round_value
+from plainfit.predict.grid import InputVariable, reference_grid
 from plainfit.present.prose.wording import among
 from plainfit.zones import MIXED, wall_clock
 
@@ -24,7 +22,7 @@ Control: TypeAlias = Literal["number", "date", "datetime-local", "text", "select
 
 
 @dataclass(frozen=True)
-class Field:
+class FormField:
     key: str
     """Its name in the address. The prefix keeps a column apart from the form's own fields."""
     name: str
@@ -50,57 +48,45 @@ class Field:
         return text
 
 
-def fields_of(fit: Fit) -> tuple[Field, ...]:
+def fields_of(fit: Fit) -> tuple[FormField, ...]:
     plan = fit.design.plan
     nodes = (*plan.variables, *plan.factors, *plan.terms.offsets)
     required = {name for node in nodes for name in required_columns(node)}
-    names = predictor_columns(plan)
-    fields = [_field(fit, name, name in required) for name in names]
+    predictors = reference_grid(fit).predictors
+    fields = [_field(fit, each, name in required) for name, each in predictors.items()]
     weights = plan.spec.weights
-    if weights is not None and weights not in names:
+    if weights is not None and weights not in predictors:
         hint = "The row's weight, which sets the range's width. Blank is a row like those fitted."
-        fields.append(Field(f"x.{weights}", weights, "number", hint=hint))
+        fields.append(FormField(f"x.{weights}", weights, "number", hint=hint))
     return tuple(fields)
 
 
-def _field(fit: Fit, name: str, required: bool) -> Field:
+def _field(fit: Fit, variable: InputVariable, required: bool) -> FormField:
+    name, kind, spread, labels = variable.name, variable.kind, variable.spread, variable.labels
     key, type_ = f"x.{name}", fit.design.plan.types[name]
-    kind = type_.kind
-    if levels := _levels(fit, name):
-        commonest = max(levels, key=levels.__getitem__)
-        return Field(key, name, "select", commonest, "", tuple(levels), required)
-    if kind == "category":
-        return Field(key, name, "text", hint="Any text", required=required)
-    spread = profile_for_predicting(fit).numbers[name]
+    if labels == ("",):
+        return FormField(key, name, "text", hint="Any text", required=required)
+    if kind == "category" or variable.factor is not None:
+        default = labels[list(variable.levels).index(variable.typical)]
+        return FormField(key, name, "select", default, "", labels, required)
+    typical = float(variable.typical)
     if kind == "boolean":
-        default = "true" if spread.mean > 0.5 else "false"
-        return Field(key, name, "select", default, "", ("false", "true"), required)
+        default = "true" if typical else "false"
+        return FormField(key, name, "select", default, "", ("false", "true"), required)
     if not spread.count:
-        return Field(key, name, "number" if kind == "number" else "date", required=required)
-    typical = round_value(spread.mean, spread, kind)
+        return FormField(key, name, "number" if kind == "number" else "date", required=required)
     if kind == "date":
         clock = wall_clock(np.array([typical, spread.min, spread.max]), type_.zone)
         is_day = spread.whole and not (clock % 1).any()
         default, *ends = _moments(clock, is_day)
         control: Control = "date" if is_day else "datetime-local"
         zone = f", in the zone {type_.zone.replace(MIXED, 'UTC')}" if type_.zone else ""
-        return Field(key, name, control, default, _span(ends) + zone, required=required)
+        return FormField(key, name, control, default, _span(ends) + zone, required=required)
     limits = (among(value, spread) for value in (spread.min, spread.max))
     hint = _span(limits) if fit.has_profile else ""
     if hint and type_.notation and type_.notation.sign:
         hint += f", in {type_.notation.sign}"
-    return Field(key, name, "number", spell_number(typical), hint, required=required)
-
-
-def _levels(fit: Fit, name: str) -> Mapping[str, int]:
-    """Of a category, or of any column that `C()` makes one. Empty for free text."""
-    design, found = fit.design, profile_for_predicting(fit)
-    for factor, levels, counts in zip(
-        design.plan.factors, design.levels, found.factors, strict=True
-    ):
-        if label_source(factor) == Column(name):
-            return dict(zip(levels, counts, strict=True))
-    return found.categories.get(name, {})
+    return FormField(key, name, "number", spell_number(typical), hint, required=required)
 
 
 def _moments(days: Floats, is_day: bool) -> list[str]:

@@ -9,12 +9,12 @@ from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import percent
 from plainfit.predict.cases import Case, one_case
-from plainfit.predict.prediction import Options, predictor
+from plainfit.predict.prediction import PredictOptions, predictor
 from plainfit.present.prose import explained
 from plainfit.present.text.prediction import meaning, placed, shown
-from plainfit.serve.fields import Field, fields_of
+from plainfit.serve.fields import FormField, fields_of
 
-_OPTIONS = Options()
+_OPTIONS = PredictOptions()
 _MEDIAN = "This is a median: about half of such cases lie above it."
 
 
@@ -47,7 +47,7 @@ class Filled:
     is_example: bool
 
 
-class Page:
+class FormPage:
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
         model, plan = predictor(fit), fit.design.plan
@@ -59,7 +59,7 @@ class Page:
         self.meaning = _MEDIAN if is_median else meaning(fit, _OPTIONS)
         self.fields = fields_of(fit)
         hint = "To see where it falls"
-        self.actual = Field("actual", f"Actual {self.response}", "number", hint=hint)
+        self.actual = FormField("actual", f"Actual {self.response}", "number", hint=hint)
         least, most = self._outcome.min, self._outcome.max
         self.span = " to ".join(shown(fit, least, least, most)[1:]) if fit.has_profile else ""
         self.explanation = explained(fit)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from io import BytesIO
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -12,7 +13,6 @@ from plainfit.fitting.fit import Fit
 from plainfit.present.plots import diagnostics, fitted, geometry, losses, terms
 from plainfit.present.plots.chart import Chart
 from plainfit.present.plots.choices import chosen
-from plainfit.present.plots.figure import PlotFigure
 
 KINDS: dict[str, Callable[..., None]] = {
     "fit": fitted.fit,
@@ -32,6 +32,24 @@ KINDS: dict[str, Callable[..., None]] = {
     "projection": geometry.projection,
     "descent": losses.descent,
 }
+
+
+class PlotFigure(Figure):
+    """It needs no pyplot until it is shown, so that none is kept or displayed twice."""
+
+    def show(self, warn: bool = True) -> None:
+        """Open it in a window, and in a script wait until that is closed."""
+        from matplotlib import pyplot
+
+        if self.canvas.manager is None:
+            adopt: Any = lambda **_: self  # noqa: E731
+            pyplot.figure(FigureClass=adopt)
+        pyplot.show()
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        image = BytesIO()
+        self.savefig(image, format="png", dpi=2 * self.dpi)
+        return image.getvalue(), {"width": round(self.get_figwidth() * self.dpi)}
 
 
 def plot(fit: Fit, kind: str, /, *, ax: Axes | None = None, **options: Any) -> Figure:

@@ -1,18 +1,20 @@
-"""Turn a plot's options into parts of the model, or refuse them."""
+"""The parts of the model that a plot shows: chosen by its options, placed and named."""
 
 from collections.abc import Collection
 
 import numpy as np
 
+from plainfit.blocks import Block, Codes, positions
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
 from plainfit.formula import Column, Node
 from plainfit.formula.dates import iso_labels
-from plainfit.predict.profile import formula_columns
+from plainfit.linalg import Floats
+from plainfit.predict.grid import InputVariable, Value, name_of, reference_grid
+from plainfit.predict.profile import formula_columns, profile
 from plainfit.present.plots.chart import Zones
-from plainfit.present.plots.simple_fits import name_of, numeric_variables
-from plainfit.present.plots.slices import Dial, dials
+from plainfit.present.plots.simple_fits import numeric_variables
 
 
 def chosen(option: str, value: object, known: Collection[str], what: str = "") -> str:
@@ -35,8 +37,8 @@ def response_name(fit: Fit) -> str:
     return name_of(fit.design.plan.terms.response)
 
 
-def predictor_named(fit: Fit, option: str, name: object) -> Dial:
-    known = {name: dial for name, dial in dials(fit).items() if dial.levels != ("",)}
+def predictor_named(fit: Fit, option: str, name: object) -> InputVariable:
+    known = {name: each for name, each in predictors(fit).items() if each.labels != ("",)}
     return known[chosen(option, name, known, "a column on the right of the formula")]
 
 
@@ -72,25 +74,45 @@ def response_dates(fit: Fit, axes: str) -> Zones:
     return date_axes(fit, **dict.fromkeys(axes, fit.design.plan.terms.response))
 
 
-def setting_in_words(dial: Dial, setting: float, digits: int = 15) -> str:
-    if dial.levels:
-        return dial.levels[int(setting)]
-    if dial.is_date:
-        return iso_labels(np.array([round(setting) if dial.spread.whole else setting]), dial.zone)[
-            0
-        ]
-    text = number(setting, digits)
+def predictors(fit: Fit) -> dict[str, InputVariable]:
+    """An axis runs between the limits of the data, so this refuses a fit that has lost them."""
+    profile(fit)
+    return reference_grid(fit).predictors
+
+
+def places_along(fit: Fit, variable: InputVariable, block: Block) -> Floats:
+    """Each row's number, or else the place of its level: -1 for none."""
+    values = block.columns[variable.name]
+    if variable.factor is not None:
+        values = fit.rows_in(block).levels[variable.factor]
+    elif isinstance(values, Codes):
+        values = np.append(positions(values.labels, variable.labels), -1)[values.codes]
+    places = np.asarray(values, dtype=np.float64)
+    return np.nan_to_num(places, nan=-1) if variable.levels else places
+
+
+def setting_in_words(variable: InputVariable, setting: Value, digits: int = 15) -> str:
+    if variable.levels:
+        return variable.labels[list(variable.levels).index(setting)]
+    value = float(setting)
+    if variable.kind == "boolean":
+        return "true" if value else "false"
+    if variable.kind == "date":
+        moment = np.array([round(value) if variable.spread.whole else value])
+        return iso_labels(moment, variable.zone)[0]
     # Years are written without a comma.
-    return text.replace(",", "") if abs(setting) < 1e4 else text
+    return number(value, digits).replace(",", "" if abs(value) < 1e4 else ",")
 
 
 def held_in_words(fit: Fit, free: Collection[str], most: int = 8) -> str:
     """'area = 1500 and pool = no', or '' if nothing is held."""
-    held = (dial for name, dial in dials(fit).items() if not (name in free or dial.follows))
-    words = [f"{dial.name} = {setting_in_words(dial, dial.typical) or 'blank'}" for dial in held]
+    held = (
+        each for each in predictors(fit).values() if not (each.name in free or each.is_redundant)
+    )
+    words = [f"{each.name} = {setting_in_words(each, each.typical) or 'blank'}" for each in held]
     return listed(words, most=most)
 
 
-def followers_in_words(fit: Fit) -> str:
-    names = [name for name, dial in dials(fit).items() if dial.follows]
+def redundant_in_words(fit: Fit) -> str:
+    names = [name for name, each in predictors(fit).items() if each.is_redundant]
     return f"Left out, as redundant: {listed(names, most=4)}." if names else ""

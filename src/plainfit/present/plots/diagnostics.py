@@ -6,16 +6,23 @@ from scipy.special import betaincinv, ndtri
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import capitalized
-from plainfit.formula import Column
 from plainfit.linalg import Floats
 from plainfit.present.plots.chart import AMBER, BLUE, INK, Chart
-from plainfit.present.plots.choices import date_axes, predictor_named, response_dates, response_name
+from plainfit.present.plots.choices import (
+    date_axes,
+    places_along,
+    predictor_named,
+    response_dates,
+    response_name,
+)
 from plainfit.present.plots.fitted import level_dots, shown_levels
 from plainfit.present.plots.sample import PlotSample
-from plainfit.present.plots.smoothing import smoothed
 
 _NAMED_ROWS = 3
 _BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
+_PLACES = 20
+_FEWEST_ROWS, _FEWEST_TIED = 20, 5
+_MOST_STRIPES = 12
 
 
 def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
@@ -28,19 +35,22 @@ def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
         places = _along_fitted(fit, chart, sample, name)
         chart.title = "Residuals" + " against fitted values" * (places is sample.fitted)
     else:
-        dial = predictor_named(fit, "x", x)
-        chart.title, places = f"Residuals against {dial.name}", dial.settings(sample.block)
-        if dial.levels:
+        variable = predictor_named(fit, "x", x)
+        chart.title, places = (
+            f"Residuals against {variable.name}",
+            places_along(fit, variable, sample.block),
+        )
+        if variable.levels:
             if fit.supports(Ability.CHECKS):
                 chart.reading = "Look for a level that lies off zero, or spreads more widely."
             chart.axes(name, "")
-            shown = shown_levels(chart, dial)
+            shown = shown_levels(chart, variable)
             level_dots(chart, shown, places, values)
             chart.ax.axvline(0, color=INK, linewidth=0.8)
-            chart.levels([dial.levels[level] for level in shown])
+            chart.levels([variable.labels[level] for level in shown])
             return
-        dates = date_axes(fit, x=Column(dial.name))
-        chart.axes(dial.name, name, dates=dates, whole="x" * dial.spread.whole)
+        dates = date_axes(fit, x=variable.node)
+        chart.axes(variable.name, name, dates=dates, whole="x" * variable.spread.whole)
     chart.zero()
     _with_trend(chart, sample, places, values, fit.estimator.fitted_quantile)
 
@@ -52,14 +62,8 @@ def order(fit: Fit, chart: Chart) -> None:
     chart.reading = "Look for drift, waves or long runs on one side of zero."
     chart.axes("row", name, whole="x")
     chart.zero()
-    _with_trend(
-        chart,
-        sample,
-        sample.row_numbers.astype(np.float64),
-        values,
-        fit.estimator.fitted_quantile,
-        span=0.1,
-    )
+    rows = sample.row_numbers.astype(np.float64)
+    _with_trend(chart, sample, rows, values, fit.estimator.fitted_quantile, span=0.1)
 
 
 def scale(fit: Fit, chart: Chart) -> None:
@@ -207,3 +211,43 @@ def _with_trend(
     places, trend = smoothed(x[~sample.added], y[~sample.added], quantile, span)
     if len(places) > 1:
         chart.line(places, trend, AMBER, "trend" if quantile is None else "trend of the quantile")
+
+
+def smoothed(x: Floats, y: Floats, quantile: float | None, span: float) -> tuple[Floats, Floats]:
+    """The mean of y along x, or its `quantile`. Empty where too few rows could show a trend.
+
+    Each place fits a line to the nearest `span` of the rows, with tricube weights
+    (Cleveland, 1979).
+    """
+    known = np.isfinite(x) & np.isfinite(y)
+    order = np.argsort(y[known])
+    x, y = x[known][order], y[known][order]
+    places, counts = np.unique(x, return_counts=True)
+    if len(x) < _FEWEST_ROWS or len(places) < 2:
+        return x[:0], y[:0]
+    span = min(max(span, _FEWEST_ROWS / len(x)), 0.75)
+    striped = len(places) <= _MOST_STRIPES
+    # At the very ends a few rows would swing the curve.
+    ends = np.quantile(x, [0.005, 0.995])
+    evenly = np.linspace(ends[0], ends[1], int(_PLACES / span))
+    places = places[counts >= _FEWEST_TIED] if striped else evenly
+    apart = x - places[:, None]
+    weights = (apart == 0).astype(np.float64) if striped else _tricube(np.abs(apart), span)
+    weights /= weights.sum(axis=1, keepdims=True)
+    if quantile is not None:
+        return places, y[(weights.cumsum(axis=1) >= quantile).argmax(axis=1)]
+    centre = np.vecdot(weights, apart)
+    apart -= centre[:, None]
+    squares = np.vecdot(weights, apart * apart)
+    slope = (weights * apart) @ y / np.where(squares > 1e-12 * centre**2, squares, np.inf)
+    return places, weights @ y - slope * centre
+
+
+def _tricube(distances: Floats, span: float) -> Floats:
+    count = int(span * distances.shape[1])
+    reach = np.partition(distances, count, axis=1)[:, count, None]
+    # A little further, so that rows tied at the edge still count.
+    reach = np.where(reach > 0, 1.01 * reach, distances.max(axis=1, keepdims=True))
+    near = np.minimum(distances / reach, 1.0)
+    weights: Floats = 1 - near * near * near
+    return weights * weights * weights

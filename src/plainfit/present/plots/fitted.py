@@ -1,4 +1,8 @@
-"""The fit among its rows: along a number, by level, or with no predictor at all."""
+"""The fit among its rows: along a number, by level, or with no predictor at all.
+
+For `price ~ area + pool`, the line along `area` is the prediction at each area for a house with
+the commonest `pool`. A row is adjusted to that line by adding its own residual to it.
+"""
 
 from typing import Any
 
@@ -8,22 +12,24 @@ from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, rounded
-from plainfit.formula import Column
 from plainfit.linalg import Floats
+from plainfit.predict.grid import InputVariable, Settings, reference_grid
+from plainfit.predict.prediction import predictor
 from plainfit.predict.profile import profile
 from plainfit.present.plots.chart import AMBER, BLUE, DOT, SERIES, Chart
 from plainfit.present.plots.choices import (
     date_axes,
-    followers_in_words,
     held_in_words,
+    places_along,
     predictor_named,
+    predictors,
+    redundant_in_words,
     response_dates,
     response_name,
     switch,
 )
 from plainfit.present.plots.sample import PlotSample, plot_sample
 from plainfit.present.plots.simple_fits import simple_fits
-from plainfit.present.plots.slices import Dial, adjusted, band, dials, sliced
 from plainfit.present.plots.ticks import amount, signed
 
 _CURVE_POINTS = 200
@@ -53,60 +59,78 @@ def fit(
     if not fit.has_profile:
         fit.scanner("plot('fit')")
     group = None if by is None else _group(fit, by)
-    free = [dial for dial in dials(fit).values() if dial.varies and dial is not group]
-    dial = min(free, key=lambda each: bool(each.levels), default=None)
+    free = [e for e in predictors(fit).values() if e.varies and not (e.is_redundant or e is group)]
+    variable = min(free, key=lambda each: bool(each.levels), default=None)
     if x is not None:
-        dial = predictor_named(fit, "x", x)
-    for each in (dial, group):
-        if each is not None and each.follows:
+        variable = predictor_named(fit, "x", x)
+    for each in (variable, group):
+        if each is not None and each.is_redundant:
             raise _undetermined(each.name)
-    if (group or lines is not None) and (dial is None or dial.levels):
+    if (group or lines is not None) and (variable is None or variable.levels):
         raise PlainfitError(
             f"{'by' if group else 'lines'} needs a numeric predictor to draw lines along.\n"
             "Name one with x, or add one to the formula."
         )
-    if followers := followers_in_words(fit):
-        chart.remarks.append(followers)
+    if redundant := redundant_in_words(fit):
+        chart.remarks.append(redundant)
     if fit.data is None:
         chart.remarks.append("A saved model holds no rows, so none are drawn.")
-    if dial is None:
+    if variable is None:
         _constant(fit, chart, ranges)
-    elif dial.levels:
-        _by_level(fit, chart, dial, ranges)
+    elif variable.levels:
+        _by_level(fit, chart, variable, ranges)
     elif lines is not None:
-        _with_candidates(fit, chart, dial, _candidates(lines, group))
+        _with_candidates(fit, chart, variable, _candidates(lines, group))
     elif group is not None:
-        _by_group(fit, chart, dial, group, bands)
+        _by_group(fit, chart, variable, group, bands)
     else:
-        _along(fit, chart, dial, ranges)
+        _along(fit, chart, variable, ranges)
+
+
+def _range(fit: Fit, settings: Settings, interval: str) -> Floats:
+    """The two ends of a 95% range, on the scale of the formula's left side."""
+    found, response = reference_grid(fit).predicted(settings, interval), predictor(fit).response
+    ends = np.array([found.low, found.high])
+    known = ~np.isnan(ends)
+    ends[known] = [response.apply(end) for end in ends[known].tolist()]
+    return ends
+
+
+def adjusted(fit: Fit, sample: PlotSample, free: list[InputVariable]) -> Floats:
+    """Each row's response, had the predictors other than `free` been typical."""
+    if len(free) == len(predictors(fit)):
+        return sample.response
+    settings = {each: sample.block.columns[each.name] for each in free}
+    return reference_grid(fit).predicted(settings).fitted + sample.residual
 
 
 def level_dots(chart: Chart, shown: list[int], settings: Floats, values: Floats) -> None:
     """A row of points for each level shown, scattered a little so that they can be told apart."""
-    rows = np.full(max(*shown, int(settings.max())) + 1, np.nan)
+    # The spare last place is for rows with no level.
+    rows = np.full(max(*shown, int(settings.max())) + 2, np.nan)
     rows[shown] = np.arange(len(shown))
     scatter = np.random.default_rng(0).uniform(-0.28, 0.28, len(values)) * (len(values) > 30)
     places = rows[settings.astype(np.intp)] + scatter
     chart.dots(values[np.isfinite(places)], places[np.isfinite(places)])
 
 
-def shown_levels(chart: Chart, dial: Dial) -> list[int]:
-    if len(dial.levels) > _MOST_LEVELS:
-        chart.remarks.append(f"The {_MOST_LEVELS} commonest of {len(dial.levels):,} levels.")
-    return dial.commonest(_MOST_LEVELS)
+def shown_levels(chart: Chart, variable: InputVariable) -> list[int]:
+    if len(variable.levels) > _MOST_LEVELS:
+        chart.remarks.append(f"The {_MOST_LEVELS} commonest of {len(variable.levels):,} levels.")
+    return variable.commonest(_MOST_LEVELS)
 
 
-def _group(fit: Fit, by: str) -> Dial:
-    dial = predictor_named(fit, "by", by)
-    if not dial.levels:
+def _group(fit: Fit, by: str) -> InputVariable:
+    variable = predictor_named(fit, "by", by)
+    if not variable.levels:
         raise PlainfitError(
             f"by is {by!r}, which is a number, and lines are drawn for the levels of a category.\n"
             f"To make it one, write C({by}) in the formula."
         )
-    return dial
+    return variable
 
 
-def _candidates(lines: Any, group: Dial | None) -> Floats:
+def _candidates(lines: Any, group: InputVariable | None) -> Floats:
     if group is not None:
         raise PlainfitError("lines and by cannot be drawn together. Leave out one of them.")
     refusal = PlainfitError(
@@ -129,11 +153,11 @@ def _fit_name(fit: Fit) -> str:
     return "fitted median" if quantile == 0.5 else f"fitted {quantile:g} quantile"
 
 
-def _described(fit: Fit, chart: Chart, free: list[Dial]) -> str:
+def _described(fit: Fit, chart: Chart, free: list[InputVariable]) -> str:
     """Set the title, and return what to call the response's axis."""
     name = response_name(fit)
-    chart.title = f"{name} by {' and '.join(dial.name for dial in free)}"
-    held = held_in_words(fit, [dial.name for dial in free], most=4)
+    chart.title = f"{name} by {' and '.join(each.name for each in free)}"
+    held = held_in_words(fit, [each.name for each in free], most=4)
     if not held:
         return name
     moved = "" if fit.data is None else " Points are the fit plus each row's residual."
@@ -141,10 +165,10 @@ def _described(fit: Fit, chart: Chart, free: list[Dial]) -> str:
     return f"{name}, adjusted"
 
 
-def _curve(fit: Fit, settings: dict[str, Floats]) -> Floats:
-    fitted = sliced(fit, settings, None).fitted
+def _curve(fit: Fit, settings: Settings) -> Floats:
+    fitted = reference_grid(fit).predicted(settings).fitted
     if np.isfinite(fitted).sum() < min(len(fitted), 2):
-        raise _undetermined(next(iter(settings)))
+        raise _undetermined(next(iter(settings)).name)
     return fitted
 
 
@@ -156,17 +180,15 @@ def _undetermined(name: str) -> PlainfitError:
     )
 
 
-def _axes(fit: Fit, chart: Chart, dial: Dial, response: str) -> Floats:
-    dates = response_dates(fit, "y") | date_axes(fit, x=Column(dial.name))
-    chart.axes(dial.name, response, dates=dates, whole="x" * dial.spread.whole)
-    return np.linspace(dial.spread.min, dial.spread.max, _CURVE_POINTS)
+def _axes(fit: Fit, chart: Chart, variable: InputVariable, response: str) -> Floats:
+    dates = response_dates(fit, "y") | date_axes(fit, x=variable.node)
+    chart.axes(variable.name, response, dates=dates, whole="x" * variable.spread.whole)
+    return np.linspace(variable.spread.min, variable.spread.max, _CURVE_POINTS)
 
 
-def _bands(
-    fit: Fit, chart: Chart, x: Floats, settings: dict[str, Floats], ranges: dict[str, str]
-) -> None:
+def _bands(fit: Fit, chart: Chart, x: Floats, settings: Settings, ranges: dict[str, str]) -> None:
     for interval, key in ranges.items():
-        ends = np.broadcast_to(band(fit, settings, interval), (2, len(x)))
+        ends = np.broadcast_to(_range(fit, settings, interval), (2, len(x)))
         chart.band(x, ends, BLUE, 0.22 if interval == "confidence" else 0.09, key)
 
 
@@ -190,48 +212,48 @@ def _mean(fit: Fit) -> float:
     if plan.spec.weights is None:
         return profile(fit).response.mean
     response = plan.terms.response
-    return np.nan if fit.data is None else simple_fits(fit, [response], response)[0].y_mean
+    return np.nan if fit.data is None else simple_fits(fit, (response,), response)[0].y_mean
 
 
-def _mean_line(fit: Fit, dial: Dial) -> tuple[float, str]:
+def _mean_line(fit: Fit, variable: InputVariable) -> tuple[float, str]:
     """Its height and its key. Adjusted points are moved together, and their mean moves too."""
-    if not held_in_words(fit, [dial.name]):
+    if not held_in_words(fit, [variable.name]):
         mean = _mean(fit)
         return mean, "mean only" if np.isfinite(mean) else ""
     if fit.data is None:
         return np.nan, ""
     sample = plot_sample(fit)
-    values = adjusted(fit, sample, [dial])
+    values = adjusted(fit, sample, [variable])
     used = np.isfinite(values) & ~sample.added
     weights = None if sample.weights is None else sample.weights[used]
     return float(np.average(values[used], weights=weights)), "mean of the points"
 
 
-def _along(fit: Fit, chart: Chart, dial: Dial, ranges: dict[str, str]) -> None:
-    grid = _axes(fit, chart, dial, _described(fit, chart, [dial]))
-    chart.line(grid, _curve(fit, {dial.name: grid}), key=_fit_name(fit))
-    _bands(fit, chart, grid, {dial.name: grid}, ranges)
-    mean, key = _mean_line(fit, dial)
+def _along(fit: Fit, chart: Chart, variable: InputVariable, ranges: dict[str, str]) -> None:
+    grid = _axes(fit, chart, variable, _described(fit, chart, [variable]))
+    chart.line(grid, _curve(fit, {variable: grid}), key=_fit_name(fit))
+    _bands(fit, chart, grid, {variable: grid}, ranges)
+    mean, key = _mean_line(fit, variable)
     chart.guide(grid[[0, -1]], [mean] * 2, key)
     if fit.data is not None:
         sample = chart.sample(fit)
-        x, y = dial.settings(sample.block), adjusted(fit, sample, [dial])
+        x, y = places_along(fit, variable, sample.block), adjusted(fit, sample, [variable])
         chart.dots(x, y)
         _bars(chart, sample, x, y, sample.residual)
 
 
-def _with_candidates(fit: Fit, chart: Chart, dial: Dial, pairs: Floats) -> None:
-    sample, plan = chart.sample(fit), fit.design.plan
-    simple = simple_fits(fit, [Column(dial.name)], plan.terms.response)[0]
+def _with_candidates(fit: Fit, chart: Chart, variable: InputVariable, pairs: Floats) -> None:
+    sample, plan, x_name = chart.sample(fit), fit.design.plan, variable.name
+    simple = simple_fits(fit, (variable.node,), plan.terms.response)[0]
     if not simple.sxx > 0:
-        raise PlainfitError(f"{dial.name} has gaps or never varies, so no line on it has an SSE.")
-    ends = _axes(fit, chart, dial, response_name(fit))[[0, -1]]
-    chart.title = f"Lines through {response_name(fit)} by {dial.name}"
+        raise PlainfitError(f"{x_name} has gaps or never varies, so no line on it has an SSE.")
+    ends = _axes(fit, chart, variable, response_name(fit))[[0, -1]]
+    chart.title = f"Lines through {response_name(fit)} by {x_name}"
     chart.reading = "No line has a smaller sum of squared errors (SSE) than least squares."
-    is_own = len(dials(fit)) == 1 and fit.design.layout.names == ("Intercept", dial.name)
+    is_own = len(predictors(fit)) == 1 and fit.design.layout.names == ("Intercept", x_name)
     if not is_own or not fit.supports(Ability.SUMS_OF_SQUARES):
-        chart.reading += f" This is the simple fit on {dial.name} alone, not the model's."
-    x = dial.settings(sample.block)
+        chart.reading += f" This is the simple fit on {x_name} alone, not the model's."
+    x = places_along(fit, variable, sample.block)
     chart.dots(x, sample.response)
     best = simple.y_mean + simple.slope * (ends - simple.x_mean)
     chart.line(ends, best, key=f"least squares: SSE {amount(simple.sse)}")
@@ -244,62 +266,61 @@ def _with_candidates(fit: Fit, chart: Chart, dial: Dial, pairs: Floats) -> None:
     _bars(chart, sample, x, sample.response, residuals)
 
 
-def _by_group(fit: Fit, chart: Chart, dial: Dial, group: Dial, bands: bool) -> None:
-    grid = _axes(fit, chart, dial, _described(fit, chart, [dial, group]))
+def _by_group(
+    fit: Fit, chart: Chart, variable: InputVariable, group: InputVariable, bands: bool
+) -> None:
+    grid = _axes(fit, chart, variable, _described(fit, chart, [variable, group]))
     named, drawn = group.commonest(len(SERIES)), group.commonest(_MOST_LINES)
     if len(group.levels) > len(named):
-        others = (
-            "the others"
-            if len(drawn) == len(group.levels)
-            else f"the next {len(drawn) - len(named)}"
-        )
+        are_all = len(drawn) == len(group.levels)
+        others = "the others" if are_all else f"the next {len(drawn) - len(named)}"
         chart.remarks.append(
             f"Of {len(group.levels):,} levels, the {len(named)} commonest are in colour and "
             f"{others} in grey."
         )
-    levels = np.repeat(np.array(drawn, dtype=np.float64), len(grid))
-    curves = _curve(fit, {dial.name: np.tile(grid, len(drawn)), group.name: levels})
+    levels = group.levels_at(np.repeat(drawn, len(grid)))
+    curves = _curve(fit, {variable: np.tile(grid, len(drawn)), group: levels})
     for level, curve in zip(drawn, curves.reshape(len(drawn), -1), strict=True):
         if level not in named:
             chart.line(grid, curve, DOT, linewidth=0.5, alpha=0.35, zorder=1.5)
             continue
         colour = SERIES[named.index(level)]
-        chart.line(grid, curve, colour, group.levels[level])
+        chart.line(grid, curve, colour, group.labels[level])
         if bands and len(drawn) <= 3:
-            settings = {dial.name: grid, group.name: np.full(len(grid), level)}
-            chart.band(grid, band(fit, settings, "confidence"), colour, 0.2)
+            settings: Settings = {variable: grid, group: group.levels_at([level])}
+            chart.band(grid, _range(fit, settings, "confidence"), colour, 0.2)
     if fit.data is not None:
         sample = chart.sample(fit)
-        x, y = dial.settings(sample.block), adjusted(fit, sample, [dial, group])
-        own = group.settings(sample.block)
+        x, y = places_along(fit, variable, sample.block), adjusted(fit, sample, [variable, group])
+        own = places_along(fit, group, sample.block)
         rest = ~np.isin(own, named)
         chart.dots(x[rest], y[rest], "#a9b2bd", len(x))
         for level, colour in zip(named, SERIES, strict=False):
             chart.dots(x[own == level], y[own == level], colour, len(x))
 
 
-def _by_level(fit: Fit, chart: Chart, dial: Dial, ranges: dict[str, str]) -> None:
-    chart.axes(_described(fit, chart, [dial]), "", dates=response_dates(fit, "x"))
-    shown = np.array(shown_levels(chart, dial))
-    if len(shown) > len(SERIES) and not dial.numbers:
-        shown = shown[np.argsort(-_curve(fit, {dial.name: shown.astype(np.float64)}))]
-    settings, rows = {dial.name: shown.astype(np.float64)}, np.arange(len(shown))
+def _by_level(fit: Fit, chart: Chart, variable: InputVariable, ranges: dict[str, str]) -> None:
+    chart.axes(_described(fit, chart, [variable]), "", dates=response_dates(fit, "x"))
+    shown = np.array(shown_levels(chart, variable))
+    if len(shown) > len(SERIES) and variable.kind == "category":
+        shown = shown[np.argsort(-_curve(fit, {variable: variable.levels_at(shown)}))]
+    settings, rows = {variable: variable.levels_at(shown)}, np.arange(len(shown))
     chart.marks(_curve(fit, settings), rows, BLUE, _fit_name(fit), markeredgecolor="white")
     for interval, key in ranges.items():
         width, alpha = (2.5, 1) if interval == "confidence" else (9, 0.16)
-        ends = band(fit, settings, interval)
+        ends = _range(fit, settings, interval)
         chart.segments(ends, [rows, rows], BLUE, key, linewidth=width, alpha=alpha)
-    mean, key = _mean_line(fit, dial)
+    mean, key = _mean_line(fit, variable)
     chart.guide([mean] * 2, [-1, len(rows)], key)
     if fit.data is not None:
         sample = chart.sample(fit)
-        values = adjusted(fit, sample, [dial])
-        level_dots(chart, shown.tolist(), dial.settings(sample.block), values)
-    chart.levels([dial.levels[level] for level in shown])
+        values = adjusted(fit, sample, [variable])
+        level_dots(chart, shown.tolist(), places_along(fit, variable, sample.block), values)
+    chart.levels([variable.labels[level] for level in shown])
 
 
 def _constant(fit: Fit, chart: Chart, ranges: dict[str, str]) -> None:
-    name, level = response_name(fit), float(sliced(fit, {}, None).fitted[0])
+    name, level = response_name(fit), float(reference_grid(fit).predicted({}).fitted[0])
     chart.axes("row", name, dates=response_dates(fit, "y"), whole="x")
     chart.title = f"One guess for every row: {name} = {rounded(level, 4)}"
     chart.reading = "With no predictor, the fit is a flat line, and a residual is the gap to it."

@@ -15,13 +15,14 @@ from plainfit.formatting import fixed, number, share
 from plainfit.formula import Column, Node
 from plainfit.formula.dates import iso_labels
 from plainfit.linalg import Floats
+from plainfit.predict.grid import name_of
 from plainfit.predict.neighbours import neighbours
 from plainfit.predict.new_rows import open_new, source_of
 from plainfit.predict.profile import formula_columns, predictor_columns, profile
 from plainfit.present.plots.chart import AMBER, BLUE, INK, MUTED, Chart
 from plainfit.present.plots.choices import chosen, date_axes, response_name, variable_named
 from plainfit.present.plots.sample import PlotSample
-from plainfit.present.plots.simple_fits import SimpleFit, name_of, simple_fits, values_of
+from plainfit.present.plots.simple_fits import SimpleFit, simple_fits, values_of
 from plainfit.present.plots.ticks import amount
 
 _MOST_JOINED = 60
@@ -152,7 +153,7 @@ def _pair(fit: Fit, kind: str, x: str | None, y: str | None) -> tuple[Node, Node
 def _z_scores(
     fit: Fit, sample: PlotSample, x: Node, y: Node
 ) -> tuple[SimpleFit, tuple[Floats, Floats]]:
-    simple = simple_fits(fit, [x], y)[0]
+    simple = simple_fits(fit, (x,), y)[0]
     if np.isnan(simple.r):
         raise PlainfitError(
             f"{name_of(x)} or {name_of(y)} has gaps or never varies, so it has no z-scores.\n"

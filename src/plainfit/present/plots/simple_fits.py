@@ -5,7 +5,6 @@ Any other line's SSE follows from the same sums, and cannot come out under the l
     SSE(line) = sse + weight * (its height at x_mean - y_mean)² + sxx * (its slope - slope)²
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import nan, sqrt
@@ -17,9 +16,10 @@ from plainfit.blocks import Block
 from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
-from plainfit.formula import Column, Node, columns_of, label
+from plainfit.formula import Column, Node, columns_of
 from plainfit.formula.evaluation import evaluate
 from plainfit.linalg import Floats
+from plainfit.predict.grid import name_of
 from plainfit.present.plots.sample import plot_sample
 
 # Squares that are a smaller share of those they were found from are rounding.
@@ -37,10 +37,6 @@ class SimpleFit:
     sxx: float
     slope: float
     sse: float
-
-    @property
-    def intercept(self) -> float:
-        return self.y_mean - self.slope * self.x_mean
 
     @property
     def syy(self) -> float:
@@ -68,20 +64,12 @@ def numeric_variables(design: Design) -> dict[str, Node]:
     return {name_of(node): node for node in nodes}
 
 
-def name_of(node: Node) -> str:
-    return node.name if isinstance(node, Column) else label(node)
-
-
 def values_of(design: Design, node: Node, block: Block) -> Floats:
     return np.asarray(evaluate(node, block, design.scope), dtype=np.float64)
 
 
-def simple_fits(fit: Fit, xs: Sequence[Node], y: Node) -> list[SimpleFit]:
-    return _fitted(fit, tuple(xs), y)
-
-
 @shared_result
-def _fitted(fit: Fit, xs: tuple[Node, ...], y: Node) -> list[SimpleFit]:
+def simple_fits(fit: Fit, xs: tuple[Node, ...], y: Node) -> list[SimpleFit]:
     design, block, sums = fit.design, plot_sample(fit).block, fit.sums
     # Sums about a line through the sample lose no digits, however close the fit.
     pilots = np.array([_pilot(*(values_of(design, node, block) for node in (x, y))) for x in xs])
@@ -113,6 +101,6 @@ def _sums(xs: tuple[Node, ...], y: Node, pilots: Floats, rows: FittedRows) -> Fl
     for out, node, (x_origin, y_origin, slope) in zip(result, xs, pilots, strict=True):
         x, e = rows.values(node) - x_origin, response - y_origin
         e -= slope * x
-        wx, we = (x, e) if rows.weights is None else (x * rows.weights, e * rows.weights)
+        wx, we = rows.weighted(x), rows.weighted(e)
         out[:] = wx.sum(), we.sum(), np.dot(wx, x), np.dot(wx, e), np.dot(we, e)
     return result

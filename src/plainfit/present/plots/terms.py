@@ -13,7 +13,6 @@ from plainfit.inference.standardized import standardized as in_deviations
 from plainfit.inference.statistics import statistics
 from plainfit.present.plots.chart import BLUE, INK, Chart
 from plainfit.present.plots.choices import chosen, response_dates, response_name, switch
-from plainfit.present.plots.one_term import added_variable, net_of_others
 from plainfit.present.plots.ticks import signed
 
 _MOST_TERMS = 40
@@ -80,9 +79,12 @@ def added(fit: Fit, chart: Chart, term: str | None = None) -> None:
             "Add one to the formula."
         )
     term = next(iter(known)) if term is None else chosen("term", term, known, "an estimated term")
-    sample = chart.sample(fit, net_of_others(fit, known[term]))
-    x, y = added_variable(fit, sample, known[term])
-    slope, ends = fit.solution.estimates[known[term]], np.array([x.min(), x.max()])
+    root, slope = fit.solution.root[known[term]], fit.solution.estimates[known[term]]
+    # Times a row, this gives the column's residual on all the other columns (Frisch and Waugh).
+    net_of_others = fit.solution.whitener @ root / (root @ root)
+    sample = chart.sample(fit, net_of_others)
+    x = fit.rows_in(sample.block).matrix.times(net_of_others)
+    y, ends = slope * x + sample.residual, np.array([x.min(), x.max()])
     chart.title = f"What {term} adds to the other terms"
     chart.reading = (
         "Both axes show what the other terms leave unexplained. The slope is the coefficient; "

@@ -8,10 +8,9 @@ from plainfit.present.document import Bullets, Document, Element, Equation, Head
 from plainfit.present.equation import equation
 from plainfit.present.prose import overall
 from plainfit.present.prose.effects import effects
+from plainfit.present.prose.intercept import intercept_in_words
 from plainfit.present.prose.passages import Passage, passage
 from plainfit.present.prose.wording import names
-
-__all__ = ["Explanation", "Passage", "explained", "explanation"]
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def explained(fit: Fit) -> Explanation:
         equation(fit),
         tuple(passage(fit, effect) for effect in shown),
         left_out,
-        overall.intercept_in_words(fit),
+        intercept_in_words(fit),
         overall.fit_in_words(fit),
         overall.regression_to_the_mean(fit),
         tuple(overall.cautions(fit, changes)),

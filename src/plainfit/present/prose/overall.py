@@ -1,118 +1,22 @@
-"""Sentences on the model as a whole: its intercept, how well it fits, and how to read it."""
+"""Sentences on the model as a whole: how well it fits, and how to read it."""
 
 from collections.abc import Iterator, Sequence
-from math import isfinite, isnan
+from math import isfinite, isnan, sqrt
 
-from plainfit.design.design import Design
 from plainfit.errors import listed
+from plainfit.estimators.least_squares import explained_squares
 from plainfit.fitting.estimator import Ability, Stats
 from plainfit.fitting.fit import Fit
-from plainfit.formatting import number, p_phrase, percent, rounded, share
-from plainfit.formula import Call, Literal, label, spell
+from plainfit.formatting import p_phrase, percent, rounded, share
+from plainfit.formula import label, spell
 from plainfit.inference.statistics import statistics
 from plainfit.predict.profile import known_profile, profile_for_predicting
-from plainfit.present.prose.contrasts import LEVEL, Estimate
-from plainfit.present.prose.inputs import Input, Value
-from plainfit.present.prose.intercept import Intercept, intercept, is_logged
-from plainfit.present.prose.quality import correlation, misses
-from plainfit.present.prose.wording import RANGE, Wording, grouped, named, setting, shown
+from plainfit.present.prose.effects import LEVEL, Estimate
+from plainfit.present.prose.wording import RANGE, Wording, grouped
 
-_MOST_NAMED = 5
 # Below this, "less extreme" would only be a long way to say "unrelated".
 _LEAST_R = 0.05
 _LARGER = 1.05
-
-
-def intercept_in_words(fit: Fit) -> str:
-    found = intercept(fit)
-    words, plan = Wording(fit), fit.design.plan
-    if found is None:
-        if not fit.solution.rank:
-            return "There is no coefficient to fit."
-        if plan.spans_constant:
-            return "There is no intercept: the levels' own coefficients take its place."
-        return (
-            f"There is no intercept, so the fit is forced to give {words.written} a value of zero "
-            f"where every term is zero{_before_offset(fit)}."
-        )
-    as_fitted = words.level(found.estimate, as_fitted=True)
-    if found.origin is None:
-        return (
-            f"The intercept is {as_fitted}. It sets the height of the fit, and is best not read "
-            "as a prediction: in no plain case are all the other terms zero."
-        )
-    if not (found.origin or plan.terms.offsets):
-        return _lone_intercept(fit, found.estimate, words)
-    settings = [setting(each, value) for each, value in found.origin.items()]
-    where = f" where {listed(settings)}" if settings else ""
-    if len(settings) > _MOST_NAMED:
-        where = " where every numeric term is zero"
-        where += " and every category is at its baseline" if plan.factors else ""
-    sentence = f"The intercept is the prediction{where}: {words.level(found.estimate)}."
-    if plan.terms.offsets or words.response.curve:
-        sentence = f"The intercept is the predicted {words.written}{where}{_before_offset(fit)}: "
-        sentence += f"{as_fitted}."
-        if not (plan.terms.offsets or found.outside):
-            sentence += f" For {words.predicted}, that is {words.level(found.estimate)}."
-    return " ".join([sentence, *_centering(fit, found, words)])
-
-
-def _before_offset(fit: Fit) -> str:
-    return ", before the offset is added" if fit.design.plan.terms.offsets else ""
-
-
-def _lone_intercept(fit: Fit, estimate: Estimate, words: Wording) -> str:
-    weighted = "weighted " if fit.design.plan.spec.weights else ""
-    if fit.estimator.fitted_quantile:
-        meaning = words.predicted.replace("the ", f"the {weighted}", 1)
-    elif not fit.supports(Ability.MEAN):
-        meaning = f"a {fit.estimator.statistic} of {words.predicted}"
-    elif words.response.curve:
-        meaning = f"the {weighted}mean of {words.written}, turned back into {words.predicted}"
-    else:
-        meaning = f"the {weighted}mean of {words.written}"
-    return f"Every row gets the same prediction, which is {meaning}: {words.level(estimate)}."
-
-
-def _runs(input_: Input, origin: Value) -> str:
-    """An end that would read as the origin, which lies beyond it, keeps its digits."""
-    low, high = (
-        number(end, 10) if shown(input_, end) == shown(input_, origin) else shown(input_, end)
-        for end in (input_.spread.min, input_.spread.max)
-    )
-    return f"{named(input_)} runs from {low} to {high}"
-
-
-def _centering(fit: Fit, found: Intercept, words: Wording) -> Iterator[str]:
-    if not found.outside:
-        return
-    origin = found.origin or {}
-    ranges = [_runs(each, origin[each]) for each in found.outside[:_MOST_NAMED]]
-    if len(found.outside) > _MOST_NAMED:
-        ranges = [f"{ranges[0]}, for one"]
-    yield f"That lies outside the data ({'; '.join(ranges)}), so it only anchors the equation."
-    if found.centred is None or isnan(found.centred.value):
-        return
-    if len(found.to_center) > _MOST_NAMED:
-        yield "Wrap the numeric terms in center() to move it among the rows, with the same fit."
-        return
-    centred = listed([_centred(each, fit.design) for each in found.to_center])
-    replaced = listed([label(each.variables[0]) for each in found.to_center])
-    has_offset = bool(fit.design.plan.terms.offsets)
-    value = words.level(found.centred, as_fitted=has_offset)
-    result = f"becomes {value}"
-    if words.response.curve and not has_offset:
-        result = f"then puts {words.predicted} at {value}"
-    yield f"With {centred} in place of {replaced}, the fit is the same, and the intercept {result}."
-
-
-def _centred(input_: Input, design: Design) -> str:
-    variable = input_.variables[0]
-    if is_logged(input_, design) and isinstance(variable, Call):
-        ratio = Call("/", (input_.node, Literal(input_.typical)))
-        return spell(Call(variable.function, (ratio,)))
-    at = shown(input_, input_.typical) if input_.kind == "date" else input_.typical
-    return spell(Call("center", (input_.node, Literal(at))))
 
 
 def fit_in_words(fit: Fit) -> str:
@@ -129,7 +33,8 @@ def fit_in_words(fit: Fit) -> str:
     own = fit.estimator.in_words(fit, words, profile_for_predicting(fit).typical_miss == 0)
     if not fit.supports(Ability.SUMS_OF_SQUARES):
         return " ".join([*typical, *own])
-    rest = _rmse(fit, stats, words), *_new_rows(fit, words), *own
+    rmse = sqrt(fit.solution.sse / fit.sums.weight)
+    rest = _rmse(fit, stats, rmse, words), *_new_rows(fit, rmse, words), *own
     return " ".join([*_share_explained(fit, stats, words), *typical, *rest])
 
 
@@ -157,25 +62,25 @@ def _typical_miss(fit: Fit, words: Wording) -> Iterator[str]:
         yield f"A typical miss is {words.size(miss)}{units}: half of the rows miss by less."
 
 
-def _rmse(fit: Fit, stats: Stats, words: Wording) -> str:
-    plan, missed = fit.design.plan, misses(fit)
+def _rmse(fit: Fit, stats: Stats, rmse: float, words: Wording) -> str:
+    plan = fit.design.plan
     weighted = "weighted " if plan.spec.weights else ""
-    sentence = f"The {weighted}root mean square error (RMSE) is {words.size(missed.model)}"
+    sentence = f"The {weighted}root mean square error (RMSE) is {words.size(rmse)}"
     sentence += words.scale
     if plan.terms.intercept and not stats.df_model:
         return f"{sentence}, which is the mark for a model with predictors to beat."
     guess = "the offset plus a constant" if plan.terms.offsets else "the mean"
-    return f"{sentence}, against {words.size(missed.mean)} from guessing {guess} for every row."
+    return (
+        f"{sentence}, against {words.size(_guess_rmse(fit))} from guessing {guess} for every row."
+    )
 
 
-def _new_rows(fit: Fit, words: Wording) -> Iterator[str]:
+def _new_rows(fit: Fit, own_rmse: float, words: Wording) -> Iterator[str]:
     """Only where leaving a row out tells something new: in other units, or a larger miss."""
     found = profile_for_predicting(fit)
     rmse, typical = found.leave_one_out.rmse, found.left_out_miss
     weighted = fit.design.plan.spec.weights
-    is_larger = (
-        typical > _LARGER * found.typical_miss if weighted else rmse > _LARGER * misses(fit).model
-    )
+    is_larger = typical > _LARGER * found.typical_miss if weighted else rmse > _LARGER * own_rmse
     if isfinite(rmse) and (words.response.curve or is_larger):
         sizes = [f"a typical miss is {words.size(typical)}"] if isfinite(typical) else []
         sizes.append(f"the {'unweighted ' if weighted else ''}RMSE is {words.size(rmse)}")
@@ -183,18 +88,33 @@ def _new_rows(fit: Fit, words: Wording) -> Iterator[str]:
         yield f"When each row is predicted from the others, {listed(sizes)}{units}."
 
 
+def _guess_rmse(fit: Fit) -> float:
+    """Of guessing the mean for every row, weighted and net of any offset."""
+    if fit.design.plan.terms.intercept:
+        return sqrt((explained_squares(fit) + fit.solution.sse) / fit.sums.weight)
+    return sqrt(max(fit.sums.centred(fit.design.layout.width)[-1], 0.0) / fit.sums.weight)
+
+
 def regression_to_the_mean(fit: Fit) -> str:
-    """Empty unless the fit is a line in one numeric term."""
-    found, own = correlation(fit), profile_for_predicting(fit)
-    if found is None or abs(found.r) < _LEAST_R or own.response.binary or own.atoms[0].binary:
+    """Empty unless the fit is a least-squares line in one numeric term, and misses some rows."""
+    sums, layout, terms = fit.sums, fit.design.layout, fit.design.plan.terms
+    is_line = terms.intercept and layout.width == fit.solution.rank == 2 and not terms.offsets
+    if not (is_line and fit.supports(Ability.SUMS_OF_SQUARES) and fit.solution.sse):
         return ""
-    size, written = share(abs(found.r), 2), Wording(fit).written
+    explained, own = explained_squares(fit), profile_for_predicting(fit)
+    total, rises = explained + fit.solution.sse, fit.solution.estimates[1] > 0
+    r = sqrt(explained / total)
+    if layout.columns[1].cell or r < _LEAST_R or own.response.binary or own.atoms[0].binary:
+        return ""
+    divisor = sums.weight * (sums.rows - 1) / sums.rows
+    column_sd, response_sd = sqrt(sums.centred(1)[1] / divisor), sqrt(total / divisor)
+    size, written = share(r, 2), Wording(fit).written
     weighted = "weighted " if fit.design.plan.spec.weights else ""
     return (
-        f"The {weighted}correlation is r = {'-' if found.r < 0 else ''}{size}. So a row that is "
-        f"one standard deviation ({rounded(found.column_sd)}) above the mean in {found.column} is "
-        f"predicted to be only {size} of one ({rounded(abs(found.r) * found.response_sd)}) "
-        f"{'above' if found.r > 0 else 'below'} the mean in {written}. This is regression to the "
+        f"The {weighted}correlation is r = {'' if rises else '-'}{size}. So a row that is "
+        f"one standard deviation ({rounded(column_sd)}) above the mean in {layout.names[1]} is "
+        f"predicted to be only {size} of one ({rounded(r * response_sd)}) "
+        f"{'above' if rises else 'below'} the mean in {written}. This is regression to the "
         "mean: rows that are extreme in one tend to be less extreme in the other."
     )
 

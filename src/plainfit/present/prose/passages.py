@@ -6,24 +6,22 @@ from math import isnan
 
 from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
-from plainfit.formatting import number, percent, rounded
-from plainfit.formula import Call, columns_of, spell
+from plainfit.formatting import capitalized, number, percent, rounded
+from plainfit.formula import Call, spell
+from plainfit.predict.grid import InputVariable, Value, reference_grid
 from plainfit.predict.profile import known_profile
-from plainfit.present.prose.contrasts import Estimate, contrasts
-from plainfit.present.prose.effects import MOST_LEVELS, Effect, Moderation, Move
-from plainfit.present.prose.inputs import Input, Value
-from plainfit.present.prose.wording import Wording, named, names, setting, shown, truth
+from plainfit.present.prose.effects import (
+    MOST_LEVELS,
+    PERIODS,
+    Effect,
+    Estimate,
+    Moderation,
+    Move,
+    estimated,
+)
+from plainfit.present.prose.wording import Wording, bare_name, named, names, setting, shown, truth
 
 _MOST_NAMED = 4
-_PERIODS = {
-    365.25: "year",
-    30.0: "30 days",
-    7.0: "week",
-    1.0: "day",
-    1 / 24: "hour",
-    1 / 1_440: "minute",
-    1 / 86_400: "second",
-}
 _RELATIONS = {1: "move together", -1: "move in opposite directions", 0: "are related"}
 _UNKNOWN = "the data cannot tell"
 
@@ -33,17 +31,15 @@ class Passage:
     """All that is said of one input. It is plain text."""
 
     name: str
-    columns: tuple[str, ...]
-    """The data's columns behind it."""
     sentence: str
     details: tuple[str, ...] = ()
     """Items of a list, which follows the sentence."""
 
 
 def passage(fit: Fit, effect: Effect) -> Passage:
-    name, columns = effect.input.name, columns_of(effect.input.node)
+    name = bare_name(effect.input.node)
     if reason := _why_nothing(effect):
-        return Passage(name, columns, reason)
+        return Passage(name, reason)
     words = Wording(fit)
     remarks = [*_remarks(fit, effect, words), *_features(effect, words)]
     if len(effect.moves) > 1:
@@ -57,7 +53,7 @@ def passage(fit: Fit, effect: Effect) -> Passage:
             details.append(f"The data leaves open whether it varies with {listed(doubted, 'or')}.")
     if unshown := effect.moderators[len(effect.moderations) :]:
         details.append(f"It also depends on {listed(names(unshown), most=_MOST_NAMED)}.")
-    return Passage(name, columns, " ".join(sentences), tuple(details))
+    return Passage(name, " ".join(sentences), tuple(details))
 
 
 def _why_nothing(effect: Effect) -> str:
@@ -80,8 +76,7 @@ def _why_nothing(effect: Effect) -> str:
 
 def _capital(conditions: str, rest: str) -> str:
     """Every clause opens with a word of ours, so no name changes its case."""
-    text = f"{conditions}, {rest}" if conditions else rest
-    return text[0].upper() + text[1:]
+    return capitalized(f"{conditions}, {rest}" if conditions else rest)
 
 
 def _conditions(effect: Effect) -> str:
@@ -102,7 +97,7 @@ def _subject(effect: Effect, move: Move) -> str:
     """A numeric input's move, as the subject of 'goes with'."""
     input_, name = effect.input, named(effect.input)
     if effect.shape == "line" and input_.kind == "date":
-        return f"each {_PERIODS[effect.step]} later in {name}"
+        return f"each {PERIODS[effect.step]} later in {name}"
     if effect.shape == "line":
         return f"each increase of {number(effect.step)} in {name}"
     if effect.shape == "log" and effect.step == 2:
@@ -116,7 +111,7 @@ def _verb(effect: Effect) -> str:
     return "they tend to have" if effect.shape == "levels" else "it goes with"
 
 
-def _groups(input_: Input, move: Move) -> tuple[str, str]:
+def _groups(input_: InputVariable, move: Move) -> tuple[str, str]:
     """The rows at a move's end, and those at its start."""
     if input_.kind == "boolean" and move.end == 1:
         return f"rows where {truth(input_.node)}", "the other rows"
@@ -163,7 +158,7 @@ def _outcome(change: Estimate, words: Wording, *, with_name: bool = False) -> st
 
 
 def _few(
-    input_: Input, changes: Sequence[tuple[Value, Estimate]]
+    input_: InputVariable, changes: Sequence[tuple[Value, Estimate]]
 ) -> tuple[Sequence[tuple[Value, Estimate]], str]:
     """All the levels, or else the extremes and the commonest, with words that say which."""
     if len(changes) <= MOST_LEVELS:
@@ -242,9 +237,9 @@ def _remarks(fit: Fit, effect: Effect, words: Wording) -> Iterator[str]:
     # Where changes are not in the outcome's own terms, a pair of predictions shows their size.
     is_indirect = words.response.curve and not (words.is_ratio and words.response.line)
     if is_indirect and not isnan((move := effect.moves[0]).change.value):
-        before, after = (contrasts(fit).fitted({input_: at}).value for at in (move.start, move.end))
-        if not isnan(before + after):
-            start, end = (words.level(Estimate(at)) for at in (before, after))
+        before, after = estimated(reference_grid(fit), (1, {input_: [move.start, move.end]}))
+        if not isnan(before.value + after.value):
+            start, end = (words.level(Estimate(each.value)) for each in (before, after))
             yield (
                 f"For a typical row, the prediction of {words.predicted} is {start} where "
                 f"{setting(input_, move.start)}, and {end} where it is {shown(input_, move.end)}."

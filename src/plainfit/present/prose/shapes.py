@@ -7,12 +7,12 @@ from plainfit.design.design import Design
 from plainfit.formula import Call, Column, Literal, Node, calls_in, walk, without_wrapper
 from plainfit.formula.dates import days_of
 from plainfit.formula.kinds import ORDERINGS
-from plainfit.present.prose.inputs import Input
+from plainfit.predict.grid import InputVariable
 
 _EQUALITIES = ("==", "!=", "in")
 
 
-def degree(input_: Input, design: Design, *, in_log: bool = False) -> float:
+def degree(input_: InputVariable, design: Design, *, in_log: bool = False) -> float:
     """As a polynomial in the input, or in its logarithm. Infinite if it is not one."""
     plan = design.plan
     if any(node in plan.factors for node in input_.variables):
@@ -28,7 +28,7 @@ def degree(input_: Input, design: Design, *, in_log: bool = False) -> float:
     return max([0, *of_terms, *(degrees.get(node, 0) for node in plan.terms.offsets)])
 
 
-def thresholds(input_: Input) -> list[tuple[float, bool]]:
+def thresholds(input_: InputVariable) -> list[tuple[float, bool]]:
     """The values, within the data, at which a comparison or a `cut` changes its answer.
 
     Beside each is whether it changes for that value alone, as `x == 0` does.

@@ -9,11 +9,11 @@ from plainfit.design.response import response_of
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent, rounded
-from plainfit.formula import AsCategory, Call, Literal, Node, spell, without_wrapper
+from plainfit.formula import AsCategory, Call, Literal, Node, label, spell, without_wrapper
 from plainfit.formula.dates import iso_labels
 from plainfit.formula.kinds import check, zone_in
-from plainfit.present.prose.contrasts import LEVEL, Estimate
-from plainfit.present.prose.inputs import Input, Value, bare_name
+from plainfit.predict.grid import InputVariable, Value
+from plainfit.present.prose.effects import LEVEL, Estimate
 from plainfit.summaries.spreads import Spread
 from plainfit.zones import wall_clock
 
@@ -129,7 +129,7 @@ def truth(condition: Node) -> str:
     return f"{name} is true" if grouped(condition) == name else name
 
 
-def shown(input_: Input, value: Value) -> str:
+def shown(input_: InputVariable, value: Value) -> str:
     if isinstance(value, str):
         return value if len(value) <= _LONGEST_LEVEL else f"{value[: _LONGEST_LEVEL - 1]}…"
     if isnan(value):
@@ -159,16 +159,16 @@ def among(value: float, spread: Spread) -> str:
     return text.replace(",", "") if 1_000 <= spread.min <= spread.max < 2_200 else text
 
 
-def setting(input_: Input, value: Value) -> str:
+def setting(input_: InputVariable, value: Value) -> str:
     """'area is 1,500'; for a condition, '(year > 2000) is true'."""
     return f"{named(input_)} is {shown(input_, value)}"
 
 
-def named(input_: Input) -> str:
+def named(input_: InputVariable) -> str:
     return grouped(input_.node)
 
 
-def names(inputs: Sequence[Input]) -> list[str]:
+def names(inputs: Sequence[InputVariable]) -> list[str]:
     return [named(each) for each in inputs]
 
 
@@ -188,3 +188,11 @@ def _digits(value: float, low: float, high: float) -> int:
     if not (value and isfinite(value) and 0 < abs(high - low) < float("inf")):
         return 0
     return min(15, floor(log10(abs(value))) - floor(log10(abs(high - low))) + 2)
+
+
+def bare_name(node: Node) -> str:
+    """With no `I()` or `C()` around it."""
+    node = without_wrapper(node)
+    if isinstance(node, Call) and node.function == "C":
+        return bare_name(node.arguments[0])
+    return label(node)

@@ -1,40 +1,38 @@
 """All that the three explorers show, worked out here so that the page only looks it up."""
 
-from dataclasses import dataclass
-from math import isfinite
+from collections import Counter
+from dataclasses import dataclass, replace
+from math import floor, isfinite, log10
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, with_error
 from plainfit.formula import Node, columns_of
+from plainfit.inference.combination import Combination, linear_combination
 from plainfit.linalg import Floats, Indices
 from plainfit.predict.cases import Case
-from plainfit.predict.prediction import Options, predictor
+from plainfit.predict.grid import InputVariable, Value, name_of, reference_grid, typical_rows
+from plainfit.predict.prediction import PredictOptions, predictor
 from plainfit.predict.profile import profile
 from plainfit.present.document import Paragraph
 from plainfit.present.escaping import for_terminal
 from plainfit.present.plots.choices import (
     date_axes,
-    followers_in_words,
     held_in_words,
     is_date,
-    response_name,
+    places_along,
+    predictors,
+    redundant_in_words,
     setting_in_words,
 )
-from plainfit.present.plots.one_term import Centrable, centrable, intercepts
+from plainfit.present.plots.fitted import adjusted
 from plainfit.present.plots.sample import PlotSample, plot_sample
-from plainfit.present.plots.simple_fits import (
-    SimpleFit,
-    name_of,
-    numeric_variables,
-    simple_fits,
-    values_of,
-)
-from plainfit.present.plots.slices import Dial, adjusted, dials, sliced
-from plainfit.present.report.stage import Scale, stops
+from plainfit.present.plots.simple_fits import SimpleFit, numeric_variables, simple_fits, values_of
+from plainfit.present.plots.ticks import tick_labels, tick_places
 from plainfit.present.text.prediction import case_in_words, meaning
 
 Record: TypeAlias = dict[str, Any]
@@ -42,24 +40,45 @@ Record: TypeAlias = dict[str, Any]
 _MOST_PREDICTORS, _MOST_LEVELS, _MOST_POINTS = 20, 200, 1_000
 # How far the probe goes past the data, and how far away a zero is still shown, in its spans.
 _BEYOND, _FARTHEST_ZERO = 0.2, 8
+_SIDE = 1_000
+_FEWEST_STOPS = 40
 
 
 @dataclass(frozen=True)
-class _Drawn:
-    sample: PlotSample
-    at: Indices
-    """Fewer than the plots have, so that a phone can redraw them as they are dragged."""
+class _Axis:
+    """The page is given places along it, from 0 to 1,000, not values."""
+
+    name: str
+    low: float
+    high: float
+    is_date: bool = False
+    whole: bool = False
+    zone: str | None = None
+
+    def exact(self, values: ArrayLike) -> Floats:
+        return (np.asarray(values, dtype=np.float64) - self.low) / (self.high - self.low) * _SIDE
+
+    def places(self, values: ArrayLike) -> list[int | None]:
+        """None for a gap. What lies far off the stage is brought nearer."""
+        rounded = np.rint(np.clip(self.exact(values), -9 * _SIDE, 10 * _SIDE))
+        return [int(place) if isfinite(place) else None for place in rounded.tolist()]
+
+    def record(self) -> Record:
+        at = tick_places(
+            self.low, self.high, is_date=self.is_date, whole=self.whole, zone=self.zone
+        )
+        ticks = zip(
+            self.places(at), tick_labels(at, is_date=self.is_date, zone=self.zone), strict=True
+        )
+        return {"name": for_terminal(self.name), "ticks": list(ticks)}
 
 
 def explorers(fit: Fit) -> Record:
-    drawn = None
-    if fit.data is not None:
-        sample = plot_sample(fit)
-        drawn = _Drawn(sample, sample.thinned(_MOST_POINTS))
-    varying = [dial for dial in dials(fit).values() if dial.varies]
-    probes = (_probe(fit, dial, drawn) for dial in varying[:_MOST_PREDICTORS])
-    centrings = (_centring(fit, each, drawn) for each in centrable(fit)[:_MOST_PREDICTORS])
-    lines = [] if drawn is None else _residuals(fit, drawn)
+    points = fit.sums.rows if fit.data is None else len(_drawn(fit)[1])
+    varying = [each for each in predictors(fit).values() if each.varies and not each.is_redundant]
+    probes = (_probe(fit, variable) for variable in varying[:_MOST_PREDICTORS])
+    centrings = (_centring(fit, *each) for each in centrable(fit)[:_MOST_PREDICTORS])
+    lines = [] if fit.data is None else _residuals(fit)
     closest = min(lines, key=lambda line: line["fit"]["sse"], default=None)
     return {
         "opening": closest and closest["x"]["name"],
@@ -67,11 +86,16 @@ def explorers(fit: Fit) -> Record:
         "caveat": _caveat(fit),
         "probe": list(filter(None, probes)),
         "centering": list(filter(None, centrings)),
-        "meaning": meaning(fit, Options()).partition(" For a mean,")[0],
-        "followers": followers_in_words(fit),
-        "points": "" if drawn is None or len(drawn.at) == fit.sums.rows else f"{len(drawn.at):,}",
+        "meaning": meaning(fit, PredictOptions()).partition(" For a mean,")[0],
+        "redundant": redundant_in_words(fit),
+        "points": "" if points == fit.sums.rows else f"{points:,}",
         "first": _MOST_PREDICTORS if len(varying) > _MOST_PREDICTORS else 0,
     }
+
+
+def _drawn(fit: Fit) -> tuple[PlotSample, Indices]:
+    """Fewer points than the plots have, so that a phone can redraw them as they are dragged."""
+    return plot_sample(fit), plot_sample(fit).thinned(_MOST_POINTS)
 
 
 def _caveat(fit: Fit) -> str:
@@ -85,46 +109,45 @@ def _caveat(fit: Fit) -> str:
     return " ".join(words)
 
 
-def _residuals(fit: Fit, drawn: _Drawn) -> list[Record]:
+def _residuals(fit: Fit) -> list[Record]:
     design, response = fit.design, fit.design.plan.terms.response
     nodes = list(numeric_variables(design).values())[:_MOST_PREDICTORS]
-    *fits, itself = simple_fits(fit, [*nodes, response], response)
+    *fits, itself = simple_fits(fit, (*nodes, response), response)
     found = [
-        _line_to_drag(fit, drawn, node, simple)
+        _line_to_drag(fit, node, simple)
         for node, simple in zip(nodes, fits, strict=True)
         if simple.sxx > 0
     ]
     if found:
         return found
     flat = SimpleFit(itself.rows, itself.weight, 0.0, itself.y_mean, 0.0, 0.0, itself.syy)
-    return [_line_to_drag(fit, drawn, None, flat)]
+    return [_line_to_drag(fit, None, flat)]
 
 
-def _line_to_drag(fit: Fit, drawn: _Drawn, node: Node | None, simple: SimpleFit) -> Record:
+def _line_to_drag(fit: Fit, node: Node | None, simple: SimpleFit) -> Record:
     """With no `node`, the line is flat and the rows are in their own order."""
-    design, sample, y = fit.design, drawn.sample, drawn.sample.response[drawn.at]
+    sample, at = _drawn(fit)
+    design, y = fit.design, sample.response[at]
     if node is None:
-        x = sample.row_numbers[drawn.at].astype(np.float64)
-        across = Scale.around("row", x, whole=True)
+        x = sample.row_numbers[at].astype(np.float64)
+        across = _Axis("row", *_span(x), whole=True)
     else:
-        x = values_of(design, node, sample.block)[drawn.at]
+        x = values_of(design, node, sample.block)[at]
         whole = bool((x == np.rint(x)).all())
-        across = Scale.around(name_of(node), x, **_calendar(fit, node), whole=whole)
-    up = Scale.around(
-        response_name(fit), y, simple.y_mean, **_calendar(fit, design.plan.terms.response)
-    )
+        across = _axis(fit, node, x, whole=whole)
+    up = _axis(fit, design.plan.terms.response, y, simple.y_mean)
     return {
         **_stage(across, up, x, y),
         "flat": node is None,
         "mean": [float(across.exact(simple.x_mean)), float(up.exact(simple.y_mean))],
-        "unit": [(scale.high - scale.low) / 1_000 for scale in (across, up)],
+        "unit": [(axis.high - axis.low) / _SIDE for axis in (across, up)],
         "fit": vars(simple),
     }
 
 
-def _probe(fit: Fit, dial: Dial, drawn: _Drawn | None) -> Record | None:
-    settings = _settings(dial)
-    found = sliced(fit, {dial.name: settings}, "calibrated")
+def _probe(fit: Fit, variable: InputVariable) -> Record | None:
+    settings = _settings(variable)
+    found = reference_grid(fit).predicted({variable: settings}, "calibrated")
     if not np.isfinite(found.prediction).any():
         return None
     curves = np.array([found.prediction, found.low, found.high])
@@ -132,52 +155,51 @@ def _probe(fit: Fit, dial: Dial, drawn: _Drawn | None) -> Record | None:
     distinct = list(dict.fromkeys(notes))
     cases = map(Case, *curves.tolist(), [None] * len(settings))
     stage = (
-        _level_stage(fit, dial, curves)
-        if dial.levels
-        else _number_stage(fit, dial, settings, curves, drawn)
+        _level_stage(fit, variable, curves)
+        if variable.levels
+        else _number_stage(fit, variable, np.array(settings), curves)
     )
     return {
         **stage,
-        "levels": bool(dial.levels),
-        "held": for_terminal(held_in_words(fit, [dial.name], most=_MOST_PREDICTORS)),
-        "start": int(np.abs(settings - dial.typical).argmin()),
-        "values": [for_terminal(setting_in_words(dial, each)) for each in settings.tolist()],
+        "levels": bool(variable.levels),
+        "held": for_terminal(held_in_words(fit, [variable.name], most=_MOST_PREDICTORS)),
+        "start": settings.index(variable.typical) if variable.typical in settings else 0,
+        "values": [for_terminal(setting_in_words(variable, each)) for each in settings],
         "sentences": [_sentence(fit, case) for case in cases],
         "notes": distinct,
         "note": list(map(distinct.index, notes)),
     }
 
 
-def _level_stage(fit: Fit, dial: Dial, curves: Floats) -> Record:
+def _level_stage(fit: Fit, variable: InputVariable, curves: Floats) -> Record:
     count, none = curves.shape[1], np.empty(0)
-    across, up = Scale(dial.name, -0.6, count - 0.4), _outcome_scale(fit, curves)
-    positions = np.arange(count) if dial.numbers else curves[0].argsort().argsort()
-    extent = f"The {count} commonest of" if count < len(dial.levels) else "The data has"
+    across, up = _Axis(variable.name, -0.6, count - 0.4), _outcome_axis(fit, curves)
+    positions = np.arange(count) if variable.kind != "category" else curves[0].argsort().argsort()
+    extent = f"The {count} commonest of" if count < len(variable.levels) else "The data has"
     return {
         **_stage(across, up, none, none),
         "at": across.places(positions),
         "curves": list(map(up.places, curves)),
-        "extent": f"{extent} {len(dial.levels):,} levels.",
+        "extent": f"{extent} {len(variable.levels):,} levels.",
     }
 
 
-def _number_stage(
-    fit: Fit, dial: Dial, settings: Floats, curves: Floats, drawn: _Drawn | None
-) -> Record:
-    least, most = dial.spread.min, dial.spread.max
+def _number_stage(fit: Fit, variable: InputVariable, settings: Floats, curves: Floats) -> Record:
+    least, most = variable.spread.min, variable.spread.max
     x = y = np.empty(0)
-    if drawn is not None:
-        x = dial.settings(drawn.sample.block)[drawn.at]
-        y = predictor(fit).response.undo(adjusted(fit, drawn.sample, [dial])[drawn.at])
+    if fit.data is not None:
+        sample, at = _drawn(fit)
+        x = places_along(fit, variable, sample.block)[at]
+        y = predictor(fit).response.undo(adjusted(fit, sample, [variable])[at])
     inside = curves[:, (least <= settings) & (settings <= most)]
     # A curve may run away outside the data, and is followed only so far.
-    near = _outcome_scale(fit, inside, y)
+    near = _outcome_axis(fit, inside, y)
     room = _BEYOND * (near.high - near.low)
-    up = _outcome_scale(fit, inside, y, np.clip(curves[0], near.low - room, near.high + room))
-    across = Scale.around(
-        dial.name, settings, is_date=dial.is_date, zone=dial.zone, whole=dial.spread.whole
+    up = _outcome_axis(fit, inside, y, np.clip(curves[0], near.low - room, near.high + room))
+    across = _axis(fit, variable.node, settings, whole=variable.spread.whole)
+    low, high = (
+        setting_in_words(variable, end, _digits(end, most - least)) for end in (least, most)
     )
-    low, high = (setting_in_words(dial, end, _digits(end, most - least)) for end in (least, most))
     return {
         **_stage(across, up, x, y),
         "at": across.places(settings),
@@ -187,36 +209,61 @@ def _number_stage(
     }
 
 
-def _outcome_scale(fit: Fit, *values: Floats) -> Scale:
+def _outcome_axis(fit: Fit, *values: Floats) -> _Axis:
     response = predictor(fit).response
-    return Scale.around(response.name, *values, **_calendar(fit, response.outcome))
+    return replace(_axis(fit, response.outcome, *values), name=response.name)
 
 
-def _calendar(fit: Fit, node: Node) -> Record:
-    """The options of a `Scale` along this variable."""
+def _axis(fit: Fit, node: Node, *values: ArrayLike, whole: bool = False) -> _Axis:
     zones = date_axes(fit, own=node)
-    return {"is_date": bool(zones), "zone": zones.get("own")}
+    return _Axis(name_of(node), *_span(*values), bool(zones), whole, zones.get("own"))
 
 
-def _settings(dial: Dial) -> Floats:
-    if dial.levels:
-        return np.array(dial.commonest(_MOST_LEVELS), dtype=np.float64)
-    least, most, whole = dial.spread.min, dial.spread.max, dial.spread.whole
+def _settings(variable: InputVariable) -> list[Value]:
+    if variable.levels:
+        return variable.levels_at(variable.commonest(_MOST_LEVELS))
+    least, most, whole = variable.spread.min, variable.spread.max, variable.spread.whole
     beyond = max(_BEYOND * (most - least), float(whole))
     low = max(least - beyond, 0.0) if least >= 0 else least - beyond
-    settings = np.union1d(stops(low, most + beyond, whole), [dial.typical])
-    return settings if len(settings) > 1 else np.array([least, most])
+    settings = np.union1d(_stops(low, most + beyond, whole), [variable.typical])
+    return list(settings.tolist()) if len(settings) > 1 else [least, most]
 
 
 def _sentence(fit: Fit, case: Case) -> str:
-    first = case_in_words(fit, case, Options()).parts[0]
+    first = case_in_words(fit, case, PredictOptions()).parts[0]
     assert isinstance(first, Paragraph)
     return for_terminal(first.words)
 
 
-def _centring(fit: Fit, variable: Centrable, drawn: _Drawn | None) -> Record | None:
-    spread, name = profile(fit).atoms[variable.atom], name_of(variable.node)
-    span, dates = spread.max - spread.min, is_date(fit, variable.node)
+def centrable(fit: Fit) -> list[tuple[int, int]]:
+    """The atom and the column of each variable that has one slope, which no other term shares."""
+    plan, columns = fit.design.plan, fit.design.layout.columns
+    nodes = (*(atom.node for atom in plan.atoms), *plan.factors, *plan.terms.offsets)
+    readers = Counter(name for node in nodes for name in set(columns_of(node)))
+    users = Counter(atom for column in columns for atom, _ in column.monomial)
+    return [
+        (atom, at)
+        for at, column in enumerate(columns if plan.terms.intercept else ())
+        if fit.solution.kept[at] and not column.cell and len(column.monomial) == 1
+        for atom, power in column.monomial
+        if power == users[atom] == 1
+        and plan.atoms[atom].row is None
+        and all(readers[name] == 1 for name in columns_of(plan.atoms[atom].node))
+    ]
+
+
+def intercepts(fit: Fit, atom: int, column: int, centres: Floats) -> Combination:
+    """At each centre of one variable, with the other predictors centred at typical values."""
+    typical = fit.design.new_rows(typical_rows(predictors(fit).values(), {})[0])
+    rows = typical.matrix.taken(np.zeros(len(centres), dtype=np.intp))
+    rows.dense[rows.dense_columns == column] += centres - typical.atoms[atom][0]
+    # Like the table's intercept, these are of the model without any of its redundant columns.
+    return linear_combination(fit, rows, fit.design.shifts.response, tuple(range(rows.width)))
+
+
+def _centring(fit: Fit, atom: int, column: int) -> Record | None:
+    spread, node = profile(fit).atoms[atom], fit.design.plan.atoms[atom].node
+    span, dates = spread.max - spread.min, is_date(fit, node)
     if not span > 1e-12 * abs(spread.max):
         return None
     low, high = spread.min - span / 2, spread.max + span / 2
@@ -224,27 +271,25 @@ def _centring(fit: Fit, variable: Centrable, drawn: _Drawn | None) -> Record | N
         low = max(low, 0.0)
     if not dates and abs(spread.mean) < _FARTHEST_ZERO * span:
         low, high = min(low, 0.0), max(high, 0.0)
-    centres = np.union1d(stops(low, high, dates and spread.whole), [spread.mean])
-    heights, reach = intercepts(fit, variable, centres)
-    if not np.isfinite(heights).all():
+    centres = np.union1d(_stops(low, high, dates and spread.whole), [spread.mean])
+    found = intercepts(fit, atom, column, centres)
+    curves = np.array([found.estimate, *found.range(0.95)])
+    if not np.isfinite(found.estimate).all():
         return None
     x = y = np.empty(0)
-    if drawn is not None:
-        x = values_of(fit.design, variable.node, drawn.sample.block)[drawn.at]
-        y = intercepts(fit, variable, x)[0] + drawn.sample.residual[drawn.at]
-    curves = np.array([heights, heights - reach, heights + reach])
-    across = Scale.around(name, centres, **_calendar(fit, variable.node))
-    response = fit.design.plan.terms.response
-    up = Scale.around(response_name(fit), curves, y, **_calendar(fit, response))
-    mean, dial = (
-        int(np.searchsorted(centres, spread.mean)),
-        Dial(name, 0.0, spread, dates, zone=across.zone),
-    )
-    values = [setting_in_words(dial, centre) for centre in centres.tolist()]
-    values[mean] = setting_in_words(dial, spread.mean, _digits(spread.mean, span))
+    if fit.data is not None:
+        sample, at = _drawn(fit)
+        x = values_of(fit.design, node, sample.block)[at]
+        y = intercepts(fit, atom, column, x).estimate + sample.residual[at]
+    across = _axis(fit, node, centres)
+    up = _axis(fit, fit.design.plan.terms.response, curves, y)
+    mean = int(np.searchsorted(centres, spread.mean))
+    variable = InputVariable(node, "date" if dates else "number", spread.mean, spread, across.zone)
+    values = [setting_in_words(variable, centre) for centre in centres.tolist()]
+    values[mean] = setting_in_words(variable, spread.mean, _digits(spread.mean, span))
     return {
         **_stage(across, up, x, y),
-        "held": for_terminal(held_in_words(fit, columns_of(variable.node), _MOST_PREDICTORS)),
+        "held": for_terminal(held_in_words(fit, columns_of(node), _MOST_PREDICTORS)),
         "mean": mean,
         "zero": int(np.searchsorted(centres, 0)) if 0 in centres else None,
         "values": values,
@@ -252,8 +297,8 @@ def _centring(fit: Fit, variable: Centrable, drawn: _Drawn | None) -> Record | N
         "curves": list(map(up.places, curves)),
         "data": across.places([spread.min, spread.max]),
         "outside": ((centres < spread.min) | (centres > spread.max)).astype(int).tolist(),
-        "slope": number(fit.solution.estimates[variable.column]),
-        "intercepts": list(map(_with_interval, heights.tolist(), reach.tolist())),
+        "slope": number(fit.solution.estimates[column]),
+        "intercepts": list(map(_with_interval, *curves.tolist())),
     }
 
 
@@ -263,15 +308,34 @@ def _digits(value: float, span: float) -> int:
     return min(max(4 + int(np.log10(max(abs(value) / span, 1))), before_point), 15)
 
 
-def _with_interval(height: float, reach: float) -> list[str]:
-    value, _, low, high = with_error(height, reach, height - reach, height + reach)
-    return [value, f"{low} to {high}" if isfinite(reach) else "none"]
+def _with_interval(height: float, low: float, high: float) -> list[str]:
+    value, _, *ends = with_error(height, (high - low) / 2, low, high)
+    return [value, " to ".join(ends) if isfinite(low) else "none"]
 
 
-def _stage(across: Scale, up: Scale, x: Floats, y: Floats) -> Record:
+def _stage(across: _Axis, up: _Axis, x: Floats, y: Floats) -> Record:
     known = np.isfinite(x) & np.isfinite(y)
     return {
         "x": across.record(),
         "y": up.record(),
         "points": [across.places(x[known]), up.places(y[known])],
     }
+
+
+def _stops(low: float, high: float, whole: bool) -> Floats:
+    """Round values for a slider to stop at: 40 to 100 of them, unless whole numbers are fewer."""
+    widest = (high - low) / _FEWEST_STOPS
+    power = floor(log10(widest))
+    step = max(m * 10.0**power for m in (1, 2, 5) if m == 1 or m * 10.0**power <= widest)
+    step = max(step, 1.0) if whole else step
+    counts = np.arange(np.ceil(low / step), np.floor(high / step) + 1)
+    return np.array([round(count * step, -power) + 0.0 for count in counts.tolist()])
+
+
+def _span(*values: ArrayLike) -> tuple[float, float]:
+    """The ends of an axis that holds them all, with a margin."""
+    every = np.concatenate([np.ravel(each) for each in values])
+    known = every[np.isfinite(every)]
+    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
+    margin = 0.05 * (high - low) if high - low > 1e-13 * abs(high) else 0.1 * abs(high) or 1.0
+    return low - margin, high + margin

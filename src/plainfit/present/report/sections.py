@@ -22,7 +22,7 @@ from plainfit.inference.statistics import statistics
 from plainfit.predict.prediction import predictor
 from plainfit.predict.profile import profile_for_predicting
 from plainfit.present.document import Paragraph, Tabular
-from plainfit.present.plots.slices import dials
+from plainfit.present.plots.choices import predictors
 from plainfit.present.plots.ticks import amount, signed
 from plainfit.present.prose import explained
 from plainfit.present.report.call import call
@@ -56,6 +56,9 @@ def sections(fit: Fit) -> dict[str, Any]:
     parts = summary(fit).parts
     setting = next(part.words for part in parts if isinstance(part, Paragraph))
     checkable = fit.data is not None and fit.supports(Ability.CHECKS)
+    unchecked = () if checkable or fit.data is None else ("residuals", "order")
+    # With no predictor, the response's own mean and median are all there is to tell.
+    alone = fit.data is not None and not predictors(fit)
     terms, why_no_terms = _terms(fit)
     explanation = explained(fit)
     return {
@@ -67,13 +70,13 @@ def sections(fit: Fit) -> dict[str, Any]:
         "explanation": explanation,
         "equation": re.split(r"\s+(?=[-+] )", explanation.equation.plain),
         "overview": _overview(fit),
-        "spread": _spread(fit),
+        "spread": picture(fit, "distribution", of="response") if alone else None,
         "coefficients": _coefficients(fit),
         "measures": [part for part in parts if isinstance(part, Tabular)][-1].rows,
         "terms": terms,
         "why_no_terms": why_no_terms,
         "checks": [_check(fit, finding) for finding in findings(fit)] if checkable else [],
-        "unchecked": [] if checkable or fit.data is None else _unchecked_pictures(fit),
+        "unchecked": [picture(fit, kind) for kind in unchecked],
         "has_rows": fit.data is not None,
         "rows_used": f"{fit.sums.rows:,}",
         "rows_read": f"{fit.sums.rows_read:,}",
@@ -98,20 +101,14 @@ def _figures(fit: Fit) -> list[tuple[str, str]]:
 
 def _overview(fit: Fit) -> Picture | None:
     """The fit itself where one plot can hold it all, and otherwise actual against predicted."""
-    inputs = [dial for dial in dials(fit).values() if not dial.follows]
-    inputs.sort(key=lambda dial: bool(dial.levels))
+    inputs = [each for each in predictors(fit).values() if not each.is_redundant]
+    inputs.sort(key=lambda each: bool(each.levels))
     grouped = len(inputs) == 2 and not inputs[0].levels and 1 < len(inputs[1].levels) <= _MOST_LINES
     if len(inputs) < 2 or grouped or fit.data is None:
         # Redundant terms can leave the fit unknown along a predictor, and then it is refused.
         with suppress(PlainfitError):
             return picture(fit, "fit", by=inputs[1].name if grouped else None)
     return None if fit.data is None else picture(fit, "predicted")
-
-
-def _spread(fit: Fit) -> Picture | None:
-    """With no predictor, the response's own mean and median are all there is to tell."""
-    alone = fit.data is not None and not dials(fit)
-    return picture(fit, "distribution", of="response") if alone else None
 
 
 def _coefficients(fit: Fit) -> list[dict[str, Any]]:
@@ -189,7 +186,7 @@ def _check(fit: Fit, finding: Finding) -> Check:
 
 
 def _capitalized(words: str) -> str:
-    return words if words.startswith("p ") else words[:1].upper() + words[1:]
+    return words if words.startswith("p ") else formatting.capitalized(words)
 
 
 def _evidence(fit: Fit, finding: Finding) -> Picture | None:
@@ -204,11 +201,7 @@ def _evidence(fit: Fit, finding: Finding) -> Picture | None:
             errors.iter_rows(named=True), key=lambda r: (r["term"] in numeric, r["std_error"])
         )
         return picture(fit, "added_variable", term=worst["term"])
-    curved = [name for name in finding.terms if name in dials(fit)]
+    curved = [name for name in finding.terms if name in predictors(fit)]
     if finding.check == "linearity" and curved:
         return picture(fit, "residuals", x=curved[0])
     return picture(fit, _CHECK_PLOTS[finding.check])
-
-
-def _unchecked_pictures(fit: Fit) -> list[Picture]:
-    return [picture(fit, kind) for kind in ("residuals", "order")]

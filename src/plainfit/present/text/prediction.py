@@ -16,7 +16,7 @@ from plainfit.formula import Column, columns_of, label
 from plainfit.formula.kinds import zone_in
 from plainfit.predict.cases import Case
 from plainfit.predict.neighbours import Neighbours, neighbours
-from plainfit.predict.prediction import Options, predictor
+from plainfit.predict.prediction import PredictOptions, predictor
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 from plainfit.present.prediction_files import Written
 from plainfit.present.prose.wording import day_of
@@ -31,7 +31,9 @@ _MOST_COLUMNS = 8
 _LONGEST_TEXT = 40
 
 
-def case_in_words(fit: Fit, case: Case, options: Options, unused: Sequence[str] = ()) -> Document:
+def case_in_words(
+    fit: Fit, case: Case, options: PredictOptions, unused: Sequence[str] = ()
+) -> Document:
     name = predictor(fit).response.name
     notes = [*filter(None, [case.note])]
     if unused:
@@ -50,7 +52,7 @@ def case_in_words(fit: Fit, case: Case, options: Options, unused: Sequence[str] 
     return Document(*parts, *([Bullets(notes)] if notes else []))
 
 
-def meaning(fit: Fit, options: Options) -> str:
+def meaning(fit: Fit, options: PredictOptions) -> str:
     """What a prediction is, where it is not the mean that people take it for."""
     model, quantile = predictor(fit), fit.estimator.fitted_quantile
     written = label(fit.design.plan.terms.response)
@@ -73,7 +75,7 @@ def meaning(fit: Fit, options: Options) -> str:
     )
 
 
-def rows_in_words(fit: Fit, options: Options, written: Written, path: str) -> Document:
+def rows_in_words(fit: Fit, options: PredictOptions, written: Written, path: str) -> Document:
     sentences = [f"Wrote {counted(written.rows, 'row')} to {path}."]
     if written.noted:
         sentences.append(f"With a note: {written.noted:,}.")
@@ -82,7 +84,7 @@ def rows_in_words(fit: Fit, options: Options, written: Written, path: str) -> Do
     return Document(Paragraph(" ".join([*sentences, meaning(fit, options)]).rstrip()))
 
 
-def first_rows(fit: Fit, options: Options, table: pl.DataFrame, more: bool) -> Document:
+def first_rows(fit: Fit, options: PredictOptions, table: pl.DataFrame, more: bool) -> Document:
     kept = table.columns[:-4]
     rows = []
     for *copied, prediction, low, high, note in table.iter_rows():

@@ -1,9 +1,10 @@
-"""Which new rows the data can say anything about.
+"""Which rows, and differences of rows, the data can say anything about.
 
 If `w` was `2x` in every row, nothing shows what happens where it is not. A row can be predicted
 only if every mix of columns that was zero in the data is zero in it too.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,8 +27,10 @@ class Estimability:
     floors: Floats
 
     @classmethod
-    def of(cls, fit: Fit) -> "Estimability | None":
-        null = np.ascontiguousarray(fit.solution.null)
+    def of(cls, fit: Fit, without: Sequence[int] = ()) -> "Estimability | None":
+        """None if every row is determined, once the redundant columns in `without` are gone."""
+        remaining = ~np.isin(np.flatnonzero(~fit.solution.kept), without)
+        null = np.ascontiguousarray(fit.solution.null[:, remaining])
         if not null.shape[1]:
             return None
         typical = np.sqrt(fit.sums.squares / fit.sums.weight)

@@ -1,0 +1,76 @@
+"""Any linear combination of the coefficients, with its error, under any covariance.
+
+For `y ~ x`, the row (1, 5) is the fitted value at x = 5, and the row (0, 1), which is that less
+the row for x = 4, is the slope. Rows are in the shifted basis, as `Design.new_rows` makes them, so
+a fitted value needs the response's shift as its constant, and a difference needs none.
+"""
+
+from functools import lru_cache
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from plainfit.covariance.contrasts import ContrastErrors
+from plainfit.errors import PlainfitError
+from plainfit.fitting.fit import Fit, result, shared_result
+from plainfit.inference.estimability import Estimability
+from plainfit.linalg import Floats
+from plainfit.linalg.matrix import Matrix
+
+_SIDES = np.array([[-1.0], [1.0]])
+
+
+class Combination(NamedTuple):
+    """Each array has a value for each row."""
+
+    estimate: Floats
+    """NaN where the data cannot determine it."""
+    std_error: Floats
+    """NaN there too, and where the residuals cannot measure it."""
+    df: float | Floats
+
+    def test(self) -> tuple[Floats, Floats]:
+        """t, and its two-sided p-value. An exact fit has errors of zero, and nothing to test."""
+        error = self.std_error
+        t = self.estimate / (error if all(error.tolist()) else np.where(error, error, np.nan))
+        return t, 2 * stdtr(self.df, -np.abs(t))
+
+    def range(self, level: float) -> Floats:
+        """The low ends above the high ones."""
+        ends: Floats = _SIDES * (t_multiplier(level, self.df) * self.std_error)
+        ends += self.estimate
+        return ends
+
+
+def linear_combination(
+    fit: Fit, rows: Matrix, constant: Floats | float = 0.0, without: tuple[int, ...] = ()
+) -> Combination:
+    """Redundant columns in `without` count as left out of the model, and constrain no row."""
+    with np.errstate(all="ignore"):
+        estimate = rows.times(fit.solution.shifted) + constant
+        variance, df = _errors(fit).of(rows, fit.hat.variance(rows))
+        unknown = ~np.isfinite(estimate)
+        if (check := _estimability(fit, without)) is not None:
+            unknown |= check.undetermined(rows)
+        error = np.sqrt(variance)
+    estimate[unknown] = error[unknown] = np.nan
+    return Combination(estimate, error, df)
+
+
+def check_level(level: float) -> None:
+    if not (isinstance(level, float | Real) and 0 < level < 1):
+        raise PlainfitError(f"level is {level!r}, but must lie between 0 and 1, such as 0.95.")
+
+
+def t_multiplier(level: float, df: float | Floats) -> Any:
+    """How many standard errors an interval reaches on each side."""
+    check_level(level)
+    tail = (1 - level) / 2
+    return -(_t_quantile(df, tail) if isinstance(df, int) else stdtrit(df, tail))
+
+
+_t_quantile = lru_cache(maxsize=64)(stdtrit)
+_errors = result(ContrastErrors)
+_estimability = shared_result(Estimability.of)
