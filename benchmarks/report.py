@@ -6,16 +6,16 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from benchmarks import THREADS
-from plainfit.data.base import Table
 from plainfit.formatting import fixed, number
 from plainfit.present.document import Bullets, Document, Heading, Paragraph
+from plainfit.present.grid import Tabular
 
 WIDTH = 150
 LIBRARIES = ["numpy", "polars", "pandas", "polars-ds", "scikit-learn", "statsmodels", "pyfixest"]
 
 
 def listing(jobs):
-    return Table((), [(job.name, job.description) for job in jobs], "ll").text(WIDTH)
+    return Tabular((), [(job.name, job.description) for job in jobs], "ll").text(WIDTH)
 
 
 def setting(scale, rounds):
@@ -48,7 +48,7 @@ def details(outcome):
     ]
     rows += [[name, f"not run: {reason}"] for name, reason in outcome.absent.items()]
     faults = map(Paragraph, outcome.faults())
-    return Document(Heading(f"{job.name}: {job.description}"), Table(header, rows), *faults).text(
+    return Document(Heading(f"{job.name}: {job.description}"), Tabular(header, rows), *faults).text(
         WIDTH
     )
 
@@ -58,7 +58,7 @@ def overview(outcomes):
     faults = [f"{outcome.job.name}: {fault}" for outcome in outcomes for fault in outcome.faults()]
     return Document(
         Heading("Targets, from plainfit's worst to its best input"),
-        Table(["job", "target", "against", "measured", ""], rows, "lllll"),
+        Tabular(["job", "target", "against", "measured", ""], rows, "lllll"),
         Bullets(faults) if faults else Paragraph("All the answers agree."),
     ).text(WIDTH)
 
