@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
-from math import isfinite, prod
+from math import prod
 
 import numpy as np
 
@@ -20,7 +20,7 @@ def strip_rows(columns: int, largest_table: int) -> int:
     if largest_table:
         # A strip must be long enough to pay for the tables that it fills.
         return max(32_768 if columns <= 32 else 8_192, largest_table // 4_096 * 8_192)
-    for widest, rows in ((3, 131_072), (NARROW, 32_768), (32, 16_384), (1_000, 8_192)):
+    for widest, rows in ((6, 140_000), (NARROW, 32_768), (32, 16_384), (1_000, 8_192)):
         if columns <= widest:
             return rows
     return 2_048
@@ -30,12 +30,15 @@ def cross_products(piece: Piece) -> CrossProducts:
     """Gives up if the first strip has a value that is not finite, which `is_finite` shows."""
     by_cell = _ByCell(piece) if piece.parts else None
     step = strip_rows(len(piece.dense) + 1, by_cell.most_cells if by_cell else 0)
+    if not by_cell and piece.rows > step:
+        # Equal strips, since a short one would hold up the other threads.
+        step = -(-piece.rows // (round(piece.rows / step) * 1_024)) * 1_024
     strips = strips_for(piece.dense, min(step, piece.rows), are_read=by_cell is not None)
     for start in range(0, piece.rows, step):
         rows = slice(start, min(start + step, piece.rows))
         root = None if piece.weights is None else np.sqrt(piece.weights[rows])
         strips.add(rows, root)
-        if not start and rows.stop < piece.rows and not isfinite(strips.total().trace()):
+        if not start and rows.stop < piece.rows and not strips.is_finite():
             break
         if by_cell:
             by_cell.add(rows, root, strips.latest)

@@ -7,6 +7,7 @@ NumPy calls as it can: threads wait for the interpreter's lock between them.
 
 import threading
 from collections.abc import Sequence
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ from plainfit.linalg.piece import Feature
 NARROW = 8
 _WIDE, _CACHED_CELLS = 64, 50_000
 _DOT_ROWS, _PRODUCT_ROWS, _TILE_ROWS = 512, 1_024, 64
+# NumPy lets other threads run only during a call that makes more products than this.
+_UNLOCKED_DOTS = 500
+_LOWER = np.tri(NARROW, dtype=bool)
 
 _scratch = threading.local()
 
@@ -80,10 +84,18 @@ class Strips:
         runs = self._runs(self._memory, count)
         if self._width > NARROW:
             self._keep(_summed(runs @ runs.transpose(0, 2, 1)))
+            return
+        # Given no `out`, NumPy takes the runs innermost, and each leaves the cache unfinished.
+        products = np.zeros((len(runs), self._width - 1, self._width))
+        if 2 * len(runs) > _UNLOCKED_DOTS:
+            for at in range(1, self._width):
+                np.vecdot(runs[:, at, None], runs[:, : at + 1], out=products[:, at - 1, : at + 1])
         else:
-            # Given no `out`, NumPy takes the runs innermost, and each leaves the cache unfinished.
-            products = np.empty((len(runs), self._width - 1, self._width))
-            self._products.append(np.vecdot(runs[:, 1:, None], runs[:, None], out=products))
+            np.vecdot(runs[:, 1:, None], runs[:, None], out=products)
+        self._products.append(products)
+
+    def is_finite(self) -> bool:
+        return isfinite(self._products[-1].sum())
 
     def total(self) -> Floats:
         if not self._products:
@@ -95,8 +107,8 @@ class Strips:
         if self._width > NARROW:
             return sums
         total = np.zeros((self._width, self._width))
-        total[1:], total[0, 1:] = sums, sums[:, 0]
-        return total
+        total[1:] = sums
+        return np.where(_LOWER[: self._width, : self._width], total, total.T)
 
     def _runs(self, memory: Floats, count: int) -> Floats:
         """The first `count` of each row, by run. Zeros fill the last run."""
