@@ -4,7 +4,7 @@ import math
 
 from plainfit.blocks import Codes
 from plainfit.data import as_source
-from plainfit.data.base import Request, settled
+from plainfit.data.base import Request, with_restarts
 
 
 class Read(dict):
@@ -29,4 +29,4 @@ def cells(values):
 def columns(data, *names, **request):
     """All the columns, if none is named."""
     request.setdefault("everything", not names)
-    return settled(as_source(data).open(Request(names, **request)), Read)
+    return with_restarts(as_source(data).open(Request(names, **request)), Read)

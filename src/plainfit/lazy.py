@@ -13,5 +13,6 @@ class lazy(Generic[T]):
         self._compute, self.__doc__ = compute, compute.__doc__
 
     def __get__(self, instance: object, owner: object = None) -> T:
-        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        value = self._compute(instance)
+        object.__setattr__(instance, self._compute.__name__, value)
         return value

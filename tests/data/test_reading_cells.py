@@ -9,7 +9,7 @@ import pytest
 from reading_support import Read, columns
 
 from plainfit.data import as_source, base, read
-from plainfit.data.base import Request, settled
+from plainfit.data.base import Request, with_restarts
 from plainfit.data.formats import files
 from plainfit.errors import PlainfitError
 
@@ -119,7 +119,7 @@ def test_a_late_decimal_comma_changes_the_cells_before_it(table):
 
 def test_what_was_settled_is_remembered(table):
     source = as_source(table(["1"] * FAR + ["1,5"]))
-    first = settled(source.open(Request(("v",))), Read)
+    first = with_restarts(source.open(Request(("v",))), Read)
     assert Read(first.table) == Read(source.open(Request(("v",)))) == first
 
 

@@ -72,7 +72,7 @@ class _GroupSums:
 def likeness(fit: Fit, cluster: str) -> Likeness | None:
     """None if the column has gaps, or only one value."""
     scanner = fit.scanner("check()")
-    found = with_column(scanner.data, cluster).settled(
+    found = with_column(scanner.data, cluster).with_restarts(
         lambda data: replace(scanner, data=data).run(partial(_sums, cluster), _GroupSums.merge)
     )
     counts, weights, totals = found.groups.sums[found.groups.sums[:, 0] > 0].T
@@ -134,7 +134,9 @@ def columns_in_runs(fit: Fit) -> list[str]:
     data, plan = fit.scanner("check()").data, fit.design.plan
     try:
         opened = data.reopened(replace(data.request, everything=True, data_only=True))
-        types, first, sample = opened.settled(lambda d: (d.table.types, *_first_and_sample(d)))
+        types, first, sample = opened.with_restarts(
+            lambda d: (d.table.types, *_first_and_sample(d))
+        )
     except PlainfitError:
         # A column that the model never uses may be unreadable, which is no reason to stop a check.
         return []

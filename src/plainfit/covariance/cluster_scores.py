@@ -62,7 +62,7 @@ def cluster_scores(fit: Fit, scanner: Scanner, cluster: str) -> ClusterScores:
         reopened = replace(scanner, data=data)
         return replace(reopened, hat=hat).run(function, _Sums.merge), reopened
 
-    sums, scanner = with_column(scanner.data, cluster).settled(gather)
+    sums, scanner = with_column(scanner.data, cluster).with_restarts(gather)
     table, confined = sums.dense.sums, np.zeros(fit.design.layout.width, dtype=bool)
     middle = table[:, 2:].T @ table[:, 2:]
     if split is not None:

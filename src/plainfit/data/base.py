@@ -128,7 +128,7 @@ class Revised(Exception):
         self.table = table
 
 
-def settled(table: Table, work: Callable[[Table], T]) -> T:
+def with_restarts(table: Table, work: Callable[[Table], T]) -> T:
     """Do the first work on a table, starting again whenever the table is revised."""
     while True:
         try:

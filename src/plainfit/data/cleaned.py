@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, ColumnType, Values
-from plainfit.data.base import MissingColumn, Request, Source, Table, settled
+from plainfit.data.base import MissingColumn, Request, Source, Table, with_restarts
 from plainfit.data.text.convert import as_text
 from plainfit.errors import PlainfitError
 from plainfit.integers import LONG, to_polars
@@ -29,7 +29,7 @@ def cleaned(source: Source) -> pl.DataFrame:
                 source.open(Request((name,)))
                 names.append(name)
     # Asked for by name, a column refuses the cells that do not fit it.
-    return settled(source.open(Request(tuple(names), data_only=True)), _frame)
+    return with_restarts(source.open(Request(tuple(names), data_only=True)), _frame)
 
 
 def _frame(table: Table) -> pl.DataFrame:

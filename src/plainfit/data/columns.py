@@ -29,7 +29,7 @@ TEXT_TYPES = frozenset({pl.String, pl.Categorical, pl.Enum})
 _VIEWED = frozenset({pl.Float64, pl.Int64})
 
 
-class Column(NamedTuple):
+class StoredColumn(NamedTuple):
     stored: ColumnType | None
     """None for text, whose kind the reading rules decide."""
     take: Callable[[slice], Cells]
@@ -37,7 +37,7 @@ class Column(NamedTuple):
     """The lengths of its separate runs of memory. A block inside one run needs no copy."""
 
 
-def column_of(values: Any) -> Column:
+def column_of(values: Any) -> StoredColumn:
     if isinstance(values, np.ndarray):
         return numpy_column(values)
     if isinstance(values, pl.Series):
@@ -50,22 +50,24 @@ def column_of(values: Any) -> Column:
     return object_column(values)
 
 
-def numpy_column(array: NDArray[Any]) -> Column:
+def numpy_column(array: NDArray[Any]) -> StoredColumn:
     kind = array.dtype.kind
     if array.ndim != 1:
         raise Unusable(f"an array of shape {array.shape}")
     if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):  # slow to import
         stored = numpy_column(array.data).stored
-        return Column(stored, partial(_take_masked, array, stored))
+        return StoredColumn(stored, partial(_take_masked, array, stored))
     if kind in "fiub":
         view = array.view(np.uint8) if kind == "b" else array.view()
         view.setflags(write=False)
         single = kind == "f" and array.itemsize < 8
-        return Column(BOOLEAN if kind == "b" else SINGLE if single else NUMBER, view.__getitem__)
+        return StoredColumn(
+            BOOLEAN if kind == "b" else SINGLE if single else NUMBER, view.__getitem__
+        )
     if kind == "M" or (kind == "m" and np.datetime_data(array.dtype)[0] not in "YM"):
-        return Column(DATE if kind == "M" else NUMBER, lambda rows: _days(array[rows]))
+        return StoredColumn(DATE if kind == "M" else NUMBER, lambda rows: _days(array[rows]))
     if kind in "UST":
-        return Column(None, lambda rows: _object_text(array[rows].tolist()))
+        return StoredColumn(None, lambda rows: _object_text(array[rows].tolist()))
     if kind == "O":
         return object_column(array)
     raise Unusable(f"{array.dtype} values")
@@ -166,16 +168,16 @@ def _categorical_codes(series: pl.Series, dtype: pl.Categorical) -> Codes:
     return Codes(codes, tuple(used.cat.to(dtype).to_list()))
 
 
-def polars_column(series: pl.Series) -> Column:
+def polars_column(series: pl.Series) -> StoredColumn:
     dtype, whole = series.dtype, series.n_chunks() == 1
     if type(dtype) in _VIEWED and whole and not series.null_count():
-        return Column(NUMBER, series.to_numpy().__getitem__)
+        return StoredColumn(NUMBER, series.to_numpy().__getitem__)
     if is_encoded(dtype):
         return polars_column(decoded(series))
     if type(dtype) is pl.Object:
         return object_column(series.to_list())
     pieces = () if whole else series.chunk_lengths()
-    return Column(polars_type(dtype), partial(_take_polars, series), pieces)
+    return StoredColumn(polars_type(dtype), partial(_take_polars, series), pieces)
 
 
 def _take_polars(series: pl.Series, rows: slice) -> Cells:
@@ -185,7 +187,7 @@ def _take_polars(series: pl.Series, rows: slice) -> Cells:
     return polars_cells(series if rows == slice(0, len(series)) else series[rows])
 
 
-def arrow_column(array: Any) -> Column:
+def arrow_column(array: Any) -> StoredColumn:
     import pyarrow as pa
 
     array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
@@ -196,12 +198,14 @@ def arrow_column(array: Any) -> Column:
 
     if pa.types.is_timestamp(array.type):  # Polars refuses an offset such as +05:30
         zoned, array = _date_type(array.type.tz), array.cast(pa.timestamp(array.type.unit))
-        return Column(zoned, lambda rows: polars_cells(pl.Series(cut(rows))), pieces)
+        return StoredColumn(zoned, lambda rows: polars_cells(pl.Series(cut(rows))), pieces)
     if not pa.types.is_dictionary(array.type):
         dtype = pl.Series(pa.array([], array.type)).dtype
         if is_encoded(dtype):
             return polars_column(pl.Series(array))
-        return Column(polars_type(dtype), lambda rows: polars_cells(pl.Series(cut(rows))), pieces)
+        return StoredColumn(
+            polars_type(dtype), lambda rows: polars_cells(pl.Series(cut(rows))), pieces
+        )
 
     def take(rows: slice) -> Codes:
         coded = cut(rows).combine_chunks()
@@ -210,31 +214,31 @@ def arrow_column(array: Any) -> Column:
 
     declared = (label_of(value) for piece in array.chunks for value in piece.dictionary.to_pylist())
     levels = tuple(dict.fromkeys(declared)) if array.type.ordered else None
-    return Column(ColumnType("category", levels), take, pieces)
+    return StoredColumn(ColumnType("category", levels), take, pieces)
 
 
-def pandas_column(array: Any) -> Column:
+def pandas_column(array: Any) -> StoredColumn:
     """From one of pandas' extension arrays, none of which needs PyArrow unless it holds one."""
     pd = sys.modules["pandas"]
     dtype = array.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         levels = tuple(map(label_of, dtype.categories.tolist()))
         codes = array.codes
-        return Column(ColumnType("category", levels), lambda rows: Codes(codes[rows], levels))
+        return StoredColumn(ColumnType("category", levels), lambda rows: Codes(codes[rows], levels))
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return arrow_column(array.__arrow_array__())
     if isinstance(dtype, pd.StringDtype):
-        return Column(None, partial(_take_text, np.asarray(array)))
+        return StoredColumn(None, partial(_take_text, np.asarray(array)))
     if isinstance(array, pd.arrays.NumpyExtensionArray):
         return numpy_column(np.asarray(array))
     if isinstance(dtype, pd.PeriodDtype):
-        return Column(DATE, lambda rows: _days(np.asarray(array[rows].to_timestamp())))
+        return StoredColumn(DATE, lambda rows: _days(np.asarray(array[rows].to_timestamp())))
     if dtype.kind in "Mm":
         column = numpy_column(np.asarray(array, dtype=dtype.base))
         return column._replace(stored=_date_type(dtype.tz)) if hasattr(dtype, "tz") else column
     if dtype.kind in "fiub":
         plain = np.dtype(dtype.type)
-        return Column(numpy_column(np.empty(0, plain)).stored, partial(_take_nullable, array))
+        return StoredColumn(numpy_column(np.empty(0, plain)).stored, partial(_take_nullable, array))
     return object_column(np.asarray(array, dtype=object))
 
 
@@ -259,26 +263,26 @@ def _take_text(values: Any, rows: slice) -> Cells:
     return Codes(codes, tuple(_cell_text(value) or "" for value in run[holders]))
 
 
-def object_column(values: Sequence[Any] | NDArray[np.object_]) -> Column:
+def object_column(values: Sequence[Any] | NDArray[np.object_]) -> StoredColumn:
     """Python objects: numbers, booleans or dates if all of them are, and otherwise text."""
     if any(type(value) is str for value in values[:8]):
-        return Column(None, partial(_take_text, values))
+        return StoredColumn(None, partial(_take_text, values))
     kinds = {kind for kind in set(map(type, values)) if kind.__name__ not in _ABSENT}
     for kind in kinds:
         if issubclass(kind, list | tuple | dict | set | np.ndarray | complex):
             raise Unusable(f"values of type {kind.__name__}")
     if kinds and all(issubclass(kind, bool | np.bool_) for kind in kinds):
-        return Column(BOOLEAN, lambda rows: _object_numbers(values[rows]))
+        return StoredColumn(BOOLEAN, lambda rows: _object_numbers(values[rows]))
     if kinds and all(issubclass(kind, numbers.Real | decimal.Decimal) for kind in kinds):
         stored = SINGLE if kinds == {np.float32} else NUMBER
-        return Column(stored, lambda rows: _object_numbers(values[rows]))
+        return StoredColumn(stored, lambda rows: _object_numbers(values[rows]))
     if kinds and all(issubclass(kind, datetime.timedelta) for kind in kinds):
-        return Column(NUMBER, lambda rows: _days(np.array(_present(values[rows]), "m8[us]")))
+        return StoredColumn(NUMBER, lambda rows: _days(np.array(_present(values[rows]), "m8[us]")))
     if kinds and all(issubclass(kind, datetime.datetime) for kind in kinds):
         zones = [value.tzinfo for value in _present(values) if value is not None]
         if isinstance(zones[0], ZoneInfo) and zones.count(zones[0]) == len(zones):
-            return Column(_date_type(zones[0]), lambda rows: _object_moments(values[rows]))
-    return Column(None, partial(_take_text, values))
+            return StoredColumn(_date_type(zones[0]), lambda rows: _object_moments(values[rows]))
+    return StoredColumn(None, partial(_take_text, values))
 
 
 _ABSENT = frozenset({"NoneType", "NAType", "NaTType"})

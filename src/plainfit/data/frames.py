@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, ColumnType
 from plainfit.data import base, totals
-from plainfit.data.columns import TEXT_TYPES, Column, column_of, is_text
+from plainfit.data.columns import TEXT_TYPES, StoredColumn, column_of, is_text
 from plainfit.data.grid import (
     LABEL_COLUMNS,
     NO_TYPES,
@@ -57,12 +57,12 @@ class FrameGrid(Grid):
         self.empty = not rows
         self.small = base.SAMPLE_ROWS < rows <= _KEPT_ROWS
         self._fetch = fetch
-        self._columns: dict[int, Column] = {}
+        self._columns: dict[int, StoredColumn] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_columns": {}}
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int) -> StoredColumn:
         column = self._columns.get(position)
         if column is None:
             column = self._columns[position] = column_of(self._fetch(position))
@@ -211,7 +211,7 @@ class PandasGrid(FrameGrid):
         # pandas builds a Series for each column that it gives, which is much of a small fit's time.
         if columns[-1] >= len(self._types) or set(self._types) != {np.dtype(float)}:
             return None
-        if self.rows * len(self._types) > _WHOLE_CELLS:
+        if self.rows * len(self._types) > COPIED_CELLS:
             return None
         whole = self._frame.to_numpy().T
         return [whole[at] for at in columns]

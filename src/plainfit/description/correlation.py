@@ -96,7 +96,9 @@ def _typical(column: NDArray[Any]) -> float:
 
 def correlation(source: Source) -> pl.DataFrame:
     """The first column, `column`, names the rows."""
-    return Dataset.open(source, Request((), everything=True, data_only=True)).settled(_correlation)
+    return Dataset.open(source, Request((), everything=True, data_only=True)).with_restarts(
+        _correlation
+    )
 
 
 def _correlation(data: Dataset) -> pl.DataFrame:

@@ -81,7 +81,7 @@ def description(source: Source, response: str | None = None) -> Description:
     if not isinstance(response, str | None):
         raise PlainfitError(f"response must be a column's name, not a {type(response).__name__}.")
     request = Request(() if response is None else (response,), everything=True, data_only=True)
-    return Dataset.open(source, request).settled(partial(_description, response))
+    return Dataset.open(source, request).with_restarts(partial(_description, response))
 
 
 def _description(response: str | None, data: Dataset) -> Description:

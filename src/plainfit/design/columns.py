@@ -96,7 +96,7 @@ def lower_monomials(monomial: Monomial, shifted: frozenset[int]) -> Iterator[Mon
             yield lower
 
 
-class Span:
+class ColumnSpace:
     """Writes a monomial in a cell as a sum of the model's columns, with whole-number weights."""
 
     def __init__(self, columns: Sequence[ModelColumn], level_counts: Sequence[int]) -> None:

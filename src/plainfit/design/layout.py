@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from plainfit.design.cells import Labels, cells_for
-from plainfit.design.columns import Monomial, Span, columns_of_terms, lower_monomials
+from plainfit.design.columns import ColumnSpace, Monomial, columns_of_terms, lower_monomials
 from plainfit.design.plan import Plan, Recipe
 from plainfit.errors import listed
 from plainfit.lazy import lazy
@@ -26,7 +26,7 @@ class Layout:
         self.columns = columns_of_terms(plan.codings, levels)
         self.width = len(self.columns)
         self.names = _distinct([column.name for column in self.columns])
-        self._span = Span(self.columns, [len(labels) for labels in levels])
+        self._span = ColumnSpace(self.columns, [len(labels) for labels in levels])
 
         cells = cells_for(plan, levels)
         dense, sources = [], []

@@ -8,11 +8,11 @@ from math import prod
 from plainfit.blocks import ColumnType
 from plainfit.design.columns import (
     Coding,
+    ColumnSpace,
     Levels,
     ModelColumn,
     Monomial,
     Numbers,
-    Span,
     columns_of_terms,
     lower_monomials,
     multiplied,
@@ -153,7 +153,7 @@ def _plan_for(
 
     # Whether a shift is allowed does not depend on how many levels there are, so try with two.
     trial = columns_of_terms(codings, [("a", "b")] * len(factors))
-    span = Span(trial, [2] * len(factors))
+    span = ColumnSpace(trial, [2] * len(factors))
     recipes, features = _recipes(trial, span)
     variables = tuple(dict.fromkeys(atom.node for atom in atoms))
     return Plan(
@@ -275,7 +275,7 @@ def _within_any(rest: set[Node], earlier: Sequence[Term]) -> bool:
 
 
 def _recipes(
-    columns: Sequence[ModelColumn], span: Span
+    columns: Sequence[ModelColumn], span: ColumnSpace
 ) -> tuple[dict[Factors, tuple[Recipe, ...]], dict[tuple[int, Monomial], int]]:
     slots: dict[tuple[int, Monomial], list[int]] = {}
     for at, column in enumerate(columns):
@@ -290,7 +290,9 @@ def _recipes(
     return {factors: tuple(group) for factors, group in recipes.items()}, features
 
 
-def _recipe(monomial: Monomial, columns: Sequence[tuple[ModelColumn, int]], span: Span) -> Recipe:
+def _recipe(
+    monomial: Monomial, columns: Sequence[tuple[ModelColumn, int]], span: ColumnSpace
+) -> Recipe:
     def is_there(lower: Monomial) -> bool:
         return all(span.express(lower, column.cell, at) is not None for column, at in columns)
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from math import log, nan, pi, sqrt
 
-import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import fdtrc
 
@@ -21,7 +20,7 @@ from plainfit.design.shifts import refuse_tiny_values
 from plainfit.design.spec import Spec
 from plainfit.estimators.problem import RowProblem
 from plainfit.fitting.estimator import Ability, Estimator, Stats
-from plainfit.fitting.first_pass import Gathered, bound, gather, learn
+from plainfit.fitting.first_pass import Gathered, bind, gather, learn
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.notes import row_notes, solution_notes
 from plainfit.formula.evaluation import Scope
@@ -44,7 +43,7 @@ class LeastSquares(Estimator):
     family = "a least-squares fit"
 
     def fit(self, spec: Spec, data: Dataset) -> Fit:
-        return data.settled(partial(_bind, spec))
+        return data.with_restarts(partial(_bind, spec))
 
     @property
     def arguments(self) -> Mapping[str, object]:
@@ -71,6 +70,9 @@ class LeastSquares(Estimator):
 
     def share_explained(self, fit: Fit) -> tuple[float, str]:
         return self.statistics(fit).r2, "of the variation accounted for (R²)"
+
+
+_PLAIN = LeastSquares()
 
 
 def effects(fit: Fit) -> Floats:
@@ -100,19 +102,20 @@ def explained_squares(fit: Fit) -> float:
 
 
 def _bind(spec: Spec, data: Dataset) -> Fit:
-    plan, narrowed, notes = bound(spec, data)
+    plan, narrowed, notes = bind(spec, data)
     if narrowed is data:
         return _fit(plan, notes, data)
     dot = plan.dot
-    return narrowed.settled(lambda each: _fit(plan_for(spec, each.table.types, dot), notes, each))
+    return narrowed.with_restarts(
+        lambda each: _fit(plan_for(spec, each.table.types, dot), notes, each)
+    )
 
 
 def _fit(plan: Plan, notes: list[Note], data: Dataset) -> Fit:
     _refuse_circular(plan)
     learnt = learn(plan, data)
     scope = Scope(plan.types, learnt)
-    with np.errstate(all="ignore"):
-        shifts, sample, found = gather(plan, scope, data)
+    shifts, sample, found = gather(plan, scope, data)
     found.tally.refuse_if_unusable(data.source.name, plan.spec.where)
     return _solved(Design(plan, learnt, shifts, _levels(plan, found)), found, sample, data, notes)
 
@@ -136,13 +139,11 @@ def _solved(
     design: Design, gathered: Gathered, sample: Selection, data: Dataset, notes: list[Note]
 ) -> Fit:
     problem, tally = RowProblem(design, gathered, sample, data), gathered.tally
-    if np.count_nonzero(problem.sums.squares) <= design.layout.width:
+    if 0 in problem.sums.squares.tolist():
         refuse_tiny_values(design.plan, design.shifts, sample)
     with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
         solution = solve(problem)
     found = solution_notes(design, problem.sums, solution, problem.unshift, problem.cell_weights)
     all_notes = (*notes, *row_notes(design, tally), *found)
     errors = classical_errors(solution.sse, tally.used - solution.rank)
-    return Fit(
-        design, problem.sums, solution, LeastSquares(), errors, all_notes, data.source.name, data
-    )
+    return Fit(design, problem.sums, solution, _PLAIN, errors, all_notes, data.source.name, data)

@@ -20,13 +20,13 @@ from plainfit.fitting.sums import Sums
 from plainfit.formula import label
 from plainfit.lazy import lazy
 from plainfit.linalg import ROUNDOFF, Floats, Indices, Mask, kernel, precise
-from plainfit.linalg.accuracy import Noise, Summation, Texture
+from plainfit.linalg.accuracy import Noise, Summation, Ties
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.extended import Extended
 from plainfit.linalg.matrix import Matrix
 from plainfit.linalg.strips import longest_sum
 
-# Sums this short lose too little for the values' texture to matter.
+# Sums this short lose too little for ties among the values to matter.
 _SHORT_SUM = 16
 
 
@@ -62,18 +62,18 @@ class RowProblem:
         values = sample.in_order.ravel()
         if not np.count_nonzero(values[1:] == values[:-1]):
             return longest / 4 / sqrt(self.rows)
-        texture = self._texture
-        return longest / 4 * float(texture.repeats.max(initial=0.0, where=~texture.short))
+        ties = self._ties
+        return longest / 4 * float(ties.repeats.max(initial=0.0, where=~ties.short))
 
     def noise(self) -> Noise:
         plan = self._design.plan
         longest = longest_sum(len(plan.recipes[()]) + 2, self.rows)
         summation: Summation | float = longest / 4
         if longest > _SHORT_SUM or plan.factors:
-            summation = self._summation(self._texture, longest, self._coded)
+            summation = self._summation(self._ties, longest, self._coded)
         if not plan.computes_features:
             return Noise(summation)
-        return Noise.blurred(summation, 1.0, None, self._rounded, self._repeats)
+        return Noise.of_computed(summation, 1.0, None, self._rounded, self._repeats)
 
     def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise]:
         scanner, mixes = self._scanner(), basis[:, mixed]
@@ -82,16 +82,16 @@ class RowProblem:
         function = partial(_mixed_products, mixes, np.flatnonzero(mixed), ones)
         gram = scanner.run(function, operator.add).rounded().gram()
         sample = _weighted(_mixed(mixes, self._sample_rows), self._sample.weights)
-        fresh = Texture.of(sample, self.rows)
-        texture = self._texture.taken(np.arange(len(gram)))
-        texture.repeats[mixed], texture.short[mixed] = fresh.repeats, fresh.short
+        fresh = Ties.of(sample, self.rows)
+        ties = self._ties.taken(np.arange(len(gram)))
+        ties.repeats[mixed], ties.short[mixed] = fresh.repeats, fresh.short
         longest = longest_sum(mixes.shape[1] + 1, self.rows)
-        summation = self._summation(texture, longest, self._coded & ~mixed)
-        swing = min(1.0, sqrt(scanner.piece_rows / self.rows))
-        noise = Noise.blurred(summation, swing, basis, self._rounded, self._repeats)
-        assert noise.blur is not None and noise.steady_blur is not None
+        summation = self._summation(ties, longest, self._coded & ~mixed)
+        largest_part = min(1.0, sqrt(scanner.piece_rows / self.rows))
+        noise = Noise.of_computed(summation, largest_part, basis, self._rounded, self._repeats)
+        assert noise.column_error is not None and noise.steady_error is not None
         untouched = self.indicators() & ~mixed
-        noise.blur[untouched] = noise.steady_blur[untouched] = 0.0
+        noise.column_error[untouched] = noise.steady_error[untouched] = 0.0
         return gram, noise
 
     def read_precisely(self) -> Extended:
@@ -107,17 +107,17 @@ class RowProblem:
     def _coded(self) -> Mask:
         return np.array([*(bool(column.cell) for column in self._design.layout.columns), False])
 
-    def _summation(self, texture: Texture, dense_length: float, coded: Mask) -> Summation:
+    def _summation(self, ties: Ties, dense_length: float, coded: Mask) -> Summation:
         """A level's sums run through all its rows in a strip."""
         strip = min(self.rows, kernel.strip_rows(len(self._design.plan.recipes[()]) + 2, 1))
         shares = np.where(coded, self.cell_weights / self.sums.weight, 1.0)
         lengths = np.where(coded, strip * shares, dense_length)
-        return Summation(texture, lengths, 1 / np.sqrt(shares + ROUNDOFF))
+        return Summation(ties, lengths, 1 / np.sqrt(shares + ROUNDOFF))
 
     @lazy
     def _repeats(self) -> Floats:
         """For the rounding of mixes. The intercept's share is exact until another is added."""
-        repeats, plan = self._texture.repeats.copy(), self._design.plan
+        repeats, plan = self._ties.repeats.copy(), self._design.plan
         if plan.terms.intercept and not plan.factors and len(repeats) > 2:
             repeats[0] = repeats[1:-1].max()
         return repeats
@@ -131,7 +131,7 @@ class RowProblem:
         return FittedRows(self._design, self._sample)
 
     @lazy
-    def _texture(self) -> Texture:
+    def _ties(self) -> Ties:
         """That of each column's feature in the sample, whatever the row's level."""
         design, layout, sample = self._design, self._design.layout, self._sample
         groups = features_of(design.plan, design.shifts, sample.atoms)
@@ -142,7 +142,7 @@ class RowProblem:
             values, shift = groups[factors][feature - 1]
             np.subtract(values, shift, out=features[at], dtype=np.float64)
             which[places[0] if len(places) == 1 else places] = at
-        return Texture.of(_weighted(features, sample.weights), self.rows).taken(which)
+        return Ties.of(_weighted(features, sample.weights), self.rows).taken(which)
 
     def _refuse_out_of_range(self, squares: list[float], weight: float) -> None:
         plan = self._design.plan

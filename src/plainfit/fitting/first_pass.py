@@ -44,7 +44,7 @@ from plainfit.notes import Note
 _IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.9, 5
 
 
-def bound(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[Note]]:
+def bind(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[Note]]:
     """The plan, the data with only the columns that it reads, and notes on what `.` skipped."""
     if not data.request.everything:
         return plan_for(spec, data.table.types), data, []
@@ -131,6 +131,7 @@ class Gathered(NamedTuple):
     """Of the `Cells` of those labels."""
 
 
+@np.errstate(all="ignore")
 def gather(plan: Plan, scope: Scope, data: Dataset) -> tuple[Shifts, Selection, Gathered]:
     """With the sample that the shifts came from. A small table is its own sample."""
     block = data.only_block()

@@ -25,11 +25,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class _Kept:
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self.values: dict[Hashable, Any] = {}
-
+class _Kept(dict[Hashable, Any]):
     def __reduce__(self) -> tuple[type["_Kept"], tuple[()]]:
         return _Kept, ()
 
@@ -112,7 +108,9 @@ class result(Generic[P, T]):
 
     def __call__(self, fit: Fit, *arguments: P.args, **named: P.kwargs) -> T:
         key, values = (self, *arguments, *named.items()), self._values(fit)
-        with fit._shared.lock:
+        if key in values:
+            return values[key]  # type: ignore[no-any-return]
+        with fit._shared.setdefault("lock", threading.RLock()):
             if key not in values:
                 values[key] = self._compute(fit, *arguments, **named)
             value: T = values[key]
@@ -125,14 +123,14 @@ class result(Generic[P, T]):
         self._values(fit)[self,] = value
 
     def _values(self, fit: Fit) -> dict[Hashable, Any]:
-        return fit._own.values
+        return fit._own
 
 
 class shared_result(result[P, T]):
     """One that is the same whatever the standard errors."""
 
     def _values(self, fit: Fit) -> dict[Hashable, Any]:
-        return fit._shared.values
+        return fit._shared
 
 
 @shared_result

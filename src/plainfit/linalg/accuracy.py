@@ -21,7 +21,7 @@ _CACHED_CELLS = 32_768
 
 
 @dataclass(frozen=True)
-class Texture:
+class Ties:
     """How the values of each column bear on the rounding of long sums.
 
     Rounding errors of varied terms cancel. Those of a repeated term do not: 0.1 added 100,000
@@ -33,7 +33,7 @@ class Texture:
     short: Mask
 
     @staticmethod
-    def of(sample: Floats, rows: int) -> "Texture":
+    def of(sample: Floats, rows: int) -> "Ties":
         """`sample` has a row for each column."""
         ordered, count = np.sort(sample, axis=1), sample.shape[1]
         chance = np.full(len(sample), 0.0 if count > 1 else 1.0)
@@ -44,24 +44,24 @@ class Texture:
             chance[tied] = (position - run_starts).sum(axis=1) / (count * (count - 1) / 2)
         top = np.frexp(np.maximum(-ordered[:, :1], ordered[:, -1:]))[1]
         ordered *= np.ldexp(1.0, 18 - np.maximum(top, -900))
-        return Texture(np.sqrt(chance + 1 / rows), (ordered == np.rint(ordered)).all(axis=1))
+        return Ties(np.sqrt(chance + 1 / rows), (ordered == np.rint(ordered)).all(axis=1))
 
-    def taken(self, columns: Indices) -> "Texture":
-        return Texture(self.repeats[columns], self.short[columns])
+    def taken(self, columns: Indices) -> "Ties":
+        return Ties(self.repeats[columns], self.short[columns])
 
 
 @dataclass(frozen=True)
 class Summation:
     """How the cross products were added up."""
 
-    texture: Texture
+    ties: Ties
     lengths: Floats
     """How many terms each column adds one after another."""
     confinement: Floats
     """One over the root of its share of the rows, within which others may repeat themselves."""
 
     def roundoffs(self, rows: slice) -> Floats:
-        short = self.texture.short
+        short = self.ties.short
         # Among many levels, nearly every entry is a count.
         if len(short) > _WIDE and short[rows].all():
             result = np.zeros((len(short[rows]), len(short)))
@@ -72,7 +72,7 @@ class Summation:
         return result
 
     def _among(self, rows: slice, columns: slice | Indices) -> Floats:
-        repeats, confinement = self.texture.repeats, self.confinement
+        repeats, confinement = self.ties.repeats, self.confinement
         result: Floats = np.minimum(repeats[rows, None], repeats[columns])
         result *= np.maximum(confinement[rows, None], confinement[columns])
         np.minimum(result, 1.0, out=result)
@@ -86,29 +86,29 @@ class Noise:
 
     summation: Summation | float
     """Or the roundoffs in every sum."""
-    swing: float = 1.0
+    largest_part: float = 1.0
     """How large the parts of a sum may have been, as a share of the most that it could be."""
-    blur: Floats | None = None
+    column_error: Floats | None = None
     """The length of the error in each column, where columns were worked out from others."""
-    steady_blur: Floats | None = None
+    steady_error: Floats | None = None
     """The part of it that does not average out over the rows."""
     resolution: Floats | None = None
     """Products of these are the errors of a precise Gram matrix."""
 
     @staticmethod
-    def blurred(
+    def of_computed(
         summation: Summation | float,
-        swing: float,
+        largest_part: float,
         basis: Floats | None,
         rounded: Floats,
         repeats: Floats,
     ) -> "Noise":
         """For columns that each carry a roundoff of the length `rounded`, mixed by `basis`."""
-        blur, steady = ROUNDOFF * rounded, ROUNDOFF * rounded * repeats
+        column_error, steady = ROUNDOFF * rounded, ROUNDOFF * rounded * repeats
         if basis is not None:
-            parts = (basis * blur[:, None]) ** 2
-            blur, steady = np.sqrt(parts.sum(axis=0)), np.sqrt(repeats**2 @ parts)
-        return Noise(summation, swing, blur, steady)
+            parts = (basis * column_error[:, None]) ** 2
+            column_error, steady = np.sqrt(parts.sum(axis=0)), np.sqrt(repeats**2 @ parts)
+        return Noise(summation, largest_part, column_error, steady)
 
     @staticmethod
     def precise(basis: Floats, lengths: Floats) -> "Noise":
@@ -116,7 +116,7 @@ class Noise:
 
     def lengths(self, gram: Floats) -> Floats:
         """The columns' lengths, as far as they can be told from zero."""
-        least = self.resolution if self.blur is None else self.blur
+        least = self.resolution if self.column_error is None else self.column_error
         lengths: Floats = np.sqrt(np.abs(gram.diagonal())) + 1e-150
         return lengths if least is None else lengths + least
 
@@ -133,7 +133,9 @@ class Noise:
         result *= 1 / lengths
         result *= 1 / lengths[rows, None]
         result *= factored + summed
-        result += 0.5 if self.swing == 1 else 0.5 * np.minimum(self.swing + summed, 1.0)
+        result += (
+            0.5 if self.largest_part == 1 else 0.5 * np.minimum(self.largest_part + summed, 1.0)
+        )
         if self.resolution is not None:
             unresolved = self.resolution / lengths
             result += unresolved[rows, None] * (unresolved / ROUNDOFF)
@@ -165,8 +167,8 @@ def errors(
     shares *= shares
     total = sum(shares.tolist())
     shares /= total
-    # For each normal equation: the variance of its error, its worst entry, and its two blurs.
-    loads = np.zeros((2 if noise.blur is None else 4, len(lengths)))
+    # For each equation: its error's variance, its worst entry, and its column's two errors.
+    loads = np.zeros((2 if noise.column_error is None else 4, len(lengths)))
     counted = found.kept.copy()
     counted[-1] = False
     step = -(-_CACHED_CELLS // len(lengths))
@@ -176,17 +178,17 @@ def errors(
         np.maximum.reduce(entries, axis=1, initial=0.0, where=counted, out=loads[1, rows])
         entries *= entries
         loads[0, rows] = entries @ shares
-    if noise.blur is not None and noise.steady_blur is not None:
-        # A few large rows can keep a blur from averaging out, so mostly take it halfway.
-        blur = np.sqrt(noise.blur) * np.sqrt(noise.steady_blur)
-        loads[2], loads[3] = (blur / lengths) ** 2, (noise.steady_blur / lengths) ** 2
+    if noise.column_error is not None and noise.steady_error is not None:
+        # A few large rows can keep an error from averaging out, so mostly take it halfway.
+        column_error = np.sqrt(noise.column_error) * np.sqrt(noise.steady_error)
+        loads[2], loads[3] = (column_error / lengths) ** 2, (noise.steady_error / lengths) ** 2
 
     reached = _reached(loads[:, :-1], lengths[:-1], whitener, root, sizes)
     sse = float(found.squares[-1]) if found.kept[-1] else inf
     moves = np.sqrt(reached[0]) * (ROUNDOFF * sqrt(total))
     spreads = ROUNDOFF * (reached[1] + sqrt(2 * (shares @ loads[0])) * total / sse)
-    if noise.blur is not None:
-        in_residual = blur @ np.abs(found.inner[:, -1])
+    if noise.column_error is not None:
+        in_residual = column_error @ np.abs(found.inner[:, -1])
         moves += in_residual + np.sqrt(reached[3] * max(found.squares[-1], 0.0))
         spreads += 2 * np.sqrt(reached[2]) + in_residual / sqrt(sse)
     return SAFETY * sizes * moves, SAFETY / 2 * spreads

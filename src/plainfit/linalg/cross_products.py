@@ -36,7 +36,7 @@ class CrossProducts:
         if not pairs.size or not len(known := np.flatnonzero((lesser := pairs.min(axis=0)) >= 0)):
             none = Extended.of(_NO_VALUES) if isinstance(dense, Extended) else _NO_VALUES
             return CrossProducts(dense_columns, dense, _NO_PAIRS, none)
-        width = _high(dense).shape[1]
+        width = dense.shape[1]
         cells, values = (lesser * width + pairs.max(axis=0))[known], _each(values, _taker(known))
         if isinstance(values, Extended) or width * width > 8 * len(cells) + 4_096:
             cells, codes = np.unique(cells, return_inverse=True)
@@ -51,7 +51,7 @@ class CrossProducts:
 
     @property
     def width(self) -> int:
-        return int(_high(self.dense).shape[1])
+        return int(self.dense.shape[1])
 
     def __add__(self, other: "CrossProducts") -> "CrossProducts":
         """For the rows of both."""
@@ -108,7 +108,9 @@ class CrossProducts:
         return CrossProducts(self.dense_columns, _high(self.dense), self.pairs, _high(self.values))
 
     def is_finite(self) -> bool:
-        return isfinite(np.add.reduce(self.dense, None) + (self.values.size and self.values.sum()))
+        """For the kernel's products, whose dense columns come first. A gap shows in a square."""
+        squares = sum(self.dense.diagonal().tolist())
+        return isfinite(squares + (self.values.size and self.values.sum()))
 
     def _written_out(self, dense: Floats, values: Floats) -> Floats:
         gram, (first, second) = np.zeros((self.width, self.width)), self.pairs

@@ -26,6 +26,10 @@ class Extended:
         high = np.asarray(values, dtype=np.float64)
         return Extended(high, np.zeros(high.shape))
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.high.shape
+
     def apply(self, exact: Callable[[Floats], Floats]) -> "Extended":
         """Index, rearrange or scale by powers of two: anything linear that does not round."""
         return Extended(exact(self.high), exact(self.low))

@@ -37,7 +37,7 @@ def one_case(fit: Fit, new: Any, options: PredictOptions, actual: float | None =
         raise PlainfitError(f"The actual value is {actual}. Give a finite number.")
     model = predictor(fit)
     data = model.open(new)
-    row = data.settled(_only_row)
+    row = data.with_restarts(_only_row)
     found = model.predicted(options, row)
     prediction, low, high = (float(values[0]) for values in found[:3])
     note = found.notes.series().item()

@@ -140,7 +140,7 @@ def neighbours(fit: Fit, new: Any, k: int, on: str | Sequence[str] | None) -> Ne
         raise PlainfitError(f"k is {k!r}, but must be a whole number of rows, such as 5.")
     data, names = fit.scanner("similar()").data, _compared(fit.design.plan, on)
     whole = data.reopened(replace(data.request, everything=True))
-    return whole.settled(partial(_search, fit, new, int(k), names))
+    return whole.with_restarts(partial(_search, fit, new, int(k), names))
 
 
 def _compared(plan: Plan, on: str | Sequence[str] | None) -> tuple[str, ...]:

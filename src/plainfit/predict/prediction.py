@@ -108,7 +108,7 @@ def predict(
     model = predictor(fit)
     if (table := model.lone_row(options, new)) is not None:
         return table
-    frames = model.open(new).settled(lambda data: list(model.frames(data, options)))
+    frames = model.open(new).with_restarts(lambda data: list(model.frames(data, options)))
     return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
 
 

@@ -109,7 +109,7 @@ def _on_new_rows(fit: Fit, data: Any, where: str | None) -> Score:
     wanted = tuple(dict.fromkeys([*opened.request.names, *filtered]))
     request = replace(opened.request, names=wanted, data_only=True, where=conditions(where))
     opened = opened.reopened(request, [where] if where else [])
-    total = opened.settled(partial(_tallied, model, condition))
+    total = opened.with_restarts(partial(_tallied, model, condition))
     if not total.misses.n:
         meets = "" if where is None else f"meets {where} and "
         raise PlainfitError(

@@ -94,7 +94,7 @@ class Batch:
     def _settled(self, work: Callable[["Batch", Dataset], T]) -> T:
         """Late rows can change how a column is read or written, and then the work starts again."""
         try:
-            return self.data.settled(partial(work, self))
+            return self.data.with_restarts(partial(work, self))
         except _LongIntegers as found:
             return replace(self, as_digits=self.as_digits.union(found.args))._settled(work)
 
@@ -181,7 +181,7 @@ def write_predictions(
         with atomic_folder(folder) as draft:
             data.by_part(partial(model.frame, options), partial(_write_part, draft))
 
-    model.open(new).settled(write)
+    model.open(new).with_restarts(write)
 
 
 def _write_part(folder: Path, part: int, frames: Iterator[pl.DataFrame]) -> None:

@@ -18,7 +18,9 @@ def attached(fit: Fit, data: Any) -> Dataset:
     request = Request(
         tuple(plan.types), as_labels=asked.as_labels, types=plan.types, where=asked.where
     )
-    return Dataset.open(as_source(data), request, plan.spec.texts).settled(partial(_verified, fit))
+    return Dataset.open(as_source(data), request, plan.spec.texts).with_restarts(
+        partial(_verified, fit)
+    )
 
 
 def _verified(fit: Fit, data: Dataset) -> Dataset:

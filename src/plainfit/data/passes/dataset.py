@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from plainfit.blocks import Block
-from plainfit.data.base import MissingColumn, Request, Source, Table, settled
+from plainfit.data.base import MissingColumn, Request, Source, Table, with_restarts
 from plainfit.data.passes.loop import Collect, Pass
 from plainfit.data.passes.threads import SMALL_CELLS, ThreadRunner
 from plainfit.formula import missing_column
@@ -41,10 +41,10 @@ class Dataset:
         request = replace(request, where=request.where or mine.where, in_use=in_use)
         return Dataset.open(self.source, request, texts)
 
-    def settled(self, work: Callable[["Dataset"], T]) -> T:
+    def with_restarts(self, work: Callable[["Dataset"], T]) -> T:
         """Do the first work on a table, starting again if late rows change a column's kind."""
         with _Unchanged(self.source):
-            return settled(
+            return with_restarts(
                 self.table,
                 lambda table: work(self if table is self.table else replace(self, table=table)),
             )

@@ -20,7 +20,7 @@ _SAME_FIT = 1e-11
 
 
 @dataclass(frozen=True)
-class Spread:
+class NidCovariance:
     covariance: Floats
     unmeasured: Floats
     """Columns that span the directions in which the two fits give no density."""
@@ -38,7 +38,7 @@ def bandwidth(quantile: float, rows: int) -> float:
     return width
 
 
-def spread(search: Search, gram: Floats) -> Spread:
+def spread(search: Search, gram: Floats) -> NidCovariance:
     """The search's reach is the bandwidth, and `gram` is Z'WZ."""
     cases, quantile, width = search.cases, search.quantile, search.reach
     lower, upper = search.minimum(quantile - width), search.minimum(quantile + width)
@@ -56,4 +56,4 @@ def spread(search: Search, gram: Floats) -> Spread:
         shared = meat @ null
         meat -= shared @ Factor.of(null.T @ shared).solve(shared.T)
     covariance = quantile * (1 - quantile) * bread.solve(bread.solve(meat).T)
-    return Spread(covariance, null, len(rise) - int(np.count_nonzero(apart)))
+    return NidCovariance(covariance, null, len(rise) - int(np.count_nonzero(apart)))
