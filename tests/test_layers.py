@@ -9,7 +9,7 @@ SOURCE = Path(__file__).resolve().parents[1] / "src" / "plainfit"
 
 LAYERS = [
     {"console", "lazy", "notes"},
-    {"errors", "blocks", "examples", "files", "formatting", "integers", "tables", "zones"},
+    {"errors", "blocks", "dates", "examples", "files", "formatting", "integers", "tables"},
     {"formula", "linalg"},
     {"data", "summaries"},
     {"design"},

@@ -46,7 +46,7 @@ class ColumnType:
     single: bool = False
     """Stored as float32, so good to 7 digits only."""
     zone: str | None = None
-    """Where a date's clocks are, as `zones` names it, if that is known."""
+    """Where a date's clocks are, as `dates` names it, if that is known."""
     codes: tuple[tuple[str, str], ...] = ()
     """Each code, with the label that it stands for."""
     notation: Notation | None = Notation()  # noqa: RUF009

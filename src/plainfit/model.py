@@ -58,7 +58,7 @@ class Model:
 
     def standardized(self, level: float = 0.95) -> pl.DataFrame:
         """The table of `coefficients`, in standard deviations of each term and of the response."""
-        from plainfit.inference.standardized import standardized
+        from plainfit.inference.coefficients import standardized
 
         return standardized(self._fit, level)
 

@@ -11,7 +11,7 @@ from plainfit.formula import is_category, learning, parse_expression, spell
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import check
 from plainfit.formula.levels import order_levels
-from plainfit.formula.queries import required_columns
+from plainfit.formula.nodes import required_columns
 
 TYPES = {
     **dict.fromkeys(["x", "k"], ColumnType("number")),

@@ -17,7 +17,7 @@ from plainfit import PlainfitError
 from plainfit.data import base
 from plainfit.present.plots import KINDS
 from plainfit.present.plots.diagnostics import smoothed
-from plainfit.present.plots.distribution import distribution
+from plainfit.present.plots.losses import distribution
 from plainfit.present.plots.sample import plot_sample
 from plainfit.present.plots.ticks import tick_labels, tick_places
 from plainfit.present.report.explorers import centrable, intercepts

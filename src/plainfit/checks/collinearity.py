@@ -19,7 +19,7 @@ from plainfit.checks.finding import Advice, Finding, multiple, unchecked
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.formula import Term, columns_of
-from plainfit.formula.term_text import term_label
+from plainfit.formula.spelling import term_label
 from plainfit.linalg import Floats, Indices
 
 _NAME = "collinearity"

@@ -38,7 +38,7 @@ from plainfit.errors import listed
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Call, label, spell
-from plainfit.formula.term_text import spell_model, spell_term
+from plainfit.formula.spelling import spell_model, spell_term
 from plainfit.linalg import Floats
 
 _NAME = "linearity"

@@ -15,7 +15,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.formatting import one_line
 from plainfit.formula import Call, Column, Literal, Node, Term, spell
-from plainfit.formula.term_text import spell_model, spell_term, term_label
+from plainfit.formula.spelling import spell_model, spell_term, term_label
 from plainfit.formula.tokens import tokenize
 from plainfit.inference.coefficients import std_errors
 

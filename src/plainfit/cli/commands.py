@@ -250,7 +250,7 @@ def serve(
     plainfit fit houses.csv "price ~ bedrooms + area" --save model.json
     plainfit serve model.json
     """
-    from plainfit.serve.server import serve
+    from plainfit.serve import serve
 
     serve(model, host, port, _announce)
 

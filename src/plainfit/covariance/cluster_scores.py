@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from plainfit.blocks import Codes
-from plainfit.covariance.sparse import coded_sums, sums_by_group
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import PlainfitError
@@ -18,6 +17,7 @@ from plainfit.fitting.scan import Scanner
 from plainfit.formula.evaluation import is_missing
 from plainfit.formula.levels import markers_in
 from plainfit.linalg import Floats, Indices, Mask
+from plainfit.linalg.matrix import Matrix
 from plainfit.summaries.groups import Groups, keys_and_codes
 
 # With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
@@ -120,12 +120,12 @@ def _sums(cluster: str, rows: FittedRows) -> _Sums:
     sums = np.empty((count, len(whitened) + 2))
     sums[:, 0] = np.bincount(codes, minlength=count)
     sums[:, 1] = np.bincount(codes, rows.leverage, count)
-    sums[:, 2:] = sums_by_group(whitened, scale, codes, count)
+    sums[:, 2:] = _sums_by_group(whitened, scale, codes, count)
     if rows.hat is None or rows.hat.coded_inverse is None:
         return _Sums(Groups(keys, sums), ())
     coded = (
-        coded_sums(matrix, scale, codes, count),
-        coded_sums(matrix.coded_only().absolute(), np.ones(rows.count), codes, count),
+        _coded_sums(matrix, scale, codes, count),
+        _coded_sums(matrix.coded_only().absolute(), np.ones(rows.count), codes, count),
     )
     return _Sums(Groups(keys, sums), coded)
 
@@ -144,7 +144,7 @@ def _probed(weights: Floats, probes: Floats | None, cluster: str, rows: FittedRo
         if probes is None:
             mixed *= mixed
         for at, scale in enumerate(scales):
-            sums[:, at, some] = sums_by_group(mixed, scale, codes, len(keys))
+            sums[:, at, some] = _sums_by_group(mixed, scale, codes, len(keys))
     return Groups(keys, sums.reshape(len(keys), len(scales) * count))
 
 
@@ -163,3 +163,22 @@ def _squared(sparse: Any) -> Floats:
         part = sparse[start : start + step].toarray()
         result += part.T @ part
     return result
+
+
+def _coded_sums(matrix: Matrix, scale: Floats, groups: Indices, count: int) -> Any:
+    """Each coded column times `scale`, summed in each of `count` groups: groups by columns."""
+    from scipy.sparse import csr_array
+
+    total = csr_array((count, matrix.width + 1))
+    for part in matrix.coded:
+        values = scale if part.values is None else scale * part.values
+        total += csr_array((values, (groups, part.columns)), shape=total.shape)
+    return total[:, :-1]
+
+
+def _sums_by_group(columns: Floats, scale: Floats, groups: Indices, count: int) -> Floats:
+    """Each of `columns` times `scale`, summed in each of `count` groups: groups by columns."""
+    from scipy.sparse import csc_array
+
+    members = csc_array((scale, groups, np.arange(len(groups) + 1)), shape=(count, len(groups)))
+    return np.asarray(members @ columns.T)

@@ -94,3 +94,19 @@ class ContrastErrors:
             blind = whitener @ directions[:, sizes <= least]
         unknown = None if blind is None else fit.hat_with(blind)
         return known, unknown, least if errors.undefined else 0.0
+
+
+def orthonormal(rows: Floats) -> tuple[Floats, Floats]:
+    """Q and R with `rows[::-1].T = Q @ R`.
+
+    Taken from the last row and the last direction back, rows of a triangular matrix keep their
+    zeros, and so their digits.
+    """
+    q, r = np.linalg.qr(rows[::-1, ::-1].T)
+    return np.ascontiguousarray(q[::-1]), r
+
+
+def complement(directions: Floats) -> Floats:
+    """Orthonormal directions that complete independent ones to the whole space."""
+    result: Floats = np.linalg.qr(directions, mode="complete").Q[:, directions.shape[1] :]
+    return result

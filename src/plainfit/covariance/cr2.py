@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from plainfit.covariance.contrasts import complement
 from plainfit.data import base
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
@@ -19,7 +20,6 @@ from plainfit.fitting.scan import Scanner
 from plainfit.fitting.small_sample import SmallSample
 from plainfit.linalg import Floats, Mask
 from plainfit.linalg.kernel import products_by_key
-from plainfit.linalg.subspaces import complement
 from plainfit.summaries.groups import Groups, keys_and_codes
 
 # Several arrays hold a square matrix for each cluster.

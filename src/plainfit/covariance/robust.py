@@ -2,16 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from plainfit.covariance.contrasts import coefficient_directions
-from plainfit.covariance.row_scores import RowScores, row_scores
 from plainfit.covariance.sandwich import PURPOSE, finished
+from plainfit.data import base
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.hat import Hat
+from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.standard_errors import Covariance, StandardErrors
+from plainfit.linalg import Floats, Indices, kernel
+from plainfit.linalg.cross_products import CrossProducts
+from plainfit.linalg.matrix import Matrix
+from plainfit.linalg.solve import row_lengths
 from plainfit.notes import Note
 
 _SLIGHT_WEIGHT, _ROUNDING_MARGIN = 1e-5, 30
@@ -27,11 +34,17 @@ class Robust(Covariance):
         return cls(std_errors)
 
     def errors(self, fit: Fit) -> StandardErrors:
-        fit.scanner(PURPOSE)
+        scanner, whitener = fit.scanner(PURPOSE).in_order(), fit.solution.whitener
         errors = StandardErrors(self, self.kind, np.empty((0, 0)), fit.df_residual)
         if not (fit.solution.sse and fit.solution.rank):
             return finished(fit, errors, 0.0)
-        middle, scores = row_scores(fit, self.kind)
+        split = fit.split(whitener)
+        most_rows = None if split is None else base.block_rows(fit.design.plan.width)
+        scanner = replace(scanner, hat=Hat.of(whitener, split))
+        scores = scanner.run(partial(_scores, whitener, self.kind), _Scores.merge, most_rows)
+        middle = scores.products.gram() if split is None else split.whitened(scores.products.gram())
+        if self.kind == "HC1":
+            middle = middle * fit.sums.rows / fit.df_residual
         errors = replace(errors, middle=middle)
         errors = _with_pinned_rows(fit, errors, scores) if len(scores.pinned) else errors
         return finished(fit, errors, scores.leverage)
@@ -48,7 +61,26 @@ class Robust(Covariance):
         return f"unequal spread ({self.kind})"
 
 
-def _with_pinned_rows(fit: Fit, errors: StandardErrors, scores: RowScores) -> StandardErrors:
+@dataclass(frozen=True)
+class _Scores:
+    products: CrossProducts
+    leverage: float
+    """The largest of a row that has a score."""
+    pinned: Indices
+    """The rows with leverage 1, counting input rows from 0."""
+    directions: Floats
+    """Those rows, whitened: the directions that they alone decide."""
+
+    def merge(self, later: "_Scores") -> "_Scores":
+        return _Scores(
+            self.products + later.products,
+            max(self.leverage, later.leverage),
+            np.concatenate([self.pinned, later.pinned]),
+            np.concatenate([self.directions, later.directions]),
+        )
+
+
+def _with_pinned_rows(fit: Fit, errors: StandardErrors, scores: _Scores) -> StandardErrors:
     weights = np.abs(coefficient_directions(fit) @ scores.directions.T).max(axis=1)
     slight = _SLIGHT_WEIGHT * weights.max()
     rows = listed([f"{row + 1:,}" for row in scores.pinned.tolist()])
@@ -66,3 +98,26 @@ def _with_pinned_rows(fit: Fit, errors: StandardErrors, scores: RowScores) -> St
     names = fit.design.layout.listed(leaning)
     note = Note("There is no {} error or test for {}: {}.", errors.kind, names, cause)
     return errors.without(leaning, note)
+
+
+def _scores(whitener: Floats, kind: str, rows: FittedRows) -> _Scores:
+    products, leverage = score_products(rows, kind), rows.leverage
+    pinned, directions = np.flatnonzero(leverage == 1), whitener[:0]
+    if len(pinned):
+        directions = rows.matrix.taken(pinned).times(whitener).T
+        directions /= row_lengths(directions)[:, None]
+        leverage = np.delete(leverage, pinned) if kind in ("HC2", "HC3") else leverage
+    return _Scores(products, float(leverage.max(initial=0.0)), rows.places(pinned), directions)
+
+
+def score_products(rows: FittedRows, kind: str) -> CrossProducts:
+    """Of the whitened rows times their scores; or, with a split hat, as `Split.whitened` takes."""
+    assert rows.hat is not None
+    whitened = rows.whitened()
+    scores, columns = rows.scores(kind), np.arange(len(whitened))
+    if rows.hat.coded_inverse is None:
+        whitened *= scores
+        return CrossProducts.of(columns, np.dot(whitened, whitened.T))
+    width = rows.matrix.width
+    both = Matrix(width + len(columns), whitened, width + columns, rows.matrix.coded)
+    return kernel.products_of(both, scores * scores)

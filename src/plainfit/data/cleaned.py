@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from plainfit.blocks import Codes, ColumnType, Values
 from plainfit.data.base import MissingColumn, Request, Source, Table, with_restarts
 from plainfit.data.text.convert import as_text
+from plainfit.dates import MIXED, microseconds
 from plainfit.errors import PlainfitError
 from plainfit.integers import LONG, to_polars
-from plainfit.zones import MIXED, microseconds
 
 # What pandas and Dask call a stored index that has no name.
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")

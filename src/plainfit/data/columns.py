@@ -2,8 +2,10 @@
 
 import datetime
 import decimal
+import json
 import math
 import numbers
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -16,17 +18,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, ColumnType
-from plainfit.data.encoded import decoded, is_encoded
+from plainfit.data.base import SAMPLE_ROWS
 from plainfit.data.grid import BOOLEAN, CATEGORY, DATE, NUMBER, SINGLE, Cells, Unusable
 from plainfit.data.text.labels import compacted, label_of, number_text
+from plainfit.dates import zone_of
 from plainfit.integers import array_of, from_polars, reaches_long, with_gaps
-from plainfit.zones import zone_of
 
 DAY = np.timedelta64(1, "D")
 EPOCH = np.datetime64(0, "D")
 _SHARED_ROWS = 4_096
 TEXT_TYPES = frozenset({pl.String, pl.Categorical, pl.Enum})
 _VIEWED = frozenset({pl.Float64, pl.Int64})
+_MONTHS = {"M": 1, "Q": 3, "Y": 12, "A": 12}
+_SECONDS = {"D": 86_400, "h": 3_600, "H": 3_600, "min": 60, "T": 60, "s": 1, "S": 1}
+_MONTH_NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_DAY_NAMES = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 
 
 class StoredColumn(NamedTuple):
@@ -323,3 +329,43 @@ def _is_absent(value: Any) -> bool:
     if isinstance(value, float | np.floating):
         return math.isnan(value)
     return type(value).__name__ in _ABSENT
+
+
+def is_encoded(dtype: pl.DataType) -> bool:
+    """Whether Polars holds it as bare storage: bytes, or one of Arrow's extension types."""
+    return isinstance(dtype, pl.Binary | pl.BaseExtension)
+
+
+def decoded(series: pl.Series, is_judged: bool = False) -> pl.Series:
+    """As text, dates or numbers. Raises Unusable, unless the first rows were judged already."""
+    dtype = series.dtype
+    if isinstance(dtype, pl.BaseExtension):
+        series = series.ext.storage()
+        if dtype.ext_name() == "pandas.period":
+            return _period_starts(series, json.loads(dtype.ext_metadata() or "")["freq"])
+        if dtype.ext_name().startswith("geoarrow."):
+            raise Unusable("geometry")
+    if series.dtype != pl.Binary:
+        return series
+    # Geometry and pictures have zero bytes near their start. Random identifiers seldom do.
+    first = series.head(0 if is_judged else SAMPLE_ROWS).drop_nulls()
+    if 2 * sum(b"\0" in cell for cell in first) > len(first):
+        raise Unusable("bytes that are not text")
+    try:
+        return series.cast(pl.String)
+    except pl.exceptions.ComputeError:
+        return pl.Series(series.name, [label_of(cell) for cell in series], pl.String)
+
+
+def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
+    """pandas counts periods from 1970, and names where years and weeks end: Q-MAR, W-SUN."""
+    unit, _, end = re.sub(r"^\d+", "", frequency).partition("-")
+    if unit in _MONTHS:
+        months = pl.lit(ordinals) * _MONTHS[unit] + (_MONTH_NAMES.index(end or "DEC") - 11)
+        starts = pl.select(pl.date(1970 + months // 12, months % 12 + 1, 1)).to_series()
+        return starts.alias(ordinals.name)
+    if unit == "W":
+        return (ordinals * 7 + (_DAY_NAMES.index(end) + 1) % 7 - 10).cast(pl.Date)
+    if unit in _SECONDS:
+        return (ordinals * (_SECONDS[unit] * 1_000)).cast(pl.Datetime("ms"))
+    raise Unusable(f"periods of frequency {frequency}")

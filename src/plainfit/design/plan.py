@@ -38,7 +38,7 @@ from plainfit.formula import (
 )
 from plainfit.formula.kinds import Types, advice_on_codes, check
 from plainfit.formula.learning import learners
-from plainfit.formula.term_text import spell_model, spell_term
+from plainfit.formula.spelling import spell_model, spell_term
 from plainfit.linalg.piece import Factors
 
 # The solve holds several square matrices of this size: 200 MB each.

@@ -15,7 +15,7 @@ from plainfit.design.plan import MOST_COLUMNS, Plan, cluster_node, too_wide
 from plainfit.design.tally import Fault, Tally
 from plainfit.formula import Column, Node, columns_of, label, learns, walk
 from plainfit.formula.evaluation import Scope, evaluate, is_missing
-from plainfit.formula.queries import required_columns
+from plainfit.formula.nodes import required_columns
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices, Mask
 

@@ -9,8 +9,7 @@ import numpy as np
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, listed
-from plainfit.estimators.least_squares import LeastSquares
-from plainfit.estimators.unshifting import digits_of, unshifted
+from plainfit.estimators.least_squares import LeastSquares, digits_of, unshifted
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.linalg import Floats, Indices

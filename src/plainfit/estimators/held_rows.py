@@ -16,7 +16,7 @@ from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import changed
 from plainfit.linalg import ROUNDOFF, Floats, Indices, Mask
 from plainfit.linalg.matrix import Coded, Matrix
-from plainfit.linalg.quantile.cases import Cases
+from plainfit.linalg.quantile.interior import Cases
 
 # The share of its square that earlier columns must leave. Replacing a level costs a whole column.
 _LEFT_OF_A_NUMBER, _LEFT_OF_A_LEVEL = 1e-2, 1e-6

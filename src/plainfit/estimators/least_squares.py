@@ -1,4 +1,4 @@
-"""Fit by least squares."""
+"""Fit by least squares, which the other estimators start from."""
 
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from math import log, nan, pi, sqrt
 
+import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import fdtrc
 
@@ -27,7 +28,7 @@ from plainfit.formula.evaluation import Scope
 from plainfit.formula.levels import order_levels
 from plainfit.formula.terms import refuse_response_as_predictor
 from plainfit.linalg import Floats
-from plainfit.linalg.solve import solve
+from plainfit.linalg.solve import MOST_DIGITS, Solution, digits_within, solve
 from plainfit.notes import Note
 
 # Between these widths BLAS would start threads that cost more than they save, and they would go
@@ -147,3 +148,29 @@ def _solved(
     all_notes = (*notes, *row_notes(design, tally), *found)
     errors = classical_errors(solution.sse, tally.used - solution.rank)
     return Fit(design, problem.sums, solution, _PLAIN, errors, all_notes, data.source.name, data)
+
+
+def unshifted(design: Design, solution: Solution, shifted: Floats, response: float = 1.0) -> Floats:
+    """The user's coefficients, from shifted ones that least squares did not find.
+
+    For a vector, or each column of a matrix. A change in coefficients has `response` 0.
+    """
+    unshift = design.unshift()
+
+    def plain(values: Floats, last: float) -> Floats:
+        return unshift.plain(np.concatenate([values, np.full((1, *values.shape[1:]), last)]))[:-1]
+
+    result, redundant = plain(shifted, -response), ~solution.kept
+    if result[redundant].any():
+        # A shift has moved weight onto a redundant column. Pass it to the columns it repeats.
+        null = plain(solution.null, 0.0)
+        result -= null @ np.linalg.solve(null[redundant], result[redundant])
+        result[redundant] = 0.0
+    return result
+
+
+def digits_of(errors: Floats, estimates: Floats, variances: Floats) -> float:
+    """Correct digits, against the larger of each estimate and its standard error."""
+    sizes = np.maximum(np.abs(estimates), np.sqrt(np.maximum(variances, 0.0)))
+    worst = (errors[sizes > 0] / sizes[sizes > 0]).max(initial=10**-MOST_DIGITS)
+    return digits_within(worst)

@@ -16,17 +16,15 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, listed
 from plainfit.estimators.held_rows import Basis, held_rows
-from plainfit.estimators.least_squares import LeastSquares
-from plainfit.estimators.unshifting import digits_of, unshifted
+from plainfit.estimators.least_squares import LeastSquares, digits_of, unshifted
 from plainfit.fitting.estimator import Estimator, Stats, Words, against_zero
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.linalg import ROUNDOFF, Floats
-from plainfit.linalg.quantile.cases import Cases
 from plainfit.linalg.quantile.density import bandwidth, spread
-from plainfit.linalg.quantile.interior import Minimum
+from plainfit.linalg.quantile.interior import Cases, Minimum
 from plainfit.linalg.quantile.search import Search, Unsolved
 from plainfit.notes import Note
 

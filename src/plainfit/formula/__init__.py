@@ -2,9 +2,15 @@
 
 from plainfit.formula.grammar import Formula, parse
 from plainfit.formula.messages import error_at, missing_column, refuse_unquoted
-from plainfit.formula.nodes import AsCategory, Call, Column, Literal, Node, Place, Term, Terms
-from plainfit.formula.parser import parse_condition, parse_expression
-from plainfit.formula.queries import (
+from plainfit.formula.nodes import (
+    AsCategory,
+    Call,
+    Column,
+    Literal,
+    Node,
+    Place,
+    Term,
+    Terms,
     calls_in,
     columns_of,
     is_category,
@@ -12,6 +18,7 @@ from plainfit.formula.queries import (
     walk,
     without_wrapper,
 )
+from plainfit.formula.parser import parse_condition, parse_expression
 from plainfit.formula.spelling import label, spell, spell_number
 from plainfit.formula.terms import expand
 

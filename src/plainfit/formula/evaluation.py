@@ -8,16 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import MARKERS_IN_ANY_CASE, Block, Codes, Values, as_seen
-from plainfit.formula.dates import days_of
+from plainfit.dates import days_of, microseconds, moments
 from plainfit.formula.kinds import Types, check, is_version_1, zone_in
 from plainfit.formula.levels import as_codes
-from plainfit.formula.nodes import Call, Column, Literal, Node
-from plainfit.formula.queries import columns_of, without_wrapper
+from plainfit.formula.nodes import Call, Column, Literal, Node, columns_of, without_wrapper
 from plainfit.formula.spelling import spell
 from plainfit.integers import LongInteger, exact, unrounded
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Mask
-from plainfit.zones import microseconds, moments
 
 Learnt: TypeAlias = Mapping[str, tuple[float, ...]]
 

@@ -13,9 +13,18 @@ from typing import TypeAlias
 
 from plainfit.errors import PlainfitError
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Literal, Node, Place
+from plainfit.formula.nodes import (
+    Call,
+    Column,
+    Literal,
+    Node,
+    Place,
+    columns_of,
+    row_columns,
+    walk,
+    without_wrapper,
+)
 from plainfit.formula.parser import Parser
-from plainfit.formula.queries import columns_of, row_columns, walk, without_wrapper
 from plainfit.formula.spelling import ATOM, BINDING, COMPARISON, NEGATION, binding_of
 from plainfit.formula.tokens import Token, back_ticked
 from plainfit.formula.transforms.base import refuse_as_operand

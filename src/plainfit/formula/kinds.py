@@ -5,13 +5,19 @@ from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
 from plainfit.blocks import ColumnType, Kind
+from plainfit.dates import MIXED, is_date, moment_of, shared_zone
 from plainfit.errors import PlainfitError
-from plainfit.formula.dates import is_date, moment_of
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Literal, Node
-from plainfit.formula.queries import calls_in, columns_of, without_wrapper
+from plainfit.formula.nodes import (
+    Call,
+    Column,
+    Literal,
+    Node,
+    calls_in,
+    columns_of,
+    without_wrapper,
+)
 from plainfit.formula.spelling import spell
-from plainfit.zones import MIXED, shared_zone
 
 Types: TypeAlias = Mapping[str, ColumnType]
 

@@ -12,8 +12,7 @@ import numpy as np
 from plainfit.blocks import Block
 from plainfit.formula.evaluation import Evaluation, Learnt, Scope, evaluate, is_missing
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Node
-from plainfit.formula.queries import calls_in, learns, required_columns
+from plainfit.formula.nodes import Call, Column, Node, calls_in, learns, required_columns
 from plainfit.formula.spelling import spell
 from plainfit.linalg import Floats
 

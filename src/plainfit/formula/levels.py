@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import MARKERS_IN_ANY_CASE, Codes, ColumnType, Kind, Values, as_seen
+from plainfit.dates import days_of, iso_labels
 from plainfit.errors import listed, suggestion
-from plainfit.formula.dates import days_of, iso_labels
 from plainfit.formula.kinds import Types, check, declared_order, label_source, zone_in
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import Call, Literal, Node

@@ -5,17 +5,16 @@ Precedence climbing: `expression(SUM)` reads operators that bind at least as tig
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
-from plainfit.errors import PlainfitError
-from plainfit.formula.functions import known_function, make_call, refuse_learning
+from plainfit.errors import PlainfitError, suggestion
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Literal, Node, Place
-from plainfit.formula.queries import columns_of
+from plainfit.formula.nodes import Call, Column, Literal, Node, Place, calls_in, columns_of, learns
 from plainfit.formula.spelling import BINDING, COMPARISON, NEGATION, NOT, OR, POWER
 from plainfit.formula.tokens import KEYWORDS, TRUTHS, Token, back_ticked, tokenize
+from plainfit.formula.transforms import TRANSFORMS
 from plainfit.formula.transforms.base import refuse_as_operand
 from plainfit.integers import number_of
 
@@ -24,6 +23,19 @@ MAX_DEPTH = 64
 
 _CLOSING = {"(": ")", "[": "]"}
 _WORDS = ("name", "number", "stray", "truth")
+_SYNONYMS = {"factor": "C", "as.factor": "C"}
+
+# What other tools' users type out of habit.
+_INSTEAD = {
+    "Q": "Put an awkward name in back-ticks: `floor area`.",
+    "ln": "The natural logarithm is log(x).",
+    "standardize": "For z-scores, write scale(x).",
+    **dict.fromkeys(("Treatment", "relevel"), 'To choose the baseline, write C(x, base="a").'),
+    **dict.fromkeys(("is.na", "isna", "isnull", "is_null"), "Write missing(x)."),
+    **dict.fromkeys(("power", "pow", "square"), "Write a power as x^2."),
+    **dict.fromkeys(("bs", "ns", "cr", "s"), "There are no splines. For a curve, try poly(x, 3)."),
+    "cbind": "Fit one response at a time.",
+}
 
 
 @lru_cache(maxsize=256)
@@ -40,7 +52,7 @@ def parse_condition(text: str) -> Node:
     """Read the condition of a `where`."""
     node = parse_expression(text)
     refuse_as_operand(node)
-    refuse_learning(node, "in where, which chooses those rows")
+    _refuse_learning(node, "in where, which chooses those rows")
     if not columns_of(node):
         raise error_at(
             node.place,
@@ -248,7 +260,7 @@ class Parser:
         return value if sign > 0 else -value or 0.0
 
     def _call(self, name: Token) -> Call:
-        function = known_function(name.typed, self.at(name))
+        function = _known_function(name.typed, self.at(name))
         opening = self.take()
         positional: list[Node] = []
         named: dict[str, Node] = {}
@@ -264,7 +276,7 @@ class Parser:
             if not self.accept(","):
                 break
         self.close(opening)
-        return self._within_depth(make_call(function, positional, named, self.since(name)))
+        return self._within_depth(_make_call(function, positional, named, self.since(name)))
 
     def _within_depth(self, call: Call) -> Call:
         below = [self._heights[id(part)] for part in call.arguments if isinstance(part, Call)]
@@ -280,3 +292,51 @@ def _too_deep(place: Place) -> PlainfitError:
         f"This nests or chains more than {MAX_DEPTH} operations.",
         "Use 'in [..]' for many alternatives, or add the result to the table as a column.",
     )
+
+
+def _known_function(name: str, place: Place) -> str:
+    """The name under which a function is stored. `place` is that of the name."""
+    function = _SYNONYMS.get(name, name)
+    if function in TRANSFORMS:
+        return function
+    named = [each for each in TRANSFORMS if each.isidentifier() and each not in KEYWORDS]
+    bare = name.removeprefix("np.").removeprefix("numpy.").removeprefix("math.")
+    advice = _INSTEAD.get(bare) or suggestion(bare, [*named, *_SYNONYMS])
+    whole = place.text[place.start : place.text.find(")", place.end) + 1]
+    if whole and (" (" in whole or not advice):
+        advice = f"{advice} If this is a column's name, write {back_ticked(whole[:80])}.".lstrip()
+    raise error_at(place, f"There is no function named {name!r}.", advice)
+
+
+def _make_call(
+    function: str, positional: Sequence[Node], named: Mapping[str, Node], place: Place
+) -> Call:
+    """Match the arguments to the function's parameters, and check those that are constants."""
+    transform = TRANSFORMS[function]
+    parameters, defaults = transform.parameters, transform.options
+    if len(positional) > len(parameters):
+        raise transform.misuse(positional[len(parameters)].place, "has too many arguments")
+    given = dict(zip(parameters, positional, strict=False))
+    for name, value in named.items():
+        if name in given or name not in (*parameters, *defaults):
+            raise transform.misuse(value.place, f"cannot take {name}= here")
+        given[name] = value
+    if any(name not in given for name in parameters[: transform.required]):
+        raise transform.misuse(place, "lacks an argument")
+    arguments = tuple(transform.argument(name, given[name]) for name in parameters if name in given)
+    options = [(name, transform.option(name, given[name])) for name in named if name in defaults]
+    changed = tuple(pair for pair in options if pair[1].value != defaults[pair[0]])
+    call = Call(function, arguments, changed, place)
+    if learns(call):
+        _refuse_learning(arguments[0], f"inside {function}(), which learns from them too")
+    return call
+
+
+def _refuse_learning(node: Node, where: str) -> None:
+    for part in calls_in(node):
+        if learns(part):
+            raise error_at(
+                part.place,
+                f"{part.function}() learns from the rows of the fit, so it cannot go {where}.",
+                "Write out the number that it stands for, or add the result to the table.",
+            )

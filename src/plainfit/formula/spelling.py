@@ -1,8 +1,9 @@
-"""Nodes back to text, with the fewest brackets that keep their meaning."""
+"""Nodes, terms and models back to text, with the fewest brackets that keep their meaning."""
 
 import math
+from collections.abc import Iterable
 
-from plainfit.formula.nodes import AsCategory, Call, Column, Literal, Node
+from plainfit.formula.nodes import AsCategory, Call, Column, Literal, Node, Terms
 from plainfit.formula.tokens import back_ticked, is_plain
 from plainfit.integers import LongInteger
 
@@ -80,3 +81,20 @@ def _spell_value(value: float | str | bool | tuple[float | str | bool, ...]) -> 
     if isinstance(value, str):
         return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
     return str(value) if isinstance(value, bool) else spell_number(value)
+
+
+def term_label(term: Iterable[Node]) -> str:
+    """As a table shows it."""
+    return ":".join(map(label, term))
+
+
+def spell_term(term: Iterable[Node]) -> str:
+    """As a formula takes it."""
+    return ":".join(map(spell, term))
+
+
+def spell_model(model: Terms, terms: Iterable[str]) -> str:
+    """The formula with the model's response, intercept and offsets, and these terms."""
+    parts = [] if model.intercept else ["0"]
+    parts += [*terms, *(f"offset({spell(node)})" for node in model.offsets)]
+    return f"{spell(model.response)} ~ {' + '.join(parts) or '1'}"

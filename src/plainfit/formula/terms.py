@@ -12,8 +12,16 @@ from typing import TypeAlias
 from plainfit.errors import listed
 from plainfit.formula.grammar import Chain, Crossing, Dot, Formula, Intercept, Part, Power, Sum
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Node, Place, Terms
-from plainfit.formula.queries import columns_of, is_category, row_columns
+from plainfit.formula.nodes import (
+    Call,
+    Column,
+    Node,
+    Place,
+    Terms,
+    columns_of,
+    is_category,
+    row_columns,
+)
 from plainfit.formula.spelling import label, spell
 
 MAX_TERMS = 20_000

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from plainfit.covariance.contrasts import complement
 from plainfit.errors import PlainfitError
 from plainfit.estimators.least_squares import effects
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
-from plainfit.formula.term_text import term_label
+from plainfit.formula.spelling import term_label
 from plainfit.inference.wald import Submodels, f_test, lacks_errors, why_untestable
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.solve import NO_T
-from plainfit.linalg.subspaces import complement
 from plainfit.tables import frame
 
 # In an exact fit, a smaller share of the model's squares is rounding.

@@ -14,6 +14,7 @@ from scipy.special import fdtrc
 
 from plainfit.covariance import with_covariance
 from plainfit.covariance.classical import Classical
+from plainfit.covariance.contrasts import complement
 from plainfit.data import base
 from plainfit.data.base import MissingColumn, Request, Source
 from plainfit.data.passes.dataset import Dataset
@@ -26,13 +27,12 @@ from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.standard_errors import Covariance, StandardErrors
 from plainfit.formula import Column, Node, learns, spell, walk, without_wrapper
-from plainfit.formula.queries import has_several_columns, required_columns
+from plainfit.formula.nodes import has_several_columns, required_columns
 from plainfit.inference.wald import JointTest, Submodels, f_test, lacks_errors, why_untestable
 from plainfit.linalg import Floats
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.kernel import products_of
 from plainfit.linalg.matrix import Coded, Matrix
-from plainfit.linalg.subspaces import complement
 from plainfit.tables import frame
 
 _USE_TABLE = "To set any models side by side, use plainfit.table, or the command's --table."

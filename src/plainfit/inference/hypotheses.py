@@ -15,13 +15,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from plainfit.covariance.contrasts import orthonormal
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.estimators.least_squares import effects
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Place, error_at
 from plainfit.inference.wald import JointTest, f_test, lacks_errors, why_untestable
-from plainfit.linalg.subspaces import orthonormal
 
 # The weight of each coefficient, by its column.
 Constraint: TypeAlias = dict[int, Fraction]

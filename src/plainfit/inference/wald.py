@@ -13,7 +13,7 @@ from scipy.linalg import null_space, solve_triangular
 from scipy.linalg.lapack import dpotrf
 from scipy.special import fdtrc
 
-from plainfit.covariance.contrasts import coordinates, corrections
+from plainfit.covariance.contrasts import complement, coordinates, corrections, orthonormal
 from plainfit.errors import counted, listed
 from plainfit.estimators.least_squares import effects
 from plainfit.fitting.fit import Fit
@@ -22,7 +22,6 @@ from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Mask
 from plainfit.linalg.solve import NO_T, Unshift
-from plainfit.linalg.subspaces import complement, orthonormal
 
 # A direction with less than this share of the largest variance has only rounding.
 _SINGULAR = 1e-12

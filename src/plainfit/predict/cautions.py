@@ -9,12 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, ColumnType, Values, positions
+from plainfit.dates import iso_labels
 from plainfit.design.design import Design, NewRows
 from plainfit.design.layout import SINGLE_TOLERANCE
 from plainfit.formula import Column, Node, calls_in, columns_of, label
-from plainfit.formula.dates import iso_labels
 from plainfit.formula.evaluation import evaluate, is_missing
-from plainfit.formula.queries import required_columns
+from plainfit.formula.nodes import required_columns
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.profile import Profile, predictor_columns
 from plainfit.summaries.spreads import Spread

@@ -18,6 +18,7 @@ from typing import TypeAlias
 import numpy as np
 
 from plainfit.blocks import Block, Codes, ColumnType, Kind, Values
+from plainfit.dates import moments, wall_clock
 from plainfit.design.design import Design
 from plainfit.design.selection import atoms_of, taken
 from plainfit.design.shifts import features_of
@@ -26,7 +27,7 @@ from plainfit.formula import AsCategory, Column, Node, columns_of, label
 from plainfit.formula.evaluation import evaluate
 from plainfit.formula.kinds import check, label_source
 from plainfit.formula.levels import value_of
-from plainfit.formula.queries import has_several_columns
+from plainfit.formula.nodes import has_several_columns
 from plainfit.integers import array_of
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats
@@ -41,7 +42,6 @@ from plainfit.predict.profile import (
 from plainfit.predict.profile import profile as whole_profile
 from plainfit.predict.summed import values_at
 from plainfit.summaries.spreads import Spread
-from plainfit.zones import moments, wall_clock
 
 Value: TypeAlias = float | str
 # One value for every row, or one for each. What is not named is at its typical value.

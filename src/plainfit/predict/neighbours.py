@@ -21,7 +21,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
 from plainfit.formula import Column, Node, missing_column, parse
-from plainfit.formula.queries import required_columns
+from plainfit.formula.nodes import required_columns
 from plainfit.integers import LongInteger, array_of, number_of, reaches_long, to_polars, unrounded
 from plainfit.linalg import Floats, Indices
 from plainfit.predict.new_rows import open_new, source_of

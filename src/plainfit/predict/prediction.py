@@ -19,8 +19,7 @@ from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import Column, columns_of
-from plainfit.inference.combination import Combination, check_level
-from plainfit.inference.estimability import Estimability
+from plainfit.inference.combination import Combination, Estimability, check_level
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.calibration import Band, Calibration
 from plainfit.predict.cautions import Inputs, Limits, Notes, note_filter

@@ -7,16 +7,15 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from plainfit.dates import MIXED, days_of, iso_labels, wall_clock
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.formula import spell_number
-from plainfit.formula.dates import days_of, iso_labels
-from plainfit.formula.queries import required_columns
+from plainfit.formula.nodes import required_columns
 from plainfit.integers import exact, number_of
 from plainfit.linalg import Floats
 from plainfit.predict.grid import InputVariable, reference_grid
 from plainfit.present.prose.wording import among
-from plainfit.zones import MIXED, wall_clock
 
 Control: TypeAlias = Literal["number", "date", "datetime-local", "text", "select"]
 

@@ -7,15 +7,19 @@ import hashlib
 import json
 import os
 import zlib
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from msgspec import ValidationError
 
+from plainfit.data import as_source
+from plainfit.data.base import Request
+from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import PlainfitError
 from plainfit.files import as_path, atomic_write, check_replaceable
 from plainfit.fitting.fit import Fit
-from plainfit.storage.attaching import attached
+from plainfit.fitting.scan import Scanner
 from plainfit.storage.codec import Damaged, Newer, encoded, untagged
 from plainfit.storage.reading import fit_of
 from plainfit.storage.writing import saved_model
@@ -55,7 +59,20 @@ def load(path: str | os.PathLike[str], data: Any = None) -> Fit:
             "Give the path of a file that model.save, or plainfit fit --save, wrote."
         ) from None
     fit = loads(content, target.name)
-    return fit if data is None else fit.with_data(attached(fit, data))
+    return fit if data is None else _attached(fit, data)
+
+
+def _attached(fit: Fit, rows: Any) -> Fit:
+    """Opened as for a fit, so that a totals row is left out again. Other rows are refused."""
+    spec, types = fit.design.plan.spec, fit.design.plan.types
+    asked = spec.request
+    request = Request(tuple(types), as_labels=asked.as_labels, types=types, where=asked.where)
+
+    def verified(data: Dataset) -> Fit:
+        Scanner(fit.design, fit.sums, data).run(attrgetter("count"), int.__add__)
+        return fit.with_data(data)
+
+    return Dataset.open(as_source(rows), request, spec.texts).with_restarts(verified)
 
 
 def dumps(fit: Fit) -> str:

@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 
 from plainfit.covariance import chosen_covariance
 from plainfit.covariance.classical import classical_errors
-from plainfit.covariance.digits import error_digits
+from plainfit.covariance.sandwich import error_digits
 from plainfit.design.design import Design
 from plainfit.design.response import Response, response_of
 from plainfit.design.spec import Spec

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from plainfit.covariance import covariance_named
 from plainfit.data.options import DATE_ORDERS
+from plainfit.dates import is_zone
 from plainfit.design.design import Design
 from plainfit.design.plan import MOST_COLUMNS, plan_for
 from plainfit.design.selection import refuse_too_many_levels
@@ -31,7 +32,6 @@ from plainfit.storage import packing, schema
 from plainfit.storage.codec import Damaged, Newer, decoded
 from plainfit.storage.schema import recast
 from plainfit.summaries.spreads import Spread
-from plainfit.zones import is_zone
 
 T = TypeVar("T")
 # Ample for the arrays that do not grow with the model's width.

@@ -16,7 +16,7 @@ from scipy.special import stdtrit
 from plainfit.checks.sums.influence import RawColumns, Standouts, numeric_leaning
 from plainfit.checks.sums.powers import NextPower, next_powers, write_powers
 from plainfit.checks.sums.row_order import RowOrder, needs_lags
-from plainfit.covariance.row_scores import score_products
+from plainfit.covariance.robust import score_products
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.hat import Hat

@@ -15,8 +15,7 @@ import polars as pl
 from plainfit.blocks import ColumnType
 from plainfit.data import base
 from plainfit.data.base import SAMPLE_ROWS
-from plainfit.data.columns import is_text, polars_cells, polars_type
-from plainfit.data.encoded import decoded, is_encoded
+from plainfit.data.columns import decoded, is_encoded, is_text, polars_cells, polars_type
 from plainfit.data.formats import text
 from plainfit.data.formats.files import File, damaged
 from plainfit.data.frames import PolarsGrid

@@ -16,8 +16,8 @@ from plainfit.data.text.dates import POSIX_YEAR, parse_dates
 from plainfit.data.text.labels import SHORTEST, coded, label_of, relabelled, tidied, twins_of
 from plainfit.data.text.numerals import parse_numbers, symbol_of
 from plainfit.data.text.rules import NUMBER_FORMS, Rule, form_of
+from plainfit.dates import microseconds, moments, offset_text, wall_clock
 from plainfit.integers import exact, from_polars, number_of, reaches_long, unrounded, with_gaps
-from plainfit.zones import microseconds, moments, offset_text, wall_clock
 
 _TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "1": 1, "0": 0, "1.0": 1, "0.0": 0}
 _LONGEST = 60

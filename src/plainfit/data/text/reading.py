@@ -28,9 +28,9 @@ from plainfit.data.text.rules import (
     with_options,
 )
 from plainfit.data.totals import is_label
+from plainfit.dates import shared_zone
 from plainfit.errors import PlainfitError
 from plainfit.integers import reaches_long
-from plainfit.zones import shared_zone
 
 
 class UsedColumn(NamedTuple):

@@ -27,7 +27,7 @@ from plainfit.data.text.dates import (
 )
 from plainfit.data.text.labels import shared_pattern, type_of_codes
 from plainfit.data.text.numerals import Style, number_form, symbol_of
-from plainfit.zones import MIXED, offset_text, zone_with
+from plainfit.dates import MIXED, offset_text, zone_with
 
 Tally = Counter[str]
 

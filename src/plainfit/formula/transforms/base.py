@@ -9,8 +9,7 @@ from plainfit.errors import PlainfitError
 from plainfit.formula.evaluation import Evaluation, Scope
 from plainfit.formula.kinds import Types, check_numbers
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Literal, Node, Place
-from plainfit.formula.queries import has_several_columns
+from plainfit.formula.nodes import Call, Column, Literal, Node, Place, has_several_columns
 
 
 class Transform:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainfit.blocks import Codes, Kind, Values, as_seen
+from plainfit.dates import is_date, moment_of
 from plainfit.errors import listed, suggestion
-from plainfit.formula.dates import is_date, moment_of
 from plainfit.formula.evaluation import Evaluation, by_label, unknown_where_missing
 from plainfit.formula.kinds import (
     ORDERINGS,
@@ -25,8 +25,7 @@ from plainfit.formula.kinds import (
     wrong_kind,
 )
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Literal, Node
-from plainfit.formula.queries import without_wrapper
+from plainfit.formula.nodes import Call, Column, Literal, Node, without_wrapper
 from plainfit.formula.spelling import spell
 from plainfit.formula.transforms.base import Transform
 from plainfit.linalg import Floats

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from plainfit.blocks import Codes, Kind, Values
 from plainfit.formula.evaluation import Evaluation, is_missing
 from plainfit.formula.kinds import Types, check_alike
-from plainfit.formula.nodes import Call, Node
-from plainfit.formula.queries import row_columns
+from plainfit.formula.nodes import Call, Node, row_columns
 from plainfit.formula.transforms.base import Transform
 from plainfit.integers import exact, unrounded, with_gaps
 

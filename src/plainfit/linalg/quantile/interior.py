@@ -20,7 +20,6 @@ import numpy as np
 from plainfit.linalg import ROUNDOFF, Floats, Indices, Mask
 from plainfit.linalg.cholesky import Factor, factored
 from plainfit.linalg.matrix import Matrix
-from plainfit.linalg.quantile.cases import Cases
 
 _SHORT_OF_THE_EDGE, _NEAR_THE_EDGE = 0.9, 0.9995
 # A proof is tried once the gap has shrunk this far; a gap that grows so means no minimum exists.
@@ -32,6 +31,41 @@ _WHOLE_SHARE = 1e-6
 # Rows that tie but for the rounding of the data leave a gap of some roundoffs that no step closes.
 _ATTEMPTS_AT_NEAR_TIES, _NEAR_TIE = 3, 1e4
 _SIDES = np.array([[-1.0], [1.0]])
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Rows held in memory. The columns must be independent, and not badly conditioned."""
+
+    matrix: Matrix
+    response: Floats
+    weights: Floats
+    variances: Floats
+    """For each row z, `z' inverse(Z'WZ) z`: how far an error in the coefficients moves its fit."""
+    sum_noise: Floats
+    """The most that rounding can add to each column's weighted sum."""
+
+    def at(self, index: Indices) -> "Cases":
+        values = (each[index] for each in (self.response, self.weights, self.variances))
+        response, weights, variances = values
+        return Cases(self.matrix.taken(index), response, weights, variances, self.sum_noise)
+
+    def residuals(self, coefficients: Floats) -> Floats:
+        fitted = self.matrix.times(coefficients)
+        return np.subtract(self.response, fitted, out=fitted)
+
+    def totals(self, rows: Mask | None = None) -> Floats:
+        """Each column's weighted sum, over some rows or all."""
+        return self.matrix.transposed_times(self.weights if rows is None else self.weights * rows)
+
+    def slopes(self, residuals: Floats, quantile: float) -> Floats:
+        """Each row's loss is its residual times this."""
+        slopes: Floats = np.subtract(quantile, residuals < 0)
+        slopes *= self.weights
+        return slopes
+
+    def loss(self, residuals: Floats, quantile: float) -> float:
+        return float(residuals @ self.slopes(residuals, quantile))
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,7 @@ import numpy as np
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices, Mask
 from plainfit.linalg.cholesky import factored
-from plainfit.linalg.quantile.cases import Cases
-from plainfit.linalg.quantile.interior import Minimum, minimize
+from plainfit.linalg.quantile.interior import Cases, Minimum, minimize
 
 _SAMPLE_ROWS, _BAND_ROWS, _ROWS_A_COLUMN = 1_500, 1_000, 30
 _NEWTON_STEPS, _REPAIRS, _SAMPLES_OF_A_TIE = 8, 4, 10

@@ -5,11 +5,11 @@ from collections.abc import Collection
 import numpy as np
 
 from plainfit.blocks import Block, Codes, positions
+from plainfit.dates import iso_labels
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
 from plainfit.formula import Column, Node
-from plainfit.formula.dates import iso_labels
 from plainfit.linalg import Floats
 from plainfit.predict.grid import InputVariable, Value, name_of, reference_grid
 from plainfit.predict.profile import formula_columns, profile

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from matplotlib.patches import Polygon
 
+from plainfit.dates import iso_labels
 from plainfit.errors import PlainfitError
 from plainfit.estimators.least_squares import effects, explained_squares
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import fixed, number, share
 from plainfit.formula import Column, Node
-from plainfit.formula.dates import iso_labels
 from plainfit.linalg import Floats
 from plainfit.predict.grid import name_of
 from plainfit.predict.neighbours import neighbours

@@ -9,7 +9,7 @@ from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, share
 from plainfit.inference.coefficients import coefficient_columns
-from plainfit.inference.standardized import standardized as in_deviations
+from plainfit.inference.coefficients import standardized as in_deviations
 from plainfit.inference.statistics import statistics
 from plainfit.present.plots.chart import BLUE, INK, Chart
 from plainfit.present.plots.choices import chosen, response_dates, response_name, switch

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.ticker import Formatter, Locator, MaxNLocator
 
+from plainfit.dates import moments, wall_clock
 from plainfit.formatting import number
-from plainfit.zones import moments, wall_clock
 
 # Matplotlib's dates run from the year 1 to 9999; this leaves room for a tick beyond the data.
 _DAYS = (-500_000, 2_500_000)

@@ -15,8 +15,7 @@ from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import calls_in
 from plainfit.inference.coefficients import estimates, std_errors
-from plainfit.inference.combination import linear_combination, t_multiplier
-from plainfit.inference.estimability import Estimability
+from plainfit.inference.combination import Estimability, linear_combination, t_multiplier
 from plainfit.linalg.matrix import Matrix
 from plainfit.predict.grid import InputVariable, ReferenceGrid, Settings, Value, reference_grid
 from plainfit.present.prose import shapes

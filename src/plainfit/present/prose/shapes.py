@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from math import inf
 
+from plainfit.dates import days_of
 from plainfit.design.design import Design
 from plainfit.formula import Call, Column, Literal, Node, calls_in, walk, without_wrapper
-from plainfit.formula.dates import days_of
 from plainfit.formula.kinds import ORDERINGS
 from plainfit.predict.grid import InputVariable
 

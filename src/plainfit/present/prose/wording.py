@@ -5,17 +5,16 @@ from math import floor, isfinite, isnan, log10
 
 import numpy as np
 
+from plainfit.dates import iso_labels, wall_clock
 from plainfit.design.response import response_of
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent, rounded
 from plainfit.formula import AsCategory, Call, Literal, Node, label, spell, without_wrapper
-from plainfit.formula.dates import iso_labels
 from plainfit.formula.kinds import check, zone_in
 from plainfit.predict.grid import InputVariable, Value
 from plainfit.present.prose.effects import LEVEL, Estimate
 from plainfit.summaries.spreads import Spread
-from plainfit.zones import wall_clock
 
 RANGE = f"{percent(LEVEL)} range"
 _LONGEST_LEVEL = 60

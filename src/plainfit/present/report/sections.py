@@ -16,8 +16,7 @@ from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.inference.anova import anova
-from plainfit.inference.coefficients import coefficient_columns
-from plainfit.inference.standardized import standardized
+from plainfit.inference.coefficients import coefficient_columns, standardized
 from plainfit.inference.statistics import statistics
 from plainfit.predict.prediction import predictor
 from plainfit.predict.profile import profile_for_predicting

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from plainfit import formatting
+from plainfit.dates import iso_labels, wall_clock
 from plainfit.description.description import Description
 from plainfit.errors import counted
-from plainfit.formula.dates import iso_labels
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
-from plainfit.zones import wall_clock
 
 _MEASURES = ("mean", "median", "sd", "min", "max")
 _LONGEST_LABEL = 24

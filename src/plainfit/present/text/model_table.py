@@ -13,7 +13,7 @@ from plainfit.errors import PlainfitError, counted, listed
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label, spell, without_wrapper
-from plainfit.formula.term_text import term_label
+from plainfit.formula.spelling import term_label
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.inference.statistics import statistics
 from plainfit.predict.profile import known_profile, profile, profile_for_predicting
