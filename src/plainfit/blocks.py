@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,6 +83,7 @@ def positions(labels: Sequence[str], among: Sequence[str]) -> NDArray[np.intp]:
 # Long whole numbers with gaps keep their last digits, as `integers` describes.
 # A boolean is 0 or 1, and a date is days since 1970-01-01 UTC, with the time of day as a fraction.
 Values: TypeAlias = NDArray[Any] | Codes
+V = TypeVar("V", bound=Values)
 
 
 @dataclass(frozen=True)
@@ -99,3 +100,16 @@ class Block:
     """Rows of a file that have no cell filled. They keep their place, and count as nothing."""
     start: int | None = None
     """The rows before it in its table, if the pass is `ordered`."""
+
+
+def taken(values: V, rows: NDArray[np.intp] | slice | None) -> V:
+    if rows is None:
+        return values
+    if isinstance(values, Codes):
+        return Codes(values.codes[rows], values.labels)  # type: ignore[return-value]
+    return values[..., rows]  # type: ignore[return-value]
+
+
+def rows_at(block: Block, index: NDArray[np.intp]) -> Block:
+    """A copy of these rows, which does not keep the block alive."""
+    return Block(len(index), {name: taken(values, index) for name, values in block.columns.items()})

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from plainfit.console import printable
 
@@ -26,7 +26,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     near = difflib.get_close_matches(name.casefold(), by_folded, n=3)
     if not near:
         return ""
-    return f"Did you mean {listed([repr(by_folded[match]) for match in near], 'or')}?"
+    return f"Did you mean {in_quotes(map(by_folded.get, near), 'or')}?"
 
 
 def listed(items: Sequence[str], conjunction: str = "and", most: int = 8) -> str:
@@ -36,6 +36,11 @@ def listed(items: Sequence[str], conjunction: str = "and", most: int = 8) -> str
     if len(items) < 2:
         return "".join(items)
     return f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
+
+
+def in_quotes(items: Iterable[object], conjunction: str = "and", most: int = 8) -> str:
+    """`listed`, with each item as Python writes it."""
+    return listed(list(map(repr, items)), conjunction, most)
 
 
 def counted(count: int, noun: str) -> str:
@@ -58,3 +63,14 @@ def shell_word(text: str) -> str:
         return shlex.quote(text)
     # Windows reads backslashes in pairs before a quote, and two quotes as one.
     return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", text).replace('"', '""') + '"'
+
+
+def require_text(option: str, value: object, wanted: str = "a column's name") -> None:
+    """For an option that may be left out."""
+    if not (value is None or isinstance(value, str)):
+        raise PlainfitError(f"{option} must be {wanted}, not a {type(value).__name__}.")
+
+
+def require_among(option: str, value: object, choices: Collection[str | None]) -> None:
+    if not ((value is None or isinstance(value, str)) and value in choices):
+        raise PlainfitError(f"{option} is {value!r}, but must be {in_quotes(choices, 'or')}.")

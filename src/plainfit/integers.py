@@ -129,3 +129,15 @@ def array_of(numbers: Sequence[Any]) -> NDArray[Any]:
     if not all(n is None or (abs(n) < 2**127 and n == int(n)) for n in wholes):
         return rounded
     return from_polars(pl.Series([n if n is None else int(n) for n in wholes], dtype=pl.Int128))
+
+
+def whole_span(values: NDArray[Any], widest: int) -> tuple[range, NDArray[np.intp]] | None:
+    """If they are whole and span fewer than `widest`: that span, and each one's place in it."""
+    if len(values) and values.dtype != object:
+        low, high = values.min().item(), values.max().item()
+        if max(-low, high) < LONG and high - low < widest:
+            whole = values.astype(np.intp)
+            if values.dtype.kind != "f" or (whole == values).all():
+                whole -= int(low)
+                return range(int(low), int(high) + 1), whole
+    return None

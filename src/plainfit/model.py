@@ -113,9 +113,9 @@ class Model:
         `interval` is also 'prediction' or 'confidence', as in R, or None. For a transformed
         response the prediction is a median, unless `mean` is true.
         """
-        from plainfit.predict.prediction import predict
+        from plainfit.predict.prediction import PredictOptions, predict
 
-        return predict(self._fit, new, interval=interval, level=level, mean=mean)
+        return predict(self._fit, new, PredictOptions(interval, level, mean))
 
     def write_predictions(
         self,

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from plainfit.blocks import Block, ColumnType
 from plainfit.errors import PlainfitError
-from plainfit.formula import parse_expression, spell
+from plainfit.formula import learners, parse_expression, spell
 from plainfit.formula.evaluation import Scope, evaluate
-from plainfit.formula.learning import finish, learners, merge, placeholder, summarize
+from plainfit.formula.learning import finish, merge, placeholder, summarize
 
 TYPES = {"x": ColumnType("number")}
 Z = [2, 7, 1, 8, 2, 8, 1, 9]

@@ -14,7 +14,7 @@ from plainfit.checks.outliers import influence, steering
 from plainfit.checks.sums.diagnostics import Diagnostics, diagnostics
 from plainfit.checks.suspects import with_labels, with_placeholders
 from plainfit.checks.variance import constant_variance
-from plainfit.errors import PlainfitError
+from plainfit.errors import require_text
 from plainfit.fitting.fit import Fit
 
 __all__ = ["Advice", "Finding", "findings"]
@@ -23,8 +23,7 @@ _RESIDUAL_CHECKS = (linearity, by_order, constant_variance, normality)
 
 
 def findings(fit: Fit, cluster: str | None = None) -> tuple[Finding, ...]:
-    if not isinstance(cluster, str | None):
-        raise PlainfitError(f"cluster must be a column's name, not a {type(cluster).__name__}.")
+    require_text("cluster", cluster)
     sums = diagnostics(fit)
     found = [
         linearity(fit, sums),

@@ -163,7 +163,7 @@ def _overlap(
 
 
 def _reads(term: Term) -> frozenset[str]:
-    return frozenset(name for node in term for name in columns_of(node))
+    return frozenset(columns_of(*term))
 
 
 def _views(fit: Fit, root: Floats, found: list[Inflation]) -> list[tuple[Floats, list[Inflation]]]:

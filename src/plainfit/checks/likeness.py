@@ -11,15 +11,14 @@ from math import inf, nan, sqrt
 import numpy as np
 from scipy.special import fdtrc, ndtr
 
-from plainfit.blocks import Block, Codes, Values
+from plainfit.blocks import Block, Codes, Values, rows_at, taken
 from plainfit.covariance.cluster_scores import with_column
 from plainfit.data.passes.dataset import Dataset
 from plainfit.description import oddities
-from plainfit.design.selection import rows_at, taken
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
-from plainfit.formula import Call, columns_of
+from plainfit.formula import columns_of, is_call
 from plainfit.formula.evaluation import is_missing
 from plainfit.linalg import Floats
 from plainfit.summaries.groups import Groups, keys_and_codes
@@ -140,9 +139,8 @@ def columns_in_runs(fit: Fit) -> list[str]:
     except PlainfitError:
         # A column that the model never uses may be unreadable, which is no reason to stop a check.
         return []
-    factors = [n.arguments[0] for n in plan.factors if isinstance(n, Call) and n.function == "C"]
-    declared = {name for node in factors for name in columns_of(node)}
-    slopes = {name for node in plan.variables for name in columns_of(node)}
+    declared = columns_of(*(node for node in plan.factors if is_call(node, "C")))
+    slopes = columns_of(*plan.variables)
 
     def names_groups(name: str, values: Values) -> bool:
         if isinstance(values, Codes) or types[name].kind == "date" or name in declared:

@@ -37,7 +37,7 @@ from plainfit.checks.sums.powers import NextPower
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
-from plainfit.formula import Call, label, spell
+from plainfit.formula import Call, is_call, label, spell
 from plainfit.formula.spelling import spell_model, spell_term
 from plainfit.linalg import Floats
 
@@ -244,13 +244,7 @@ def _size(chief: _Bend, named: list[_Bend]) -> str:
 
 
 def _variable(power: NextPower) -> str:
-    poly = _polynomial(power)
-    return label(power.node if poly is None else poly.arguments[0])
-
-
-def _polynomial(power: NextPower) -> Call | None:
-    node = power.node
-    return node if isinstance(node, Call) and node.function == "poly" else None
+    return label(power.node.arguments[0] if is_call(power.node, "poly") else power.node)
 
 
 def _advice(fit: Fit, sums: Diagnostics, named: list[_Bend]) -> tuple[Advice, ...]:
@@ -263,11 +257,11 @@ def _advice(fit: Fit, sums: Diagnostics, named: list[_Bend]) -> tuple[Advice, ..
     if not powers:
         fallback = Advice("Look for an interaction, or another scale for the response.")
         return (*_interactions(fit), *logged) or (fallback,)
-    if poly := _polynomial(powers[0]):
+    if is_call(poly := powers[0].node, "poly"):
         degree = max(power.degree for power in powers if power.node == poly)
         formula = remedies.replacing(plan, poly, remedies.next_polynomial(poly, degree))
     else:
-        added = [_written(power) for power in powers if not _polynomial(power)]
+        added = [_written(power) for power in powers if not is_call(power.node, "poly")]
         formula = remedies.adding(plan, " + ".join(added))
     return (Advice("Add the curve", "formula", formula), *logged)
 

@@ -35,7 +35,7 @@ def with_labels(fit: Fit, sums: Diagnostics, finding: Finding) -> Finding:
         kind = "an identifier" if identifier else "a code"
         words = f"{name} looks like {kind}, so a slope for it has no meaning."
         if identifier or _too_many_levels(fit, values):
-            terms = [t for t in plan.terms.terms if any(name in columns_of(each) for each in t)]
+            terms = [t for t in plan.terms.terms if name in columns_of(*t)]
             advice = Advice(f"Leave {name} out", "formula", remedies.dropping(plan, terms))
         else:
             formula = remedies.replacing(plan, node, Call("C", (node,)))

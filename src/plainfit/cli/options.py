@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import plainfit
-from plainfit.errors import PlainfitError, listed
+from plainfit.errors import PlainfitError, in_quotes
 
 
 def flag(name: str, metavar: str, help: str) -> Any:
@@ -36,7 +36,7 @@ def files_and_formulas(arguments: Sequence[str], command: str) -> tuple[list[str
     first = next((at for at, text in enumerate(arguments) if at and _is_formula(text)), None)
     if first is None:
         raise PlainfitError(
-            f"Expected a file and then a formula, but found {listed(list(map(repr, arguments)))}.\n"
+            f"Expected a file and then a formula, but found {in_quotes(arguments)}.\n"
             f'Put the formula in quotes: plainfit {command} houses.csv "price ~ area"'
         )
     return list(arguments[:first]), list(arguments[first:])
@@ -47,7 +47,7 @@ def file_and_formula(arguments: Sequence[str], command: str) -> tuple[list[str],
     files, formulas = files_and_formulas(arguments, command)
     if len(formulas) > 1:
         raise PlainfitError(
-            f"Expected one formula, but found {listed(list(map(repr, formulas)))}.\n"
+            f"Expected one formula, but found {in_quotes(formulas)}.\n"
             f'Put all of it in one pair of quotes: plainfit {command} houses.csv "price ~ area"'
         )
     return files, formulas[0]

@@ -200,9 +200,8 @@ def _show_rows(fit: "Fit", batch: "Batch", as_json: bool, whole: bool) -> None:
 
 
 def _heading(fit: "Fit", options: "PredictOptions") -> dict[str, object]:
-    from plainfit.predict.prediction import predictor
 
-    response, quantile = predictor(fit).response, fit.estimator.fitted_quantile
+    response, quantile = fit.design.response, fit.estimator.fitted_quantile
     share = None if options.mean else response.quantile(quantile)
     statistic = fit.estimator.statistic
     if quantile is not None:

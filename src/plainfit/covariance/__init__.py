@@ -3,7 +3,7 @@
 from functools import cache
 from importlib import import_module
 
-from plainfit.errors import PlainfitError, listed
+from plainfit.errors import require_among, require_text
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.standard_errors import Covariance, StandardErrors
@@ -26,11 +26,8 @@ def covariance_named(name: str) -> type[Covariance]:
 
 
 def chosen_covariance(std_errors: str, cluster: str | None) -> Covariance:
-    if not isinstance(std_errors, str) or std_errors not in _BY_KIND:
-        choices = listed([repr(choice) for choice in _BY_KIND], "or")
-        raise PlainfitError(f"std_errors is {std_errors!r}, but must be {choices}.")
-    if not isinstance(cluster, str | None):
-        raise PlainfitError(f"cluster must be one column's name, not a {type(cluster).__name__}.")
+    require_among("std_errors", std_errors, _BY_KIND)
+    require_text("cluster", cluster, "one column's name")
     name = _BY_KIND[std_errors] if cluster is None else "clustered"
     return covariance_named(name).chosen(std_errors, cluster)
 

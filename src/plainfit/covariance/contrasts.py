@@ -108,5 +108,4 @@ def orthonormal(rows: Floats) -> tuple[Floats, Floats]:
 
 def complement(directions: Floats) -> Floats:
     """Orthonormal directions that complete independent ones to the whole space."""
-    result: Floats = np.linalg.qr(directions, mode="complete").Q[:, directions.shape[1] :]
-    return result
+    return np.linalg.qr(directions, mode="complete").Q[:, directions.shape[1] :]

@@ -85,8 +85,7 @@ class ClusterProducts:
         return SmallSample(adjusted.T @ adjusted, df, covariance, stacked.T @ stacked, trace_bound)
 
     def _each(self, values: Floats) -> Floats:
-        result: Floats = (self.vectors * values[:, None]) @ self.vectors.mT
-        return result
+        return (self.vectors * values[:, None]) @ self.vectors.mT
 
 
 def affordable(clusters: int, directions: int) -> bool:
@@ -135,8 +134,7 @@ def _squared_blocks(own: Floats, shared: Floats) -> Floats:
 
     def squared(blocks: Floats) -> Floats:
         flat = blocks.reshape(len(blocks), count * blocks.shape[2])
-        result: Floats = flat.T @ flat
-        return result
+        return flat.T @ flat
 
     heavy = np.einsum("gab,gab->g", shared, shared) > _LIGHT
     light = shared[~heavy]

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 from plainfit.blocks import Block, ColumnType
+from plainfit.linalg import Mask
 
 T = TypeVar("T")
 # The rows that a job leaves out, whatever the unread cells of the named column may stand for.
-Condition: TypeAlias = Callable[[Block, Mapping[str, ColumnType], str | None], NDArray[np.bool_]]
+Condition: TypeAlias = Callable[[Block, Mapping[str, ColumnType], str | None], Mask]
 
 # A block holds about this many cells, so that memory does not grow with the rows.
 BLOCK_CELLS = 2_000_000

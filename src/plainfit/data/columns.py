@@ -23,6 +23,7 @@ from plainfit.data.grid import BOOLEAN, CATEGORY, DATE, NUMBER, SINGLE, Cells, U
 from plainfit.data.text.labels import compacted, label_of, number_text
 from plainfit.dates import zone_of
 from plainfit.integers import array_of, from_polars, reaches_long, with_gaps
+from plainfit.linalg import Floats, Mask
 
 DAY = np.timedelta64(1, "D")
 EPOCH = np.datetime64(0, "D")
@@ -87,7 +88,7 @@ def _take_masked(array: Any, stored: ColumnType | None, rows: slice) -> Cells:
     return _with_nulls(values, np.ma.getmaskarray(array[rows]))
 
 
-def _with_nulls(values: NDArray[Any], nulls: NDArray[np.bool_]) -> NDArray[Any]:
+def _with_nulls(values: NDArray[Any], nulls: Mask) -> NDArray[Any]:
     return np.where(nulls, np.nan, values) if values.dtype.kind == "f" else with_gaps(values, nulls)
 
 
@@ -95,8 +96,8 @@ def _date_type(zone: Any) -> ColumnType:
     return ColumnType("date", zone=name) if (name := zone_of(zone)) else DATE
 
 
-def _days(times: NDArray[Any]) -> NDArray[np.float64]:
-    days: NDArray[np.float64] = (times - EPOCH if times.dtype.kind == "M" else times) / DAY
+def _days(times: NDArray[Any]) -> Floats:
+    days: Floats = (times - EPOCH if times.dtype.kind == "M" else times) / DAY
     return days
 
 
@@ -306,7 +307,7 @@ def _object_numbers(values: Any) -> NDArray[Any]:
     return array_of([decimal.Decimal(v) if type(v) is int else v for v in _present(values)])
 
 
-def _object_moments(values: Any) -> NDArray[np.float64]:
+def _object_moments(values: Any) -> Floats:
     seconds = [None if value is None else value.timestamp() for value in _present(values)]
     return np.array(seconds, dtype=np.float64) / 86_400
 

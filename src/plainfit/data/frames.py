@@ -10,7 +10,6 @@ from typing import Any, cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, ColumnType
 from plainfit.data import base, totals
@@ -30,6 +29,7 @@ from plainfit.data.grid import (
 from plainfit.data.text.labels import label_of
 from plainfit.errors import PlainfitError, counted
 from plainfit.lazy import lazy
+from plainfit.linalg import Floats, Indices
 
 # A bare array has no copy-on-write, so only a copy protects a fit from later edits to it.
 COPIED_CELLS = 1_000_000
@@ -45,7 +45,7 @@ class FrameGrid(Grid):
     """Columns fetched by position, each when first needed, so that unused ones cost nothing."""
 
     rows: int
-    empty_rows: NDArray[np.intp] | None = None
+    empty_rows: Indices | None = None
     """In a file, those with no cell filled."""
 
     def __init__(
@@ -71,7 +71,7 @@ class FrameGrid(Grid):
     def stored(self, column: int) -> ColumnType | None:
         return self.column(column).stored
 
-    def floats(self, columns: list[int]) -> Iterable[NDArray[np.float64]] | None:
+    def floats(self, columns: list[int]) -> Iterable[Floats] | None:
         """These columns, given in rising order, if they are doubles and short."""
         return None
 
@@ -207,7 +207,7 @@ class PandasGrid(FrameGrid):
         fetch = partial(_pandas_values, held, self._levels, {})
         super().__init__("the data frame", [*header, *named], len(index), fetch)
 
-    def floats(self, columns: list[int]) -> Iterable[NDArray[np.float64]] | None:
+    def floats(self, columns: list[int]) -> Iterable[Floats] | None:
         # pandas builds a Series for each column that it gives, which is much of a small fit's time.
         if columns[-1] >= len(self._types) or set(self._types) != {np.dtype(float)}:
             return None
@@ -262,7 +262,7 @@ class PolarsGrid(FrameGrid):
         self._types = list(map(type, frame.dtypes))
         super().__init__(name, frame.columns, frame.height, frame.to_series)
 
-    def floats(self, columns: list[int]) -> Iterable[NDArray[np.float64]] | None:
+    def floats(self, columns: list[int]) -> Iterable[Floats] | None:
         is_short = self.rows * len(columns) <= _WHOLE_CELLS
         if not (is_short and {self._types[at] for at in columns} == {pl.Float64}):
             return None

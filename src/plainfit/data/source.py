@@ -20,7 +20,7 @@ from plainfit.data.table import GridTable
 from plainfit.data.text.labels import label_of, tidy
 from plainfit.data.text.reading import Reading, UsedColumn
 from plainfit.data.typed import TypedTable
-from plainfit.errors import PlainfitError, listed
+from plainfit.errors import PlainfitError, in_quotes, listed
 from plainfit.lazy import lazy
 from plainfit.notes import Note
 
@@ -163,7 +163,7 @@ def _unmatched(grids: Sequence[Grid], grid: Grid, name: str, found: Sequence[int
     if holder:
         return PlainfitError(
             f"The files' columns differ: {holder.name} has {name!r}, but {grid.name} has only "
-            f"{listed([repr(held) for held in grid.header])}. Make the headers agree, or leave "
+            f"{in_quotes(grid.header)}. Make the headers agree, or leave "
             "that file out."
         )
     if grid.written:

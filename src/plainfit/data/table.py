@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from plainfit.blocks import Block, Codes, Values
+from plainfit.blocks import Block, Codes, Values, rows_at
 from plainfit.data import base, totals
 from plainfit.data.base import Request, Revised, Table, loader_of
 from plainfit.data.grid import SEARCHED_ROWS, Chunk, Grid, Origin, Span
@@ -49,13 +48,9 @@ class GridTable(Table):
         self.types = {name: rule.type for name, rule in self.rules.items()}
         self.in_use = self._numbers_in_use()
         grids = self.reading.grids if self.part is None else [self.reading.grids[self.part[0]]]
-        self.rows = 0
-        for grid in grids:
-            if grid.rows is None:
-                self.rows = None
-                return
-            self.rows += grid.rows
-        if self.part and self.part[1]:
+        counts = [grid.rows for grid in grids if grid.rows is not None]
+        self.rows = sum(counts) if len(counts) == len(grids) else None
+        if self.rows is not None and self.part and self.part[1]:
             self.rows = self.part[1].stop - self.part[1].start
 
     def _numbers_in_use(self) -> tuple[str, ...]:
@@ -129,7 +124,7 @@ class GridTable(Table):
         job = (*(vars(self.request) | {"types": None}).values(), self.verdict is None, size)
         key = (*self.fields.items(), *self.rules.values(), job)
         if key in self.reading.kept:
-            yield from (loader_of(block) for block in self.reading.kept[key])
+            yield from map(loader_of, self.reading.kept[key])
             return
         blocks, cells = [], 0
         for load in loaders:
@@ -162,24 +157,27 @@ class GridTable(Table):
         return grid.chunks(list(dict.fromkeys([*mine, *others])), bare, span)
 
     def _loaders(self, index: int, span: Span | None = None) -> Iterator[Callable[[], Block]]:
-        return (partial(self._load, index, load) for load in self._chunks(index, span))
+        def block(load: Callable[[], Chunk]) -> Block:
+            return self._block(index, load(), sampling=False)
 
-    def _load(self, index: int, load: Callable[[], Chunk]) -> Block:
-        return self._block(index, load(), sampling=False)
+        return (partial(block, load) for load in self._chunks(index, span))
 
     def _block(self, index: int, chunk: Chunk, sampling: bool) -> Block:
         columns, misfits = self._converted(index, chunk, sampling)
         notes = [*self.notes, *map(Note, chunk.notes)]
         notes += [Note(note, name) for name, rule in self.rules.items() for note in rule.notes]
-        unjudged = self.in_use and not sampling and self.verdict is None
-        if unjudged and self._may_hold_totals(index, chunk, columns, misfits):
+        if not sampling and self._may_hold_totals(index, chunk, columns, misfits):
             self._revise_for_totals()
         left_out: tuple[int, ...] = ()
         if (verdict := self.verdict) is not None:
             entries, rows = verdict.within(index, chunk)
-            if not sampling:
-                self._refuse_doubtful(verdict, entries, rows, chunk, columns)
-            left_out = tuple(rows[verdict.outcomes[entries] == Outcome.LEFT_OUT].tolist())
+            outcomes = verdict.outcomes[entries]
+            if not sampling and (doubtful := outcomes == Outcome.DOUBTFUL).any():
+                for at in np.flatnonzero(
+                    doubtful & ~self._excluded(chunk.rows, columns, None)[rows]
+                ):
+                    raise verdict.refusal(entries[at], chunk.place(rows[at]), self.origin)
+            left_out = tuple(rows[outcomes == Outcome.LEFT_OUT].tolist())
             notes += map(Note, verdict.notes(entries, rows, chunk))
             columns = {name: _blanked(values, left_out) for name, values in columns.items()}
         if not sampling:
@@ -187,7 +185,10 @@ class GridTable(Table):
             if self.reading.grids[index].written and not self.request.every_row:
                 self._refuse_infinity(index, chunk, columns)
         block = Block(chunk.rows, columns, tuple(notes), left_out, chunk.empty)
-        return _data_only(block) if self.request.data_only else block
+        if self.request.data_only and (others := left_out + chunk.empty):
+            block = rows_at(block, np.delete(np.arange(block.rows), others))
+            return replace(block, notes=tuple(notes))
+        return block
 
     def _converted(
         self, index: int, chunk: Chunk, sampling: bool
@@ -212,15 +213,11 @@ class GridTable(Table):
                 self._settle(name)
         return columns, misfits
 
-    def _settle(self, name: str) -> Rule:
+    def _settle(self, name: str) -> None:
         """Look at the whole column, and start again if it says otherwise than the sample did."""
-        if self.rules[name].final:
-            return self.rules[name]
-        rule = self.reading.settle(self.fields[name])
-        if not rule.reads_like(self.rules[name]):
-            rules = self.reading.rules_for(self.fields)
-            raise Revised(replace(self, rules=rules, part=None))
-        return rule
+        rule = self.rules[name]
+        if not (rule.final or self.reading.settle(self.fields[name]).reads_like(rule)):
+            raise Revised(replace(self, rules=self.reading.rules_for(self.fields), part=None))
 
     def _excluded(self, rows: int, columns: Mapping[str, Values], unread: str | None) -> Any:
         """The rows in which nothing is refused, since the job leaves them out."""
@@ -233,11 +230,13 @@ class GridTable(Table):
         """Whether a short table has any sign of them."""
         chunk = next(self._chunks(0))()
         columns, misfits = self._converted(0, chunk, sampling=False)
-        return bool(self.in_use) and self._may_hold_totals(0, chunk, columns, misfits)
+        return self._may_hold_totals(0, chunk, columns, misfits)
 
     def _may_hold_totals(
         self, index: int, chunk: Chunk, columns: Mapping[str, Any], misfits: Mapping[str, Misfit]
     ) -> bool:
+        if not self.in_use or self.verdict is not None:
+            return False
         grid, numbers = self.reading.grids[index], [columns[name] for name in self.in_use]
         if self.reading.options.totals == "drop":
             return chunk.rows > 0
@@ -272,21 +271,6 @@ class GridTable(Table):
                 columns: Mapping[str, Any] = self._converted(index, chunk, sampling=False)[0]
                 places = [self.fields[name].positions[index] for name in self.in_use]
                 yield Page(index, chunk, places, [columns[name] for name in self.in_use])
-
-    def _refuse_doubtful(
-        self,
-        verdict: Verdict,
-        entries: NDArray[np.intp],
-        rows: NDArray[np.intp],
-        chunk: Chunk,
-        columns: Mapping[str, Values],
-    ) -> None:
-        doubtful = verdict.outcomes[entries] == Outcome.DOUBTFUL
-        if doubtful.any():
-            doubtful &= ~self._excluded(chunk.rows, columns, None)[rows]
-        if doubtful.any():
-            at = doubtful.argmax()
-            raise verdict.refusal(entries[at], chunk.place(rows[at]), self.origin)
 
     def _judged(
         self, index: int, chunk: Chunk, columns: Mapping[str, Values], misfits: Mapping[str, Misfit]
@@ -337,8 +321,7 @@ class GridTable(Table):
                 for load in self._chunks(index):
                     chunk = load()
                     columns, misfits = self._converted(index, chunk, sampling=False)
-                    unjudged = self.in_use and self.verdict is None
-                    if unjudged and self._may_hold_totals(index, chunk, columns, misfits):
+                    if self._may_hold_totals(index, chunk, columns, misfits):
                         self._revise_for_totals()
                     for name, misfit in self._judged(index, chunk, columns, misfits).items():
                         found[name].add(misfit, chunk)
@@ -350,10 +333,9 @@ class GridTable(Table):
             if isinstance(values, Codes) or name not in self.request.names:
                 continue
             infinite = np.isinf(values)
-            if (
-                infinite.any()
-                and (infinite := infinite & ~self._excluded(chunk.rows, columns, None)).any()
-            ):
+            if infinite.any():
+                infinite &= ~self._excluded(chunk.rows, columns, None)
+            if infinite.any():
                 row = int(infinite.argmax())
                 cells = chunk.cells[self.fields[name].positions[index]]
                 cell = cells[row].strip() if isinstance(cells, pl.Series) else str(values[row])
@@ -372,16 +354,3 @@ def _blanked(values: Values, rows: Sequence[int]) -> Values:
     codes = values.codes.copy()
     codes[list(rows)] = -1
     return Codes(codes, values.labels)
-
-
-def _data_only(block: Block) -> Block:
-    if not (block.totals or block.empty):
-        return block
-    kept = np.delete(np.arange(block.rows), block.totals + block.empty)
-    columns = {
-        name: Codes(values.codes[kept], values.labels)
-        if isinstance(values, Codes)
-        else values[kept]
-        for name, values in block.columns.items()
-    }
-    return Block(len(kept), columns, block.notes)

@@ -7,13 +7,12 @@ from math import inf
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, Values
+from plainfit.blocks import Block, Codes, Values, taken
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
 from plainfit.description.correlation import Pairs, finite
 from plainfit.design.plan import MOST_COLUMNS
-from plainfit.design.selection import taken
 from plainfit.design.shifts import LARGEST, SMALLEST
 from plainfit.formula.evaluation import is_missing
 from plainfit.linalg import Floats
@@ -92,12 +91,9 @@ class TableSums:
     """What was taken from the response in the other columns' sums."""
 
     def merge(self, later: "TableSums") -> "TableSums":
-        return TableSums(
-            self.rows + later.rows,
-            {name: sums.merge(later.columns[name]) for name, sums in self.columns.items()},
-            tuple(dict.fromkeys(self.notes + later.notes)),
-            self.shift,
-        )
+        columns = {name: sums.merge(later.columns[name]) for name, sums in self.columns.items()}
+        notes = tuple(dict.fromkeys(self.notes + later.notes))
+        return TableSums(self.rows + later.rows, columns, notes, self.shift)
 
 
 def table_sums(data: Dataset, response: str | None) -> TableSums:

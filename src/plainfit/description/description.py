@@ -20,7 +20,7 @@ from plainfit.data.passes.loop import Pass
 from plainfit.description import column_flags, oddities
 from plainfit.description.column_sums import ColumnSums, NumberSums, TableSums, table_sums
 from plainfit.description.correlation import finite
-from plainfit.errors import PlainfitError
+from plainfit.errors import PlainfitError, require_text
 from plainfit.fitting.hat import is_full
 from plainfit.fitting.scan import changed
 from plainfit.formula import Column, spell
@@ -78,8 +78,7 @@ class _Removed(NamedTuple):
 
 
 def description(source: Source, response: str | None = None) -> Description:
-    if not isinstance(response, str | None):
-        raise PlainfitError(f"response must be a column's name, not a {type(response).__name__}.")
+    require_text("response", response)
     request = Request(() if response is None else (response,), everything=True, data_only=True)
     return Dataset.open(source, request).with_restarts(partial(_description, response))
 

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Block, Codes, positions
+from plainfit.blocks import Block, Codes, Values, positions
 from plainfit.design.cells import Labels
 from plainfit.design.columns import Monomial, lower_monomials
 from plainfit.design.layout import Layout, layout_for
 from plainfit.design.plan import Plan, Recipe
+from plainfit.design.response import Response, response_of
 from plainfit.design.selection import atoms_of, total
 from plainfit.design.shifts import Shifts, features_of
+from plainfit.formula import Node
 from plainfit.formula.evaluation import Learnt, Scope, evaluate
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
@@ -57,16 +59,23 @@ class Design:
     def scope(self) -> Scope:
         return Scope(self.plan.types, self.learnt)
 
-    def new_rows(self, block: Block) -> NewRows:
-        """The predictors of rows that need have no response, and pass no `where`."""
+    @lazy
+    def response(self) -> Response:
+        return response_of(self.plan.terms.response)
+
+    def new_rows(self, block: Block, given: Mapping[Node, Values] | None = None) -> NewRows:
+        """Rows that need have no response, and pass no `where`. Some variables may be `given`."""
+
+        def values(node: Node) -> Values:
+            return given[node] if given and node in given else evaluate(node, block, self.scope)
+
         plan = self.plan
-        atoms = atoms_of(plan, [evaluate(node, block, self.scope) for node in plan.variables])
-        factors = [evaluate(node, block, self.scope) for node in plan.factors]
-        categories = [each for each in factors if isinstance(each, Codes)]
+        atoms = atoms_of(plan, list(map(values, plan.variables)))
+        categories = [each for each in map(values, plan.factors) if isinstance(each, Codes)]
         levels = self.level_numbers(categories)
         with np.errstate(all="ignore"):
             matrix = self.matrix(features_of(plan, self.shifts, atoms), levels, block.rows)
-        offset = total([evaluate(node, block, self.scope) for node in plan.terms.offsets])
+        offset = total(list(map(values, plan.terms.offsets)))
         return NewRows(matrix, offset, atoms, categories, levels)
 
     def level_numbers(self, factors: Sequence[Codes]) -> list[Indices]:

@@ -132,9 +132,7 @@ class Shifting:
         self.signs[self.rows.searchsorted(rows), columns] = -signs
 
 
-@lru_cache(maxsize=16)
-def layout_for(plan: Plan, levels: Labels) -> Layout:
-    return Layout(plan, levels)
+layout_for = lru_cache(maxsize=16)(Layout)
 
 
 def _distinct(names: list[str]) -> tuple[str, ...]:

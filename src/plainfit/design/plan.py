@@ -22,23 +22,23 @@ from plainfit.errors import PlainfitError
 from plainfit.formula import (
     AsCategory,
     Call,
-    Column,
-    Literal,
     Node,
-    Term,
     Terms,
     columns_of,
     error_at,
     expand,
+    is_call,
     is_category,
     label,
+    learners,
     parse,
     parse_condition,
     without_wrapper,
 )
-from plainfit.formula.kinds import Types, advice_on_codes, check
-from plainfit.formula.learning import learners
+from plainfit.formula.kinds import Types, advice_on_codes, check, check_condition
+from plainfit.formula.nodes import constant_of
 from plainfit.formula.spelling import spell_model, spell_term
+from plainfit.lazy import lazy
 from plainfit.linalg.piece import Factors
 
 # The solve holds several square matrices of this size: 200 MB each.
@@ -100,6 +100,11 @@ class Plan:
     width: int
     """How many arrays of a block's length the features take."""
 
+    @lazy
+    def predictors(self) -> tuple[Node, ...]:
+        """All that is worked out from a row but the response."""
+        return (*self.variables, *self.factors, *self.terms.offsets)
+
     @property
     def without_dot(self) -> str:
         """A formula for the same terms, whatever other columns the table is opened with."""
@@ -119,10 +124,7 @@ def too_wide(columns: int, cause: str) -> PlainfitError:
 
 
 def plan_for(
-    spec: Spec,
-    types: Types,
-    dot: tuple[str, ...] = (),
-    booleans_as_numbers: bool = False,
+    spec: Spec, types: Types, dot: tuple[str, ...] = (), booleans_as_numbers: bool = False
 ) -> Plan:
     return _plan_for(spec, tuple(types.items()), dot, booleans_as_numbers)
 
@@ -177,7 +179,7 @@ def _plan_for(
         ),
         variables=variables,
         splits_variables=any(atom.row is not None for atom in atoms),
-        learners=learners([terms.response, *nodes, *terms.offsets]),
+        learners=learners(terms.response, *nodes, *terms.offsets),
         width=max(len(atoms), sum(map(len, recipes.values()))) + len(factors) + 1,
     )
 
@@ -195,8 +197,7 @@ def _check_kinds(terms: Terms, where: Node | None, weights: str | None, types: T
                 f'For a yes/no outcome, compare it with a level: I({label(node)} == "yes").'
                 + advice_on_codes(node, types),
             )
-    if where is not None and check(where, types) != "boolean":
-        raise error_at(where.place, "where must be a condition.", "For example: price > 0.")
+    check_condition(where, types)
     if weights is not None and types[weights].kind not in ("number", "boolean"):
         raise PlainfitError(
             f"The weights must be numbers, but {weights!r} is a {types[weights].kind}.\n"
@@ -217,13 +218,12 @@ def _numbers(node: Node, atoms: dict[Atom, int]) -> Numbers:
 
 def _monomial(node: Node, atoms: dict[Atom, int]) -> Monomial:
     node = without_wrapper(node)
-    if isinstance(node, Call) and node.function in ("*", "^"):
+    if is_call(node, "*", "^"):
         left, right = node.arguments
         if node.function == "*" and columns_of(left) and columns_of(right):
             return multiplied([_monomial(left, atoms), _monomial(right, atoms)])
-        exponent = right.value if isinstance(right, Literal) else None
+        exponent = constant_of(right)
         if node.function == "^" and exponent in range(1, HIGHEST_POWER + 1):
-            assert isinstance(exponent, float | bool)
             return multiplied([_monomial(left, atoms)] * int(exponent))
     return ((atoms.setdefault(Atom(node), len(atoms)), 1),)
 
@@ -249,7 +249,8 @@ def _with_every_level(terms: Terms, categories: Container[Node]) -> Iterator[tup
     for at, term in enumerate(terms.terms):
         for node in term:
             if node in categories:
-                if owes_constant or not _within_any(set(term) - {node}, terms.terms[:at]):
+                rest = set(term) - {node}
+                if owes_constant or (rest and not any(map(rest.issubset, terms.terms[:at]))):
                     yield at, node
                 owes_constant = False
 
@@ -268,10 +269,6 @@ def _codings(
 
     codings = (tuple(coded(at, node) for node in term) for at, term in enumerate(terms.terms))
     return ((), *codings) if terms.intercept else tuple(codings)
-
-
-def _within_any(rest: set[Node], earlier: Sequence[Term]) -> bool:
-    return not rest or any(rest.issubset(term) for term in earlier)
 
 
 def _recipes(
@@ -301,7 +298,3 @@ def _recipe(
         if all(map(is_there, lower_monomials(monomial, shifted | {atom}))):
             shifted |= {atom}
     return Recipe(monomial, shifted, centred=not shifted and is_there(()))
-
-
-def cluster_node(name: str) -> Node:
-    return Call("C", (Column(name),))

@@ -13,7 +13,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from plainfit.blocks import Block
-from plainfit.formula import Call, Node, columns_of, label, spell, without_wrapper
+from plainfit.formula import Call, Node, columns_of, is_call, label, spell, without_wrapper
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import text_of
 from plainfit.linalg import Floats
@@ -89,7 +89,7 @@ class Response:
 
     @property
     def name(self) -> str:
-        return label(self.outcome) if self.curve is None else _bare(self.outcome)
+        return (spell if self.curve and isinstance(self.outcome, Call) else label)(self.outcome)
 
     @property
     def falls(self) -> bool:
@@ -194,10 +194,6 @@ def _is_outcome(node: Node) -> bool:
     return len(columns_of(node)) > 1 or any(map(text_of, node.arguments))
 
 
-def _bare(node: Node) -> str:
-    return spell(node) if isinstance(node, Call) else label(node)
-
-
 def _curve(node: Node) -> Curve | None:
     if not isinstance(node, Call):
         return None
@@ -213,7 +209,7 @@ def _curve(node: Node) -> Curve | None:
 def _arithmetic(node: Node) -> _Part:
     """The node as a ratio of two lines in one of its parts, which may be the whole."""
     node = without_wrapper(node)
-    if not (isinstance(node, Call) and node.function in ("+", "-", "*", "/")):
+    if not is_call(node, "+", "-", "*", "/"):
         return node, Ratio()
     if len(node.arguments) == 1:
         part, own = _arithmetic(node.arguments[0])

@@ -2,24 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from math import inf, prod
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Block, Codes, Values
+from plainfit.blocks import Block, Codes, Values, taken
 from plainfit.design.columns import Levels
-from plainfit.design.plan import MOST_COLUMNS, Plan, cluster_node, too_wide
+from plainfit.design.plan import MOST_COLUMNS, Plan, too_wide
 from plainfit.design.tally import Fault, Tally
-from plainfit.formula import Column, Node, columns_of, label, learns, walk
+from plainfit.formula import Call, Column, Node, columns_of, label, learners
 from plainfit.formula.evaluation import Scope, evaluate, is_missing
 from plainfit.formula.nodes import required_columns
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices, Mask
-
-V = TypeVar("V", bound=Values)
 
 # Above this many labels, it pays to find out which of them a block uses.
 _MANY_LABELS = 64
@@ -56,9 +54,8 @@ class Selection:
     def thinned(self, most: int) -> "Selection":
         """Up to so many of the rows, evenly spaced. Only their variables are right."""
         rows = slice(None, None, -(-self.tally.used // most) or 1)
-        offset, weights = (
-            None if each is None else each[rows] for each in (self.offset, self.weights)
-        )
+        offset = None if self.offset is None else self.offset[rows]
+        weights = None if self.weights is None else self.weights[rows]
         atoms, response = [atom[rows] for atom in self.atoms], self.response[rows]
         factors = [Codes(each.codes[rows], each.labels) for each in self.factors]
         tally = Tally(len(response), len(response))
@@ -68,15 +65,20 @@ class Selection:
 def select(plan: Plan, scope: Scope, block: Block, hopeful: bool = False) -> Selection:
     """If `hopeful`, the numbers are not searched for gaps: the caller will see them in its sums."""
     terms = plan.terms
-    nodes = (terms.response, *plan.variables, *plan.factors, *terms.offsets)
+    nodes = (terms.response, *plan.predictors)
     values = [evaluate(node, block, scope) for node in nodes]
-    sieve = _sifted(plan, scope, block, zip(nodes, values, strict=True), hopeful)
+    sieve = _Sieve(plan, scope, block)
+    for node, found in zip(nodes, values, strict=True):
+        if not hopeful or isinstance(found, Codes):
+            sieve.inspect(node, found)
     index = sieve.index()
     response, *rest = values if index is None else (taken(each, index) for each in values)
     assert not isinstance(response, Codes)
     numbers, offsets = rest[: len(plan.variables)], rest[len(rest) - len(terms.offsets) :]
     factors = [_in_use(each) for each in rest if isinstance(each, Codes)]
-    _refuse_too_wide(plan, factors)
+    counts = [len(factor.labels) for factor in factors]
+    if prod(counts) > MOST_COLUMNS and _columns(plan, counts) > MOST_COLUMNS:
+        refuse_too_many_levels(plan, [len(np.unique(factor.codes)) for factor in factors])
 
     tally = sieve.tally(block.rows if index is None else len(index))
     if index is not None and factors:
@@ -106,76 +108,49 @@ def total(offsets: Sequence[Any]) -> Floats | None:
 
 def rows_to_learn_from(plan: Plan, scope: Scope, block: Block) -> Block:
     """The rows that the fit will use, as far as can be told before anything is learnt."""
-    nodes: list[Node] = []
-    for node in (plan.terms.response, *plan.variables, *plan.factors, *plan.terms.offsets):
-        nodes += map(Column, required_columns(node)) if any(map(learns, walk(node))) else [node]
-    values = ((node, evaluate(node, block, scope)) for node in nodes)
-    index = _sifted(plan, scope, block, values, hopeful=False).index()
-    if index is None:
+    sieve = _Sieve(plan, scope, block)
+    for node in (plan.terms.response, *plan.predictors):
+        for part in map(Column, required_columns(node)) if learners(node) else [node]:
+            sieve.inspect(part, evaluate(part, block, scope))
+    if (index := sieve.index()) is None:
         return block
-    names = {name for learner in plan.learners for name in columns_of(learner)}
+    names = columns_of(*plan.learners)
     return Block(len(index), {name: taken(block.columns[name], index) for name in names})
 
 
-def taken(values: V, index: Indices | None) -> V:
-    if index is None:
-        return values
-    if isinstance(values, Codes):
-        return Codes(values.codes[index], values.labels)  # type: ignore[return-value]
-    return values[..., index]  # type: ignore[return-value]
-
-
-def rows_at(block: Block, index: Indices) -> Block:
-    """A copy of these rows, which does not keep the block alive."""
-    return Block(len(index), {name: taken(values, index) for name, values in block.columns.items()})
-
-
-def _sifted(
-    plan: Plan, scope: Scope, block: Block, variables: Iterable[tuple[Node, Values]], hopeful: bool
-) -> "_Sieve":
-    sieve = _Sieve(block)
-    if block.totals or block.empty:
-        sieve.left_out = ~sieve.data_rows()
-    if plan.where is not None:
-        sieve.apply_condition(plan.where, np.asarray(evaluate(plan.where, block, scope)))
-    weights, cluster = plan.spec.weights, plan.spec.cluster
-    if weights is not None:
-        sieve.apply_weights(weights, np.asarray(block.columns[weights]))
-    if cluster is not None:
-        sieve.inspect(cluster_node(cluster), block.columns[cluster])
-    for node, values in variables:
-        if not hopeful or isinstance(values, Codes):
-            sieve.inspect(node, values)
-    return sieve
-
-
-@dataclass
 class _Sieve:
     """Gathers the reasons to leave rows out. A row counts under the first kind that applies."""
 
-    block: Block
     filtered: Mask | None = None
     weightless: Mask | None = None
-    missing: dict[str, Mask] = field(default_factory=dict)
-    faults: dict[tuple[Node, str], Mask] = field(default_factory=dict)
     left_out: Mask | None = None
+
+    def __init__(self, plan: Plan, scope: Scope, block: Block) -> None:
+        """It begins with the reasons that lie outside the formula."""
+        self.block = block
+        self.missing: dict[str, Mask] = {}
+        self.faults: dict[tuple[Node, str], Mask] = {}
+        if block.totals or block.empty:
+            self.left_out = ~self.data_rows()
+        if plan.where is not None:
+            verdicts = np.asarray(evaluate(plan.where, block, scope))
+            self.filtered = filtered = verdicts == 0
+            self._leave_out(filtered)
+            self.inspect(plan.where, verdicts)
+        if (name := plan.spec.weights) is not None:
+            weights = np.asarray(block.columns[name])
+            if not (weights.min(initial=1) > 0 and weights.max(initial=1) < inf):
+                self.weightless = weights == 0
+                self.faults[Column(name), "negative"] = weights < 0
+                self._leave_out(weights <= 0)
+                self.inspect(Column(name), weights)
+        if (name := plan.spec.cluster) is not None:
+            self.inspect(Call("C", (Column(name),)), block.columns[name])
 
     def data_rows(self) -> Mask:
         rows = np.ones(self.block.rows, dtype=bool)
         rows[list(self.block.totals + self.block.empty)] = False
         return rows
-
-    def apply_condition(self, where: Node, verdicts: Floats) -> None:
-        self.filtered = verdicts == 0
-        self._leave_out(self.filtered)
-        self.inspect(where, verdicts)
-
-    def apply_weights(self, name: str, weights: NDArray[Any]) -> None:
-        if not (weights.min(initial=1) > 0 and weights.max(initial=1) < inf):
-            self.weightless = weights == 0
-            self.faults[Column(name), "negative"] = weights < 0
-            self._leave_out(weights <= 0)
-            self.inspect(Column(name), weights)
 
     def inspect(self, node: Node, values: Values) -> None:
         if isinstance(values, Codes):
@@ -261,12 +236,6 @@ def _in_use(category: Codes) -> Codes:
         return category
     labels = tuple(category.labels[code] for code in np.flatnonzero(used).tolist())
     return Codes((used.cumsum() - 1)[category.codes], labels)
-
-
-def _refuse_too_wide(plan: Plan, factors: Sequence[Codes]) -> None:
-    counts = [len(factor.labels) for factor in factors]
-    if prod(counts) > MOST_COLUMNS and _columns(plan, counts) > MOST_COLUMNS:
-        refuse_too_many_levels(plan, [len(np.unique(factor.codes)) for factor in factors])
 
 
 def refuse_too_many_levels(plan: Plan, counts: Sequence[int]) -> None:

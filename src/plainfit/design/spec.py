@@ -9,7 +9,7 @@ import numpy as np
 from plainfit.blocks import Block, ColumnType
 from plainfit.data.base import Condition, Request, Source
 from plainfit.data.passes.dataset import Dataset
-from plainfit.errors import PlainfitError
+from plainfit.errors import PlainfitError, require_text
 from plainfit.formula import columns_of, parse, parse_condition, refuse_unquoted
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import compared_with_dates, matched_with_codes
@@ -29,10 +29,9 @@ class Spec:
                 f"The formula must be text, such as 'y ~ x', not a {type(self.formula).__name__}.\n"
                 "The formula comes first, and then the data."
             )
-        for name in ("where", "weights", "cluster"):
-            if not isinstance(value := getattr(self, name), str | None):
-                wanted = "a condition such as 'x > 0'" if name == "where" else "a column's name"
-                raise PlainfitError(f"{name} must be {wanted}, not a {type(value).__name__}.")
+        require_text("where", self.where, "a condition such as 'x > 0'")
+        require_text("weights", self.weights)
+        require_text("cluster", self.cluster)
 
     @property
     def texts(self) -> list[str]:

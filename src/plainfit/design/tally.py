@@ -8,6 +8,7 @@ from itertools import zip_longest
 from plainfit.errors import PlainfitError, counted, listed
 from plainfit.formula import Column, Node, calls_in, error_at, spell
 from plainfit.notes import Note
+from plainfit.summaries import merged_fields
 
 
 @dataclass(frozen=True)
@@ -45,22 +46,15 @@ class Tally:
         levels = zip_longest(
             self.left_out_levels, later.left_out_levels, fillvalue=frozenset[str]()
         )
-        return Tally(
-            rows=self.rows + later.rows,
-            used=self.used + later.used,
-            filtered=self.filtered + later.filtered,
-            incomplete=self.incomplete + later.incomplete,
-            weightless=self.weightless + later.weightless,
-            missing=Counter(self.missing) + Counter(later.missing)
-            if later.missing
-            else self.missing,
+        return merged_fields(
+            self,
+            later,
+            missing=Counter(self.missing) + Counter(later.missing),
             faults=faults,
             notes=tuple(dict.fromkeys(self.notes + later.notes)),
-            empty=self.empty + later.empty,
             left_out_levels=tuple(mine | theirs for mine, theirs in levels),
             markers=self.markers | later.markers,
             least_weight=min(self.least_weight, later.least_weight),
-            log_weights=self.log_weights + later.log_weights,
         )
 
     def reasons(self, where: str | None) -> list[str]:

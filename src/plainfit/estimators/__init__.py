@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 
-from plainfit.errors import PlainfitError, listed
+from plainfit.errors import PlainfitError, listed, require_among
 from plainfit.fitting.estimator import Estimator
 
 # By name: the class, imported when it is needed, and the argument of `fit` that chooses it.
@@ -38,8 +38,8 @@ def chosen_estimator(quantile: float | None, loss: str, solver: str) -> Estimato
     return first
 
 
-def _by_argument(argument: str, value: object) -> Estimator:
-    if not (isinstance(value, str) and value in _ESTIMATORS and _ESTIMATORS[value][1] == argument):
-        choices = [repr(name) for name, (_, by) in _ESTIMATORS.items() if by == argument]
-        raise PlainfitError(f"{argument} is {value!r}, but must be {listed(choices, 'or')}.")
+def _by_argument(argument: str, value: str) -> Estimator:
+    require_among(
+        argument, value, [name for name, (_, by) in _ESTIMATORS.items() if by == argument]
+    )
     return estimator_named(value)()

@@ -92,10 +92,9 @@ def held_rows(fit: Fit, basis: Basis, hat: Hat | None = None) -> Cases:
 
 
 def _part(basis: Basis, rows: FittedRows) -> Cases:
-    weights = np.ones(rows.count) if rows.weights is None else rows.weights
     matrix = basis.matrix(rows.matrix)
     variances = np.full(rows.count, np.nan) if rows.hat is None else rows.variance
-    return Cases(matrix, rows.net_response, weights, variances, basis.sum_noise)
+    return Cases(matrix, rows.net_response, rows.weights_or_ones, variances, basis.sum_noise)
 
 
 def _room_for(part: Cases, rows: int) -> Cases:

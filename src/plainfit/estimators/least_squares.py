@@ -16,7 +16,7 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.design.cells import Labels, cells_for
 from plainfit.design.design import Design
 from plainfit.design.plan import Plan, plan_for
-from plainfit.design.selection import Selection, refuse_too_many_levels
+from plainfit.design.selection import refuse_too_many_levels
 from plainfit.design.shifts import refuse_tiny_values
 from plainfit.design.spec import Spec
 from plainfit.estimators.problem import RowProblem
@@ -106,9 +106,8 @@ def _bind(spec: Spec, data: Dataset) -> Fit:
     plan, narrowed, notes = bind(spec, data)
     if narrowed is data:
         return _fit(plan, notes, data)
-    dot = plan.dot
     return narrowed.with_restarts(
-        lambda each: _fit(plan_for(spec, each.table.types, dot), notes, each)
+        lambda each: _fit(plan_for(spec, each.table.types, plan.dot), notes, each)
     )
 
 
@@ -118,7 +117,16 @@ def _fit(plan: Plan, notes: list[Note], data: Dataset) -> Fit:
     scope = Scope(plan.types, learnt)
     shifts, sample, found = gather(plan, scope, data)
     found.tally.refuse_if_unusable(data.source.name, plan.spec.where)
-    return _solved(Design(plan, learnt, shifts, _levels(plan, found)), found, sample, data, notes)
+    design, tally = Design(plan, learnt, shifts, _levels(plan, found)), found.tally
+    problem = RowProblem(design, found, sample, data)
+    if 0 in problem.sums.squares.tolist():
+        refuse_tiny_values(plan, shifts, sample)
+    with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
+        solution = solve(problem)
+    last = solution_notes(design, problem.sums, solution, problem.unshift, problem.cell_weights)
+    all_notes = (*notes, *row_notes(design, tally), *last)
+    errors = classical_errors(solution.sse, tally.used - solution.rank)
+    return Fit(design, problem.sums, solution, _PLAIN, errors, all_notes, data.source.name, data)
 
 
 @lru_cache(maxsize=64)
@@ -134,20 +142,6 @@ def _levels(plan: Plan, found: Gathered) -> Labels:
         levels.append(order_levels(node, [labels[level] for level in used], plan.types))
     refuse_too_many_levels(plan, list(map(len, levels)))
     return tuple(levels)
-
-
-def _solved(
-    design: Design, gathered: Gathered, sample: Selection, data: Dataset, notes: list[Note]
-) -> Fit:
-    problem, tally = RowProblem(design, gathered, sample, data), gathered.tally
-    if 0 in problem.sums.squares.tolist():
-        refuse_tiny_values(design.plan, design.shifts, sample)
-    with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
-        solution = solve(problem)
-    found = solution_notes(design, problem.sums, solution, problem.unshift, problem.cell_weights)
-    all_notes = (*notes, *row_notes(design, tally), *found)
-    errors = classical_errors(solution.sse, tally.used - solution.rank)
-    return Fit(design, problem.sums, solution, _PLAIN, errors, all_notes, data.source.name, data)
 
 
 def unshifted(design: Design, solution: Solution, shifted: Floats, response: float = 1.0) -> Floats:

@@ -244,8 +244,7 @@ def _rounding(
         reach = np.vecdot(changes, found.factor.solve(changes.T).T)
         moves = np.maximum(moves, noise * np.sqrt(np.abs(reach)))
     parts = design.unshift().reach(np.append(shifted, 1.0))
-    result: Floats = moves + 2 * ROUNDOFF * parts[:-1]
-    return result
+    return moves + 2 * ROUNDOFF * parts[:-1]
 
 
 def _errors(fit: Fit, basis: Basis, search: Search) -> StandardErrors:
@@ -261,14 +260,8 @@ def _errors(fit: Fit, basis: Basis, search: Search) -> StandardErrors:
         shares = np.linalg.norm(root @ directions, axis=1)
         undefined = np.flatnonzero(shares > 1e-7 * np.linalg.norm(root, axis=1)).tolist()
     notes = _on_errors(fit, search.quantile, undefined, found.crossings)
-    return StandardErrors(
-        NID,
-        "nid",
-        (middle + middle.T) / 2,
-        fit.df_residual,
-        undefined=(*undefined,),
-        notes=(*notes,),
-    )
+    errors = StandardErrors(NID, "nid", (middle + middle.T) / 2, fit.df_residual)
+    return replace(errors, undefined=tuple(undefined), notes=tuple(notes))
 
 
 def _on_errors(fit: Fit, quantile: float, undefined: list[int], crossings: int) -> Iterator[Note]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from plainfit.errors import PlainfitError, listed, suggestion
+from plainfit.errors import PlainfitError, in_quotes, suggestion
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,7 +21,7 @@ def example(name: str) -> "pl.DataFrame":
 def example_path(name: str) -> Path:
     """The CSV file that holds a bundled table."""
     if name not in NAMES:
-        choices = listed([repr(known) for known in NAMES])
+        choices = in_quotes(NAMES)
         message = f"No example named {name!r}. There are {choices}. {suggestion(str(name), NAMES)}"
         raise PlainfitError(message.rstrip())
     return Path(__file__).with_name(f"{name}.csv")

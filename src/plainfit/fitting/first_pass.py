@@ -8,20 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes
+from plainfit.blocks import Block, Codes, rows_at
 from plainfit.data import base
 from plainfit.data.passes.blas import blas_for
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass, pieces
 from plainfit.design.cells import Labels, relabelled
 from plainfit.design.plan import Plan, plan_for
-from plainfit.design.selection import (
-    Selection,
-    refuse_too_many_levels,
-    rows_at,
-    rows_to_learn_from,
-    select,
-)
+from plainfit.design.selection import Selection, refuse_too_many_levels, rows_to_learn_from, select
 from plainfit.design.shifts import Shifts, piece_of, shifts_from
 from plainfit.design.spec import Spec
 from plainfit.design.tally import Tally
@@ -32,6 +26,7 @@ from plainfit.formula import (
     Node,
     calls_in,
     columns_of,
+    is_call,
     learning,
 )
 from plainfit.formula.evaluation import Learnt, Scope, is_missing
@@ -54,7 +49,7 @@ def bind(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[Note]]:
     plan = plan_for(spec, data.table.types, offered)
     nodes = [node for term in plan.terms.terms for node in term]
     nodes += [plan.terms.response, *plan.terms.offsets, *filter(None, [plan.where])]
-    used = dict.fromkeys(name for node in nodes for name in columns_of(node))
+    used = columns_of(*nodes)
     names = tuple(dict.fromkeys([*data.request.names, *used]))
     # A column that the formula only takes out may hold anything.
     as_labels = data.request.as_labels | (set(names) - {*used, spec.weights})
@@ -119,8 +114,7 @@ def _sample_of_block(plan: Plan, scope: Scope, block: Block) -> Block | None:
         selection = select(plan, scope, piece)
         if selection.tally.used:
             index = np.arange(piece.rows) if selection.index is None else selection.index
-            index = index[:: -(-len(index) // base.SAMPLE_ROWS)]
-            return rows_at(piece, index)
+            return rows_at(piece, index[:: -(-len(index) // base.SAMPLE_ROWS)])
     return None
 
 
@@ -149,7 +143,9 @@ def gather(plan: Plan, scope: Scope, data: Dataset) -> tuple[Shifts, Selection, 
         and (table := data.table.unwatched())
         and _may_hold_giant(plan, shifts, sample.thinned(base.SAMPLE_ROWS), found.products.dense)
     ):
-        replace(data, table=table).run(Pass(_count, operator.add, base.block_rows(1)))
+        replace(data, table=table).run(
+            Pass(operator.attrgetter("rows"), operator.add, base.block_rows(1))
+        )
     return shifts, sample, found
 
 
@@ -169,10 +165,6 @@ def _may_hold_giant(plan: Plan, shifts: Shifts, sample: Selection, dense: Floats
     # A grand total that swells them less is still at least half of the whole sum.
     room = squares >= 0.9 * np.square((sums + weight * origins) / 2 - origins)
     return bool(((swelling > 1.3) & room).any())
-
-
-def _count(block: Block) -> int:
-    return block.rows
 
 
 @np.errstate(all="ignore")
@@ -199,17 +191,14 @@ def _with_markers(plan: Plan, selection: Selection) -> Tally:
     columns = selection.block.columns
     if not any(markers_in(each, None) for each in columns.values() if isinstance(each, Codes)):
         return selection.tally
-    nodes = (plan.terms.response, *plan.variables, *plan.factors, *plan.terms.offsets)
-    reading = dict.fromkeys(
-        [*filter(None, [plan.spec.cluster]), *_as_they_stand(nodes)], selection.index
-    )
+    nodes = (plan.terms.response, *plan.predictors)
+    names = [*filter(None, [plan.spec.cluster]), *_as_they_stand(nodes)]
+    reading = dict.fromkeys(names, selection.index)
     if plan.where is not None:
         # Where the condition looks for gaps too, only the markers that get through it matter.
         looks = any(call.transform.sees_gaps for call in calls_in(plan.where))
         reading |= dict.fromkeys(_as_they_stand([plan.where]), selection.index if looks else None)
-    terms = [
-        f.arguments[0] if isinstance(f, Call) and f.function == "C" else f for f in plan.factors
-    ]
+    terms = [f.arguments[0] if is_call(f, "C") else f for f in plan.factors]
     markers = frozenset(
         (name, level)
         for name, index in reading.items()

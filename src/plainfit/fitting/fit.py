@@ -58,6 +58,11 @@ class Fit:
     def all_notes(self) -> tuple[str, ...]:
         return tuple(map(str, self.notes + self.errors.notes))
 
+    @property
+    def predicts_median(self) -> bool:
+        """As a fit of the mean does, once a curve in its response is undone."""
+        return self.design.response.curve is not None and self.supports(Ability.MEAN)
+
     def supports(self, ability: Ability) -> bool:
         return ability in self.estimator.abilities
 

@@ -22,9 +22,7 @@ def row_notes(design: Design, tally: Tally) -> Iterator[Note]:
     where = plan.spec.where
     yield from tally.notes
     yield from map(Note, tally.reasons(where))
-    if plan.where is not None and set(columns_of(plan.where)) & set(
-        columns_of(plan.terms.response)
-    ):
+    if plan.where and set(columns_of(plan.where)) & set(columns_of(plan.terms.response)):
         yield Note("The filter uses the response, so every answer holds only inside it: {}.", where)
     for at, (node, levels) in enumerate(zip(plan.factors, design.levels, strict=True)):
         name = label(node)

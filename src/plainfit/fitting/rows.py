@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainfit.blocks import Block, Values
+from plainfit.blocks import Block, Values, taken
 from plainfit.design.design import Design
-from plainfit.design.selection import Selection, taken
+from plainfit.design.selection import Selection
 from plainfit.design.shifts import features_of
 from plainfit.fitting.hat import Hat, is_full
 from plainfit.formula import Node
@@ -44,6 +44,10 @@ class FittedRows:
     @property
     def weights(self) -> Floats | None:
         return self.selection.weights
+
+    @property
+    def weights_or_ones(self) -> Floats:
+        return np.ones(self.count) if self.weights is None else self.weights
 
     def places(self, at: Indices) -> Indices:
         """Where some of them lie among the input rows, from 0. The pass must be ordered."""

@@ -71,34 +71,23 @@ class Scanner:
         self, function: Callable[[FittedRows], T], most_rows: int | None = None
     ) -> Iterator[T]:
         """Results in row order. A change in the data may be refused only after the last."""
-        seen: list[_Checked[None]] = []
-        yield from _unpacked(self.data.stream(self._listing(function, most_rows)), seen)
+        seen: list[_Checked[Any]] = []
+        listing = self._pass(partial(_listed, function), operator.add, most_rows)
+        yield from _unpacked(self.data.stream(listing), seen)
         self._verify(seen[0])
 
     def by_part(self, function: Callable[[FittedRows], T], collect: Collect[T, R]) -> list[R]:
         """As `Dataset.by_part`."""
-        parts = self.data.by_part(self._listing(function, None), partial(_collected, collect))
-        self._verify(reduce(partial(_merged, _nothing), (seen for seen, _ in parts)))
+        listing = self._pass(partial(_listed, function), operator.add, None)
+        parts = self.data.by_part(listing, partial(_collected, collect))
+        self._verify(reduce(partial(_merged, operator.add), (seen for seen, _ in parts)))
         return [result for _, result in parts]
-
-    def _listing(
-        self, function: Callable[[FittedRows], T], most_rows: int | None
-    ) -> Pass[_Checked[list[T]]]:
-        return self._pass(partial(_listed, function), operator.add, most_rows)
 
     def _pass(
         self, function: Callable[[FittedRows], T], merge: Callable[[T, T], T], most_rows: int | None
     ) -> Pass[_Checked[T]]:
-        clean = self.sums.rows == self.sums.rows_read
-        checked = partial(
-            _checked,
-            self.design,
-            self.coefficients,
-            self.hat,
-            clean,
-            self.data.source.name,
-            function,
-        )
+        clean, name = self.sums.rows == self.sums.rows_read, self.data.source.name
+        checked = partial(_checked, self.design, self.coefficients, self.hat, clean, name, function)
         return Pass(checked, partial(_merged, merge), most_rows or self.piece_rows)
 
     def _verify(self, seen: _Checked[Any]) -> None:
@@ -126,17 +115,14 @@ def _checked(
     block: Block,
 ) -> _Checked[T]:
     with np.errstate(all="ignore"):
-        rows = FittedRows(
-            design, select(design.plan, design.scope, block, hopeful=clean), coefficients, hat
-        )
-        weights = np.ones(rows.count) if rows.weights is None else rows.weights
+        selection = select(design.plan, design.scope, block, hopeful=clean)
+        rows = FittedRows(design, selection, coefficients, hat)
         sums = np.empty((2, design.layout.width + 1))
-        weighted = rows.response if rows.weights is None else weights * rows.response
-        for found, vector in zip(sums, (weights, weighted), strict=True):
-            found[:-1], found[-1] = (
-                rows.matrix.transposed_times(vector),
-                np.dot(rows.response, vector),
-            )
+        for found, vector in zip(
+            sums, (rows.weights_or_ones, rows.weighted(rows.response)), strict=True
+        ):
+            found[:-1] = rows.matrix.transposed_times(vector)
+            found[-1] = np.dot(rows.response, vector)
     if not np.isfinite(sums).all() or any(level.min(initial=0) < 0 for level in rows.levels):
         raise changed(source_name)
     return _Checked(function(rows), rows.selection.tally.rows, rows.count, sums)
@@ -151,21 +137,17 @@ def _listed(function: Callable[[FittedRows], T], rows: FittedRows) -> list[T]:
     return [function(rows)]
 
 
-def _unpacked(parts: Iterator[_Checked[list[T]]], seen: list[_Checked[None]]) -> Iterator[T]:
+def _unpacked(parts: Iterator[_Checked[list[T]]], seen: list[_Checked[Any]]) -> Iterator[T]:
     """The results, while `seen` keeps one running total of what they came from."""
     for part in parts:
-        latest = _Checked(None, part.rows_read, part.rows, part.sums)
-        seen[:] = [_merged(_nothing, seen[0], latest) if seen else latest]
+        latest = replace(part, result=[])
+        seen[:] = [_merged(operator.add, seen[0], latest) if seen else latest]
         yield from part.result
 
 
 def _collected(
     collect: Collect[T, R], at: int, parts: Iterator[_Checked[list[T]]]
-) -> tuple[_Checked[None], R]:
-    seen: list[_Checked[None]] = []
+) -> tuple[_Checked[Any], R]:
+    seen: list[_Checked[Any]] = []
     result = collect(at, _unpacked(parts, seen))
     return seen[0], result
-
-
-def _nothing(*_: None) -> None:
-    return None

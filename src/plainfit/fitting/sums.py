@@ -34,7 +34,7 @@ class Sums:
         return self.products.diagonal()[:-1]
 
     def centred(self, at: int) -> Floats:
-        """One column's products with all of them, about their means."""
+        """One column's products with all of them, about their means. -1 is the response."""
         mean = float(self.totals[at]) / self.weight
         return self.products.column(at % len(self.totals))[:-1] - self.totals * mean
 

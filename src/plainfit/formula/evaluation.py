@@ -128,7 +128,7 @@ class Evaluation:
         has_long = len(arrays) == len(sides) or LongInteger in map(type, sides)
         if has_long and all(array.dtype.kind != "f" for array in arrays):
             return [unrounded(s) if isinstance(s, np.ndarray) else exact(s) for s in sides]
-        widths = [self._width(name) for node in nodes for name in columns_of(node)]
+        widths = [self._width(name) for name in columns_of(*nodes)]
         return [np.asarray(side, dtype=f"f{max(widths, default=8)}") for side in sides]
 
     def _width(self, name: str) -> int:

@@ -14,12 +14,13 @@ from typing import TypeAlias
 from plainfit.errors import PlainfitError
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import (
-    Call,
     Column,
     Literal,
     Node,
     Place,
     columns_of,
+    constant_of,
+    is_call,
     row_columns,
     walk,
     without_wrapper,
@@ -100,13 +101,13 @@ def parse(text: str) -> Formula:
     response = parser.response()
     right = parser.sum()
     parser.finish()
-    nodes = [node for variable in (response, *parser.variables) for node in walk(variable)]
-    names = tuple(dict.fromkeys(node.name for node in nodes if isinstance(node, Column)))
+    nodes = list(walk(response, *parser.variables))
+    names = columns_of(response, *parser.variables)
     # In the order written, a function's first argument comes right after it.
     used_otherwise = {
         node.name
         for before, node in zip([None, *nodes], nodes, strict=False)
-        if isinstance(node, Column) and not (isinstance(before, Call) and before.function == "C")
+        if isinstance(node, Column) and not is_call(before, "C")
     }
     return Formula(text, response, right, names, frozenset(names) - used_otherwise, parser.has_dot)
 
@@ -190,7 +191,7 @@ class _FormulaParser(Parser):
         return Power(base, variable, self.since(first))
 
     def _crossed(self, base: Part, exponent: Node, first: Token) -> Crossing:
-        degree = exponent.value if isinstance(exponent, Literal) else None
+        degree = constant_of(exponent)
         single_term = isinstance(base, Chain) and base.rest[0][0] == ":"
         if single_term or not (isinstance(degree, float) and degree.is_integer() and degree >= 1):
             raise error_at(
@@ -216,7 +217,7 @@ class _FormulaParser(Parser):
         node = self.variable()
         if isinstance(node, Literal):
             refuse_as_operand(node)
-        if not row_columns(node) and not (isinstance(node, Call) and node.function == "offset"):
+        if not row_columns(node) and not is_call(node, "offset"):
             raise error_at(
                 node.place,
                 "This term is the same in every row.",

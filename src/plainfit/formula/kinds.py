@@ -15,6 +15,7 @@ from plainfit.formula.nodes import (
     Node,
     calls_in,
     columns_of,
+    constant_of,
     without_wrapper,
 )
 from plainfit.formula.spelling import spell
@@ -49,6 +50,11 @@ def check(node: Node, types: Types) -> Kind:
     return node.transform.kind(node, [check(argument, types) for argument in node.arguments], types)
 
 
+def check_condition(where: Node | None, types: Types) -> None:
+    if where is not None and check(where, types) != "boolean":
+        raise error_at(where.place, "where must be a condition.", "For example: price > 0.")
+
+
 def declared_order(node: Node, types: Types) -> tuple[str, ...] | None:
     """The order that the table declares for the labels of this category."""
     source = label_source(node)
@@ -64,8 +70,8 @@ def label_source(node: Node) -> Node:
 
 def text_of(node: Node) -> str | None:
     """The text, if the node is text in quotes."""
-    node = without_wrapper(node)
-    return node.value if isinstance(node, Literal) and isinstance(node.value, str) else None
+    value = constant_of(without_wrapper(node))
+    return value if isinstance(value, str) else None
 
 
 def is_version_1(node: Node, types: Types) -> bool:

@@ -4,7 +4,7 @@ As in R, rows count equally whatever their weights. Missing values are passed ov
 `fill(x, mean(x))` learns from the values that are there.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from plainfit.blocks import Block
 from plainfit.formula.evaluation import Evaluation, Learnt, Scope, evaluate, is_missing
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Node, calls_in, learns, required_columns
+from plainfit.formula.nodes import Call, Column, required_columns
 from plainfit.formula.spelling import spell
 from plainfit.linalg import Floats
 
@@ -21,11 +21,6 @@ _LARGEST = 1e290
 
 # A summary for each learner that has seen a value.
 State: TypeAlias = dict[Call, Any]
-
-
-def learners(nodes: Iterable[Node]) -> tuple[Call, ...]:
-    """The distinct calls within the nodes that learn, in the order written."""
-    return tuple(dict.fromkeys(filter(learns, calls_in(*nodes))))
 
 
 def summarize(calls: Sequence[Call], block: Block, scope: Scope) -> State:
@@ -40,7 +35,15 @@ def merge(a: State, b: State) -> State:
 
 def finish(calls: Sequence[Call], state: State) -> Learnt:
     """Each learner's numbers, by its spelling."""
-    return {spell(call): _finish(call, state) for call in calls}
+    learnt = {}
+    for call in calls:
+        if call not in state:
+            subject = spell(call.arguments[0])
+            message = f"{call.function}() cannot learn: {subject} has no value in the rows used."
+            advice = "Check where, and the missing values in the formula's columns."
+            raise error_at(call.place, message, advice)
+        learnt[spell(call)] = call.transform.finish(call, state[call])
+    return learnt
 
 
 def placeholder(calls: Sequence[Call]) -> Learnt:
@@ -66,13 +69,3 @@ def finite_values(call: Call, block: Block, scope: Scope) -> Floats:
         message = f"{spell(call.arguments[0])} has values beyond {_LARGEST:g}, too large to add up."
         raise error_at(call.place, message, "Use larger units, or leave those rows out with where.")
     return values
-
-
-def _finish(call: Call, state: State) -> tuple[float, ...]:
-    if call in state:
-        return call.transform.finish(call, state[call])
-    subject = spell(call.arguments[0])
-    message = f"{call.function}() cannot learn: {subject} has no value in the rows used."
-    raise error_at(
-        call.place, message, "Check where, and the missing values in the formula's columns."
-    )

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from plainfit.blocks import MARKERS_IN_ANY_CASE, Codes, ColumnType, Kind, Values, as_seen
 from plainfit.dates import days_of, iso_labels
-from plainfit.errors import listed, suggestion
+from plainfit.errors import in_quotes, suggestion
 from plainfit.formula.kinds import Types, check, declared_order, label_source, zone_in
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import Call, Literal, Node
 from plainfit.formula.spelling import label, spell_number
-from plainfit.integers import LONG, exact, number_of, unrounded
+from plainfit.integers import exact, number_of, unrounded, whole_span
+from plainfit.linalg import Indices
 
 # Whole numbers are counted into a table this wide at most; the rest are sorted.
 _WIDEST_TABLE = 1 << 20
@@ -69,19 +70,14 @@ def order_levels(node: Node, labels: Iterable[str], types: Types) -> tuple[str, 
     return tuple(levels)
 
 
-def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     """The distinct values, and each row's position among them."""
-    if len(values) and values.dtype != object:
-        low, high = values.min().item(), values.max().item()
-        if max(-low, high) < LONG and high - low < min(_WIDEST_TABLE, 16 * len(values)):
-            whole = values.astype(np.intp)
-            if values.dtype.kind != "f" or (whole == values).all():
-                whole -= int(low)
-                used = np.flatnonzero(np.bincount(whole))
-                position = np.empty(used[-1] + 1, dtype=np.intp)
-                position[used] = np.arange(len(used))
-                return used + int(low), position[whole]
-    return np.unique(values, return_inverse=True)
+    if not (found := whole_span(values, min(_WIDEST_TABLE, 16 * len(values)))):
+        return np.unique(values, return_inverse=True)
+    span, places = found
+    used, position = np.flatnonzero(np.bincount(places)), np.empty(len(span), dtype=np.intp)
+    position[used] = np.arange(len(used))
+    return used + span.start, position[places]
 
 
 def _labels(distinct: NDArray[Any], kind: Kind, zone: str | None) -> list[str]:
@@ -122,13 +118,12 @@ def _find_base(
         raise error_at(
             base.place,
             f"{label(node)} has no level {wanted!r} in the rows that the fit uses.",
-            suggestion(wanted, levels)
-            or f"Its levels are {listed([repr(level) for level in levels])}.",
+            suggestion(wanted, levels) or f"Its levels are {in_quotes(levels)}.",
         )
     return levels.index(wanted)
 
 
-def markers_in(values: Values, index: NDArray[np.intp] | None) -> frozenset[str]:
+def markers_in(values: Values, index: Indices | None) -> frozenset[str]:
     """The labels such as NA that these rows hold: all the rows, if `index` is None."""
     if not isinstance(values, Codes) or MARKERS_IN_ANY_CASE.isdisjoint(values.labels):
         return frozenset()

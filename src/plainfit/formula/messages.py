@@ -9,7 +9,7 @@ Did you mean 'bedrooms'?
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from plainfit.errors import PlainfitError, listed, suggestion
+from plainfit.errors import PlainfitError, in_quotes, suggestion
 from plainfit.formula.nodes import Place
 from plainfit.formula.tokens import Token, back_ticked, is_plain, tokenize
 
@@ -28,7 +28,7 @@ def missing_column(
     """The error for a column that one of `texts` names and the table lacks."""
     message = f"No column named {name!r} in {source_name}."
     advice = suggestion(name, available)
-    columns = f"Its columns are {listed([repr(column) for column in available])}."
+    columns = f"Its columns are {in_quotes(available)}."
     fallback = columns if available else ""
     for text in texts:
         tokens = tokenize(text)
@@ -83,7 +83,7 @@ def _unquoted_names(text: str, available: Iterable[str]) -> Iterator[Place]:
 
 
 def _needs_back_ticks(place: Place) -> PlainfitError:
-    name = place.text[place.start : place.end]
+    name = place.typed
     return error_at(
         place,
         f"{name!r} is a column's name, but without back-ticks it is not read as one.",

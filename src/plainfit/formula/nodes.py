@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 if TYPE_CHECKING:
     from plainfit.formula.transforms.base import Transform
@@ -10,11 +10,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Place:
-    """Where a node was typed: `text[start:end]`."""
+    """Where a node was typed."""
 
     text: str = ""
     start: int = 0
     end: int = 0
+
+    @property
+    def typed(self) -> str:
+        return self.text[self.start : self.end]
 
 
 @dataclass(frozen=True)
@@ -69,9 +73,9 @@ class Terms:
     offsets: tuple[Node, ...] = ()
 
 
-def walk(node: Node) -> Iterator[Node]:
-    """The node and all within it, in the order written."""
-    waiting = [node]
+def walk(*nodes: Node) -> Iterator[Node]:
+    """The nodes and all within them, in the order written."""
+    waiting = list(reversed(nodes))
     while waiting:
         current = waiting.pop()
         yield current
@@ -80,12 +84,12 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 def calls_in(*nodes: Node) -> Iterator[Call]:
-    return (part for node in nodes for part in walk(node) if isinstance(part, Call))
+    return (part for part in walk(*nodes) if isinstance(part, Call))
 
 
-def columns_of(node: Node) -> tuple[str, ...]:
-    """The distinct columns that the node reads, in the order written."""
-    return tuple(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Column)))
+def columns_of(*nodes: Node) -> tuple[str, ...]:
+    """The distinct columns that the nodes read, in the order written."""
+    return tuple(dict.fromkeys(part.name for part in walk(*nodes) if isinstance(part, Column)))
 
 
 def is_category(node: Node, categories: Container[str]) -> bool:
@@ -106,18 +110,22 @@ def row_columns(node: Node) -> set[str]:
     return {node.name} if isinstance(node, Column) else set()
 
 
-def required_columns(node: Node) -> tuple[str, ...]:
-    """The columns whose missing values can make the node missing."""
-    if isinstance(node, Column):
-        return (node.name,)
-    if isinstance(node, Literal) or node.transform.sees_gaps or node.transform.is_constant:
-        return ()
-    return tuple(dict.fromkeys(name for part in node.arguments for name in required_columns(part)))
+def required_columns(*nodes: Node) -> tuple[str, ...]:
+    """The columns whose missing values can make one of the nodes missing."""
+    names: list[str] = []
+    for node in nodes:
+        if isinstance(node, Column):
+            names.append(node.name)
+        elif isinstance(node, Call) and not (
+            node.transform.sees_gaps or node.transform.is_constant
+        ):
+            names += required_columns(*node.arguments)
+    return tuple(dict.fromkeys(names))
 
 
-def learns(node: Node) -> bool:
-    """Whether the node itself is a function that learns from the rows of the fit."""
-    return isinstance(node, Call) and node.transform.learns(node)
+def learners(*nodes: Node) -> tuple[Call, ...]:
+    """The distinct calls within the nodes that learn from a fit's rows, in the order written."""
+    return tuple(dict.fromkeys(call for call in calls_in(*nodes) if call.transform.learns(call)))
 
 
 def has_several_columns(node: Node) -> bool:
@@ -126,6 +134,15 @@ def has_several_columns(node: Node) -> bool:
 
 def without_wrapper(node: Node) -> Node:
     """The expression inside `I(..)`, or else the node itself."""
-    while isinstance(node, Call) and node.function == "I":
+    while is_call(node, "I"):
         node = node.arguments[0]
     return node
+
+
+def is_call(node: object, *functions: str) -> TypeGuard[Call]:
+    return isinstance(node, Call) and node.function in functions
+
+
+def constant_of(node: Node) -> Any:
+    """Its value if it is a literal, and otherwise None."""
+    return node.value if isinstance(node, Literal) else None

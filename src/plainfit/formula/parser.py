@@ -11,7 +11,15 @@ from functools import lru_cache
 
 from plainfit.errors import PlainfitError, suggestion
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Literal, Node, Place, calls_in, columns_of, learns
+from plainfit.formula.nodes import (
+    Call,
+    Column,
+    Literal,
+    Node,
+    Place,
+    columns_of,
+    learners,
+)
 from plainfit.formula.spelling import BINDING, COMPARISON, NEGATION, NOT, OR, POWER
 from plainfit.formula.tokens import KEYWORDS, TRUTHS, Token, back_ticked, tokenize
 from plainfit.formula.transforms import TRANSFORMS
@@ -146,7 +154,7 @@ class Parser:
             message = f"Expected {wanted}, but the text {'ends' if self._position else 'is empty'}."
             return error_at(self.at(token), message, advice)
         if words := self._run_of_words():
-            name = back_ticked(self.text[words.start : words.end])
+            name = back_ticked(words.typed)
             advice = advice or f"If this is one column's name, put it in back-ticks: {name}."
         message = f"Expected {wanted}, but found {token.typed[:40]!r}."
         return error_at(words or self.at(token), message, advice)
@@ -230,9 +238,7 @@ class Parser:
             words = self._run_of_words()
             advice = 'Write it like town in ["Bangor", "Bath"]'
             if words:
-                advice += (
-                    f", or a name in back-ticks: {back_ticked(self.text[words.start : words.end])}"
-                )
+                advice += f", or a name in back-ticks: {back_ticked(words.typed)}"
             raise self.unexpected("a list", f"{advice}.")
         return self._list(first)
 
@@ -327,16 +333,15 @@ def _make_call(
     options = [(name, transform.option(name, given[name])) for name in named if name in defaults]
     changed = tuple(pair for pair in options if pair[1].value != defaults[pair[0]])
     call = Call(function, arguments, changed, place)
-    if learns(call):
+    if transform.learns(call):
         _refuse_learning(arguments[0], f"inside {function}(), which learns from them too")
     return call
 
 
 def _refuse_learning(node: Node, where: str) -> None:
-    for part in calls_in(node):
-        if learns(part):
-            raise error_at(
-                part.place,
-                f"{part.function}() learns from the rows of the fit, so it cannot go {where}.",
-                "Write out the number that it stands for, or add the result to the table.",
-            )
+    for call in learners(node):
+        raise error_at(
+            call.place,
+            f"{call.function}() learns from the rows of the fit, so it cannot go {where}.",
+            "Write out the number that it stands for, or add the result to the table.",
+        )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from plainfit.formula.nodes import AsCategory, Call, Column, Literal, Node, Terms
+from plainfit.formula.nodes import AsCategory, Call, Column, Literal, Node, Terms, is_call
 from plainfit.formula.tokens import back_ticked, is_plain
 from plainfit.integers import LongInteger
 
@@ -47,7 +47,7 @@ def label(node: Node) -> str:
         return label(node.arguments[0])
     if isinstance(node, Column):
         return node.name
-    if isinstance(node, Call) and node.function == "C":
+    if is_call(node, "C"):
         return spell(Call("C", node.arguments))
     return spell(node)
 

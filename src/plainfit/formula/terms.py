@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeAlias
 
-from plainfit.errors import listed
+from plainfit.errors import in_quotes
 from plainfit.formula.grammar import Chain, Crossing, Dot, Formula, Intercept, Part, Power, Sum
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import (
@@ -22,7 +22,7 @@ from plainfit.formula.nodes import (
     is_category,
     row_columns,
 )
-from plainfit.formula.spelling import label, spell
+from plainfit.formula.spelling import label, spell, spell_term
 
 MAX_TERMS = 20_000
 MAX_TERM_DEGREE = 20
@@ -149,10 +149,10 @@ def refuse_response_as_predictor(terms: Terms) -> None:
     for term in (*terms.terms, *((offset,) for offset in terms.offsets)):
         holders = [node for node in term if row_columns(node) & response]
         if response and response <= set().union(*map(row_columns, holders)):
-            names = listed([repr(name) for name in columns_of(terms.response) if name in response])
+            names = in_quotes(name for name in columns_of(terms.response) if name in response)
             raise error_at(
                 holders[0].place,
-                f"The response is also among the predictors: {':'.join(map(spell, term))} is made "
+                f"The response is also among the predictors: {spell_term(term)} is made "
                 f"from {names}.",
                 "Remove it from the right of the '~'.",
             )

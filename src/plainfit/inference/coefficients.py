@@ -81,7 +81,7 @@ def _without_errors(fit: Fit) -> Any:
 def standardized(fit: Fit, level: float) -> pl.DataFrame:
     """In standard deviations of each column and of the response. The intercept has no row."""
     columns = coefficient_columns(fit, level)
-    response = fit.sums.centred(fit.design.layout.width)[-1]
+    response = fit.sums.centred(-1)[-1]
     if not response > _CONSTANT * fit.sums.squares[-1]:
         response = np.nan
     ratios = np.sqrt(_squares_about_means(fit) / response)

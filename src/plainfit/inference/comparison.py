@@ -26,7 +26,7 @@ from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.standard_errors import Covariance, StandardErrors
-from plainfit.formula import Column, Node, learns, spell, walk, without_wrapper
+from plainfit.formula import Column, learners, spell, without_wrapper
 from plainfit.formula.nodes import has_several_columns, required_columns
 from plainfit.inference.wald import JointTest, Submodels, f_test, lacks_errors, why_untestable
 from plainfit.linalg import Floats
@@ -339,16 +339,13 @@ def _conditions(fit: Fit) -> Iterator[str]:
     plan = fit.design.plan
     if plan.where is not None:
         yield spell(plan.where)
-    nodes = [*plan.variables, *plan.factors, *plan.terms.offsets]
+    nodes = list(plan.predictors)
     if plan.spec.cluster is not None:
         nodes.append(Column(plan.spec.cluster))
     for node in nodes:
-        for part in [node] if _fits_in_where(node) else map(Column, required_columns(node)):
+        fits_in_where = not (has_several_columns(node) or learners(node))
+        for part in [node] if fits_in_where else map(Column, required_columns(node)):
             yield f"not missing({spell(part)})"
-
-
-def _fits_in_where(node: Node) -> bool:
-    return not (has_several_columns(node) or any(map(learns, walk(node))))
 
 
 def _all_of(conditions: Sequence[str]) -> str | None:

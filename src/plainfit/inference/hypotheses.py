@@ -16,7 +16,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from plainfit.covariance.contrasts import orthonormal
-from plainfit.errors import PlainfitError, listed, suggestion
+from plainfit.errors import PlainfitError, in_quotes, listed, suggestion
 from plainfit.estimators.least_squares import effects
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
@@ -124,7 +124,7 @@ def _unknown(text: str, start: int, names: Sequence[str]) -> PlainfitError:
     name, place = found[0].strip("`"), Place(text, start, found.end())
     if not any(map(str.isalnum, name)):
         return error_at(place, "A hypothesis is a linear equation in the coefficients.", _EXAMPLE)
-    advice = suggestion(name, names) or f"The coefficients are {listed(list(map(repr, names)))}."
+    advice = suggestion(name, names) or f"The coefficients are {in_quotes(names)}."
     if levels := [repr(other) for other in names if other.startswith(f"{name}[")]:
         advice = f"Name its coefficients, {listed(levels)}, or test the whole term with anova()."
     return error_at(place, f"The model has no coefficient named {name!r}.", advice)

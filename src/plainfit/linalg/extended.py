@@ -82,8 +82,7 @@ def sums_by_code(codes: Indices, values: Extended, size: int) -> Extended:
 
 
 def power_of_two_above(values: Floats) -> Floats:
-    result: Floats = np.ldexp(1.0, np.frexp(values)[1])
-    return result
+    return np.ldexp(1.0, np.frexp(values)[1])
 
 
 def _slices(values: Extended, bits: int) -> tuple[list[Floats], list[Floats]]:

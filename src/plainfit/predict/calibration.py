@@ -185,8 +185,7 @@ def _edges(breaks: Indices, groups: int) -> Indices:
 
 
 def _means(values: Floats, edges: Indices) -> Floats:
-    means: Floats = np.add.reduceat(values, edges[:-1]) / np.diff(edges)
-    return means
+    return np.add.reduceat(values, edges[:-1]) / np.diff(edges)
 
 
 def _tamed(residuals: Floats, edges: Indices) -> Floats:
@@ -216,8 +215,7 @@ def _growth(knots: Floats, scales: Floats) -> Floats:
         return np.zeros(2)
     ends, inner = [0, -1], [1, -2]
     rise = (scales[ends] - scales[inner]) / np.abs(knots[ends] - knots[inner])
-    growth: Floats = np.maximum(rise, 0.0) / scales[ends]
-    return growth
+    return np.maximum(rise, 0.0) / scales[ends]
 
 
 def _quantiles(

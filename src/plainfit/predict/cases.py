@@ -9,7 +9,6 @@ import numpy as np
 from plainfit.blocks import Block
 from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import PlainfitError
-from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.predict.calibration import Calibration
 from plainfit.predict.prediction import Predicted, PredictOptions, Predictor, predictor
@@ -67,8 +66,7 @@ def _share_below(model: Predictor, row: Block, found: Predicted, actual: float) 
     if not (isfinite(fitted) and isfinite(reach) and calibration.sigma > 0):
         return nan
     share = calibration.share_below(fitted, (response.apply(actual) - fitted) / reach)
-    is_median = response.curve and model.fit.supports(Ability.MEAN)
-    if claimed := 0.5 if is_median else model.fit.estimator.fitted_quantile:
+    if claimed := 0.5 if model.fit.predicts_median else model.fit.estimator.fitted_quantile:
         share = _pinned(share, calibration, fitted, claimed)
     return 1 - share if response.falls else share
 

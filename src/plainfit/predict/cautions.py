@@ -139,8 +139,7 @@ class Inputs:
         self._design = design
         # A column that only gives a factor its levels is judged by those levels.
         cuts = (call for call in calls_in(*plan.factors) if call.transform.is_binning)
-        nodes = (*plan.variables, *plan.terms.offsets, *cuts)
-        numeric = {name for node in nodes for name in columns_of(node)}
+        numeric = set(columns_of(*plan.variables, *plan.terms.offsets, *cuts))
         names = predictor_columns(plan)
         self._limits = {
             name: Limits.of(name, profile.numbers[name], plan.types[name])
@@ -219,7 +218,7 @@ def note_filter(design: Design, block: Block, notes: Notes) -> None:
 def _asks_for_gaps(where: Node, absent: set[str]) -> bool:
     """`missing` and `fill` would take a column that was not given for one with gaps."""
     fillers = (call for call in calls_in(where) if call.transform.sees_gaps)
-    return any(not absent.isdisjoint(columns_of(part)) for part in fillers)
+    return not absent.isdisjoint(columns_of(*fillers))
 
 
 def _blank(type_: ColumnType, rows: int) -> Values:

@@ -17,14 +17,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, ColumnType, Kind, Values
+from plainfit.blocks import Block, Codes, ColumnType, Kind, Values, taken
 from plainfit.dates import moments, wall_clock
 from plainfit.design.design import Design
-from plainfit.design.selection import atoms_of, taken
-from plainfit.design.shifts import features_of
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import AsCategory, Column, Node, columns_of, label
-from plainfit.formula.evaluation import evaluate
 from plainfit.formula.kinds import check, label_source
 from plainfit.formula.levels import value_of
 from plainfit.formula.nodes import has_several_columns
@@ -71,7 +68,7 @@ class InputVariable:
 
     @property
     def name(self) -> str:
-        return name_of(self.node)
+        return label(self.node)
 
     @property
     def varies(self) -> bool:
@@ -120,7 +117,7 @@ class ReferenceGrid:
             nodes = [plan.atoms[atom].node for atom, _ in column.monomial]
             for node in nodes + [plan.factors[factor] for factor, _ in column.cell]:
                 self._columns.setdefault(node, []).append(at)
-        nodes = [*self._columns, *plan.variables, *plan.factors, *plan.terms.offsets]
+        nodes = [*self._columns, *plan.predictors]
         self._readers: dict[str, list[Node]] = {}
         for node in dict.fromkeys(nodes):
             for name in columns_of(node):
@@ -145,9 +142,8 @@ class ReferenceGrid:
         for each in sorted(found.values(), key=lambda each: -len(each.levels)):
             levels = [level for level, _ in Counter(each.levels).most_common()] or [each.typical]
             rows, _ = typical_rows(found.values(), {each: levels})
-            if (
-                known := np.isfinite(self._predictor.predicted(PredictOptions(None), rows).fitted)
-            ).any():
+            known = np.isfinite(self._predictor.predicted(PredictOptions(None), rows).fitted)
+            if known.any():
                 return found | {each.name: replace(each, typical=levels[known.argmax()])}
         return found
 
@@ -172,20 +168,11 @@ class ReferenceGrid:
 
     def rows(self, settings: Settings) -> tuple[Matrix, Floats]:
         """The shifted columns at settings of the `inputs`, and the offset: NaN if unseen."""
-        design, plan = self.fit.design, self.fit.design.plan
-        block, given = typical_rows(self.inputs, settings)
-
-        def values(node: Node) -> Values:
-            return given[node] if node in given else evaluate(node, block, design.scope)
-
-        atoms = atoms_of(plan, [values(node) for node in plan.variables])
-        factors = [each for each in map(values, plan.factors) if isinstance(each, Codes)]
-        levels, offset = design.level_numbers(factors), np.zeros(block.rows)
-        for node in plan.terms.offsets:
-            offset += np.asarray(values(node))
-        for numbers in levels:
+        new = self.fit.design.new_rows(*typical_rows(self.inputs, settings))
+        offset = np.zeros(new.matrix.rows) + (0.0 if new.offset is None else new.offset)
+        for numbers in new.levels:
             offset[numbers < 0] = np.nan
-        return design.matrix(features_of(plan, design.shifts, atoms), levels, block.rows), offset
+        return new.matrix, offset
 
     @lazy
     def _predictor(self) -> Predictor:
@@ -226,20 +213,13 @@ def _encoded(variable: InputVariable, setting: Value | list[Value] | Values) -> 
     return Codes(np.array([codes[str(value)] for value in values]), tuple(codes))
 
 
-def name_of(node: Node) -> str:
-    return node.name if isinstance(node, Column) else label(node)
-
-
 def _stands_alone(
     node: Node, readers: Mapping[str, Sequence[Node]], design: Design, profile: Profile
 ) -> bool:
     plan, names = design.plan, columns_of(node)
-    if (
-        isinstance(node, Column)
-        or not names
-        or node in plan.terms.offsets
-        or has_several_columns(node)
-    ):
+    if isinstance(node, Column) or not names or node in plan.terms.offsets:
+        return False
+    if has_several_columns(node):
         return False
     if any(_is_free_text(name, design, profile) for name in names):
         # No value of the column is known that could be set.

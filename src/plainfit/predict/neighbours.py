@@ -15,7 +15,6 @@ from plainfit.blocks import Block, Codes, ColumnType, Values
 from plainfit.data.cleaned import series_of
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.plan import Plan
-from plainfit.design.response import response_of
 from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
@@ -163,7 +162,7 @@ def _search(fit: Fit, new: Any, k: int, names: tuple[str, ...], data: Dataset) -
         raise missing_column(absent[0], tuple(types), data.source.name, ())
     points = _points(fit, new, names, types)
     scanner = Scanner(fit.design, fit.sums, data)
-    outcome = response_of(fit.design.plan.terms.response).outcome
+    outcome = fit.design.response.outcome
     job = _Query(_metrics(fit, scanner, names), points, outcome, k)
     found = scanner.in_order().run(job.nearest, job.merge)
     cells = [
@@ -202,8 +201,7 @@ class _Query:
 
 def _may_be_missing(plan: Plan) -> set[str]:
     """Predictors whose gaps the formula itself deals with, as in `fill(x, 0)`."""
-    nodes = (*plan.variables, *plan.factors, *plan.terms.offsets)
-    return set(predictor_columns(plan)).difference(*map(required_columns, nodes))
+    return set(predictor_columns(plan)).difference(required_columns(*plan.predictors))
 
 
 def _points(

@@ -14,8 +14,7 @@ from plainfit.covariance.contrasts import ContrastErrors
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import pieces
 from plainfit.design.design import NewRows
-from plainfit.design.response import response_of
-from plainfit.errors import PlainfitError
+from plainfit.errors import PlainfitError, require_among
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import Column, columns_of
@@ -54,11 +53,7 @@ class PredictOptions:
     mean: bool = False
 
     def check(self, fit: Fit) -> None:
-        if not (isinstance(self.interval, str | None) and self.interval in _INTERVALS):
-            raise PlainfitError(
-                f"interval is {self.interval!r}, but must be 'calibrated', 'prediction', "
-                "'confidence' or None."
-            )
+        require_among("interval", self.interval, _INTERVALS)
         check_level(self.level)
         if not isinstance(self.mean, bool | np.bool_):
             raise PlainfitError(f"mean is {self.mean!r}, but must be True or False.")
@@ -67,18 +62,14 @@ class PredictOptions:
         if self.mean:
             fit.estimator.require(Ability.MEAN, "A prediction of the mean")
         if fit.data is not None and known_profile(fit) is None:
-            self._require_rows(fit)
-
-    def _require_rows(self, fit: Fit) -> None:
-        """A calibrated range, and the mean of a transformed response, rest on the residuals."""
-        is_curved = response_of(fit.design.plan.terms.response).curve
-        if self.mean and is_curved:
-            profile(fit)
-        if self.interval == "calibrated":
-            try:
+            # A calibrated range, and the mean of a transformed response, rest on the residuals.
+            if self.mean and fit.design.response.curve:
                 profile(fit)
-            except PlainfitError as refusal:
-                raise PlainfitError(f"{refusal}\n{_WITHOUT_ROWS}") from None
+            if self.interval == "calibrated":
+                try:
+                    profile(fit)
+                except PlainfitError as refusal:
+                    raise PlainfitError(f"{refusal}\n{_WITHOUT_ROWS}") from None
 
 
 class Predicted(NamedTuple):
@@ -94,20 +85,13 @@ class Predicted(NamedTuple):
     """Of `fitted`, over sigma squared."""
 
 
-def predict(
-    fit: Fit,
-    new: Any,
-    *,
-    interval: str | None = "calibrated",
-    level: float = 0.95,
-    mean: bool = False,
-) -> pl.DataFrame:
-    options = PredictOptions(interval, level, mean)
+def predict(fit: Fit, new: Any, options: PredictOptions) -> pl.DataFrame:
     options.check(fit)
     model = predictor(fit)
     if (table := model.lone_row(options, new)) is not None:
         return table
-    frames = model.open(new).with_restarts(lambda data: list(model.frames(data, options)))
+    of_block = partial(model.frame, options)
+    frames = model.open(new).with_restarts(lambda data: list(data.stream(of_block)))
     return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
 
 
@@ -130,7 +114,7 @@ class Predictor:
         self._calibrated = known_profile(fit) is not None
         self._rows_lost = fit.has_profile and not self._calibrated
         plan = fit.design.plan
-        self.response = response_of(plan.terms.response)
+        self.response = fit.design.response
         self.columns = predictor_columns(plan)
         self._weights = plan.spec.weights
         filtered = () if plan.where is None else columns_of(plan.where)
@@ -173,15 +157,7 @@ class Predictor:
         limits = self._outcome_limits[bool(options.mean)]
         if not (limits.low <= prediction[0] <= limits.high and all(map(isfinite, ends.flat))):
             return None
-        return (
-            (prediction, ends[1], ends[0])
-            if self.response.falls
-            else (prediction, ends[0], ends[1])
-        )
-
-    def frames(self, data: Dataset, options: PredictOptions) -> Iterator[pl.DataFrame]:
-        """The table of predictions, a block at a time."""
-        return data.stream(partial(self.frame, options))
+        return prediction, *self._in_order(ends)
 
     def frame(self, options: PredictOptions, block: Block) -> pl.DataFrame:
         if block.rows <= self._most_rows:
@@ -235,7 +211,10 @@ class Predictor:
         else:
             own = 0.0 if options.interval == "confidence" else self._own_variance(block, notes)
             ends = self._textbook(fitted, new, variance, own).range(options.level)
-        ends = self._in_own_units(ends, options.mean and options.interval == "confidence")
+        is_mean = options.mean and options.interval == "confidence"
+        return self._in_order(self._in_own_units(ends, is_mean))
+
+    def _in_order(self, ends: Floats) -> tuple[Floats, Floats]:
         return (ends[1], ends[0]) if self.response.falls else (ends[0], ends[1])
 
     def _textbook(
@@ -367,7 +346,7 @@ class Predictor:
         outcome, spread = self.response.outcome, self.profile.outcome
         types = self.fit.design.plan.types
         type_ = types[outcome.name] if isinstance(outcome, Column) else ColumnType("number")
-        is_median = self.response.curve and not mean and self.fit.supports(Ability.MEAN)
+        is_median = self.fit.predicts_median and not mean
         subject = f"The predicted {'median of ' if is_median else ''}{self.response.name}"
         margin = 1e-9 * (spread.max - spread.min) + 1e-14 * abs(spread.max)
         return Limits.of(subject, spread, type_, margin)

@@ -11,7 +11,7 @@ import numpy as np
 
 from plainfit.blocks import Codes
 from plainfit.design.plan import Plan
-from plainfit.design.response import Response, response_of, smear_points
+from plainfit.design.response import smear_points
 from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
@@ -22,6 +22,7 @@ from plainfit.linalg import Floats
 from plainfit.predict.calibration import Calibration, calibrate
 from plainfit.predict.novelty import largest, novelty, outliers_among, rarities
 from plainfit.predict.summed import atom_spreads, column_spreads, level_counts
+from plainfit.summaries import merged_fields
 from plainfit.summaries.sampling import Sampler
 from plainfit.summaries.spreads import Misses, Sizes, Spread
 
@@ -122,8 +123,7 @@ def mean_weight(fit: Fit) -> float:
 
 def predictor_columns(plan: Plan) -> tuple[str, ...]:
     """The columns that a prediction needs, in the order written."""
-    nodes = (*(node for term in plan.terms.terms for node in term), *plan.terms.offsets)
-    return tuple(dict.fromkeys(name for node in nodes for name in columns_of(node)))
+    return columns_of(*(node for term in plan.terms.terms for node in term), *plan.terms.offsets)
 
 
 def formula_columns(plan: Plan) -> tuple[str, ...]:
@@ -133,7 +133,6 @@ def formula_columns(plan: Plan) -> tuple[str, ...]:
 @dataclass(frozen=True)
 class _Wanted:
     sampler: Sampler
-    response: Response
     rarity: dict[int, Floats]
     outliers: int
     numbers: tuple[Node, ...]
@@ -165,7 +164,6 @@ def measured_profile(fit: Fit) -> Profile:
     texts = [name for name in names if name not in numbers and Column(name) not in plan.factors]
     wanted = _Wanted(
         Sampler(fit.sums.rows, MOST_POINTS),
-        response_of(plan.terms.response),
         rarities(fit),
         outliers_among(fit.sums.rows),
         tuple(map(Column, numbers)),
@@ -181,8 +179,8 @@ def measured_profile(fit: Fit) -> Profile:
     points = np.concatenate(found.points, axis=1)
     weights = points[3] if plan.spec.weights else np.ones(points.shape[1])
     calibration, unweighted, coverage = _calibrations(fit, points, weights)
-    has_leverage, response = fit.supports(Ability.LEVERAGE), wanted.response
-    needs_points = fit.supports(Ability.MEAN) and response.curve and response.line is None
+    has_leverage, response = fit.supports(Ability.LEVERAGE), fit.design.response
+    needs_points = fit.predicts_median and response.line is None
     return Profile(
         numbers=dict(zip(numbers, found.spreads, strict=False)),
         categories={name: counted[name] for name in names if name in counted},
@@ -208,7 +206,7 @@ def _median(sizes: Sizes, outcome: Spread) -> float:
 
 
 def _measured(wanted: _Wanted, rows: FittedRows) -> _Measured:
-    design, selection, response = rows.design, rows.selection, wanted.response
+    design, selection, response = rows.design, rows.selection, rows.design.response
     with np.errstate(all="ignore"):
         residuals, fitted, leverage = rows.residuals, rows.fitted, rows.leverage
         full, drawn = leverage == 1, rows.drawn(wanted.sampler)
@@ -238,8 +236,8 @@ def _spreads(wanted: _Wanted, rows: FittedRows, outcome: Floats) -> list[Spread]
     atoms = [Spread.of(values) for values in selection.atoms]
     known = {atom.node: spread for atom, spread in zip(plan.atoms, atoms, strict=True)}
     known[plan.terms.response] = response = Spread.of(selection.response)
-    own = known.get(wanted.response.outcome) or Spread.of(outcome)
-    known[wanted.response.outcome] = own
+    own = known.get(rows.design.response.outcome) or Spread.of(outcome)
+    known[rows.design.response.outcome] = own
     numbers = [known.get(node) or Spread.of(rows.values(node)) for node in wanted.numbers]
     return [*numbers, *atoms, response, own]
 
@@ -264,16 +262,13 @@ def _kept(counts: Counter[str] | None) -> dict[str, int]:
 
 
 def _merged(outliers: int, a: _Measured, b: _Measured) -> _Measured:
-    return _Measured(
-        list(map(Spread.merge, a.spreads, b.spreads)),
-        list(map(np.add, a.factors, b.factors)),
-        list(map(_joined, a.texts, b.texts)),
-        a.sizes.merge(b.sizes),
-        a.misses.merge(b.misses),
-        a.left_out_sizes.merge(b.left_out_sizes),
-        a.smear + b.smear,
-        largest(np.concatenate([a.novelty, b.novelty]), outliers),
-        a.points + b.points,
+    return merged_fields(
+        a,
+        b,
+        spreads=list(map(Spread.merge, a.spreads, b.spreads)),
+        factors=list(map(np.add, a.factors, b.factors)),
+        texts=list(map(_joined, a.texts, b.texts)),
+        novelty=largest(np.concatenate([a.novelty, b.novelty]), outliers),
     )
 
 

@@ -11,15 +11,16 @@ from plainfit.blocks import Block
 from plainfit.data import as_source
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import conditions
-from plainfit.errors import PlainfitError, counted
+from plainfit.errors import PlainfitError, counted, require_text
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
-from plainfit.formula import Node, columns_of, error_at, parse_condition
+from plainfit.formula import Node, columns_of, parse_condition
 from plainfit.formula.evaluation import Scope, evaluate
-from plainfit.formula.kinds import check
+from plainfit.formula.kinds import check_condition
 from plainfit.predict.new_rows import open_new
 from plainfit.predict.prediction import PredictOptions, Predictor, predictor
 from plainfit.predict.profile import SCORED_LEVEL, measured_profile, profile
+from plainfit.summaries import merged_fields
 from plainfit.summaries.spreads import Misses, Sizes
 
 
@@ -52,22 +53,11 @@ class _Tally:
     ranges: int
     covered: int
 
-    def merge(self, other: "_Tally") -> "_Tally":
-        return _Tally(
-            self.rows + other.rows,
-            self.wanted + other.wanted,
-            self.misses.merge(other.misses),
-            self.sizes.merge(other.sizes),
-            self.ranges + other.ranges,
-            self.covered + other.covered,
-        )
+    merge = merged_fields
 
 
 def score(fit: Fit, data: Any = None, where: str | None = None) -> Score:
-    if not isinstance(where, str | None):
-        raise PlainfitError(
-            f"where must be a condition such as 'x > 0', not a {type(where).__name__}."
-        )
+    require_text("where", where, "a condition such as 'x > 0'")
     if data is not None:
         return _on_new_rows(fit, data, where)
     if where is not None:
@@ -88,7 +78,7 @@ def score(fit: Fit, data: Any = None, where: str | None = None) -> Score:
     if isfinite(found.coverage) and not found.leave_one_out.n:
         raise PlainfitError(
             "This model was saved by a version that did not measure its leave-one-out error in "
-            f"{predictor(fit).response.name}.\nAttach its rows with plainfit.load(path, data), "
+            f"{fit.design.response.name}.\nAttach its rows with plainfit.load(path, data), "
             "or score it on a table: model.score(data)."
         )
     return _score(found.leave_one_out, found.coverage, found.left_out_miss, fit.sums.rows)
@@ -123,8 +113,7 @@ def _on_new_rows(fit: Fit, data: Any, where: str | None) -> Score:
 
 def _tallied(model: Predictor, condition: Node | None, data: Dataset) -> _Tally:
     scope = Scope(data.table.types, model.fit.design.learnt)
-    if condition is not None and check(condition, scope.types) != "boolean":
-        raise error_at(condition.place, "where must be a condition.", "For example: price > 0.")
+    check_condition(condition, scope.types)
 
     def of_block(block: Block) -> _Tally:
         parts = (_tally(model, condition, scope, piece) for piece in model.pieces(block))

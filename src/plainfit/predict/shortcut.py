@@ -79,9 +79,8 @@ class Shortcut:
     @staticmethod
     def suits(fit: Fit) -> bool:
         plan = fit.design.plan
-        kinds = {name: type_.kind for name, type_ in plan.types.items()}
         return (
-            all(kinds[name] == "number" for node in plan.variables for name in columns_of(node))
+            all(plan.types[name].kind == "number" for name in columns_of(*plan.variables))
             and all(isinstance(node, Column) for node in plan.factors)
             and not (plan.terms.offsets or plan.where or plan.spec.weights)
             and fit.solution.rank == fit.design.layout.width <= Projection.FEW_COLUMNS

@@ -55,8 +55,9 @@ def column_spreads(fit: Fit) -> dict[str, Spread]:
             back = _column_behind(fit, atom.node, spread)
             if back.sd > 0:
                 found[names[0]] = back
-    read = {name for node in (*plan.variables, *plan.factors) for name in columns_of(node)}
-    for name in {name for node in plan.terms.offsets for name in columns_of(node)} - read:
+    for name in set(columns_of(*plan.terms.offsets)) - {
+        *columns_of(*plan.variables, *plan.factors)
+    }:
         # No comparison depends on an offset, so any value will do.
         found[name] = _spread(fit.sums.rows, 1.0, 1.0, binary=False)
     return found

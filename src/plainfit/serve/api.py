@@ -24,7 +24,7 @@ def predictions(fit: Fit, body: bytes, query: Mapping[str, str]) -> str:
         raise PlainfitError("Send one row as a JSON object, or several as an array of objects.")
     if given == []:
         return "[]"
-    table = predict(fit, new, interval=options.interval, level=options.level, mean=options.mean)
+    table = predict(fit, new, options)
     return json.dumps(table.row(0, named=True)) if type(given) is dict else table.write_json()
 
 

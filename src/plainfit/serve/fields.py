@@ -49,8 +49,7 @@ class FormField:
 
 def fields_of(fit: Fit) -> tuple[FormField, ...]:
     plan = fit.design.plan
-    nodes = (*plan.variables, *plan.factors, *plan.terms.offsets)
-    required = {name for node in nodes for name in required_columns(node)}
+    required = required_columns(*plan.predictors)
     predictors = reference_grid(fit).predictors
     fields = [_field(fit, each, name in required) for name, each in predictors.items()]
     weights = plan.spec.weights

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from math import isnan
 
 from plainfit.errors import PlainfitError, counted
-from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import percent
 from plainfit.predict.cases import Case, one_case
@@ -55,8 +54,7 @@ class FormPage:
         self.response = model.response.name
         self.formula = " ".join(plan.spec.formula.split())
         self.rows = counted(fit.sums.rows, "row")
-        is_median = model.response.curve and fit.supports(Ability.MEAN)
-        self.meaning = _MEDIAN if is_median else meaning(fit, _OPTIONS)
+        self.meaning = _MEDIAN if fit.predicts_median else meaning(fit, _OPTIONS)
         self.fields = fields_of(fit)
         hint = "To see where it falls"
         self.actual = FormField("actual", f"Actual {self.response}", "number", hint=hint)

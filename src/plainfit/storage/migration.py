@@ -14,7 +14,7 @@ from plainfit.covariance import chosen_covariance
 from plainfit.covariance.classical import classical_errors
 from plainfit.covariance.sandwich import error_digits
 from plainfit.design.design import Design
-from plainfit.design.response import Response, response_of
+from plainfit.design.response import Response
 from plainfit.design.spec import Spec
 from plainfit.estimators import estimator_named
 from plainfit.estimators.quantile import NID
@@ -185,7 +185,7 @@ def _profile(old: dict[str, Any], design: Design) -> Profile:
 
 
 def _with_outcome(old: Profile, fit: Fit) -> Profile:
-    response, fitted, saved = response_of(fit.design.plan.terms.response), old.response, old.outcome
+    response, fitted, saved = fit.design.response, old.response, old.outcome
     new = replace(old, unweighted=old.unweighted and _unweighted(old, fit.sums, response))
     low, high = sorted(response.undo(np.array([fitted.min, fitted.max])).tolist())
     outcome = Spread(fitted.count, low, high, whole=False) if response.curve else fitted

@@ -51,7 +51,7 @@ def saved_model(fit: Fit) -> schema.SavedModel:
 def _columns(fit: Fit) -> dict[str, ColumnType]:
     """Declared levels and codes may list every customer, so only those in use are kept."""
     plan, types = fit.design.plan, dict(fit.design.plan.types)
-    nodes = (plan.terms.response, *plan.variables, *plan.factors, *plan.terms.offsets, plan.where)
+    nodes = (plan.terms.response, *plan.predictors, plan.where)
     calls = list(calls_in(*filter(None, nodes)))
     ordered = [label_source(side) for c in calls if c.function in ORDERINGS for side in c.arguments]
     for name, type_ in plan.types.items():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, Values, positions
-from plainfit.integers import LONG, reaches_long, unrounded
+from plainfit.integers import reaches_long, unrounded, whole_span
 from plainfit.linalg import Floats, Indices
 
 # Labels, or numbers in rising order.
@@ -41,13 +41,9 @@ def keys_and_codes(values: Values) -> tuple[Keys, Indices]:
         used, codes = np.unique(values.codes, return_inverse=True)
         return tuple(values.labels[code] for code in used.tolist()), codes
     values = unrounded(values)
-    if len(values) and values.dtype != object:
-        low, high = values.min().item(), values.max().item()
-        if max(-low, high) < LONG and high - low < 2 * len(values):
-            whole = values.astype(np.intp)
-            if values.dtype.kind != "f" or (whole == values).all():
-                whole -= int(low)
-                return np.arange(int(low), int(high) + 1).astype(values.dtype), whole
+    if found := whole_span(values, 2 * len(values)):
+        span, places = found
+        return np.arange(span.start, span.stop).astype(values.dtype), places
     return np.unique(values, return_inverse=True)
 
 

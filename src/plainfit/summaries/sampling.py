@@ -41,8 +41,7 @@ class Sampler:
         if index is None:
             return picks
         at = index.searchsorted(picks)
-        found: Indices = at[index.searchsorted(picks, "right") > at]
-        return found
+        return at[index.searchsorted(picks, "right") > at]
 
 
 @dataclass(frozen=True)

@@ -117,8 +117,7 @@ class RawColumns:
     @classmethod
     def of_fit(cls, fit: Fit) -> "RawColumns":
         plan = fit.design.plan
-        nodes = (plan.terms.response, *plan.variables, *plan.terms.offsets)
-        names = dict.fromkeys(name for node in nodes for name in columns_of(node))
+        names = columns_of(plan.terms.response, *plan.variables, *plan.terms.offsets)
         numeric = tuple(name for name in names if plan.types[name].kind == "number")
         return cls(numeric, Sampler(fit.sums.rows, _SPOT_ROWS))
 
@@ -200,8 +199,7 @@ def numeric_columns(fit: Fit) -> Indices:
 def numeric_leaning(fit: Fit) -> Floats:
     """Times a row, how far its response moves the coefficients of `numeric_columns`."""
     whitener, columns = fit.solution.whitener, numeric_columns(fit)
-    leaning: Floats = whitener @ (whitener[columns].T * np.sqrt(fit.sums.squares[columns]))
-    return leaning
+    return whitener @ (whitener[columns].T * np.sqrt(fit.sums.squares[columns]))
 
 
 def _top(values: Floats) -> Indices:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from plainfit.data import totals
 from plainfit.data.formats.files import damaged
@@ -22,6 +21,7 @@ from plainfit.data.formats.text import (
 )
 from plainfit.data.grid import Words
 from plainfit.errors import PlainfitError, counted
+from plainfit.linalg import Indices
 
 _NEAR_ROWS = 128
 
@@ -55,7 +55,7 @@ class CheckedRows:
         line = self.piece.line + count_lines(self.piece.text, int(self.rows.starts[row]))
         return f"line {line} of {self.shape.name}"
 
-    def lines(self) -> NDArray[np.intp]:
+    def lines(self) -> Indices:
         return self.piece.line + lines_before(self.piece.text, self.rows.starts)
 
     def raw(self, rows: range) -> str:

@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 from plainfit.data.formats.files import File, empty_file
 from plainfit.data.options import Options, spelled
 from plainfit.errors import PlainfitError
+from plainfit.linalg import Indices, Mask
 
 SEPARATORS = ",;\t|"
 SNIFFED_CHARACTERS = 16_000
@@ -184,23 +185,23 @@ class _StrayQuote(Exception):
 
 
 class Rows(NamedTuple):
-    starts: NDArray[np.intp]
-    stops: NDArray[np.intp]
+    starts: Indices
+    stops: Indices
     """Each row's end, without its line break."""
-    cells: NDArray[np.intp]
+    cells: Indices
 
 
 def _bytes(text: bytes) -> NDArray[np.uint8]:
     return np.frombuffer(text, np.uint8)
 
 
-def _marks(data: NDArray[np.uint8], byte: int) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+def _marks(data: NDArray[np.uint8], byte: int) -> Iterator[tuple[int, Mask]]:
     """Where a byte occurs, in stretches that fit the cache, each with its offset."""
     for start in range(0, len(data), _STRETCH):
         yield start, data[start : start + _STRETCH] == byte
 
 
-def _offsets(data: NDArray[np.uint8], byte: int) -> NDArray[np.intp]:
+def _offsets(data: NDArray[np.uint8], byte: int) -> Indices:
     return np.concatenate([marks.nonzero()[0] + start for start, marks in _marks(data, byte)])
 
 
@@ -213,7 +214,7 @@ def count_lines(text: bytes, stop: int | None = None) -> int:
     return _count(text, NEWLINE, stop) - 1
 
 
-def lines_before(text: bytes, offsets: NDArray[np.intp]) -> NDArray[np.intp]:
+def lines_before(text: bytes, offsets: Indices) -> Indices:
     return _offsets(_bytes(text), NEWLINE).searchsorted(offsets) - 1
 
 
@@ -233,7 +234,7 @@ def _in_quotes(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
     return parity
 
 
-def _count_before(bits: NDArray[np.uint64], offsets: NDArray[np.intp]) -> NDArray[Any]:
+def _count_before(bits: NDArray[np.uint64], offsets: Indices) -> NDArray[Any]:
     word, bit = offsets >> 6, (offsets & 63).astype(np.uint64)
     through = np.cumsum(np.bitwise_count(bits), dtype=np.intp)
     counts: NDArray[Any] = through[word] - np.bitwise_count(bits[word] >> bit)
@@ -259,9 +260,9 @@ def rows_of(text: bytes, separator: int) -> Rows:
     return Rows(breaks[:-1] + 1, stops, np.diff(_count_before(separators, breaks)) + 1)
 
 
-def blank_rows(text: bytes, rows: Rows, separator: int) -> NDArray[np.bool_]:
+def blank_rows(text: bytes, rows: Rows, separator: int) -> Mask:
     data = _bytes(text)
-    blank: NDArray[np.bool_] = rows.stops - rows.starts == rows.cells - 1
+    blank: Mask = rows.stops - rows.starts == rows.cells - 1
     padding = bytes([separator]) + b' \t"\r\n'
     is_padding = np.zeros(256, np.bool_)
     is_padding[list(padding)] = True
@@ -275,9 +276,9 @@ def blank_rows(text: bytes, rows: Rows, separator: int) -> NDArray[np.bool_]:
     return blank
 
 
-def end_with(text: bytes, rows: Rows, separator: int) -> NDArray[np.bool_]:
+def end_with(text: bytes, rows: Rows, separator: int) -> Mask:
     """Which rows have an empty last cell."""
-    ends: NDArray[np.bool_] = _bytes(text)[rows.stops - 1] == separator
+    ends: Mask = _bytes(text)[rows.stops - 1] == separator
     return ends
 
 

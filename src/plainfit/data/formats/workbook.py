@@ -31,7 +31,7 @@ from plainfit.data.frames import FrameGrid
 from plainfit.data.grid import Grid
 from plainfit.data.options import Options, spelled
 from plainfit.data.text.labels import label_of, number_text
-from plainfit.errors import PlainfitError, listed
+from plainfit.errors import PlainfitError, in_quotes, listed
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _DAY = timedelta(days=1)
@@ -240,7 +240,7 @@ def _choose_sheet(book: Any, file: File, options: Options, names: Sequence[str])
     hidden = [each.name for each in listing if each.visible != SheetVisibleEnum.Visible]
     sheets = filled([each.name for each in listing if each.name not in hidden])
     held = {title: names_held(sheet.header, names) for title, sheet in sheets.items()}
-    most, wanted = max(held.values(), default=-1), listed([repr(name) for name in names])
+    most, wanted = max(held.values(), default=-1), in_quotes(names)
     for title, sheet in filled(hidden if most < len(names) else []).items():
         if names_held(sheet.header, names) == len(names):
             raise PlainfitError(
@@ -271,7 +271,7 @@ def _named(book: Any, file: str, sheet: str | int) -> str:
     if str(sheet).isdecimal() and 1 <= int(sheet) <= len(sheets):
         return sheets[int(sheet) - 1]
     raise PlainfitError(
-        f"No sheet {sheet!r} in {file}. It has {listed([repr(name) for name in sheets], most=20)}. "
+        f"No sheet {sheet!r} in {file}. It has {in_quotes(sheets, most=20)}. "
         "Give a name, or a number counting from 1."
     )
 

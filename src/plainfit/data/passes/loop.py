@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeAlias, TypeVar
 
-from plainfit.blocks import Block, Codes
+from plainfit.blocks import Block, taken
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -48,12 +48,7 @@ def pieces(block: Block, most_rows: int) -> Iterator[Block]:
 
 
 def rows_of(block: Block, start: int, stop: int) -> Block:
-    columns = {
-        name: Codes(values.codes[start:stop], values.labels)
-        if isinstance(values, Codes)
-        else values[start:stop]
-        for name, values in block.columns.items()
-    }
+    columns = {name: taken(values, slice(start, stop)) for name, values in block.columns.items()}
     totals, empty = (
         tuple(row - start for row in rows[bisect_left(rows, start) : bisect_left(rows, stop)])
         for rows in (block.totals, block.empty)

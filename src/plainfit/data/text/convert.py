@@ -18,6 +18,7 @@ from plainfit.data.text.numerals import parse_numbers, symbol_of
 from plainfit.data.text.rules import NUMBER_FORMS, Rule, form_of
 from plainfit.dates import microseconds, moments, offset_text, wall_clock
 from plainfit.integers import exact, from_polars, number_of, reaches_long, unrounded, with_gaps
+from plainfit.linalg import Indices
 
 _TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "1": 1, "0": 0, "1.0": 1, "0.0": 0}
 _LONGEST = 60
@@ -26,7 +27,7 @@ _LONGEST = 60
 class Misfit(NamedTuple):
     """The cells of a chunk that break their column's rule, in order. There is at least one."""
 
-    rows: NDArray[np.intp]
+    rows: Indices
     cells: pl.Series
 
 

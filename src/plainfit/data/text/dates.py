@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.dates import moments
+from plainfit.linalg import Floats
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
@@ -70,11 +71,11 @@ class Dates(NamedTuple):
         places = text.replace_strict(distinct, np.arange(len(distinct)), return_dtype=pl.Int64)
         return cls(_fields(distinct), places.to_numpy())
 
-    def days(self, order: str, first_year: int | None) -> NDArray[np.float64]:
+    def days(self, order: str, first_year: int | None) -> Floats:
         """NaN where a cell is no date in this order, or its century is in doubt."""
         return np.asarray(_days(self.fields, order, first_year)[self.places])
 
-    def offsets(self) -> NDArray[np.float64]:
+    def offsets(self) -> Floats:
         """In minutes east of UTC; NaN where a cell gives none."""
         return np.asarray(self.fields["offset"][self.places])
 
@@ -91,7 +92,7 @@ def has_short_year(date: str) -> bool:
 
 def parse_dates(
     text: pl.Series, order: str | None, first_year: int | None, zone: str | None = None
-) -> NDArray[np.float64]:
+) -> Floats:
     """NaN where a cell is no date, or with no `order`, where the order would matter."""
     if text.null_count() == len(text):
         return np.full(len(text), np.nan)
@@ -145,9 +146,7 @@ def _fields(text: pl.Series) -> dict[str, NDArray[Any]]:
     return {column.name: column.to_numpy() for column in fields}
 
 
-def _days(
-    field: dict[str, NDArray[Any]], order: str, first_year: int | None
-) -> NDArray[np.float64]:
+def _days(field: dict[str, NDArray[Any]], order: str, first_year: int | None) -> Floats:
     a_named, b_named = ~np.isnan(field["a_month"]), ~np.isnan(field["b_month"])
     a, b = (np.fmax(field[name], field[f"{name}_month"]) for name in "ab")
     c = field["c"]
@@ -170,7 +169,7 @@ def _days(
     return np.where(valid, ((first + day - 1) * 86_400 + _seconds(field)) / 86_400, np.nan)
 
 
-def _seconds(field: dict[str, NDArray[Any]]) -> NDArray[np.float64]:
+def _seconds(field: dict[str, NDArray[Any]]) -> Floats:
     """Since midnight, in UTC where the cell gives an offset."""
     hour, minute, second, offset = (
         np.nan_to_num(field[name]) for name in ("hour", "minute", "second", "offset")

@@ -17,7 +17,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import MARKERS, Codes, ColumnType, as_seen
-from plainfit.errors import listed
+from plainfit.errors import in_quotes, listed
 from plainfit.integers import exact, number_of
 
 _SEEN_ROWS = 2_048
@@ -145,7 +145,7 @@ def _marker_note(name: str, levels: Sequence[str]) -> str | None:
         return None
     kept = "is kept as a level" if len(markers) == 1 else "are kept as levels"
     return (
-        f"In {name}, {listed([repr(level) for level in markers])} {kept}. To leave such rows "
+        f"In {name}, {in_quotes(markers)} {kept}. To leave such rows "
         f"out, read the data with missing={markers!r} (--missing)."
     )
 

@@ -13,13 +13,12 @@ A row may add up the whole table, its own file, or the run of rows above or belo
 import re
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Mask: TypeAlias = NDArray[np.bool_]
+from plainfit.linalg import Floats, Mask
 
 _SUM = "(?:sub[ -]?)?(?:totals?|totale|totaal|sum|summe|suma)|(?:ins)?gesamt|итого|合计|合計"
 _MEAN = "average|avg|mean"

@@ -13,9 +13,11 @@ from plainfit.blocks import MARKERS
 from plainfit.data import totals
 from plainfit.data.grid import Chunk, Grid, Origin, Unusable, reading_with
 from plainfit.data.text.convert import as_text
-from plainfit.data.totals import Floats, Judgement, Ledger, Mark, Outcome
+from plainfit.data.totals import Judgement, Ledger, Mark, Outcome
 from plainfit.data.totals.suspicion import filled_rows, is_text, sums_a_run
 from plainfit.errors import PlainfitError, listed
+from plainfit.formatting import capitalized
+from plainfit.linalg import Floats, Indices, Mask
 
 # A row's key is its position in its file, with the file's number above this many bits.
 FILE_BITS = 40
@@ -60,7 +62,7 @@ class Verdict(NamedTuple):
     outcomes: NDArray[Any]
     columns: NDArray[Any]
 
-    def within(self, file: int, chunk: Chunk) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def within(self, file: int, chunk: Chunk) -> tuple[Indices, Indices]:
         """The entries that lie in the chunk, and their rows there."""
         if not (len(self.keys) and chunk.rows):
             return np.empty(0, np.intp), np.empty(0, np.intp)
@@ -70,14 +72,16 @@ class Verdict(NamedTuple):
         held = keys[rows] == self.keys[entries]  # a sample skips rows
         return entries[held], rows[held]
 
-    def notes(self, entries: NDArray[np.intp], rows: NDArray[np.intp], chunk: Chunk) -> list[str]:
+    def notes(self, entries: Indices, rows: Indices, chunk: Chunk) -> list[str]:
         notes = []
         for outcome, (one, many) in _NOTES.items():
             every = np.flatnonzero(self.outcomes == outcome)
             few = bool(one) and len(every) <= _MOST_NAMED
             for row in rows[np.isin(entries, every if few else every[:1])].tolist():
                 place = chunk.place(row)
-                notes.append(f"{_capital(place)} {one}" if few else many.format(len(every), place))
+                notes.append(
+                    f"{capitalized(place)} {one}" if few else many.format(len(every), place)
+                )
         return notes
 
     def refusal(self, entry: int, place: str, origin: Origin) -> PlainfitError:
@@ -94,7 +98,7 @@ class Verdict(NamedTuple):
             )
         drop, keep = (reading_with("totals", choice, origin) for choice in ("drop", "keep"))
         return PlainfitError(
-            f"{_capital(place)} may be a totals row: {finding}.\n"
+            f"{capitalized(place)} may be a totals row: {finding}.\n"
             f"To leave it out, {drop}. If it is data, {keep}."
         )
 
@@ -116,10 +120,6 @@ _NOTES = {
         "Reading with totals='drop' leaves them out.",
     ),
 }
-
-
-def _capital(place: str) -> str:
-    return place[0].upper() + place[1:]
 
 
 class _Label(NamedTuple):
@@ -144,8 +144,8 @@ def verdict_on(pages: Iterable[Page], names: Sequence[str], in_file: bool, drop:
     last = np.isin(keys, list(search.last.values()))
     marks[last & (marks < Mark.PHRASE) & np.isin(files, search.nameless())] = Mark.BLANK
 
-    def of_labels(flags: Iterable[bool]) -> NDArray[np.bool_]:
-        found: NDArray[np.bool_] = np.array([*flags, False])[labels]
+    def of_labels(flags: Iterable[bool]) -> Mask:
+        found: Mask = np.array([*flags, False])[labels]
         return found
 
     called_mean = of_labels(totals.names_mean(label.text) for label in known)
@@ -166,10 +166,10 @@ def verdict_on(pages: Iterable[Page], names: Sequence[str], in_file: bool, drop:
     return Verdict(tuple(names), keys[told], marks[told], outcomes[told], columns[told])
 
 
-def _judged(ledger: Ledger, among_names: NDArray[np.bool_]) -> Judgement:
+def _judged(ledger: Ledger, among_names: Mask) -> Judgement:
     marks = ledger.marks
 
-    def judged(*trials: NDArray[np.bool_]) -> Judgement:
+    def judged(*trials: Mask) -> Judgement:
         found = Judgement(np.zeros(len(marks), int), np.zeros(ledger.values.shape, int))
         for tried in {trial.tobytes(): trial for trial in trials}.values():
             totals.judge(ledger, tried, found)
@@ -281,7 +281,7 @@ class _Search:
                 self.subtotals.append(int(keys[row]))
 
     def _find_blanks(
-        self, file: int, texts: Mapping[int, pl.Series], filled: NDArray[np.bool_], last: int
+        self, file: int, texts: Mapping[int, pl.Series], filled: Mask, last: int
     ) -> None:
         blank_at_last = []
         for at, text in texts.items():

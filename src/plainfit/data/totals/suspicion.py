@@ -18,6 +18,7 @@ from plainfit.blocks import Codes
 from plainfit.data import totals
 from plainfit.data.grid import LABEL_COLUMNS, SEARCHED_LEVELS, Chunk, Grid, Words
 from plainfit.data.text.rules import NUMBER_FORMS, form_of
+from plainfit.linalg import Mask
 
 Numbers: TypeAlias = Sequence[NDArray[Any]]
 Row: TypeAlias = dict[int, str | None]
@@ -26,7 +27,7 @@ SHORT_ROWS = 512
 _STRETCHES, _LONGEST_RUN, _TAIL_ROWS = 16, 1_024, 16
 
 
-def filled_rows(numbers: Numbers, rows: slice) -> NDArray[np.bool_]:
+def filled_rows(numbers: Numbers, rows: slice) -> Mask:
     return np.asarray(~np.isnan([values[rows] for values in numbers]).all(axis=0))
 
 

@@ -9,7 +9,15 @@ from plainfit.errors import PlainfitError
 from plainfit.formula.evaluation import Evaluation, Scope
 from plainfit.formula.kinds import Types, check_numbers
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Literal, Node, Place, has_several_columns
+from plainfit.formula.nodes import (
+    Call,
+    Column,
+    Literal,
+    Node,
+    Place,
+    constant_of,
+    has_several_columns,
+)
 
 
 class Transform:
@@ -40,7 +48,7 @@ class Transform:
         if isinstance(self.options[name], bool):
             if isinstance(node, Column) and node.name in ("T", "F", "true", "false"):
                 return Literal(node.name in ("T", "true"), node.place)
-            if not (isinstance(node, Literal) and isinstance(node.value, bool)):
+            if not isinstance(constant_of(node), bool):
                 raise self.misuse(node.place, f"needs True or False for {name}=")
         if not isinstance(node, Literal) or isinstance(node.value, tuple):
             raise self.misuse(node.place, f"needs a number, or text in quotes, for {name}=")
@@ -104,7 +112,7 @@ class Transform:
 
 def refuse_as_operand(node: Node) -> None:
     """Refuse what is not one value a row: a list, an offset or several columns."""
-    if isinstance(node, Literal) and isinstance(node.value, tuple):
+    if isinstance(constant_of(node), tuple):
         raise error_at(node.place, "A list cannot go here.", "Lists go after 'in', and in cut().")
     if isinstance(node, Call) and (node.function == "offset" or has_several_columns(node)):
         raise error_at(

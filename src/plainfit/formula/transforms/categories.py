@@ -8,7 +8,7 @@ import numpy as np
 from plainfit.blocks import Codes, Kind, Values
 from plainfit.formula.evaluation import Evaluation, in_every_row
 from plainfit.formula.kinds import Types, wrong_kind
-from plainfit.formula.nodes import Call, Literal, Node
+from plainfit.formula.nodes import Call, Literal, Node, constant_of
 from plainfit.formula.spelling import spell_number
 from plainfit.formula.transforms.base import Transform
 from plainfit.integers import exact
@@ -40,10 +40,10 @@ class Cut(Transform):
     def argument(self, parameter: str, node: Node) -> Node:
         if parameter != "breaks":
             return super().argument(parameter, node)
-        values = node.value if isinstance(node, Literal) else None
+        values = constant_of(node)
         if not isinstance(values, tuple) or not all(isinstance(value, float) for value in values):
             raise self.misuse(node.place, "needs a list of numbers as its breaks")
-        breaks = sorted(_breaks(node), key=exact)
+        breaks = sorted(values, key=exact)
         if len(breaks) < 2 or len(set(map(exact, breaks))) < len(breaks):
             raise self.misuse(node.place, "needs two or more breaks, all different")
         return Literal(tuple(breaks), node.place)
@@ -56,10 +56,9 @@ class Cut(Transform):
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         subject, closed_right = call.arguments[0], "right" not in dict(call.options)
-        stored = in_every_row(
-            np.asanyarray(evaluation.stored(subject, call)), evaluation.block.rows
-        )
-        values, *breaks = evaluation.alike([subject], [stored, *_breaks(call.arguments[1])])
+        stored = np.asanyarray(evaluation.stored(subject, call))
+        stored = in_every_row(stored, evaluation.block.rows)
+        values, *breaks = evaluation.alike([subject], [stored, *constant_of(call.arguments[1])])
         if values.dtype.kind == "f":
             codes = np.searchsorted(breaks, values, side="left" if closed_right else "right") - 1
         else:  # a search would round whole numbers
@@ -71,7 +70,7 @@ class Cut(Transform):
 
     def level_order(self, call: Call, labels: Sequence[str]) -> tuple[str, ...]:
         """R's labels: three significant digits, or as many as tell the breaks apart."""
-        breaks = _breaks(call.arguments[1])
+        breaks = constant_of(call.arguments[1])
         for digits in range(3, 18):
             ends = [f"{value:.{digits}g}".replace("inf", "Inf") for value in breaks]
             if len(set(ends)) == len(ends):
@@ -80,8 +79,3 @@ class Cut(Transform):
             ends = list(map(spell_number, breaks))
         form = "[{},{})" if "right" in dict(call.options) else "({},{}]"
         return tuple(form.format(low, high) for low, high in pairwise(ends))
-
-
-def _breaks(node: Node) -> list[float]:
-    assert isinstance(node, Literal) and isinstance(node.value, tuple)
-    return [value for value in node.value if isinstance(value, float)]

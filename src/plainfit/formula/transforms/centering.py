@@ -10,7 +10,7 @@ from plainfit.blocks import Kind, Values
 from plainfit.formula.evaluation import Evaluation
 from plainfit.formula.kinds import Types, check_alike, check_numbers, with_quoted_dates
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Literal, Node
+from plainfit.formula.nodes import Call, Node, constant_of
 from plainfit.formula.spelling import spell
 from plainfit.formula.transforms.polynomial import RecurrenceLearner, Summary
 
@@ -63,8 +63,7 @@ class Center(MomentLearner):
 
     def argument(self, parameter: str, node: Node) -> Node:
         node = super().argument(parameter, node)
-        at = node.value if isinstance(node, Literal) else None
-        if parameter == "at" and not isinstance(at, float | str):
+        if parameter == "at" and not isinstance(constant_of(node), float | str):
             raise self.misuse(node.place, "needs a number or a date to center at")
         return node
 

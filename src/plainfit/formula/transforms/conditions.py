@@ -11,7 +11,7 @@ import numpy as np
 
 from plainfit.blocks import Codes, Kind, Values, as_seen
 from plainfit.dates import is_date, moment_of
-from plainfit.errors import listed, suggestion
+from plainfit.errors import in_quotes, suggestion
 from plainfit.formula.evaluation import Evaluation, by_label, unknown_where_missing
 from plainfit.formula.kinds import (
     ORDERINGS,
@@ -25,7 +25,7 @@ from plainfit.formula.kinds import (
     wrong_kind,
 )
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Literal, Node, without_wrapper
+from plainfit.formula.nodes import Call, Column, Literal, Node, constant_of, without_wrapper
 from plainfit.formula.spelling import spell
 from plainfit.formula.transforms.base import Transform
 from plainfit.linalg import Floats
@@ -75,21 +75,19 @@ class Membership(Transform):
 
     def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
         members = call.arguments[1]
-        assert isinstance(members, Literal) and isinstance(members.value, tuple)
-        for value in members.value:
+        for value in constant_of(members):
             member = Literal(value, members.place)
             check_alike(call, member, kinds[0], check(member, types), types)
         return "boolean"
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
-        subject, members = call.arguments
-        assert isinstance(members, Literal) and isinstance(members.value, tuple)
+        subject, members = call.arguments[0], constant_of(call.arguments[1])
         if check(subject, evaluation.scope.types) == "category":
             category = evaluation.codes(subject)
-            wanted = {evaluation.label(member, subject) for member in members.value}
+            wanted = {evaluation.label(member, subject) for member in members}
             return by_label(category, [level in wanted for level in category.labels])
         values = np.asanyarray(evaluation.stored(subject, subject))
-        constants = (evaluation.constant(member, subject) for member in members.value)
+        constants = (evaluation.constant(member, subject) for member in members)
         numbers, *listed = evaluation.alike([subject], [values, *constants])
         if numbers.dtype.kind in "iu":
             limits = np.iinfo(numbers.dtype)
@@ -103,7 +101,7 @@ class Contains(Transform):
 
     def argument(self, parameter: str, node: Node) -> Node:
         node = super().argument(parameter, node)
-        if parameter == "text" and not (isinstance(node, Literal) and isinstance(node.value, str)):
+        if parameter == "text" and not isinstance(constant_of(node), str):
             raise self.misuse(node.place, "needs text in quotes")
         return node
 
@@ -154,8 +152,7 @@ def _check_order(call: Call, subject: Node, other: Node, types: Types) -> None:
         raise error_at(
             other.place,
             f"{text!r} has no place in the declared order of {spell(subject)}.",
-            suggestion(text, order)
-            or f"Its levels are {listed([repr(level) for level in order])}.",
+            suggestion(text, order) or f"Its levels are {in_quotes(order)}.",
         )
 
 

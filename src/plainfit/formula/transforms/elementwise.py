@@ -9,7 +9,7 @@ import numpy as np
 from plainfit.blocks import Kind, Values
 from plainfit.formula.evaluation import Evaluation, unknown_where_missing
 from plainfit.formula.kinds import Types, check_numbers, with_quoted_dates
-from plainfit.formula.nodes import Call, Literal
+from plainfit.formula.nodes import Call, constant_of
 from plainfit.formula.spelling import spell
 from plainfit.formula.transforms.base import Transform
 from plainfit.linalg import Floats
@@ -69,7 +69,7 @@ class Exponentiation(Transform):
         return unknown_where_missing(base**exponent, base, exponent)
 
     def degree(self, call: Call, degrees: Sequence[float]) -> float:
-        power = last.value if isinstance(last := call.arguments[1], Literal) else None
+        power = constant_of(call.arguments[1])
         return degrees[0] * power if isinstance(power, float) and power in range(1, 31) else inf
 
 

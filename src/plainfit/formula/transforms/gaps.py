@@ -12,6 +12,7 @@ from plainfit.formula.kinds import Types, check_alike
 from plainfit.formula.nodes import Call, Node, row_columns
 from plainfit.formula.transforms.base import Transform
 from plainfit.integers import exact, unrounded, with_gaps
+from plainfit.linalg import Mask
 
 
 class Missing(Transform):
@@ -61,7 +62,7 @@ class Fill(Transform):
         return max(degrees)
 
 
-def _filled_wholes(wholes: NDArray[Any], gaps: NDArray[np.bool_], value: int) -> NDArray[Any]:
+def _filled_wholes(wholes: NDArray[Any], gaps: Mask, value: int) -> NDArray[Any]:
     if not gaps.any():
         return with_gaps(wholes, gaps)
     fits = (

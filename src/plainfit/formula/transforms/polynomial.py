@@ -25,7 +25,7 @@ from plainfit.errors import counted
 from plainfit.formula.evaluation import Evaluation, Scope, in_every_row
 from plainfit.formula.learning import finite_values
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Literal, Node
+from plainfit.formula.nodes import Call, Node, constant_of
 from plainfit.formula.spelling import spell
 from plainfit.formula.transforms.base import Transform
 from plainfit.linalg import Floats
@@ -99,19 +99,17 @@ class Polynomial(RecurrenceLearner):
 
     def argument(self, parameter: str, node: Node) -> Node:
         node = super().argument(parameter, node)
-        value = node.value if isinstance(node, Literal) else None
+        value = constant_of(node)
         is_degree = type(value) is float and value in range(1, MAX_DEGREE + 1)
         if parameter == "degree" and not is_degree:
             raise self.misuse(node.place, f"needs a whole degree from 1 to {MAX_DEGREE}")
         return node
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
-        values = evaluation.numbers(call.arguments[0])
+        values, rows = evaluation.numbers(call.arguments[0]), evaluation.block.rows
         if self.is_powers(call):
             return np.stack([values**power for power in range(1, _degree_of(call) + 1)])
-        return orthogonal_columns(
-            in_every_row(values, evaluation.block.rows), evaluation.state(call)
-        )
+        return orthogonal_columns(in_every_row(values, rows), evaluation.state(call))
 
     def learns(self, call: Call) -> bool:
         return not self.is_powers(call)
@@ -218,9 +216,7 @@ def _lanczos(
 
 
 def _degree_of(call: Call) -> int:
-    degree = call.arguments[1]
-    assert isinstance(degree, Literal) and isinstance(degree.value, float)
-    return int(degree.value)
+    return int(constant_of(call.arguments[1]))
 
 
 def _check_degree(call: Call, summary: Summary) -> None:

@@ -206,8 +206,7 @@ def _tied(cases: Cases, coefficients: Floats, residuals: Floats) -> Mask:
     """The rows on a fit, whatever rounding has done to them."""
     some = np.arange(0, len(residuals), len(residuals) // 256 + 1)
     sizes = np.abs(residuals[some]) + cases.matrix.taken(some).term_sizes(coefficients)
-    tied: Mask = np.abs(residuals) <= 1e-10 * np.median(sizes)
-    return tied
+    return np.abs(residuals) <= 1e-10 * np.median(sizes)
 
 
 def _improved(cases: Cases, target: Floats, coefficients: Floats, steps: int) -> Floats:

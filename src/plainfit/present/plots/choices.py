@@ -6,12 +6,12 @@ import numpy as np
 
 from plainfit.blocks import Block, Codes, positions
 from plainfit.dates import iso_labels
-from plainfit.errors import PlainfitError, listed, suggestion
+from plainfit.errors import PlainfitError, in_quotes, listed, suggestion
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
-from plainfit.formula import Column, Node
+from plainfit.formula import Column, Node, label
 from plainfit.linalg import Floats
-from plainfit.predict.grid import InputVariable, Value, name_of, reference_grid
+from plainfit.predict.grid import InputVariable, Value, reference_grid
 from plainfit.predict.profile import formula_columns, profile
 from plainfit.present.plots.chart import Zones
 from plainfit.present.plots.simple_fits import numeric_variables
@@ -21,7 +21,7 @@ def chosen(option: str, value: object, known: Collection[str], what: str = "") -
     """`what` says what the known names are, where that helps: 'a predictor'."""
     if isinstance(value, str) and value in known:
         return value
-    names = listed([repr(name) for name in known], "or", most=16)
+    names = in_quotes(known, "or", most=16)
     wanted = f"{what}: {names or 'this model has none'}" if what else names
     near = suggestion(value, known) if isinstance(value, str) else ""
     raise PlainfitError(f"{option} is {value!r:.60}, but must be {wanted}.\n{near}".rstrip())
@@ -34,7 +34,7 @@ def switch(option: str, value: object) -> bool:
 
 
 def response_name(fit: Fit) -> str:
-    return name_of(fit.design.plan.terms.response)
+    return label(fit.design.plan.terms.response)
 
 
 def predictor_named(fit: Fit, option: str, name: object) -> InputVariable:
@@ -67,7 +67,7 @@ def is_date(fit: Fit, node: Node) -> bool:
 def date_axes(fit: Fit, **nodes: Node) -> Zones:
     """For `Chart.axes`, from what each axis shows."""
     types = fit.design.plan.types
-    return {at: types[name_of(node)].zone for at, node in nodes.items() if is_date(fit, node)}
+    return {at: types[label(node)].zone for at, node in nodes.items() if is_date(fit, node)}
 
 
 def response_dates(fit: Fit, axes: str) -> Zones:

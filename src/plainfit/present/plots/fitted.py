@@ -14,7 +14,6 @@ from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, rounded
 from plainfit.linalg import Floats
 from plainfit.predict.grid import InputVariable, Settings, reference_grid
-from plainfit.predict.prediction import predictor
 from plainfit.predict.profile import profile
 from plainfit.present.plots.chart import AMBER, BLUE, DOT, SERIES, Chart
 from plainfit.present.plots.choices import (
@@ -89,7 +88,7 @@ def fit(
 
 def _range(fit: Fit, settings: Settings, interval: str) -> Floats:
     """The two ends of a 95% range, on the scale of the formula's left side."""
-    found, response = reference_grid(fit).predicted(settings, interval), predictor(fit).response
+    found, response = reference_grid(fit).predicted(settings, interval), fit.design.response
     ends = np.array([found.low, found.high])
     known = ~np.isnan(ends)
     ends[known] = [response.apply(end) for end in ends[known].tolist()]

@@ -13,9 +13,8 @@ from plainfit.estimators.least_squares import effects, explained_squares
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import fixed, number, share
-from plainfit.formula import Column, Node
+from plainfit.formula import Column, Node, label
 from plainfit.linalg import Floats
-from plainfit.predict.grid import name_of
 from plainfit.predict.neighbours import neighbours
 from plainfit.predict.new_rows import open_new, source_of
 from plainfit.predict.profile import formula_columns, predictor_columns, profile
@@ -103,7 +102,7 @@ def index(fit: Fit, chart: Chart, x: str | None = None, y: str | None = None) ->
     nodes = _pair(fit, "index", x, y)
     simple, (first, second) = _z_scores(fit, chart.sample(fit), *nodes)
     order, places = np.argsort(second, kind="stable"), np.arange(1, len(first) + 1)
-    x, y = map(name_of, nodes)
+    x, y = map(label, nodes)
     chart.title = f"{y} and {x} as vectors"
     chart.reading = (
         "The more two columns rise and fall together, the smaller their angle. Centred, these are "
@@ -124,7 +123,7 @@ def index(fit: Fit, chart: Chart, x: str | None = None, y: str | None = None) ->
 def standardized(fit: Fit, chart: Chart, x: str | None = None) -> None:
     nodes, sample = _pair(fit, "standardized", x, None), chart.sample(fit)
     simple, (across, up) = _z_scores(fit, sample, *nodes)
-    x, y = map(name_of, nodes)
+    x, y = map(label, nodes)
     chart.title = "Regression to the mean"
     chart.reading = (
         f"In standard deviations, the slope of {y} on {x} alone is r. A row 2 above the mean in "
@@ -156,7 +155,7 @@ def _z_scores(
     simple = simple_fits(fit, (x,), y)[0]
     if np.isnan(simple.r):
         raise PlainfitError(
-            f"{name_of(x)} or {name_of(y)} has gaps or never varies, so it has no z-scores.\n"
+            f"{label(x)} or {label(y)} has gaps or never varies, so it has no z-scores.\n"
             "Choose another variable with x."
         )
     values = (values_of(fit.design, node, sample.block) for node in (x, y))

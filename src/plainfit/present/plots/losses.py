@@ -88,8 +88,7 @@ def _bar_edges(spread: Spread) -> Floats:
         half = max(1.0, abs(spread.min) * 1e-6) / 2
         return np.array([spread.min - half, spread.min + half])
     if not spread.whole or span > 1e6:
-        even: Floats = np.linspace(spread.min, spread.max, count + 1)
-        return even
+        return np.linspace(spread.min, spread.max, count + 1)
     # Bars that hold unequal counts of whole numbers would show a comb that is not in the data.
     width = np.ceil((span + 1) / count)
     edges: Floats = spread.min - 0.5 + width * np.arange(np.ceil((span + 1) / width) + 1)
@@ -108,7 +107,7 @@ def _cells(of_residuals: bool, edges: Floats, origin: float, rows: FittedRows) -
     """The weight, sum and squares of the values from each edge up to the next."""
     values = _values(of_residuals, rows)
     cells, apart = np.searchsorted(edges, values, side="right"), values - origin
-    weights = np.ones(rows.count) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     parts = (weights, weights * apart, weights * apart * apart)
     return np.array([np.bincount(cells, part, len(edges) + 1) for part in parts], dtype=np.float64)
 

@@ -6,10 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, Values
+from plainfit.blocks import Block, Codes, Values, rows_at, taken
 from plainfit.checks.sums.diagnostics import diagnostics
 from plainfit.checks.sums.influence import Influence
-from plainfit.design.selection import rows_at, taken
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows

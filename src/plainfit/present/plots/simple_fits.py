@@ -16,10 +16,9 @@ from plainfit.blocks import Block
 from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
-from plainfit.formula import Column, Node, columns_of
+from plainfit.formula import Column, Node, columns_of, label
 from plainfit.formula.evaluation import evaluate
 from plainfit.linalg import Floats
-from plainfit.predict.grid import name_of
 from plainfit.present.plots.sample import plot_sample
 
 # Squares that are a smaller share of those they were found from are rounding.
@@ -61,7 +60,7 @@ def numeric_variables(design: Design) -> dict[str, Node]:
     nodes: list[Node] = []
     for atom in design.plan.atoms:
         nodes += [atom.node] if atom.row is None else map(Column, columns_of(atom.node))
-    return {name_of(node): node for node in nodes}
+    return {label(node): node for node in nodes}
 
 
 def values_of(design: Design, node: Node, block: Block) -> Floats:

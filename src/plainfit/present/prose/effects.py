@@ -301,7 +301,7 @@ def _reversal(grid: ReferenceGrid, input_: InputVariable, move: Move) -> Reversa
 def _clear_slope(fit: Fit, at: int) -> float:
     """Of the response on one column and a constant; zero if its range would include zero."""
     xx, xy = fit.sums.centred(at)[[at, -1]].tolist()
-    yy, df = fit.sums.centred(fit.design.layout.width)[-1], fit.sums.rows - 2
+    yy, df = fit.sums.centred(-1)[-1], fit.sums.rows - 2
     if not (xx > 0 and df > 0):
         return 0.0
     error = sqrt(max(yy - xy * xy / xx, 0.0) / df / xx)

@@ -92,7 +92,7 @@ def _guess_rmse(fit: Fit) -> float:
     """Of guessing the mean for every row, weighted and net of any offset."""
     if fit.design.plan.terms.intercept:
         return sqrt((explained_squares(fit) + fit.solution.sse) / fit.sums.weight)
-    return sqrt(max(fit.sums.centred(fit.design.layout.width)[-1], 0.0) / fit.sums.weight)
+    return sqrt(max(fit.sums.centred(-1)[-1], 0.0) / fit.sums.weight)
 
 
 def regression_to_the_mean(fit: Fit) -> str:
@@ -144,7 +144,7 @@ def cautions(fit: Fit, changes: Sequence[Estimate]) -> list[str]:
             "A figure with no range has no standard error, so the data does not show how far off "
             "it may be. The model's notes say why."
         )
-    if words.response.curve and fit.supports(Ability.MEAN):
+    if fit.predicts_median:
         found.append(
             f"The model is of {words.written}, so what it says of {words.response.name} is about "
             "a typical row (the median), not the mean."

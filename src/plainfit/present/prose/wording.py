@@ -6,11 +6,10 @@ from math import floor, isfinite, isnan, log10
 import numpy as np
 
 from plainfit.dates import iso_labels, wall_clock
-from plainfit.design.response import response_of
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent, rounded
-from plainfit.formula import AsCategory, Call, Literal, Node, label, spell, without_wrapper
+from plainfit.formula import AsCategory, Call, Literal, Node, is_call, label, spell, without_wrapper
 from plainfit.formula.kinds import check, zone_in
 from plainfit.predict.grid import InputVariable, Value
 from plainfit.present.prose.effects import LEVEL, Estimate
@@ -27,7 +26,7 @@ class Wording:
 
     def __init__(self, fit: Fit) -> None:
         plan = fit.design.plan
-        self.response = response = response_of(plan.terms.response)
+        self.response = response = fit.design.response
         self.written = bare_name(plan.terms.response)
         self.scale = f" in {self.written}" if response.curve else ""
         self.is_ratio = response.curve is not None and response.curve.kind != "power"
@@ -192,6 +191,6 @@ def _digits(value: float, low: float, high: float) -> int:
 def bare_name(node: Node) -> str:
     """With no `I()` or `C()` around it."""
     node = without_wrapper(node)
-    if isinstance(node, Call) and node.function == "C":
+    if is_call(node, "C"):
         return bare_name(node.arguments[0])
     return label(node)

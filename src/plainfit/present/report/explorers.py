@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, with_error
-from plainfit.formula import Node, columns_of
+from plainfit.formula import Node, columns_of, label
 from plainfit.inference.combination import Combination, linear_combination
 from plainfit.linalg import Floats, Indices
 from plainfit.predict.cases import Case
-from plainfit.predict.grid import InputVariable, Value, name_of, reference_grid, typical_rows
-from plainfit.predict.prediction import PredictOptions, predictor
+from plainfit.predict.grid import InputVariable, Value, reference_grid, typical_rows
+from plainfit.predict.prediction import PredictOptions
 from plainfit.predict.profile import profile
 from plainfit.present.document import Paragraph
 from plainfit.present.escaping import for_terminal
@@ -190,7 +190,7 @@ def _number_stage(fit: Fit, variable: InputVariable, settings: Floats, curves: F
     if fit.data is not None:
         sample, at = _drawn(fit)
         x = places_along(fit, variable, sample.block)[at]
-        y = predictor(fit).response.undo(adjusted(fit, sample, [variable])[at])
+        y = fit.design.response.undo(adjusted(fit, sample, [variable])[at])
     inside = curves[:, (least <= settings) & (settings <= most)]
     # A curve may run away outside the data, and is followed only so far.
     near = _outcome_axis(fit, inside, y)
@@ -210,13 +210,13 @@ def _number_stage(fit: Fit, variable: InputVariable, settings: Floats, curves: F
 
 
 def _outcome_axis(fit: Fit, *values: Floats) -> _Axis:
-    response = predictor(fit).response
+    response = fit.design.response
     return replace(_axis(fit, response.outcome, *values), name=response.name)
 
 
 def _axis(fit: Fit, node: Node, *values: ArrayLike, whole: bool = False) -> _Axis:
     zones = date_axes(fit, own=node)
-    return _Axis(name_of(node), *_span(*values), bool(zones), whole, zones.get("own"))
+    return _Axis(label(node), *_span(*values), bool(zones), whole, zones.get("own"))
 
 
 def _settings(variable: InputVariable) -> list[Value]:

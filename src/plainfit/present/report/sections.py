@@ -18,7 +18,6 @@ from plainfit.fitting.fit import Fit
 from plainfit.inference.anova import anova
 from plainfit.inference.coefficients import coefficient_columns, standardized
 from plainfit.inference.statistics import statistics
-from plainfit.predict.prediction import predictor
 from plainfit.predict.profile import profile_for_predicting
 from plainfit.present.document import Paragraph, Tabular
 from plainfit.present.plots.choices import predictors
@@ -92,9 +91,7 @@ def _figures(fit: Fit) -> list[tuple[str, str]]:
         against = "" if fit.design.plan.terms.intercept else ", measured against zero"
         figures.append((formatting.percent(share), meaning + against))
     if math.isfinite(miss := profile_for_predicting(fit).typical_miss):
-        figures.append(
-            (formatting.rounded(miss), f"typical miss in {predictor(fit).response.name}")
-        )
+        figures.append((formatting.rounded(miss), f"typical miss in {fit.design.response.name}"))
     return figures
 
 
@@ -112,9 +109,8 @@ def _overview(fit: Fit) -> Picture | None:
 
 def _coefficients(fit: Fit) -> list[dict[str, Any]]:
     table, bars = coefficient_columns(fit), _bars(fit)
-    columns = ("term", "estimate", "std_error", "t", "p_value", "low", "high")
     rows = []
-    for term, estimate, error, t, p, low, high in zip(*(table[c] for c in columns), strict=True):
+    for term, estimate, error, t, p, low, high in zip(*table.values(), strict=True):
         value, spread, *ends = map(signed, formatting.with_error(estimate, error, low, high))
         rows.append(
             {

@@ -163,7 +163,7 @@ def workings(fit: Fit) -> Workings:
 
 def _part(fit: Fit, columns: Indices, wanted: int, rows: FittedRows) -> _BlockSums:
     sums, solution = fit.sums, fit.solution
-    weights = np.ones(rows.count) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones
     least = _ROUNDING * sqrt(solution.sse / sums.weight) if solution.sse else np.inf
     residuals = np.where(np.abs(rows.residuals) < least, 0.0, rows.residuals)
 

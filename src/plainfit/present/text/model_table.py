@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from plainfit import formatting
 from plainfit.console import printable
-from plainfit.design.response import response_of
-from plainfit.errors import PlainfitError, counted, listed
+from plainfit.errors import PlainfitError, counted, listed, require_among
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label, spell, without_wrapper
@@ -46,9 +45,7 @@ class Shown(str):
 
 
 def model_table(fits: Sequence[Fit], format: str) -> str:
-    if not isinstance(format, str) or format not in _FORMATS:
-        choices = listed([repr(choice) for choice in _FORMATS], "or")
-        raise PlainfitError(f"format is {format!r}, but must be {choices}.")
+    require_among("format", format, _FORMATS)
     if not fits:
         raise PlainfitError("table() needs at least one model: table(first, second).")
     document = _document(fits)
@@ -158,7 +155,7 @@ def _measured(fit: Fit) -> Hashable:
 def _rows(fit: Fit) -> Hashable:
     """Enough of the response's values to tell one set of rows from another."""
     if known_profile(fit) is None:
-        return fit.sums.rows, f"{fit.sums.centred(fit.design.layout.width)[-1]:.8g}"
+        return fit.sums.rows, f"{fit.sums.centred(-1)[-1]:.8g}"
     outcome = profile(fit).outcome
     return outcome.count, outcome.min, outcome.max, f"{outcome.squares:.8g}"
 
@@ -181,7 +178,7 @@ def _marked(name: str, cells: Sequence[str], marks: Sequence[str]) -> list[str]:
 
 def _misses(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
     profiles = list(map(profile_for_predicting, fits))
-    units = [response_of(fit.design.plan.terms.response).name for fit in fits]
+    units = [fit.design.response.name for fit in fits]
     marks = _marks([(unit, _rows(fit)) for unit, fit in zip(units, fits, strict=True)])
     measures = {
         "Typical miss": [each.typical_miss for each in profiles],

@@ -34,7 +34,7 @@ _LONGEST_TEXT = 40
 def case_in_words(
     fit: Fit, case: Case, options: PredictOptions, unused: Sequence[str] = ()
 ) -> Document:
-    name = predictor(fit).response.name
+    name = fit.design.response.name
     notes = [*filter(None, [case.note])]
     if unused:
         notes.append(f"The model does not use {listed(unused)}.")
@@ -101,7 +101,7 @@ def first_rows(fit: Fit, options: PredictOptions, table: pl.DataFrame, more: boo
 def shown(fit: Fit, prediction: float, low: float, high: float) -> list[str]:
     """With enough digits that the three never read the same."""
     values = (prediction, low, high)
-    outcome, types = predictor(fit).response.outcome, fit.design.plan.types
+    outcome, types = fit.design.response.outcome, fit.design.plan.types
     is_date = isinstance(outcome, Column) and types[outcome.name].kind == "date"
     if is_date and not any(abs(value) > 1e6 for value in values):
         return [day_of(value, zone_in(outcome, types)) for value in values]

@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any
 
 from plainfit import formatting
-from plainfit.design.response import response_of
 from plainfit.errors import counted
 from plainfit.fitting.estimator import Ability, Stats, against_zero
 from plainfit.fitting.fit import Fit
@@ -17,7 +16,7 @@ from plainfit.inference.wald import overall_test
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 
 _HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")
-_COLUMNS = ("term", "estimate", "std_error", "t", "p_value", "low", "high")
+
 
 # A term with more coefficients than _MOST_LEVELS would push the rest off the screen.
 _MOST_LEVELS = 40
@@ -36,15 +35,13 @@ def summary(fit: Fit) -> Document:
     if len(coefficients["term"]):
         parts.append(_coefficient_table(coefficients, has_errors))
     parts.append(Tabular((), list(_fit_rows(fit)), align="ll"))
-    if notes := (*fit.all_notes, *_on_predictions(fit)):
+    notes = list(fit.all_notes)
+    if fit.predicts_median:
+        units = fit.design.response.name
+        notes.append(f"Predictions come back in the units of {units}, as medians.")
+    if notes:
         parts += [Heading("Notes", level=2), Bullets(notes)]
     return Document(*parts)
-
-
-def _on_predictions(fit: Fit) -> Iterator[str]:
-    response = response_of(fit.design.plan.terms.response)
-    if response.curve and fit.supports(Ability.MEAN):
-        yield f"Predictions come back in the units of {response.name}, as medians."
 
 
 def _setting(fit: Fit) -> str:
@@ -59,7 +56,7 @@ def _setting(fit: Fit) -> str:
 
 def _coefficient_table(coefficients: Mapping[str, Sequence[Any]], has_errors: bool) -> Tabular:
     header = _HEADER if has_errors else _HEADER[:2]
-    records = zip(*(coefficients[name] for name in _COLUMNS), strict=True)
+    records = zip(*coefficients.values(), strict=True)
     rows = []
     for term, group in groupby(records, key=lambda record: _LEVEL.sub("", record[0])):
         levels = list(group)
