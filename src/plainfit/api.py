@@ -112,10 +112,8 @@ def correlation(data: Any) -> pl.DataFrame:
 def _method(
     quantile: float | None, loss: str, solver: str, std_errors: str, cluster: str | None
 ) -> tuple[Estimator, Covariance]:
-    estimator, covariance = (
-        chosen_estimator(quantile, loss, solver),
-        chosen_covariance(std_errors, cluster),
-    )
+    estimator = chosen_estimator(quantile, loss, solver)
+    covariance = chosen_covariance(std_errors, cluster)
     if covariance.arguments:
         option = "std_errors" if cluster is None else "cluster"
         advice = f"Such a fit has standard errors of its own. Leave out {option}."

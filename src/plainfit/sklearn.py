@@ -101,9 +101,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type
                 return self
         fits = [self._fit_one(X, target, weights) for target in targets]
         if earlier:
-            if [fit.design.layout.names for fit in earlier] != [
-                f.design.layout.names for f in fits
-            ]:
+            if [f.design.layout.names for f in earlier] != [f.design.layout.names for f in fits]:
                 raise PlainfitError(
                     "The number of targets, or fit_intercept, differs from the earlier batches'.\n"
                     "Call fit to start again."

@@ -17,10 +17,8 @@ def frame(columns: Mapping[str, Any]) -> pl.DataFrame:
 
 def labelled_frame(name: str, labels: tuple[str, ...], columns: Mapping[str, Any]) -> pl.DataFrame:
     """For short columns of floats. Polars takes as long over one long series as over each."""
-    values, rows = (
-        pl.Series("", np.concatenate(list(columns.values())), nan_to_null=True),
-        len(labels),
-    )
+    rows = len(labels)
+    values = pl.Series("", np.concatenate(list(columns.values())), nan_to_null=True)
     others = [values.slice(at * rows, rows).alias(each) for at, each in enumerate(columns)]
     return _labels(name, labels).hstack(others)
 

@@ -95,12 +95,8 @@ def inflations(root: Floats, terms: Sequence[tuple[Term, Indices]]) -> list[Infl
     sides = [c if 2 * len(c) <= len(root) else np.delete(everything, c) for _, c in terms]
     needed = np.unique(np.concatenate(sides))
     inverse = _inverse_columns(root, needed).T
-    return [
-        Inflation(
-            *term, max(0.0, _log_det(root[side]) + _log_det(inverse[needed.searchsorted(side)]))
-        )
-        for term, side in zip(terms, sides, strict=True)
-    ]
+    logs = (_log_det(root[side]) + _log_det(inverse[needed.searchsorted(side)]) for side in sides)
+    return [Inflation(*term, max(0.0, each)) for term, each in zip(terms, logs, strict=True)]
 
 
 def _inverse_columns(root: Floats, columns: Indices) -> Floats:

@@ -20,6 +20,7 @@ from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import columns_of, is_call
 from plainfit.formula.evaluation import is_missing
+from plainfit.formula.kinds import Types
 from plainfit.linalg import Floats
 from plainfit.summaries.groups import Groups, keys_and_codes
 
@@ -133,9 +134,7 @@ def columns_in_runs(fit: Fit) -> list[str]:
     data, plan = fit.scanner("check()").data, fit.design.plan
     try:
         opened = data.reopened(replace(data.request, everything=True, data_only=True))
-        types, first, sample = opened.with_restarts(
-            lambda d: (d.table.types, *_first_and_sample(d))
-        )
+        types, first, sample = opened.with_restarts(_first_look)
     except PlainfitError:
         # A column that the model never uses may be unreadable, which is no reason to stop a check.
         return []
@@ -167,8 +166,9 @@ def suits_clustering(fit: Fit, name: str) -> bool:
     return bool(found and found.groups >= _FEWEST_GROUPS and found.largest <= _LARGEST_GROUP)
 
 
-def _first_and_sample(data: Dataset) -> tuple[Block, Block]:
-    return next(block for block in data.stream(_first_rows) if block.rows), data.table.sample()
+def _first_look(data: Dataset) -> tuple[Types, Block, Block]:
+    first = next(block for block in data.stream(_first_rows) if block.rows)
+    return data.table.types, first, data.table.sample()
 
 
 def _first_rows(block: Block) -> Block:

@@ -5,7 +5,7 @@ one over the sum of the squared shares is its number of effective clusters. A du
 clusters has 3.5, and Stata's 5% test then rejects a true null 17% of the time.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import inf
 from typing import Self
@@ -13,12 +13,7 @@ from typing import Self
 import numpy as np
 
 from plainfit.covariance import cr2
-from plainfit.covariance.cluster_scores import (
-    ClusterScores,
-    cluster_scores,
-    cluster_shares,
-    shares_missed,
-)
+from plainfit.covariance.cluster_scores import ClusterScores, cluster_scores
 from plainfit.covariance.contrasts import coefficient_directions, coordinates
 from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.data import label_notes
@@ -108,7 +103,7 @@ def _errors(fit: Fit, asked: Clustered) -> tuple[StandardErrors, float]:
     if not (fit.solution.sse and fit.solution.rank):
         return stata, largest
     if kind in ("HC0", "HC1"):
-        return _as_asked(fit, stata), largest
+        return replace(stata, notes=(*stata.notes, *_on_few_clusters(fit, stata))), largest
     # No contrast's share in a cluster exceeds the cluster's leverage.
     squares = float(scores.leverage @ scores.leverage)
     by_default = kind is None
@@ -118,14 +113,18 @@ def _errors(fit: Fit, asked: Clustered) -> tuple[StandardErrors, float]:
         return stata, largest
 
     spread_out = fit.solution.kept & ~scores.confined
-    affordable = cr2.affordable(clusters, int(spread_out.sum()))
+    affordable = cr2.affordable(clusters, count := int(spread_out.sum()))
     if not (affordable or by_default):
-        raise _too_large(clusters, int(spread_out.sum()))
+        raise PlainfitError(
+            f"CR2 errors take up to {cr2.MOST_DIRECTIONS} coefficients that span clusters, and up "
+            f"to {cr2.MOST_CELLS:,} for their square times the clusters. This model has {count:,}, "
+            f"in {clusters:,} clusters.\nGive cluster alone, which tests what has enough clusters."
+        )
     jointly = jointly and 1 - largest >= _LEAST_MEASURED
     if not affordable or (jointly and clusters > _MANY_CLUSTERS):
         effective, most_missed = np.zeros((2, len(spread_out)))
         directions = coefficient_directions(fit)
-        shares = cluster_shares(fit, scores.scanner, cluster, directions[spread_out])
+        shares = scores.shares(fit, directions[spread_out])
         effective[spread_out] = _effective(shares)
         if jointly and (effective[fit.solution.kept] >= _ENOUGH).all():
             return stata, largest
@@ -136,8 +135,7 @@ def _errors(fit: Fit, asked: Clustered) -> tuple[StandardErrors, float]:
             # One rough try clears most coefficients, such as a dummy for each period.
             for tries, most in ((1, allowed / 4), (8, allowed)):
                 if biased.any():
-                    missed = shares_missed(fit, scores.scanner, cluster, directions[biased], tries)
-                    biased[biased] = missed > most
+                    biased[biased] = scores.shares_missed(fit, directions[biased], tries) > most
             return _where_sound(fit, stata, effective, biased, scores.confined), largest
     return _by_products(fit, stata, scores, spread_out, by_default)
 
@@ -146,9 +144,8 @@ def _joint_tests_are_sound(fit: Fit, clusters: int, largest: float, squares: flo
     """For any hypothesis, by two lower bounds on the degrees of freedom of its Wishart."""
     counts = np.arange(2.0, fit.solution.rank + 1)
     df = (1 - largest) * (counts + 1) / 2 * np.maximum(1 / largest, counts / squares)
-    return largest < 1 and bool(
-        stata_is_sound(counts, np.minimum(df, clusters - 1), clusters).all()
-    )
+    df = np.minimum(df, clusters - 1)
+    return largest < 1 and bool(stata_is_sound(counts, df, clusters).all())
 
 
 def _effective(shares: Floats) -> Floats:
@@ -163,31 +160,25 @@ def _span(fit: Fit, columns: Mask, directions: Floats) -> Floats | None:
     return np.ascontiguousarray(np.linalg.qr(directions[columns].T).Q)
 
 
-def _as_asked(fit: Fit, errors: StandardErrors) -> StandardErrors:
-    notes, clusters = list(errors.notes), errors.clusters
+def _on_few_clusters(fit: Fit, errors: StandardErrors) -> Iterator[Note]:
+    clusters = errors.clusters
     if clusters < ENOUGH_CLUSTERS:
-        notes.append(
-            Note(
-                f"With only {clusters} clusters in {errors.cluster}, {errors.kind} errors tend to "
-                "be too small. With cluster alone, and no std_errors, they are corrected."
-            )
+        yield Note(
+            f"With only {clusters} clusters in {errors.cluster}, {errors.kind} errors tend to "
+            "be too small. With cluster alone, and no std_errors, they are corrected."
         )
     if clusters - 1 < fit.solution.rank - fit.design.plan.terms.intercept:
-        notes.append(
-            Note(
-                f"{clusters:,} clusters can test at most {counted(clusters - 1, 'coefficient')} at "
-                "once, so there is no F for the whole model, or for a term with more."
-            )
+        yield Note(
+            f"{clusters:,} clusters can test at most {counted(clusters - 1, 'coefficient')} at "
+            "once, so there is no F for the whole model, or for a term with more."
         )
-    return replace(errors, notes=tuple(notes))
 
 
 def _by_products(
     fit: Fit, stata: StandardErrors, scores: ClusterScores, spread_out: Mask, by_default: bool
 ) -> tuple[StandardErrors, float]:
-    assert stata.cluster is not None
     basis = _span(fit, spread_out, fit.solution.whitener)
-    products = cr2.cluster_products(fit, scores.scanner, stata.cluster, basis)
+    products = cr2.cluster_products(fit, scores.scanner, scores.cluster, basis)
     visible = products.visible
     directions, decided = coordinates(visible, coefficient_directions(fit))
     has_error = fit.solution.kept & ~decided
@@ -232,11 +223,8 @@ def _where_sound(
 ) -> StandardErrors:
     """Past CR2's limit, only coefficients with enough clusters, and no bias, are tested."""
     sound, kept = (effective >= _ENOUGH) & ~biased, fit.solution.kept
-    errors = replace(
-        stata,
-        visible=_span(fit, sound, fit.solution.root),
-        joint_df=min(float(effective[sound].min(initial=inf)), stata.df),
-    )
+    joint_df = min(float(effective[sound].min(initial=inf)), stata.df)
+    errors = replace(stata, visible=_span(fit, sound, fit.solution.root), joint_df=joint_df)
     errors = _without(fit, errors, kept & confined, _one_cluster_decides(stata))
     reason = (
         f"in effect each rests on fewer than {ENOUGH_CLUSTERS} clusters, and the model is too "
@@ -264,11 +252,3 @@ def _without(fit: Fit, errors: StandardErrors, columns: Mask, reason: str) -> St
     names = fit.design.layout.listed(columns)
     note = Note("There is no clustered error or test for {}: {}.", names, reason)
     return errors.without(columns, note)
-
-
-def _too_large(clusters: int, directions: int) -> PlainfitError:
-    return PlainfitError(
-        f"CR2 errors take up to {cr2.MOST_DIRECTIONS} coefficients that span clusters, and up to "
-        f"{cr2.MOST_CELLS:,} for their square times the clusters. This model has {directions:,}, "
-        f"in {clusters:,} clusters.\nGive cluster alone, which tests what has enough clusters."
-    )

@@ -37,6 +37,26 @@ class ClusterScores:
     """Clusters with a name such as NA."""
     scanner: Scanner
     """With the clusters' column."""
+    cluster: str
+
+    def shares(self, fit: Fit, contrasts: Floats, probes: Floats | None = None) -> Floats:
+        """Each cluster's share of the squared weights of each row of `contrasts`, of length 1.
+
+        With `probes`, its products of those weights with each probe instead.
+        """
+        function = partial(_probed, fit.solution.whitener @ contrasts.T, probes, self.cluster)
+        return self.scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
+
+    def shares_missed(self, fit: Fit, contrasts: Floats, tries: int) -> Floats:
+        """How much of each variance the fit takes out of the residuals, if all errors are alike.
+
+        For a contrast c, that is the sum over the clusters of `|B c|²`, where B is a cluster's
+        whitened cross products. Each term is the mean of `(v' B c)²` over `tries` random v.
+        """
+        probes = np.random.default_rng(0).normal(size=(fit.solution.rank, tries))
+        sums = self.shares(fit, contrasts, fit.solution.whitener @ probes)
+        result: Floats = np.einsum("gj,gj->j", sums, sums).reshape(tries, -1).mean(axis=0)
+        return result
 
 
 @dataclass(frozen=True)
@@ -49,9 +69,8 @@ class _Sums:
     def merge(self, later: "_Sums") -> "_Sums":
         dense, mine, theirs = self.dense.merged_with_places(later.dense)
         count, pairs = len(dense.keys), zip(self.coded, later.coded, strict=True)
-        return _Sums(
-            dense, tuple(_moved(a, mine, count) + _moved(b, theirs, count) for a, b in pairs)
-        )
+        coded = tuple(_moved(a, mine, count) + _moved(b, theirs, count) for a, b in pairs)
+        return _Sums(dense, coded)
 
 
 def cluster_scores(fit: Fit, scanner: Scanner, cluster: str) -> ClusterScores:
@@ -72,38 +91,15 @@ def cluster_scores(fit: Fit, scanner: Scanner, cluster: str) -> ClusterScores:
         confined = (sizes > 0).sum(axis=0) == 1
     keys, filled = sums.dense.keys, np.flatnonzero(table[:, 0])
     markers = markers_in(Codes(filled, keys), None) if isinstance(keys, tuple) else frozenset()
-    return ClusterScores(middle, table[filled, 1], confined, markers, scanner)
-
-
-def cluster_shares(fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats) -> Floats:
-    """Each cluster's share of the squared weights of each row of `contrasts`, of length 1."""
-    function = partial(_probed, fit.solution.whitener @ contrasts.T, None, cluster)
-    return scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
-
-
-def shares_missed(
-    fit: Fit, scanner: Scanner, cluster: str, contrasts: Floats, tries: int
-) -> Floats:
-    """How much of each variance the fit takes out of the residuals, if all errors are alike.
-
-    For a contrast c, that is the sum over the clusters of `|B c|²`, where B is a cluster's whitened
-    cross products. Each term is the mean of `(v' B c)²` over `tries` random v.
-    """
-    whitener = fit.solution.whitener
-    probes = np.random.default_rng(0).normal(size=(whitener.shape[1], tries))
-    function = partial(_probed, whitener @ contrasts.T, whitener @ probes, cluster)
-    sums = scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
-    result: Floats = np.einsum("gj,gj->j", sums, sums).reshape(tries, -1).mean(axis=0)
-    return result
+    return ClusterScores(middle, table[filled, 1], confined, markers, scanner, cluster)
 
 
 def with_column(data: Dataset, name: str) -> Dataset:
     request = data.request
     if name in request.names:
         return data
-    return data.reopened(
-        replace(request, names=(*request.names, name), as_labels=request.as_labels | {name})
-    )
+    names, as_labels = (*request.names, name), request.as_labels | {name}
+    return data.reopened(replace(request, names=names, as_labels=as_labels))
 
 
 def _sums(cluster: str, rows: FittedRows) -> _Sums:
@@ -123,11 +119,8 @@ def _sums(cluster: str, rows: FittedRows) -> _Sums:
     sums[:, 2:] = _sums_by_group(whitened, scale, codes, count)
     if rows.hat is None or rows.hat.coded_inverse is None:
         return _Sums(Groups(keys, sums), ())
-    coded = (
-        _coded_sums(matrix, scale, codes, count),
-        _coded_sums(matrix.coded_only().absolute(), np.ones(rows.count), codes, count),
-    )
-    return _Sums(Groups(keys, sums), coded)
+    sizes = _coded_sums(matrix.coded_only().absolute(), np.ones(rows.count), codes, count)
+    return _Sums(Groups(keys, sums), (_coded_sums(matrix, scale, codes, count), sizes))
 
 
 def _probed(weights: Floats, probes: Floats | None, cluster: str, rows: FittedRows) -> Groups:

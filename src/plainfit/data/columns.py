@@ -67,10 +67,8 @@ def numpy_column(array: NDArray[Any]) -> StoredColumn:
     if kind in "fiub":
         view = array.view(np.uint8) if kind == "b" else array.view()
         view.setflags(write=False)
-        single = kind == "f" and array.itemsize < 8
-        return StoredColumn(
-            BOOLEAN if kind == "b" else SINGLE if single else NUMBER, view.__getitem__
-        )
+        number = SINGLE if kind == "f" and array.itemsize < 8 else NUMBER
+        return StoredColumn(BOOLEAN if kind == "b" else number, view.__getitem__)
     if kind == "M" or (kind == "m" and np.datetime_data(array.dtype)[0] not in "YM"):
         return StoredColumn(DATE if kind == "M" else NUMBER, lambda rows: _days(array[rows]))
     if kind in "UST":
@@ -142,11 +140,7 @@ def polars_cells(series: pl.Series) -> Cells:
     if kind is pl.Boolean:
         return series.cast(pl.UInt8).to_numpy()
     if isinstance(dtype, pl.Decimal):
-        return (
-            series.cast(pl.Float64).to_numpy()
-            if dtype.scale
-            else from_polars(series.cast(pl.Int128))
-        )
+        return polars_cells(series.cast(pl.Float64 if dtype.scale else pl.Int128))
     return series.to_numpy()
 
 
@@ -164,14 +158,12 @@ def _categorical_codes(series: pl.Series, dtype: pl.Categorical) -> Codes:
     low, high = physical.min(), physical.max()
     if not isinstance(low, int) or not isinstance(high, int):
         return Codes(physical_codes(series), ())
-    used = (
-        physical.unique().drop_nulls().sort() if high - low > max(1_000, len(series) // 8) else None
-    )
-    if used is None:
-        stretch = pl.Series(np.arange(low, high + 1), dtype=physical.dtype)
+    if high - low > max(1_000, len(series) // 8):
+        used = physical.unique().drop_nulls().sort()
+        codes = compacted(physical_codes(physical), used.to_numpy())
+    else:
+        used = pl.Series(np.arange(low, high + 1), dtype=physical.dtype)
         codes = physical_codes(physical - low if low else physical)
-        return Codes(codes, tuple(stretch.cat.to(dtype).to_list()))
-    codes = compacted(physical_codes(physical), used.to_numpy())
     return Codes(codes, tuple(used.cat.to(dtype).to_list()))
 
 
@@ -203,16 +195,17 @@ def arrow_column(array: Any) -> StoredColumn:
     def cut(rows: slice) -> Any:
         return array[rows] if rows.step is None else array.take(np.arange(len(array))[rows])
 
+    def cells(rows: slice) -> Cells:
+        return polars_cells(pl.Series(cut(rows)))
+
     if pa.types.is_timestamp(array.type):  # Polars refuses an offset such as +05:30
         zoned, array = _date_type(array.type.tz), array.cast(pa.timestamp(array.type.unit))
-        return StoredColumn(zoned, lambda rows: polars_cells(pl.Series(cut(rows))), pieces)
+        return StoredColumn(zoned, cells, pieces)
     if not pa.types.is_dictionary(array.type):
         dtype = pl.Series(pa.array([], array.type)).dtype
         if is_encoded(dtype):
             return polars_column(pl.Series(array))
-        return StoredColumn(
-            polars_type(dtype), lambda rows: polars_cells(pl.Series(cut(rows))), pieces
-        )
+        return StoredColumn(polars_type(dtype), cells, pieces)
 
     def take(rows: slice) -> Codes:
         coded = cut(rows).combine_chunks()
@@ -321,15 +314,9 @@ def _object_text(values: Any) -> pl.Series:
 
 
 def _cell_text(value: Any) -> str | None:
-    if _is_absent(value):
-        return None
-    return number_text(float(value)) if isinstance(value, float | np.floating) else label_of(value)
-
-
-def _is_absent(value: Any) -> bool:
     if isinstance(value, float | np.floating):
-        return math.isnan(value)
-    return type(value).__name__ in _ABSENT
+        return None if math.isnan(value) else number_text(float(value))
+    return None if type(value).__name__ in _ABSENT else label_of(value)
 
 
 def is_encoded(dtype: pl.DataType) -> bool:

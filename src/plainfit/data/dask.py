@@ -134,12 +134,10 @@ class DaskFrameSource(Source):
         opener = _Opener(replace(request, types={**request.types, **held}), self.options, rules)
         types |= {name: rule.type for name, rule in rules.items()}
         sample = (partitions.first_look(opener, header) if rules else look).sample
-        whole = (
-            _Partitions(self.frame.to_delayed(), self.client)
-            if frame is not self.frame
-            else partitions
-        )
-        table = PartitionedTable(partitions, whole, opener, types, header, sample)
+        whole = partitions
+        if frame is not self.frame:
+            whole = _Partitions(self.frame.to_delayed(), self.client)
+        table = PartitionedTable(partitions, whole, opener, sample, types, header)
         return table.revised(None) if table.may_end_in_totals() else table
 
 
@@ -178,11 +176,7 @@ class _Opener:
 
     def is_suspect(self, from_end: bool, partition: Any, at: int) -> tuple[int, bool]:
         """The partition's length, and whether its first or last rows may hold totals."""
-        rows = (
-            partition.iloc[-suspicion.SHORT_ROWS :]
-            if from_end
-            else partition.iloc[: suspicion.SHORT_ROWS]
-        )
+        rows = (partition.tail if from_end else partition.head)(suspicion.SHORT_ROWS)
         return len(partition), self.opened(frame_grid(rows)).shows_totals()
 
     def look(self, partition: Any, at: int) -> _Look | MissingColumn:
@@ -285,32 +279,28 @@ class _Streamed(Grid):
             start += grid.rows
 
 
+@dataclass(eq=False, repr=False)
 class PartitionedTable(Table):
     rows = None
 
-    def __init__(
-        self,
-        partitions: _Partitions,
-        whole: _Partitions,
-        opener: _Opener,
-        types: Mapping[str, ColumnType],
-        header: tuple[str, ...],
-        sample: Block,
-    ) -> None:
-        """`whole` has all the frame's columns, and Dask may cut it otherwise than `partitions`."""
-        self.types, self.header, self._whole = types, header, whole
-        self._partitions, self._opener, self._sample = partitions, opener, sample
+    partitions: _Partitions
+    whole: _Partitions
+    """With all the frame's columns. Dask may cut it otherwise than `partitions`."""
+    opener: _Opener
+    first_rows: Block
+    types: Mapping[str, ColumnType]
+    header: tuple[str, ...]
 
     def sample(self) -> Block:
-        return self._sample
+        return self.first_rows
 
     def may_end_in_totals(self) -> bool:
         """A short frame may hold them anywhere. In a long one, the workers look for the rest."""
-        if self._opener.request.every_row or self._opener.options.totals == "keep":
+        if self.opener.request.every_row or self.opener.options.totals == "keep":
             return False
         for from_end in (False, True):
-            tasks = list(self._whole.tasks(partial(self._opener.is_suspect, from_end)))
-            looks = (self._whole.compute(task)[0] for task in tasks[:: -1 if from_end else 1])
+            tasks = list(self.whole.tasks(partial(self.opener.is_suspect, from_end)))
+            looks = (self.whole.compute(task)[0] for task in tasks[:: -1 if from_end else 1])
             rows, is_suspect = next((look for look in looks if look[0]), (0, False))
             if is_suspect or 0 < rows * len(tasks) <= suspicion.SHORT_ROWS:
                 return True
@@ -318,20 +308,18 @@ class PartitionedTable(Table):
 
     def revised(self, table: Table | None) -> Table:
         """The partitions come here one at a time, to be searched for totals and stray cells."""
-        whole = self._opener.opened(_Streamed(self._whole))
+        whole = self.opener.opened(_Streamed(self.whole))
         whole.judge_totals()
         whole.count_strays()
-        lengths = self._partitions.compute(*self._partitions.tasks(_length))
+        lengths = self.partitions.compute(*self.partitions.tasks(_length))
         starts = [0, *accumulate(lengths)]
-        opener = replace(self._opener, verdict=whole.verdict, starts=starts, strays=whole.strays)
-        return PartitionedTable(
-            self._partitions, self._whole, opener, self.types, self.header, self._sample
-        )
+        opener = replace(self.opener, verdict=whole.verdict, starts=starts, strays=whole.strays)
+        return replace(self, opener=opener)
 
     def delayed_parts(self) -> list[Any]:
         """A task for each partition, which gives it as a Table."""
-        return list(self._partitions.tasks(self._opener.table))
+        return list(self.partitions.tasks(self.opener.table))
 
     def blocks(self) -> Iterator[Callable[[], Block]]:
-        for at, partition in enumerate(self._partitions.fetched()):
-            yield from self._opener.table(partition, at).blocks()
+        for at, partition in enumerate(self.partitions.fetched()):
+            yield from self.opener.table(partition, at).blocks()

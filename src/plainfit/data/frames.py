@@ -20,7 +20,6 @@ from plainfit.data.grid import (
     NUMBER,
     SEARCHED_LEVELS,
     Bare,
-    Cells,
     Chunk,
     Grid,
     Span,
@@ -80,17 +79,14 @@ class FrameGrid(Grid):
 
     def sample(self, columns: Sequence[int]) -> Chunk:
         if self.rows <= base.SAMPLE_ROWS:
-            return self._load(columns, 0, self.rows)
-        step = -(-self.rows // base.SAMPLE_ROWS)
+            return self._load(columns, slice(0, self.rows))
         # The last row stays out, since it may be a totals row.
-        rows = slice(0, self.rows - 1, step)
-        cells = {column: self.column(column).take(rows) for column in columns}
-        return self._chunk(cells, range(self.rows)[rows], last=False)
+        return self._load(columns, slice(0, self.rows - 1, -(-self.rows // base.SAMPLE_ROWS)))
 
     def chunks(
         self, columns: Sequence[int], bare: Bare = NO_TYPES, span: Span | None = None
     ) -> Iterator[Callable[[], Chunk]]:
-        return (partial(self._load, columns, rows.start, rows.stop) for rows in self.runs(columns))
+        return (partial(self._load, columns, rows) for rows in self.runs(columns))
 
     def runs(self, columns: Sequence[int]) -> Iterator[slice]:
         """The rows of each block."""
@@ -112,17 +108,12 @@ class FrameGrid(Grid):
             seams += sorted(ends - {0, self.rows})
         return [*seams, self.rows]
 
-    def _load(self, columns: Sequence[int], start: int, stop: int) -> Chunk:
-        rows = slice(start, stop)
-        cells = {column: self.column(column).take(rows) for column in columns}
-        return self._chunk(cells, range(start, stop), stop == self.rows)
+    def _load(self, columns: Sequence[int], wanted: slice) -> Chunk:
+        cells = {column: self.column(column).take(wanted) for column in columns}
+        rows = range(self.rows)[wanted]
 
-    def _chunk(self, cells: Mapping[int, Cells], rows: range, last: bool) -> Chunk:
         def within(part: range) -> slice:
             return slice(rows[part.start], rows[part.start] + len(part))
-
-        def all_words(part: range) -> Words:
-            return self.words(within(part), None)
 
         empty = () if self.empty_rows is None else np.isin(rows, self.empty_rows).nonzero()[0]
         return Chunk(
@@ -132,10 +123,10 @@ class FrameGrid(Grid):
             lambda: np.arange(rows.start, rows.stop, rows.step),
             lambda part: self.words(within(part), LABEL_COLUMNS),
             rows.start == 0,
-            last,
+            wanted.stop == self.rows,
             empty=tuple(map(int, empty)),
             texts=lambda: self._texts(within(range(len(rows))), cells),
-            all_words=all_words,
+            all_words=lambda part: self.words(within(part), None),
         )
 
     def _texts(self, rows: slice, opened: Collection[int]) -> Iterator[Codes | list[str | None]]:
@@ -174,21 +165,16 @@ def _may_be_text(values: Any) -> bool:
 
 
 def _words(values: Any, rows: slice) -> list[str | None]:
-    one = rows.stop - rows.start == 1
+    count = rows.stop - rows.start
     if isinstance(values, pl.Series):
-        return (
-            [values[rows.start]]
-            if one
-            else values.slice(rows.start, rows.stop - rows.start).to_list()
-        )
+        return [values[rows.start]] if count == 1 else values.slice(rows.start, count).to_list()
     if type(values).__module__.startswith("pyarrow"):
         return list(values[rows].to_pylist())
     values = getattr(values, "array", values)
-    if one:
+    if count == 1:
         cells = [values[rows.start]]
     else:
-        whole = rows.stop - rows.start == len(values)
-        cells = np.asarray(values if whole else values[rows], dtype=object).tolist()
+        cells = np.asarray(values if count == len(values) else values[rows], dtype=object).tolist()
     return [cell if isinstance(cell, str) else None for cell in cells]
 
 
@@ -312,11 +298,8 @@ def _not_a_table(data: Any) -> str:
 
 
 def _is_scalar(value: Any) -> bool:
-    return (
-        isinstance(value, str | bytes | os.PathLike)
-        or not hasattr(value, "__iter__")
-        or getattr(value, "ndim", 1) == 0
-    )
+    is_iterable = hasattr(value, "__iter__") and getattr(value, "ndim", 1) != 0
+    return isinstance(value, str | bytes | os.PathLike) or not is_iterable
 
 
 def _columns_grid(data: Mapping[Any, Any]) -> FrameGrid:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -117,10 +118,8 @@ class Grid(ABC):
         """How each is stored, by position. An index is not among them."""
         columns = {}
         for column in range(len(self.header) - self.index_columns):
-            try:
+            with suppress(Unusable):
                 columns[column] = self.stored(column)
-            except Unusable:
-                continue
         return columns
 
 

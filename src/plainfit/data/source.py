@@ -82,12 +82,8 @@ class FileSource(Source):
             self._is_settled
             or all(positions_of(name, reading.grids[0].header) for name in request.names)
         ):
-            grids = [
-                with_folder_columns(
-                    _grid(file, options, request.names), file.partition, self._is_one_named
-                )
-                for file in self.files
-            ]
+            own = ((_grid(file, options, request.names), file.partition) for file in self.files)
+            grids = [with_folder_columns(*each, self._is_one_named) for each in own]
             reading = Reading(grids, options)
         if all(grid.empty for grid in reading.grids):
             raise PlainfitError(f"{self.name} has a header but no rows. Check how it was saved.")
@@ -190,9 +186,8 @@ def _with_other_columns(
             stored = tuple(grid.stored(at) for grid, at in zip(grids, positions, strict=True))
         except Unusable:
             continue
-        fields[name] = UsedColumn(
-            positions, stored, name in request.as_labels, request.types.get(name)
-        )
+        asked = name in request.as_labels, request.types.get(name)
+        fields[name] = UsedColumn(positions, stored, *asked)
     return dict(sorted(fields.items(), key=lambda item: item[1].positions[0]))
 
 

@@ -75,15 +75,9 @@ def _choices(
 ) -> list[tuple[str, Monomial, Cell]]:
     if isinstance(variable, Numbers):
         return [(*column, ()) for column in zip(variable.names, variable.monomials, strict=True)]
-    return [
-        (
-            variable.name + ("" if variable.is_flag else f"[{label}]"),
-            (),
-            ((variable.factor, level),),
-        )
-        for level, label in enumerate(levels[variable.factor])
-        if level >= variable.first
-    ]
+    name, factor = variable.name, variable.factor
+    names = [name if variable.is_flag else f"{name}[{label}]" for label in levels[factor]]
+    return [(names[level], (), ((factor, level),)) for level in range(variable.first, len(names))]
 
 
 def lower_monomials(monomial: Monomial, shifted: frozenset[int]) -> Iterator[Monomial]:

@@ -105,6 +105,10 @@ class Plan:
         """All that is worked out from a row but the response."""
         return (*self.variables, *self.factors, *self.terms.offsets)
 
+    @lazy
+    def all_recipes(self) -> list[Recipe]:
+        return [recipe for group in self.recipes.values() for recipe in group]
+
     @property
     def without_dot(self) -> str:
         """A formula for the same terms, whatever other columns the table is opened with."""
@@ -144,7 +148,7 @@ def _plan_for(
     if not booleans_as_numbers:
         terms = _with_boolean_categories(terms, types)
 
-    nodes = list(dict.fromkeys(node for term in terms.terms for node in term))
+    nodes = terms.variables
     factors = tuple(node for node in nodes if is_category(node, categories))
     atoms: dict[Atom, int] = {}
     numbers = {node: _numbers(node, atoms) for node in nodes if not is_category(node, categories)}
@@ -185,9 +189,8 @@ def _plan_for(
 
 
 def _check_kinds(terms: Terms, where: Node | None, weights: str | None, types: Types) -> None:
-    for term in terms.terms:
-        for node in term:
-            check(node, types)
+    for node in terms.variables:
+        check(node, types)
     roles = [(terms.response, "The response"), *((node, "An offset") for node in terms.offsets)]
     for node, role in roles:
         if check(node, types) == "category":
@@ -230,7 +233,7 @@ def _monomial(node: Node, atoms: dict[Atom, int]) -> Monomial:
 
 def _with_boolean_categories(terms: Terms, types: Types) -> Terms:
     """A true/false variable is one number, unless a term needs a column for each of its values."""
-    kinds = {node: check(node, types) for term in terms.terms for node in term}
+    kinds = {node: check(node, types) for node in terms.variables}
     leveled = {node for node, kind in kinds.items() if kind in ("category", "boolean")}
     changed: dict[Node, Node] = {
         node: AsCategory("C", (node,), place=node.place)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, Values, taken
-from plainfit.design.columns import Levels
+from plainfit.design.columns import Levels, Numbers
 from plainfit.design.plan import MOST_COLUMNS, Plan, too_wide
 from plainfit.design.tally import Fault, Tally
 from plainfit.formula import Call, Column, Node, columns_of, label, learners
@@ -245,9 +245,7 @@ def refuse_too_many_levels(plan: Plan, counts: Sequence[int]) -> None:
 
 
 def _columns(plan: Plan, counts: Sequence[int]) -> int:
-    return sum(
-        prod(
-            max(counts[v.factor] - v.first, 0) if isinstance(v, Levels) else len(v.names) for v in c
-        )
-        for c in plan.codings
-    )
+    def width(v: Levels | Numbers) -> int:
+        return max(counts[v.factor] - v.first, 0) if isinstance(v, Levels) else len(v.names)
+
+    return sum(prod(map(width, coding)) for coding in plan.codings)

@@ -38,7 +38,7 @@ class Shifts:
 def shifts_from(plan: Plan, sample: Selection) -> Shifts:
     sample, atoms = sample.few, len(sample.atoms)
     values = sample.in_order
-    if centred := [recipe for group in plan.recipes.values() for recipe in group if recipe.centred]:
+    if centred := [recipe for recipe in plan.all_recipes if recipe.centred]:
         products = [_product(recipe, sample.atoms, (), precisely=False) for recipe in centred]
         values = np.vstack([values, np.sort(np.array(products))])
     if not values.size:
@@ -48,12 +48,8 @@ def shifts_from(plan: Plan, sample: Selection) -> Shifts:
         # Between the quartiles, so that one placeholder cannot carry it far from the rest.
         shifts.append(_short(low / 2 + high / 2, high - low))
         spreads.append((high - low) * 0.75 or (most - least) / 4)
-    return Shifts(
-        tuple(shifts[:atoms]),
-        tuple(spreads[:atoms]),
-        shifts[atoms] if plan.spans_constant else 0.0,
-        tuple(shifts[atoms + 1 :]),
-    )
+    response, centres = shifts[atoms] if plan.spans_constant else 0.0, shifts[atoms + 1 :]
+    return Shifts(tuple(shifts[:atoms]), tuple(spreads[:atoms]), response, tuple(centres))
 
 
 def _short(centre: float, spread: float) -> float:
@@ -124,8 +120,7 @@ def refuse_tiny_values(plan: Plan, shifts: Shifts, sample: Selection) -> None:
             (plan.atoms[a].node, sample.atoms[a], shifts.atoms[a] * (a in recipe.shifted), power)
             for a, power in recipe.monomial
         ]
-        for recipes in plan.recipes.values()
-        for recipe in recipes
+        for recipe in plan.all_recipes
     )
     for parts in (response, *features):
         sizes = [np.abs(np.subtract(x, by, dtype=np.float64)).max() for _, x, by, _ in parts]

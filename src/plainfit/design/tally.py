@@ -89,20 +89,14 @@ class Tally:
 
 
 def _fault_error(node: Node, problem: str, rows: str) -> PlainfitError:
+    name = spell(node)
     if problem == "negative":
-        message = f"The weights, {spell(node)}, are negative in {rows}."
-        return error_at(node.place, message, f"Correct them, or use where: {spell(node)} >= 0")
+        message = f"The weights, {name}, are negative in {rows}."
+        return error_at(node.place, message, f"Correct them, or use where: {name} >= 0")
     if isinstance(node, Column):
-        return error_at(
-            node.place,
-            f"{spell(node)} is infinite in {rows}.",
-            f"Correct them, or leave them out with where: abs({spell(node)}) < 1e300",
-        )
-    conditions = dict.fromkeys(filter(None, (c.transform.domain(c) for c in calls_in(node))))
-    return error_at(
-        node.place,
-        f"{spell(node)} is undefined or infinite in {rows}.",
-        f"Leave those rows out with where: {' and '.join(conditions)}"
-        if conditions
-        else "Correct those rows, or leave them out with where.",
-    )
+        advice = f"Correct them, or leave them out with where: abs({name}) < 1e300"
+        return error_at(node.place, f"{name} is infinite in {rows}.", advice)
+    advice = "Correct those rows, or leave them out with where."
+    if conditions := dict.fromkeys(filter(None, (c.transform.domain(c) for c in calls_in(node)))):
+        advice = f"Leave those rows out with where: {' and '.join(conditions)}"
+    return error_at(node.place, f"{name} is undefined or infinite in {rows}.", advice)

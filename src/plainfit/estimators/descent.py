@@ -109,10 +109,8 @@ def _descended(fit: Fit) -> Fit:
         raise _too_slow(space)
     found = descend(space.bowl, 2 * space.most_steps)
     shifted = space.shifted(found.coefficients[-1:])[:, 0]
-    exact, errors = (
-        fit.solution.estimates,
-        np.nan_to_num(row_lengths(fit.solution.root) * fit.residual_variance**0.5),
-    )
+    exact = fit.solution.estimates
+    errors = np.nan_to_num(row_lengths(fit.solution.root) * fit.residual_variance**0.5)
     estimates = unshifted(fit.design, fit.solution, shifted)
     # As in the exact solver: with no error bar to dwarf it, rounding noise is not left for a zero.
     estimates[(exact == 0) & (errors == 0)] = 0.0

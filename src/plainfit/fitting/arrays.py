@@ -84,10 +84,9 @@ def _as_number(column: Any) -> Any:
         return column.view(np.uint8) if column.dtype.kind == "b" else column
     if hasattr(column, "iloc"):
         return column.astype("UInt8") if column.dtype.kind == "b" else column
-    is_boolean = (
-        column.dtype == pl.Boolean if isinstance(column, pl.Series) else column.type == "bool"
-    )
-    return pl.Series(column).cast(pl.UInt8) if is_boolean else column
+    if isinstance(column, pl.Series):
+        return column.cast(pl.UInt8) if column.dtype == pl.Boolean else column
+    return pl.Series(column).cast(pl.UInt8) if column.type == "bool" else column
 
 
 def _own_names(X: object, count: int) -> list[str]:

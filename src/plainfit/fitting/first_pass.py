@@ -20,15 +20,7 @@ from plainfit.design.shifts import Shifts, piece_of, shifts_from
 from plainfit.design.spec import Spec
 from plainfit.design.tally import Tally
 from plainfit.errors import listed
-from plainfit.formula import (
-    Call,
-    Column,
-    Node,
-    calls_in,
-    columns_of,
-    is_call,
-    learning,
-)
+from plainfit.formula import Call, Column, Node, calls_in, columns_of, is_call, learning
 from plainfit.formula.evaluation import Learnt, Scope, is_missing
 from plainfit.formula.levels import markers_in
 from plainfit.linalg import Floats, kernel
@@ -47,9 +39,8 @@ def bind(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[Note]]:
     roles = (spec.weights, spec.cluster)
     offered = tuple(name for name in data.table.types if name not in skipped and name not in roles)
     plan = plan_for(spec, data.table.types, offered)
-    nodes = [node for term in plan.terms.terms for node in term]
-    nodes += [plan.terms.response, *plan.terms.offsets, *filter(None, [plan.where])]
-    used = columns_of(*nodes)
+    terms = plan.terms
+    used = columns_of(*terms.variables, terms.response, *terms.offsets, *filter(None, [plan.where]))
     names = tuple(dict.fromkeys([*data.request.names, *used]))
     # A column that the formula only takes out may hold anything.
     as_labels = data.request.as_labels | (set(names) - {*used, spec.weights})

@@ -56,9 +56,9 @@ class Hat:
 
     @classmethod
     def of(cls, whitener: Floats, split: Split | None) -> "Hat":
-        return (
-            cls(whitener, None) if split is None else cls(split.dense, split.coded @ split.coded.T)
-        )
+        if split is None:
+            return cls(whitener, None)
+        return cls(split.dense, split.coded @ split.coded.T)
 
     def variance(self, matrix: Matrix, whitened: Floats | None = None) -> Floats:
         """`z' inv(Z'WZ) z` for each row z: the variance of its fitted value, over sigma squared.
@@ -69,8 +69,7 @@ class Hat:
             whitened = matrix.times(self.whitener)
         result: Floats = np.einsum("ij,ij->j", whitened, whitened)
         if self.coded_inverse is not None:
-            coded = matrix.coded_only()
-            result += coded.quadratic(self.coded_inverse)
+            result += matrix.coded_only().quadratic(self.coded_inverse)
         return result
 
 

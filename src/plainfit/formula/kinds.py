@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from plainfit.blocks import ColumnType, Kind
 from plainfit.dates import MIXED, is_date, moment_of, shared_zone
@@ -16,6 +16,7 @@ from plainfit.formula.nodes import (
     calls_in,
     columns_of,
     constant_of,
+    is_call,
     without_wrapper,
 )
 from plainfit.formula.spelling import spell
@@ -88,31 +89,25 @@ def compared_with_dates(condition: Node) -> set[str]:
 
     As a label, 'Feb 2021' would neither equal "2021-02" nor come before "2021-03".
     """
-    return {
-        name
-        for call, text in _texts_compared(condition)
-        if is_date(text) and (call.function in ORDERINGS or moment_of(text))
-        for name in columns_of(call)
-    }
+    found = _texts_compared(condition)
+    return {name for name, text, ordered in found if is_date(text) and (ordered or moment_of(text))}
 
 
 def matched_with_codes(condition: Node) -> set[str]:
     """Columns whose spelling matters, since they are matched with a number in quotes: "1.10"."""
-    return {
-        name
-        for call, text in _texts_compared(condition)
-        if _NUMERAL.fullmatch(text) and call.function not in ORDERINGS and not moment_of(text)
-        for name in columns_of(call)
-    }
+    matched = ((name, text) for name, text, ordered in _texts_compared(condition) if not ordered)
+    return {name for name, text in matched if _NUMERAL.fullmatch(text) and not moment_of(text)}
 
 
-def _texts_compared(condition: Node) -> Iterator[tuple[Call, str]]:
+def _texts_compared(condition: Node) -> Iterator[tuple[str, str, bool]]:
+    """Each column, with a text that it is compared with, and whether that is for their order."""
     for call in calls_in(condition):
-        if call.function in ("==", "!=", "in", *ORDERINGS):
-            yield from ((call, value) for value in constants_of(call) if isinstance(value, str))
+        for text in constants_of(call) if is_call(call, "==", "!=", "in", *ORDERINGS) else ():
+            if isinstance(text, str):
+                yield from ((name, text, call.function in ORDERINGS) for name in columns_of(call))
 
 
-def constants_of(call: Call) -> Iterator[object]:
+def constants_of(call: Call) -> Iterator[Any]:
     """Those among its arguments, with the members of any list."""
     for side in map(without_wrapper, call.arguments):
         if isinstance(side, Literal):

@@ -28,8 +28,7 @@ def missing_column(
     """The error for a column that one of `texts` names and the table lacks."""
     message = f"No column named {name!r} in {source_name}."
     advice = suggestion(name, available)
-    columns = f"Its columns are {in_quotes(available)}."
-    fallback = columns if available else ""
+    fallback = f"Its columns are {in_quotes(available)}." if available else ""
     for text in texts:
         tokens = tokenize(text)
         index = _first_use(name, tokens)
@@ -63,11 +62,7 @@ def _first_use(name: str, tokens: Sequence[Token]) -> int | None:
 
 def _unquoted_names(text: str, available: Iterable[str]) -> Iterator[Place]:
     """Runs of two or more whole tokens that spell a column's name, longest name first."""
-    awkward = [
-        name
-        for name in available
-        if not name.isidentifier() and name in text and not is_plain(name)
-    ]
+    awkward = [n for n in available if not n.isidentifier() and n in text and not is_plain(n)]
     if not awkward:
         return
     tokens = tokenize(text)[:-1]

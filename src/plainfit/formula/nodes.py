@@ -72,6 +72,11 @@ class Terms:
     terms: tuple[Term, ...]
     offsets: tuple[Node, ...] = ()
 
+    @property
+    def variables(self) -> tuple[Node, ...]:
+        """Those that the terms multiply, each once."""
+        return tuple(dict.fromkeys(node for term in self.terms for node in term))
+
 
 def walk(*nodes: Node) -> Iterator[Node]:
     """The nodes and all within them, in the order written."""

@@ -147,9 +147,8 @@ class Parser:
         """The error for the next token, which does not belong."""
         token = self.peek()
         if token.kind == "unclosed":
-            return error_at(
-                self.at(token), "This quote is never closed.", f"Add a {token.typed[0]}."
-            )
+            advice = f"Add a {token.typed[0]}."
+            return error_at(self.at(token), "This quote is never closed.", advice)
         if token.kind == "end":
             message = f"Expected {wanted}, but the text {'ends' if self._position else 'is empty'}."
             return error_at(self.at(token), message, advice)

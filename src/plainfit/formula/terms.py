@@ -40,11 +40,8 @@ def expand(formula: Formula, categories: frozenset[str], dot: tuple[str, ...] = 
     expansion = _Expansion(categories, [name for name in dot if name not in in_response])
     found = expansion.terms_of(formula.right)
     variables = list(expansion.numbers)
-    terms = tuple(
-        tuple(variables[number] for number in sorted(term)) for term in sorted(found, key=len)
-    )
-    used = [variables[number] for number in sorted(frozenset().union(*found))]
-    _refuse_same_label(used)
+    terms = tuple(tuple(variables[at] for at in sorted(term)) for term in sorted(found, key=len))
+    _refuse_same_label(variables[at] for at in sorted(frozenset().union(*found)))
     return Terms(formula.response, expansion.intercept, terms, tuple(expansion.offsets))
 
 
@@ -70,9 +67,8 @@ class _Expansion:
                 self.intercept = part.present != removing
                 return {}
             case Dot():
-                return self._gather(
-                    (self._term(Column(name, part.place)) for name in self._dot), part.place
-                )
+                columns = (Column(name, part.place) for name in self._dot)
+                return self._gather(map(self._term, columns), part.place)
             case Power():
                 self._refuse_category(part)
                 return {self._term(part.variable): None}

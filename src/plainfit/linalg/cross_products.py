@@ -37,7 +37,7 @@ class CrossProducts:
             none = Extended.of(_NO_VALUES) if isinstance(dense, Extended) else _NO_VALUES
             return CrossProducts(dense_columns, dense, _NO_PAIRS, none)
         width = dense.shape[1]
-        cells, values = (lesser * width + pairs.max(axis=0))[known], _each(values, _taker(known))
+        cells, values = (lesser * width + pairs.max(axis=0))[known], _taken(values, known)
         if isinstance(values, Extended) or width * width > 8 * len(cells) + 4_096:
             cells, codes = np.unique(cells, return_inverse=True)
             add = sums_by_code if isinstance(values, Extended) else np.bincount
@@ -47,7 +47,7 @@ class CrossProducts:
             cells = np.arange(len(values))
         met = np.flatnonzero(_high(values) != 0)
         pairs = np.array(np.divmod(cells[met], width))
-        return CrossProducts(dense_columns, dense, pairs, _each(values, _taker(met)))
+        return CrossProducts(dense_columns, dense, pairs, _taken(values, met))
 
     @property
     def width(self) -> int:
@@ -131,8 +131,8 @@ def _each(values: Any, exact: Callable[[Floats], Floats]) -> Any:
     return values.apply(exact) if isinstance(values, Extended) else exact(values)
 
 
-def _taker(places: Indices) -> Callable[[Floats], Floats]:
-    return lambda values: values.take(places)
+def _taken(values: Any, places: Indices) -> Any:
+    return _each(values, lambda each: each.take(places))
 
 
 def _high(values: Any) -> Floats:

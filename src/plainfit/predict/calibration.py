@@ -238,7 +238,4 @@ def _quantiles(
 
 def _quantile(values: Floats, shares: Floats) -> Floats:
     """A new value falls below the k-th of n with probability k / (n + 1)."""
-    found: Floats = np.interp(
-        shares * (len(values) + 1) - 1, np.arange(len(values)), np.sort(values)
-    )
-    return found
+    return np.interp(shares * (len(values) + 1) - 1, np.arange(len(values)), np.sort(values))

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plainfit.blocks import Block, Codes, ColumnType, Values
+from plainfit.blocks import Block, Codes, ColumnType, Values, taken
 from plainfit.data.cleaned import series_of
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.plan import Plan
@@ -96,13 +96,8 @@ class _Nearest:
         near = np.flatnonzero(squares <= min(reach, np.finfo(np.float64).max))
         best, tied = (near[places] for places in _ranked(squares[near], k))
         cells = {name: _cells(values, index[best]) for name, values in block.columns.items()}
-        return _Nearest(
-            (block.start or 0) + index[best],
-            squares[best],
-            outcomes[best],
-            cells,
-            (outcomes[tied],),
-        )
+        rows = (block.start or 0) + index[best]
+        return _Nearest(rows, squares[best], outcomes[best], cells, (outcomes[tied],))
 
     def merge(self, later: "_Nearest", k: int) -> "_Nearest":
         squares = np.concatenate([self.squares, later.squares])
@@ -112,13 +107,9 @@ class _Nearest:
         for part in (self, later):
             if np.array_equal(_ranks(part.squares[-1:]), last):
                 overflow += filter(len, part.overflow)
-        return _Nearest(
-            np.concatenate([self.rows, later.rows])[best],
-            squares[best],
-            outcomes[best],
-            {name: np.concatenate([c, later.cells[name]])[best] for name, c in self.cells.items()},
-            tuple(overflow),
-        )
+        rows = np.concatenate([self.rows, later.rows])[best]
+        cells = {n: np.concatenate([own, later.cells[n]])[best] for n, own in self.cells.items()}
+        return _Nearest(rows, squares[best], outcomes[best], cells, tuple(overflow))
 
 
 def similar(fit: Fit, new: Any, k: int, on: str | Sequence[str] | None) -> pl.DataFrame:
@@ -297,8 +288,7 @@ def _ranked(squares: Floats, k: int) -> tuple[Indices, Indices]:
 
 def _cells(values: Values, index: Indices) -> NDArray[Any]:
     if not isinstance(values, Codes):
-        taken = values[index]
+        some = values[index]
         # As Python's integers, long ones are not rounded when they are joined to other rows.
-        return np.array(to_polars(taken).to_list(), object) if reaches_long(taken) else taken
-    labels = [values.labels[code] if code >= 0 else None for code in values.codes[index].tolist()]
-    return np.array(labels, dtype=object)
+        return np.array(to_polars(some).to_list(), object) if reaches_long(some) else some
+    return np.array(_listed(taken(values, index)), dtype=object)

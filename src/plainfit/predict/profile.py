@@ -123,7 +123,7 @@ def mean_weight(fit: Fit) -> float:
 
 def predictor_columns(plan: Plan) -> tuple[str, ...]:
     """The columns that a prediction needs, in the order written."""
-    return columns_of(*(node for term in plan.terms.terms for node in term), *plan.terms.offsets)
+    return columns_of(*plan.terms.variables, *plan.terms.offsets)
 
 
 def formula_columns(plan: Plan) -> tuple[str, ...]:

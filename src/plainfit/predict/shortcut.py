@@ -54,15 +54,8 @@ class Shortcut:
     def __init__(self, fit: Fit, profile: Profile, projection: Projection) -> None:
         self._design = design = fit.design
         plan, self._projection = design.plan, projection
-        self._limits = [
-            (
-                name,
-                max(profile.numbers[name].min, 1 - LONG),
-                min(profile.numbers[name].max, LONG - 1),
-            )
-            for name in predictor_columns(plan)
-            if name in profile.numbers
-        ]
+        spreads = ((n, profile.numbers[n]) for n in predictor_columns(plan) if n in profile.numbers)
+        self._limits = [(n, max(s.min, 1 - LONG), min(s.max, LONG - 1)) for n, s in spreads]
         gaps = ((name, numbers_for_gaps(plan.types[name])) for name, _, _ in self._limits)
         self._gaps = [(name, numbers) for name, numbers in gaps if numbers]
         self._levels = [

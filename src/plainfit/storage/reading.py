@@ -65,7 +65,7 @@ def design_of(spec: Spec, saved: schema.SavedDesign) -> Design:
     )
     plan = plan_for(spec, types, saved.dot, saved.booleans_as_numbers)
     stand_ins = learning.placeholder(plan.learners)
-    centred = sum(recipe.centred for group in plan.recipes.values() for recipe in group)
+    centred = sum(recipe.centred for recipe in plan.all_recipes)
     _require(
         levels=len(levels) == len(plan.factors) and all(0 < len(e) == len(set(e)) for e in levels),
         shifts=_is([shifts.atoms, shifts.spreads], 2, len(plan.atoms))

@@ -149,10 +149,8 @@ def _of_block(probe: _Probe, rows: FittedRows) -> Diagnostics:
     if outliers.size:
         # Summed afresh, since a wild row's fourth power can swamp all the others.
         tame = _power_sums(np.delete(z, outliers))
-    response, scales = (
-        rows.selection.response,
-        np.ones(len(spots)) if roots is None else roots[spots],
-    )
+    response = rows.selection.response
+    scales = np.ones(len(spots)) if roots is None else roots[spots]
     trends = np.array([z[spots], scales, *(power.variable(rows, spots) for power in probe.powers)])
     return Diagnostics(
         with_model=with_model(rows.matrix, extras if roots is None else extras * roots),

@@ -188,11 +188,9 @@ def numeric_columns(fit: Fit) -> Indices:
     numbers = {
         at for at, atom in enumerate(plan.atoms) if check(atom.node, plan.types) != "boolean"
     }
+    monomials = (column.monomial for column in columns)
     return np.flatnonzero(
-        [
-            column.monomial not in by_level and any(atom in numbers for atom, _ in column.monomial)
-            for column in columns
-        ]
+        [m not in by_level and not numbers.isdisjoint(dict(m)) for m in monomials]
     )
 
 

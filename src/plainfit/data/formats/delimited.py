@@ -24,7 +24,7 @@ from plainfit.data.formats.text import (
     pieces_of,
     undecodable,
 )
-from plainfit.data.grid import NO_TYPES, SEARCHED_ROWS, Bare, Cells, Chunk, Grid, Span
+from plainfit.data.grid import NO_TYPES, SEARCHED_ROWS, Bare, Chunk, Grid, Span
 from plainfit.data.options import Options
 
 PIECE_BYTES = 6_000_000
@@ -142,22 +142,10 @@ class DelimitedGrid(Grid):
             notes = layout.check_widths()
         if piece.literal_quote:
             notes += (f'In {self.name}, a quote inside a cell, as in 55" tv, is read as text.',)
-        cells: dict[int, Cells] = {
-            column: polars_cells(series) for column, series in zip(columns, frame, strict=False)
-        }
-        return Chunk(
-            frame.height,
-            cells,
-            layout.place,
-            layout.lines,
-            layout.words,
-            first,
-            last,
-            notes,
-            empty,
-            layout.raw,
-            layout.labelled if first and last and frame.height <= SEARCHED_ROWS else tuple,
-        )
+        cells = {at: polars_cells(series) for at, series in zip(columns, frame, strict=False)}
+        chunk = Chunk(frame.height, cells, layout.place, layout.lines, layout.words, first, last)
+        texts = layout.labelled if first and last and frame.height <= SEARCHED_ROWS else tuple
+        return chunk._replace(notes=notes, empty=empty, raw=layout.raw, texts=texts)
 
     def _is_regular(self, text: bytes, frame: pl.DataFrame) -> bool:
         """If no row is blank or short and the separators add up, then no row is long either."""

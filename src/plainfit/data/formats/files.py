@@ -95,9 +95,9 @@ class File:
         held = self.location
         if isinstance(held, str):
             return open(held, "rb")
-        return (
-            io.BytesIO(held) if isinstance(held, bytes) else io.BufferedReader(_SpoolReader(held))
-        )
+        if isinstance(held, bytes):
+            return io.BytesIO(held)
+        return io.BufferedReader(_SpoolReader(held))
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

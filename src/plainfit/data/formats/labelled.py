@@ -118,11 +118,9 @@ def _as_category(series: pl.Series, labels: Mapping[Any, str]) -> tuple[pl.Serie
     for code, text in zip(held, texts, strict=True):
         if code not in labels and text in labels.values():
             names[code] = f"code {text}"
-    levels = (names.get(code, label_of(code)) for code in sorted({*labels, *held}))
+    levels = dict.fromkeys(names.get(code, label_of(code)) for code in sorted({*labels, *held}))
     codes = tuple((label_of(code), name) for code, name in names.items())
-    return cells.cast(pl.Enum(texts)), ColumnType(
-        "category", tuple(dict.fromkeys(levels)), codes=codes
-    )
+    return cells.cast(pl.Enum(texts)), ColumnType("category", tuple(levels), codes=codes)
 
 
 def _number_remark(series: pl.Series, labels: Mapping[Any, str], missing: Collection[str]) -> str:

@@ -149,9 +149,8 @@ class _Extended:
         return None if column in self._values else self._grid.stored(column)
 
     def usable_columns(self) -> dict[int, ColumnType | None]:
-        return self._grid.usable_columns() | dict.fromkeys(
-            () if self._by_name_only else self._values
-        )
+        added = () if self._by_name_only else self._values
+        return self._grid.usable_columns() | dict.fromkeys(added)
 
     def sample(self, columns: Sequence[int]) -> Chunk:
         return self._load(columns, partial(self._grid.sample, self._own(columns)))

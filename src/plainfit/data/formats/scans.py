@@ -263,12 +263,8 @@ def _index_last(
         order = sorted(range(len(header)), key=lambda at: header[at] in names)
         scan = scan.select(pl.nth(order))
     for level in index:
-        if (
-            isinstance(level, dict)
-            and level["name"] is not None
-            and str(level["name"]) not in header
-        ):
-            name = str(level["name"])
+        is_named_range = isinstance(level, dict) and level["name"] is not None
+        if is_named_range and (name := str(level["name"])) not in header:
             number = pl.first().cast(pl.Int64) * level["step"] + level["start"]
             scan = scan.with_row_index(name).select(pl.nth(range(1, len(header) + 1)), number)
             names.append(name)

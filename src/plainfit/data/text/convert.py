@@ -128,9 +128,8 @@ def _misfit(text: pl.Series, values: NDArray[Any], missing: Collection[str]) -> 
     if len(unread) == text.null_count():
         return None
     cells = text.gather(unread).str.strip_chars()
-    odd = (
-        ~(cells.str.to_lowercase().is_in(list(MARKERS)) | cells.is_in([*missing, ""]))
-    ).arg_true()
+    is_gap = cells.str.to_lowercase().is_in(list(MARKERS)) | cells.is_in([*missing, ""])
+    odd = (~is_gap).arg_true()
     return None if odd.is_empty() else Misfit(unread[odd.to_numpy()], cells.gather(odd))
 
 

@@ -72,11 +72,8 @@ class Rule(NamedTuple):
     def guessing(self) -> "Rule":
         """With what is ambiguous settled one way or the other."""
         style: Style = "comma" if self.style == "comma" else "point"
-        return self._replace(
-            style=style,
-            date_order=self.date_order or "dmy",
-            first_year=self.first_year or POSIX_YEAR,
-        )
+        order, year = self.date_order or "dmy", self.first_year or POSIX_YEAR
+        return self._replace(style=style, date_order=order, first_year=year)
 
 
 class Setting(NamedTuple):

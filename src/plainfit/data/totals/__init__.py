@@ -191,9 +191,8 @@ def _groups(ledger: Ledger, tried: Mask) -> Iterator[tuple[Floats, bool]]:
 def _runs_above(files: NDArray[Any], here: Floats, start: Floats) -> Iterator[Floats]:
     """Of totals that stand together, the second may reach back to the second before them."""
     index = np.arange(len(here))
-    apart = (files != np.roll(files, 1)) | (here[:, 0] != np.roll(here[:, 0], 1, axis=0)).any(
-        axis=1
-    )
+    counts = here[:, 0]
+    apart = (files != np.roll(files, 1)) | (counts != np.roll(counts, 1, axis=0)).any(axis=1)
     first = np.maximum.accumulate(index * apart)
     depths = index - first
     for depth in range(min(depths.max() + 1, _DEEPEST_SUBTOTAL)):

@@ -223,11 +223,7 @@ class _Search:
         values = np.array(page.numbers, dtype=np.float64).T
         filled = filled_rows(page.numbers, slice(None))
         self.in_use |= {(file, at) for at in page.places}
-        texts = {
-            at: as_text(cells)
-            for at, cells in chunk.cells.items()
-            if not isinstance(cells, np.ndarray)
-        }
+        texts = {at: as_text(c) for at, c in chunk.cells.items() if not isinstance(c, np.ndarray)}
         labels, commonness = np.full(chunk.rows, -1), np.full(chunk.rows, np.inf)
         for at, text in texts.items():
             self._find_labels(file, at, text, labels, commonness)
@@ -274,10 +270,8 @@ class _Search:
         """Where only some groups have one, no other mark shows where its run begins."""
         known = list(self.numbering)
         for row in np.flatnonzero(labels >= 0).tolist():
-            telling = int(np.count_nonzero(values[row]))
-            if totals.names_subtotal(known[labels[row]].text, telling) and sums_a_run(
-                [*values.T], row
-            ):
+            text, telling = known[labels[row]].text, int(np.count_nonzero(values[row]))
+            if totals.names_subtotal(text, telling) and sums_a_run([*values.T], row):
                 self.subtotals.append(int(keys[row]))
 
     def _find_blanks(

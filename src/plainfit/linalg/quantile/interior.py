@@ -11,9 +11,7 @@ lie on the fit, it is put through those rows, and the shares are checked to prov
 and Ye, "Finding an interior point in the optimal face of linear programs", 1993).
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -46,9 +44,8 @@ class Cases:
     """The most that rounding can add to each column's weighted sum."""
 
     def at(self, index: Indices) -> "Cases":
-        values = (each[index] for each in (self.response, self.weights, self.variances))
-        response, weights, variances = values
-        return Cases(self.matrix.taken(index), response, weights, variances, self.sum_noise)
+        values = self.response[index], self.weights[index], self.variances[index]
+        return Cases(self.matrix.taken(index), *values, self.sum_noise)
 
     def residuals(self, coefficients: Floats) -> Floats:
         fitted = self.matrix.times(coefficients)
@@ -106,7 +103,8 @@ def minimize(
     before = _centred(cases, start, cautious)
     first_gap, near_ties, stalls = before.gap, [], 0
     with np.errstate(all="ignore"):
-        for point in islice(_steps(cases, target, before), most_steps):
+        for _ in range(most_steps):
+            point = _step(cases, target, before)
             if not 0 < point.gap < _RUNAWAY * first_gap:
                 break
             if point.gap < _NEARLY_THERE * first_gap and (
@@ -142,12 +140,6 @@ def _centred(cases: Cases, coefficients: Floats, cautious: bool) -> _Point:
     pair = np.array([lesser, weights - lesser])
     shares = np.where(residuals > 0, pair, pair[::-1])
     return _Point(coefficients, shares, product / shares)
-
-
-def _steps(cases: Cases, target: Floats, point: _Point) -> Iterator[_Point]:
-    while True:
-        point = _step(cases, target, point)
-        yield point
 
 
 def _step(cases: Cases, target: Floats, point: _Point) -> _Point:

@@ -271,9 +271,9 @@ def _on_bands(cases: Cases, target: Floats, start: Floats) -> Minimum | None:
     while 2 * size < rows:
         inside = tied | (distances <= _nth(distances, size))
         # An extreme quantile rests on a few rows, however far out they lie.
-        band = _Band(
-            cases, inside | thin_side if np.count_nonzero(thin_side) < size else inside, above
-        )
+        if np.count_nonzero(thin_side) < size:
+            inside |= thin_side
+        band = _Band(cases, inside, above)
         if found := _on_a_band(band, target, start):
             return found
         size = 4 * max(size, len(band.index))

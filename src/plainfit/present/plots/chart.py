@@ -45,7 +45,7 @@ class Chart:
         self, fit: Fit, along: Floats | None = None, *, ends_only: bool = False
     ) -> PlotSample:
         """The rows to draw. If they are not all the rows, the caption will say so."""
-        sample = plot_sample(fit, along=along)
+        sample = plot_sample(fit, along)
         if not sample.complete:
             added = int(sample.added.sum())
             words = f"Drawn: {len(sample.added) - added:,} random rows of {fit.sums.rows:,}"

@@ -36,10 +36,8 @@ def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
         chart.title = "Residuals" + " against fitted values" * (places is sample.fitted)
     else:
         variable = predictor_named(fit, "x", x)
-        chart.title, places = (
-            f"Residuals against {variable.name}",
-            places_along(fit, variable, sample.block),
-        )
+        chart.title = f"Residuals against {variable.name}"
+        places = places_along(fit, variable, sample.block)
         if variable.levels:
             if fit.supports(Ability.CHECKS):
                 chart.reading = "Look for a level that lies off zero, or spreads more widely."

@@ -28,12 +28,7 @@ _MOST_JOINED = 60
 
 
 def rows(
-    fit: Fit,
-    chart: Chart,
-    x: str | None = None,
-    y: str | None = None,
-    new: Any = None,
-    k: int = 5,
+    fit: Fit, chart: Chart, x: str | None = None, y: str | None = None, new: Any = None, k: int = 5
 ) -> None:
     sample, plan = chart.sample(fit), fit.design.plan
     x, y = _two_columns(fit, x, y)

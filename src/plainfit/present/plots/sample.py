@@ -54,9 +54,9 @@ def _evenly(places: Indices, count: int) -> Indices:
     return places[np.rint(np.linspace(0, len(places) - 1, min(len(places), count))).astype(np.intp)]
 
 
-def plot_sample(fit: Fit, purpose: str = "plot()", along: Floats | None = None) -> PlotSample:
+def plot_sample(fit: Fit, along: Floats | None = None) -> PlotSample:
     """`along` weights the model's shifted columns into one more axis whose ends are wanted."""
-    scanner = fit.scanner(purpose)
+    scanner = fit.scanner("plot()")
     is_drawn = along is not None and fit.sums.rows > SAMPLE_ROWS
     return _sample(fit, scanner, along) if is_drawn else _usual_sample(fit)
 

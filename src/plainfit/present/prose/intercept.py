@@ -182,8 +182,7 @@ def _can_be_centred(input_: InputVariable, design: Design) -> bool:
         return False
     return all(
         atom in recipe.shifted
-        for recipes in plan.recipes.values()
-        for recipe in recipes
+        for recipe in plan.all_recipes
         for atom, _ in recipe.monomial
         if plan.atoms[atom].node in input_.variables
     )

@@ -36,10 +36,9 @@ class Wording:
         changed, falls = grouped(plan.terms.response), False
         if self.is_ratio:
             changed, falls = self._logged(), response.outer.slope < 0
-        self.changed = _statistic(fit.estimator.fitted_quantile, falls, changed)
-        self.predicted = _statistic(
-            fit.estimator.fitted_quantile, response.falls, grouped(self.response.outcome)
-        )
+        quantile = fit.estimator.fitted_quantile
+        self.changed = _statistic(quantile, falls, changed)
+        self.predicted = _statistic(quantile, response.falls, grouped(response.outcome))
         if self._is_share:
             self.changed = self.predicted = f"the chance that {truth(plan.terms.response)}"
         self._least_digits = 3 if fit.solution.sse else 5
@@ -50,19 +49,15 @@ class Wording:
         near, far = sorted(ends, key=abs)
         digits = max(self._least_digits, _digits(value, near, far))
         text = f"{self._amount(value, digits)} {_side(value)}" if value else "no difference"
-        text += (f" in {self.changed}" if named else "") + (
-            f" {'than' if value else 'from'} {than}" if than else ""
-        )
+        text += f" in {self.changed}" if named else ""
+        text += f" {'than' if value else 'from'} {than}" if than else ""
         if isnan(near) or near == far:
             return text
         if near * far > 0:
             least, most = (self._amount(end, digits, False) for end in (near, far))
             span = f"{least} to {most} {_side(far)}"
         else:
-            low, high = (
-                self._amount(min(ends), digits, False),
-                self._amount(max(ends), digits, False),
-            )
+            low, high = (self._amount(end(ends), digits, False) for end in (min, max))
             span = f"{low} less to {high} more"
         return f"{text} ({RANGE}: {span})"
 

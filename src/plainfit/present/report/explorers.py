@@ -64,12 +64,9 @@ class _Axis:
         return [int(place) if isfinite(place) else None for place in rounded.tolist()]
 
     def record(self) -> Record:
-        at = tick_places(
-            self.low, self.high, is_date=self.is_date, whole=self.whole, zone=self.zone
-        )
-        ticks = zip(
-            self.places(at), tick_labels(at, is_date=self.is_date, zone=self.zone), strict=True
-        )
+        is_date, zone = self.is_date, self.zone
+        at = tick_places(self.low, self.high, is_date=is_date, whole=self.whole, zone=zone)
+        ticks = zip(self.places(at), tick_labels(at, is_date=is_date, zone=zone), strict=True)
         return {"name": for_terminal(self.name), "ticks": list(ticks)}
 
 
@@ -113,12 +110,8 @@ def _residuals(fit: Fit) -> list[Record]:
     design, response = fit.design, fit.design.plan.terms.response
     nodes = list(numeric_variables(design).values())[:_MOST_PREDICTORS]
     *fits, itself = simple_fits(fit, (*nodes, response), response)
-    found = [
-        _line_to_drag(fit, node, simple)
-        for node, simple in zip(nodes, fits, strict=True)
-        if simple.sxx > 0
-    ]
-    if found:
+    pairs = zip(nodes, fits, strict=True)
+    if found := [_line_to_drag(fit, node, simple) for node, simple in pairs if simple.sxx > 0]:
         return found
     flat = SimpleFit(itself.rows, itself.weight, 0.0, itself.y_mean, 0.0, 0.0, itself.syy)
     return [_line_to_drag(fit, None, flat)]
@@ -154,11 +147,10 @@ def _probe(fit: Fit, variable: InputVariable) -> Record | None:
     notes = [for_terminal(note or "") for note in found.notes.series()]
     distinct = list(dict.fromkeys(notes))
     cases = map(Case, *curves.tolist(), [None] * len(settings))
-    stage = (
-        _level_stage(fit, variable, curves)
-        if variable.levels
-        else _number_stage(fit, variable, np.array(settings), curves)
-    )
+    if variable.levels:
+        stage = _level_stage(fit, variable, curves)
+    else:
+        stage = _number_stage(fit, variable, np.array(settings), curves)
     return {
         **stage,
         "levels": bool(variable.levels),

@@ -3,7 +3,6 @@
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -36,18 +35,6 @@ _CHECK_PLOTS = {
     "influence": "influence",
 }
 _MOST_LINES = 6
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    title: str
-    verdict: str
-    words: str
-    evidence: str
-    advice: list[tuple[str, str]]
-    """Each is a sentence, and what to paste if there is anything."""
-    picture: Picture | None
 
 
 def sections(fit: Fit) -> dict[str, Any]:
@@ -167,17 +154,18 @@ def _terms(fit: Fit) -> tuple[list[dict[str, Any]], str]:
     return rows, ""
 
 
-def _check(fit: Fit, finding: Finding) -> Check:
+def _check(fit: Fit, finding: Finding) -> dict[str, Any]:
+    """Each piece of advice is a sentence, and what to paste if there is anything."""
     words = finding.size.removeprefix("Not checked: ")
-    return Check(
-        name=finding.check,
-        title=title(finding),
-        verdict=finding.verdict if finding.made else "not checked",
-        words=words if finding.made else _capitalized(words),
-        evidence=_capitalized(described(finding).removeprefix(finding.size)[2:-1]),
-        advice=[(each.words, pasted(each) if each.option else "") for each in finding.advice],
-        picture=_evidence(fit, finding) if finding.made else None,
-    )
+    return {
+        "name": finding.check,
+        "title": title(finding),
+        "verdict": finding.verdict if finding.made else "not checked",
+        "words": words if finding.made else _capitalized(words),
+        "evidence": _capitalized(described(finding).removeprefix(finding.size)[2:-1]),
+        "advice": [(each.words, pasted(each) if each.option else "") for each in finding.advice],
+        "picture": _evidence(fit, finding) if finding.made else None,
+    }
 
 
 def _capitalized(words: str) -> str:

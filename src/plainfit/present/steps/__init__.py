@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from plainfit.errors import counted, listed
+from plainfit.errors import counted
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label
 from plainfit.present.document import Document, Element, Heading, Paragraph
@@ -13,13 +13,10 @@ from plainfit.present.steps.workings import Step, Workings, workings
 def steps(fit: Fit) -> Document:
     found = workings(fit)
     formula = " ".join(fit.design.plan.spec.formula.split())
-    parts: list[Element] = [
-        Heading(f"{formula}, step by step"),
-        Paragraph(" ".join(_symbols(found))),
-    ]
+    parts: list[Element] = [Paragraph(" ".join(_symbols(found)))]
     for number, (title, content) in enumerate(_steps(found), 1):
         parts += [Heading(f"{number}. {title}", level=2), *content]
-    return Document(*parts)
+    return Document(Heading(f"{formula}, step by step"), *parts)
 
 
 def _is_line(found: Workings) -> bool:
@@ -65,9 +62,6 @@ def _symbols(found: Workings) -> Iterator[str]:
         yield f"Below, {'; '.join(meanings)}."
     if any(type_.kind == "date" for type_ in plan.types.values()):
         yield "A date counts as days since 1970-01-01."
-    redundant = [
-        name for name, kept in zip(layout.names, fit.solution.kept, strict=True) if not kept
-    ]
-    if redundant:
-        yield f"Left out, as adding nothing to the other columns: {listed(redundant)}."
+    if redundant := layout.listed(~fit.solution.kept):
+        yield f"Left out, as adding nothing to the other columns: {redundant}."
     yield "Figures are rounded for show, but carried in full."

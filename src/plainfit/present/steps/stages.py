@@ -232,10 +232,8 @@ def orthogonality(found: Workings, symbols: Sequence[str]) -> Step:
     if fit.design.plan.terms.intercept:
         kind = "weighted residuals" if found.is_weighted else "residuals"
         words += f" The intercept's column is all ones, so the {kind} sum to zero."
-    parts: list[Element] = [
-        Paragraph(words),
-        Tabular(["sum", "positive", "negative", "total"], rows),
-    ]
+    table = Tabular(["sum", "positive", "negative", "total"], rows)
+    parts: list[Element] = [Paragraph(words), table]
     if fit.solution.rank > len(rows):
         words = (
             f"Over all {fit.solution.rank:,} columns, the cosine of that angle is at most "

@@ -170,10 +170,8 @@ def _marks(keys: Sequence[Hashable]) -> list[str]:
 
 
 def _marked(name: str, cells: Sequence[str], marks: Sequence[str]) -> list[str]:
-    return [
-        name,
-        *(c if c == formatting.ABSENT else c + m for c, m in zip(cells, marks, strict=True)),
-    ]
+    pairs = zip(cells, marks, strict=True)
+    return [name, *(cell if cell == formatting.ABSENT else cell + mark for cell, mark in pairs)]
 
 
 def _misses(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:

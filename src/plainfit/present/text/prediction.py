@@ -162,12 +162,8 @@ def _section(
         return
     columns = [cells.get_column(name) for name in shown]
     decimals = _decimals(set(measures["distance"]))
-    rows = [
-        [str(row), f"{distance:.{decimals}f}", *map(_cell, values)]
-        for row, distance, *values in zip(
-            measures["row"], measures["distance"], *columns, strict=True
-        )
-    ]
+    records = zip(measures["row"], measures["distance"], *columns, strict=True)
+    rows = [[str(row), f"{far:.{decimals}f}", *map(_cell, rest)] for row, far, *rest in records]
     align = "rr" + "".join("r" if column.dtype.is_numeric() else "l" for column in columns)
     yield Tabular(["row", "distance", *shown], rows, align)
     _, distance, tied, *quartiles = measures.row(-1)

@@ -105,8 +105,5 @@ def _least_squares_rows(fit: Fit, stats: Stats) -> Iterator[tuple[str, str]]:
     if math.isfinite(stats.f):
         df = overall_test(fit).df_residual if fit.errors.cluster else fit.errors.df
         degrees = f"{stats.df_model:,} and {formatting.number(round(df, 1), 15)} degrees of freedom"
-        name = "F" if fit.errors.is_classical else "Robust F"
-        yield (
-            name,
-            f"{formatting.number(stats.f)} on {degrees}, {formatting.p_phrase(stats.p_value)}",
-        )
+        text = f"{formatting.number(stats.f)} on {degrees}, {formatting.p_phrase(stats.p_value)}"
+        yield "F" if fit.errors.is_classical else "Robust F", text
