@@ -14,7 +14,7 @@ from plainfit.data import as_source
 from plainfit.fitting.estimator import Stats
 from plainfit.fitting.fit import Fit
 from plainfit.inference import coefficients
-from plainfit.inference.statistics import statistics
+from plainfit.inference.coefficients import statistics
 from plainfit.linalg import Floats
 from plainfit.tables import labelled_frame
 

@@ -11,7 +11,7 @@ from browser import chromium, page  # noqa: F401
 
 import plainfit
 from plainfit import PlainfitError
-from plainfit.present.report.call import call
+from plainfit.present.report.sections import call
 
 # The fixtures above are used by name.
 # ruff: noqa: F811

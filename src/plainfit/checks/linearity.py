@@ -97,9 +97,8 @@ def linearity(fit: Fit, sums: Diagnostics) -> Finding:
     result = verdict(chief.p_value < alpha, largest >= _LARGE)
     size = "No clear sign of a curve."
     if result != "ok":
-        size = _size(named[0] if named else chief, named) + (
-            " That is little." if result == "note" else ""
-        )
+        size = _size(named[0] if named else chief, named)
+        size += " That is little." if result == "note" else ""
     return Finding(
         _NAME,
         result,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+import plainfit
 from plainfit.cli.commands import compare, demo, describe, fit, serve, steps
 from plainfit.cli.output import show
 from plainfit.cli.predict import predict
@@ -35,9 +36,7 @@ def build_app() -> typer.Typer:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        show(f"plainfit {version('plainfit')}")
+        show(f"plainfit {plainfit.__version__}")
         raise typer.Exit
 
 

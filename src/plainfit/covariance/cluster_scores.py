@@ -164,8 +164,7 @@ def _coded_sums(matrix: Matrix, scale: Floats, groups: Indices, count: int) -> A
 
     total = csr_array((count, matrix.width + 1))
     for part in matrix.coded:
-        values = scale if part.values is None else scale * part.values
-        total += csr_array((values, (groups, part.columns)), shape=total.shape)
+        total += csr_array((part.times(scale), (groups, part.columns)), shape=total.shape)
     return total[:, :-1]
 
 

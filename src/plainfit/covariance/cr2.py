@@ -60,9 +60,8 @@ class ClusterProducts:
         shared = self._each(values / np.sqrt(1 - values))
         own = self._each(weights * values * (1 - 2 * values) / (1 - values))
         found = (own + shared @ whole @ shared).sum(axis=0)
-        return np.asarray(
-            np.vecdot(contrasts @ found, contrasts) / np.vecdot(contrasts @ whole, contrasts)
-        )
+        measured, true = (np.vecdot(contrasts @ each, contrasts) for each in (found, whole))
+        return np.asarray(measured / true)
 
     def small_sample(self, kind: str, coefficients: Floats, has_error: Mask) -> SmallSample:
         """`coefficients` has a row of length 1 for each column that `has_error`."""

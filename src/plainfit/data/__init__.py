@@ -2,7 +2,7 @@
 
 files, frames  ->  Grid   stored cells, a chunk at a time    delimited, scans, workbook, frames
                    Rule   what a text column means           rules, numerals, dates, reading
-                   Table  chunks through rules into blocks   table, convert, ledger, strays
+                   Table  chunks through rules into blocks   table, convert, ledger
 """
 
 import os

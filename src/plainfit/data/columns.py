@@ -118,10 +118,6 @@ def polars_type(dtype: pl.DataType) -> ColumnType | None:
     raise Unusable(f"{dtype} values")
 
 
-def is_text(dtype: pl.DataType) -> bool:
-    return type(dtype) in TEXT_TYPES
-
-
 def polars_cells(series: pl.Series) -> Cells:
     dtype = series.dtype
     kind = type(dtype)

@@ -18,11 +18,11 @@ from plainfit.data.grid import NO_TYPES, Bare, Chunk, Grid, Span
 from plainfit.data.options import Options
 from plainfit.data.source import DEFAULTS, FileSource, grid_table
 from plainfit.data.table import GridTable
+from plainfit.data.text.convert import Strays
 from plainfit.data.text.labels import tidy
 from plainfit.data.text.numerals import Style
 from plainfit.data.text.reading import Reading
 from plainfit.data.text.rules import Rule, Setting, Tally, decide, kind_of, shown_style
-from plainfit.data.text.strays import Strays
 from plainfit.data.totals import suspicion
 from plainfit.data.totals.ledger import Verdict
 from plainfit.errors import PlainfitError
@@ -120,14 +120,12 @@ class DaskFrameSource(Source):
         for name, position in look.positions.items():
             if position >= len(frame.columns):
                 continue
-            column = frame[frame.columns[position]]
+            column, type_ = frame[frame.columns[position]], types[name]
             if column.dtype == "category":
                 # Each partition of such a column declares only the levels that it holds.
                 if not column.cat.known:
-                    types[name] = replace(types[name], levels=None)
-            elif column.dtype.kind in "OU" and (
-                types[name].kind != "category" or types[name].codes
-            ):
+                    types[name] = replace(type_, levels=None)
+            elif column.dtype.kind in "OU" and (type_.kind != "category" or type_.codes):
                 text.append(name)
         rules = _rules(partitions, opener, text) if text else {}
         held = {name: kind for name, kind in types.items() if name not in rules}
@@ -227,10 +225,8 @@ class _Partitions:
 
 def _rules(partitions: _Partitions, opener: _Opener, names: Sequence[str]) -> dict[str, Rule]:
     request = opener.request
-    each = partitions.compute(*partitions.tasks(partial(opener.tallies, names)))
-    tallies = {
-        name: sum((part[at] for part in each), Counter[str]()) for at, name in enumerate(names)
-    }
+    parts = partitions.compute(*partitions.tasks(partial(opener.tallies, names)))
+    tallies = {name: sum(own, Counter[str]()) for name, *own in zip(names, *parts, strict=True)}
     kinds = {
         name: request.types.get(name) or kind_of(tally, name in request.as_labels)
         for name, tally in tallies.items()

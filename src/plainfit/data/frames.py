@@ -13,7 +13,7 @@ import polars as pl
 
 from plainfit.blocks import Codes, ColumnType
 from plainfit.data import base, totals
-from plainfit.data.columns import TEXT_TYPES, StoredColumn, column_of, is_text
+from plainfit.data.columns import TEXT_TYPES, StoredColumn, column_of
 from plainfit.data.grid import (
     LABEL_COLUMNS,
     NO_TYPES,
@@ -158,7 +158,7 @@ class FrameGrid(Grid):
 
 def _may_be_text(values: Any) -> bool:
     if isinstance(values, pl.Series):
-        return is_text(values.dtype)
+        return type(values.dtype) in TEXT_TYPES
     if type(values).__module__.startswith("pyarrow"):
         return _ARROW_TEXT.match(str(values.type)) is not None
     return getattr(getattr(values, "dtype", None), "kind", "O") in "OUT"
@@ -308,12 +308,10 @@ def _columns_grid(data: Mapping[Any, Any]) -> FrameGrid:
     held = {name: _held(name, v, share) for name, v in data.items() if not _is_scalar(v)}
     rows = same_length(held) if held else 1
     same_index(held)
-    columns = [held[name] if name in held else _repeated(data[name], rows) for name in data]
+    for name in data.keys() - held.keys():
+        held[name] = [data[name][()] if isinstance(data[name], np.ndarray) else data[name]] * rows
+    columns = [held[name] for name in data]
     return FrameGrid("the data", [_name(name) for name in data], rows, columns.__getitem__)
-
-
-def _repeated(value: Any, rows: int) -> list[Any]:
-    return [value[()] if isinstance(value, np.ndarray) else value] * rows
 
 
 def _held(name: Any, values: Any, most_copied: int) -> Any:

@@ -36,9 +36,8 @@ class Options:
 
     def __post_init__(self) -> None:
         mark = self.separator
-        if mark is not None and not (
-            isinstance(mark, str) and len(mark) == 1 and mark.isascii() and mark not in '"\r\n'
-        ):
+        is_character = isinstance(mark, str) and len(mark) == 1 and mark.isascii()
+        if mark is not None and not (is_character and mark not in '"\r\n'):
             raise _refusal("separator", mark, "one character, such as ',', ';', ' ' or 'tab'")
         if self.decimal not in (None, ".", ","):
             raise _refusal("decimal", self.decimal, "'.' or ','")

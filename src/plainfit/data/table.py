@@ -15,10 +15,9 @@ from plainfit.data import base, totals
 from plainfit.data.base import Request, Revised, Table, loader_of
 from plainfit.data.grid import SEARCHED_ROWS, Chunk, Grid, Origin, Span
 from plainfit.data.options import spelled
-from plainfit.data.text.convert import Misfit, convert
+from plainfit.data.text.convert import Misfit, Strays, convert, refusal
 from plainfit.data.text.reading import Reading, UsedColumn, casts_doubt
 from plainfit.data.text.rules import Rule
-from plainfit.data.text.strays import Strays, refusal
 from plainfit.data.totals import Outcome, suspicion
 from plainfit.data.totals.ledger import Page, Verdict, text_columns, verdict_on
 from plainfit.errors import PlainfitError
@@ -173,9 +172,8 @@ class GridTable(Table):
             entries, rows = verdict.within(index, chunk)
             outcomes = verdict.outcomes[entries]
             if not sampling and (doubtful := outcomes == Outcome.DOUBTFUL).any():
-                for at in np.flatnonzero(
-                    doubtful & ~self._excluded(chunk.rows, columns, None)[rows]
-                ):
+                doubtful &= ~self._excluded(chunk.rows, columns, None)[rows]
+                for at in np.flatnonzero(doubtful):
                     raise verdict.refusal(entries[at], chunk.place(rows[at]), self.origin)
             left_out = tuple(rows[outcomes == Outcome.LEFT_OUT].tolist())
             notes += map(Note, verdict.notes(entries, rows, chunk))

@@ -99,9 +99,8 @@ class TableSums:
 def table_sums(data: Dataset, response: str | None) -> TableSums:
     shift = 0.0 if response is None else _typical_response(data, response)
     size = int(np.clip(_SAMPLED_CELLS // max(len(data.table.types), 1), *_SAMPLE_SIZES))
-    return data.run(
-        Pass(partial(_sums, response, shift, size), TableSums.merge, base.block_rows(8))
-    )
+    function = partial(_sums, response, shift, size)
+    return data.run(Pass(function, TableSums.merge, base.block_rows(8)))
 
 
 def _typical_response(data: Dataset, response: str) -> float:

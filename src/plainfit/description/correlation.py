@@ -72,9 +72,8 @@ class Pairs:
 
     def correlations(self) -> Floats:
         """NaN where either column never varies."""
-        lengths = np.sqrt(
-            np.where(np.isfinite(self.squares) & (self.squares > 0), self.squares, np.nan)
-        )
+        varies = np.isfinite(self.squares) & (self.squares > 0)
+        lengths = np.sqrt(np.where(varies, self.squares, np.nan))
         result: Floats = np.clip(self.products / (lengths * lengths.T), -1.0, 1.0)
         result = (result + result.T) / 2
         np.fill_diagonal(result, np.rint(result.diagonal()))
@@ -96,9 +95,8 @@ def _typical(column: NDArray[Any]) -> float:
 
 def correlation(source: Source) -> pl.DataFrame:
     """The first column, `column`, names the rows."""
-    return Dataset.open(source, Request((), everything=True, data_only=True)).with_restarts(
-        _correlation
-    )
+    data = Dataset.open(source, Request((), everything=True, data_only=True))
+    return data.with_restarts(_correlation)
 
 
 def _correlation(data: Dataset) -> pl.DataFrame:

@@ -124,9 +124,8 @@ def _description(response: str | None, data: Dataset) -> Description:
         shares = _held_out_pre(data, sums, response, as_levels)
         records = [record | {"held_out_pre": shares.get(record["column"])} for record in records]
     zones = {name: type_.zone for name, type_ in types.items()}
-    return Description(
-        _table(records, response), data.source.name, sums.rows, response, tuple(general), zones
-    )
+    table = _table(records, response)
+    return Description(table, data.source.name, sums.rows, response, tuple(general), zones)
 
 
 def _table(records: list[dict[str, Any]], response: str | None) -> pl.DataFrame:
@@ -283,10 +282,8 @@ def _held_out_pre(
             after = (line.syy - line.slope**2 * line.sxx) / (1 - 2 / line.rows) ** 2
             gains[name] = before * inflation - after
     if uneven:
-        by_row = Pass(
-            partial(_gains_by_lines, response, mean, inflation, uneven), add, base.block_rows(32)
-        )
-        gains |= zip(uneven, data.run(by_row).tolist(), strict=True)
+        by_row = partial(_gains_by_lines, response, mean, inflation, uneven)
+        gains |= zip(uneven, data.run(Pass(by_row, add, base.block_rows(32))).tolist(), strict=True)
     total = float(pairs.squares[0, 0]) * inflation
     return {name: gain / total for name, gain in gains.items()}
 

@@ -209,11 +209,8 @@ def _at_an_end(name: str, distinct: Floats, counts: Indices) -> tuple[float, ...
     for size in range(len(near) - 2, 0, -1):
         values, last, following = near[:size], near[size - 1], near[size]
         # Whole numbers that simply go on are the usual case, and must be quick.
-        if (
-            abs(following - last) <= 1
-            and last != -1
-            and not (last == 0 and "price" in _words_of(name))
-        ):
+        goes_on = abs(following - last) <= 1 and last != -1
+        if goes_on and not (last == 0 and "price" in _words_of(name)):
             continue
         end = _Extremes(values, counts[:size], distinct[size:], counts[size:])
         nines = [value for value in values if _is_nines(value)]
@@ -233,9 +230,8 @@ def _are_nines_apart(end: _Extremes, nines: list[float]) -> bool:
         return True
     # Ages that run without a break up to 90, and then 99.
     unbroken = end.varied and end.span(_FEWEST_VALUES) == _FEWEST_VALUES - 1
-    return bool(
-        (several and unbroken and end.gap >= _NEIGHBOURS) or (end.own.sum() > 1 and end.is_apart())
-    )
+    after_a_run = several and unbroken and end.gap >= _NEIGHBOURS
+    return bool(after_a_run or (end.own.sum() > 1 and end.is_apart()))
 
 
 def _are_codes_apart(name: str, end: _Extremes) -> bool:

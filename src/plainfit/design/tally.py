@@ -43,9 +43,8 @@ class Tally:
         for cause, fault in later.faults.items():
             earlier = faults.get(cause, Fault(0, self.rows + self.empty + fault.first))
             faults[cause] = Fault(earlier.count + fault.count, earlier.first)
-        levels = zip_longest(
-            self.left_out_levels, later.left_out_levels, fillvalue=frozenset[str]()
-        )
+        none = frozenset[str]()
+        levels = zip_longest(self.left_out_levels, later.left_out_levels, fillvalue=none)
         return merged_fields(
             self,
             later,

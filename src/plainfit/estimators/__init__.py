@@ -39,7 +39,6 @@ def chosen_estimator(quantile: float | None, loss: str, solver: str) -> Estimato
 
 
 def _by_argument(argument: str, value: str) -> Estimator:
-    require_among(
-        argument, value, [name for name, (_, by) in _ESTIMATORS.items() if by == argument]
-    )
+    if not (isinstance(value, str) and value in _ESTIMATORS and _ESTIMATORS[value][1] == argument):
+        require_among(argument, value, [n for n, (_, by) in _ESTIMATORS.items() if by == argument])
     return estimator_named(value)()

@@ -105,9 +105,8 @@ class Quantile(Estimator):
             log_likelihood = fit.sums.log_weights + stats.n * log_density
         r1 = max(1 - self.loss / self.baseline_loss, 0.0) if self.baseline_loss else nan
         stats = stats.with_likelihood(log_likelihood, fit.solution.rank)
-        return QuantileStats(
-            **vars(stats), quantile=share, loss=self.loss, r1=r1 * bool(stats.df_model)
-        )
+        r1 *= bool(stats.df_model)
+        return QuantileStats(**vars(stats), quantile=share, loss=self.loss, r1=r1)
 
     def share_explained(self, fit: Fit) -> tuple[float, str]:
         return self.statistics(fit).r1, "of the loss removed (R1)"
@@ -139,9 +138,8 @@ class Quantile(Estimator):
             if stats.df_model:
                 yield f"It removes {removed} of the loss from guessing {guess} for every row."
             return
-        own, other = (
-            words.size(2 * each / fit.sums.weight) for each in (self.loss, self.baseline_loss)
-        )
+        own = words.size(2 * self.loss / fit.sums.weight)
+        other = words.size(2 * self.baseline_loss / fit.sums.weight)
         error = f"The {weighted}mean absolute error is {own}{words.scale}"
         guess = "the median" if guess == "one value" else guess
         if stats.df_model:

@@ -108,11 +108,9 @@ class Estimator(ABC):
 
     def statistics(self, fit: "Fit") -> Stats:
         """NaN for all that belongs to one estimator."""
-        n, sse = fit.sums.rows, fit.solution.sse
+        n, sse, digits = fit.sums.rows, fit.solution.sse, fit.solution.digits
         df_model = fit.solution.rank - fit.design.plan.terms.intercept
-        return Stats(
-            n, df_model, fit.df_residual, sse, sse / n, sqrt(sse / n), digits=fit.solution.digits
-        )
+        return Stats(n, df_model, fit.df_residual, sse, sse / n, sqrt(sse / n), digits=digits)
 
     def share_explained(self, fit: "Fit") -> tuple[float, str]:
         """A report's headline figure, and what it is a share of."""

@@ -134,9 +134,8 @@ def gather(plan: Plan, scope: Scope, data: Dataset) -> tuple[Shifts, Selection, 
         and (table := data.table.unwatched())
         and _may_hold_giant(plan, shifts, sample.thinned(base.SAMPLE_ROWS), found.products.dense)
     ):
-        replace(data, table=table).run(
-            Pass(operator.attrgetter("rows"), operator.add, base.block_rows(1))
-        )
+        counting = Pass(operator.attrgetter("rows"), operator.add, base.block_rows(1))
+        replace(data, table=table).run(counting)
     return shifts, sample, found
 
 
@@ -214,7 +213,6 @@ def _merge(plan: Plan, first: Gathered, second: Gathered) -> Gathered:
     labels = tuple(tuple(dict.fromkeys(mine + theirs)) for mine, theirs in pairs)
     if first.labels != second.labels:
         refuse_too_many_levels(plan, list(map(len, labels)))
-    mine, theirs = (
-        relabelled(plan, each.products, each.labels, labels) for each in (first, second)
-    )
+    mine = relabelled(plan, first.products, first.labels, labels)
+    theirs = relabelled(plan, second.products, second.labels, labels)
     return Gathered(first.tally.merge(second.tally), labels, mine + theirs)

@@ -108,34 +108,32 @@ class Fit:
 class result(Generic[P, T]):
     """Marks a function of a fit, so that the fit keeps its value for each set of arguments."""
 
+    _store = "_own"
+
     def __init__(self, compute: Callable[Concatenate[Fit, P], T]) -> None:
         self._compute, self.__doc__ = compute, compute.__doc__
 
     def __call__(self, fit: Fit, *arguments: P.args, **named: P.kwargs) -> T:
-        key, values = (self, *arguments, *named.items()), self._values(fit)
-        if key in values:
-            return values[key]  # type: ignore[no-any-return]
-        with fit._shared.setdefault("lock", threading.RLock()):
-            if key not in values:
-                values[key] = self._compute(fit, *arguments, **named)
-            value: T = values[key]
-            return value
+        key, values = (self, *arguments, *named.items()), getattr(fit, self._store)
+        if key not in values:
+            with fit._shared.setdefault("lock", threading.RLock()):
+                if key not in values:
+                    values[key] = self._compute(fit, *arguments, **named)
+        value: T = values[key]
+        return value
 
     def kept_by(self, fit: Fit) -> T | None:
-        return self._values(fit).get((self,))
+        kept: T | None = getattr(fit, self._store).get((self,))
+        return kept
 
     def give(self, fit: Fit, value: T) -> None:
-        self._values(fit)[self,] = value
-
-    def _values(self, fit: Fit) -> dict[Hashable, Any]:
-        return fit._own
+        getattr(fit, self._store)[self,] = value
 
 
 class shared_result(result[P, T]):
     """One that is the same whatever the standard errors."""
 
-    def _values(self, fit: Fit) -> dict[Hashable, Any]:
-        return fit._shared
+    _store = "_shared"
 
 
 @shared_result

@@ -118,11 +118,9 @@ def _checked(
         selection = select(design.plan, design.scope, block, hopeful=clean)
         rows = FittedRows(design, selection, coefficients, hat)
         sums = np.empty((2, design.layout.width + 1))
-        for found, vector in zip(
-            sums, (rows.weights_or_ones, rows.weighted(rows.response)), strict=True
-        ):
-            found[:-1] = rows.matrix.transposed_times(vector)
-            found[-1] = np.dot(rows.response, vector)
+        for at, vector in enumerate((rows.weights_or_ones, rows.weighted(rows.response))):
+            sums[at, :-1] = rows.matrix.transposed_times(vector)
+            sums[at, -1] = np.dot(rows.response, vector)
     if not np.isfinite(sums).all() or any(level.min(initial=0) < 0 for level in rows.levels):
         raise changed(source_name)
     return _Checked(function(rows), rows.selection.tally.rows, rows.count, sums)

@@ -1,6 +1,7 @@
 """The cross products that a fit keeps, with the roles of their columns."""
 
 from dataclasses import dataclass, replace
+from math import sqrt
 
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats
@@ -28,6 +29,11 @@ class Sums:
     @property
     def with_response(self) -> Floats:
         return self.products.dense[-2, :-1]  # type: ignore[no-any-return]
+
+    @property
+    def response_size(self) -> float:
+        """The root mean square of the shifted response, to judge rounding by."""
+        return sqrt(self.squares[-1] / self.weight)
 
     @lazy
     def squares(self) -> Floats:

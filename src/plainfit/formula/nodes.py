@@ -119,11 +119,9 @@ def required_columns(*nodes: Node) -> tuple[str, ...]:
     """The columns whose missing values can make one of the nodes missing."""
     names: list[str] = []
     for node in nodes:
-        if isinstance(node, Column):
-            names.append(node.name)
-        elif isinstance(node, Call) and not (
-            node.transform.sees_gaps or node.transform.is_constant
-        ):
+        if not isinstance(node, Call):
+            names += columns_of(node)
+        elif not (node.transform.sees_gaps or node.transform.is_constant):
             names += required_columns(*node.arguments)
     return tuple(dict.fromkeys(names))
 

@@ -1,12 +1,14 @@
-"""The coefficients' covariance, standard errors, tests and intervals."""
+"""A summary's figures: the coefficients with their errors and tests, and the overall fit."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.linalg.lapack import dtrtri
 
-from plainfit.fitting.fit import Fit, shared_result
+from plainfit.fitting.estimator import Ability, Stats
+from plainfit.fitting.fit import Fit, result, shared_result
 from plainfit.inference.combination import Combination, t_multiplier
 from plainfit.linalg import Floats
 from plainfit.linalg.solve import row_lengths
@@ -110,3 +112,16 @@ def _squares_about_means(fit: Fit) -> Floats:
             squares[squares <= _CONSTANT * weight * means**2] = np.nan
     result[solution.kept] = squares
     return result
+
+
+@result
+def statistics(fit: Fit) -> Stats:
+    """With the overall test that the model's standard errors give."""
+    stats = fit.estimator.statistics(fit)
+    if fit.errors.is_classical or not fit.supports(Ability.SANDWICH):
+        return stats
+    # Only robust errors pay for this import.
+    from plainfit.inference.wald import overall_test
+
+    test, digits = overall_test(fit), min(stats.digits, fit.errors.digits)
+    return replace(stats, f=test.f, p_value=test.p_value, digits=digits)

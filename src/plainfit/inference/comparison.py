@@ -74,8 +74,7 @@ def comparison(given: Sequence[Fit]) -> NestedTests:
     _refuse_unlike(given)
     covariance = _covariance_of(given)
     fits = list(given)
-    found = (_addition_from_sums(a, b) for a, b in pairwise(fits))
-    additions = list(filter(None, found))
+    additions = list(filter(None, map(_addition_from_sums, fits, fits[1:])))
     if len(additions) < len(fits) - 1:
         fits = _on_shared_rows(given, covariance.cluster)
         additions = list(map(_addition, pairwise(fits), pairwise(given)))
@@ -204,16 +203,14 @@ def _addition_from_sums(compact: Fit, augmented: Fit) -> _Addition | None:
     along = effects(augmented) @ directions
     implied = augmented.solution.sse + along @ along
     rounding = _SAME**2 * augmented.sums.squares[-1]
-    if len(along) == augmented.solution.rank - compact.solution.rank and isclose(
-        implied, compact.solution.sse, rel_tol=_SAME, abs_tol=rounding
-    ):
-        return _Addition(directions, along, columns)
-    return None
+    agrees = isclose(implied, compact.solution.sse, rel_tol=_SAME, abs_tol=rounding)
+    added = augmented.solution.rank - compact.solution.rank
+    return _Addition(directions, along, columns) if agrees and len(along) == added else None
 
 
-def _addition_from_rows(compact: Fit, augmented: Fit) -> _Addition | None:
+def _addition_from_rows(compact: Fit, large: Fit) -> _Addition | None:
     """For fits to the same rows of one dataset, however they are written. None if not nested."""
-    large, scanner = augmented, augmented.scanner("compare()")
+    scanner = large.scanner("compare()")
     if compact.solution.rank > large.solution.rank:
         return None
     most_rows = base.block_rows(compact.design.plan.width + large.design.plan.width)
@@ -313,14 +310,12 @@ def _reproduced(fits: Sequence[Fit], source: Source, request: Request) -> list[F
     except MissingColumn:
         return None
     again = _fitted(fits, data)
-    return again if all(_same(a, b) for a, b in zip(fits, again, strict=True)) else None
+    return again if all(map(_same, fits, again)) else None
 
 
-def _same(first: Fit, second: Fit) -> bool:
-    shapes = [(fit.sums.rows, fit.solution.rank) for fit in (first, second)]
-    return shapes[0] == shapes[1] and isclose(
-        first.solution.sse, second.solution.sse, rel_tol=_SAME
-    )
+def _same(a: Fit, b: Fit) -> bool:
+    has_shape = (a.sums.rows, a.solution.rank) == (b.sums.rows, b.solution.rank)
+    return has_shape and isclose(a.solution.sse, b.solution.sse, rel_tol=_SAME)
 
 
 def _fitted(fits: Sequence[Fit], data: Dataset, where: str | None = None) -> list[Fit]:

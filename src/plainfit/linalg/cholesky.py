@@ -16,9 +16,7 @@ _NONE = np.empty(0, dtype=np.intp)
 
 def factored(matrix: Matrix, weights: Floats, dependent: float = _DEPENDENT) -> "Factor":
     """The factor of `Z'WZ`, at little cost for the category with the most levels."""
-    used = (
-        np.bincount(part.columns, minlength=matrix.width)[: matrix.width] for part in matrix.coded
-    )
+    used = (np.bincount(part.columns)[: matrix.width] for part in matrix.coded)
     apart = max(map(np.flatnonzero, used), key=len, default=_NONE)
     return Factor.of(products_of(matrix, weights).gram(), apart, dependent)
 

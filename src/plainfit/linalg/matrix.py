@@ -17,6 +17,9 @@ class Coded:
     values: Floats | None
     """Each row's value there; None for ones."""
 
+    def times(self, scale: Floats) -> Floats:
+        return scale if self.values is None else scale * self.values
+
 
 @dataclass(frozen=True)
 class Matrix:
@@ -54,8 +57,7 @@ class Matrix:
         if self.coded:
             padded = np.concatenate([weights, np.zeros((1, *weights.shape[1:]))]).T
             for part in self.coded:
-                taken = padded.take(part.columns, axis=-1)
-                result += taken if part.values is None else taken * part.values
+                result += part.times(padded.take(part.columns, axis=-1))
         return result
 
     def transposed_times(self, vector: Floats) -> Floats:
@@ -64,8 +66,7 @@ class Matrix:
         # `@` keeps the interpreter's lock when its result is small; `dot` lets other threads run.
         result[self.dense_columns] = np.dot(self.dense, vector)
         for part in self.coded:
-            weights = vector if part.values is None else vector * part.values
-            result += np.bincount(part.columns, weights, self.width + 1)
+            result += np.bincount(part.columns, part.times(vector), self.width + 1)
         return result[:-1]
 
     def quadratic(self, symmetric: Floats) -> Floats:

@@ -65,9 +65,8 @@ class Calibration:
         """The quantile at each knot."""
         place = np.interp(ndtri(share), ndtri(self.shares), np.arange(len(self.shares)))
         below = min(int(place), len(self.shares) - 2)
-        found: Floats = self.quantiles[below] + (place - below) * (
-            self.quantiles[below + 1] - self.quantiles[below]
-        )
+        lower, upper = self.quantiles[below : below + 2]
+        found: Floats = lower + (place - below) * (upper - lower)
         # Too few rows lie this far out to measure, but a wider level never gets a narrower range.
         if share < self.shares[0] * (1 - 1e-9):
             return np.minimum(found, self.textbook(share))

@@ -48,11 +48,9 @@ class Notes:
         """A sentence that names each row's label."""
         if not rows.any():
             return
-        codes = self._coded()
-        count = len(category.labels)
-        pairs, which = np.unique(
-            codes[rows].astype(np.intp) * count + category.codes[rows], return_inverse=True
-        )
+        codes, count = self._coded(), len(category.labels)
+        by_row = codes[rows].astype(np.intp) * count + category.codes[rows]
+        pairs, which = np.unique(by_row, return_inverse=True)
         codes[rows] = which + len(self._texts)
         for pair in pairs.tolist():
             text = category.labels[pair % count]
@@ -206,7 +204,10 @@ def note_filter(design: Design, block: Block, notes: Notes) -> None:
     plan = design.plan
     assert plan.where is not None
     where, names = plan.spec.where, columns_of(plan.where)
-    blanks = {name: _blank(plan.types[name], block.rows) for name in names}
+    labels, numbers = Codes(np.full(block.rows, -1), ()), np.full(block.rows, np.nan)
+    blanks: dict[str, Values] = {
+        name: labels if plan.types[name].kind == "category" else numbers for name in names
+    }
     whole = Block(block.rows, {**blanks, **block.columns})
     fails = np.asarray(evaluate(plan.where, whole, design.scope)) == 0
     if not _asks_for_gaps(plan.where, set(names) - set(block.columns)):
@@ -219,10 +220,6 @@ def _asks_for_gaps(where: Node, absent: set[str]) -> bool:
     """`missing` and `fill` would take a column that was not given for one with gaps."""
     fillers = (call for call in calls_in(where) if call.transform.sees_gaps)
     return not absent.isdisjoint(columns_of(*fillers))
-
-
-def _blank(type_: ColumnType, rows: int) -> Values:
-    return Codes(np.full(rows, -1), ()) if type_.kind == "category" else np.full(rows, np.nan)
 
 
 def _shown(value: float) -> str:

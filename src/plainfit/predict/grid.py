@@ -21,7 +21,7 @@ from plainfit.blocks import Block, Codes, ColumnType, Kind, Values, taken
 from plainfit.dates import moments, wall_clock
 from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit, result
-from plainfit.formula import AsCategory, Column, Node, columns_of, label
+from plainfit.formula import AsCategory, Call, Column, Node, columns_of, label
 from plainfit.formula.kinds import check, label_source
 from plainfit.formula.levels import value_of
 from plainfit.formula.nodes import has_several_columns
@@ -159,9 +159,8 @@ class ReferenceGrid:
             matrix, offset = self.rows(settings)
             dense.append(weight * matrix.dense)
             added.append(weight * offset)
-            for part in matrix.coded:
-                values = np.ones(matrix.rows) if part.values is None else part.values
-                coded.append(Coded(part.columns, weight * values))
+            weights = np.full(matrix.rows, float(weight))
+            coded += [Coded(part.columns, part.times(weights)) for part in matrix.coded]
         shift = sum(weight for weight, _ in parts) * self.fit.design.shifts.response
         whole = replace(matrix, dense=np.sum(dense, axis=0), coded=coded)
         return whole, np.sum(added, axis=0) + shift
@@ -217,9 +216,8 @@ def _stands_alone(
     node: Node, readers: Mapping[str, Sequence[Node]], design: Design, profile: Profile
 ) -> bool:
     plan, names = design.plan, columns_of(node)
-    if isinstance(node, Column) or not names or node in plan.terms.offsets:
-        return False
-    if has_several_columns(node):
+    is_one_variable = isinstance(node, Call) and names and not has_several_columns(node)
+    if not is_one_variable or node in plan.terms.offsets:
         return False
     if any(_is_free_text(name, design, profile) for name in names):
         # No value of the column is known that could be set.
@@ -261,9 +259,8 @@ def _of_column(
         return _of_levels(column, plan.types[name], profile.categories[name] or {"": 0})
     found = _of_numbers(column, plan.types[name], profile.numbers[name])
     alone = [node for node in moved if node not in plan.factors and columns_of(node) == (name,)]
-    if found.levels or all(
-        isfinite(values_at(node, [float(found.typical)], design)[0]) for node in alone
-    ):
+    at_typical = (values_at(node, [float(found.typical)], design)[0] for node in alone)
+    if found.levels or all(map(isfinite, at_typical)):
         return found
     # The mean may be where a term is undefined, as zero is for 1/x.
     return replace(found, typical=found.stops[-1])

@@ -48,10 +48,8 @@ def block_of(
     columns: dict[str, Values] = {}
     for name in names:
         value, type_ = new.get(name), types[name]
-        kind = type_.kind
-        if (markers := markers_for(type_, ())) and (
-            tidy(label_of(value)) in markers or value in numbers_for_gaps(type_)
-        ):
+        kind, markers = type_.kind, markers_for(type_, ())
+        if markers and (tidy(label_of(value)) in markers or value in numbers_for_gaps(type_)):
             return None
         if kind == "category" and isinstance(value, str) and (level := tidy(value)):
             is_code = type_.codes and all(level != label for _, label in type_.codes)
@@ -100,9 +98,7 @@ def _like_arrays(new: Any, names: Sequence[str], headings: Sequence[str]) -> Sou
             return None if given == list(names) else _by_position(new, names)
         if len(set(headings)) == len(names) and headings != list(names) and {*headings} <= {*given}:
             columns = dict(zip(given, columns_in(new), strict=True))
-            return array_source(
-                columns | {n: columns[h] for n, h in zip(names, headings, strict=True)}
-            )
+            return array_source(_renamed(columns, headings, names))
         if not all(map(str.isdigit, given)) or set(names) <= set(given):
             return None
     elif hasattr(new, "iloc") and not hasattr(type(new), "columns"):  # one row, or one column
@@ -110,14 +106,16 @@ def _like_arrays(new: Any, names: Sequence[str], headings: Sequence[str]) -> Sou
             row = {str(key): value for key, value in new.items()}
             for keys in (headings, names):
                 if row.keys() >= set(keys):
-                    return as_source(
-                        row | {n: row[key] for n, key in zip(names, keys, strict=True)}
-                    )
+                    return as_source(_renamed(row, keys, names))
             if len(names) > 1 and new.index.inferred_type == "string":
                 return None
     elif not _is_array(new):
         return None
     return _by_position(new, names)
+
+
+def _renamed(columns: dict[str, Any], old: Sequence[str], new: Sequence[str]) -> dict[str, Any]:
+    return columns | {name: columns[key] for name, key in zip(new, old, strict=True)}
 
 
 def _is_array(new: Any) -> bool:

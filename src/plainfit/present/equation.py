@@ -9,7 +9,7 @@ hold only our symbols and numbers. Users' names go in paragraphs and tables, whi
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from math import ceil, floor, log10, prod, sqrt
+from math import ceil, floor, log10, prod
 
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
@@ -98,7 +98,7 @@ def equation_digits(fit: Fit) -> int:
         abs(value) * prod(sizes[atom] ** power for atom, power in column.monomial)
         for column, value in zip(columns, fit.solution.estimates.tolist(), strict=True)
     )
-    spread = sqrt(fit.sums.squares[-1] / fit.sums.weight)
+    spread = fit.sums.response_size
     return min(15, max(4, ceil(log10(largest / spread)) + 3)) if largest and spread else 4
 
 

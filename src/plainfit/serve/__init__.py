@@ -22,19 +22,15 @@ def create_app(path: str | os.PathLike[str], *, local: bool = True) -> "Flask":
 
     While `local`, it answers only requests that are addressed to localhost or a loopback address.
     """
-    require_extra()
-    from plainfit.serve.app import app_for
-    from plainfit.storage import load
-
-    return app_for(load(path), local)
-
-
-def require_extra() -> None:
     if not (find_spec("flask") and find_spec("waitress")):
         raise PlainfitError(
             "Serving a model needs Flask and Waitress, and at least one is not installed.\n"
             "Install them with: pip install flask waitress"
         )
+    from plainfit.serve.app import app_for
+    from plainfit.storage import load
+
+    return app_for(load(path), local)
 
 
 def serve(path: str, host: str, port: int, ready: Callable[[str, bool], None]) -> None:

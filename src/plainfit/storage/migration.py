@@ -210,9 +210,8 @@ def _unweighted(old: Profile, sums: Sums, response: Response) -> Calibration:
     centre, sigma = np.array([weighted.centre, weighted.sigma]) / np.sqrt(geometric)
     if misses.n and old.outcome.sd > 0:
         # On average a miss holds the fit's own error too, which a range adds for itself.
-        measured = (
-            misses.rmse * sqrt(weighted.df / rows) * _slope(response, old.response, old.outcome)
-        )
+        slope = _slope(response, old.response, old.outcome)
+        measured = misses.rmse * sqrt(weighted.df / rows) * slope
         # Measured in other units it is rough, so it is held between what weights that say
         # nothing of precision would give, and about what true precisions would.
         slack = np.sqrt(sums.weight / rows / geometric)

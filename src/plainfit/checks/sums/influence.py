@@ -185,13 +185,9 @@ def numeric_columns(fit: Fit) -> Indices:
     """The columns of plain numbers: not conditions, and with no slope that differs by level."""
     plan, columns = fit.design.plan, fit.design.layout.columns
     by_level = {column.monomial for column in columns if column.cell}
-    numbers = {
-        at for at, atom in enumerate(plan.atoms) if check(atom.node, plan.types) != "boolean"
-    }
-    monomials = (column.monomial for column in columns)
-    return np.flatnonzero(
-        [m not in by_level and not numbers.isdisjoint(dict(m)) for m in monomials]
-    )
+    is_number = [check(atom.node, plan.types) != "boolean" for atom in plan.atoms]
+    plain = (() if column.monomial in by_level else column.monomial for column in columns)
+    return np.flatnonzero([any(is_number[atom] for atom, _ in monomial) for monomial in plain])
 
 
 def numeric_leaning(fit: Fit) -> Floats:

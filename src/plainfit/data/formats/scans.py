@@ -15,7 +15,7 @@ import polars as pl
 from plainfit.blocks import ColumnType
 from plainfit.data import base
 from plainfit.data.base import SAMPLE_ROWS
-from plainfit.data.columns import decoded, is_encoded, is_text, polars_cells, polars_type
+from plainfit.data.columns import TEXT_TYPES, decoded, is_encoded, polars_cells, polars_type
 from plainfit.data.formats import text
 from plainfit.data.formats.files import File, damaged
 from plainfit.data.frames import PolarsGrid
@@ -117,7 +117,7 @@ class ScanGrid(Grid):
         return chunk._replace(all_words=partial(words, most=None))
 
     def text_columns(self) -> Sequence[int]:
-        found = [at for at, dtype in enumerate(self.dtypes) if is_text(dtype)]
+        found = [at for at, dtype in enumerate(self.dtypes) if type(dtype) in TEXT_TYPES]
         return sorted(found, key=lambda at: at < len(self.header) - self.index_columns)
 
 

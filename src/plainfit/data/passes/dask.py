@@ -99,10 +99,8 @@ class DaskRunner:
             if table not in _counts:
                 replace(self, ordered=False).by_part(table, bool, _listed_part)
             starts = [0, *accumulate(_counts[table])]
-        work = _shared((function, collect))
-        return [
-            _task(_on_part, work, part, at, starts[at]) for at, part in enumerate(_parts[table])
-        ]
+        work, numbered = _shared((function, collect)), enumerate(_parts[table])
+        return [_task(_on_part, work, part, at, starts[at]) for at, part in numbered]
 
     def _computed(
         self, wanted: Sequence[Delayed], leaves: Sequence[Delayed], progress: Progress

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -10,18 +11,25 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import MARKERS, Codes, ColumnType, Values
-from plainfit.data.grid import Cells
+from plainfit.data.grid import Cells, Chunk, Origin, reading_with
 from plainfit.data.options import DATE_ORDERS, spelled
 from plainfit.data.text.dates import POSIX_YEAR, parse_dates
 from plainfit.data.text.labels import SHORTEST, coded, label_of, relabelled, tidied, twins_of
 from plainfit.data.text.numerals import parse_numbers, symbol_of
 from plainfit.data.text.rules import NUMBER_FORMS, Rule, form_of
 from plainfit.dates import microseconds, moments, offset_text, wall_clock
+from plainfit.errors import counted, listed
 from plainfit.integers import exact, from_polars, number_of, reaches_long, unrounded, with_gaps
 from plainfit.linalg import Indices
 
 _TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "1": 1, "0": 0, "1.0": 1, "0.0": 0}
 _LONGEST = 60
+_EXAMPLES = 4
+_KINDS = {
+    "number": ("a number", "numbers"),
+    "date": ("a date", "dates"),
+    "boolean": ("true or false", "true or false"),
+}
 
 
 class Misfit(NamedTuple):
@@ -163,7 +171,7 @@ def _date_labels(days: NDArray[Any], zone: str | None) -> tuple[str, ...]:
     return tuple(f"{time}{offset}" for time, offset in zip(times, offsets, strict=True))
 
 
-def is_ambiguous(cell: str, rule: Rule) -> bool:
+def _is_ambiguous(cell: str, rule: Rule) -> bool:
     """Whether a cell that breaks its rule is sound, and only an option or a unit is at issue."""
     if rule.type.kind != "date":
         return rule.type.kind != "boolean" and form_of(cell) in NUMBER_FORMS
@@ -171,13 +179,13 @@ def is_ambiguous(cell: str, rule: Rule) -> bool:
     return any(not np.isnan(parse_dates(cells, order, POSIX_YEAR)[0]) for order in DATE_ORDERS)
 
 
-def quoted(cell: str) -> str:
+def _quoted(cell: str) -> str:
     return repr(cell if len(cell) <= _LONGEST else cell[: _LONGEST - 3] + "...")
 
 
-def complaint(name: str, cell: str, place: str, rule: Rule) -> str:
+def _complaint(name: str, cell: str, place: str, rule: Rule) -> str:
     """Where an ambiguous cell is, what is wrong with it and how to settle it."""
-    found = f"Column {name!r} has {quoted(cell)} in {place}"
+    found = f"Column {name!r} has {_quoted(cell)} in {place}"
     if rule.type.kind == "number":
         return found + _number_trouble(cell, form_of(cell), rule)
     if rule.type.kind == "category":
@@ -231,3 +239,65 @@ def _number_trouble(cell: str, form: str, rule: Rule) -> str:
         f", which does not fit the decimal {mark} that the column is read with. Correct the "
         "cell, or set decimal (--decimal)."
     )
+
+
+@dataclass
+class Strays:
+    """The cells that do not fit one column, counted over the whole table."""
+
+    name: str
+    rule: Rule
+    remembered: bool
+    count: int = 0
+    place: str = ""
+    examples: dict[str, None] = field(default_factory=dict)
+    ambiguity: str = ""
+    """The complaint about the first cell that is sound, and that only an option can settle."""
+
+    def add(self, misfit: Misfit, chunk: Chunk) -> None:
+        self.count += len(misfit.rows)
+        self.place = self.place or chunk.place(int(misfit.rows[0]))
+        firsts = misfit.cells.arg_unique()
+        for row, cell in zip(misfit.rows[firsts], misfit.cells[firsts], strict=True):
+            if len(self.examples) < _EXAMPLES:
+                self.examples[cell] = None
+            if self.ambiguity:
+                break
+            if form_of(cell) != "word" and _is_ambiguous(cell, self.rule):
+                self.ambiguity = _complaint(self.name, cell, chunk.place(row), self.rule)
+
+    def finding(self) -> str:
+        one, many = _KINDS[self.rule.type.kind]
+        first, *others = map(_quoted, self.examples)
+        if self.count == 1:
+            but = f"most of its cells are {many}"
+            if self.remembered:
+                but = f"the model needs {one} there"
+            return f"Column {self.name!r} has {first} in {self.place}, but {but}."
+        needs = f" The model needs {one} there." if self.remembered else ""
+        rest = f"others such as {listed(others)}" if others else "more of the same"
+        return (
+            f"Column {self.name!r} has {self.count:,} cells that are not {many}: {first} in "
+            f"{self.place}, and {rest}.{needs}"
+        )
+
+    def note(self) -> str:
+        """It is saved with a model, so it quotes no cell."""
+        many = _KINDS[self.rule.type.kind][1]
+        counts = "counts" if self.count == 1 else "count"
+        cells = counted(self.count, "cell")
+        return f"In {self.name}, {cells} that cannot be read as {many} {counts} as missing."
+
+
+def refusal(found: list[Strays], origin: Origin) -> str:
+    for strays in found:
+        if strays.ambiguity:
+            return strays.ambiguity
+    first, them = found[0], "it" if sum(strays.count for strays in found) == 1 else "them"
+    advice = [f"Correct {them}"]
+    if origin != "arrays":
+        advice.append(f"{reading_with('stray', 'missing', origin)} to count {them} as missing")
+        if not first.remembered:
+            term = first.name if first.name.isidentifier() else f"`{first.name}`"
+            advice.append(f"write C({term}) if the column holds labels")
+    return "\n".join([*(strays.finding() for strays in found), "; or ".join(advice) + "."])

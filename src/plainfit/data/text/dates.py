@@ -171,9 +171,8 @@ def _days(field: dict[str, NDArray[Any]], order: str, first_year: int | None) ->
 
 def _seconds(field: dict[str, NDArray[Any]]) -> Floats:
     """Since midnight, in UTC where the cell gives an offset."""
-    hour, minute, second, offset = (
-        np.nan_to_num(field[name]) for name in ("hour", "minute", "second", "offset")
-    )
+    names = "hour", "minute", "second", "offset"
+    hour, minute, second, offset = (np.nan_to_num(field[name]) for name in names)
     valid = (hour <= 24) & (minute < 60) & (second < 61) & (abs(offset) < 24 * 60)
     hour = np.where(np.isnan(field["afternoon"]), hour, hour % 12 + 12 * field["afternoon"])
     return np.where(valid, (hour * 60 + minute - offset) * 60 + second, np.nan)

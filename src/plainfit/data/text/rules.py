@@ -201,9 +201,8 @@ def is_doubtful(tally: Tally, rule: Rule) -> bool:
         return bool(tally["word"] or unsettled or shifting)
     if rule.type.kind == "number":
         unread = {"whole": tally["point?"] + tally["comma?"], "plain": tally["comma?"]}
-        return bool(
-            tally["word"] or unread.get(rule.style) or (tally["as label"] and not rule.pattern)
-        )
+        may_merge_codes = tally["as label"] and not rule.pattern
+        return bool(tally["word"] or unread.get(rule.style) or may_merge_codes)
     return bool(rule.type.codes)
 
 
@@ -232,9 +231,8 @@ def with_options(type_: ColumnType, options: Options) -> ColumnType:
     if type_.kind == "number":
         # New rows may have only the code that a missing label stands for.
         codes = (code for code, label in type_.codes if label in options.missing)
-        notation = notation._replace(
-            decimal=options.decimal or notation.decimal, missing=notation.missing.union(codes)
-        )
+        decimal = options.decimal or notation.decimal
+        notation = notation._replace(decimal=decimal, missing=notation.missing.union(codes))
     elif type_.kind == "date":
         order = options.date_order or notation.date_order
         notation = notation._replace(date_order=order, first_year=options.first_year)

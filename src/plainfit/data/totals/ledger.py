@@ -78,10 +78,8 @@ class Verdict(NamedTuple):
             every = np.flatnonzero(self.outcomes == outcome)
             few = bool(one) and len(every) <= _MOST_NAMED
             for row in rows[np.isin(entries, every if few else every[:1])].tolist():
-                place = chunk.place(row)
-                notes.append(
-                    f"{capitalized(place)} {one}" if few else many.format(len(every), place)
-                )
+                at = chunk.place(row)
+                notes.append(f"{capitalized(at)} {one}" if few else many.format(len(every), at))
         return notes
 
     def refusal(self, entry: int, place: str, origin: Origin) -> PlainfitError:

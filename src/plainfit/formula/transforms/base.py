@@ -32,6 +32,7 @@ class Transform:
     gives: Kind = "number"
     """What `kind` returns by default. One that makes labels must say so here, for `expand`."""
 
+    takes_any_kind = False  # labels too
     is_constant = False  # the same in every row, as a mean is
     sees_gaps = False  # has a value where its argument is missing, or a marker such as NA
     passes_labels = False  # a category that it gives has the labels of its first argument
@@ -60,7 +61,8 @@ class Transform:
 
     def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
         """Of the result, from those of the arguments. Refuses a call that has no meaning."""
-        check_numbers(call, kinds, types)
+        if not self.takes_any_kind:
+            check_numbers(call, kinds, types)
         return self.gives
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:

@@ -17,10 +17,7 @@ from plainfit.integers import exact
 class Categorical(Transform):
     name, example = "C", 'C(x) or C(x, base="a")'
     options: Mapping[str, object] = {"base": None}
-    gives, passes_labels = "category", True
-
-    def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
-        return "category"
+    gives, passes_labels, takes_any_kind = "category", True, True
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         return evaluation.codes(call.arguments[0])

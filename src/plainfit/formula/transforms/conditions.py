@@ -159,9 +159,8 @@ def _check_order(call: Call, subject: Node, other: Node, types: Types) -> None:
 def _is_plain_text(node: Node, types: Types) -> bool:
     """Whether a category is ordered by code point."""
     source = label_source(node)
-    return check(source, types) == "category" and not (
-        isinstance(source, Call) or declared_order(source, types)
-    )
+    has_order = isinstance(source, Call) or declared_order(source, types)
+    return check(source, types) == "category" and not has_order
 
 
 def _ranks(call: Call, evaluation: Evaluation) -> list[Floats]:

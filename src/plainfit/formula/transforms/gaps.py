@@ -16,10 +16,8 @@ from plainfit.linalg import Mask
 
 
 class Missing(Transform):
-    name, sees_gaps = "missing", True
-
-    def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
-        return "boolean"
+    name, gives = "missing", "boolean"
+    sees_gaps = takes_any_kind = True
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         return np.asarray(is_missing(evaluation.unmarked(call.arguments[0])), dtype=np.float64)
@@ -65,9 +63,8 @@ class Fill(Transform):
 def _filled_wholes(wholes: NDArray[Any], gaps: Mask, value: int) -> NDArray[Any]:
     if not gaps.any():
         return with_gaps(wholes, gaps)
-    fits = (
-        wholes.dtype == object or np.iinfo(wholes.dtype).min <= value <= np.iinfo(wholes.dtype).max
-    )
-    filled = wholes.astype(wholes.dtype if fits else object)
+    dtype = wholes.dtype
+    fits = dtype == np.dtype(object) or np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+    filled = wholes.astype(dtype if fits else object)
     filled[gaps] = value
     return with_gaps(filled, [])

@@ -107,9 +107,8 @@ def minimize(
             point = _step(cases, target, before)
             if not 0 < point.gap < _RUNAWAY * first_gap:
                 break
-            if point.gap < _NEARLY_THERE * first_gap and (
-                proof := _proved(cases, target, before, point)
-            ):
+            is_near = point.gap < _NEARLY_THERE * first_gap
+            if is_near and (proof := _proved(cases, target, before, point)):
                 near_ties.append(proof)
                 if proof[0] <= 1 or len(near_ties) == _ATTEMPTS_AT_NEAR_TIES:
                     break

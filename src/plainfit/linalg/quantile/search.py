@@ -172,9 +172,8 @@ class Search:
         residuals = cases.residuals(best.coefficients)
         # Summed as differences, which an outlier's loss cannot swamp.
         rise = cases.matrix.times(other.coefficients - best.coefficients)
-        before, after = (
-            cases.slopes(each, self.quantile) for each in (residuals, residuals - rise)
-        )
+        before = cases.slopes(residuals, self.quantile)
+        after = cases.slopes(residuals - rise, self.quantile)
         extra = residuals @ (after - before) - rise @ after
         rounding = sum(each.noise @ cases.weights[each.on_fit] for each in (best, other))
         return bool(extra <= 8 * rounding + 1e-12 * (np.abs(rise) @ cases.weights))

@@ -63,9 +63,8 @@ class Chart:
         self.ax.set_axisbelow(True)
         self.ax.grid(axis="y", color=RULE, linewidth=0.7)
         room = (self._width() / CHARACTER, self.height * 72 / CHARACTER)
-        for letter, axis, words, most in zip(
-            "xy", (self.ax.xaxis, self.ax.yaxis), (x, y), room, strict=True
-        ):
+        both = self.ax.xaxis, self.ax.yaxis
+        for letter, axis, words, most in zip("xy", both, (x, y), room, strict=True):
             axis.set_label_text(_cut(words, int(most)), color=INK, size=_SMALL + 0.5, **_AS_TYPED)
             is_date, zone = letter in dates, dates.get(letter)
             axis.set_major_locator(Ticks(is_date=is_date, whole=letter in whole, zone=zone))
@@ -105,9 +104,8 @@ class Chart:
         self, x: ArrayLike, y: ArrayLike, colour: str, key: str = "", **style: Any
     ) -> None:
         """Each of x and y is the starts above the ends."""
-        xs, ys = (
-            np.vstack([ends, np.full(np.shape(ends)[1], np.nan)]).T.ravel() for ends in (x, y)
-        )
+        gaps = np.full(np.shape(x)[1], np.nan)
+        xs, ys = (np.vstack([ends, gaps]).T.ravel() for ends in (x, y))
         self.line(xs, ys, colour, key, **{"linewidth": 1, "solid_capstyle": "butt", **style})
 
     def band(self, x: Floats, ends: Floats, colour: str, alpha: float, key: str = "") -> None:

@@ -106,9 +106,7 @@ def setting_in_words(variable: InputVariable, setting: Value, digits: int = 15) 
 
 def held_in_words(fit: Fit, free: Collection[str], most: int = 8) -> str:
     """'area = 1500 and pool = no', or '' if nothing is held."""
-    held = (
-        each for each in predictors(fit).values() if not (each.name in free or each.is_redundant)
-    )
+    held = (v for name, v in predictors(fit).items() if not (name in free or v.is_redundant))
     words = [f"{each.name} = {setting_in_words(each, each.typical) or 'blank'}" for each in held]
     return listed(words, most=most)
 

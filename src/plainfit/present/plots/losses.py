@@ -56,9 +56,8 @@ def distribution(fit: Fit, of_residuals: bool) -> Distribution:
     sample, scanner = plot_sample(fit), fit.scanner("plot()")
     spread = scanner.run(partial(_spread, of_residuals), Spread.merge)
     bar_edges, origin = _bar_edges(spread), spread.mean
-    quantiles = np.quantile(
-        sample.residual if of_residuals else sample.response, np.linspace(0, 1, _EDGES)
-    )
+    drawn = sample.residual if of_residuals else sample.response
+    quantiles = np.quantile(drawn, np.linspace(0, 1, _EDGES))
     even = np.linspace(bar_edges[0], bar_edges[-1], _EDGES)
     edges = np.unique(np.concatenate([bar_edges, even, quantiles]))
     cells = scanner.run(partial(_cells, of_residuals, edges, origin), add)

@@ -86,9 +86,7 @@ class _Picked:
         if not (self.ends and later.ends):
             return self if self.ends else later
         further = (later.reach > self.reach).tolist()
-        ends = [
-            pair[is_later] for *pair, is_later in zip(self.ends, later.ends, further, strict=True)
-        ]
+        ends = [(later if is_later else self).ends[at] for at, is_later in enumerate(further)]
         return _Picked(self.wanted + later.wanted, ends, np.fmax(self.reach, later.reach))
 
 
@@ -104,9 +102,8 @@ def _sample(fit: Fit, scanner: Scanner, along: Floats | None) -> PlotSample:
     found = [*picked.wanted, *dict.fromkeys(picked.ends)]
     places, first = np.unique(np.concatenate([each.places for each in found]), return_index=True)
     drawn = np.concatenate([each.drawn for each in found])
-    columns = {
-        name: _joined([e.block.columns[name] for e in found]) for name in found[0].block.columns
-    }
+    parts = [each.block.columns for each in found]
+    columns = {name: _joined([part[name] for part in parts]) for name in parts[0]}
     block, drawn = rows_at(Block(len(drawn), columns), first), drawn[first]
     drawn = np.isin(np.arange(len(drawn)), _evenly(np.flatnonzero(drawn), SAMPLE_ROWS))
     # Some rows were the farthest only within their own block.

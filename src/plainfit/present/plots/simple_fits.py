@@ -74,9 +74,7 @@ def simple_fits(fit: Fit, xs: tuple[Node, ...], y: Node) -> list[SimpleFit]:
     pilots = np.array([_pilot(*(values_of(design, node, block) for node in (x, y))) for x in xs])
     totals = fit.scanner("plot()").run(partial(_sums, xs, y, pilots), add)
     found = []
-    for (x_origin, y_origin, slope), (x, e, xx, xe, ee) in zip(
-        pilots.tolist(), totals.tolist(), strict=True
-    ):
+    for x_origin, y_origin, slope, x, e, xx, xe, ee in np.hstack([pilots, totals]).tolist():
         x, e = x / sums.weight, e / sums.weight
         sxx, sxe, see = xx - sums.weight * x * x, xe - sums.weight * x * e, ee - sums.weight * e * e
         turn = sxe / sxx if sxx > 0 else 0.0

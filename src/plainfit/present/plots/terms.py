@@ -8,9 +8,8 @@ from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, share
-from plainfit.inference.coefficients import coefficient_columns
+from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.inference.coefficients import standardized as in_deviations
-from plainfit.inference.statistics import statistics
 from plainfit.present.plots.chart import BLUE, INK, Chart
 from plainfit.present.plots.choices import chosen, response_dates, response_name, switch
 from plainfit.present.plots.ticks import signed

@@ -241,7 +241,7 @@ def _jumps(grid: ReferenceGrid, input_: InputVariable) -> list[Move]:
     if not pairs:
         return []
     # Across a hair's breadth, a mere bend moves the fit by far less than this.
-    least = 1e3 * hair / spread.sd * response_size(grid.fit)
+    least = 1e3 * hair / spread.sd * grid.fit.sums.response_size
     moves = zip(shown, _moves(grid, input_, pairs), strict=True)
     jumps = (Move(*ends, move.change) for ends, move in moves)
     return [jump for jump in jumps if abs(jump.change.value) > least][:MOST_LEVELS]
@@ -320,12 +320,7 @@ def estimated(grid: ReferenceGrid, *parts: tuple[float, Settings]) -> list[Estim
             rounding = _ROUNDING * rows.term_sizes(fit.solution.shifted)
             rounding += np.spacing(abs(fit.design.shifts.response))
         if not fit.solution.sse:
-            rounding = np.fmax(rounding, _ROUNDING * response_size(fit))
+            rounding = np.fmax(rounding, _ROUNDING * fit.sums.response_size)
             found.std_error[:] = np.nan
         found.estimate[np.abs(found.estimate) < rounding] = 0.0
         return list(map(Estimate, found.estimate.tolist(), *found.range(LEVEL).tolist()))
-
-
-def response_size(fit: Fit) -> float:
-    """The root mean square of the shifted response, to judge rounding by."""
-    return sqrt(fit.sums.squares[-1] / fit.sums.weight)

@@ -15,7 +15,7 @@ from plainfit.inference.coefficients import coefficient_columns
 from plainfit.predict.grid import InputVariable, ReferenceGrid, Settings, Value, reference_grid
 from plainfit.predict.summed import values_at
 from plainfit.present.prose import shapes
-from plainfit.present.prose.effects import LEVEL, Estimate, estimated, response_size
+from plainfit.present.prose.effects import LEVEL, Estimate, estimated
 from plainfit.present.prose.wording import Wording, named, setting, shown
 
 # A root is rounded, so a term is zero there only to this share of its typical size.
@@ -41,7 +41,7 @@ def intercept_in_words(fit: Fit) -> str:
     inputs = [each for each in grid.inputs if each.columns and not each.is_redundant]
     # The case in which every other term is zero, if there is one.
     origin = {each: at for each in inputs if (at := _origin(each, fit.design)) is not None}
-    rounding = _NEAR * (abs(estimate.value) + response_size(fit))
+    rounding = _NEAR * (abs(estimate.value) + fit.sums.response_size)
     if len(origin) < len(inputs) or not abs(_net(grid, origin).value - estimate.value) <= rounding:
         return (
             f"The intercept is {as_fitted}. It sets the height of the fit, and is best not read "

@@ -9,7 +9,7 @@ from plainfit.fitting.estimator import Ability, Stats
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import p_phrase, percent, rounded, share
 from plainfit.formula import label, spell
-from plainfit.inference.statistics import statistics
+from plainfit.inference.coefficients import statistics
 from plainfit.predict.profile import known_profile, profile_for_predicting
 from plainfit.present.prose.effects import LEVEL, Estimate
 from plainfit.present.prose.wording import RANGE, Wording, grouped

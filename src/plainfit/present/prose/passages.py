@@ -163,9 +163,8 @@ def _few(
     """All the levels, or else the extremes and the commonest, with words that say which."""
     if len(changes) <= MOST_LEVELS:
         return changes, ""
-    known = sorted(
-        (pair for pair in changes if not isnan(pair[1].value)), key=lambda p: -p[1].value
-    )
+    known = [pair for pair in changes if not isnan(pair[1].value)]
+    known.sort(key=lambda pair: -pair[1].value)
     if len(known) <= MOST_LEVELS:
         return known, f"the data can tell for {len(known)}"
     common = max(known[2:-2], key=lambda pair: input_.levels[pair[0]])

@@ -83,6 +83,5 @@ def _is_proportional(node: Node, subject: Node) -> bool:
     if node.function == "^":
         base, power = node.arguments
         return isinstance(power, Literal) and _is_proportional(base, subject)
-    return node.function in ("*", "/", "sqrt") and all(
-        _is_proportional(part, subject) for part in node.arguments
-    )
+    scales = node.function in ("*", "/", "sqrt")
+    return scales and all(_is_proportional(part, subject) for part in node.arguments)

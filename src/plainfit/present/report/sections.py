@@ -1,8 +1,10 @@
 """What the report says, section by section, as plain text for the template to escape."""
 
+import json
 import math
 import re
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -11,18 +13,17 @@ from plainfit import formatting
 from plainfit.checks import Finding, findings
 from plainfit.covariance import with_covariance
 from plainfit.covariance.classical import Classical
+from plainfit.data.source import DEFAULTS, FileSource
 from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.inference.anova import anova
-from plainfit.inference.coefficients import coefficient_columns, standardized
-from plainfit.inference.statistics import statistics
+from plainfit.inference.coefficients import coefficient_columns, standardized, statistics
 from plainfit.predict.profile import profile_for_predicting
 from plainfit.present.document import Paragraph, Tabular
 from plainfit.present.plots.choices import predictors
 from plainfit.present.plots.ticks import amount, signed
 from plainfit.present.prose import explained
-from plainfit.present.report.call import call
 from plainfit.present.report.pictures import Picture, picture
 from plainfit.present.text.checks import described, pasted, title
 from plainfit.present.text.summary import summary
@@ -35,6 +36,7 @@ _CHECK_PLOTS = {
     "influence": "influence",
 }
 _MOST_LINES = 6
+_SHORT = 60
 
 
 def sections(fit: Fit) -> dict[str, Any]:
@@ -180,11 +182,53 @@ def _evidence(fit: Fit, finding: Finding) -> Picture | None:
             return None
         numeric = {column.name for column in fit.design.layout.columns if not column.cell}
         # One level of a category overlaps the other levels, which is no fault.
-        worst = max(
-            errors.iter_rows(named=True), key=lambda r: (r["term"] in numeric, r["std_error"])
-        )
+        worst = max(errors.to_dicts(), key=lambda row: (row["term"] in numeric, row["std_error"]))
         return picture(fit, "added_variable", term=worst["term"])
     curved = [name for name in finding.terms if name in predictors(fit)]
     if finding.check == "linearity" and curved:
         return picture(fit, "residuals", x=curved[0])
     return picture(fit, _CHECK_PLOTS[finding.check])
+
+
+def call(fit: Fit) -> str:
+    """The line of Python that makes the model again. It names a file, but never its folder."""
+    spec = fit.design.plan.spec
+    options = {
+        "where": spec.where,
+        "weights": spec.weights,
+        **fit.errors.covariance.arguments,
+        **fit.estimator.arguments,
+    }
+    data, lines = _data(fit)
+    lines.append(_assigned("model", "fit", [_literal(spec.formula), data], options))
+    return "\n".join(lines)
+
+
+def _data(fit: Fit) -> tuple[str, list[str]]:
+    """What to pass as the data, and the lines that come before."""
+    file, lines = PurePath(re.sub(r"^sheet (['\"]).*?\1 of ", "", fit.source_name)), []
+    source = None if fit.data is None else fit.data.source
+    if file.suffix[1:].isalnum():
+        data = _literal(file.name)
+    elif file.suffix or isinstance(source, FileSource):
+        data, lines = "path", [f"# path: {_literal(file.name)[1:-1]}"]
+    else:
+        data = "data"
+    given = {
+        name: sorted(value) if isinstance(value, frozenset) else value
+        for name, value in vars(getattr(source, "options", DEFAULTS)).items()
+        if value != getattr(DEFAULTS, name)
+    }
+    return ("data", [*lines, _assigned("data", "read", [data], given)]) if given else (data, lines)
+
+
+def _assigned(name: str, function: str, first: list[str], options: dict[str, object]) -> str:
+    named = (f"{key}={_literal(value)}" for key, value in options.items() if value is not None)
+    arguments = [*first, *named]
+    if len(line := ", ".join(arguments)) > _SHORT:
+        line = "".join(f"\n    {argument}," for argument in arguments) + "\n"
+    return f"{name} = plainfit.{function}({line})"
+
+
+def _literal(value: object) -> str:
+    return repr(value) if isinstance(value, bool) else json.dumps(value, ensure_ascii=False)

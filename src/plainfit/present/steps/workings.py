@@ -128,9 +128,8 @@ def workings(fit: Fit) -> Workings:
     sums, intercept = fit.sums, fit.design.plan.terms.intercept
     columns = np.flatnonzero(fit.solution.kept)[:_MOST_COLUMNS]
     wanted = sums.rows if sums.rows <= _MOST_ROWS else _ROWS_SHOWN
-    found = scanner.in_order().run(
-        partial(_part, fit.with_data(None), columns, wanted), partial(_merged, wanted)
-    )
+    of_block = partial(_part, fit.with_data(None), columns, wanted)
+    found = scanner.in_order().run(of_block, partial(_merged, wanted))
     # The rows and columns are 1, then x, y and the fitted values less their means, then e.
     about = found.centred
     syy, sse = float(about[2, 2]), float(about[4, 4])
@@ -202,7 +201,5 @@ def _multiply_out(ones: Floats, rows: FittedRows, at: int) -> None:
 
 
 def _merged(wanted: int, a: _BlockSums, b: _BlockSums) -> _BlockSums:
-    first = FirstRows._make(
-        np.append(*pair)[:wanted] for pair in zip(a.first, b.first, strict=True)
-    )
+    first = FirstRows._make(both[:wanted] for both in map(np.append, a.first, b.first))
     return merged_fields(a, b, first=first)

@@ -48,10 +48,8 @@ def _summary_row(record: dict[str, Any], zone: str | None) -> list[str]:
     if record["mean"] is None:
         return [*row, ""]
     if record["kind"] == "date":
-        days = np.floor(
-            wall_clock(np.array([record[name] for name in ("min", "max", "median")]), zone)
-        )
-        return [*row, "{} to {}, median {}".format(*iso_labels(days))]
+        clock = wall_clock(np.array([record[name] for name in ("min", "max", "median")]), zone)
+        return [*row, "{} to {}, median {}".format(*iso_labels(np.floor(clock)))]
     return [*row, *(formatting.number(record[name]) for name in _MEASURES)]
 
 

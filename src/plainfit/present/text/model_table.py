@@ -13,8 +13,7 @@ from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label, spell, without_wrapper
 from plainfit.formula.spelling import term_label
-from plainfit.inference.coefficients import coefficient_columns
-from plainfit.inference.statistics import statistics
+from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.predict.profile import known_profile, profile, profile_for_predicting
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 

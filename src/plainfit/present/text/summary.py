@@ -10,8 +10,7 @@ from plainfit import formatting
 from plainfit.errors import counted
 from plainfit.fitting.estimator import Ability, Stats, against_zero
 from plainfit.fitting.fit import Fit
-from plainfit.inference.coefficients import coefficient_columns
-from plainfit.inference.statistics import statistics
+from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.inference.wald import overall_test
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 
