@@ -29,6 +29,5 @@ def _labels(name: str, labels: tuple[str, ...]) -> pl.DataFrame:
 
 
 def _series(name: str, values: Any) -> pl.Series:
-    if isinstance(values, np.ndarray):
-        return pl.Series(name, values, nan_to_null=values.dtype.kind == "f")
-    return pl.Series(name, values)
+    is_floats = isinstance(values, np.ndarray) and values.dtype.kind == "f"
+    return pl.Series(name, values, nan_to_null=is_floats)

@@ -57,20 +57,29 @@ class Inflation:
 
 @shared_result
 def collinearity(fit: Fit) -> Finding:
+    finding = _among_kept(fit)
+    if not (names := [fit.design.layout.names[at] for at in np.flatnonzero(~fit.solution.kept)]):
+        return finding
+    size = f"The other terms leave nothing to estimate for {listed(names, most=3)}: see the notes."
+    if finding.verdict == "ok":
+        return replace(finding, verdict="note", size=size)
+    return replace(finding, size=f"{finding.size} {size}")
+
+
+def _among_kept(fit: Fit) -> Finding:
     root, terms = slopes(fit)
     found = inflations(root, terms)
     if not found:
-        return _with_dropped(fit, unchecked(_NAME, "the model has no predictors"))
+        return unchecked(_NAME, "the model has no predictors")
     worst = max(found, key=_BY_SIZE)
     values = ("GVIF" if len(worst.columns) > 1 else "VIF", worst.gvif)
     if len(found) == 1:
-        size = "With one term, there is nothing to overlap."
-        return _with_dropped(fit, Finding(_NAME, "ok", size, *values))
+        return Finding(_NAME, "ok", "With one term, there is nothing to overlap.", *values)
     if worst.per_column < _NOTABLE:
         size = f"At worst, overlap makes {worst.widening}."
         size = size if worst.per_column >= _SLIGHT else "The terms hardly overlap."
-        return _with_dropped(fit, Finding(_NAME, "ok", size, *values))
-    return _with_dropped(fit, _overlap(fit, root, found, worst, values))
+        return Finding(_NAME, "ok", size, *values)
+    return _overlap(fit, root, found, worst, values)
 
 
 def slopes(fit: Fit) -> tuple[Floats, list[tuple[Term, Indices]]]:
@@ -218,13 +227,3 @@ def _partner(root: Floats, found: list[Inflation], worst: Inflation) -> Inflatio
     correlations = np.abs(root @ root[worst.columns].T).max(axis=1)
     others = (each for each in found if each is not worst)
     return max(others, key=lambda each: correlations[each.columns].max())
-
-
-def _with_dropped(fit: Fit, finding: Finding) -> Finding:
-    names = [fit.design.layout.names[at] for at in np.flatnonzero(~fit.solution.kept)]
-    if not names:
-        return finding
-    size = f"The other terms leave nothing to estimate for {listed(names, most=3)}: see the notes."
-    if finding.verdict == "ok":
-        return replace(finding, verdict="note", size=size)
-    return replace(finding, size=f"{finding.size} {size}")

@@ -19,12 +19,12 @@ from plainfit.checks.finding import (
     unchecked,
     verdict,
 )
-from plainfit.checks.likeness import Likeness, columns_in_runs, likeness, suits_clustering
+from plainfit.checks.likeness import Likeness, as_clusters, columns_in_runs, likeness
 from plainfit.checks.remedies import error_change
 from plainfit.checks.sums.diagnostics import ALPHA, REPEATED, RESIDUAL, Diagnostics
 from plainfit.checks.sums.row_order import RowOrder, needs_lags
 from plainfit.covariance import with_covariance
-from plainfit.covariance.cluster import Clustered
+from plainfit.covariance.cluster import ENOUGH_CLUSTERS, Clustered
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label
 
@@ -34,7 +34,6 @@ _LARGE_CORRELATION, _LARGE_CHANGE = 0.2, 1.2
 # Rows count as sorted if at most this share of the response's steps go the other way.
 _OUT_OF_ORDER = 0.02
 _FEWEST_ROWS_SORTED = 10
-_FEW_CLUSTERS = 20
 _HIGHEST_CORRELATION = 0.99
 _SEVERITY = ("ok", "note", "problem")
 
@@ -111,11 +110,9 @@ def _escapes(found: Likeness, correlation: float) -> bool:
 
 def _advised(fit: Fit, order: Finding, correlation: float) -> Finding:
     for name in columns_in_runs(fit):
-        if suits_clustering(fit, name):
-            found = likeness(fit, name)
-            if found is not None and not _escapes(found, correlation):
-                words = f"Neighbouring rows often share {name}, so cluster by it"
-                return replace(order, advice=remedies.clustering(fit, name, words))
+        if (found := as_clusters(fit, name)) and not _escapes(found, correlation):
+            words = f"Neighbouring rows often share {name}, so cluster by it"
+            return replace(order, advice=remedies.clustering(fit, name, words))
     words = (
         "If the rows come in groups, cluster by the column that names them. If they are in time "
         "order, cluster by a long period such as the year, or model the changes. If they are "
@@ -202,7 +199,7 @@ def _by_group(fit: Fit, cluster: str, allowed_for: bool) -> Finding:
         size += " This model's standard errors already allow for it."
     elif result == "problem":
         advice = remedies.clustering(fit, cluster, "Cluster the standard errors")
-    if errors.clusters < _FEW_CLUSTERS and (allowed_for or result != "ok"):
+    if errors.clusters < ENOUGH_CLUSTERS and (allowed_for or result != "ok"):
         result = "note" if allowed_for else result
         price = "make for wide intervals" if errors.corrected else "tend to be too small"
         size += f" With only {errors.clusters} groups, clustered errors {price}."

@@ -4,6 +4,7 @@ The first is a one-way analysis of variance on the residuals. Where a column's g
 in the table, as a town's sales or a firm's years do, clustering by it allows for alike neighbours.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, nan, sqrt
@@ -157,13 +158,13 @@ def columns_in_runs(fit: Fit) -> list[str]:
     return sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_TRIED]
 
 
-def suits_clustering(fit: Fit, name: str) -> bool:
-    """In the rows that were fitted it has no gaps, enough groups, and none that dominates."""
-    try:
+def as_clusters(fit: Fit, name: str) -> Likeness | None:
+    """If in the rows that were fitted it has no gaps, enough groups, and none that dominates."""
+    with suppress(PlainfitError):
         found = likeness(fit, name)
-    except PlainfitError:
-        return False
-    return bool(found and found.groups >= _FEWEST_GROUPS and found.largest <= _LARGEST_GROUP)
+        if found and found.groups >= _FEWEST_GROUPS and found.largest <= _LARGEST_GROUP:
+            return found
+    return None
 
 
 def _first_look(data: Dataset) -> tuple[Types, Block, Block]:

@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with _stopping_cleanly():
             # Imported here so that Ctrl-C during start-up is quiet too.
-            from plainfit.cli.app import build_app
+            from plainfit.cli.commands import build_app
 
             # Globs are matched where files are read. Typer would match `--missing *` too.
             build_app()(arguments, prog_name="plainfit", windows_expand_args=False)

@@ -1,11 +1,13 @@
-"""The commands. All are imported for `--help`, so they import nothing heavy at the top."""
+"""The Typer application and its commands. `--help` imports them, so nothing heavy is on top."""
 
+import re
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import plainfit
 from plainfit.cli.options import (
@@ -22,6 +24,7 @@ from plainfit.cli.options import (
     with_reading_flags,
 )
 from plainfit.cli.output import show, show_json
+from plainfit.cli.predict import predict
 from plainfit.errors import PlainfitError, shell_word
 from plainfit.examples import example_path
 from plainfit.present.escaping import for_terminal
@@ -252,14 +255,12 @@ def serve(
     """
     from plainfit.serve import serve
 
-    serve(model, host, port, _announce)
+    def announce(address: str, local: bool) -> None:
+        others = "There is no password, and anyone on the network"
+        reach = "Only this computer" if local else others
+        show(f"Serving at {address}\n{reach} can use it. Press Ctrl-C to stop.")
 
-
-def _announce(address: str, local: bool) -> None:
-    reach = (
-        "Only this computer can" if local else "There is no password, and anyone on the network can"
-    )
-    show(f"Serving at {address}\n{reach} use it. Press Ctrl-C to stop.")
+    serve(model, host, port, announce)
 
 
 def demo(
@@ -281,3 +282,45 @@ def demo(
         "Try another formula, or your own file:\n"
         f"    plainfit fit {shell_word(str(path))} {shell_word(f'{_DEMO_FORMULA} + neighborhood')}",
     )
+
+
+class _Command(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Each argument as its metavar spells it: `FILE FORMULA`, not `{FILE FORMULA}...`."""
+        pieces = super().collect_usage_pieces(ctx)
+        return [re.sub(r"^\{(.*)\}(\.\.\.)?$", r"\1", piece) for piece in pieces]
+
+
+def build_app() -> typer.Typer:
+    # Rich's help would take a formula's square brackets for markup, and is slow to import.
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_plainfit)
+    for command in (compare, demo, describe, fit, predict, serve, steps):
+        app.command(command.__name__, cls=_Command)(command)
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        show(f"plainfit {plainfit.__version__}")
+        raise typer.Exit
+
+
+def _plainfit(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Linear regression from a file and a formula: fast, exact, checked and explained.
+
+    \b
+    plainfit demo
+    plainfit fit houses.csv "price ~ bedrooms + area + neighborhood"
+    """

@@ -19,8 +19,7 @@ from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.data import label_notes
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.small_sample import stata_is_sound
-from plainfit.fitting.standard_errors import Covariance, StandardErrors
+from plainfit.fitting.standard_errors import Covariance, StandardErrors, stata_is_sound
 from plainfit.linalg import Floats, Mask
 from plainfit.notes import Note
 

@@ -22,7 +22,6 @@ from plainfit.summaries.groups import Groups, keys_and_codes
 
 # With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
 _SPARSE_SHARE = 0.04
-_CACHED_CELLS = 400_000
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ def _probed(weights: Floats, probes: Floats | None, cluster: str, rows: FittedRo
     scales = np.ones((1, rows.count)) if probes is None else rows.matrix.times(probes)
     if rows.weights is not None:
         scales *= rows.weights
-    count, step = weights.shape[1], -(-_CACHED_CELLS // (rows.count + 1))
+    count, step = weights.shape[1], -(-base.CACHED_CELLS // (rows.count + 1))
     sums = np.empty((len(keys), len(scales), count))
     for start in range(0, count, step):
         some = slice(start, start + step)

@@ -7,8 +7,7 @@ import numpy as np
 
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.hat import Hat
-from plainfit.fitting.small_sample import stata_is_sound
-from plainfit.fitting.standard_errors import StandardErrors
+from plainfit.fitting.standard_errors import StandardErrors, stata_is_sound
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Mask
 from plainfit.linalg.matrix import Matrix

@@ -17,7 +17,7 @@ from plainfit.data import base
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
-from plainfit.fitting.small_sample import SmallSample
+from plainfit.fitting.standard_errors import SmallSample
 from plainfit.linalg import Floats, Mask
 from plainfit.linalg.kernel import products_by_key
 from plainfit.summaries.groups import Groups, keys_and_codes

@@ -14,6 +14,8 @@ Condition: TypeAlias = Callable[[Block, Mapping[str, ColumnType], str | None], M
 
 # A block holds about this many cells, so that memory does not grow with the rows.
 BLOCK_CELLS = 2_000_000
+# Work on about this many stays in the cache.
+CACHED_CELLS = 400_000
 SAMPLE_ROWS = 512
 
 

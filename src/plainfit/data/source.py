@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
@@ -182,12 +183,10 @@ def _with_other_columns(
         if not all(elsewhere):
             continue
         positions = (position, *(found[0] for found in elsewhere))
-        try:
-            stored = tuple(grid.stored(at) for grid, at in zip(grids, positions, strict=True))
-        except Unusable:
-            continue
         asked = name in request.as_labels, request.types.get(name)
-        fields[name] = UsedColumn(positions, stored, *asked)
+        with suppress(Unusable):
+            stored = tuple(grid.stored(at) for grid, at in zip(grids, positions, strict=True))
+            fields[name] = UsedColumn(positions, stored, *asked)
     return dict(sorted(fields.items(), key=lambda item: item[1].positions[0]))
 
 

@@ -156,10 +156,10 @@ class GridTable(Table):
         return grid.chunks(list(dict.fromkeys([*mine, *others])), bare, span)
 
     def _loaders(self, index: int, span: Span | None = None) -> Iterator[Callable[[], Block]]:
-        def block(load: Callable[[], Chunk]) -> Block:
-            return self._block(index, load(), sampling=False)
+        return (partial(self._load, index, load) for load in self._chunks(index, span))
 
-        return (partial(block, load) for load in self._chunks(index, span))
+    def _load(self, index: int, load: Callable[[], Chunk]) -> Block:
+        return self._block(index, load(), sampling=False)
 
     def _block(self, index: int, chunk: Chunk, sampling: bool) -> Block:
         columns, misfits = self._converted(index, chunk, sampling)

@@ -78,6 +78,9 @@ class Design:
         offset = total(list(map(values, plan.terms.offsets)))
         return NewRows(matrix, offset, atoms, categories, levels)
 
+    def numbers(self, node: Node, block: Block) -> Floats:
+        return np.asarray(evaluate(node, block, self.scope), dtype=np.float64)
+
     def level_numbers(self, factors: Sequence[Codes]) -> list[Indices]:
         return [
             np.append(positions(factor.labels, levels), -1).take(factor.codes)

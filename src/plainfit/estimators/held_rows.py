@@ -108,7 +108,5 @@ def _room_for(part: Cases, rows: int) -> Cases:
 
 
 def _arrays(cases: Cases) -> list[Floats | Indices]:
-    arrays: list[Floats | Indices] = [cases.response, cases.weights, cases.variances]
-    for part in cases.matrix.coded:
-        arrays += [part.columns] if part.values is None else [part.columns, part.values]
-    return [*arrays, cases.matrix.dense]
+    coded = [a for part in cases.matrix.coded for a in (part.columns, part.values) if a is not None]
+    return [cases.response, cases.weights, cases.variances, *coded, cases.matrix.dense]

@@ -10,7 +10,6 @@ from plainfit.design.selection import Selection
 from plainfit.design.shifts import features_of
 from plainfit.fitting.hat import Hat, is_full
 from plainfit.formula import Node
-from plainfit.formula.evaluation import evaluate
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.matrix import Matrix
@@ -61,8 +60,7 @@ class FittedRows:
         return taken(self.block.columns[name], self.selection.index)
 
     def values(self, node: Node) -> Floats:
-        values = taken(evaluate(node, self.block, self.design.scope), self.selection.index)
-        return np.asarray(values, dtype=np.float64)
+        return taken(self.design.numbers(node, self.block), self.selection.index)
 
     def weighted(self, values: Floats) -> Floats:
         return values if self.weights is None else values * self.weights

@@ -25,7 +25,6 @@ R = TypeVar("R")
 
 # Far above the rounding of a sum, as a share of the most that the sum could be.
 _SAME_SUM = 1e-11
-_CACHED_CELLS = 400_000
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Scanner:
     def piece_rows(self) -> int:
         """Few enough rows for their columns to stay in the cache."""
         width = self.design.plan.width
-        return min(base.block_rows(width), max(4_096, min(65_536, _CACHED_CELLS // width)))
+        return min(base.block_rows(width), max(4_096, min(65_536, base.CACHED_CELLS // width)))
 
     def run(
         self,

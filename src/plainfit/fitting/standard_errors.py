@@ -6,12 +6,92 @@ from dataclasses import dataclass, replace
 from math import inf
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from plainfit.fitting.small_sample import SmallSample
+import numpy as np
+from scipy.special import fdtrc, fdtri
+
 from plainfit.linalg import Floats, Mask
 from plainfit.notes import Note
 
 if TYPE_CHECKING:
     from plainfit.fitting.fit import Fit
+
+# Stata's figure stays where its 5% test would reject a true null no more often than this.
+_MOST_SIZE = 0.07
+# A cluster that holds a share s of a contrast adds s² / (1 - s) to its `bound`.
+_MOST_SWAY = 0.27
+_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class SmallSample:
+    """How far CR2 errors can be trusted: Satterthwaite's degrees of freedom, for any contrast.
+
+    A contrast's estimated variance is itself uncertain. If the rows' errors were independent and
+    alike, its mean would be right, and it would vary like a chi-squared on `2 mean² / variance`
+    degrees of freedom (Bell and McCaffrey, 2002). For a dummy on 3 of 40 equal clusters that is
+    about 2.3, not 39. Matching a Wishart matrix in the same way gives Hotelling's test of several
+    contrasts (HTZ: Pustejovsky and Tipton, 2018).
+
+    It is in the coordinates of `StandardErrors.visible`, and holds only sums over all the clusters.
+    """
+
+    middle: Floats
+    """The corrected covariance: CR2, or CR3 if the errors are."""
+    coefficient_df: Floats
+    """For each column of the model; 0 if it has no error."""
+    covariance: Floats | None
+    """Among the entries of CR2's upper triangle, if there are few enough to keep it."""
+    bound: Floats
+    """A contrast c of length 1 has at least `1 / (c' bound c)` degrees of freedom."""
+    trace_bound: Floats
+    """Likewise for the sum of several contrasts' variances. It is closer where they are many."""
+
+    def df(self, contrasts: Floats) -> Floats:
+        """For each row, of length 1."""
+        if self.covariance is None:
+            inverse: Floats = np.vecdot(contrasts @ self.bound, contrasts)
+        else:
+            inverse = self._variances(contrasts, contrasts) / 2
+        return 1 / np.minimum(inverse, 1.0)
+
+    def joint_df(self, contrasts: Floats) -> float:
+        """The Wishart's degrees of freedom, for orthonormal rows."""
+        count = len(contrasts)
+        if self.covariance is None:
+            each = np.vdot(contrasts @ self.bound, contrasts)
+            variance = each + min(count * each, np.vdot(contrasts @ self.trace_bound, contrasts))
+        else:
+            first, second = np.indices((count, count)).reshape(2, -1)
+            variance = self._variances(contrasts[first], contrasts[second]).sum()
+        return count * (count + 1) / float(variance)
+
+    def is_swayed(self, contrasts: Floats) -> bool:
+        """Whether single clusters hold two fifths of what is known of every mix of two contrasts.
+
+        A cluster's one score measures its error along one direction, and misses it along the other.
+        With more contrasts, the degrees of freedom that Hotelling's test gives up make up for that.
+        """
+        if len(contrasts) != 2:
+            return False
+        return bool(np.linalg.eigvalsh(contrasts @ self.bound @ contrasts.T)[0] > _MOST_SWAY)
+
+    def _variances(self, left: Floats, right: Floats) -> Floats:
+        """Of `left @ middle @ right`, row by row."""
+        assert self.covariance is not None
+        a, b = np.triu_indices(len(self.middle))
+        result, step = np.empty(len(left)), _CELLS // (len(a) + 1)
+        for start in range(0, len(left), step):
+            rows = slice(start, start + step)
+            pairs = left[rows, a] * right[rows, b] + (a != b) * left[rows, b] * right[rows, a]
+            result[rows] = np.vecdot(pairs @ self.covariance, pairs)
+        return result
+
+
+def stata_is_sound(constraints: int | Floats, df: float | Floats, clusters: int) -> Mask:
+    """Whether an F test on `clusters - 1` degrees of freedom holds its size, if it has `df`."""
+    left = df - constraints + 1
+    critical = fdtri(constraints, clusters - 1, 0.95)
+    return np.asarray(fdtrc(constraints, left, critical * left / df) <= _MOST_SIZE)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from plainfit.errors import PlainfitError, in_quotes, suggestion
 from plainfit.formula.nodes import Place
-from plainfit.formula.tokens import Token, back_ticked, is_plain, tokenize
+from plainfit.formula.tokens import back_ticked, is_plain, tokenize
 
 _WINDOW = 72
 
@@ -31,8 +31,9 @@ def missing_column(
     fallback = f"Its columns are {in_quotes(available)}." if available else ""
     for text in texts:
         tokens = tokenize(text)
-        index = _first_use(name, tokens)
-        if index is None:
+        named = (at for at, token in enumerate(tokens) if token.kind in ("name", "quoted"))
+        uses = (at for at in named if tokens[at].content == name and tokens[at + 1].kind != "(")
+        if (index := next(uses, None)) is None:
             continue
         token = tokens[index]
         for stretch in _unquoted_names(text, available):
@@ -50,14 +51,6 @@ def refuse_unquoted(text: str, available: Iterable[str]) -> None:
     """Refuse `x-z` where a column has just that name: it would be read as x without z."""
     for stretch in _unquoted_names(text, available):
         raise _needs_back_ticks(stretch)
-
-
-def _first_use(name: str, tokens: Sequence[Token]) -> int | None:
-    for index, token in enumerate(tokens):
-        names_it = token.kind in ("name", "quoted") and token.content == name
-        if names_it and tokens[index + 1].kind != "(":
-            return index
-    return None
 
 
 def _unquoted_names(text: str, available: Iterable[str]) -> Iterator[Place]:

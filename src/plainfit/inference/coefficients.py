@@ -25,13 +25,6 @@ def estimates(fit: Fit) -> Floats:
     return solution.estimates
 
 
-def coefficient_df(fit: Fit) -> int | Floats:
-    errors = fit.errors
-    if errors.corrected and errors.small_sample is not None:
-        return errors.small_sample.coefficient_df
-    return fit.errors.df
-
-
 def covariance(fit: Fit) -> Floats:
     result: Floats = _root_times_middle(fit) @ fit.solution.root.T
     result = (result + result.T) / 2
@@ -53,7 +46,8 @@ def std_errors(fit: Fit) -> Floats:
 
 def coefficient_columns(fit: Fit, level: float = 0.95) -> dict[str, Any]:
     """The coefficient table, with NaN for what does not exist."""
-    df = coefficient_df(fit)
+    small = fit.errors.small_sample
+    df = small.coefficient_df if small and fit.errors.corrected else fit.errors.df
     estimate, error = estimates(fit), std_errors(fit)
     reach = error * t_multiplier(level, df)
     t, p_value = Combination(estimate, error, df).test()
@@ -75,8 +69,7 @@ def _root_times_middle(fit: Fit) -> Floats:
 
 def _without_errors(fit: Fit) -> Any:
     absent = ~fit.solution.kept
-    if fit.errors.undefined:
-        absent[list(fit.errors.undefined)] = True
+    absent[list(fit.errors.undefined)] = True
     return absent
 
 

@@ -84,8 +84,13 @@ def comparison(given: Sequence[Fit]) -> NestedTests:
         _test(compact, augmented, last, addition)
         for (compact, augmented), addition in zip(pairwise(fits), additions, strict=True)
     ]
-    table, notes = _table(given, fits, tests), _notes(given, last.sums.rows)
-    return NestedTests(table, last.errors, tests[-1][1].df_residual, notes)
+    counts, notes = [fit.sums.rows for fit in given], []
+    if max(counts) != last.sums.rows:
+        notes.append(
+            f"The models were fitted to different rows ({listed([f'{n:,}' for n in counts])}), so "
+            f"they are compared on the {counted(last.sums.rows, 'row')} that they share."
+        )
+    return NestedTests(_table(given, fits, tests), last.errors, tests[-1][1].df_residual, (*notes,))
 
 
 def _formula(fit: Fit) -> str:
@@ -174,16 +179,6 @@ def _test(
     if df and sse and (isnan(test.f) or lacks_errors(augmented, addition.columns)):
         raise PlainfitError(why_untestable(augmented, addition.columns, df))
     return pre, test
-
-
-def _notes(given: Sequence[Fit], shared: int) -> tuple[str, ...]:
-    counts = [fit.sums.rows for fit in given]
-    if max(counts) == shared:
-        return ()
-    return (
-        f"The models were fitted to different rows ({listed([f'{n:,}' for n in counts])}), so "
-        f"they are compared on the {counted(shared, 'row')} that they share.",
-    )
 
 
 def _addition_from_sums(compact: Fit, augmented: Fit) -> _Addition | None:
@@ -334,10 +329,8 @@ def _conditions(fit: Fit) -> Iterator[str]:
     plan = fit.design.plan
     if plan.where is not None:
         yield spell(plan.where)
-    nodes = list(plan.predictors)
-    if plan.spec.cluster is not None:
-        nodes.append(Column(plan.spec.cluster))
-    for node in nodes:
+    cluster = [] if plan.spec.cluster is None else [Column(plan.spec.cluster)]
+    for node in (*plan.predictors, *cluster):
         fits_in_where = not (has_several_columns(node) or learners(node))
         for part in [node] if fits_in_where else map(Column, required_columns(node)):
             yield f"not missing({spell(part)})"

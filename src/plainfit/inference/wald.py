@@ -17,8 +17,7 @@ from plainfit.covariance.contrasts import complement, coordinates, corrections, 
 from plainfit.errors import counted, listed
 from plainfit.estimators.least_squares import effects
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.small_sample import stata_is_sound
-from plainfit.fitting.standard_errors import StandardErrors
+from plainfit.fitting.standard_errors import StandardErrors, stata_is_sound
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Mask
 from plainfit.linalg.solve import NO_T, Unshift

@@ -35,14 +35,12 @@ def one_case(fit: Fit, new: Any, options: PredictOptions, actual: float | None =
     if actual is not None and not isfinite(actual):
         raise PlainfitError(f"The actual value is {actual}. Give a finite number.")
     model = predictor(fit)
-    data = model.open(new)
-    row = data.with_restarts(_only_row)
+    row = model.open(new).with_restarts(_only_row)
     found = model.predicted(options, row)
     prediction, low, high = (float(values[0]) for values in found[:3])
     note = found.notes.series().item()
-    if actual is None:
-        return Case(prediction, low, high, note)
-    return Case(prediction, low, high, note, actual, _share_below(model, row, found, actual))
+    placed = () if actual is None else (actual, _share_below(model, row, found, actual))
+    return Case(prediction, low, high, note, *placed)
 
 
 def _only_row(data: Dataset) -> Block:

@@ -13,7 +13,7 @@ from plainfit.dates import iso_labels
 from plainfit.design.design import Design, NewRows
 from plainfit.design.layout import SINGLE_TOLERANCE
 from plainfit.formula import Column, Node, calls_in, columns_of, label
-from plainfit.formula.evaluation import evaluate, is_missing
+from plainfit.formula.evaluation import is_missing
 from plainfit.formula.nodes import required_columns
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.profile import Profile, predictor_columns
@@ -169,10 +169,7 @@ class Inputs:
         faults = [
             *((atom.node, ~np.isfinite(v)) for atom, v in zip(plan.atoms, new.atoms, strict=True)),
             *((node, c.codes < 0) for node, c in zip(plan.factors, new.factors, strict=True)),
-            *(
-                (node, ~np.isfinite(np.asarray(evaluate(node, block, self._design.scope))))
-                for node in plan.terms.offsets
-            ),
+            *((n, ~np.isfinite(self._design.numbers(n, block))) for n in plan.terms.offsets),
         ]
         found = np.zeros(block.rows, dtype=bool)
         gaps: dict[str, Mask] = {}
@@ -209,7 +206,7 @@ def note_filter(design: Design, block: Block, notes: Notes) -> None:
         name: labels if plan.types[name].kind == "category" else numbers for name in names
     }
     whole = Block(block.rows, {**blanks, **block.columns})
-    fails = np.asarray(evaluate(plan.where, whole, design.scope)) == 0
+    fails = design.numbers(plan.where, whole) == 0
     if not _asks_for_gaps(plan.where, set(names) - set(block.columns)):
         notes.add(fails, f"This row is outside the filter that the model was fitted with: {where}.")
     if set(names) & set(columns_of(plan.terms.response)):

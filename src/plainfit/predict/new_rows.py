@@ -27,13 +27,9 @@ from plainfit.fitting.fit import Fit
 from plainfit.integers import LONG
 
 _TEXT = ColumnType("category")
-_PLAIN = frozenset({float, int, str, bool, type(None)})
+SINGLE_VALUES = frozenset({float, int, str, bool, type(None)})
 _FRACTIONS = (float, np.floating, Decimal)
 _FIRST = np.zeros(1, dtype=np.intp)
-
-
-def is_lone_row(new: Any) -> bool:
-    return type(new) is dict and _PLAIN.issuperset(map(type, new.values()))
 
 
 def numbers_for_gaps(type_: ColumnType) -> frozenset[float]:
@@ -181,18 +177,14 @@ def open_new(
     try:
         data = Dataset(source, request, source.open(request))
     except MissingColumn as absent:
-        raise _lacking(absent, source.name, names) from None
+        advice = suggestion(absent.name, [name for name in absent.available if name not in names])
+        if absent.name in names:
+            advice = f"The model needs {listed(names, most=20)}. {advice}"
+        message = f"No column named {absent.name!r} in {source.name}.\n{advice}"
+        raise PlainfitError(message.rstrip()) from None
     for name in optional:
         if name not in data.request.names:
             request = replace(request, names=(*data.request.names, name))
             with suppress(MissingColumn, PlainfitError):
                 data = Dataset(source, request, source.open(request))
     return data
-
-
-def _lacking(absent: MissingColumn, source_name: str, names: Sequence[str]) -> PlainfitError:
-    spare = [name for name in absent.available if name not in names]
-    advice = suggestion(absent.name, spare)
-    if absent.name in names:
-        advice = f"The model needs {listed(names, most=20)}. {advice}"
-    return PlainfitError(f"No column named {absent.name!r} in {source_name}.\n{advice}".rstrip())

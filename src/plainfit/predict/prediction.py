@@ -11,6 +11,7 @@ import polars as pl
 
 from plainfit.blocks import Block, ColumnType
 from plainfit.covariance.contrasts import ContrastErrors
+from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import pieces
 from plainfit.design.design import NewRows
@@ -22,19 +23,20 @@ from plainfit.inference.combination import Combination, Estimability, check_leve
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.calibration import Band, Calibration
 from plainfit.predict.cautions import Inputs, Limits, Notes, note_filter
-from plainfit.predict.new_rows import block_of, is_lone_row, open_new, source_of
-from plainfit.predict.novelty import novelty, rarities, unseen
+from plainfit.predict.new_rows import SINGLE_VALUES, block_of, open_new, source_of
 from plainfit.predict.profile import (
     known_profile,
     mean_weight,
+    novelty,
     predictor_columns,
     profile,
     profile_for_predicting,
+    rarities,
+    unseen,
 )
 from plainfit.predict.shortcut import Projection, Shortcut
 
 _INTERVALS = ("calibrated", "prediction", "confidence", None)
-_CACHED_CELLS = 400_000
 _EMPTY = np.empty(0)
 _UNDETERMINED = (
     "The data cannot tell: it has no rows like this one, since some of the model's terms only "
@@ -130,7 +132,7 @@ class Predictor:
         self._rarity = rarities(fit)
         self._rounding = 1e-6 * (abs(float(found.novelty[-1])) + 1 / fit.sums.weight)
         self._outcome_limits = {mean: self._limits(mean) for mean in (False, True)}
-        self._most_rows = max(2_048, min(65_536, _CACHED_CELLS // (plan.width + 4)))
+        self._most_rows = max(2_048, min(65_536, base.CACHED_CELLS // (plan.width + 4)))
 
     def open(self, new: Any, texts: tuple[str, ...] = ()) -> Dataset:
         source = source_of(self.fit, new, self.columns)
@@ -138,7 +140,7 @@ class Predictor:
 
     def lone_row(self, options: PredictOptions, new: Any) -> pl.DataFrame | None:
         """For a dict of single values, which is not worth opening as a table."""
-        if not is_lone_row(new):
+        if not (type(new) is dict and SINGLE_VALUES.issuperset(map(type, new.values()))):
             return None
         if options.interval == "calibrated" and (found := self._by_shortcut(options, new)):
             return _table(*found, Notes(1))

@@ -1,7 +1,7 @@
 """What a model remembers of its rows, from one pass. It holds no row, and is saved."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -18,9 +18,8 @@ from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.hat import is_full
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Column, Node, columns_of
-from plainfit.linalg import Floats
+from plainfit.linalg import Floats, Indices, Mask
 from plainfit.predict.calibration import Calibration, calibrate
-from plainfit.predict.novelty import largest, novelty, outliers_among, rarities
 from plainfit.predict.summed import atom_spreads, column_spreads, level_counts
 from plainfit.summaries import merged_fields
 from plainfit.summaries.sampling import Sampler
@@ -35,6 +34,8 @@ _ROUNDING = 1e-12
 # The calibration rests on all the rows up to here, and on a sample of this many beyond.
 MOST_POINTS = 200_000
 _NO_POINTS = np.empty((0, 2))
+# A few outliers would hide odd mixes, so a new row is held against the tenth most novel row.
+_MOST_OUTLIERS, _ROWS_AN_OUTLIER = 10, 300
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,7 @@ def measured_profile(fit: Fit) -> Profile:
     wanted = _Wanted(
         Sampler(fit.sums.rows, MOST_POINTS),
         rarities(fit),
-        outliers_among(fit.sums.rows),
+        min(_MOST_OUTLIERS, 1 + fit.sums.rows // _ROWS_AN_OUTLIER),
         tuple(map(Column, numbers)),
         tuple(texts),
     )
@@ -300,3 +301,41 @@ def _calibrated(fit: Fit, fitted: Floats, residuals: Floats, sigma: float) -> Ca
         # Other fits' residuals do not lie about zero.
         centre, sigma = float(residuals.mean()), float(residuals.std(ddof=1))
     return calibrate(fitted, residuals, centre, sigma, fit.df_residual)
+
+
+def rarities(fit: Fit) -> dict[int, Floats]:
+    """For each category that is a term by itself, one over the weight of each level."""
+    found = {}
+    weights = np.append(fit.sums.squares[:-1], 0.0)
+    for (factors, feature), lookup in fit.design.layout.lookups.items():
+        if len(factors) == 1 and not feature:
+            levels = weights[lookup[:-1]]
+            levels[0] = levels[0] or fit.sums.weight - levels.sum()
+            found[factors[0]] = np.divide(1, levels, out=np.zeros_like(levels), where=levels > 0)
+    return found
+
+
+def novelty(variance: Floats, levels: Sequence[Indices], rarity: dict[int, Floats]) -> Floats:
+    """How far a row's mix of values lies from the rest of the data.
+
+    Leverage measures that, but a level with m rows adds about 1 / m to it, and one rare level would
+    then hide every odd mix of numbers. Novelty is leverage without that part.
+    """
+    for factor, parts in rarity.items():
+        variance = variance - parts.take(levels[factor])
+    return variance
+
+
+def largest(values: Floats, count: int) -> Floats:
+    """In rising order."""
+    return np.sort(np.partition(values, -count)[-count:] if len(values) > count else values)
+
+
+def unseen(values: Floats, most_novel: Floats, rounding: float) -> Mask | None:
+    """The rows as far out as the data's outliers, other than those outliers themselves, if any."""
+    found: Mask = values > most_novel[0] + rounding
+    far = found.nonzero()[0]
+    if not len(far):
+        return None
+    found[far] = np.abs(values[far, None] - most_novel).min(axis=1) > rounding
+    return found

@@ -14,13 +14,11 @@ from plainfit.design.selection import atoms_of
 from plainfit.design.shifts import features_of
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Column, Node, columns_of
-from plainfit.formula.evaluation import evaluate
 from plainfit.integers import LONG
 from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Matrix
 from plainfit.predict.new_rows import numbers_for_gaps
-from plainfit.predict.novelty import rarities
-from plainfit.predict.profile import Profile, predictor_columns
+from plainfit.predict.profile import Profile, predictor_columns, rarities
 
 
 class Projection:
@@ -114,4 +112,4 @@ class Shortcut:
         if isinstance(node, Column):
             return float(new[node.name])
         block = Block(1, {name: np.array([float(new[name])]) for name, _, _ in self._limits})
-        return np.asarray(evaluate(node, block, self._design.scope))[..., 0]
+        return self._design.numbers(node, block)[..., 0]

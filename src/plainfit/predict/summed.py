@@ -14,7 +14,6 @@ from plainfit.design.design import Design
 from plainfit.design.shifts import features_of
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Column, Node, columns_of
-from plainfit.formula.evaluation import evaluate
 from plainfit.formula.kinds import check
 from plainfit.linalg import Floats
 from plainfit.summaries.spreads import Spread
@@ -79,8 +78,7 @@ def level_counts(fit: Fit) -> tuple[tuple[int, ...], ...]:
 def values_at(node: Node, values: Sequence[float] | Floats, design: Design) -> Floats:
     """A numeric variable of one column, at these values of it. For `poly`, its first column."""
     block = Block(len(values), {columns_of(node)[0]: np.asarray(values, dtype=np.float64)})
-    with np.errstate(all="ignore"):
-        found: Floats = np.atleast_2d(np.asarray(evaluate(node, block, design.scope)))[0]
+    found: Floats = np.atleast_2d(design.numbers(node, block))[0]
     return found
 
 

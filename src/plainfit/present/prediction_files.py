@@ -45,6 +45,12 @@ class Written:
     noted: int = 0
     unanswered: int = 0
 
+    def counted(self, frame: pl.DataFrame) -> pl.DataFrame:
+        self.rows += len(frame)
+        self.noted += frame["note"].count()
+        self.unanswered += frame["prediction"].null_count()
+        return frame
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -85,8 +91,9 @@ class Batch:
             )
 
         def write(batch: Batch, data: Dataset) -> Written:
+            written = Written()
             with atomic_write(path) as file:
-                writer(_counting(batch.frames(data), written := Written()), file)
+                writer(map(written.counted, batch.frames(data)), file)
             return written
 
         return self._settled(write)
@@ -109,14 +116,6 @@ class Batch:
         if unrounded(values).dtype.kind != "f" and reaches_long(values):
             raise _LongIntegers(name)
         return pl.Series(np.asarray(values, dtype=np.float64), nan_to_null=True)
-
-
-def _counting(frames: Iterable[pl.DataFrame], written: Written) -> Iterator[pl.DataFrame]:
-    for frame in frames:
-        written.rows += len(frame)
-        written.noted += frame["note"].count()
-        written.unanswered += frame["prediction"].null_count()
-        yield frame
 
 
 def _as_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:

@@ -12,6 +12,7 @@ from plainfit.errors import PlainfitError
 
 if TYPE_CHECKING:
     from flask import Flask
+
 # Waitress stores a whole body before the application sees it. Up to this multiple of the limit,
 # the application still gets to refuse it in its own words.
 _BUFFERED = 4

@@ -51,8 +51,7 @@ def saved_model(fit: Fit) -> schema.SavedModel:
 def _columns(fit: Fit) -> dict[str, ColumnType]:
     """Declared levels and codes may list every customer, so only those in use are kept."""
     plan, types = fit.design.plan, dict(fit.design.plan.types)
-    nodes = (plan.terms.response, *plan.predictors, plan.where)
-    calls = list(calls_in(*filter(None, nodes)))
+    calls = list(calls_in(plan.terms.response, *plan.predictors, *filter(None, [plan.where])))
     ordered = [label_source(side) for c in calls if c.function in ORDERINGS for side in c.arguments]
     for name, type_ in plan.types.items():
         if not (type_.codes or type_.levels is not None) or Column(name) in ordered:

@@ -56,8 +56,8 @@ class Influence:
 
     @classmethod
     def of(cls, fit: Fit) -> "Influence":
-        sse, df = fit.solution.sse, fit.df_residual
-        return cls(fit.solution.rank, df, sqrt(sse / df) if sse else nan)
+        sigma = sqrt(fit.residual_variance) if fit.solution.sse else nan
+        return cls(fit.solution.rank, fit.df_residual, sigma)
 
     def measures(self, rows: FittedRows) -> dict[str, Floats]:
         """Of the rows used, with NaN for what does not exist."""

@@ -25,7 +25,6 @@ from plainfit.data.formats.text import (
     count_lines,
     count_separators,
     decoded,
-    end_with,
     head_of,
     lines_before,
     lines_from,
@@ -297,7 +296,8 @@ class CheckedRows:
     def _check_long_rows(self) -> None:
         """Let trailing separators pass, unless a cell may have pushed an empty one outwards."""
         shape, cells = self.shape, self.rows.cells
-        open_ended = end_with(self.piece.text, self.rows, ord(shape.separator))
+        last_bytes = np.frombuffer(self.piece.text, np.uint8)[self.rows.stops - 1]
+        open_ended = last_bytes == ord(shape.separator)
         usual = cells == shape.usual_cells
         often_empty = bool((open_ended & usual).any())
         plainly_trailing = open_ended & (cells == shape.header_cells + 1)

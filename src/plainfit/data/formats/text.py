@@ -15,7 +15,7 @@ import gzip
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
@@ -80,12 +80,10 @@ def head_of(file: File, options: Options, count: int) -> Head:
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     cells, starts = [], [1]
-    try:
+    with suppress(csv.Error):  # a huge cell; the rows so far will do
         for row in reader:
             cells.append(row)
             starts.append(reader.line_num + 1)
-    except csv.Error:  # a huge cell; the rows so far will do
-        pass
     if not any(cell.strip() for row in cells for cell in row):
         raise empty_file(file.name)
     return Head(separator, cells, starts, sum(map(len, lines)) / len(lines))
@@ -274,12 +272,6 @@ def blank_rows(text: bytes, rows: Rows, separator: int) -> Mask:
     for row in maybe[maybe >= 0].tolist():
         blank[row] = not text[rows.starts[row] : rows.stops[row]].strip(padding)
     return blank
-
-
-def end_with(text: bytes, rows: Rows, separator: int) -> Mask:
-    """Which rows have an empty last cell."""
-    ends: Mask = _bytes(text)[rows.stops - 1] == separator
-    return ends
 
 
 def _open_quote(text: bytes, separator: int) -> int | None:

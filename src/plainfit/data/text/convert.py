@@ -186,18 +186,13 @@ def _quoted(cell: str) -> str:
 def _complaint(name: str, cell: str, place: str, rule: Rule) -> str:
     """Where an ambiguous cell is, what is wrong with it and how to settle it."""
     found = f"Column {name!r} has {_quoted(cell)} in {place}"
-    if rule.type.kind == "number":
-        return found + _number_trouble(cell, form_of(cell), rule)
     if rule.type.kind == "category":
         levels = " or ".join(map(repr, twins_of(rule.type)[cell]))
         return f"{found}, stored as a number, which could be {levels}. Give the column as text."
-    if doubt := _date_doubt(cell, rule):
-        return found + doubt
-    order = f" in the order of the others ({rule.date_order})" if rule.date_order else ""
-    return f"{found}, which is not a date{order}. Correct it, or set date_order (--date-order)."
+    return found + (_number_trouble if rule.type.kind == "number" else _date_trouble)(cell, rule)
 
 
-def _date_doubt(cell: str, rule: Rule) -> str | None:
+def _date_trouble(cell: str, rule: Rule) -> str:
     def is_date(order: str | None) -> bool:
         return not np.isnan(parse_dates(pl.Series([cell]), order, rule.first_year or POSIX_YEAR)[0])
 
@@ -212,11 +207,12 @@ def _date_doubt(cell: str, rule: Rule) -> str | None:
             ", and no date in the column shows whether the day or the month comes first. Read the "
             f"data with {spelled('date_order', 'dmy')} or {spelled('date_order', 'mdy')}."
         )
-    return None
+    order = f" in the order of the others ({rule.date_order})" if rule.date_order else ""
+    return f", which is not a date{order}. Correct it, or set date_order (--date-order)."
 
 
-def _number_trouble(cell: str, form: str, rule: Rule) -> str:
-    symbol = symbol_of(cell)
+def _number_trouble(cell: str, rule: Rule) -> str:
+    symbol, form = symbol_of(cell), form_of(cell)
     if rule.remembered and symbol not in ("", rule.symbol):
         fitted = f"numbers in {rule.symbol}" if rule.symbol else f"numbers with no {symbol}"
         return f", but the model was fitted to {fitted}. Write it as the fitted data had it."

@@ -21,7 +21,7 @@ from plainfit.predict.profile import formula_columns, predictor_columns, profile
 from plainfit.present.plots.chart import AMBER, BLUE, INK, MUTED, Chart
 from plainfit.present.plots.choices import chosen, date_axes, response_name, variable_named
 from plainfit.present.plots.sample import PlotSample
-from plainfit.present.plots.simple_fits import SimpleFit, simple_fits, values_of
+from plainfit.present.plots.simple_fits import SimpleFit, simple_fits
 from plainfit.present.plots.ticks import amount
 
 _MOST_JOINED = 60
@@ -153,7 +153,7 @@ def _z_scores(
             f"{label(x)} or {label(y)} has gaps or never varies, so it has no z-scores.\n"
             "Choose another variable with x."
         )
-    values = (values_of(fit.design, node, sample.block) for node in (x, y))
+    values = (fit.design.numbers(node, sample.block) for node in (x, y))
     return simple, simple.z_scores(*values)
 
 

@@ -12,7 +12,6 @@ from plainfit.checks.sums.influence import Influence
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
-from plainfit.fitting.scan import Scanner
 from plainfit.formula import Column
 from plainfit.linalg import Floats, Indices, Mask
 from plainfit.summaries.sampling import Sampler
@@ -56,14 +55,14 @@ def _evenly(places: Indices, count: int) -> Indices:
 
 def plot_sample(fit: Fit, along: Floats | None = None) -> PlotSample:
     """`along` weights the model's shifted columns into one more axis whose ends are wanted."""
-    scanner = fit.scanner("plot()")
+    fit.scanner("plot()")  # which refuses a model that has no rows
     is_drawn = along is not None and fit.sums.rows > SAMPLE_ROWS
-    return _sample(fit, scanner, along) if is_drawn else _usual_sample(fit)
+    return _sample(fit, along) if is_drawn else _usual_sample(fit)
 
 
 @shared_result
 def _usual_sample(fit: Fit) -> PlotSample:
-    return _sample(fit, fit.scanner("plot()"), None)
+    return _sample(fit, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +89,7 @@ class _Picked:
         return _Picked(self.wanted + later.wanted, ends, np.fmax(self.reach, later.reach))
 
 
-def _sample(fit: Fit, scanner: Scanner, along: Floats | None) -> PlotSample:
+def _sample(fit: Fit, along: Floats | None) -> PlotSample:
     complete, has_leverage = fit.sums.rows <= SAMPLE_ROWS, fit.supports(Ability.LEVERAGE)
     standouts = np.empty(0, dtype=np.intp)
     if fit.supports(Ability.CHECKS) and not complete:
@@ -98,7 +97,7 @@ def _sample(fit: Fit, scanner: Scanner, along: Floats | None) -> PlotSample:
     # Where rows are left out, chance decides how many are drawn, so there are some to spare.
     size = SAMPLE_ROWS if fit.sums.rows == fit.sums.rows_read else SAMPLE_ROWS * 9 // 8
     pick = partial(_picked, Sampler(fit.sums.rows, size), standouts, along)
-    picked = scanner.in_order().run(pick, _Picked.merge)
+    picked = fit.scanner("plot()").in_order().run(pick, _Picked.merge)
     found = [*picked.wanted, *dict.fromkeys(picked.ends)]
     places, first = np.unique(np.concatenate([each.places for each in found]), return_index=True)
     drawn = np.concatenate([each.drawn for each in found])

@@ -12,12 +12,10 @@ from operator import add
 
 import numpy as np
 
-from plainfit.blocks import Block
 from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Column, Node, columns_of, label
-from plainfit.formula.evaluation import evaluate
 from plainfit.linalg import Floats
 from plainfit.present.plots.sample import plot_sample
 
@@ -63,15 +61,11 @@ def numeric_variables(design: Design) -> dict[str, Node]:
     return {label(node): node for node in nodes}
 
 
-def values_of(design: Design, node: Node, block: Block) -> Floats:
-    return np.asarray(evaluate(node, block, design.scope), dtype=np.float64)
-
-
 @shared_result
 def simple_fits(fit: Fit, xs: tuple[Node, ...], y: Node) -> list[SimpleFit]:
     design, block, sums = fit.design, plot_sample(fit).block, fit.sums
     # Sums about a line through the sample lose no digits, however close the fit.
-    pilots = np.array([_pilot(*(values_of(design, node, block) for node in (x, y))) for x in xs])
+    pilots = np.array([_pilot(*(design.numbers(node, block) for node in (x, y))) for x in xs])
     totals = fit.scanner("plot()").run(partial(_sums, xs, y, pilots), add)
     found = []
     for x_origin, y_origin, slope, x, e, xx, xe, ee in np.hstack([pilots, totals]).tolist():

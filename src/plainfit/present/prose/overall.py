@@ -70,9 +70,12 @@ def _rmse(fit: Fit, stats: Stats, rmse: float, words: Wording) -> str:
     if plan.terms.intercept and not stats.df_model:
         return f"{sentence}, which is the mark for a model with predictors to beat."
     guess = "the offset plus a constant" if plan.terms.offsets else "the mean"
-    return (
-        f"{sentence}, against {words.size(_guess_rmse(fit))} from guessing {guess} for every row."
-    )
+    if plan.terms.intercept:
+        squares = explained_squares(fit) + fit.solution.sse
+    else:
+        squares = max(fit.sums.centred(-1)[-1], 0.0)
+    size = words.size(sqrt(squares / fit.sums.weight))
+    return f"{sentence}, against {size} from guessing {guess} for every row."
 
 
 def _new_rows(fit: Fit, own_rmse: float, words: Wording) -> Iterator[str]:
@@ -86,13 +89,6 @@ def _new_rows(fit: Fit, own_rmse: float, words: Wording) -> Iterator[str]:
         sizes.append(f"the {'unweighted ' if weighted else ''}RMSE is {words.size(rmse)}")
         units = f", in {grouped(words.response.outcome)}" if words.response.curve else ""
         yield f"When each row is predicted from the others, {listed(sizes)}{units}."
-
-
-def _guess_rmse(fit: Fit) -> float:
-    """Of guessing the mean for every row, weighted and net of any offset."""
-    if fit.design.plan.terms.intercept:
-        return sqrt((explained_squares(fit) + fit.solution.sse) / fit.sums.weight)
-    return sqrt(max(fit.sums.centred(-1)[-1], 0.0) / fit.sums.weight)
 
 
 def regression_to_the_mean(fit: Fit) -> str:

@@ -31,7 +31,7 @@ from plainfit.present.plots.choices import (
 )
 from plainfit.present.plots.fitted import adjusted
 from plainfit.present.plots.sample import PlotSample, plot_sample
-from plainfit.present.plots.simple_fits import SimpleFit, numeric_variables, simple_fits, values_of
+from plainfit.present.plots.simple_fits import SimpleFit, numeric_variables, simple_fits
 from plainfit.present.plots.ticks import tick_labels, tick_places
 from plainfit.present.text.prediction import case_in_words, meaning
 
@@ -125,7 +125,7 @@ def _line_to_drag(fit: Fit, node: Node | None, simple: SimpleFit) -> Record:
         x = sample.row_numbers[at].astype(np.float64)
         across = _Axis("row", *_span(x), whole=True)
     else:
-        x = values_of(design, node, sample.block)[at]
+        x = design.numbers(node, sample.block)[at]
         whole = bool((x == np.rint(x)).all())
         across = _axis(fit, node, x, whole=whole)
     up = _axis(fit, design.plan.terms.response, y, simple.y_mean)
@@ -271,7 +271,7 @@ def _centring(fit: Fit, atom: int, column: int) -> Record | None:
     x = y = np.empty(0)
     if fit.data is not None:
         sample, at = _drawn(fit)
-        x = values_of(fit.design, node, sample.block)[at]
+        x = fit.design.numbers(node, sample.block)[at]
         y = intercepts(fit, atom, column, x).estimate + sample.residual[at]
     across = _axis(fit, node, centres)
     up = _axis(fit, fit.design.plan.terms.response, curves, y)
