@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from plainfit.blocks import Block, Codes, ColumnType
 from plainfit.errors import PlainfitError
-from plainfit.formula import is_category, learning, parse_expression, spell
+from plainfit.formula import is_category, learners, learning, parse_expression, spell
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import check
 from plainfit.formula.levels import order_levels
@@ -228,7 +228,7 @@ def test_whatever_passes_the_check_can_be_evaluated():
         try:
             node = parse_expression(random_expression(rng, 3))
             kind = check(node, TYPES)
-            calls = learning.learners([node])
+            calls = learners(node)
             learnt = learning.finish(calls, learning.summarize(calls, BLOCK, Scope(TYPES)))
         except PlainfitError:
             continue

@@ -24,7 +24,7 @@ def block_of(x):
 
 def learn_and_evaluate(text, x, blocks=1, at=None):
     node = parse_expression(text)
-    calls = learners([node])
+    calls = learners(node)
     states = (summarize(calls, block_of(part), Scope(TYPES)) for part in np.array_split(x, blocks))
     state = reduce(merge, (pickle.loads(pickle.dumps(state)) for state in states))
     learnt = json.loads(json.dumps(finish(calls, state), allow_nan=False))
@@ -118,7 +118,7 @@ def test_what_cannot_be_learnt(text, x, words, blocks):
 def test_learners_and_their_placeholders():
     texts = ["center(x) + center(x, 3)", "x / mean(x) / sd(x)", "poly(x, 2, raw=True)"]
     nodes = [parse_expression(text) for text in [*texts, "poly(x, 2)", "center(x) * scale(x)"]]
-    calls = learners(nodes)
+    calls = learners(*nodes)
     assert [*map(spell, calls)] == ["center(x)", "mean(x)", "sd(x)", "poly(x, 2)", "scale(x)"]
     for node in nodes:
         values = evaluate(node, block_of([0, np.nan, 2]), Scope(TYPES, placeholder(calls)))
