@@ -133,3 +133,13 @@ def test_a_placeholder_in_one_level_costs_the_others_nothing(terms):
     columns = [x * (1 - g), x * g] if ":" in terms else [x, g, x * g]
     exact = least_squares([np.ones(40), *columns], y)
     assert 13 <= model.stats.digits <= correct_digits(model, *exact[:2])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_digits_hold_where_values_repeat_in_runs_as_long_as_the_samples_step(seed):
+    rng = np.random.default_rng(seed)
+    columns = rng.normal(50, 10, (8, 128)).repeat(40, axis=1)
+    y = columns[0] + rng.normal(size=128).repeat(40)
+    model = plainfit.fit_arrays(columns.T, y)
+    estimates, std_errors, _ = least_squares([np.ones(len(y)), *columns], y, None)
+    assert 12 <= model.stats.digits <= correct_digits(model, estimates, std_errors)

@@ -153,3 +153,12 @@ def test_the_profile_describes_the_rows_used(monkeypatch):
         )
     assert found.numbers["area"].whole and not found.atoms[0].whole and found.atoms[1].binary
     assert found.categories == {"building_type": dict(used["building_type"].value_counts().rows())}
+
+
+def test_many_wild_values_do_not_widen_the_range_of_a_median_fit():
+    random = np.random.default_rng(1)
+    x = random.uniform(0, 10, 1_000)
+    y = 1 + 2 * x + random.normal(size=1_000)
+    y[random.choice(1_000, 10, replace=False)] = 9_999
+    found = plainfit.fit("y ~ x", {"x": x, "y": y}, quantile=0.5).predict({"x": range(11)})
+    assert (found["high"] - found["low"]).to_numpy() == approx(2 * 1.96, rel=0.3)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import inf, prod
 from typing import Any
 
@@ -52,14 +53,23 @@ class Selection:
         return values
 
     def thinned(self, most: int) -> "Selection":
-        """Up to so many of the rows, evenly spaced. Only their variables are right."""
-        rows = slice(None, None, -(-self.tally.used // most) or 1)
+        """Up to so many of the rows. Only their variables are right."""
+        rows = _spaced_pairs(self.tally.used, most)
         offset = None if self.offset is None else self.offset[rows]
         weights = None if self.weights is None else self.weights[rows]
         atoms, response = [atom[rows] for atom in self.atoms], self.response[rows]
         factors = [Codes(each.codes[rows], each.labels) for each in self.factors]
         tally = Tally(len(response), len(response))
         return Selection(self.block, None, atoms, factors, response, offset, weights, tally)
+
+
+@lru_cache(maxsize=16)
+def _spaced_pairs(rows: int, most: int) -> Indices | slice:
+    """Neighbours, since rows that are evenly spaced would never show a run of equal values."""
+    if rows <= most:
+        return slice(None)
+    places = np.arange(most // 2 * 2)
+    return places // 2 * rows // (most // 2) + places % 2
 
 
 def select(plan: Plan, scope: Scope, block: Block, hopeful: bool = False) -> Selection:

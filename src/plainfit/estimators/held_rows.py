@@ -4,7 +4,8 @@ Redundant columns are left out. A column that earlier ones nearly repeat, such a
 replaced by its residual on them. The others stay as they are, so categories remain codes.
 """
 
-from dataclasses import dataclass
+import operator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -20,6 +21,8 @@ from plainfit.linalg.quantile.interior import Cases
 
 # The share of its square that earlier columns must leave. Replacing a level costs a whole column.
 _LEFT_OF_A_NUMBER, _LEFT_OF_A_LEVEL = 1e-2, 1e-6
+# Squares that shrink this far about a new centre have lost their digits, and are summed again.
+_CANCELLED = 1e-2
 
 
 @dataclass(frozen=True)
@@ -110,3 +113,36 @@ def _room_for(part: Cases, rows: int) -> Cases:
 def _arrays(cases: Cases) -> list[Floats | Indices]:
     coded = [a for part in cases.matrix.coded for a in (part.columns, part.values) if a is not None]
     return [cases.response, cases.weights, cases.variances, *coded, cases.matrix.dense]
+
+
+def response_quantile(cases: Cases, quantile: float) -> float:
+    """A value of the response that has the least loss."""
+    response, weights = cases.response, cases.weights
+    if np.ptp(weights):
+        return float(np.quantile(response, quantile, method="inverted_cdf", weights=weights))
+    place = int(quantile * len(response))
+    return float(np.partition(response, place)[place])
+
+
+def recentred(fit: Fit, cases: Cases, centre: float) -> Fit:
+    """Wild values can drag the shift so far that the other rows lose their digits against it.
+
+    The centre is taken from the response of `cases` too.
+    """
+    np.subtract(cases.response, centre, out=cases.response)
+    design, sums = fit.design, fit.sums
+    rise = design.shifts.response - centre
+    total = sums.totals[-1] + rise * sums.weight
+    products = np.append(sums.with_response + rise * sums.totals, total)
+    products[-2] += rise * total
+    if products[-2] < _CANCELLED * sums.squares[-1]:
+        products = fit.scanner("This").run(partial(_response_sums, centre), operator.add)
+    design = replace(design, shifts=replace(design.shifts, response=centre))
+    return replace(fit, design=design, sums=sums.with_response_as(products))
+
+
+def _response_sums(centre: float, rows: FittedRows) -> Floats:
+    """About this centre: with each column, with itself, and alone."""
+    response = rows.net_response - centre
+    weighted = rows.weighted(response)
+    return np.append(rows.matrix.transposed_times(weighted), [response @ weighted, weighted.sum()])

@@ -4,7 +4,7 @@ Their cross products are moved to one centre and added, in extended precision.
 """
 
 from dataclasses import dataclass, replace
-from math import log10, sqrt
+from math import inf, sqrt
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from plainfit.linalg import ROUNDOFF, Floats, Mask
 from plainfit.linalg.accuracy import Noise
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.extended import Extended, row_products
-from plainfit.linalg.solve import Solution, Unshift, solve
+from plainfit.linalg.solve import Solution, Unshift, digits_within, solve
 
 
 @dataclass
@@ -61,7 +61,9 @@ def merge_fits(first: Fit, second: Fit) -> Fit:
     weights, unshift = np.full(len(sums.squares), sums.weight), design.unshift()
     slack = design.slack(np.sqrt(np.abs(sums.squares)), weights)
     solution = solve(_Merged(precise, sums.rows, precise.high, slack, unshift))
-    inherited = min(first.solution.digits, second.solution.digits, _digits_kept(solution, sums))
+    inherited = min(
+        first.solution.digits, second.solution.digits, _digits_kept(solution, sums, slack)
+    )
     solution = replace(solution, digits=min(solution.digits, inherited))
     notes = tuple(solution_notes(design, sums, solution, unshift, weights))
     errors = classical_errors(solution.sse, sums.rows - solution.rank)
@@ -99,8 +101,10 @@ def _moved(fit: Fit, design: Design) -> Extended:
     return products
 
 
-def _digits_kept(solution: Solution, sums: Sums) -> float:
+def _digits_kept(solution: Solution, sums: Sums, slack: Floats) -> float:
     """The sums are rounded at every merge, and there may have been one for each row."""
     condition = float(sums.squares[:-1] @ np.vecdot(solution.whitener, solution.whitener))
     signal = sqrt(sums.squares[-1] / solution.sse) if solution.sse else 1.0
-    return max(0.0, round(-log10(10 * ROUNDOFF * sums.rows * max(condition, 1.0) * signal), 1))
+    # A batch may have taken a residual within the data's rounding for zero.
+    unseen = float(slack @ np.abs(np.append(solution.shifted, 1.0))) / sqrt(solution.sse or inf)
+    return digits_within(10 * ROUNDOFF * sums.rows * max(condition, 1.0) * signal + unseen)

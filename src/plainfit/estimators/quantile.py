@@ -1,9 +1,7 @@
 """Fit a quantile, such as the median, in place of the mean."""
 
-import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from math import isfinite, log, nan
 from numbers import Real
 
@@ -15,12 +13,10 @@ from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, listed
-from plainfit.estimators.held_rows import Basis, held_rows
+from plainfit.estimators.held_rows import Basis, held_rows, recentred, response_quantile
 from plainfit.estimators.least_squares import LeastSquares, digits_of, unshifted
 from plainfit.fitting.estimator import Estimator, Stats, Words, against_zero
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.rows import FittedRows
-from plainfit.fitting.scan import Scanner
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.linalg import ROUNDOFF, Floats
 from plainfit.linalg.quantile.density import bandwidth, spread
@@ -32,8 +28,6 @@ from plainfit.notes import Note
 _MOST_EXTREME = 1e-6
 # Fewer rows than this for each coefficient, beyond the fit, say little about their density.
 _THIN_TAIL = 5
-# Squares that shrink this far about a new centre have lost their digits, and are summed again.
-_CANCELLED = 1e-2
 NID = Native("robust to unequal spread (nid)")
 
 
@@ -149,9 +143,9 @@ class Quantile(Estimator):
 
 
 def _solved(fit: Fit, quantile: float) -> Fit:
-    basis, scanner = Basis.of(fit), fit.scanner("A quantile fit")
+    basis = Basis.of(fit)
     cases = held_rows(fit, basis, fit.hat)
-    centre = _sample_quantile(cases, quantile) if fit.design.plan.spans_constant else 0.0
+    centre = response_quantile(cases, quantile) if fit.design.plan.spans_constant else 0.0
     baseline = centre if fit.design.plan.terms.intercept else 0.0
     baseline_loss = cases.loss(cases.response - baseline, quantile)
     rank = fit.solution.rank
@@ -162,8 +156,7 @@ def _solved(fit: Fit, quantile: float) -> Fit:
         errors = StandardErrors(NID, "nid", middle, fit.df_residual)
         return replace(fit, estimator=found, errors=errors)
 
-    fit = _recentred(fit, centre, scanner)
-    np.subtract(cases.response, centre, out=cases.response)
+    fit = recentred(fit, cases, centre)
     search = Search(cases, quantile, bandwidth(quantile, fit.sums.rows))
     minima = search.central_minima()
     coefficients = np.mean([each.coefficients for each in minima], axis=0)
@@ -187,35 +180,6 @@ def _solved(fit: Fit, quantile: float) -> Fit:
     notes = (*fit.notes, *_on_ties(minima))
     found = Quantile(quantile, cases.loss(residuals, quantile), baseline_loss)
     return replace(fit, solution=solution, estimator=found, errors=errors, notes=notes)
-
-
-def _sample_quantile(cases: Cases, quantile: float) -> float:
-    """A value of the response that has the least loss."""
-    response, weights = cases.response, cases.weights
-    if np.ptp(weights):
-        return float(np.quantile(response, quantile, method="inverted_cdf", weights=weights))
-    place = int(quantile * len(response))
-    return float(np.partition(response, place)[place])
-
-
-def _recentred(fit: Fit, centre: float, scanner: Scanner) -> Fit:
-    """An outlier can drag the mean so far that the other rows lose their digits against it."""
-    design, sums = fit.design, fit.sums
-    rise = design.shifts.response - centre
-    total = sums.totals[-1] + rise * sums.weight
-    products = np.append(sums.with_response + rise * sums.totals, total)
-    products[-2] += rise * total
-    if products[-2] < _CANCELLED * sums.squares[-1]:
-        products = scanner.run(partial(_response_sums, centre), operator.add)
-    design = replace(design, shifts=replace(design.shifts, response=centre))
-    return replace(fit, design=design, sums=sums.with_response_as(products))
-
-
-def _response_sums(centre: float, rows: FittedRows) -> Floats:
-    """About this centre: with each column, with itself, and alone."""
-    response = rows.net_response - centre
-    weighted = rows.weighted(response)
-    return np.append(rows.matrix.transposed_times(weighted), [response @ weighted, weighted.sum()])
 
 
 def _yardsticks(fit: Fit, errors: StandardErrors, squares: Floats) -> Floats:

@@ -126,8 +126,9 @@ class Band:
 
 
 def calibrate(
-    fitted: Floats, residuals: Floats, centre: float, sigma: float, df: int
+    fitted: Floats, residuals: Floats, centre: float, sigma: float, df: int, one_in: int
 ) -> Calibration:
+    """On each side, `one_in` so many residuals may be wild."""
     tails = [tail for tail in _TAILS if (len(residuals) + 1) * tail >= 1]
     if not (tails and sigma > 0) or _look_normal(fitted, residuals / sigma):
         return Calibration.normal(centre, sigma, df)
@@ -135,7 +136,7 @@ def calibrate(
     fitted, residuals = fitted[order], residuals[order]
     breaks = _breaks(fitted, sigma)
     edges = _edges(breaks, len(fitted) // _GROUP_ROWS)
-    tamed = _tamed(residuals, edges)
+    tamed = _tamed(residuals, edges, one_in)
     knots, means = _means(fitted, edges), _means(tamed, edges)
     deviations = _means(np.abs(tamed - np.repeat(means, np.diff(edges))), edges)
     centres, scales = _smoothed(means), np.maximum(_smoothed(deviations), 1e-9 * sigma)
@@ -187,18 +188,18 @@ def _means(values: Floats, edges: Indices) -> Floats:
     return np.add.reduceat(values, edges[:-1]) / np.diff(edges)
 
 
-def _tamed(residuals: Floats, edges: Indices) -> Floats:
+def _tamed(residuals: Floats, edges: Indices, one_in: int) -> Floats:
     """Wild values are pulled in, or one of them would set its group's centre and scale."""
-    low, high = np.array([_bulk(residuals[start:end]) for start, end in pairwise(edges)]).T
+    low, high = np.array([_bulk(residuals[a:b], one_in) for a, b in pairwise(edges)]).T
     widths = np.maximum(high - low, np.median(high - low))
     slack = np.where(widths > 0, _WILD * widths, np.inf)
     rows = np.diff(edges)
     return residuals.clip((low - slack).repeat(rows), (high + slack).repeat(rows))
 
 
-def _bulk(values: Floats) -> Floats:
-    """The ends of the middle 98%, or of all but the two lowest and the two highest."""
-    beyond = min(max(2, len(values) // 100), len(values) // 4)
+def _bulk(values: Floats, one_in: int) -> Floats:
+    """The ends, without those that may be wild: at least the two lowest and the two highest."""
+    beyond = min(max(2, len(values) // one_in), len(values) // 4)
     return np.sort(values)[[beyond, -1 - beyond]]
 
 

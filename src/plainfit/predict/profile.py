@@ -300,7 +300,9 @@ def _calibrated(fit: Fit, fitted: Floats, residuals: Floats, sigma: float) -> Ca
     if not fit.supports(Ability.MEAN) and len(residuals) > 1 and sigma:
         # Other fits' residuals do not lie about zero.
         centre, sigma = float(residuals.mean()), float(residuals.std(ddof=1))
-    return calibrate(fitted, residuals, centre, sigma, fit.df_residual)
+    # A robust fit is chosen where wild values are many.
+    one_in = 100 if fit.supports(Ability.MEAN) else 10
+    return calibrate(fitted, residuals, centre, sigma, fit.df_residual, one_in)
 
 
 def rarities(fit: Fit) -> dict[int, Floats]:

@@ -29,7 +29,7 @@ def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
     sample = chart.sample(fit)
     values, name = _weighted(fit, chart, sample)
     chart.reading = "Look for a curve or a funnel. A sound model would show neither."
-    if not fit.supports(Ability.CHECKS):
+    if _allows_any_spread(fit):
         chart.reading = "Look for a trend that leaves zero. The spread need not be even."
     if x is None:
         places = _along_fitted(fit, chart, sample, name)
@@ -39,7 +39,7 @@ def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
         chart.title = f"Residuals against {variable.name}"
         places = places_along(fit, variable, sample.block)
         if variable.levels:
-            if fit.supports(Ability.CHECKS):
+            if not _allows_any_spread(fit):
                 chart.reading = "Look for a level that lies off zero, or spreads more widely."
             chart.axes(name, "")
             shown = shown_levels(chart, variable)
@@ -50,7 +50,7 @@ def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
         dates = date_axes(fit, x=variable.node)
         chart.axes(variable.name, name, dates=dates, whole="x" * variable.spread.whole)
     chart.zero()
-    _with_trend(chart, sample, places, values, fit.estimator.fitted_quantile)
+    _with_trend(chart, sample, places, values, _trend_quantile(fit))
 
 
 def order(fit: Fit, chart: Chart) -> None:
@@ -61,7 +61,7 @@ def order(fit: Fit, chart: Chart) -> None:
     chart.axes("row", name, whole="x")
     chart.zero()
     rows = sample.row_numbers.astype(np.float64)
-    _with_trend(chart, sample, rows, values, fit.estimator.fitted_quantile, span=0.1)
+    _with_trend(chart, sample, rows, values, _trend_quantile(fit), span=0.1)
 
 
 def scale(fit: Fit, chart: Chart) -> None:
@@ -72,10 +72,10 @@ def scale(fit: Fit, chart: Chart) -> None:
         values = values / np.sqrt(np.where(sample.leverage < 1, 1 - sample.leverage, np.nan))
     chart.title = "Size of the residuals"
     chart.reading = "Look for a trend that rises or falls, which would mean an uneven spread."
-    if not fit.supports(Ability.CHECKS):
+    if _allows_any_spread(fit):
         chart.remarks.append(f"{capitalized(fit.estimator.family)} does not assume an even spread.")
     places = _along_fitted(fit, chart, sample, f"size of {name}")
-    _with_trend(chart, sample, places, np.abs(values), None)
+    _with_trend(chart, sample, places, np.abs(values), None if fit.supports(Ability.MEAN) else 0.5)
     chart.ax.update_datalim([(places[0], 0)])
     chart.ax.set_ylim(bottom=0)
 
@@ -197,6 +197,15 @@ def _weighted(fit: Fit, chart: Chart, sample: PlotSample) -> tuple[Floats, str]:
     return sample.residual * np.sqrt(sample.weights), "residual × √weight"
 
 
+def _allows_any_spread(fit: Fit) -> bool:
+    return not (fit.supports(Ability.CHECKS) or fit.errors.is_spherical)
+
+
+def _trend_quantile(fit: Fit) -> float | None:
+    """A wild value that does not move the fit must not move the trend."""
+    return None if fit.supports(Ability.MEAN) else fit.estimator.fitted_quantile or 0.5
+
+
 def _with_trend(
     chart: Chart,
     sample: PlotSample,
@@ -208,7 +217,8 @@ def _with_trend(
     chart.dots(x, y)
     places, trend = smoothed(x[~sample.added], y[~sample.added], quantile, span)
     if len(places) > 1:
-        chart.line(places, trend, AMBER, "trend" if quantile is None else "trend of the quantile")
+        which = {None: "", 0.5: " of the median"}.get(quantile, " of the quantile")
+        chart.line(places, trend, AMBER, f"trend{which}")
 
 
 def smoothed(x: Floats, y: Floats, quantile: float | None, span: float) -> tuple[Floats, Floats]:
