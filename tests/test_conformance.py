@@ -31,6 +31,8 @@ EXAMPLES = {
     # It comes with an estimator.
     "native": [],
 }
+# As in rlm, a weight is a precision: it scales a row's residual before the bend, as no repeat can.
+SCALES_BY_WEIGHT = [{"loss": "huber"}]
 FORMULA, ROWS = "y ~ x * kind + z + town", 700
 # As a share of a standard error. Estimators that iterate stop near this.
 CLOSE = 1e-6
@@ -166,6 +168,13 @@ def test_units_do_not_matter(case, scale):
 
 @every_case
 def test_whole_weights_give_the_coefficients_of_repeated_rows(case):
+    if case in SCALES_BY_WEIGHT:
+        root = pl.col("times").sqrt()
+        rows = TABLE.with_columns(pl.col("x", "y", "z") * root, root=root)
+        found = plainfit.fit("y ~ 0 + root + x + z", rows, **case)
+        weighted = plainfit.fit("y ~ x + z", TABLE, weights="times", **case)
+        assert_allclose(estimates(found), estimates(weighted), rtol=CLOSE)
+        return
     repeated = TABLE[np.repeat(np.arange(ROWS), TABLE["times"])]
     weighted = plainfit.fit(FORMULA, TABLE, weights="times", **case)
     assert_same_estimates(plainfit.fit(FORMULA, repeated, **case), weighted)

@@ -19,6 +19,7 @@ MODELS = {
     "squared": {"weights": "quality", "where": "price > 50000"},
     "gradient": {"solver": "gradient"},
     "quantile": {"quantile": 0.25},
+    "huber": {"loss": "huber"},
     "robust": {"std_errors": "HC3"},
     "clustered": {"cluster": "year_built", "std_errors": "HC1"},
     "corrected": {"cluster": "neighborhood"},

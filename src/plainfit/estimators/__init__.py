@@ -10,6 +10,7 @@ from plainfit.fitting.estimator import Estimator
 # By name: the class, imported when it is needed, and the argument of `fit` that chooses it.
 _ESTIMATORS = {
     "squared": ("least_squares.LeastSquares", "loss"),
+    "huber": ("huber.Huber", "loss"),
     "exact": ("least_squares.LeastSquares", "solver"),
     "gradient": ("descent.GradientDescent", "solver"),
     "quantile": ("quantile.Quantile", None),
