@@ -38,7 +38,9 @@ def assert_holds(products, gram):
     assert_array_equal(products.diagonal(), products.gram().diagonal())
     for at, column in enumerate(products.gram()):
         assert_array_equal(products.column(at), column)
-    first, second = products.pairs
+    compact = products.compact()
+    assert_allclose(compact.gram(), gram, rtol=1e-12, atol=1e-10)
+    first, second = compact.pairs
     assert (first <= second).all() and len(set(zip(first, second, strict=True))) == len(first)
 
 

@@ -120,4 +120,4 @@ def score_products(rows: FittedRows, kind: str) -> CrossProducts:
         return CrossProducts.of(columns, np.dot(whitened, whitened.T))
     width = rows.matrix.width
     both = Matrix(width + len(columns), whitened, width + columns, rows.matrix.coded)
-    return kernel.products_of(both, scores * scores)
+    return kernel.products_of(both, scores * scores).compact()

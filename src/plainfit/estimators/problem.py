@@ -37,7 +37,8 @@ class RowProblem:
         self._design, self._sample, self._data = design, sample.few, data
         layout, tally = design.layout, found.tally
         cells = relabelled(design.plan, found.products, found.labels, design.levels)
-        self.sums = Sums(tally.rows, tally.used, tally.log_weights, cells.select(layout.sources))
+        products = cells.select(layout.sources).compact()
+        self.sums = Sums(tally.rows, tally.used, tally.log_weights, products)
         self.gram = self.sums.products.gram()[:-1, :-1]
         self.cell_weights = cells.dense[0].take(layout.supports[:-1])
         self.rows, self.least_weight = tally.used, tally.least_weight
@@ -171,7 +172,7 @@ def _mixed_products(
 ) -> CrossProducts:
     matrix = Matrix(len(mixes), _mixed(mixes, rows), places, rows.matrix.coded)
     # Sorted rows give pieces whose sums are large and cancel, so add them with no rounding.
-    return kernel.products_of(matrix, rows.weights, ones).extended()
+    return kernel.products_of(matrix, rows.weights, ones).compact().extended()
 
 
 def _precise_products(rows: FittedRows) -> CrossProducts:

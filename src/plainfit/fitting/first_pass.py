@@ -159,7 +159,8 @@ def _may_hold_giant(plan: Plan, shifts: Shifts, sample: Selection, dense: Floats
 
 @np.errstate(all="ignore")
 def _gathered(plan: Plan, scope: Scope, shifts: Shifts, hopeful: bool, block: Block) -> Gathered:
-    return _of_block(plan, scope, shifts, hopeful, block)[2]
+    found = _of_block(plan, scope, shifts, hopeful, block)[2]
+    return found._replace(products=found.products.compact())
 
 
 def _of_block(

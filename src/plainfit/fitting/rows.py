@@ -111,9 +111,9 @@ class FittedRows:
     @lazy
     def leverage(self) -> Floats:
         """The diagonal of the hat matrix. Where it is 1 but for rounding, it is exactly 1."""
-        leverage = self.variance.copy() if self.weights is None else self.variance * self.weights
-        leverage[is_full(leverage)] = 1.0
-        return leverage
+        leverage = self.weighted(self.variance)
+        full = is_full(leverage)
+        return np.where(full, 1.0, leverage) if full.any() else leverage
 
     def whitened(self) -> Floats:
         """A new array of the columns times the hat's whitener. It gives the leverage for free."""

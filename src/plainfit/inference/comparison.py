@@ -248,7 +248,9 @@ def _products(compact: Design, rows: FittedRows) -> CrossProducts:
     dense = np.vstack([left.dense, right.dense, offset])
     columns = np.r_[left.dense_columns, start + right.dense_columns, start + right.width]
     coded = [*left.coded, *(Coded(start + each.columns, each.values) for each in right.coded)]
-    return products_of(Matrix(start + right.width + 1, dense, columns, coded), rows.weights)
+    return products_of(
+        Matrix(start + right.width + 1, dense, columns, coded), rows.weights
+    ).compact()
 
 
 def _leftovers(

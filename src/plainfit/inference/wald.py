@@ -152,6 +152,8 @@ def why_untestable(fit: Fit, columns: Iterable[int], df: int) -> str:
 def _beside_those_staying(whitener: Floats, going: Mask) -> Floats:
     """The directions at right angles to the columns that stay, where few of those come later."""
     first = int(going.argmax())
+    if going[first:].all():
+        return np.eye(len(going), len(going) - first, -first)
     units = np.arange(len(going))[:, None] == first + np.flatnonzero(~going[first:])
     later = solve_triangular(whitener, 1.0 * units, check_finite=False)[first:]
     return np.pad(complement(later), ((first, 0), (0, 0)))

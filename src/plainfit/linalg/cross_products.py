@@ -25,29 +25,36 @@ class CrossProducts:
     dense: Any
     """A row for each of those, with its product with every column."""
     pairs: Indices
-    """Two rows: the other columns that meet, each pair once and its lesser column first."""
+    """Two rows: the other columns that meet, the lesser first. A pair that repeats adds up."""
     values: Any
 
     @staticmethod
     def of(
         dense_columns: Indices, dense: Any, pairs: Indices = _NO_PAIRS, values: Any = _NO_VALUES
     ) -> "CrossProducts":
-        """`pairs` may repeat, in either order. Those with a column of -1 are left out."""
-        if not pairs.size or not len(known := np.flatnonzero((lesser := pairs.min(axis=0)) >= 0)):
+        """`pairs` may be in either order. Those with a column of -1 are left out."""
+        if not pairs.size or not len(known := np.flatnonzero((lesser := np.minimum(*pairs)) >= 0)):
             none = Extended.of(_NO_VALUES) if isinstance(dense, Extended) else _NO_VALUES
             return CrossProducts(dense_columns, dense, _NO_PAIRS, none)
-        width = dense.shape[1]
-        cells, values = (lesser * width + pairs.max(axis=0))[known], _taken(values, known)
-        if isinstance(values, Extended) or width * width > 8 * len(cells) + 4_096:
+        pairs = np.array([lesser[known], np.maximum(*pairs)[known]])
+        return CrossProducts(dense_columns, dense, pairs, _taken(values, known))
+
+    def compact(self) -> "CrossProducts":
+        """With each pair once, in order, and none whose product is zero."""
+        if not self.pairs.size:
+            return self
+        cells, values = self.pairs[0] * self.width + self.pairs[1], self.values
+        if isinstance(values, Extended) or self.width**2 > 8 * len(cells) + 4_096:
             cells, codes = np.unique(cells, return_inverse=True)
             add = sums_by_code if isinstance(values, Extended) else np.bincount
             values = add(codes, values, len(cells))
+            met = np.flatnonzero(_high(values) != 0)
+            cells = cells[met]
         else:
             values = np.bincount(cells, values)
-            cells = np.arange(len(values))
-        met = np.flatnonzero(_high(values) != 0)
-        pairs = np.array(np.divmod(cells[met], width))
-        return CrossProducts(dense_columns, dense, pairs, _taken(values, met))
+            met = cells = np.flatnonzero(values != 0)
+        pairs = np.array(np.divmod(cells, self.width))
+        return CrossProducts(self.dense_columns, self.dense, pairs, _taken(values, met))
 
     @property
     def width(self) -> int:
@@ -59,7 +66,7 @@ class CrossProducts:
         if pairs is other.pairs or np.array_equal(pairs, other.pairs):
             return CrossProducts(self.dense_columns, dense, pairs, self.values + other.values)
         pairs, values = np.hstack([pairs, other.pairs]), joined([self.values, other.values])
-        return CrossProducts.of(self.dense_columns, dense, pairs, values)
+        return CrossProducts(self.dense_columns, dense, pairs, values).compact()
 
     def select(self, columns: Indices) -> "CrossProducts":
         """These columns, in this order. A dense one may repeat, and -1 is a column of zeros."""
@@ -79,15 +86,16 @@ class CrossProducts:
         if len(self.dense_columns) == self.width:
             return self.dense
         if isinstance(self.dense, Extended):
-            parts = (self.dense.high, self.values.high), (self.dense.low, self.values.low)
-            return Extended(*(self._written_out(*part) for part in parts))
+            whole = self.compact()
+            parts = (self.dense.high, whole.values.high), (self.dense.low, whole.values.low)
+            return Extended(*(whole._written_out(*part) for part in parts))
         return self._written_out(self.dense, self.values)
 
     def diagonal(self) -> Floats:
         if len(self.dense_columns) == self.width:
             return np.array(self.dense.diagonal())
         squares, own = np.zeros(self.width), self.pairs[0] == self.pairs[1]
-        squares[self.pairs[0, own]] = self.values[own]
+        np.add.at(squares, self.pairs[0, own], self.values[own])
         squares[self.dense_columns] = self.dense[np.arange(len(self.dense)), self.dense_columns]
         return squares
 
@@ -96,7 +104,7 @@ class CrossProducts:
         if at in self.dense_columns:
             return np.array(self.dense[self.dense_columns.searchsorted(at)])
         products, own = np.zeros(self.width), (self.pairs == at).any(axis=0)
-        products[self.pairs[:, own].sum(axis=0) - at] = self.values[own]
+        np.add.at(products, self.pairs[:, own].sum(axis=0) - at, self.values[own])
         products[self.dense_columns] = self.dense[:, at]
         return products
 
@@ -114,7 +122,10 @@ class CrossProducts:
 
     def _written_out(self, dense: Floats, values: Floats) -> Floats:
         gram, (first, second) = np.zeros((self.width, self.width)), self.pairs
-        gram[first, second] = gram[second, first] = values
+        np.add.at(gram.reshape(-1), first * self.width + second, values)
+        np.add.at(
+            gram.reshape(-1), second * self.width + first, np.where(first == second, 0, values)
+        )
         gram[:, self.dense_columns] = dense.T
         gram[self.dense_columns] = dense
         return gram

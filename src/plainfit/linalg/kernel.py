@@ -124,18 +124,17 @@ class _ByCell:
         dense = np.zeros((self._dense, piece.width))
         dense[:, : self._dense] = among_dense
         for part, feature in self._parts:
-            columns = self._columns(part, part.factors)
-            for other, row in enumerate(dense):
-                row += np.bincount(columns, self._table(part.factors, feature, other), len(row))
+            dense[:, part.columns] += self._margins(part.factors, feature, range(self._dense))
         for (left, first), (right, second) in combinations_with_replacement(self._parts, 2):
             if (factors := self._tabled(left, right)) is None:
                 pairs.append([piece.columns_by_row(left), piece.columns_by_row(right)])
                 terms = np.ones(piece.rows) if piece.weights is None else piece.weights
                 values.append(prod((_shifted(p) for p in (left, right) if p.feature), start=terms))
             else:
-                table = self._table(factors, first, second)
-                met = np.flatnonzero(table != 0)
-                pairs.append([self._columns(part, factors)[met] for part in (left, right)])
+                table = self._margins(factors, first, [second])[0]
+                met = np.nonzero(table != 0)
+                cells = dict(zip(factors, met, strict=True))
+                pairs.append([p.columns[*map(cells.get, p.factors)] for p in (left, right)])
                 values.append(table[met])
         return CrossProducts.of(np.arange(len(dense)), dense, np.hstack(pairs), np.hstack(values))
 
@@ -152,12 +151,13 @@ class _ByCell:
             sums[names] = np.zeros(prod(self._piece.shape(factors)))
         return sums[names]
 
-    def _columns(self, part: Part, factors: Factors) -> Indices:
-        """The part's column for each cell of a table."""
-        if (factors := self._joint or factors) == part.factors:
-            return part.columns.ravel()
-        own = [self._piece.counts[each] if each in part.factors else 1 for each in factors]
-        return np.broadcast_to(part.columns.reshape(own), self._piece.shape(factors)).ravel()
+    def _margins(self, factors: Factors, first: int, seconds: Sequence[int]) -> Floats:
+        """A table for each of `seconds`, with an axis for each of these categories alone."""
+        every = self._joint or factors
+        tables = np.array([self._table(factors, first, second) for second in seconds])
+        others = tuple(axis for axis, each in enumerate(every, 1) if each not in factors)
+        margins: Floats = tables.reshape(len(tables), *self._piece.shape(every)).sum(axis=others)
+        return margins
 
 
 def _shifted(part: Part, rows: slice = slice(None)) -> Floats:

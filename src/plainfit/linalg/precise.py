@@ -36,7 +36,7 @@ def cross_products(piece: Piece) -> CrossProducts:
         for other, earlier in zip(columns[: at + 1], features, strict=False):
             pairs.append([other, own])
             values.append(_row(products, 0) if earlier is None else _row(products, 0) * earlier)
-    return CrossProducts.of(np.arange(count), dense, np.hstack(pairs), joined(values))
+    return CrossProducts.of(np.arange(count), dense, np.hstack(pairs), joined(values)).compact()
 
 
 def _row(values: Extended, at: int) -> Extended:

@@ -59,6 +59,7 @@ class Strips:
         if together:
             self._shifts = np.array([shift for _, shift in features[:together]])
         self._apart = list(enumerate(features, 1))[together:]
+        self._is_unshifted = bool(together) and not (self._apart or self._shifts.any())
         self._allocate(rows)
 
     def _allocate(self, rows: int) -> None:
@@ -73,14 +74,17 @@ class Strips:
         """Add these rows, each times `root`. Only the last strip may be short."""
         count = rows.stop - rows.start
         strip = self.latest = self._memory[:, :count]
-        if self._matrix is not None:
+        if root is not None and self._is_unshifted:
+            np.multiply(self._matrix[:, rows], root, out=strip[1:])  # type: ignore[index]
+        elif self._matrix is not None:
             together = strip[1 : len(self._matrix) + 1]
             np.subtract(self._matrix[:, rows], self._shifts[:, None], out=together)
         for at, (values, shift) in self._apart:
             np.subtract(values[rows], shift, out=strip[at], dtype=np.float64)
         if root is not None:
             strip[0] = root
-            strip[1:] *= root
+            if not self._is_unshifted:
+                strip[1:] *= root
         runs = self._runs(self._memory, count)
         if self._width > NARROW:
             self._keep(_summed(runs @ runs.transpose(0, 2, 1)))

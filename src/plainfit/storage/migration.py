@@ -131,7 +131,9 @@ def _sums(old: dict[str, Any], design: Design, solution: Solution) -> Sums:
     first, second = meet.nonzero()
     pairs = np.hstack([[first, columns[second]], [coded, coded]])
     block = gram[:, columns.searchsorted(dense)].T.copy()
-    products = CrossProducts.of(dense, block, pairs, np.append(gram[meet], squares[coded]))
+    products = CrossProducts.of(
+        dense, block, pairs, np.append(gram[meet], squares[coded])
+    ).compact()
     rows_read, rows = _read([old["rows_read"], old["rows"]], list[int])
     return Sums(rows_read, rows, _read(old["log_weights"], float), products)
 
