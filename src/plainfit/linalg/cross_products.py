@@ -44,7 +44,7 @@ class CrossProducts:
         if not self.pairs.size:
             return self
         cells, values = self.pairs[0] * self.width + self.pairs[1], self.values
-        if isinstance(values, Extended) or self.width**2 > 8 * len(cells) + 4_096:
+        if isinstance(values, Extended) or self.width**2 > 8 * len(cells) + 65_536:
             cells, codes = np.unique(cells, return_inverse=True)
             add = sums_by_code if isinstance(values, Extended) else np.bincount
             values = add(codes, values, len(cells))
@@ -122,10 +122,9 @@ class CrossProducts:
 
     def _written_out(self, dense: Floats, values: Floats) -> Floats:
         gram, (first, second) = np.zeros((self.width, self.width)), self.pairs
-        np.add.at(gram.reshape(-1), first * self.width + second, values)
-        np.add.at(
-            gram.reshape(-1), second * self.width + first, np.where(first == second, 0, values)
-        )
+        cells, upper = gram.reshape(-1), first * self.width + second
+        np.add.at(cells, upper, values)
+        cells[second * self.width + first] = cells.take(upper)
         gram[:, self.dense_columns] = dense.T
         gram[self.dense_columns] = dense
         return gram
