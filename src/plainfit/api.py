@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from plainfit.covariance import chosen_covariance, with_covariance
 from plainfit.data import as_source
 from plainfit.data.base import Source
-from plainfit.design.spec import Spec
+from plainfit.design.spec import Spec, cluster_names
 from plainfit.errors import PlainfitError
 from plainfit.estimators import chosen_estimator
 from plainfit.fitting.arrays import from_arrays
 from plainfit.fitting.estimator import Ability, Estimator
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.standard_errors import Covariance
+from plainfit.fitting.standard_errors import Covariance, ErrorOptions
 from plainfit.model import Model
 
 
@@ -27,7 +27,10 @@ def fit(
     where: str | None = None,
     weights: str | None = None,
     std_errors: str = "classical",
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    unit: str | None = None,
+    lags: int | None = None,
     quantile: float | None = None,
     loss: str = "squared",
     solver: str = "exact",
@@ -36,20 +39,32 @@ def fit(
     """Fit a linear regression.
 
     Args:
-        formula: R's notation, such as `"price ~ bedrooms + log(area) + neighborhood"`.
+        formula: R's notation, such as `"price ~ bedrooms + log(area) + neighborhood"`. Effects to
+            absorb, and then instruments, follow bars: `"y ~ w | firm + year | x ~ z"`.
         data: a path, glob or list of paths; a pandas, Polars, PyArrow or Dask table; a dict of
             columns; or the result of `read`.
         where: keep only the rows that meet this condition, such as `"price > 0"`.
         weights: the column of precision weights.
-        std_errors: "classical", or "HC0" to "HC3".
-        cluster: the column whose groups the standard errors are clustered by.
+        std_errors: "classical", "HC0" to "HC3", "HAC", "DK" or "bootstrap".
+        cluster: the column, or columns, whose groups the standard errors are clustered by.
+        time: the column that orders the rows, for `lag`, `lead`, `diff`, "HAC" and "DK".
+        unit: the column that names each series of a panel.
+        lags: how many periods apart "HAC" and "DK" allow errors to be alike.
         quantile: fit this quantile (0.5 is the median) instead of the mean.
         loss: what the fit minimizes. The reference lists the choices.
         solver: "exact", or "gradient" for gradient descent.
         client: a Dask client, whose workers then read the files.
     """
-    spec = Spec(formula, where, weights, cluster)
-    method = _method(quantile, loss, solver, std_errors, cluster)
+    clusters = cluster_names(cluster)
+    spec = Spec(
+        formula,
+        where,
+        weights,
+        clusters if clusters[1:] else next(iter(clusters), None),
+        time,
+        unit,
+    )
+    method = _method(spec, quantile, loss, solver, std_errors, lags)
     return _fitted(spec, as_source(data, client), *method)
 
 
@@ -62,6 +77,7 @@ def fit_arrays(
     weights: ArrayLike | None = None,
     std_errors: str = "classical",
     cluster: ArrayLike | None = None,
+    lags: int | None = None,
     quantile: float | None = None,
     loss: str = "squared",
     solver: str = "exact",
@@ -71,7 +87,7 @@ def fit_arrays(
     `weights` and `cluster` are arrays with a value for each row. The rest is as in `fit`.
     """
     spec, source = from_arrays(X, y, names, intercept, weights, cluster)
-    return _fitted(spec, source, *_method(quantile, loss, solver, std_errors, spec.cluster))
+    return _fitted(spec, source, *_method(spec, quantile, loss, solver, std_errors, lags))
 
 
 def load(path: str | os.PathLike[str], data: Any = None) -> Model:
@@ -110,12 +126,14 @@ def correlation(data: Any) -> pl.DataFrame:
 
 
 def _method(
-    quantile: float | None, loss: str, solver: str, std_errors: str, cluster: str | None
+    spec: Spec, quantile: float | None, loss: str, solver: str, std_errors: str, lags: int | None
 ) -> tuple[Estimator, Covariance]:
     estimator = chosen_estimator(quantile, loss, solver)
-    covariance = chosen_covariance(std_errors, cluster)
+    covariance = chosen_covariance(
+        ErrorOptions(std_errors, spec.clusters, lags, spec.time, spec.unit)
+    )
     if covariance.arguments:
-        option = "std_errors" if cluster is None else "cluster"
+        option = "std_errors" if spec.cluster is None else "cluster"
         advice = f"Such a fit has standard errors of its own. Leave out {option}."
         estimator.require(Ability.SANDWICH, option, advice)
     return estimator, covariance

@@ -5,14 +5,17 @@ Each method imports what it needs, so that a plain fit pays for none of it.
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from plainfit.covariance import chosen_covariance, with_covariance
 from plainfit.data import as_source
+from plainfit.design.spec import cluster_names
 from plainfit.fitting.estimator import Stats
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.standard_errors import ErrorOptions
 from plainfit.inference import coefficients
 from plainfit.inference.coefficients import statistics
 from plainfit.linalg import Floats
@@ -66,9 +69,20 @@ class Model:
         """The covariance of the coefficients, in the order of `coef`."""
         return coefficients.covariance(self._fit)
 
-    def with_std_errors(self, kind: str = "classical", cluster: str | None = None) -> "Model":
-        """The same fit with other standard errors: 'classical', or 'HC0' to 'HC3'."""
-        return Model(with_covariance(self._fit, chosen_covariance(kind, cluster)))
+    def with_std_errors(
+        self,
+        kind: str = "classical",
+        cluster: str | Sequence[str] | None = None,
+        *,
+        lags: int | None = None,
+        time: str | None = None,
+        unit: str | None = None,
+    ) -> "Model":
+        """The same fit with other standard errors, as in `fit`. `time` and `unit` are its own."""
+        spec = self._fit.design.plan.spec
+        spec = replace(spec, time=time or spec.time, unit=unit or spec.unit)
+        options = ErrorOptions(kind, cluster_names(cluster), lags, spec.time, spec.unit)
+        return Model(with_covariance(self._fit, chosen_covariance(options)))
 
     def anova(self, type: int = 2) -> pl.DataFrame:
         """What each term adds: to those before it (type 1), or to all the others (type 2)."""

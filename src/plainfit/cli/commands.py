@@ -13,8 +13,11 @@ import plainfit
 from plainfit.cli.options import (
     AsJson,
     Cluster,
+    Lags,
     ReadFlags,
     StdErrors,
+    Time,
+    Unit,
     Weights,
     Where,
     file_and_formula,
@@ -43,6 +46,9 @@ def fit(
     weights: Weights = None,
     std_errors: StdErrors = "classical",
     cluster: Cluster = None,
+    time: Time = None,
+    unit: Unit = None,
+    lags: Lags = None,
     quantile: Annotated[
         float | None, flag("--quantile", "SHARE", "Fit this quantile; 0.5 is the median.")
     ] = None,
@@ -88,6 +94,9 @@ def fit(
             weights=weights,
             std_errors=std_errors,
             cluster=cluster,
+            time=time,
+            unit=unit,
+            lags=lags,
             quantile=quantile,
             loss=loss,
             solver=solver,
@@ -148,6 +157,9 @@ def compare(
     weights: Weights = None,
     std_errors: StdErrors = "classical",
     cluster: Cluster = None,
+    time: Time = None,
+    unit: Unit = None,
+    lags: Lags = None,
     as_table: Annotated[
         bool, typer.Option("--table", help="Set any models side by side, with no test.")
     ] = False,
@@ -177,7 +189,15 @@ def compare(
     source = reading.source(files)
     models = [
         plainfit.fit(
-            formula, source, where=where, weights=weights, std_errors=std_errors, cluster=cluster
+            formula,
+            source,
+            where=where,
+            weights=weights,
+            std_errors=std_errors,
+            cluster=cluster,
+            time=time,
+            unit=unit,
+            lags=lags,
         )
         for formula in formulas
     ]

@@ -22,9 +22,17 @@ Where = Annotated[
     str | None, flag("--where", "CONDITION", 'Use only these rows, as in "price > 0".')
 ]
 Weights = Annotated[str | None, flag("--weights", "COLUMN", "Precision weights, as in R.")]
-StdErrors = Annotated[str, flag("--std-errors", "KIND", "classical, or robust: HC0 to HC3.")]
+StdErrors = Annotated[
+    str, flag("--std-errors", "KIND", "classical, HC0 to HC3, HAC, DK or bootstrap.")
+]
 Cluster = Annotated[
-    str | None, flag("--cluster", "COLUMN", "Cluster the standard errors by this column.")
+    list[str] | None,
+    flag("--cluster", "COLUMN", "Cluster the standard errors by this. May be repeated."),
+]
+Time = Annotated[str | None, flag("--time", "COLUMN", "The order for lag(), HAC and DK.")]
+Unit = Annotated[str | None, flag("--unit", "COLUMN", "Names each series of a panel.")]
+Lags = Annotated[
+    int | None, flag("--lags", "NUMBER", "For HAC and DK: how far apart errors may be alike.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, with every digit.")]
 if TYPE_CHECKING:

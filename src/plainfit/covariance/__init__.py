@@ -3,10 +3,10 @@
 from functools import cache
 from importlib import import_module
 
-from plainfit.errors import require_among, require_text
+from plainfit.errors import PlainfitError, require_among
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.standard_errors import Covariance, StandardErrors
+from plainfit.fitting.standard_errors import Covariance, ErrorOptions, StandardErrors
 
 # By name: the class, imported when it is needed, and the values of `std_errors` that choose it.
 _COVARIANCES = {
@@ -14,6 +14,10 @@ _COVARIANCES = {
     "native": ("classical.Native", ()),
     "robust": ("robust.Robust", ("HC0", "HC1", "HC2", "HC3")),
     "clustered": ("cluster.Clustered", ()),
+}
+_USES = {
+    "cluster": "Leave out one of them. To keep the lags within each unit of a panel, give unit.",
+    "lags": "Leave it out, or choose 'HAC' or 'DK'.",
 }
 _BY_KIND = {kind: name for name, (_, kinds) in _COVARIANCES.items() for kind in kinds}
 
@@ -25,11 +29,18 @@ def covariance_named(name: str) -> type[Covariance]:
     return found
 
 
-def chosen_covariance(std_errors: str, cluster: str | None) -> Covariance:
-    require_among("std_errors", std_errors, _BY_KIND)
-    require_text("cluster", cluster, "one column's name")
-    name = _BY_KIND[std_errors] if cluster is None else "clustered"
-    return covariance_named(name).chosen(std_errors, cluster)
+def chosen_covariance(options: ErrorOptions) -> Covariance:
+    require_among("std_errors", options.std_errors, _BY_KIND)
+    name = _BY_KIND[options.std_errors]
+    if options.clusters and name in ("classical", "robust"):
+        name = "multiway" if options.clusters[1:] else "clustered"
+    kind = covariance_named(name)
+    for option, given in (("cluster", options.clusters), ("lags", options.lags is not None)):
+        if given and option not in kind.takes:
+            raise PlainfitError(
+                f"{option} has no use with std_errors={options.std_errors!r}.\n{_USES[option]}"
+            )
+    return kind.chosen(options)
 
 
 def with_covariance(fit: Fit, covariance: Covariance) -> Fit:

@@ -19,7 +19,12 @@ from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.data import label_notes
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.standard_errors import Covariance, StandardErrors, stata_is_sound
+from plainfit.fitting.standard_errors import (
+    Covariance,
+    ErrorOptions,
+    StandardErrors,
+    stata_is_sound,
+)
 from plainfit.linalg import Floats, Mask
 from plainfit.notes import Note
 
@@ -37,20 +42,15 @@ _NAMES = {"CR2": "Bell and McCaffrey's (CR2)", "CR3": "the jackknife's (CR3)"}
 
 @dataclass(frozen=True)
 class Clustered(Covariance):
-    name = "clustered"
+    name, takes = "clustered", ("cluster",)
     column: str
     kind: str | None = None
     """'HC0', 'HC1' or 'HC2'. Without it, the data decides."""
 
     @classmethod
-    def chosen(cls, std_errors: str, cluster: str | None) -> Self:
-        assert cluster is not None
-        if std_errors == "HC3":
-            raise PlainfitError(
-                "HC3 does not combine with cluster: its correction is for single rows.\n"
-                "Give cluster alone, which corrects the errors where the clusters are few."
-            )
-        return cls(cluster, None if std_errors == "classical" else std_errors)
+    def chosen(cls, options: ErrorOptions) -> Self:
+        kind = options.std_errors
+        return cls(options.clusters[0], None if kind == "classical" else kind)
 
     def errors(self, fit: Fit) -> StandardErrors:
         return finished(fit, *_errors(fit, self))
@@ -58,6 +58,10 @@ class Clustered(Covariance):
     @property
     def arguments(self) -> Mapping[str, object]:
         return {"std_errors": self.kind, "cluster": self.column}
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
 
     @property
     def cluster(self) -> str:

@@ -103,7 +103,7 @@ def with_column(data: Dataset, name: str) -> Dataset:
 
 def _sums(cluster: str, rows: FittedRows) -> _Sums:
     labels = rows.column(cluster)
-    if cluster != rows.design.plan.spec.cluster and is_missing(labels).any():
+    if cluster not in rows.design.plan.spec.roles and is_missing(labels).any():
         raise PlainfitError(
             f"{cluster} is missing in some of the rows that the model was fitted to, so they "
             f"belong to no cluster.\nFit again with cluster={cluster!r}, which leaves them out of "

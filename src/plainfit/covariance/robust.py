@@ -14,7 +14,7 @@ from plainfit.errors import listed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.hat import Hat
 from plainfit.fitting.rows import FittedRows
-from plainfit.fitting.standard_errors import Covariance, StandardErrors
+from plainfit.fitting.standard_errors import Covariance, ErrorOptions, StandardErrors
 from plainfit.linalg import Floats, Indices, kernel
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.matrix import Matrix
@@ -30,8 +30,8 @@ class Robust(Covariance):
     kind: str
 
     @classmethod
-    def chosen(cls, std_errors: str, cluster: str | None) -> Self:
-        return cls(std_errors)
+    def chosen(cls, options: ErrorOptions) -> Self:
+        return cls(options.std_errors)
 
     def errors(self, fit: Fit) -> StandardErrors:
         scanner, whitener = fit.scanner(PURPOSE).in_order(), fit.solution.whitener

@@ -93,14 +93,19 @@ def lower_monomials(monomial: Monomial, shifted: frozenset[int]) -> Iterator[Mon
 class ColumnSpace:
     """Writes a monomial in a cell as a sum of the model's columns, with whole-number weights."""
 
-    def __init__(self, columns: Sequence[ModelColumn], level_counts: Sequence[int]) -> None:
-        self._counts = level_counts
+    def __init__(
+        self, columns: Sequence[ModelColumn], level_counts: Sequence[int], absorbs: bool
+    ) -> None:
+        """Where effects are absorbed, so is the constant, and it takes no column."""
+        self._counts, self._absorbs = level_counts, absorbs
         self._place: dict[tuple[Monomial, Cell], int] = {}
         for at, column in enumerate(columns):
             self._place.setdefault((column.monomial, column.cell), at)
 
     def express(self, monomial: Monomial, cell: Cell, before: int) -> dict[int, int] | None:
         """Using only columns before the given one; None if they will not do."""
+        if self._absorbs and not (monomial or cell):
+            return {}
         place = self._place.get((monomial, cell), before)
         if place < before:
             return {place: 1}

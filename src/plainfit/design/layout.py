@@ -26,7 +26,7 @@ class Layout:
         self.columns = columns_of_terms(plan.codings, levels)
         self.width = len(self.columns)
         self.names = _distinct([column.name for column in self.columns])
-        self._span = ColumnSpace(self.columns, [len(labels) for labels in levels])
+        self._span = ColumnSpace(self.columns, list(map(len, levels)), bool(plan.terms.absorbed))
 
         cells = cells_for(plan, levels)
         dense, sources = [], []

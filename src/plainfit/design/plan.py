@@ -33,6 +33,7 @@ from plainfit.formula import (
     learners,
     parse,
     parse_condition,
+    variables_of,
     without_wrapper,
 )
 from plainfit.formula.kinds import Types, advice_on_codes, check, check_condition
@@ -77,6 +78,8 @@ class Plan:
     """The columns that `.` may stand for."""
     booleans_as_numbers: bool
     """As models of format version 1 were fitted: `b:x` is one slope."""
+    with_instruments: bool
+    """Whether the instruments are among its terms, after those of the model itself."""
     terms: Terms
     where: Node | None
     atoms: tuple[Atom, ...]
@@ -106,6 +109,16 @@ class Plan:
         return (*self.variables, *self.factors, *self.terms.offsets)
 
     @lazy
+    def absorbed(self) -> tuple[Node, ...]:
+        """The variables of the absorbed effects."""
+        return variables_of(self.terms.absorbed)
+
+    @lazy
+    def instruments(self) -> tuple[Node, ...]:
+        """The variables of any that are not among its terms. A row must have them too."""
+        return variables_of(self.terms.instruments)
+
+    @lazy
     def all_recipes(self) -> list[Recipe]:
         return [recipe for group in self.recipes.values() for recipe in group]
 
@@ -117,20 +130,31 @@ class Plan:
         return spell_model(self.terms, map(spell_term, self.terms.terms))
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
-        return plan_for, (self.spec, self.types, self.dot, self.booleans_as_numbers)
+        return plan_for, (
+            self.spec,
+            self.types,
+            self.dot,
+            self.booleans_as_numbers,
+            self.with_instruments,
+        )
 
 
-def too_wide(columns: int, cause: str) -> PlainfitError:
+def too_wide(columns: int, cause: str, advice: str = "") -> PlainfitError:
+    advice = advice or "Leave out identifiers, or group rare levels together."
     return PlainfitError(
         f"The model would have at least {columns:,} coefficients, and the limit is "
-        f"{MOST_COLUMNS:,}: {cause}.\nLeave out identifiers, or group rare levels together."
+        f"{MOST_COLUMNS:,}: {cause}.\n{advice}"
     )
 
 
 def plan_for(
-    spec: Spec, types: Types, dot: tuple[str, ...] = (), booleans_as_numbers: bool = False
+    spec: Spec,
+    types: Types,
+    dot: tuple[str, ...] = (),
+    booleans_as_numbers: bool = False,
+    with_instruments: bool = False,
 ) -> Plan:
-    return _plan_for(spec, tuple(types.items()), dot, booleans_as_numbers)
+    return _plan_for(spec, tuple(types.items()), dot, booleans_as_numbers, with_instruments)
 
 
 @lru_cache(maxsize=64)
@@ -139,14 +163,21 @@ def _plan_for(
     columns: tuple[tuple[str, ColumnType], ...],
     dot: tuple[str, ...],
     booleans_as_numbers: bool,
+    with_instruments: bool,
 ) -> Plan:
     types = dict(columns)
     categories = frozenset(name for name, type_ in types.items() if type_.kind == "category")
-    terms = expand(parse(spec.formula), categories, dot)
+    model = expand(parse(spec.formula), categories, dot)
+    # Each column depends only on those before it, so the model's are the same with instruments.
+    terms = replace(model, terms=model.terms + model.instruments, endogenous=0, instruments=())
     where = parse_condition(spec.where) if spec.where else None
     _check_kinds(terms, where, spec.weights, types)
     if not booleans_as_numbers:
         terms = _with_boolean_categories(terms, types)
+    every = terms.variables
+    if not with_instruments:
+        own = len(model.terms)
+        terms = replace(model, terms=terms.terms[:own], instruments=terms.terms[own:])
 
     nodes = terms.variables
     factors = tuple(node for node in nodes if is_category(node, categories))
@@ -159,7 +190,7 @@ def _plan_for(
 
     # Whether a shift is allowed does not depend on how many levels there are, so try with two.
     trial = columns_of_terms(codings, [("a", "b")] * len(factors))
-    span = ColumnSpace(trial, [2] * len(factors))
+    span = ColumnSpace(trial, [2] * len(factors), bool(terms.absorbed))
     recipes, features = _recipes(trial, span)
     variables = tuple(dict.fromkeys(atom.node for atom in atoms))
     return Plan(
@@ -167,6 +198,7 @@ def _plan_for(
         types=types,
         dot=dot,
         booleans_as_numbers=booleans_as_numbers,
+        with_instruments=with_instruments,
         terms=terms,
         where=where,
         atoms=tuple(atoms),
@@ -183,13 +215,13 @@ def _plan_for(
         ),
         variables=variables,
         splits_variables=any(atom.row is not None for atom in atoms),
-        learners=learners(terms.response, *nodes, *terms.offsets),
+        learners=learners(terms.response, *every, *terms.offsets),
         width=max(len(atoms), sum(map(len, recipes.values()))) + len(factors) + 1,
     )
 
 
 def _check_kinds(terms: Terms, where: Node | None, weights: str | None, types: Types) -> None:
-    for node in terms.variables:
+    for node in (*terms.variables, *variables_of(terms.absorbed)):
         check(node, types)
     roles = [(terms.response, "The response"), *((node, "An offset") for node in terms.offsets)]
     for node, role in roles:
@@ -246,11 +278,13 @@ def _with_boolean_categories(terms: Terms, types: Types) -> Terms:
 def _with_every_level(terms: Terms, categories: Container[Node]) -> Iterator[tuple[int, Node]]:
     """R's rule: a category gets contrasts where the term without it lies within an earlier one.
 
-    With no intercept, the first category of all keeps every level.
+    With no intercept, the first category of all keeps every level. In a term with `i()`, only
+    that can, and only if it has no reference.
     """
-    owes_constant = not terms.intercept
+    owes_constant = not terms.has_constant
     for at, term in enumerate(terms.terms):
-        for node in term:
+        indicators = [node for node in term if is_call(node, "i")]
+        for node in [node for node in indicators if not node.options] if indicators else term:
             if node in categories:
                 rest = set(term) - {node}
                 if owes_constant or (rest and not any(map(rest.issubset, terms.terms[:at]))):

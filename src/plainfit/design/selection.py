@@ -14,9 +14,10 @@ from plainfit.blocks import Block, Codes, Values, taken
 from plainfit.design.columns import Levels, Numbers
 from plainfit.design.plan import MOST_COLUMNS, Plan, too_wide
 from plainfit.design.tally import Fault, Tally
-from plainfit.formula import Call, Column, Node, columns_of, label, learners
+from plainfit.formula import Call, Column, Node, columns_of, is_call, label, learners
 from plainfit.formula.evaluation import Scope, evaluate, is_missing
 from plainfit.formula.nodes import required_columns
+from plainfit.formula.spelling import spell_model, spell_term
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices, Mask
 
@@ -154,7 +155,7 @@ class _Sieve:
                 self.faults[Column(name), "negative"] = weights < 0
                 self._leave_out(weights <= 0)
                 self.inspect(Column(name), weights)
-        if (name := plan.spec.cluster) is not None:
+        for name in plan.spec.roles:
             self.inspect(Call("C", (Column(name),)), block.columns[name])
 
     def data_rows(self) -> Mask:
@@ -251,7 +252,19 @@ def _in_use(category: Codes) -> Codes:
 def refuse_too_many_levels(plan: Plan, counts: Sequence[int]) -> None:
     if counts and (columns := _columns(plan, counts)) > MOST_COLUMNS:
         most = max(range(len(counts)), key=counts.__getitem__)
-        raise too_wide(columns, f"{label(plan.factors[most])} has {counts[most]:,} levels or more")
+        node = plan.factors[most]
+        cause = f"{label(node)} has {counts[most]:,} levels or more"
+        raise too_wide(columns, cause, _advice_to_absorb(plan, node))
+
+
+def _advice_to_absorb(plan: Plan, node: Node) -> str:
+    terms, own = plan.terms, [term for term in plan.terms.terms if node in term]
+    if own != [(node,)] or (node,) not in terms.terms[: terms.exogenous] or plan.with_instruments:
+        return ""
+    absorbed = (*terms.absorbed, (node.arguments[0] if is_call(node, "C") else node,))
+    others = (spell_term(term) for term in terms.terms if term not in own)
+    formula = spell_model(replace(terms, absorbed=absorbed), others)
+    return f"Leave it out if it is an identifier. To allow for its levels, absorb them: {formula}"
 
 
 def _columns(plan: Plan, counts: Sequence[int]) -> int:

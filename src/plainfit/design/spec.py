@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,9 @@ class Spec:
     formula: str
     where: str | None = None
     weights: str | None = None
-    cluster: str | None = None
+    cluster: str | tuple[str, ...] | None = None
+    time: str | None = None
+    unit: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.formula, str):
@@ -31,7 +34,17 @@ class Spec:
             )
         require_text("where", self.where, "a condition such as 'x > 0'")
         require_text("weights", self.weights)
-        require_text("cluster", self.cluster)
+        for role in ("time", "unit"):
+            require_text(role, getattr(self, role))
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
+        return cluster_names(self.cluster)
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """The columns that place a row among the others. One that lacks any is left out."""
+        return (*self.clusters, *(name for name in (self.time, self.unit) if name is not None))
 
     @property
     def texts(self) -> list[str]:
@@ -50,12 +63,21 @@ class Spec:
         return data
 
 
+def cluster_names(cluster: object) -> tuple[str, ...]:
+    """From a name, several, or None."""
+    if cluster is None:
+        return ()
+    names: Any = cluster if isinstance(cluster, list | tuple) else [cluster]
+    for name in names:
+        require_text("cluster", 0 if name is None else name, "a column's name, or a list of them")
+    return tuple(dict.fromkeys(names))
+
+
 @lru_cache(maxsize=64)
 def _request(spec: Spec) -> Request:
     parsed = parse(spec.formula)
     names, labels, codes = list(parsed.names), set(parsed.as_labels), set()
-    if spec.cluster is not None and spec.cluster not in parsed.names:
-        labels.add(spec.cluster)
+    labels.update(name for name in spec.roles if name not in parsed.names)
     if spec.where:
         condition = parse_condition(spec.where)
         names += columns_of(condition)
@@ -63,8 +85,8 @@ def _request(spec: Spec) -> Request:
         labels |= codes.difference(parsed.names)
         labels -= compared_with_dates(condition)
     request = Request(
-        tuple(dict.fromkeys([*names, *filter(None, [spec.weights, spec.cluster])])),
-        as_labels=frozenset(labels.difference([spec.weights])),
+        tuple(dict.fromkeys([*names, *filter(None, [spec.weights]), *spec.roles])),
+        as_labels=frozenset(labels.difference([spec.weights, spec.time])),
         from_every_cell=frozenset(codes),
         where=conditions(spec.where),
         watchful=True,

@@ -36,14 +36,15 @@ def bind(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[Note]]:
     if not data.request.everything:
         return plan_for(spec, data.table.types), data, []
     skipped = _unfit_for_dot(data)
-    roles = (spec.weights, spec.cluster)
+    roles = (spec.weights, *spec.roles)
     offered = tuple(name for name in data.table.types if name not in skipped and name not in roles)
     plan = plan_for(spec, data.table.types, offered)
     terms = plan.terms
-    used = columns_of(*terms.variables, terms.response, *terms.offsets, *filter(None, [plan.where]))
+    others = (*terms.offsets, *plan.instruments, *filter(None, [plan.where]))
+    used = columns_of(*terms.variables, terms.response, *others)
     names = tuple(dict.fromkeys([*data.request.names, *used]))
     # A column that the formula only takes out may hold anything.
-    as_labels = data.request.as_labels | (set(names) - {*used, spec.weights})
+    as_labels = data.request.as_labels | (set(names) - {*used, spec.weights, spec.time})
     request = replace(data.request, names=names, as_labels=as_labels, everything=False, in_use=None)
     narrowed = Dataset.open(data.source, request, spec.texts)
     notes = []
@@ -182,8 +183,8 @@ def _with_markers(plan: Plan, selection: Selection) -> Tally:
     columns = selection.block.columns
     if not any(markers_in(each, None) for each in columns.values() if isinstance(each, Codes)):
         return selection.tally
-    nodes = (plan.terms.response, *plan.predictors)
-    names = [*filter(None, [plan.spec.cluster]), *_as_they_stand(nodes)]
+    nodes = (plan.terms.response, *plan.predictors, *plan.absorbed)
+    names = [*plan.spec.roles, *_as_they_stand(nodes)]
     reading = dict.fromkeys(names, selection.index)
     if plan.where is not None:
         # Where the condition looks for gaps too, only the markers that get through it matter.

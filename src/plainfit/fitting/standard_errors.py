@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import inf
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import fdtrc, fdtri
@@ -94,16 +94,27 @@ def stata_is_sound(constraints: int | Floats, df: float | Floats, clusters: int)
     return np.asarray(fdtrc(constraints, left, critical * left / df) <= _MOST_SIZE)
 
 
+class ErrorOptions(NamedTuple):
+    """The arguments of `plainfit.fit` that bear on the standard errors."""
+
+    std_errors: str
+    clusters: tuple[str, ...] = ()
+    lags: int | None = None
+    time: str | None = None
+    unit: str | None = None
+
+
 @dataclass(frozen=True)
 class Covariance(ABC):
     """Its fields are its options. They are saved as they are."""
 
     name: ClassVar[str]
     """As it is registered, and saved."""
+    takes: ClassVar[tuple[str, ...]] = ()
+    """Which of `cluster` and `lags` it has a use for. The other is refused."""
 
     @classmethod
-    def chosen(cls, std_errors: str, cluster: str | None) -> Self:
-        """From these arguments of `plainfit.fit`."""
+    def chosen(cls, options: ErrorOptions) -> Self:
         return cls()
 
     @abstractmethod
@@ -116,8 +127,13 @@ class Covariance(ABC):
         return {}
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        """Those that it needs beside the formula's."""
+        return ()
+
+    @property
     def cluster(self) -> str | None:
-        """The column that it needs beside the formula's."""
+        """If it has clusters of just one column."""
         return None
 
     @property

@@ -16,6 +16,7 @@ from plainfit.formula.nodes import (
     is_call,
     is_category,
     learners,
+    variables_of,
     walk,
     without_wrapper,
 )
@@ -48,6 +49,7 @@ __all__ = [
     "refuse_unquoted",
     "spell",
     "spell_number",
+    "variables_of",
     "walk",
     "without_wrapper",
 ]

@@ -4,24 +4,31 @@ From loosest to tightest they are `+ -`, `* /`, `:` and `^`. A run at one level 
 that thousands of terms make a wide tree, not a deep one:
 
     a + b:c - 1   ->   Sum(+ a, + Chain(b, : c), - Intercept)
+
+Bars set off the effects to absorb, and then the instruments, as in fixest: `y ~ w | firm | x ~ z`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import accumulate, count, takewhile
 from typing import TypeAlias
 
 from plainfit.errors import PlainfitError
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import (
+    Call,
     Column,
     Literal,
     Node,
     Place,
+    Term,
     columns_of,
     constant_of,
     is_call,
+    learners,
     row_columns,
+    variables_of,
     walk,
     without_wrapper,
 )
@@ -29,6 +36,11 @@ from plainfit.formula.parser import Parser
 from plainfit.formula.spelling import ATOM, BINDING, COMPARISON, NEGATION, binding_of
 from plainfit.formula.tokens import Token, back_ticked
 from plainfit.formula.transforms.base import refuse_as_operand
+
+_AFTER_THE_BAR = (
+    "After the bar, name the columns whose effects to absorb: y ~ x | firm + year, or firm:year "
+    "for each pair. For instruments, write y ~ w | x ~ z."
+)
 
 
 @dataclass(frozen=True)
@@ -90,8 +102,13 @@ class Formula:
     names: tuple[str, ...] = field(compare=False, repr=False)
     """The columns named, in order, with those that are only removed."""
     as_labels: frozenset[str] = field(compare=False, repr=False)
-    """The columns that appear only as `C(column)`."""
+    """The columns that appear only as `C(column)` or `i(column)`, or are only absorbed."""
     has_dot: bool = field(compare=False, repr=False)
+    end_of_terms: int = field(compare=False, repr=False)
+    """Where the text after the `~` stops, or reaches its first bar."""
+    absorbed: tuple[Term, ...] = field(compare=False, repr=False)
+    instrumented: tuple[Part, Part] | None = field(compare=False, repr=False)
+    """The endogenous terms, and their instruments."""
 
 
 @lru_cache(maxsize=256)
@@ -99,24 +116,32 @@ def parse(text: str) -> Formula:
     """Read a formula such as `log(price) ~ area * town`."""
     parser = _FormulaParser(text)
     response = parser.response()
-    right = parser.sum()
+    right = parser.sum(is_whole=True)
+    end = parser.since(parser.peek()).end
+    absorbed, instrumented = parser.after_bars()
     parser.finish()
-    nodes = list(walk(response, *parser.variables))
-    names = columns_of(response, *parser.variables)
+    in_effects = (
+        node if is_call(node, "C") else Call("C", (node,)) for node in variables_of(absorbed)
+    )
+    variables = (response, *parser.variables, *in_effects)
+    nodes, names = list(walk(*variables)), columns_of(*variables)
     # In the order written, a function's first argument comes right after it.
     used_otherwise = {
         node.name
         for before, node in zip([None, *nodes], nodes, strict=False)
-        if isinstance(node, Column) and not is_call(before, "C")
+        if isinstance(node, Column) and not is_call(before, "C", "i")
     }
-    return Formula(text, response, right, names, frozenset(names) - used_otherwise, parser.has_dot)
+    as_labels = frozenset(names) - used_otherwise
+    return Formula(
+        text, response, right, names, as_labels, parser.has_dot, end, absorbed, instrumented
+    )
 
 
 class _FormulaParser(Parser):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.variables: list[Node] = []
-        self.has_dot = False
+        self.has_dot = self._is_instrumented = False
 
     def response(self) -> Node:
         first = self.peek()
@@ -136,13 +161,64 @@ class _FormulaParser(Parser):
             raise error_at(node.place, "The response names no column.", _as_a_name(first))
         return node
 
-    def sum(self) -> Part:
+    def after_bars(self) -> tuple[tuple[Term, ...], tuple[Part, Part] | None]:
+        absorbed: tuple[Term, ...] = ()
+        while self.peek().typed == "|":
+            bar = self.take()
+            ahead = (self.peek(at) for at in count())
+            part = list(takewhile(lambda token: token.typed not in ("|", ""), ahead))
+            depths = accumulate((token.kind == "(") - (token.kind == ")") for token in part)
+            tildes = [depth for token, depth in zip(part, depths, strict=True) if token.kind == "~"]
+            if 0 in tildes:
+                return absorbed, self._instrumented()
+            if absorbed or tildes or [token.typed for token in part] == ["0"]:
+                raise _too_many_parts(self.at(bar))
+            absorbed = self._absorbed()
+        return absorbed, None
+
+    def _absorbed(self) -> tuple[Term, ...]:
+        factors: dict[frozenset[Node], Term] = {}
+        while not factors or self.accept("+"):
+            variables = [self._effect()]
+            while self.accept(":") or self.accept("^"):
+                variables.append(self._effect())
+            factors.setdefault(frozenset(variables), tuple(dict.fromkeys(variables)))
+        if self.peek().kind == "[":
+            advice = "For a slope in each group, add a term before the bar: x:C(group)."
+            raise self.unexpected("'+' or ':'", advice)
+        if self.peek().kind != "end" and self.peek().typed != "|":
+            raise self.unexpected("'+' or ':'", _AFTER_THE_BAR)
+        return tuple(factors.values())
+
+    def _effect(self) -> Node:
+        if self.peek().kind not in ("name", "quoted"):
+            raise self.unexpected("a column to absorb", _AFTER_THE_BAR)
+        node = self.variable()
+        if learners(node) or is_call(node, "i") or not row_columns(node):
+            raise error_at(node.place, "This cannot be absorbed.", _AFTER_THE_BAR)
+        refuse_as_operand(node)
+        return node
+
+    def _instrumented(self) -> tuple[Part, Part]:
+        self._is_instrumented = True
+        endogenous = self.sum(is_whole=True)
+        if not self.accept("~"):
+            raise self.unexpected("'~'")
+        instruments = self.sum(is_whole=True)
+        if self.peek().typed == "|" or self.peek().kind == "~":
+            raise _too_many_parts(self.at(self.peek()))
+        return endogenous, instruments
+
+    def sum(self, is_whole: bool = False) -> Part:
+        """One that `is_whole` is in no brackets, and so may end at a bar."""
         first = self.peek()
         parts: list[tuple[str, Part]] = []
         with self.nested():
             while not parts or self.peek().kind in ("+", "-"):
                 parts.append((self._sign(), self._chain(("*", "/"), self._interaction)))
-        self._refuse_condition()
+        ends = ("|", "~") if self._is_instrumented else ("|",)
+        if not (is_whole and self.peek().typed in ends):
+            self._refuse_condition()
         if len(parts) == 1 and parts[0][0] == "+":
             return parts[0][1]
         return Sum(tuple(parts), self.since(first))
@@ -208,6 +284,9 @@ class _FormulaParser(Parser):
             self.close(token)
             return part
         if self.accept("."):
+            if self._is_instrumented:
+                message = "The dot cannot stand for endogenous terms or instruments."
+                raise error_at(self.at(token), message, "Name each of them.")
             self.has_dot = True
             return Dot(self.at(token))
         if token.kind == "number":
@@ -223,6 +302,11 @@ class _FormulaParser(Parser):
                 "This term is the same in every row.",
                 "For a constant, write 1. An awkward name takes back-ticks: `floor area`.",
             )
+        if is_call(node, "i") and len(node.arguments) == 2:
+            period, by = replace(node, arguments=node.arguments[:1]), node.arguments[1]
+            by = by if binding_of(by) == ATOM else Call("I", (by,), place=by.place)
+            self.variables += [period, by]
+            return Chain(period, ((":", by),), node.place)
         self.variables.append(node)
         return node
 
@@ -238,11 +322,14 @@ class _FormulaParser(Parser):
         """Say what to write for the operators that have no meaning between terms."""
         token = self.peek()
         if token.typed == "|":
-            advice = "For a separate intercept in each group, add it as a term: + C(group)."
+            advice = (
+                "There are no random effects, such as lme4's (1 | group). For a fixed effect in "
+                "each group, end the formula with it: y ~ x | group."
+            )
         elif token.typed == "%in%":
             advice = "To nest b in a, write a/b. A condition goes inside I()."
         elif token.kind == "~":
-            advice = "A formula has one '~'."
+            advice = "A second '~' comes only after a bar, for instruments: y ~ w | x ~ z."
         elif token.kind == "=" or (BINDING.get(token.kind) == COMPARISON and token.kind != "in"):
             advice = "As a term, a condition goes inside I(): I(x > 5). To choose rows, use where."
         elif token.kind == ",":
@@ -250,6 +337,15 @@ class _FormulaParser(Parser):
         else:
             return
         raise self.unexpected("'+' or another operator on terms", advice)
+
+
+def _too_many_parts(place: Place) -> PlainfitError:
+    return error_at(
+        place,
+        "A formula has at most three parts: its terms, the effects to absorb, and instruments.",
+        "Write y ~ w | firm + year | x ~ z, with no brackets, and leave out a part that is empty. "
+        "Clusters are an option of their own: cluster.",
+    )
 
 
 def _not_a_term(place: Place, more_advice: str = "") -> PlainfitError:

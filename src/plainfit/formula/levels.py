@@ -66,7 +66,7 @@ def order_levels(node: Node, labels: Iterable[str], types: Types) -> tuple[str, 
         levels.sort(key=partial(_by_value, ColumnType(kind, zone=zone)))
     base = _requested_base(node)
     if base is not None and levels:
-        levels.insert(0, levels.pop(_find_base(base, levels, kind, zone, node)))
+        levels.insert(0, levels.pop(_find_base(base, levels, node, types)))
     return tuple(levels)
 
 
@@ -105,15 +105,20 @@ def _requested_base(node: Node) -> Literal | None:
     return None
 
 
-def _find_base(
-    base: Literal, levels: Sequence[str], kind: Kind, zone: str | None, node: Node
-) -> int:
-    value = base.value
+def level_named(constant: Literal, node: Node, types: Types) -> str:
+    """The label that this value has among the node's levels."""
+    value, source = constant.value, label_source(node)
+    kind, zone = check(source, types), zone_in(source, types)
     if isinstance(value, float):
         value = bool(value) if kind == "boolean" and value in (0, 1) else spell_number(value)
     elif kind == "date" and (days := days_of(str(value), zone)) is not None:
         value = iso_labels(np.array([days]), zone)[0]
-    wanted = str(value) if str(value) in levels else as_seen(str(value))
+    return str(value)
+
+
+def _find_base(base: Literal, levels: Sequence[str], node: Node, types: Types) -> int:
+    named = level_named(base, node, types)
+    wanted = named if named in levels else as_seen(named)
     if wanted not in levels:
         raise error_at(
             base.place,

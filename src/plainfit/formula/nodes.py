@@ -1,6 +1,6 @@
 """Formulas as immutable values. Two nodes are equal when they mean the same, wherever typed."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
@@ -65,17 +65,37 @@ Term: TypeAlias = tuple[Node, ...]
 
 @dataclass(frozen=True)
 class Terms:
-    """A formula multiplied out. The terms are in R's order: by degree, then as written."""
+    """A formula multiplied out. The terms are in R's order: by degree, then as written.
+
+    Endogenous terms come after all the others. Absorbed effects take the intercept's place.
+    """
 
     response: Node
     intercept: bool
     terms: tuple[Term, ...]
     offsets: tuple[Node, ...] = ()
+    absorbed: tuple[Term, ...] = ()
+    """Each has an effect for every combination of its variables' values."""
+    endogenous: int = 0
+    """How many of the terms are."""
+    instruments: tuple[Term, ...] = ()
 
     @property
     def variables(self) -> tuple[Node, ...]:
         """Those that the terms multiply, each once."""
-        return tuple(dict.fromkeys(node for term in self.terms for node in term))
+        return variables_of(self.terms)
+
+    @property
+    def exogenous(self) -> int:
+        return len(self.terms) - self.endogenous
+
+    @property
+    def has_constant(self) -> bool:
+        return self.intercept or bool(self.absorbed)
+
+
+def variables_of(terms: Iterable[Term]) -> tuple[Node, ...]:
+    return tuple(dict.fromkeys(node for term in terms for node in term))
 
 
 def walk(*nodes: Node) -> Iterator[Node]:

@@ -47,8 +47,8 @@ def label(node: Node) -> str:
         return label(node.arguments[0])
     if isinstance(node, Column):
         return node.name
-    if is_call(node, "C"):
-        return spell(Call("C", node.arguments))
+    if is_call(node, "C", "i"):
+        return spell(Call(node.function, node.arguments))
     return spell(node)
 
 
@@ -94,7 +94,18 @@ def spell_term(term: Iterable[Node]) -> str:
 
 
 def spell_model(model: Terms, terms: Iterable[str]) -> str:
-    """The formula with the model's response, intercept and offsets, and these terms."""
-    parts = [] if model.intercept else ["0"]
-    parts += [*terms, *(f"offset({spell(node)})" for node in model.offsets)]
-    return f"{spell(model.response)} ~ {' + '.join(parts) or '1'}"
+    """The formula with these terms, and all the rest of the model. Endogenous terms stay so."""
+    endogenous = list(map(spell_term, model.terms[model.exogenous :]))
+    parts = [] if model.has_constant else ["0"]
+    parts += [term for term in terms if term not in endogenous]
+    parts += [f"offset({spell(node)})" for node in model.offsets]
+    text = f"{spell(model.response)} ~ {' + '.join(parts) or '1'}"
+    if model.absorbed:
+        text += f" | {spell_sum(model.absorbed)}"
+    if endogenous:
+        text += f" | {' + '.join(endogenous)} ~ {spell_sum(model.instruments)}"
+    return text
+
+
+def spell_sum(terms: Iterable[Iterable[Node]]) -> str:
+    return " + ".join(map(spell_term, terms))

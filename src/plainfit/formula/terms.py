@@ -17,12 +17,15 @@ from plainfit.formula.nodes import (
     Column,
     Node,
     Place,
+    Term,
     Terms,
     columns_of,
+    is_call,
     is_category,
     row_columns,
+    variables_of,
 )
-from plainfit.formula.spelling import label, spell, spell_term
+from plainfit.formula.spelling import label, spell, spell_sum, spell_term
 
 MAX_TERMS = 20_000
 MAX_TERM_DEGREE = 20
@@ -36,13 +39,33 @@ _TermSet: TypeAlias = dict[frozenset[int], None]
 @lru_cache(maxsize=256)
 def expand(formula: Formula, categories: frozenset[str], dot: tuple[str, ...] = ()) -> Terms:
     """The formula's terms, given the columns that are categories and those `.` may stand for."""
-    in_response = columns_of(formula.response)
-    expansion = _Expansion(categories, [name for name in dot if name not in in_response])
-    found = expansion.terms_of(formula.right)
+    taken = set(columns_of(formula.response, *variables_of(formula.absorbed)))
+    if formula.has_dot and formula.instrumented:
+        beyond = _Expansion(categories, [])
+        for part in formula.instrumented:
+            beyond.terms_of(part)
+        taken.update(columns_of(*beyond.numbers))
+    expansion = _Expansion(categories, [name for name in dot if name not in taken])
+    found = [expansion.terms_of(formula.right), {}, {}]
+    intercept = expansion.intercept and not formula.absorbed
+    if formula.instrumented:
+        found[1:] = (expansion.terms_of(part, additive=False) for part in formula.instrumented)
     variables = list(expansion.numbers)
-    terms = tuple(tuple(variables[at] for at in sorted(term)) for term in sorted(found, key=len))
-    _refuse_same_label(variables[at] for at in sorted(frozenset().union(*found)))
-    return Terms(formula.response, expansion.intercept, terms, tuple(expansion.offsets))
+    exogenous, endogenous, instruments = (
+        tuple(tuple(variables[at] for at in sorted(term)) for term in sorted(each, key=len))
+        for each in found
+    )
+    used = frozenset().union(*(term for each in found for term in each))
+    _refuse_same_label(variables[at] for at in sorted(used))
+    instruments = tuple(term for term in instruments if term not in exogenous)
+    terms, offsets = exogenous + endogenous, tuple(expansion.offsets)
+    model = Terms(
+        formula.response, intercept, terms, offsets, formula.absorbed, len(endogenous), instruments
+    )
+    _refuse_both_sides_of_the_bar(model)
+    if formula.instrumented:
+        _refuse_false_instruments(model, formula.instrumented)
+    return model
 
 
 class _Expansion:
@@ -142,7 +165,12 @@ class _Expansion:
 def refuse_response_as_predictor(terms: Terms) -> None:
     """`y ~ log(y)` predicts y from itself. In `I(post - pre) ~ pre`, `post` is still unknown."""
     response = row_columns(terms.response)
-    for term in (*terms.terms, *((offset,) for offset in terms.offsets)):
+    for term in (
+        *terms.terms,
+        *terms.absorbed,
+        *terms.instruments,
+        *((offset,) for offset in terms.offsets),
+    ):
         holders = [node for node in term if row_columns(node) & response]
         if response and response <= set().union(*map(row_columns, holders)):
             names = in_quotes(name for name in columns_of(terms.response) if name in response)
@@ -152,6 +180,46 @@ def refuse_response_as_predictor(terms: Terms) -> None:
                 f"from {names}.",
                 "Remove it from the right of the '~'.",
             )
+
+
+def _refuse_both_sides_of_the_bar(model: Terms) -> None:
+    """As in ivreg's `y ~ x + w | z + w`, which must not pass for effects of z and w."""
+
+    def bare(term: Term) -> frozenset[Node]:
+        return frozenset(node.arguments[0] if is_call(node, "C") else node for node in term)
+
+    own = set(map(bare, model.terms))
+    if not (shared := [term for term in model.absorbed if bare(term) in own]):
+        return
+    advice = "To absorb it, write it only after the bar."
+    outside = [term for term in model.absorbed if term not in shared]
+    inside = [term for term in model.terms if bare(term) not in set(map(bare, shared))]
+    if inside and outside and not model.endogenous:
+        ours = f"{spell(model.response)} ~ {spell_sum(shared)} | {spell_sum(inside)}"
+        advice += f" If these are instruments, as in ivreg, write: {ours} ~ {spell_sum(outside)}"
+    message = f"{spell_term(shared[0])} is on both sides of the bar."
+    raise error_at(shared[0][0].place, message, advice)
+
+
+def _refuse_false_instruments(model: Terms, parts: tuple[Part, Part]) -> None:
+    if not (model.endogenous and model.instruments):
+        raise error_at(
+            parts[bool(model.endogenous)].place,
+            "Instruments need an endogenous term, and a column that is not among the predictors.",
+            "Write it like y ~ w | x ~ z, where z is the instrument for x.",
+        )
+    for suspect in model.terms[model.exogenous :]:
+        columns = set().union(*map(row_columns, suspect))
+        for term in (*model.terms[: model.exogenous], *model.instruments):
+            if columns and columns <= set().union(*map(row_columns, term)):
+                name, other = spell_term(suspect), spell_term(term)
+                role = "an instrument" if term in model.instruments else "an ordinary term"
+                subject = "it" if term == suspect else f"{other}, which is made from it,"
+                raise error_at(
+                    term[0].place if term != suspect else suspect[0].place,
+                    f"{name} is endogenous, so {subject} cannot be {role}.",
+                    "Write each endogenous term only before the second '~': y ~ w | x ~ z.",
+                )
 
 
 def _refuse_same_label(variables: Iterable[Node]) -> None:

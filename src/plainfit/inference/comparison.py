@@ -331,7 +331,7 @@ def _conditions(fit: Fit) -> Iterator[str]:
     plan = fit.design.plan
     if plan.where is not None:
         yield spell(plan.where)
-    cluster = [] if plan.spec.cluster is None else [Column(plan.spec.cluster)]
+    cluster = list(map(Column, plan.spec.roles))
     for node in (*plan.predictors, *cluster):
         fits_in_where = not (has_several_columns(node) or learners(node))
         for part in [node] if fits_in_where else map(Column, required_columns(node)):

@@ -15,11 +15,11 @@ from plainfit.covariance.classical import classical_errors
 from plainfit.covariance.sandwich import error_digits
 from plainfit.design.design import Design
 from plainfit.design.response import Response
-from plainfit.design.spec import Spec
+from plainfit.design.spec import Spec, cluster_names
 from plainfit.estimators import estimator_named
 from plainfit.estimators.quantile import NID
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.standard_errors import StandardErrors
+from plainfit.fitting.standard_errors import ErrorOptions, StandardErrors
 from plainfit.fitting.sums import Sums
 from plainfit.formula import Column
 from plainfit.formula.tokens import tokenize
@@ -154,7 +154,8 @@ def _errors(old: dict[str, Any], rank: int) -> StandardErrors:
     new = old | {"middle": _array(old["middle"], rank, rank)}
     del new["cluster"]
     saved = _read(new | {"covariance": {"name": "", "fields": None}}, SavedErrors)
-    covariance = NID if saved.kind == "nid" else chosen_covariance(saved.kind, old["cluster"])
+    options = ErrorOptions(saved.kind, cluster_names(old["cluster"]))
+    covariance = NID if saved.kind == "nid" else chosen_covariance(options)
     return recast(saved, StandardErrors, covariance=covariance, notes=tuple(map(Note, saved.notes)))
 
 

@@ -12,6 +12,7 @@ TRANSFORMS: dict[str, Transform] = {
         *conditions.OPERATORS,
         conditions.Contains(),
         categories.Categorical(),
+        categories.Indicators(),
         categories.Cut(),
         *centering.FUNCTIONS,
         gaps.Fill(),

@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from plainfit.blocks import Codes, Kind, Values
+from plainfit.blocks import Codes, Kind, Values, positions
 from plainfit.formula.evaluation import Evaluation, in_every_row
 from plainfit.formula.kinds import Types, wrong_kind
+from plainfit.formula.levels import level_named
 from plainfit.formula.nodes import Call, Literal, Node, constant_of
 from plainfit.formula.spelling import spell_number
 from plainfit.formula.transforms.base import Transform
@@ -24,6 +25,52 @@ class Categorical(Transform):
 
     def baseline(self, call: Call) -> Literal | None:
         return dict(call.options).get("base")
+
+
+class Indicators(Categorical):
+    """`i(period, ref=5)`, whose reference never has a column. Several references share one level.
+
+    The grammar turns `i(period, treat)` into `i(period):treat`.
+    """
+
+    name, example = "i", "i(period, treat, ref=5)"
+    parameters = ("x", "by")
+    options: Mapping[str, object] = {"ref": None}
+
+    def argument(self, parameter: str, node: Node) -> Node:
+        if isinstance(node, Literal):
+            raise self.misuse(node.place, "takes columns, and then its reference as ref=")
+        return super().argument(parameter, node)
+
+    def option(self, name: str, node: Node) -> Literal:
+        if isinstance(node, Literal) and isinstance(node.value, tuple) and node.value:
+            return node
+        return super().option(name, node)
+
+    def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
+        if len(kinds) > 1:
+            raise self.misuse(call.place, "of two columns must be a term of its own")
+        return super().kind(call, kinds, types)
+
+    def apply(self, call: Call, evaluation: Evaluation) -> Values:
+        found, subject = evaluation.codes(call.arguments[0]), call.arguments[0]
+        if len(self.references(call)) < 2:
+            return found
+        types = evaluation.scope.types
+        first, *others = (level_named(each, subject, types) for each in self.references(call))
+        merged = [first if level in others else level for level in found.labels]
+        labels = tuple(dict.fromkeys(merged))
+        return Codes(np.append(positions(merged, labels), -1)[found.codes], labels)
+
+    def baseline(self, call: Call) -> Literal | None:
+        return next(iter(self.references(call)), None)
+
+    @staticmethod
+    def references(call: Call) -> list[Literal]:
+        if (given := dict(call.options).get("ref")) is None:
+            return []
+        values = given.value if isinstance(given.value, tuple) else [given.value]
+        return [Literal(value, given.place) for value in values]
 
 
 class Cut(Transform):
