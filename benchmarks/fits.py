@@ -14,6 +14,7 @@ from benchmarks.contenders import call, prepared_call, r_call
 
 R_ANSWER = (
     "{ terms <- sub('(Intercept)', 'Intercept', names(coef(result)), fixed = TRUE);"
+    " terms <- sub('^fit_', '', terms);"
     " setNames(c(coef(result), sqrt(diag(vcov(result)))), c(terms, paste0('se(', terms, ')'))) }"
 )
 
@@ -29,12 +30,12 @@ def table_answer(table):
     return answer(table["term"], table["estimate"], table["std_error"])
 
 
-def from_frames(formula, frame, *, calls=1, **options):
+def from_frames(formula, frame, *, calls=1, read=table_answer, **options):
     def contender(name, table):
         def work():
             return plainfit.fit(formula, table, **options).coefficients()
 
-        return call(f"plainfit, {name}", work, table_answer, calls=calls)
+        return call(f"plainfit, {name}", work, read, calls=calls)
 
     return [contender("Polars", frame), contender("pandas", data.as_pandas(frame))]
 
@@ -138,19 +139,23 @@ def statsmodels_formula(formula, frame, *, calls=1):
     return prepared_call("statsmodels formula", prepare, read, calls=calls)
 
 
-def pyfixest(formula, frame, *, vcov="iid"):
+def pyfixest(formula, frame, *, vcov="iid", lsmr=False, slow=True):
+    """`lsmr` absorbs by preconditioned LSMR, in place of alternating projections."""
+
     def prepare():
-        from pyfixest import feols
+        from pyfixest import LsmrDemeaner, feols
 
         table = data.as_pandas(frame)
         options = {"vcov": vcov, "fixef_rm": "none", "copy_data": False, "store_data": False}
+        if lsmr:
+            options["demeaner"] = LsmrDemeaner()
         feols(formula, table.head(2_000), **options)  # A first call pays for imports.
         return lambda: feols(formula, table, lean=True, **options).tidy()
 
     def read(table):
         return answer(table.index, table["Estimate"], table["Std. Error"])
 
-    return prepared_call("pyfixest", prepare, read, slow=True)
+    return prepared_call("pyfixest LSMR" if lsmr else "pyfixest", prepare, read, slow=slow)
 
 
 def fixest(formula, frame, *, vcov="'iid'", more="", slow=False):
