@@ -11,12 +11,13 @@ from plainfit.covariance import chosen_covariance, with_covariance
 from plainfit.data import as_source
 from plainfit.data.base import Source
 from plainfit.design.spec import Spec, cluster_names
-from plainfit.errors import PlainfitError
+from plainfit.errors import PlainfitError, listed
 from plainfit.estimators import chosen_estimator
 from plainfit.fitting.arrays import from_arrays
 from plainfit.fitting.estimator import Ability, Estimator
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import Covariance, ErrorOptions
+from plainfit.formula import parse
 from plainfit.model import Model
 
 
@@ -129,6 +130,12 @@ def _method(
     spec: Spec, quantile: float | None, loss: str, solver: str, std_errors: str, lags: int | None
 ) -> tuple[Estimator, Covariance]:
     estimator = chosen_estimator(quantile, loss, solver)
+    if estimator.arguments and (parse(spec.formula).absorbed or parse(spec.formula).instrumented):
+        raise PlainfitError(
+            "Absorbed effects and instruments are for exact least squares, and this is "
+            f"{estimator.noun}.\nLeave out {listed(list(estimator.arguments))}. Or leave out the "
+            "bars, and write any effects as terms: + C(firm)."
+        )
     covariance = chosen_covariance(
         ErrorOptions(std_errors, spec.clusters, lags, spec.time, spec.unit)
     )

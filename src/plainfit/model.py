@@ -24,7 +24,7 @@ from plainfit.tables import labelled_frame
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from plainfit.inference.wald import JointTest
+    from plainfit.covariance.f_tests import JointTest
     from plainfit.predict.scoring import Score
     from plainfit.present.document import Document
     from plainfit.present.text.checks import Checks
@@ -83,6 +83,16 @@ class Model:
         spec = replace(spec, time=time or spec.time, unit=unit or spec.unit)
         options = ErrorOptions(kind, cluster_names(cluster), lags, spec.time, spec.unit)
         return Model(with_covariance(self._fit, chosen_covariance(options)))
+
+    def fixed_effects(self) -> pl.DataFrame:
+        """A row for each absorbed level: `factor, level, estimate`."""
+        from plainfit.inference.fixed_effects import fixed_effects
+
+        return fixed_effects(self._fit)
+
+    def first_stage(self) -> pl.DataFrame:
+        """How strong the instruments are for each column: `endogenous, f, df, p_value`."""
+        return coefficients.first_stage(self._fit)
 
     def anova(self, type: int = 2) -> pl.DataFrame:
         """What each term adds: to those before it (type 1), or to all the others (type 2)."""

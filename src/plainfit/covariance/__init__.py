@@ -14,6 +14,8 @@ _COVARIANCES = {
     "native": ("classical.Native", ()),
     "robust": ("robust.Robust", ("HC0", "HC1", "HC2", "HC3")),
     "clustered": ("cluster.Clustered", ()),
+    "multiway": ("multiway.Multiway", ()),
+    "bootstrap": ("bootstrap.Bootstrap", ("bootstrap",)),
 }
 _USES = {
     "cluster": "Leave out one of them. To keep the lags within each unit of a panel, give unit.",
@@ -50,4 +52,4 @@ def with_covariance(fit: Fit, covariance: Covariance) -> Fit:
 
 @shared_result
 def _errors(fit: Fit, covariance: Covariance) -> StandardErrors:
-    return covariance.errors(fit)
+    return fit.estimator.errors(fit, covariance)

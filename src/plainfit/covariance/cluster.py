@@ -15,8 +15,8 @@ import numpy as np
 from plainfit.covariance import cr2
 from plainfit.covariance.cluster_scores import ClusterScores, cluster_scores
 from plainfit.covariance.contrasts import coefficient_directions, coordinates
+from plainfit.covariance.nesting import Nesting, nesting
 from plainfit.covariance.sandwich import PURPOSE, finished
-from plainfit.data import label_notes
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import (
@@ -37,6 +37,7 @@ _MANY_CLUSTERS = 2_000
 _LEAST_MEASURED = 0.7
 # Where nothing can be corrected, this share leaves room for the other ways in which a test errs.
 _LEAST_UNCORRECTED = 0.8
+_KINDS = {None: "CR2", "HC2": "CR2", "HC3": "CR3"}
 _NAMES = {"CR2": "Bell and McCaffrey's (CR2)", "CR3": "the jackknife's (CR3)"}
 
 
@@ -45,7 +46,7 @@ class Clustered(Covariance):
     name, takes = "clustered", ("cluster",)
     column: str
     kind: str | None = None
-    """'HC0', 'HC1' or 'HC2'. Without it, the data decides."""
+    """'HC0' to 'HC3'. Without it, the data decides."""
 
     @classmethod
     def chosen(cls, options: ErrorOptions) -> Self:
@@ -53,7 +54,9 @@ class Clustered(Covariance):
         return cls(options.clusters[0], None if kind == "classical" else kind)
 
     def errors(self, fit: Fit) -> StandardErrors:
-        return finished(fit, *_errors(fit, self))
+        return finished(
+            fit, *errors_from(fit, self, cluster_scores(fit, fit.scanner(PURPOSE), self.column))
+        )
 
     @property
     def arguments(self) -> Mapping[str, object]:
@@ -79,29 +82,19 @@ class Clustered(Covariance):
         return f"rows that share a value of {self.column}"
 
 
-def _errors(fit: Fit, asked: Clustered) -> tuple[StandardErrors, float]:
+def small_sample_factor(found: Nesting, clusters: int, kind: str | None) -> float:
+    """Stata's and fixest's."""
+    rows, freedom = found.fit.sums.rows, found.df_residual
+    return clusters / (clusters - 1) * ((rows - 1) / freedom if kind != "HC0" and freedom else 1.0)
+
+
+def errors_from(fit: Fit, asked: Clustered, scores: ClusterScores) -> tuple[StandardErrors, float]:
     """The errors, and the largest leverage that they rest on."""
-    scanner, cluster, kind = fit.scanner(PURPOSE), asked.column, asked.kind
-    scores = cluster_scores(fit, scanner, cluster)
-    clusters = len(scores.leverage)
-    if clusters < 2:
-        raise PlainfitError(
-            f"{cluster} has one value in all the rows used, and clustered errors need two "
-            "clusters or more.\nCluster by another column, or use std_errors='HC3'."
-        )
-    factor = clusters / (clusters - 1)
-    if kind != "HC0" and fit.df_residual:
-        factor *= (fit.sums.rows - 1) / fit.df_residual
-    on_labels = label_notes(cluster, scores.markers)
-    stata = StandardErrors(
-        covariance=asked,
-        kind=kind or "HC1",
-        middle=scores.middle * factor,
-        df=clusters - 1,
-        clusters=clusters,
-        # The fit's own notes cover the columns that it read.
-        notes=() if cluster in fit.design.plan.types else tuple(map(Note, on_labels)),
-    )
+    kind, clusters = asked.kind, len(scores.leverage)
+    nested = nesting(fit, scores.scanner, asked.columns, fewest=clusters)
+    factor = small_sample_factor(nested, clusters, kind)
+    middle = scores.middle * factor
+    stata = StandardErrors(asked, kind or "HC1", middle, clusters - 1, clusters, notes=scores.notes)
     largest = min(float(scores.leverage.max()), 1.0)
     if not (fit.solution.sse and fit.solution.rank):
         return stata, largest
@@ -116,12 +109,13 @@ def _errors(fit: Fit, asked: Clustered) -> tuple[StandardErrors, float]:
         return stata, largest
 
     spread_out = fit.solution.kept & ~scores.confined
-    affordable = cr2.affordable(clusters, count := int(spread_out.sum()))
+    affordable = cr2.affordable(clusters, count := int(spread_out.sum()) + nested.direction_count)
     if not (affordable or by_default):
         raise PlainfitError(
-            f"CR2 errors take up to {cr2.MOST_DIRECTIONS} coefficients that span clusters, and up "
-            f"to {cr2.MOST_CELLS:,} for their square times the clusters. This model has {count:,}, "
-            f"in {clusters:,} clusters.\nGive cluster alone, which tests what has enough clusters."
+            f"{_KINDS[kind]} errors take up to {cr2.MOST_DIRECTIONS} coefficients or absorbed "
+            f"levels that span clusters, and up to {cr2.MOST_CELLS:,} for their square times the "
+            f"clusters. This model has {count:,}, in {clusters:,} clusters.\n"
+            "Give cluster alone, which tests what has enough clusters."
         )
     jointly = jointly and 1 - largest >= _LEAST_MEASURED
     if not affordable or (jointly and clusters > _MANY_CLUSTERS):
@@ -140,7 +134,7 @@ def _errors(fit: Fit, asked: Clustered) -> tuple[StandardErrors, float]:
                 if biased.any():
                     biased[biased] = scores.shares_missed(fit, directions[biased], tries) > most
             return _where_sound(fit, stata, effective, biased, scores.confined), largest
-    return _by_products(fit, stata, scores, spread_out, by_default)
+    return _by_products(fit, stata, scores, spread_out, kind, nested)
 
 
 def _joint_tests_are_sound(fit: Fit, clusters: int, largest: float, squares: float) -> bool:
@@ -178,14 +172,19 @@ def _on_few_clusters(fit: Fit, errors: StandardErrors) -> Iterator[Note]:
 
 
 def _by_products(
-    fit: Fit, stata: StandardErrors, scores: ClusterScores, spread_out: Mask, by_default: bool
+    fit: Fit,
+    stata: StandardErrors,
+    scores: ClusterScores,
+    spread_out: Mask,
+    asked: str | None,
+    nested: Nesting,
 ) -> tuple[StandardErrors, float]:
-    basis = _span(fit, spread_out, fit.solution.whitener)
-    products = cr2.cluster_products(fit, scores.scanner, scores.cluster, basis)
+    basis, by_default = _span(fit, spread_out, fit.solution.whitener), asked is None
+    products = cr2.cluster_products(fit, scores.scanner, scores.cluster, basis, nested.directions())
     visible = products.visible
     directions, decided = coordinates(visible, coefficient_directions(fit))
     has_error = fit.solution.kept & ~decided
-    tested, kind, reason = directions[has_error], "CR2", None
+    tested, kind, reason = directions[has_error], _KINDS[asked], None
     effective, measured = np.full((2, len(has_error)), inf)
     effective[has_error] = _effective(products.shares(tested))
     measured[has_error] = products.share_measured(tested)

@@ -1,5 +1,6 @@
 """The middle of the sandwich for clusters: each cluster's sum of columns times residuals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -7,18 +8,20 @@ from typing import Any
 import numpy as np
 
 from plainfit.blocks import Codes
-from plainfit.data import base
+from plainfit.covariance.robust import products_of_scores
+from plainfit.data import base, label_notes
 from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.hat import Hat
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
-from plainfit.formula.evaluation import is_missing
 from plainfit.formula.levels import markers_in
 from plainfit.linalg import Floats, Indices, Mask
+from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.matrix import Matrix
-from plainfit.summaries.groups import Groups, keys_and_codes
+from plainfit.notes import Note
+from plainfit.summaries.groups import Groups, Keys, keys_and_codes, sums_by_group
 
 # With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
 _SPARSE_SHARE = 0.04
@@ -32,8 +35,8 @@ class ClusterScores:
     """Each cluster's, which is the sum of its rows'."""
     confined: Mask
     """Among many levels, the columns that are zero outside one cluster."""
-    markers: frozenset[str]
-    """Clusters with a name such as NA."""
+    notes: tuple[Note, ...]
+    """On clusters with a name such as NA."""
     scanner: Scanner
     """With the clusters' column."""
     cluster: str
@@ -44,7 +47,9 @@ class ClusterScores:
         With `probes`, its products of those weights with each probe instead.
         """
         function = partial(_probed, fit.solution.whitener @ contrasts.T, probes, self.cluster)
-        return self.scanner.run(function, Groups.merge, base.block_rows(fit.design.plan.width)).sums
+        return self.scanner.run(
+            function, Groups.merge, base.block_rows(fit.design.block_width)
+        ).sums
 
     def shares_missed(self, fit: Fit, contrasts: Floats, tries: int) -> Floats:
         """How much of each variance the fit takes out of the residuals, if all errors are alike.
@@ -64,17 +69,23 @@ class _Sums:
     """Each cluster's count of rows, its leverage, and then its whitened scores."""
     coded: tuple[Any, ...]
     """If the whitener is split: the categories' scores and sizes, as clusters by columns."""
+    alone: CrossProducts | None = None
+    """Of the scores of rows that are known to be clusters by themselves."""
 
     def merge(self, later: "_Sums") -> "_Sums":
         dense, mine, theirs = self.dense.merged_with_places(later.dense)
         count, pairs = len(dense.keys), zip(self.coded, later.coded, strict=True)
         coded = tuple(_moved(a, mine, count) + _moved(b, theirs, count) for a, b in pairs)
-        return _Sums(dense, coded)
+        return _Sums(dense, coded, self.alone and later.alone and self.alone + later.alone)
 
 
-def cluster_scores(fit: Fit, scanner: Scanner, cluster: str) -> ClusterScores:
+def cluster_scores(
+    fit: Fit, scanner: Scanner, cluster: str, levels: Callable[[FittedRows], Indices] | None = None
+) -> ClusterScores:
+    """Finer clusters may be given as each row's `levels`, with -1 for a row that is alone."""
     split = fit.split(fit.solution.whitener)
-    function, hat = partial(_sums, cluster), Hat.of(fit.solution.whitener, split)
+    function = partial(_of_column, cluster) if levels is None else partial(_of_levels, levels)
+    hat = Hat.of(fit.solution.whitener, split)
 
     def gather(data: Dataset) -> tuple[_Sums, Scanner]:
         reopened = replace(scanner, data=data)
@@ -86,11 +97,27 @@ def cluster_scores(fit: Fit, scanner: Scanner, cluster: str) -> ClusterScores:
     if split is not None:
         coded, sizes = sums.coded
         shared = coded.T @ table[:, 2:]
-        middle = split.whitened(np.block([[_squared(coded), shared], [shared.T, middle]]))
+        middle = np.block([[_squared(coded), shared], [shared.T, middle]])
         confined = (sizes > 0).sum(axis=0) == 1
+    if sums.alone is not None:
+        middle += sums.alone.gram()
+    middle = middle if split is None else split.whitened(middle)
     keys, filled = sums.dense.keys, np.flatnonzero(table[:, 0])
-    markers = markers_in(Codes(filled, keys), None) if isinstance(keys, tuple) else frozenset()
-    return ClusterScores(middle, table[filled, 1], confined, markers, scanner, cluster)
+    if levels is None:
+        refuse_one_cluster(cluster, len(filled))
+    # The fit's own notes cover the columns that it read.
+    is_new = isinstance(keys, tuple) and cluster not in fit.design.plan.types
+    markers = markers_in(Codes(filled, tuple(keys)), None) if is_new else frozenset()
+    notes = tuple(map(Note, label_notes(cluster, markers)))
+    return ClusterScores(middle, table[filled, 1], confined, notes, scanner, cluster)
+
+
+def refuse_one_cluster(cluster: str, count: int) -> None:
+    if count < 2:
+        raise PlainfitError(
+            f"{cluster} has one value in all the rows used, and clustered errors need two "
+            "clusters or more.\nCluster by another column, or use std_errors='HC3'."
+        )
 
 
 def with_column(data: Dataset, name: str) -> Dataset:
@@ -101,24 +128,39 @@ def with_column(data: Dataset, name: str) -> Dataset:
     return data.reopened(replace(request, names=names, as_labels=as_labels))
 
 
-def _sums(cluster: str, rows: FittedRows) -> _Sums:
-    labels = rows.column(cluster)
-    if cluster not in rows.design.plan.spec.roles and is_missing(labels).any():
-        raise PlainfitError(
-            f"{cluster} is missing in some of the rows that the model was fitted to, so they "
-            f"belong to no cluster.\nFit again with cluster={cluster!r}, which leaves them out of "
-            "the coefficients and the standard errors alike."
-        )
-    keys, codes = keys_and_codes(labels)
-    matrix, count = rows.matrix, len(keys)
-    whitened, scale = rows.whitened(), rows.scores()
+def _of_column(cluster: str, rows: FittedRows) -> _Sums:
+    keys, codes = keys_and_codes(rows.grouping(cluster))
+    whitened = rows.whitened()
+    return _sums(
+        keys, codes, rows, rows.matrix, whitened, rows.scores(), rows.weighted(rows.variance)
+    )
+
+
+def _of_levels(levels_of: Callable[[FittedRows], Indices], rows: FittedRows) -> _Sums:
+    levels, whitened, scale = levels_of(rows), rows.whitened(), rows.scores()
+    some = np.flatnonzero(levels >= 0)
+    (keys, codes), matrix = keys_and_codes(levels[some]), rows.matrix.coded_only().taken(some)
+    sums = _sums(keys, codes, rows, matrix, whitened.take(some, axis=1), scale[some], scale[some])
+    return replace(sums, alone=products_of_scores(rows, whitened, scale * (levels < 0)))
+
+
+def _sums(
+    keys: Keys,
+    codes: Indices,
+    rows: FittedRows,
+    matrix: Matrix,
+    whitened: Floats,
+    scale: Floats,
+    leverage: Floats,
+) -> _Sums:
+    count = len(keys)
     sums = np.empty((count, len(whitened) + 2))
     sums[:, 0] = np.bincount(codes, minlength=count)
-    sums[:, 1] = np.bincount(codes, rows.leverage, count)
-    sums[:, 2:] = _sums_by_group(whitened, scale, codes, count)
+    sums[:, 1] = np.bincount(codes, leverage, count)
+    sums[:, 2:] = sums_by_group(whitened, scale, codes, count)
     if rows.hat is None or rows.hat.coded_inverse is None:
         return _Sums(Groups(keys, sums), ())
-    sizes = _coded_sums(matrix.coded_only().absolute(), np.ones(rows.count), codes, count)
+    sizes = _coded_sums(matrix.coded_only().absolute(), np.ones(len(codes)), codes, count)
     return _Sums(Groups(keys, sums), (_coded_sums(matrix, scale, codes, count), sizes))
 
 
@@ -136,7 +178,7 @@ def _probed(weights: Floats, probes: Floats | None, cluster: str, rows: FittedRo
         if probes is None:
             mixed *= mixed
         for at, scale in enumerate(scales):
-            sums[:, at, some] = _sums_by_group(mixed, scale, codes, len(keys))
+            sums[:, at, some] = sums_by_group(mixed, scale, codes, len(keys))
     return Groups(keys, sums.reshape(len(keys), len(scales) * count))
 
 
@@ -165,11 +207,3 @@ def _coded_sums(matrix: Matrix, scale: Floats, groups: Indices, count: int) -> A
     for part in matrix.coded:
         total += csr_array((part.times(scale), (groups, part.columns)), shape=total.shape)
     return total[:, :-1]
-
-
-def _sums_by_group(columns: Floats, scale: Floats, groups: Indices, count: int) -> Floats:
-    """Each of `columns` times `scale`, summed in each of `count` groups: groups by columns."""
-    from scipy.sparse import csc_array
-
-    members = csc_array((scale, groups, np.arange(len(groups) + 1)), shape=(count, len(groups)))
-    return np.asarray(members @ columns.T)

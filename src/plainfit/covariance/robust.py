@@ -11,6 +11,7 @@ from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.data import base
 from plainfit.errors import listed
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.hat import Hat
 from plainfit.fitting.rows import FittedRows
@@ -21,7 +22,7 @@ from plainfit.linalg.matrix import Matrix
 from plainfit.linalg.solve import row_lengths
 from plainfit.notes import Note
 
-_SLIGHT_WEIGHT, _ROUNDING_MARGIN = 1e-5, 30
+_SLIGHT_WEIGHT, _ROUNDING_MARGIN, _NO_PART = 1e-5, 30, 1e-18
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,19 @@ class Robust(Covariance):
         if not (fit.solution.sse and fit.solution.rank):
             return finished(fit, errors, 0.0)
         split = fit.split(whitener)
-        most_rows = None if split is None else base.block_rows(fit.design.plan.width)
-        scanner = replace(scanner, hat=Hat.of(whitener, split))
+        most_rows = None if split is None else base.block_rows(fit.design.block_width)
+        hat = Hat.of(whitener, split)
+        if fit.design.absorption is not None and self.kind in ("HC2", "HC3"):
+            advice = "Use 'HC1', or cluster by the largest factor."
+            fit.estimator.require(Ability.LEVERAGE, self.kind, advice)
+            hat = fit.hat
+        scanner = replace(scanner, hat=hat)
         scores = scanner.run(partial(_scores, whitener, self.kind), _Scores.merge, most_rows)
         middle = scores.products.gram() if split is None else split.whitened(scores.products.gram())
         if self.kind == "HC1":
             middle = middle * fit.sums.rows / fit.df_residual
         errors = replace(errors, middle=middle)
-        errors = _with_pinned_rows(fit, errors, scores) if len(scores.pinned) else errors
+        errors = _with_pinned_rows(fit, errors, scores) if scores.directions.any() else errors
         return finished(fit, errors, scores.leverage)
 
     @property
@@ -105,16 +111,23 @@ def _scores(whitener: Floats, kind: str, rows: FittedRows) -> _Scores:
     pinned, directions = np.flatnonzero(leverage == 1), whitener[:0]
     if len(pinned):
         directions = rows.matrix.taken(pinned).times(whitener).T
-        directions /= row_lengths(directions)[:, None]
+        # Absorbed effects may be what pins a row, and then it decides nothing here.
+        lengths = row_lengths(directions)[:, None]
+        directions /= np.where(
+            lengths**2 * rows.weights_or_ones[pinned, None] > _NO_PART, lengths, np.inf
+        )
         leverage = np.delete(leverage, pinned) if kind in ("HC2", "HC3") else leverage
     return _Scores(products, float(leverage.max(initial=0.0)), rows.places(pinned), directions)
 
 
 def score_products(rows: FittedRows, kind: str) -> CrossProducts:
-    """Of the whitened rows times their scores; or, with a split hat, as `Split.whitened` takes."""
+    return products_of_scores(rows, rows.whitened(), rows.scores(kind))
+
+
+def products_of_scores(rows: FittedRows, whitened: Floats, scores: Floats) -> CrossProducts:
+    """Of the whitened rows, which it overwrites; with a split hat, as `Split.whitened` takes."""
     assert rows.hat is not None
-    whitened = rows.whitened()
-    scores, columns = rows.scores(kind), np.arange(len(whitened))
+    columns = np.arange(len(whitened))
     if rows.hat.coded_inverse is None:
         whitened *= scores
         return CrossProducts.of(columns, np.dot(whitened, whitened.T))

@@ -62,6 +62,8 @@ def error_digits(fit: Fit, errors: StandardErrors, leverage: float) -> float:
     variances = np.vecdot(directions @ middle, directions)
     lengths = np.sqrt(fit.sums.squares)
     lengths = fit.design.rounded_lengths(lengths, np.full(len(lengths), fit.sums.weight))
+    if (absorption := fit.design.absorption) is not None:
+        lengths += absorption.error / ROUNDOFF
     inherited, noise = 10**-solution.digits, sqrt(solution.sse)
 
     # How much cancels in a row's residual, in its weight for each coefficient, and in its leverage.

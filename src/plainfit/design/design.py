@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, Values, positions
+from plainfit.design.absorbed import AbsorbedScope, Absorption
 from plainfit.design.cells import Labels
 from plainfit.design.columns import Monomial, lower_monomials
 from plainfit.design.layout import Layout, layout_for
@@ -34,6 +35,7 @@ class NewRows:
     matrix: Matrix
     """NaN where a number is missing. A missing or unseen level has no column."""
     offset: Floats | None
+    """With the response's own absorbed effects."""
     atoms: Sequence[NDArray[Any]]
     factors: Sequence[Codes]
     levels: Sequence[Indices]
@@ -47,9 +49,10 @@ class Design:
     shifts: Shifts
     levels: Labels
     """For each of the plan's factors, the levels in use, baseline first."""
+    absorption: Absorption | None = None
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
-        return Design, (self.plan, self.learnt, self.shifts, self.levels)
+        return Design, (self.plan, self.learnt, self.shifts, self.levels, self.absorption)
 
     @lazy
     def layout(self) -> Layout:
@@ -57,14 +60,33 @@ class Design:
 
     @lazy
     def scope(self) -> Scope:
+        if self.absorption is not None:
+            return AbsorbedScope(self.plan.types, self.learnt, self.absorption.groupings)
         return Scope(self.plan.types, self.learnt)
+
+    @property
+    def block_width(self) -> int:
+        """How many arrays of a block's length its columns take. Within columns are all dense."""
+        return self.layout.width + 1 if self.plan.has_bars else self.plan.width
+
+    @property
+    def absorbed_rank(self) -> int:
+        return 0 if self.absorption is None else self.absorption.rank
 
     @lazy
     def response(self) -> Response:
         return response_of(self.plan.terms.response)
 
-    def new_rows(self, block: Block, given: Mapping[Node, Values] | None = None) -> NewRows:
-        """Rows that need have no response, and pass no `where`. Some variables may be `given`."""
+    def new_rows(
+        self,
+        block: Block,
+        given: Mapping[Node, Values] | None = None,
+        groups: Sequence[Indices] = (),
+    ) -> NewRows:
+        """Rows that need have no response, and pass no `where`. Some variables may be `given`.
+
+        They have the absorbed effects of their `groups`, or else the mean effect.
+        """
 
         def values(node: Node) -> Values:
             return given[node] if given and node in given else evaluate(node, block, self.scope)
@@ -76,6 +98,16 @@ class Design:
         with np.errstate(all="ignore"):
             matrix = self.matrix(features_of(plan, self.shifts, atoms), levels, block.rows)
         offset = total(list(map(values, plan.terms.offsets)))
+        if self.absorption is not None:
+            columns = np.vstack([matrix.written_out(), np.zeros(block.rows)])
+            if groups:
+                self.absorption.take_from(columns, groups)
+            else:
+                columns -= self.absorption.means[:, None]
+            matrix, offset = (
+                Matrix.of(columns[:-1]),
+                (0.0 if offset is None else offset) - columns[-1],
+            )
         return NewRows(matrix, offset, atoms, categories, levels)
 
     def numbers(self, node: Node, block: Block) -> Floats:

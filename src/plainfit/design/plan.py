@@ -109,6 +109,10 @@ class Plan:
         return (*self.variables, *self.factors, *self.terms.offsets)
 
     @lazy
+    def has_bars(self) -> bool:
+        return bool(self.terms.absorbed or self.terms.instruments or self.with_instruments)
+
+    @lazy
     def absorbed(self) -> tuple[Node, ...]:
         """The variables of the absorbed effects."""
         return variables_of(self.terms.absorbed)
@@ -192,6 +196,7 @@ def _plan_for(
     trial = columns_of_terms(codings, [("a", "b")] * len(factors))
     span = ColumnSpace(trial, [2] * len(factors), bool(terms.absorbed))
     recipes, features = _recipes(trial, span)
+    own_columns = sum(column.term < len(model.terms) + model.intercept for column in trial)
     variables = tuple(dict.fromkeys(atom.node for atom in atoms))
     return Plan(
         spec=spec,
@@ -206,7 +211,7 @@ def _plan_for(
         codings=codings,
         recipes=recipes,
         features=features,
-        spans_constant=span.express((), (), len(trial)) is not None,
+        spans_constant=span.express((), (), own_columns) is not None,
         computes_features=bool(terms.offsets)
         or any(recipe.degree > 1 for group in recipes.values() for recipe in group),
         single=tuple(

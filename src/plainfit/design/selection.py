@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, Values, taken
+from plainfit.design.absorbed import AbsorbedScope, absorbed_values, as_it_stands, levels_of
 from plainfit.design.columns import Levels, Numbers
 from plainfit.design.plan import MOST_COLUMNS, Plan, too_wide
 from plainfit.design.tally import Fault, Tally
-from plainfit.formula import Call, Column, Node, columns_of, is_call, label, learners
+from plainfit.formula import Call, Column, Node, columns_of, label, learners
 from plainfit.formula.evaluation import Scope, evaluate, is_missing
 from plainfit.formula.nodes import required_columns
 from plainfit.formula.spelling import spell_model, spell_term
@@ -39,6 +40,8 @@ class Selection:
     offset: Floats | None
     weights: Floats | None
     tally: Tally
+    groups: Sequence[Indices] = ()
+    """Each row's level in each absorbed factor, once those are known."""
 
     @lazy
     def few(self) -> "Selection":
@@ -82,6 +85,7 @@ def select(plan: Plan, scope: Scope, block: Block, hopeful: bool = False) -> Sel
     for node, found in zip(nodes, values, strict=True):
         if not hopeful or isinstance(found, Codes):
             sieve.inspect(node, found)
+    groups = sieve.inspect_beyond_bars(plan, scope, hopeful) if plan.has_bars else []
     index = sieve.index()
     response, *rest = values if index is None else (taken(each, index) for each in values)
     assert not isinstance(response, Codes)
@@ -102,7 +106,8 @@ def select(plan: Plan, scope: Scope, block: Block, hopeful: bool = False) -> Sel
         least, logs = float(weights.min(initial=inf)), float(np.log(weights).sum())
         tally = replace(tally, least_weight=least, log_weights=logs)
     atoms = atoms_of(plan, numbers)
-    return Selection(block, index, atoms, factors, response, total(offsets), weights, tally)
+    groups = groups and [taken(each, index) for each in groups]
+    return Selection(block, index, atoms, factors, response, total(offsets), weights, tally, groups)
 
 
 def atoms_of(plan: Plan, variables: Sequence[Any]) -> Sequence[NDArray[Any]]:
@@ -120,7 +125,7 @@ def total(offsets: Sequence[Any]) -> Floats | None:
 def rows_to_learn_from(plan: Plan, scope: Scope, block: Block) -> Block:
     """The rows that the fit will use, as far as can be told before anything is learnt."""
     sieve = _Sieve(plan, scope, block)
-    for node in (plan.terms.response, *plan.predictors):
+    for node in (plan.terms.response, *plan.predictors, *plan.instruments, *plan.absorbed):
         for part in map(Column, required_columns(node)) if learners(node) else [node]:
             sieve.inspect(part, evaluate(part, block, scope))
     if (index := sieve.index()) is None:
@@ -157,6 +162,22 @@ class _Sieve:
                 self.inspect(Column(name), weights)
         for name in plan.spec.roles:
             self.inspect(Call("C", (Column(name),)), block.columns[name])
+
+    def inspect_beyond_bars(self, plan: Plan, scope: Scope, hopeful: bool) -> list[Indices]:
+        """Returns the rows' absorbed levels, if they are known. A singleton is in none."""
+        values = absorbed_values(plan, scope, self.block)
+        if not hopeful:
+            for node in plan.instruments:
+                self.inspect(node, evaluate(node, self.block, scope))
+            for node, found in zip(plan.absorbed, values, strict=True):
+                self.inspect(Call("C", (as_it_stands(node),)), found)
+        if not isinstance(scope, AbsorbedScope):
+            return []
+        groups = levels_of(plan, scope.groupings, values)
+        for levels in groups:
+            if levels.min(initial=0) < 0:
+                self._leave_out(levels < 0)
+        return groups
 
     def data_rows(self) -> Mask:
         rows = np.ones(self.block.rows, dtype=bool)
@@ -261,7 +282,7 @@ def _advice_to_absorb(plan: Plan, node: Node) -> str:
     terms, own = plan.terms, [term for term in plan.terms.terms if node in term]
     if own != [(node,)] or (node,) not in terms.terms[: terms.exogenous] or plan.with_instruments:
         return ""
-    absorbed = (*terms.absorbed, (node.arguments[0] if is_call(node, "C") else node,))
+    absorbed = (*terms.absorbed, (as_it_stands(node),))
     others = (spell_term(term) for term in terms.terms if term not in own)
     formula = spell_model(replace(terms, absorbed=absorbed), others)
     return f"Leave it out if it is an identifier. To allow for its levels, absorb them: {formula}"

@@ -89,7 +89,7 @@ def _request(spec: Spec) -> Request:
         as_labels=frozenset(labels.difference([spec.weights, spec.time])),
         from_every_cell=frozenset(codes),
         where=conditions(spec.where),
-        watchful=True,
+        watchful=not parsed.absorbed,
     )
     # Totals wait until it is known which columns the dot stands for.
     return replace(request, everything=True, in_use=frozenset()) if parsed.has_dot else request

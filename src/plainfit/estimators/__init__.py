@@ -14,6 +14,8 @@ _ESTIMATORS = {
     "exact": ("least_squares.LeastSquares", "solver"),
     "gradient": ("descent.GradientDescent", "solver"),
     "quantile": ("quantile.Quantile", None),
+    "absorbed": ("absorbed.Absorbed", None),
+    "instrumented": ("instruments.TwoStage", None),
 }
 
 

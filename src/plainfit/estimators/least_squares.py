@@ -53,7 +53,7 @@ class LeastSquares(Estimator):
     def statistics(self, fit: Fit) -> Stats:
         """As R's `summary.lm`, `logLik`, `AIC` and `BIC` give them."""
         stats, variance = super().statistics(fit), fit.residual_variance
-        n, df_model, rank, sse = stats.n, stats.df_model, fit.solution.rank, stats.sse
+        n, df_model, sse = stats.n, stats.df_model, stats.sse
         explained, intercept = explained_squares(fit), fit.design.plan.terms.intercept
         total = explained + sse
         f = explained / df_model / variance if df_model and sse else nan
@@ -61,7 +61,7 @@ class LeastSquares(Estimator):
         if sse:
             log_likelihood = (fit.sums.log_weights - n * (log(2 * pi) + 1 - log(n) + log(sse))) / 2
         return replace(
-            stats.with_likelihood(log_likelihood, rank + 1),
+            stats.with_likelihood(log_likelihood, n - fit.df_residual + 1),
             sigma=sqrt(variance),
             r2=explained / total if total else nan,
             adj_r2=(1 - variance / total * (n - intercept) if df_model else 0.0) if total else nan,
@@ -105,14 +105,22 @@ def explained_squares(fit: Fit) -> float:
 def _bind(spec: Spec, data: Dataset) -> Fit:
     plan, narrowed, notes = bind(spec, data)
     if narrowed is data:
-        return _fit(plan, notes, data)
+        return fit_of_plan(plan, notes, data)
     return narrowed.with_restarts(
-        lambda each: _fit(plan_for(spec, each.table.types, plan.dot), notes, each)
+        lambda each: fit_of_plan(plan_for(spec, each.table.types, plan.dot), notes, each)
     )
 
 
-def _fit(plan: Plan, notes: list[Note], data: Dataset) -> Fit:
+def fit_of_plan(plan: Plan, notes: list[Note], data: Dataset) -> Fit:
     _refuse_circular(plan)
+    if plan.terms.instruments:
+        from plainfit.estimators.instruments import instrumented_fit
+
+        return instrumented_fit(plan, notes, data)
+    if plan.terms.absorbed:
+        from plainfit.estimators.absorbed import absorbed_fit
+
+        return absorbed_fit(plan, notes, data)
     learnt = learn(plan, data)
     scope = Scope(plan.types, learnt)
     shifts, sample, found = gather(plan, scope, data)

@@ -43,7 +43,7 @@ class RowProblem:
         self.cell_weights = cells.dense[0].take(layout.supports[:-1])
         self.rows, self.least_weight = tally.used, tally.least_weight
         squares = self.sums.squares
-        self._refuse_out_of_range(squares.tolist(), self.sums.weight)
+        refuse_out_of_range(design, squares.tolist(), self.sums.weight)
         self.slack = design.slack(np.sqrt(squares), self.cell_weights)
         self.unshift = design.unshift()
 
@@ -145,15 +145,14 @@ class RowProblem:
             which[places[0] if len(places) == 1 else places] = at
         return Ties.of(_weighted(features, sample.weights), self.rows).taken(which)
 
-    def _refuse_out_of_range(self, squares: list[float], weight: float) -> None:
-        plan = self._design.plan
-        names = (*self._design.layout.names, None)
-        if not SMALLEST < weight < LARGEST:
-            raise out_of_range("the weights", "small" if weight < 1 else "large")
-        for name, square in zip(names, squares, strict=True):
-            if square and not SMALLEST**2 < square < LARGEST**2:
-                size = "small" if square < 1 else "large"
-                raise out_of_range(name or label(plan.terms.response), size)
+
+def refuse_out_of_range(design: Design, squares: list[float], weight: float) -> None:
+    if not SMALLEST < weight < LARGEST:
+        raise out_of_range("the weights", "small" if weight < 1 else "large")
+    for name, square in zip((*design.layout.names, None), squares, strict=True):
+        if square and not SMALLEST**2 < square < LARGEST**2:
+            size = "small" if square < 1 else "large"
+            raise out_of_range(name or label(design.plan.terms.response), size)
 
 
 def _weighted(columns: Floats, weights: Floats | None) -> Floats:

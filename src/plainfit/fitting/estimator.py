@@ -14,6 +14,7 @@ from plainfit.errors import PlainfitError, listed
 
 if TYPE_CHECKING:
     from plainfit.fitting.fit import Fit
+    from plainfit.fitting.standard_errors import Covariance, StandardErrors
 
 
 class Ability(Enum):
@@ -25,6 +26,7 @@ class Ability(Enum):
     MEAN = "needs a fit of the mean, which rests on squared error"
     SANDWICH = "is for least squares"
     WALD_TESTS = "needs a smooth loss, such as squared error"
+    BY_HAND = "works from the model's columns as they stand"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Stats:
     bic: float = nan
     digits: float = nan
     """Correct digits, at least: relative to the larger of a coefficient and its standard error."""
+    within_r2: float = nan
+    """With absorbed effects: R² of what they leave."""
 
     def with_likelihood(self, log_likelihood: float, parameters: int) -> Self:
         aic, bic = (each * parameters - 2 * log_likelihood for each in (2, log(self.n)))
@@ -124,16 +128,23 @@ class Estimator(ABC):
         """Its own sentences on how well it fits. With ties, most rows lie on the fit."""
         return iter(())
 
+    def errors(self, fit: "Fit", covariance: "Covariance") -> "StandardErrors":
+        return covariance.errors(fit)
+
+    def supports(self, ability: Ability) -> bool:
+        return ability in self.abilities
+
     def require(self, ability: Ability, purpose: str, advice: str = "") -> None:
         """The one refusal of what an estimator does not support. `purpose` names the feature."""
-        if ability not in self.abilities:
-            without = f"Fit the same formula without {listed(list(self.arguments))} to use it."
-            raise PlainfitError(
-                f"{purpose} {ability.value}, and this is {self.noun}.\n{advice or without}"
-            )
+        if not self.supports(ability):
+            raise PlainfitError(f"{purpose} {self.refusal(ability, advice)}")
+
+    def refusal(self, ability: Ability, advice: str) -> str:
+        without = f"Fit the same formula without {listed(list(self.arguments))} to use it."
+        return f"{ability.value}, and this is {self.noun}.\n{advice or without}"
 
 
 def against_zero(fit: "Fit") -> str:
     """What must follow a share of error removed, if it is not measured against a constant."""
-    intercept = fit.design.plan.terms.intercept
-    return "" if intercept else ", measured against zero, as there is no intercept"
+    constant = fit.design.plan.terms.has_constant
+    return "" if constant else ", measured against zero, as there is no intercept"

@@ -89,7 +89,7 @@ def _summarize(plan: Plan, block: Block) -> learning.State:
     return learning.summarize(plan.learners, rows_to_learn_from(plan, scope, block), scope)
 
 
-def _usable_sample(plan: Plan, scope: Scope, data: Dataset) -> Selection:
+def usable_sample(plan: Plan, scope: Scope, data: Dataset) -> Selection:
     """Some rows that the fit will use, unless there are none at all."""
     block = data.table.sample()
     sample = select(plan, scope, block)
@@ -125,7 +125,7 @@ def gather(plan: Plan, scope: Scope, data: Dataset) -> tuple[Shifts, Selection, 
         with blas_for(block.rows * plan.width, plan.width + 1):
             shifts, sample, found = _of_block(plan, scope, None, True, block)
     else:
-        sample = _usable_sample(plan, scope, data)
+        sample = usable_sample(plan, scope, data)
         shifts = shifts_from(plan, sample)
         # If the sample has no gaps, each block is first summed on the chance that it has none.
         function = partial(_gathered, plan, scope, shifts, sample.index is None)
@@ -175,10 +175,10 @@ def _of_block(
     if hopeful and not products.is_finite():
         return _of_block(plan, scope, given, False, block)
     labels = tuple([factor.labels for factor in selection.factors])
-    return shifts, selection, Gathered(_with_markers(plan, selection), labels, products)
+    return shifts, selection, Gathered(with_markers(plan, selection), labels, products)
 
 
-def _with_markers(plan: Plan, selection: Selection) -> Tally:
+def with_markers(plan: Plan, selection: Selection) -> Tally:
     """For the columns of labels that are not simply terms, whose levels tell of their own."""
     columns = selection.block.columns
     if not any(markers_in(each, None) for each in columns.values() if isinstance(each, Codes)):
@@ -211,10 +211,15 @@ def _as_they_stand(nodes: Sequence[Node]) -> Iterator[str]:
 
 @np.errstate(all="ignore")
 def _merge(plan: Plan, first: Gathered, second: Gathered) -> Gathered:
-    pairs = zip(first.labels, second.labels, strict=True)
-    labels = tuple(tuple(dict.fromkeys(mine + theirs)) for mine, theirs in pairs)
-    if first.labels != second.labels:
-        refuse_too_many_levels(plan, list(map(len, labels)))
+    labels = joint_labels(plan, first.labels, second.labels)
     mine = relabelled(plan, first.products, first.labels, labels)
     theirs = relabelled(plan, second.products, second.labels, labels)
     return Gathered(first.tally.merge(second.tally), labels, mine + theirs)
+
+
+def joint_labels(plan: Plan, first: Labels, second: Labels) -> Labels:
+    pairs = zip(first, second, strict=True)
+    labels = tuple(tuple(dict.fromkeys(mine + theirs)) for mine, theirs in pairs)
+    if first != second:
+        refuse_too_many_levels(plan, list(map(len, labels)))
+    return labels

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from math import nan
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+import numpy as np
+
 from plainfit.blocks import Block
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.design import Design
@@ -18,6 +20,7 @@ from plainfit.fitting.scan import Scanner
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.fitting.sums import Sums
 from plainfit.linalg import Floats
+from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.solve import Solution
 from plainfit.notes import Note
 
@@ -43,16 +46,26 @@ class Fit:
     """None once the model is saved, until its rows are attached again."""
     has_profile: bool = True
     """False for a scikit-learn estimator's model, which never reads its rows a second time."""
+    of_response: bool = True
+    """As in `FittedRows`."""
     _own: _Kept = field(default_factory=_Kept, init=False, repr=False)
     _shared: _Kept = field(default_factory=_Kept, init=False, repr=False)
 
     @property
     def df_residual(self) -> int:
-        return self.sums.rows - self.solution.rank
+        return self.sums.rows - self.solution.rank - self.design.absorbed_rank
 
     @property
     def residual_variance(self) -> float:
         return self.solution.sse / self.df_residual if self.df_residual else nan
+
+    @property
+    def overall_sums(self) -> Sums:
+        """Of the columns as they stand, where `sums` are of what absorbed effects leave."""
+        if (absorption := self.design.absorption) is None:
+            return self.sums
+        products = CrossProducts.of(np.arange(len(absorption.products)), absorption.products)
+        return replace(self.sums, products=products)
 
     @property
     def all_notes(self) -> tuple[str, ...]:
@@ -64,10 +77,19 @@ class Fit:
         return self.design.response.curve is not None and self.supports(Ability.MEAN)
 
     def supports(self, ability: Ability) -> bool:
-        return ability in self.estimator.abilities
+        return self.estimator.supports(ability)
 
     def with_errors(self, errors: StandardErrors) -> "Fit":
         return self if errors is self.errors else self._sharing(replace(self, errors=errors))
+
+    def with_solution(self, solution: Solution, of_response: bool) -> "Fit":
+        """Another regression among the same columns. It keeps only what concerns the effects."""
+        other = replace(self, solution=solution, of_response=of_response)
+        if self.design.absorption is not None:
+            from plainfit.fitting.absorbed import effects_solver
+
+            effects_solver.give(other, effects_solver(self))
+        return other
 
     def with_data(self, data: Dataset | None) -> "Fit":
         """A result that keeps its fit keeps one without data, which workers can be sent."""
@@ -83,13 +105,17 @@ class Fit:
                 f"{purpose} needs the rows that the model was fitted to, and {holder} holds "
                 f"none.\n{advice}"
             )
-        return Scanner(self.design, self.sums, self.data, self.solution.shifted, hat)
+        return Scanner(
+            self.design, self.sums, self.data, self.solution.shifted, hat, self.of_response
+        )
 
     def rows_in(self, block: Block, hat: Hat | None = None) -> FittedRows:
         selection = select(self.design.plan, self.design.scope, block)
         return FittedRows(self.design, selection, self.solution.shifted, hat)
 
     def split(self, whitener: Floats) -> Split | None:
+        if self.design.plan.has_bars:
+            return None
         return Split.of(whitener, self.design.layout, self.solution.kept)
 
     def hat_with(self, whitener: Floats) -> Hat:
@@ -138,4 +164,9 @@ class shared_result(result[P, T]):
 
 @shared_result
 def _hat(fit: Fit) -> Hat:
-    return fit.hat_with(fit.solution.whitener)
+    hat = fit.hat_with(fit.solution.whitener)
+    if fit.design.absorption is None:
+        return hat
+    from plainfit.fitting.absorbed import effects_leverage
+
+    return replace(hat, effects=effects_leverage(fit))

@@ -6,12 +6,16 @@ and is worked out row by row. The other is spanned by g's columns, and is looked
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from plainfit.design.layout import Layout
 from plainfit.linalg import Floats, Mask
 from plainfit.linalg.matrix import Matrix
+
+if TYPE_CHECKING:
+    from plainfit.linalg.absorb.leverage import Leverage
 
 # Within this of 1, what is left of 1 - leverage is mostly rounding.
 _FULL_LEVERAGE = 1e-10
@@ -53,6 +57,8 @@ class Hat:
     """All of it, or the dense part of its split."""
     coded_inverse: Floats | None
     """The inverse cross products of the categories' columns, if it is split."""
+    effects: "Leverage | None" = None
+    """What absorbed effects add to a row's leverage, where that is wanted."""
 
     @classmethod
     def of(cls, whitener: Floats, split: Split | None) -> "Hat":

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from plainfit.data import label_notes
+from plainfit.design.absorbed import factor_name
 from plainfit.design.design import Design
 from plainfit.design.tally import Tally
 from plainfit.errors import counted, listed
@@ -38,16 +39,25 @@ def row_notes(design: Design, tally: Tally) -> Iterator[Note]:
 
 
 def solution_notes(
-    design: Design, sums: Sums, solution: Solution, unshift: Unshift, cell_weights: Floats
+    design: Design,
+    sums: Sums,
+    solution: Solution,
+    unshift: Unshift,
+    cell_weights: Floats | None = None,
 ) -> Iterator[Note]:
+    """Without `cell_weights`, a category's column is taken to have rows unless it is all zero."""
     width, response = design.layout.width, design.plan.terms.response
+    if design.plan.with_instruments:
+        return
     if solution.rank < width:
         yield from _redundancies(design, sums, solution, unshift, cell_weights)
-    if sums.rows == solution.rank:
+    if sums.rows == solution.rank + design.absorbed_rank:
+        terms = counted(width, "term")
+        if design.absorption is not None:
+            terms += f" beside {counted(design.absorbed_rank, 'effect')}"
         yield Note(
-            f"With {counted(sums.rows, 'row')} and {counted(width, 'term')}, the fit passes "
-            "through every row. Nothing is left to measure error with, so there are no standard "
-            "errors."
+            f"With {counted(sums.rows, 'row')} and {terms}, the fit passes through every row. "
+            "Nothing is left to measure error with, so there are no standard errors."
         )
     elif not solution.sse:
         constant = not solution.estimates[1:].any() and design.plan.terms.intercept
@@ -58,15 +68,20 @@ def solution_notes(
 
 
 def _redundancies(
-    design: Design, sums: Sums, solution: Solution, unshift: Unshift, cell_weights: Floats
+    design: Design, sums: Sums, solution: Solution, unshift: Unshift, cell_weights: Floats | None
 ) -> Iterator[Note]:
-    names = design.layout.names
-    empty, last, rest = [], [], []
+    names, absorption = design.layout.names, design.absorption
+    overall = sums.squares if absorption is None else absorption.products.diagonal()
+    if cell_weights is None:
+        cell_weights = overall[: len(names)] + [not each.cell for each in design.layout.columns]
+    empty, absorbed, last, rest = [], [], [], []
     others: list[Note] = []
     for at, null in zip(np.flatnonzero(~solution.kept).tolist(), solution.null.T, strict=True):
         if not cell_weights[at]:
             empty.append(names[at])
-        elif np.count_nonzero(solution.kept[:at]) == sums.rows:
+        elif absorption is not None and overall[at] and not sums.squares[at]:
+            absorbed.append(names[at])
+        elif np.count_nonzero(solution.kept[:at]) + design.absorbed_rank == sums.rows:
             last.append(names[at])
         elif len(others) < _MOST_NAMED:
             others.append(_repetition(design, sums, solution, unshift, at, null))
@@ -76,6 +91,11 @@ def _redundancies(
         yield Note(
             "No rows have the levels of {}, so no coefficient is estimated there.", listed(empty)
         )
+    if absorbed:
+        factors = listed(list(map(factor_name, design.plan.terms.absorbed)))
+        verb, them = ("are", "them") if absorbed[1:] else ("is", "it")
+        words = "{} {} not estimated: the effects of {} account for all that varies in {}."
+        yield Note(words, listed(absorbed), verb, factors, them)
     yield from others
     if rest:
         yield Note("Also not estimated, as they repeat earlier terms: {}.", listed(rest))
@@ -104,4 +124,6 @@ def _repetition(
     if not earlier:
         return Note("{} is not estimated: it never varies.", names[at])
     relation = "it repeats" if len(earlier) == 1 else "it repeats a combination of"
+    if design.absorption is not None:
+        relation = f"beside the absorbed effects, {relation}"
     return Note("{} is not estimated: {} {}.", names[at], relation, listed(earlier))

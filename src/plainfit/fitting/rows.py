@@ -8,8 +8,10 @@ from plainfit.blocks import Block, Values, taken
 from plainfit.design.design import Design
 from plainfit.design.selection import Selection
 from plainfit.design.shifts import features_of
+from plainfit.errors import PlainfitError
 from plainfit.fitting.hat import Hat, is_full
 from plainfit.formula import Node
+from plainfit.formula.evaluation import is_missing
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.matrix import Matrix
@@ -26,6 +28,8 @@ class FittedRows:
     """Of the shifted columns. None while they are still being found."""
     hat: Hat | None = None
     """Given only to passes that need leverage."""
+    of_response: bool = True
+    """False where some columns are regressed on the others, as in a first stage."""
 
     @property
     def block(self) -> Block:
@@ -59,6 +63,17 @@ class FittedRows:
     def column(self, name: str) -> Values:
         return taken(self.block.columns[name], self.selection.index)
 
+    def grouping(self, name: str) -> Values:
+        """A column of clusters. One that was named only after the fit may have gaps."""
+        values = self.column(name)
+        if name not in self.design.plan.spec.roles and is_missing(values).any():
+            raise PlainfitError(
+                f"{name} is missing in some of the rows that the model was fitted to, so they "
+                f"belong to no cluster.\nFit again with cluster={name!r}, which leaves them out of "
+                "the coefficients and the standard errors alike."
+            )
+        return values
+
     def values(self, node: Node) -> Floats:
         return taken(self.design.numbers(node, self.block), self.selection.index)
 
@@ -72,8 +87,12 @@ class FittedRows:
 
     @lazy
     def matrix(self) -> Matrix:
+        """Less any absorbed effects."""
         features = features_of(self.design.plan, self.design.shifts, self.selection.atoms)
-        return self.design.matrix(features, self.levels, self.count)
+        matrix = self.design.matrix(features, self.levels, self.count)
+        if (absorption := self.design.absorption) is None:
+            return matrix
+        return Matrix.of(absorption.take_from(matrix.written_out(), self.selection.groups))
 
     @property
     def net_response(self) -> Floats:
@@ -83,8 +102,11 @@ class FittedRows:
 
     @lazy
     def response(self) -> Floats:
-        """Less the shift too."""
-        return self.net_response - self.design.shifts.response
+        """Less the shift too, and any absorbed effects."""
+        response = self.net_response - self.design.shifts.response
+        if (absorption := self.design.absorption) is not None:
+            absorption.take_from(response[None], self.selection.groups, self.design.layout.width)
+        return response
 
     @lazy
     def shifted_fit(self) -> Floats:
@@ -94,24 +116,31 @@ class FittedRows:
     @lazy
     def fitted(self) -> Floats:
         """On the scale of the formula's left side."""
+        if self.design.absorption is not None:
+            return np.asarray(self.selection.response - self.residuals)
         fitted, offset = self.shifted_fit + self.design.shifts.response, self.selection.offset
         return fitted if offset is None else fitted + offset
 
     @lazy
     def residuals(self) -> Floats:
         """In the response's units: not multiplied by the weights."""
-        return self.response - self.shifted_fit
+        return self.response - self.shifted_fit if self.of_response else -self.shifted_fit
 
     @lazy
     def variance(self) -> Floats:
-        """Of each fitted value, over sigma squared."""
+        """Of each fitted value, over sigma squared. Absorbed effects have no part in it."""
         assert self.hat is not None
         return self.hat.variance(self.matrix)
 
     @lazy
     def leverage(self) -> Floats:
         """The diagonal of the hat matrix. Where it is 1 but for rounding, it is exactly 1."""
-        leverage = self.weighted(self.variance)
+        assert self.hat is not None
+        # With instruments, a row's response does not pull its fit towards it.
+        variance = np.zeros(self.count) if self.design.plan.terms.instruments else self.variance
+        if self.hat.effects is not None:
+            variance = variance + self.hat.effects.variance(self.selection.groups)
+        leverage = self.weighted(variance)
         full = is_full(leverage)
         return np.where(full, 1.0, leverage) if full.any() else leverage
 

@@ -13,7 +13,7 @@ from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Collect, Pass
 from plainfit.design.design import Design
-from plainfit.design.selection import select
+from plainfit.design.selection import Selection, select
 from plainfit.errors import PlainfitError
 from plainfit.fitting.hat import Hat
 from plainfit.fitting.rows import FittedRows
@@ -44,6 +44,7 @@ class Scanner:
     data: Dataset
     coefficients: Floats | None = None
     hat: Hat | None = None
+    of_response: bool = True
 
     def in_order(self) -> "Scanner":
         """For a pass whose rows must know their `places`."""
@@ -51,9 +52,7 @@ class Scanner:
 
     @property
     def piece_rows(self) -> int:
-        """Few enough rows for their columns to stay in the cache."""
-        width = self.design.plan.width
-        return min(base.block_rows(width), max(4_096, min(65_536, base.CACHED_CELLS // width)))
+        return rows_in_cache(self.design)
 
     def run(
         self,
@@ -86,15 +85,26 @@ class Scanner:
         self, function: Callable[[FittedRows], T], merge: Callable[[T, T], T], most_rows: int | None
     ) -> Pass[_Checked[T]]:
         clean, name = self.sums.rows == self.sums.rows_read, self.data.source.name
-        checked = partial(_checked, self.design, self.coefficients, self.hat, clean, name, function)
+        seen = partial(
+            FittedRows, coefficients=self.coefficients, hat=self.hat, of_response=self.of_response
+        )
+        checked = partial(_checked, self.design, seen, clean, name, function)
         return Pass(checked, partial(_merged, merge), most_rows or self.piece_rows)
 
     def _verify(self, seen: _Checked[Any]) -> None:
-        first = self.sums
-        most = np.outer(np.sqrt([first.weight, first.squares[-1]]), np.sqrt(first.squares))
+        first, lengths = self.sums, np.sqrt(self.sums.squares)
+        if (absorption := self.design.absorption) is not None:
+            lengths = np.sqrt(absorption.products.diagonal()[:-1]) + absorption.slack / _SAME_SUM
+        most = np.outer([first.weight**0.5, lengths[-1]], lengths)
         same = np.abs(seen.sums - [first.totals, first.with_response]) <= _SAME_SUM * most
         if (seen.rows_read, seen.rows) != (first.rows_read, first.rows) or not same.all():
             raise changed(self.data.source.name)
+
+
+def rows_in_cache(design: Design) -> int:
+    """Few enough rows for their columns to stay in the cache."""
+    width = design.block_width
+    return min(base.block_rows(width), max(4_096, min(65_536, base.CACHED_CELLS // width)))
 
 
 def changed(source_name: str) -> PlainfitError:
@@ -106,8 +116,7 @@ def changed(source_name: str) -> PlainfitError:
 
 def _checked(
     design: Design,
-    coefficients: Floats | None,
-    hat: Hat | None,
+    seen: Callable[[Design, Selection], FittedRows],
     clean: bool,
     source_name: str,
     function: Callable[[FittedRows], T],
@@ -115,7 +124,7 @@ def _checked(
 ) -> _Checked[T]:
     with np.errstate(all="ignore"):
         selection = select(design.plan, design.scope, block, hopeful=clean)
-        rows = FittedRows(design, selection, coefficients, hat)
+        rows = seen(design, selection)
         sums = np.empty((2, design.layout.width + 1))
         for at, vector in enumerate((rows.weights_or_ones, rows.weighted(rows.response))):
             sums[at, :-1] = rows.matrix.transposed_times(vector)

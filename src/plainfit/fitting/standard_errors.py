@@ -156,6 +156,16 @@ class Covariance(ABC):
 
 
 @dataclass(frozen=True)
+class FirstStage:
+    """The test that the instruments say nothing of one endogenous column."""
+
+    endogenous: str
+    f: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True)
 class StandardErrors:
     covariance: Covariance
     kind: str
@@ -174,6 +184,8 @@ class StandardErrors:
     small_sample: SmallSample | None = None
     joint_df: float = inf
     """Where a model is too large for `small_sample`, the degrees of freedom of its joint tests."""
+    first_stages: tuple[FirstStage, ...] = ()
+    """Under errors of the same kind, if the model has instruments."""
 
     @property
     def label(self) -> str:

@@ -31,7 +31,7 @@ def as_codes(values: NDArray[Any], kind: Kind, zone: str | None = None) -> Codes
     else:
         codes = np.full(len(values), -1, dtype=np.intp)
         distinct, codes[present] = _distinct(unrounded(values)[present])
-    labels = _labels(distinct, kind, zone)
+    labels = labels_of(distinct, kind, zone)
     if len(set(labels)) == len(labels):
         return Codes(codes, tuple(labels))
     # Times less than a microsecond apart share a label.
@@ -80,7 +80,7 @@ def _distinct(values: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     return used + span.start, position[places]
 
 
-def _labels(distinct: NDArray[Any], kind: Kind, zone: str | None) -> list[str]:
+def labels_of(distinct: NDArray[Any], kind: Kind, zone: str | None) -> list[str]:
     if kind == "boolean":
         return [str(bool(value)) for value in distinct]
     if kind == "date":

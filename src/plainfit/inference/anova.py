@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from plainfit.covariance.contrasts import complement
+from plainfit.covariance.f_tests import f_test
 from plainfit.errors import PlainfitError
 from plainfit.estimators.least_squares import effects
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula.spelling import term_label
-from plainfit.inference.wald import Submodels, f_test, lacks_errors, why_untestable
+from plainfit.inference.wald import Submodels, lacks_errors, why_untestable
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.solve import NO_T
 from plainfit.tables import frame

@@ -1,12 +1,13 @@
 """A summary's figures: the coefficients with their errors and tests, and the overall fit."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.linalg.lapack import dtrtri
 
+from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability, Stats
 from plainfit.fitting.fit import Fit, result, shared_result
 from plainfit.inference.combination import Combination, t_multiplier
@@ -62,6 +63,15 @@ def coefficient_columns(fit: Fit, level: float = 0.95) -> dict[str, Any]:
     }
 
 
+def first_stage(fit: Fit) -> pl.DataFrame:
+    if not fit.errors.first_stages:
+        raise PlainfitError(
+            "first_stage() needs instruments, and this model has none.\n"
+            "Name them after a bar in the formula: y ~ w | x ~ z."
+        )
+    return pl.DataFrame(list(map(asdict, fit.errors.first_stages))).fill_nan(None)
+
+
 def _root_times_middle(fit: Fit) -> Floats:
     root = fit.solution.root
     return root * fit.errors.middle if fit.errors.is_spherical else root @ fit.errors.middle
@@ -76,8 +86,8 @@ def _without_errors(fit: Fit) -> Any:
 def standardized(fit: Fit, level: float) -> pl.DataFrame:
     """In standard deviations of each column and of the response. The intercept has no row."""
     columns = coefficient_columns(fit, level)
-    response = fit.sums.centred(-1)[-1]
-    if not response > _CONSTANT * fit.sums.squares[-1]:
+    response = fit.overall_sums.centred(-1)[-1]
+    if not response > _CONSTANT * fit.overall_sums.squares[-1]:
         response = np.nan
     ratios = np.sqrt(_squares_about_means(fit) / response)
     for name in ("estimate", "std_error", "low", "high"):
@@ -92,6 +102,13 @@ def _squares_about_means(fit: Fit) -> Floats:
     result = np.full(len(solution.kept), np.nan)
     if not solution.rank:
         return result
+    if fit.design.plan.has_bars:
+        # The whitener is not that of the columns as they stand. Each is a mix of shifted ones.
+        sums = fit.overall_sums
+        mixes = np.linalg.inv(fit.design.unshift().plain(np.eye(len(result) + 1)))[:, :-1]
+        centred = sums.products.gram()[:-1, :-1] - np.outer(sums.totals, sums.totals / weight)
+        result[:] = np.einsum("ij,ij->j", centred @ mixes, mixes)
+        return result.clip(0.0)
     coordinates = dtrtri(np.triu(solution.root[solution.kept]).T, lower=True, overwrite_c=True)[0].T
     if fit.design.plan.terms.intercept:
         squares = np.einsum("ij,ij->j", coordinates[1:], coordinates[1:])

@@ -47,7 +47,7 @@ class Estimability:
         null = np.ascontiguousarray(fit.solution.null[:, remaining])
         if not null.shape[1]:
             return None
-        typical = np.sqrt(fit.sums.squares / fit.sums.weight)
+        typical = np.sqrt(fit.overall_sums.squares / fit.sums.weight)
         rounding = fit.design.slack(typical, np.ones(len(typical)))
         floors = (_TOLERANCE * typical + _ROUNDING_MARGIN * rounding)[:-1] @ np.abs(null)
         if null.shape[1] <= _MOST_MIXES:

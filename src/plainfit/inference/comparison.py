@@ -15,9 +15,11 @@ from scipy.special import fdtrc
 from plainfit.covariance import with_covariance
 from plainfit.covariance.classical import Classical
 from plainfit.covariance.contrasts import complement
+from plainfit.covariance.f_tests import JointTest, f_test
 from plainfit.data import base
 from plainfit.data.base import MissingColumn, Request, Source
 from plainfit.data.passes.dataset import Dataset
+from plainfit.design.absorbed import as_it_stands
 from plainfit.design.design import Design
 from plainfit.design.selection import select
 from plainfit.errors import PlainfitError, counted, listed
@@ -28,7 +30,7 @@ from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.standard_errors import Covariance, StandardErrors
 from plainfit.formula import Column, learners, spell, without_wrapper
 from plainfit.formula.nodes import has_several_columns, required_columns
-from plainfit.inference.wald import JointTest, Submodels, f_test, lacks_errors, why_untestable
+from plainfit.inference.wald import Submodels, lacks_errors, why_untestable
 from plainfit.linalg import Floats
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.kernel import products_of
@@ -76,7 +78,7 @@ def comparison(given: Sequence[Fit]) -> NestedTests:
     fits = list(given)
     additions = list(filter(None, map(_addition_from_sums, fits, fits[1:])))
     if len(additions) < len(fits) - 1:
-        fits = _on_shared_rows(given, covariance.cluster)
+        fits = _on_shared_rows(given, covariance.columns)
         additions = list(map(_addition, pairwise(fits), pairwise(given)))
     fits[1:] = [with_covariance(fit, covariance) for fit in fits[1:]]
     last = fits[-1]
@@ -106,6 +108,11 @@ def _refuse_unlike(fits: Sequence[Fit]) -> None:
         raise PlainfitError(
             f"The models are not nested: their responses differ ({listed(responses)}), so their "
             f"squared errors cannot be compared.\n{_USE_TABLE}"
+        )
+    if len({frozenset(map(frozenset, plan.terms.absorbed)) for plan in plans}) > 1:
+        raise PlainfitError(
+            "The models absorb different effects, and only terms can be tested.\n"
+            f"To test a factor, add it to one model as a term: + C(year). {_USE_TABLE}"
         )
     weights = list(dict.fromkeys(plan.spec.weights or "none" for plan in plans))
     if len(weights) > 1:
@@ -151,7 +158,7 @@ def _table(
     return frame(
         {
             "formula": list(map(_formula, given)),
-            "parameters": [fit.solution.rank for fit in fits],
+            "parameters": [fit.sums.rows - fit.df_residual for fit in fits],
             "n": [fit.sums.rows for fit in fits],
             "sse": [fit.solution.sse for fit in fits],
             "df_residual": [fit.df_residual for fit in fits],
@@ -263,10 +270,10 @@ def _leftovers(
     return np.asarray(rows.weighted(np.stack([left, whole]) ** 2).sum(axis=-1))
 
 
-def _on_shared_rows(fits: Sequence[Fit], cluster: str | None) -> list[Fit]:
+def _on_shared_rows(fits: Sequence[Fit], columns: Sequence[str]) -> list[Fit]:
     """Fitted again, with classical errors, to the rows of one dataset that all of them can use."""
     datasets = [fit.scanner("Comparing these models").data for fit in fits]
-    request = _request(datasets, cluster)
+    request = _request(datasets, columns)
     for source in dict.fromkeys(data.source for data in reversed(datasets)):
         if again := _reproduced(fits, source, request):
             break
@@ -288,9 +295,9 @@ def _on_shared_rows(fits: Sequence[Fit], cluster: str | None) -> list[Fit]:
         ) from None
 
 
-def _request(datasets: Sequence[Dataset], cluster: str | None) -> Request:
+def _request(datasets: Sequence[Dataset], columns: Sequence[str]) -> Request:
     requests = [data.request for data in datasets]
-    names = dict.fromkeys([*(n for r in requests for n in r.names), *filter(None, [cluster])])
+    names = dict.fromkeys([*(n for r in requests for n in r.names), *columns])
     as_values = {name for r in requests for name in r.names if name not in r.as_labels}
     return Request(
         tuple(names),
@@ -332,7 +339,7 @@ def _conditions(fit: Fit) -> Iterator[str]:
     if plan.where is not None:
         yield spell(plan.where)
     cluster = list(map(Column, plan.spec.roles))
-    for node in (*plan.predictors, *cluster):
+    for node in (*plan.predictors, *map(as_it_stands, plan.absorbed), *cluster):
         fits_in_where = not (has_several_columns(node) or learners(node))
         for part in [node] if fits_in_where else map(Column, required_columns(node)):
             yield f"not missing({spell(part)})"

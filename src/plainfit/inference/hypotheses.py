@@ -16,12 +16,13 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from plainfit.covariance.contrasts import orthonormal
+from plainfit.covariance.f_tests import JointTest, f_test
 from plainfit.errors import PlainfitError, in_quotes, listed, suggestion
 from plainfit.estimators.least_squares import effects
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Place, error_at
-from plainfit.inference.wald import JointTest, f_test, lacks_errors, why_untestable
+from plainfit.inference.wald import lacks_errors, why_untestable
 
 # The weight of each coefficient, by its column.
 Constraint: TypeAlias = dict[int, Fraction]

@@ -30,6 +30,10 @@ class Matrix:
     dense_columns: Indices
     coded: Sequence[Coded]
 
+    @staticmethod
+    def of(columns: Floats) -> "Matrix":
+        return Matrix(len(columns), columns, np.arange(len(columns)), ())
+
     @property
     def rows(self) -> int:
         return int(self.dense.shape[1])
@@ -84,6 +88,10 @@ class Matrix:
                 shared += symmetric[columns, earlier] * earlier_values
             result += values * (2 * shared + symmetric.diagonal()[columns] * values)
         return result
+
+    def written_out(self) -> Floats:
+        """`to_dense`, with no copy if it is dense already."""
+        return self.dense if len(self.dense) == self.width else self.to_dense()
 
     def to_dense(self) -> Floats:
         """`Z.T`, with its dummies written out."""

@@ -175,7 +175,9 @@ class ReferenceGrid:
 
     @lazy
     def _predictor(self) -> Predictor:
-        return Predictor(self.fit, self.without) if self.without else predictor(self.fit)
+        if self.without or self.fit.design.absorption:
+            return Predictor(self.fit, self.without, averaged=True)
+        return predictor(self.fit)
 
     def _input(self, node: Node, variables: tuple[Node, ...]) -> InputVariable:
         design, profile = self.fit.design, self._profile

@@ -27,6 +27,7 @@ from plainfit.predict.new_rows import SINGLE_VALUES, block_of, open_new, source_
 from plainfit.predict.profile import (
     known_profile,
     mean_weight,
+    needed_columns,
     novelty,
     predictor_columns,
     profile,
@@ -108,16 +109,24 @@ def _predictor(fit: Fit, lacks_profile: bool) -> "Predictor":
 
 
 class Predictor:
-    """All that predicting needs, worked out once. `without` is as in `linear_combination`."""
+    """All that predicting needs, worked out once. `without` is as in `linear_combination`.
 
-    def __init__(self, fit: Fit, without: Sequence[int] = ()) -> None:
+    If `averaged`, rows need no absorbed levels, and get the mean of the effects.
+    """
+
+    def __init__(self, fit: Fit, without: Sequence[int] = (), averaged: bool = False) -> None:
         self.fit = fit.with_data(None)
         self.profile = found = profile_for_predicting(fit)
         self._calibrated = known_profile(fit) is not None
         self._rows_lost = fit.has_profile and not self._calibrated
         plan = fit.design.plan
         self.response = fit.design.response
-        self.columns = predictor_columns(plan)
+        self.columns = predictor_columns(plan) if averaged else needed_columns(plan)
+        self._is_mixed, self._placer = len(predictor_columns(plan)) > 1, None
+        if plan.absorbed and not averaged:
+            from plainfit.predict.absorbed import Placer
+
+            self._placer = Placer(fit)
         self._weights = plan.spec.weights
         filtered = () if plan.where is None else columns_of(plan.where)
         self._optional = [name for name in filtered if name not in columns_of(plan.terms.response)]
@@ -182,13 +191,18 @@ class Predictor:
         if not block.rows:
             return Predicted(_EMPTY, _EMPTY, _EMPTY, notes, _EMPTY, _EMPTY)
         with np.errstate(all="ignore"):
-            new = self.fit.design.new_rows(block)
-            shifted, variance = self._projection.of(new.matrix)
-            fitted = self._fitted(shifted, block, new, notes)
-            self._note_extrapolation(block, new, fitted, variance, notes)
+            placer = self._placer
+            placed = None if placer is None else placer.placed(block, options.interval, notes)
+            new = self.fit.design.new_rows(block, groups=placed.groups if placed else ())
+            shifted, within = self._projection.of(new.matrix)
+            fitted = self._fitted(shifted, block, new, placed.unknown if placed else None, notes)
+            self._note_extrapolation(block, new, fitted, within, notes)
+            variance = within
+            if self.fit.design.absorption is not None:
+                variance = within + (placed.variance if placed else 1 / self.fit.sums.weight)
             prediction = self._in_own_units(fitted, options.mean)
             self._outcome_limits[bool(options.mean)].check(prediction, notes)
-            low, high = self._range(options, block, new, fitted, variance, notes)
+            low, high = self._range(options, block, new, fitted, within, variance, notes)
             if self.fit.design.plan.where is not None:
                 note_filter(self.fit.design, block, notes)
             found = Predicted(prediction, low, high, notes, fitted, variance)
@@ -202,9 +216,11 @@ class Predictor:
         block: Block,
         new: NewRows,
         fitted: Floats,
+        within: Floats,
         variance: Floats,
         notes: Notes,
     ) -> tuple[Floats, Floats]:
+        """`within` is the part of the variance that is not from absorbed effects."""
         if options.interval is None:
             none = np.full(block.rows, np.nan)
             return none, none
@@ -212,7 +228,8 @@ class Predictor:
             ends = self._calibrated_ends(options.level, block, fitted, variance, notes)
         else:
             own = 0.0 if options.interval == "confidence" else self._own_variance(block, notes)
-            ends = self._textbook(fitted, new, variance, own).range(options.level)
+            own = own if variance is within else own + (variance - within)
+            ends = self._textbook(fitted, new, within, own).range(options.level)
         is_mean = options.mean and options.interval == "confidence"
         return self._in_order(self._in_own_units(ends, is_mean))
 
@@ -222,7 +239,7 @@ class Predictor:
     def _textbook(
         self, fitted: Floats, new: NewRows, variance: Floats, own: Floats | float
     ) -> Combination:
-        """`own` is the variance of the row itself, over sigma squared: zero for its mean."""
+        """`own` is the variance of the row itself and of its effects, over sigma squared."""
         of_fit, df = self._errors.of(new.matrix, variance)
         of_row, row_df = self.fit.residual_variance * own, self.fit.errors.df
         if isinstance(df, np.ndarray) and np.any(own):
@@ -268,7 +285,9 @@ class Predictor:
             np.copyto(squares, variance * mean_weight(self.fit) + 1, where=absent)
         return np.sqrt(squares), absent
 
-    def _fitted(self, shifted: Floats, block: Block, new: NewRows, notes: Notes) -> Floats:
+    def _fitted(
+        self, shifted: Floats, block: Block, new: NewRows, unplaced: Mask | None, notes: Notes
+    ) -> Floats:
         fitted = shifted + self.fit.design.shifts.response
         if new.offset is not None:
             fitted += new.offset
@@ -279,6 +298,11 @@ class Predictor:
             notes.add(overflowed, "The values are too large to work with.")
             unusable |= overflowed
             fitted[unusable] = np.nan
+        if unplaced is not None:
+            fitted[unplaced], unusable = (
+                np.nan,
+                unplaced if unusable is None else unplaced | unusable,
+            )
         if self._estimability is not None:
             undetermined = self._estimability.undetermined(new.matrix)
             notes.add(undetermined if unusable is None else undetermined & ~unusable, _UNDETERMINED)
@@ -292,7 +316,7 @@ class Predictor:
             notes.add(None, _UNCHECKED)
             return
         outside = self._inputs.outside(block, notes)
-        if len(self.columns) < 2:
+        if not self._is_mixed:
             return
         values = novelty(variance, new.levels, self._rarity)
         novel = unseen(values, self.profile.novelty, self._rounding)

@@ -123,8 +123,13 @@ def mean_weight(fit: Fit) -> float:
 
 
 def predictor_columns(plan: Plan) -> tuple[str, ...]:
-    """The columns that a prediction needs, in the order written."""
+    """Those of the terms and offsets, in the order written."""
     return columns_of(*plan.terms.variables, *plan.terms.offsets)
+
+
+def needed_columns(plan: Plan) -> tuple[str, ...]:
+    """All that a prediction needs."""
+    return tuple(dict.fromkeys((*predictor_columns(plan), *columns_of(*plan.absorbed))))
 
 
 def formula_columns(plan: Plan) -> tuple[str, ...]:
@@ -307,7 +312,9 @@ def _calibrated(fit: Fit, fitted: Floats, residuals: Floats, sigma: float) -> Ca
 
 def rarities(fit: Fit) -> dict[int, Floats]:
     """For each category that is a term by itself, one over the weight of each level."""
-    found = {}
+    found: dict[int, Floats] = {}
+    if fit.design.plan.has_bars:
+        return found
     weights = np.append(fit.sums.squares[:-1], 0.0)
     for (factors, feature), lookup in fit.design.layout.lookups.items():
         if len(factors) == 1 and not feature:

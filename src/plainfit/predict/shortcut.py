@@ -73,7 +73,7 @@ class Shortcut:
         return (
             all(plan.types[name].kind == "number" for name in columns_of(*plan.variables))
             and all(isinstance(node, Column) for node in plan.factors)
-            and not (plan.terms.offsets or plan.where or plan.spec.weights)
+            and not (plan.terms.offsets or plan.where or plan.spec.weights or plan.absorbed)
             and fit.solution.rank == fit.design.layout.width <= Projection.FEW_COLUMNS
         )
 

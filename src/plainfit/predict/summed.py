@@ -26,7 +26,7 @@ _GRID = np.concatenate([-_SIZES[::-1], _SIZES])
 
 def atom_spreads(fit: Fit) -> tuple[Spread, ...]:
     """An atom that is only in products has no sums, and gets the centre that it was shifted by."""
-    design, sums = fit.design, fit.sums
+    design, sums = fit.design, fit.overall_sums
     plan, shifts = design.plan, design.shifts
     moments = [(mean, sd * sd) for mean, sd in zip(shifts.atoms, shifts.spreads, strict=True)]
     zeros = features_of(plan, shifts, [np.zeros(())] * len(plan.atoms))[()]
@@ -64,7 +64,7 @@ def column_spreads(fit: Fit) -> dict[str, Spread]:
 
 def level_counts(fit: Fit) -> tuple[tuple[int, ...], ...]:
     """Each level's share of the weight, in rows. The levels with no column share what is left."""
-    design, sums = fit.design, fit.sums
+    design, sums = fit.design, fit.overall_sums
     counts = [np.full(len(levels), nan) for levels in design.levels]
     for at, column in enumerate(design.layout.columns):
         if len(column.cell) == 1 and not column.monomial:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from plainfit.covariance import covariance_named
 from plainfit.data.options import DATE_ORDERS
 from plainfit.dates import is_zone
+from plainfit.design.absorbed import MOST_EFFECTS
 from plainfit.design.design import Design
 from plainfit.design.plan import MOST_COLUMNS, plan_for
 from plainfit.design.selection import refuse_too_many_levels
@@ -23,6 +24,7 @@ from plainfit.fitting.sums import Sums
 from plainfit.formula import Column, learning
 from plainfit.formula.evaluation import Learnt
 from plainfit.linalg import Floats, Indices
+from plainfit.linalg.absorb.leverage import MOST_CELLS
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.solve import Solution
 from plainfit.notes import Note
@@ -31,6 +33,7 @@ from plainfit.predict.profile import Profile, formula_columns, profile
 from plainfit.storage import packing, schema
 from plainfit.storage.codec import Damaged, Newer, decoded
 from plainfit.storage.schema import recast
+from plainfit.summaries.levels import Grouping
 from plainfit.summaries.spreads import Spread
 
 T = TypeVar("T")
@@ -40,17 +43,26 @@ SMALL_ARRAY = 2**20
 
 def fit_of(record: dict[str, Any]) -> Fit:
     width = min(len(record["design"]["terms"]), MOST_COLUMNS)
-    saved = decoded(record, schema.SavedModel, max((width + 2) ** 2, SMALL_ARRAY))
+    most_cells = MOST_EFFECTS if record.get("effects") else max((width + 2) ** 2, SMALL_ARRAY)
+    saved = decoded(record, schema.SavedModel, most_cells)
     # These come first, since a newer estimator's formula may not even parse.
     estimator = _registered(saved.estimator, estimator_named, "estimator")
     covariance = _registered(saved.std_errors.covariance, covariance_named, "covariance")
     design = design_of(saved.call, saved.design)
+    _check_effects(saved.effects, design)
+    design = replace(design, absorption=saved.effects.absorption if saved.effects else None)
     sums = _sums(saved.sums, design.layout.width + 2)
     solution = solution_of(saved.solution, design.layout.width, partial(packing.leans, sums))
     notes, on_errors = (tuple(map(Note, each.notes)) for each in (saved, saved.std_errors))
     errors = recast(saved.std_errors, StandardErrors, covariance=covariance, notes=on_errors)
     fit = Fit(design, sums, solution, estimator, errors, notes, saved.source)
-    return completed(fit, saved.profile)
+    fit = completed(fit, saved.profile)
+    if saved.effects is not None:
+        from plainfit.fitting.absorbed import effects_leverage, effects_null
+
+        effects_leverage.give(fit, saved.effects.leverage)
+        effects_null.give(fit, saved.effects.null)
+    return fit
 
 
 def design_of(spec: Spec, saved: schema.SavedDesign) -> Design:
@@ -112,9 +124,10 @@ def completed(fit: Fit, found: Profile | None) -> Fit:
     width, rank, small = fit.design.layout.width, fit.solution.rank, errors.small_sample
     size = rank if errors.visible is None else errors.visible.shape[-1]
     _require(
-        rows=max(rank, 1) <= sums.rows <= sums.rows_read < 2**63,
+        rows=max(rank + fit.design.absorbed_rank, 1) <= sums.rows <= sums.rows_read < 2**63,
         sums=sums.products.is_finite() and sums.weight > 0 and (sums.squares >= 0).all(),
         std_errors=_are_counts(errors.df, errors.clusters) and (small or not errors.corrected),
+        first_stages=bool(errors.first_stages) == bool(plan.terms.instruments),
         middle=errors.middle.shape == (rank, rank) if errors.middle.ndim else not errors.middle < 0,
         undefined=all(0 <= column < width for column in errors.undefined),
         visible=errors.visible is None or _is(errors.visible, rank, size),
@@ -152,6 +165,52 @@ def _sums(saved: schema.SavedSums, width: int) -> Sums:
     )
     products = recast(saved.products, CrossProducts, dense=packing.mirrored(dense, columns))
     return recast(saved, Sums, products=products)
+
+
+def _check_effects(saved: schema.SavedEffects | None, design: Design) -> None:
+    terms, columns = design.plan.terms.absorbed, design.layout.width + 1
+    _require(effects=len(terms) == (0 if saved is None else len(saved.absorption.groupings)))
+    if saved is None:
+        return
+    own, leverage = saved.absorption, saved.leverage
+    sizes = list(map(len, own.groupings))
+    _require(
+        groupings=all(map(_is_grouping, own.groupings, map(len, terms))),
+        effects=[each.shape for each in own.effects] == [(columns, size) for size in sizes]
+        and all(np.isfinite(each).all() for each in own.effects),
+        rank=0 < own.rank <= sum(sizes),
+        products=_is(own.products, columns + 1, columns + 1) and own.products[-1, -1] > 0,
+        slack=_is([own.slack, own.error], 2, columns),
+        null=not saved.null or [each.shape for each in saved.null] == [(size,) for size in sizes],
+        leverage=leverage.first in range(len(sizes))
+        and _is(leverage.weights, sizes[leverage.first]),
+    )
+    if (found := leverage.directions) is not None:
+        others, ends = len(found.whitener), found.share_ends
+        spans = [
+            (start, size) for start, size in zip(found.starts, sizes, strict=True) if start >= 0
+        ]
+        _require(
+            directions=found.first == leverage.first
+            and _is(found.whitener, others, found.count)
+            and others * len(leverage.weights) <= MOST_CELLS
+            and all(start + size <= others for start, size in spans)
+            and _is(ends, len(leverage.weights) + 1)
+            and (np.diff(ends, prepend=0) >= 0).all()
+            and _is([found.share_values, found.share_columns], 2, ends[-1])
+            and ((found.share_columns >= 0) & (found.share_columns < others)).all()
+        )
+
+
+def _is_grouping(grouping: Grouping, variables: int) -> bool:
+    indexes, pairs = grouping.indexes, grouping.pairs
+    if (len(indexes), len(pairs)) != (variables, variables - 1):
+        return False
+    rising = all(len(e) and (e.numbers[1:] > e.numbers[:-1]).all() for e in (*indexes, *pairs))
+    return rising and all(
+        own.numbers.dtype.kind == "i" and 0 <= own.numbers[0] <= own.numbers[-1] < len(a) * len(b)
+        for own, a, b in zip(pairs, (indexes[0], *pairs), indexes[1:], strict=False)
+    )
 
 
 def _check_profile(found: Profile, design: Design) -> None:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from plainfit.blocks import ColumnType
+from plainfit.design.absorbed import Absorption
 from plainfit.design.cells import Labels
 from plainfit.design.plan import Plan
 from plainfit.design.shifts import Shifts
@@ -17,6 +18,7 @@ from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.fitting.sums import Sums
 from plainfit.formula import label
 from plainfit.linalg import Floats, Indices
+from plainfit.linalg.absorb.leverage import Leverage
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.solve import Solution
 from plainfit.predict.profile import Profile
@@ -75,6 +77,12 @@ class SavedErrors(StandardErrors):
     notes: tuple[str, ...] = ()  # type: ignore[assignment]
 
 
+class SavedEffects(Struct):
+    absorption: Absorption
+    leverage: Leverage
+    null: tuple[Floats, ...]
+
+
 class SavedModel(Struct):
     call: Spec
     source: str
@@ -85,6 +93,7 @@ class SavedModel(Struct):
     estimator: Named
     std_errors: SavedErrors
     profile: Profile | None
+    effects: SavedEffects | None = None
 
 
 def recast(record: Any, kind: type[T], **changes: object) -> T:

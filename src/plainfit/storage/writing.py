@@ -45,13 +45,30 @@ def saved_model(fit: Fit) -> schema.SavedModel:
         estimator=schema.Named(fit.estimator.name, fit.estimator),
         std_errors=recast(errors, schema.SavedErrors, covariance=covariance, notes=on_errors),
         profile=profile(fit) if fit.has_profile else None,
+        effects=_effects(fit),
     )
+
+
+def _effects(fit: Fit) -> schema.SavedEffects | None:
+    if fit.design.absorption is None:
+        return None
+    from plainfit.fitting.absorbed import effects_leverage, effects_null
+
+    return schema.SavedEffects(fit.design.absorption, effects_leverage(fit), effects_null(fit))
 
 
 def _columns(fit: Fit) -> dict[str, ColumnType]:
     """Declared levels and codes may list every customer, so only those in use are kept."""
     plan, types = fit.design.plan, dict(fit.design.plan.types)
-    calls = list(calls_in(plan.terms.response, *plan.predictors, *filter(None, [plan.where])))
+    calls = list(
+        calls_in(
+            plan.terms.response,
+            *plan.predictors,
+            *plan.absorbed,
+            *plan.instruments,
+            *filter(None, [plan.where]),
+        )
+    )
     ordered = [label_source(side) for c in calls if c.function in ORDERINGS for side in c.arguments]
     for name, type_ in plan.types.items():
         if not (type_.codes or type_.levels is not None) or Column(name) in ordered:
@@ -60,6 +77,10 @@ def _columns(fit: Fit) -> dict[str, ColumnType]:
         known = set(profile_for_predicting(fit).categories.get(name, ()))
         for factor, levels in zip(plan.factors, fit.design.levels, strict=True):
             known.update(levels if name in columns_of(factor) else ())
+        groupings = fit.design.absorption.groupings if fit.design.absorption else ()
+        for term, grouping in zip(plan.terms.absorbed, groupings, strict=True):
+            for node, index in zip(term, grouping.indexes, strict=True):
+                known.update(index.labels if name in columns_of(node) else ())
         own = [call for call in calls if name in columns_of(call)]
         known.update(str(constant) for call in own for constant in constants_of(call))
         parts = [text_of(call.arguments[1]) or "" for call in own if call.function == "contains"]

@@ -1,6 +1,8 @@
 """Sums for each distinct value of a column, which merge although each block has its own values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +14,8 @@ from plainfit.linalg import Floats, Indices
 
 # Labels, or numbers in rising order.
 Keys: TypeAlias = tuple[str, ...] | NDArray[Any]
+# For more, one sparse product beats a sum for each column.
+_FEW_COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Groups:
 
     def merged_with_places(self, later: "Groups") -> tuple["Groups", Indices, Indices]:
         """Also where the keys of each have gone."""
-        keys, mine, theirs = _united(self.keys, later.keys)
+        keys, (mine, theirs) = united([self.keys, later.keys])
         sums = np.zeros((len(keys), self.sums.shape[1]))
         sums[_run(mine)] = self.sums
         sums[_run(theirs)] += later.sums
@@ -47,27 +51,41 @@ def keys_and_codes(values: Values) -> tuple[Keys, Indices]:
     return np.unique(values, return_inverse=True)
 
 
-def _united(first: Keys, second: Keys) -> tuple[Keys, Indices, Indices]:
+def united(every: Sequence[Keys]) -> tuple[Keys, list[Indices]]:
+    """All the keys, and where those of each part are among them."""
+    first = every[0]
     if isinstance(first, tuple):
-        assert isinstance(second, tuple)
-        mine = np.arange(len(first))
-        if first == second:
-            return first, mine, mine
-        theirs = positions(second, first)
-        new = np.flatnonzero(theirs < 0)
-        theirs[new] = len(first) + np.arange(len(new))
-        return first + tuple(second[at] for at in new.tolist()), mine, theirs
-    # A stable sort merges two sorted runs in one sweep.
-    both = np.concatenate([first, second])
-    if both.dtype.kind == "f" and np.asarray(second).dtype != first.dtype and reaches_long(both):
-        both = np.concatenate([first, second], dtype=object)  # as floats they would be rounded
+        if all(keys == first for keys in every[1:]):
+            return first, [np.arange(len(first))] * len(every)
+        labels = tuple(dict.fromkeys(chain.from_iterable(every)))
+        places = positions(list(chain.from_iterable(every)), labels)
+        return labels, np.split(places, np.cumsum(list(map(len, every[:-1]))))
+    # A stable sort merges sorted runs in one sweep.
+    both = np.concatenate(every)
+    is_mixed = any(np.asarray(keys).dtype != first.dtype for keys in every)
+    if both.dtype.kind == "f" and is_mixed and reaches_long(both):
+        both = np.concatenate(every, dtype=object)  # as floats they would be rounded
     order = both.argsort(kind="stable")
     ordered = both[order]
     is_new = np.ones(len(both), dtype=bool)
     is_new[1:] = ordered[1:] != ordered[:-1]
     places = np.empty(len(both), dtype=np.intp)
     places[order] = is_new.cumsum() - 1
-    return ordered[is_new], places[: len(first)], places[len(first) :]
+    return ordered[is_new], np.split(places, np.cumsum(list(map(len, every[:-1]))))
+
+
+def sums_by_group(columns: Floats, scale: Floats | None, groups: Indices, count: int) -> Floats:
+    """Each of `columns` times any `scale`, summed in each of `count` groups: groups by columns."""
+    if len(columns) <= _FEW_COLUMNS:
+        sums = np.empty((count, len(columns)))
+        for at, column in enumerate(columns):
+            sums[:, at] = np.bincount(groups, column if scale is None else column * scale, count)
+        return sums
+    from scipy.sparse import csc_array
+
+    scale = np.ones(len(groups)) if scale is None else scale
+    members = csc_array((scale, groups, np.arange(len(groups) + 1)), shape=(count, len(groups)))
+    return np.asarray(members @ columns.T)
 
 
 def _run(places: Indices) -> Indices | slice:

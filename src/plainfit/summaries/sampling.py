@@ -36,7 +36,7 @@ class Sampler:
         start, end = block.start, block.start + block.rows
         stretches = np.arange(start * self.size // self.rows, end * self.size // self.rows + 2)
         edges = stretches * self.rows // self.size
-        picks = edges[:-1] + (_hashed(stretches[:-1]) * np.diff(edges)).astype(np.intp)
+        picks = edges[:-1] + (hashed(stretches[:-1]) * np.diff(edges)).astype(np.intp)
         picks = picks[(start <= picks) & (picks < end)] - start
         if index is None:
             return picks
@@ -90,7 +90,7 @@ def _thinned(values: Floats, weights: Floats | None, step: int) -> tuple[Floats,
     # In proportion to weight, so that one heavy row is not missed.
     starts = np.arange(0, len(values), step)
     totals = np.add.reduceat(weights, starts)
-    marks = totals.cumsum() - _hashed(starts + len(values)) * totals
+    marks = totals.cumsum() - hashed(starts + len(values)) * totals
     return values.take(weights.cumsum()[:-1].searchsorted(marks)), totals
 
 
@@ -98,11 +98,11 @@ def _thinned(values: Floats, weights: Floats | None, step: int) -> tuple[Floats,
 @lru_cache(maxsize=4)
 def _places(count: int, step: int) -> Indices:
     starts = np.arange(0, count, step)
-    places = starts + (_hashed(starts + count) * step).astype(np.intp)
+    places = starts + (hashed(starts + count) * step).astype(np.intp)
     return places[places < count]
 
 
-def _hashed(numbers: Indices) -> Floats:
+def hashed(numbers: Indices) -> Floats:
     """Between 0 and 1."""
     bits = (numbers + 1).astype(np.uint64) * np.uint64(_STEP)
     for shift, mixer in _MIXERS:
