@@ -139,8 +139,8 @@ def test_an_exact_fit_is_not_tested(options):
     ("arguments", "message"),
     [
         (("hc3",), "must be 'classical', 'HC0'"),
-        (("HC3", "g"), "does not combine with cluster"),
-        (("HC1", ["g", "u"]), "one column's name"),
+        (("HC3", ["g", "u"]), "takes the clusters of one column"),
+        (("HC1", ["g", 3]), "a column's name, or a list of them, not a int"),
         (("HC1", "gg"), "Did you mean 'g'"),
         (("HC1", "one"), "two clusters or more"),
     ],

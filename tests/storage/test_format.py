@@ -99,7 +99,7 @@ class Toy(LeastSquares):
 @dataclass(frozen=True)
 class ToyErrors(Covariance):
     name = "toy"
-    columns: tuple[str, ...]
+    names: tuple[str, ...]
     lags: int | None = None
 
     def errors(self, fit):

@@ -46,7 +46,7 @@ class TwoStage(Estimator):
         return "Fitted by two-stage least squares"
 
     def refusal(self, ability: Ability, advice: str) -> str:
-        instead = "To test terms, use test(). For the error on other rows, use score(data)."
+        instead = "To test terms, use test(). For fitted values, use predict(data)."
         return (
             f"rests on the least squared error, which {self.family} does not seek."
             f"\n{advice or instead}"

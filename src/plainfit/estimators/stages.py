@@ -155,12 +155,16 @@ def stages_of(plan: Plan, notes: list[Note], data: Dataset) -> Stages:
     start = sum(column.term < terms.exogenous + terms.intercept for column in layout.columns)
     exogenous = int(np.count_nonzero(solution.kept[:start]))
     vectors = solution.factor()[:, exogenous:-1]
-    endogenous = {names[at]: vectors[at] for at in range(start, width) if solution.kept[at]}
-    if not endogenous:
+    places = start + np.flatnonzero(solution.kept[start:width])
+    if not (count := len(places)):
         raise PlainfitError(
             f"There is nothing to instrument: {_the_rest(plan)} already give "
             f"{listed(names[start:width])}.\nAn endogenous term must vary beyond them."
         )
+    # As the user wrote them: a shifted square has the first power in it.
+    written = solve_triangular(solution.root[places, exogenous : exogenous + count], np.eye(count))
+    written = np.pad(written, ((0, vectors.shape[1] - count), (0, 0)))
+    endogenous = {names[at]: own for at, own in zip(places.tolist(), written.T, strict=True)}
     instruments, are_used = vectors[:0].T, solution.kept & (np.arange(len(names)) < start)
     for at in range(width, len(names)):
         left = vectors[at] - instruments @ (vectors[at] @ instruments)
@@ -171,7 +175,7 @@ def stages_of(plan: Plan, notes: list[Note], data: Dataset) -> Stages:
     idle = [names[at] for at in range(width, len(names)) if not are_used[at]]
     _refuse_unidentified(plan, list(endogenous), instruments, idle)
 
-    count, response = len(endogenous), vectors[-1]
+    response = vectors[-1]
     turn, strength = np.linalg.qr(instruments[:count].T)
     signs = np.sign(strength.diagonal())
     fitted, strength = instruments @ (turn * signs), strength * signs[:, None]
