@@ -38,6 +38,14 @@ class Notation(NamedTuple):
     missing: frozenset[str] = frozenset()
 
 
+class Period(NamedTuple):
+    """The step from one time to the next."""
+
+    step: float
+    scale: Literal["number", "month", "clock", "elapsed"]
+    """The last two are in microseconds: as the zone's clocks show them, or as they pass."""
+
+
 @dataclass(frozen=True)
 class ColumnType:
     kind: Kind
@@ -55,6 +63,8 @@ class ColumnType:
     """Its name in the frame given to `fit_arrays`, if the model calls it something else."""
     version_1: bool = False
     """From a model file of that version, whose labels, comparisons and fills stay as they were."""
+    period: Period | None = None
+    """If it is the time of a model's lags."""
 
     def __hash__(self) -> int:
         """Quick, since every fit looks its plan up by its columns' types."""

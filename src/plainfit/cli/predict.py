@@ -120,6 +120,8 @@ def _values_and_files(
     arguments: Sequence[str], columns: Collection[str]
 ) -> tuple[dict[str, str], list[str]]:
     """A column's name may hold `=`, and so may a path: `year=2024/sales.csv`."""
+    from plainfit.formula.parser import read_lag
+
     values: dict[str, str] = {}
     files = []
     for text in arguments:
@@ -128,9 +130,12 @@ def _values_and_files(
             continue
         known = [name for name in columns if text.startswith(f"{name}=")]
         name = max(known, key=len, default=text.partition("=")[0])
+        value = text[len(name) + 1 :]
+        if not known and (lag := read_lag(name)):
+            name = lag.name
         if name in values:
             raise PlainfitError(f"{name} is given twice. Give each column one value.")
-        values[name] = text[len(name) + 1 :]
+        values[name] = value
     if values and files:
         raise PlainfitError(
             f"Expected NAME=VALUE, but found {files[0]!r}.\nGive either a file or values, and put "

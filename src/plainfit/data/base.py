@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from plainfit.blocks import Block, ColumnType
 from plainfit.linalg import Mask
@@ -26,6 +26,13 @@ def loader_of(block: Block) -> Callable[[], Block]:
 
 def block_rows(columns: int) -> int:
     return max(8_192, min(1_000_000, BLOCK_CELLS // max(columns, 1)))
+
+
+class Series(NamedTuple):
+    """The columns by which a lag finds its row. With no time, the rows' order serves."""
+
+    time: str | None
+    unit: str | None
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Request:
     """The job's own sums show if a row dwarfs the others, so a long table need not look for one."""
     in_use: frozenset[str] | None = None
     """The columns by which totals are judged, if not simply the requested ones."""
+    series: Series | None = None
+    """If given, a name such as 'lag(x, 1)' that the table lacks is worked out from its rows."""
 
 
 class Table(ABC):

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from plainfit.blocks import Block, ColumnType
-from plainfit.data.base import Condition, Request, Source
+from plainfit.data.base import Condition, Request, Series, Source
 from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import PlainfitError, require_text
-from plainfit.formula import columns_of, parse, parse_condition, refuse_unquoted
+from plainfit.formula import Lagged, columns_of, error_at, parse, parse_condition, refuse_unquoted
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import compared_with_dates, matched_with_codes
+from plainfit.formula.lags import lags_in, sources_of
+from plainfit.formula.tokens import back_ticked
 from plainfit.linalg import Mask
 
 
@@ -52,6 +54,12 @@ class Spec:
         return [self.formula, self.where] if self.where else [self.formula]
 
     @property
+    def lagged(self) -> tuple[Lagged, ...]:
+        """The columns that `lag`, `lead` and `diff` stand for."""
+        in_where = [parse_condition(self.where)] if self.where else []
+        return lags_in(*parse(self.formula).lags, *in_where)
+
+    @property
     def request(self) -> Request:
         """The columns to read."""
         return _request(self)
@@ -60,6 +68,13 @@ class Spec:
         data = Dataset.open(source, self.request, self.texts)
         for text in self.texts:
             refuse_unquoted(text, data.table.header)
+        for lag in self.lagged if data.request.series else ():
+            if lag.name in data.table.header:
+                raise error_at(
+                    lag.place,
+                    f"{source.name} has a column named {lag.name!r} already.",
+                    f"To use it, write {back_ticked(lag.name)}. Otherwise, rename it.",
+                )
         return data
 
 
@@ -84,12 +99,14 @@ def _request(spec: Spec) -> Request:
         codes = matched_with_codes(condition)
         labels |= codes.difference(parsed.names)
         labels -= compared_with_dates(condition)
+    sources = sources_of(*spec.lagged)
     request = Request(
-        tuple(dict.fromkeys([*names, *filter(None, [spec.weights]), *spec.roles])),
-        as_labels=frozenset(labels.difference([spec.weights, spec.time])),
+        tuple(dict.fromkeys([*names, *sources, *filter(None, [spec.weights]), *spec.roles])),
+        as_labels=frozenset(labels.difference([spec.weights, spec.time, *sources])),
         from_every_cell=frozenset(codes),
         where=conditions(spec.where),
         watchful=not parsed.absorbed,
+        series=Series(spec.time, spec.unit) if sources else None,
     )
     # Totals wait until it is known which columns the dot stands for.
     return replace(request, everything=True, in_use=frozenset()) if parsed.has_dot else request

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from plainfit.errors import PlainfitError, counted, listed
-from plainfit.formula import Column, Node, calls_in, error_at, spell
+from plainfit.formula import Column, Lagged, Node, calls_in, error_at, lag_named, spell
+from plainfit.formula.lags import periods_needed
 from plainfit.notes import Note
 from plainfit.summaries import merged_fields
 
@@ -62,14 +63,27 @@ class Tally:
         if self.filtered:
             sentences.append(f"Left out {counted(self.filtered, 'row')} not meeting: {where}.")
         if self.incomplete:
-            worst_first = sorted(self.missing.items(), key=lambda item: -item[1])
-            columns = [f"{name} ({count:,})" for name, count in worst_first]
-            cause = listed(columns) if len(columns) > 1 else worst_first[0][0]
-            rows = counted(self.incomplete, "row")
-            sentences.append(f"Left out {rows} with a missing value in {cause}.")
+            sentences.append(f"Left out {counted(self.incomplete, 'row')} with {self._gaps()}.")
         if self.weightless:
             sentences.append(f"Left out {counted(self.weightless, 'row')} with a weight of zero.")
         return sentences
+
+    def _gaps(self) -> str:
+        worst_first = sorted(self.missing, key=lambda name: -self.missing[name])
+        lags = [lag for name in worst_first if (lag := lag_named(name))]
+        own = [name for name in worst_first if not lag_named(name)]
+        if worst_first[1:]:
+            own = [f"{name} ({self.missing[name]:,})" for name in own]
+        causes = [f"a missing value in {listed(own)}"] if own else []
+        if lags:
+            # The longest of a run of lags accounts for them all.
+            lags = lags[:1] if self.missing[lags[0].name] == self.incomplete else lags
+            names, need = (
+                listed([lag.name for lag in lags], most=3),
+                "need" if lags[1:] else "needs",
+            )
+            causes.append(f"no value of {names}, which {need} {periods_needed(lags)}")
+        return ", or ".join(causes)
 
     def refuse_if_unusable(self, source_name: str, where: str | None) -> None:
         for (node, problem), fault in self.faults.items():
@@ -81,6 +95,10 @@ class Tally:
             advice = "Loosen where." if self.filtered == self.rows else ""
             if self.incomplete:
                 advice = "Drop the emptiest column from the formula, or use fill(column, value)."
+            if any(map(lag_named, self.missing)):
+                advice = " ".join(
+                    ["Check time, unit and the lags' lengths.", *map(str, self.notes)]
+                )
             raise PlainfitError(
                 f"No rows of {source_name} are left to fit. {' '.join(self.reasons(where))}\n"
                 f"{advice or 'Give some rows a weight above zero.'}"
@@ -94,7 +112,8 @@ def _fault_error(node: Node, problem: str, rows: str) -> PlainfitError:
         return error_at(node.place, message, f"Correct them, or use where: {name} >= 0")
     if isinstance(node, Column):
         advice = f"Correct them, or leave them out with where: abs({name}) < 1e300"
-        return error_at(node.place, f"{name} is infinite in {rows}.", advice)
+        fault = "undefined or infinite" if isinstance(node, Lagged) else "infinite"
+        return error_at(node.place, f"{name} is {fault} in {rows}.", advice)
     advice = "Correct those rows, or leave them out with where."
     if conditions := dict.fromkeys(filter(None, (c.transform.domain(c) for c in calls_in(node)))):
         advice = f"Leave those rows out with where: {' and '.join(conditions)}"

@@ -20,8 +20,9 @@ from plainfit.design.shifts import Shifts, piece_of, shifts_from
 from plainfit.design.spec import Spec
 from plainfit.design.tally import Tally
 from plainfit.errors import listed
-from plainfit.formula import Call, Column, Node, calls_in, columns_of, is_call, learning
+from plainfit.formula import Call, Column, Node, calls_in, columns_of, is_call, learning, parse
 from plainfit.formula.evaluation import Learnt, Scope, is_missing
+from plainfit.formula.lags import sources_of
 from plainfit.formula.levels import markers_in
 from plainfit.linalg import Floats, kernel
 from plainfit.linalg.cross_products import CrossProducts
@@ -36,7 +37,8 @@ def bind(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[Note]]:
     if not data.request.everything:
         return plan_for(spec, data.table.types), data, []
     skipped = _unfit_for_dot(data)
-    roles = (spec.weights, *spec.roles)
+    roles = (spec.weights, *spec.roles, *sources_of(parse(spec.formula).response))
+    roles += tuple(lag.name for lag in spec.lagged)
     offered = tuple(name for name in data.table.types if name not in skipped and name not in roles)
     plan = plan_for(spec, data.table.types, offered)
     terms = plan.terms
@@ -44,7 +46,9 @@ def bind(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[Note]]:
     used = columns_of(*terms.variables, terms.response, *others)
     names = tuple(dict.fromkeys([*data.request.names, *used]))
     # A column that the formula only takes out may hold anything.
-    as_labels = data.request.as_labels | (set(names) - {*used, spec.weights, spec.time})
+    as_labels = data.request.as_labels | (
+        set(names) - {*used, *sources_of(*spec.lagged), spec.weights, spec.time}
+    )
     request = replace(data.request, names=names, as_labels=as_labels, everything=False, in_use=None)
     narrowed = Dataset.open(data.source, request, spec.texts)
     notes = []

@@ -6,6 +6,7 @@ from plainfit.formula.nodes import (
     AsCategory,
     Call,
     Column,
+    Lagged,
     Literal,
     Node,
     Place,
@@ -20,7 +21,7 @@ from plainfit.formula.nodes import (
     walk,
     without_wrapper,
 )
-from plainfit.formula.parser import parse_condition, parse_expression
+from plainfit.formula.parser import lag_named, parse_condition, parse_expression
 from plainfit.formula.spelling import label, spell, spell_number
 from plainfit.formula.terms import expand
 
@@ -29,6 +30,7 @@ __all__ = [
     "Call",
     "Column",
     "Formula",
+    "Lagged",
     "Literal",
     "Node",
     "Place",
@@ -41,6 +43,7 @@ __all__ = [
     "is_call",
     "is_category",
     "label",
+    "lag_named",
     "learners",
     "missing_column",
     "parse",

@@ -15,10 +15,12 @@ from itertools import accumulate, count, takewhile
 from typing import TypeAlias
 
 from plainfit.errors import PlainfitError
+from plainfit.formula.lags import lags_in
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import (
     Call,
     Column,
+    Lagged,
     Literal,
     Node,
     Place,
@@ -109,6 +111,7 @@ class Formula:
     absorbed: tuple[Term, ...] = field(compare=False, repr=False)
     instrumented: tuple[Part, Part] | None = field(compare=False, repr=False)
     """The endogenous terms, and their instruments."""
+    lags: tuple[Lagged, ...] = field(compare=False, repr=False)
 
 
 @lru_cache(maxsize=256)
@@ -131,9 +134,9 @@ def parse(text: str) -> Formula:
         for before, node in zip([None, *nodes], nodes, strict=False)
         if isinstance(node, Column) and not is_call(before, "C", "i")
     }
-    as_labels = frozenset(names) - used_otherwise
+    as_labels, lags = frozenset(names) - used_otherwise, lags_in(*variables)
     return Formula(
-        text, response, right, names, as_labels, parser.has_dot, end, absorbed, instrumented
+        text, response, right, names, as_labels, parser.has_dot, end, absorbed, instrumented, lags
     )
 
 
@@ -293,6 +296,11 @@ class _FormulaParser(Parser):
             return self._intercept()
         if token.kind == "text":
             raise error_at(self.at(token), "Text in quotes cannot be a term.", _as_a_name(token))
+        if lags := self.lags():
+            self.variables += lags
+            return (
+                Sum(tuple(("+", lag) for lag in lags), self.since(token)) if lags[1:] else lags[0]
+            )
         node = self.variable()
         if isinstance(node, Literal):
             refuse_as_operand(node)

@@ -27,6 +27,21 @@ class Column:
     place: Place = field(default=Place(), compare=False, repr=False)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Lagged(Column):
+    """`lag(x, 1)`: a column of that name, which the data works out from other rows."""
+
+    argument: "Node"
+    distance: int
+    """In periods. A lead's is negative."""
+    differenced: bool = False
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Column) and other.name == self.name
+
+    __hash__ = Column.__hash__
+
+
 @dataclass(frozen=True)
 class Literal:
     value: float | str | bool | tuple[float | str | bool, ...]
@@ -132,6 +147,8 @@ def row_columns(node: Node) -> set[str]:
     """The columns whose value in a row bears on the node's value there."""
     if isinstance(node, Call) and not node.transform.is_constant:
         return set().union(*map(row_columns, node.arguments))
+    if isinstance(node, Lagged) and node.differenced:
+        return {node.name, *row_columns(node.argument)}
     return {node.name} if isinstance(node, Column) else set()
 
 

@@ -6,21 +6,33 @@ Precedence climbing: `expression(SUM)` reads operators that bind at least as tig
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 
 from plainfit.errors import PlainfitError, suggestion
+from plainfit.formula.lags import FARTHEST, LAG_FUNCTIONS, MOST_LAGS, lagged, misuse
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import (
     Call,
     Column,
+    Lagged,
     Literal,
     Node,
     Place,
     columns_of,
+    constant_of,
     learners,
 )
-from plainfit.formula.spelling import BINDING, COMPARISON, NEGATION, NOT, OR, POWER
+from plainfit.formula.spelling import (
+    ATOM,
+    BINDING,
+    COMPARISON,
+    NEGATION,
+    NOT,
+    OR,
+    POWER,
+    binding_of,
+)
 from plainfit.formula.tokens import KEYWORDS, TRUTHS, Token, back_ticked, tokenize
 from plainfit.formula.transforms import TRANSFORMS
 from plainfit.formula.transforms.base import refuse_as_operand
@@ -42,6 +54,8 @@ _INSTEAD = {
     **dict.fromkeys(("is.na", "isna", "isnull", "is_null"), "Write missing(x)."),
     **dict.fromkeys(("power", "pow", "square"), "Write a power as x^2."),
     **dict.fromkeys(("bs", "ns", "cr", "s"), "There are no splines. For a curve, try poly(x, 3)."),
+    **dict.fromkeys(("d", "D"), "The change from the period before is diff(x)."),
+    **dict.fromkeys(("f", "F", "shift"), "Write lag(x) for the period before, or lead(x)."),
     "cbind": "Fit one response at a time.",
 }
 
@@ -68,6 +82,20 @@ def parse_condition(text: str) -> Node:
             "Quotes make text. An awkward name takes back-ticks: `floor area` > 100.",
         )
     return node
+
+
+def lag_named(name: str) -> Lagged | None:
+    """The lag that a column of this name stands for, if any."""
+    lag = read_lag(name)
+    return lag if lag and lag.name == name else None
+
+
+def read_lag(text: str) -> Lagged | None:
+    """The lag that the text spells in any way, if it does."""
+    if text.endswith(")") and text.partition("(")[0] in LAG_FUNCTIONS:
+        with suppress(PlainfitError):
+            return node if isinstance(node := parse_expression(text), Lagged) else None
+    return None
 
 
 class Parser:
@@ -132,10 +160,55 @@ class Parser:
         token = self.peek()
         if token.kind not in ("name", "quoted"):
             raise self.unexpected("a column's name")
+        if lags := self.lags():
+            if lags[1:]:
+                raise error_at(
+                    self.since(token),
+                    "Several lags cannot be part of an expression or the response.",
+                    "Make them a term of their own, with any function inside: lag(log(x), 1:3).",
+                )
+            return lags[0]
         self.take()
         if token.kind == "quoted" or self.peek().kind != "(":
             return Column(token.content, self.at(token))
         return self._list(token) if token.typed == "c" else self._call(token)
+
+    def lags(self) -> tuple[Node, ...]:
+        """If a call of `lag`, `lead` or `diff` comes next, a variable for each of its distances."""
+        name = self.peek()
+        if name.typed not in LAG_FUNCTIONS or self.peek(1).kind != "(":
+            return ()
+        function, opening = LAG_FUNCTIONS[self.take().typed], self.take()
+        if self.peek().kind == ")":
+            raise misuse(function, self.since(name), "lacks an argument")
+        argument = self.expression()
+        _refuse_learning(argument, f"inside {function}(), which comes before they are chosen")
+        distances = self._distances(function) if self.accept(",") else [1]
+        if self.peek().kind == ",":
+            raise misuse(function, self.at(self.peek(1)), "has too many arguments")
+        self.close(opening)
+        nodes = (lagged(function, argument, each, self.since(name)) for each in distances)
+        return tuple(n if binding_of(n) == ATOM else self.combine("I", (n,), name) for n in nodes)
+
+    def _distances(self, function: str) -> Sequence[int]:
+        """`2`, `0:3` or `[1, 12]`. R and dplyr call them k and n."""
+        if self.peek().typed in ("k", "n") and self.peek(1).kind == "=":
+            self._position += 2
+        first = self.peek()
+        given = constant_of(self.expression())
+        values = list(given) if isinstance(given, tuple) else [given]
+        if is_range := not isinstance(given, tuple) and self.accept(":"):
+            values.append(constant_of(self.expression()))
+        if not (values and all(isinstance(v, float) and v.is_integer() for v in values)):
+            raise misuse(function, self.since(first), "needs a whole number of periods")
+        wholes = [int(value) for value in values]
+        if max(map(abs, wholes)) > FARTHEST:
+            raise misuse(function, self.since(first), f"reaches at most {FARTHEST:,} periods")
+        way = 1 if wholes[0] <= wholes[-1] else -1
+        distances = range(wholes[0], wholes[-1] + way, way) if is_range else wholes
+        if len(distances) > MOST_LAGS:
+            raise misuse(function, self.since(first), f"gives at most {MOST_LAGS:,} terms")
+        return distances
 
     def combine(self, function: str, operands: tuple[Node, ...], first: Token) -> Call:
         """An operator's node, or `I`'s, over the text from `first` to here."""
@@ -306,7 +379,7 @@ def _known_function(name: str, place: Place) -> str:
         return function
     named = [each for each in TRANSFORMS if each.isidentifier() and each not in KEYWORDS]
     bare = name.removeprefix("np.").removeprefix("numpy.").removeprefix("math.")
-    advice = _INSTEAD.get(bare) or suggestion(bare, [*named, *_SYNONYMS])
+    advice = _INSTEAD.get(bare) or suggestion(bare, [*named, *_SYNONYMS, "lag", "lead", "diff"])
     whole = place.text[place.start : place.text.find(")", place.end) + 1]
     if whole and (" (" in whole or not advice):
         advice = f"{advice} If this is a column's name, write {back_ticked(whole[:80])}.".lstrip()

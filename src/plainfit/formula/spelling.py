@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from plainfit.formula.nodes import AsCategory, Call, Column, Literal, Node, Terms, is_call
+from plainfit.formula.nodes import AsCategory, Call, Column, Lagged, Literal, Node, Terms, is_call
 from plainfit.formula.tokens import back_ticked, is_plain
 from plainfit.integers import LongInteger
 
@@ -26,7 +26,9 @@ def spell(node: Node) -> str:
     if isinstance(node, AsCategory):
         return spell(node.arguments[0])
     if isinstance(node, Column):
-        return node.name if is_plain(node.name) else back_ticked(node.name)
+        return (
+            node.name if isinstance(node, Lagged) or is_plain(node.name) else back_ticked(node.name)
+        )
     if isinstance(node, Literal):
         return _spell_value(node.value)
     binding = binding_of(node)

@@ -304,13 +304,14 @@ def _request(datasets: Sequence[Dataset], columns: Sequence[str]) -> Request:
         as_labels=frozenset(names) - as_values,
         types={name: type_ for r in requests for name, type_ in r.types.items()},
         where=tuple(each for r in requests for each in r.where),
+        series=next((r.series for r in requests if r.series), None),
     )
 
 
 def _reproduced(fits: Sequence[Fit], source: Source, request: Request) -> list[Fit] | None:
     """The same fits from this source, if it holds the rows of all of them."""
     try:
-        data = Dataset(source, request, source.open(request))
+        data = Dataset.of(source, request)
     except MissingColumn:
         return None
     again = _fitted(fits, data)

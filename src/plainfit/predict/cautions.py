@@ -12,8 +12,10 @@ from plainfit.blocks import Block, Codes, ColumnType, Values, positions
 from plainfit.dates import iso_labels
 from plainfit.design.design import Design, NewRows
 from plainfit.design.layout import SINGLE_TOLERANCE
-from plainfit.formula import Column, Node, calls_in, columns_of, label
+from plainfit.errors import listed
+from plainfit.formula import Column, Node, calls_in, columns_of, label, lag_named
 from plainfit.formula.evaluation import is_missing
+from plainfit.formula.lags import periods_needed, sources_of
 from plainfit.formula.nodes import required_columns
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.profile import Profile, predictor_columns
@@ -184,9 +186,9 @@ class Inputs:
                 gaps[name] = gaps.get(name, absent) | absent
                 undefined[node] = undefined[node] & ~absent
         for name, rows in gaps.items():
-            notes.add(rows, f"{name} is missing.")
+            notes.add(rows, _on_gap(name))
         for node, rows in undefined.items():
-            fault = "infinite" if isinstance(node, Column) else "undefined for this row"
+            fault = "infinite" if type(node) is Column else "undefined for this row"
             notes.add(rows, f"{label(node)} is {fault}.")
         for node, category, levels in zip(plan.factors, new.factors, new.levels, strict=True):
             unseen = (levels < 0) & (category.codes >= 0)
@@ -194,6 +196,15 @@ class Inputs:
             notes.add_by_label(unseen, category, f"{label(node)} is ", after)
             found |= unseen
         return found
+
+
+def _on_gap(name: str) -> str:
+    if (lag := lag_named(name)) is None:
+        return f"{name} is missing."
+    needed = (
+        f"{listed(sources_of(lag))} from {'this and ' * lag.differenced}{periods_needed([lag])}"
+    )
+    return f"{name} has no value: it needs {needed}."
 
 
 def note_filter(design: Design, block: Block, notes: Notes) -> None:

@@ -24,6 +24,8 @@ from plainfit.design.plan import Plan
 from plainfit.errors import PlainfitError, counted, listed, suggestion
 from plainfit.fitting.arrays import as_array, columns_in, headings_of, is_frame
 from plainfit.fitting.fit import Fit
+from plainfit.formula import lag_named
+from plainfit.formula.lags import sources_of
 from plainfit.integers import LONG
 
 _TEXT = ColumnType("category")
@@ -173,18 +175,28 @@ def open_new(
 ) -> Dataset:
     """`optional` columns are opened if they are there. Of `texts`, unknown ones stay text."""
     types = {**dict.fromkeys(texts, _TEXT), **plan.types} if texts else plan.types
-    request = Request(tuple(dict.fromkeys([*names, *texts])), types=types, every_row=every_row)
+    wanted, series = tuple(dict.fromkeys([*names, *texts])), plan.spec.request.series
+    request = Request(wanted, types=types, every_row=every_row, series=series)
     try:
-        data = Dataset(source, request, source.open(request))
+        data = Dataset.of(source, request)
     except MissingColumn as absent:
         advice = suggestion(absent.name, [name for name in absent.available if name not in names])
         if absent.name in names:
             advice = f"The model needs {listed(names, most=20)}. {advice}"
+        elif series and absent.name not in texts:
+            lags = [
+                lag for name in names if name not in absent.available if (lag := lag_named(name))
+            ]
+            sources = list(dict.fromkeys([*sources_of(*lags), *filter(None, series)]))
+            advice = (
+                f"The model needs {listed([lag.name for lag in lags])}. Give each under that very "
+                f"name, or give a row for each period, with {listed(sources)}. {advice}"
+            )
         message = f"No column named {absent.name!r} in {source.name}.\n{advice}"
         raise PlainfitError(message.rstrip()) from None
     for name in optional:
         if name not in data.request.names:
             request = replace(request, names=(*data.request.names, name))
             with suppress(MissingColumn, PlainfitError):
-                data = Dataset(source, request, source.open(request))
+                data = Dataset.of(source, request)
     return data

@@ -9,6 +9,7 @@ import numpy as np
 
 from plainfit.blocks import Block
 from plainfit.data import as_source
+from plainfit.data.base import Series
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import conditions
 from plainfit.errors import PlainfitError, counted, require_text
@@ -17,6 +18,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.formula import Node, columns_of, parse_condition
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import check_condition
+from plainfit.formula.lags import lags_in
 from plainfit.predict.new_rows import open_new
 from plainfit.predict.prediction import PredictOptions, Predictor, predictor
 from plainfit.predict.profile import SCORED_LEVEL, measured_profile, profile
@@ -98,6 +100,8 @@ def _on_new_rows(fit: Fit, data: Any, where: str | None) -> Score:
     filtered = () if condition is None else columns_of(condition)
     wanted = tuple(dict.fromkeys([*opened.request.names, *filtered]))
     request = replace(opened.request, names=wanted, data_only=True, where=conditions(where))
+    if condition is not None and lags_in(condition):
+        request = replace(request, series=Series(plan.spec.time, plan.spec.unit))
     opened = opened.reopened(request, [where] if where else [])
     total = opened.with_restarts(partial(_tallied, model, condition))
     if not total.misses.n:

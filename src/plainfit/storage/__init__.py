@@ -66,7 +66,9 @@ def _attached(fit: Fit, rows: Any) -> Fit:
     """Opened as for a fit, so that a totals row is left out again. Other rows are refused."""
     spec, types = fit.design.plan.spec, fit.design.plan.types
     asked = spec.request
-    request = Request(tuple(types), as_labels=asked.as_labels, types=types, where=asked.where)
+    request = Request(
+        tuple(types), as_labels=asked.as_labels, types=types, where=asked.where, series=asked.series
+    )
 
     def verified(data: Dataset) -> Fit:
         Scanner(fit.design, fit.sums, data).run(attrgetter("count"), int.__add__)

@@ -71,6 +71,7 @@ def design_of(spec: Spec, saved: schema.SavedDesign) -> Design:
     _require(
         columns=types.keys() >= {*spec.request.names, *saved.dot},
         zone=all(each.zone is None or is_zone(each.zone) for each in types.values()),
+        period=all(not each.period or 0 < each.period.step < 2**63 for each in types.values()),
         decimal=all(each.decimal in (None, ".", ",") for each in notations),
         date_order=all(each.date_order in (None, *DATE_ORDERS) for each in notations),
         first_year=all(_are_counts(each.first_year or 0) for each in notations),

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from plainfit.blocks import Block
 from plainfit.data.base import Table
 from plainfit.data.dask import PartitionedTable, import_dask, worded_failures
+from plainfit.data.lagged import LaggedTable
 from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.loop import Collect, Pass, merged
 from plainfit.data.passes.progress import Progress
@@ -88,6 +89,9 @@ class DaskRunner:
         self, table: Table, function: Callable[[Block], T], collect: Collect[T, R]
     ) -> list[Delayed]:
         """For each part, a task that gives its row count and its result."""
+        if isinstance(table, LaggedTable):
+            supplied = partial(table.held.before, function)
+            return replace(self, ordered=True)._leaves(table.plain.table, supplied, collect)
         if table not in _parts:
             if isinstance(table, PartitionedTable):
                 _parts[table] = table.delayed_parts()

@@ -27,10 +27,19 @@ class Dataset:
     """Whether each block is told its `start`. It then waits for the one before to be read."""
 
     @staticmethod
+    def of(source: Source, request: Request) -> "Dataset":
+        """Raises MissingColumn."""
+        if request.series is None:
+            return Dataset(source, request, source.open(request))
+        from plainfit.data.lagged import open_lagged
+
+        return Dataset(source, request, open_lagged(source, request))
+
+    @staticmethod
     def open(source: Source, request: Request, texts: Sequence[str] = ()) -> "Dataset":
         """`texts` are what the user typed, for an error to point into."""
         try:
-            return Dataset(source, request, source.open(request))
+            return Dataset.of(source, request)
         except MissingColumn as absent:
             raise missing_column(absent.name, absent.available, source.name, texts) from None
 

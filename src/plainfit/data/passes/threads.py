@@ -62,7 +62,7 @@ def _mapped(
     table: Table, function: Callable[[Block], T], ordered: bool
 ) -> Generator[T, None, None]:
     """The function's result for each block, in order, with only a few blocks read ahead."""
-    loaders = _in_order(table.blocks()) if ordered else table.blocks()
+    loaders = in_order(table.blocks()) if ordered else table.blocks()
     first = list(islice(loaders, 2))
     if len(first) == 1:
         block = first[0]()
@@ -79,7 +79,7 @@ def _mapped(
             yield result
 
 
-def _in_order(loaders: Iterator[Callable[[], Block]]) -> Iterator[Callable[[], Block]]:
+def in_order(loaders: Iterator[Callable[[], Block]]) -> Iterator[Callable[[], Block]]:
     def placed(load: Callable[[], Block], start: Future[int], end: Future[int]) -> Block:
         try:
             block = replace(load(), start=start.result())

@@ -1,0 +1,252 @@
+"""Count a column of times in periods, for lags and for the errors of a series.
+
+    1990, 1995, 2005                      one period is 5          ticks 0, 1, 3
+    2024-01-31, 2024-02-29, 2024-04-30    one period is 1 month    ticks 0, 1, 3
+
+A panel is then laid on one line, with its units too far apart for any lag to join them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainfit.blocks import Codes, ColumnType, Period, Values, positions, taken
+from plainfit.dates import MICROSECONDS_A_DAY, iso_labels, microseconds, wall_clock
+from plainfit.errors import PlainfitError, counted
+from plainfit.formula.evaluation import is_missing
+from plainfit.formula.levels import as_codes
+from plainfit.integers import LONG, LongIntegers, unrounded, with_gaps
+from plainfit.linalg import Indices, Mask
+from plainfit.notes import Note
+
+# Months written to two decimals, as 1950.08 and 1950.17, stray by up to 8% of a period.
+_CLOSE = 0.1
+# Fractions that agree to this share of their size are one time, rounded in two ways.
+_SAME_TIME = 1e-14
+_DAY = int(MICROSECONDS_A_DAY)
+_SPANS = {"day": _DAY, "hour": _DAY // 24, "minute": 60_000_000, "second": 10**6, "microsecond": 1}
+_INSTEAD = "give time a column that numbers the periods, or sort the rows and leave out time"
+
+
+@dataclass(frozen=True)
+class Timeline:
+    name: str
+    type_: ColumnType
+    period: Period
+    times: NDArray[Any]
+    """The distinct ones, rising."""
+    ticks: Indices
+    """How many periods each comes after the first."""
+
+    @classmethod
+    def of(cls, name: str, type_: ColumnType, times: NDArray[Any]) -> "Timeline":
+        """`times` are distinct and rising. A period that `type_` remembers is kept."""
+        if np.isinf(times[[0, -1][: len(times)]].astype(float)).any():
+            raise PlainfitError(f"The time, {name}, is infinite in some rows.\nCorrect them.")
+        period = type_.period or _period_of(times, type_)
+        steps, uneven = _steps(times, type_, period)
+        ticks = np.cumsum(np.r_[0, steps], dtype=np.intp)[: len(times)]
+        timeline = cls(name, type_, period, times, ticks)
+        if uneven.any():
+            pair, step = timeline._pair(int(uneven.argmax())), timeline._period_in_words()
+            whose = "the model's period" if type_.period else "the smallest step"
+            raise PlainfitError(
+                f"The times in {name} are uneven: {pair} is no whole multiple of {whose}, {step}.\n"
+                + ("Give times that are whole periods apart." if type_.period else _advice())
+            )
+        return timeline
+
+    def at(self, times: NDArray[Any]) -> Indices:
+        return self.ticks[self.times.searchsorted(times)]
+
+    def notes(self) -> Iterator[Note]:
+        if (step := self._period_in_words()) not in ("1", "1 day"):
+            yield Note("One period of {} is {}.", self.name, step)
+        steps = np.diff(self.ticks)
+        if len(gaps := np.flatnonzero(steps > 1)):
+            start, end = "{0} has {1}, where periods are skipped", f". {_advice('If none are, ')}"
+            values = self.name, counted(len(gaps), "gap"), self._pair(gaps[0]), int(steps[gaps[0]])
+            yield Note(
+                start + ": {2} counts as {3:,} periods" + end, *values, shareable=start + end
+            )
+
+    def _pair(self, first: int) -> str:
+        return " to ".join(shown(self.times, self.type_, at) for at in (first, first + 1))
+
+    def _period_in_words(self) -> str:
+        step, scale = self.period
+        if scale == "number":
+            return f"{step:,.0f}" if float(step).is_integer() else f"{step:.4g}"
+        if scale == "month":
+            return counted(int(step), "month")
+        return next(counted(int(step // n), span) for span, n in _SPANS.items() if not step % n)
+
+
+def _advice(opening: str = "") -> str:
+    return f"{opening}{_INSTEAD}." if opening else f"{_INSTEAD.capitalize()}."
+
+
+def refuse_as_time(name: str, type_: ColumnType) -> None:
+    if type_.kind == "category":
+        raise PlainfitError(
+            f"The time must be numbers or dates, but {name!r} is text, which has no order.\n"
+            + _advice("Write it as dates such as 2024-04-01, ")
+        )
+
+
+def _period_of(times: NDArray[Any], type_: ColumnType) -> Period:
+    def on(scale: Any) -> Period:
+        return Period(float(np.gcd.reduce(_gaps(times, type_, scale))), scale)
+
+    if len(times) < 2:
+        return Period(float(_DAY), "clock") if type_.kind == "date" else Period(1.0, "number")
+    if type_.kind == "date":
+        if _are_monthly(times, type_):
+            return on("month")
+        # When the clocks change, a day is still a day, and an hour is still 60 minutes.
+        clock, elapsed = on("clock"), on("elapsed")
+        by_clock = clock.step > elapsed.step or (clock.step == elapsed.step >= _DAY)
+        return clock if by_clock and _gaps(times, type_, "clock").min() > 0 else elapsed
+    gaps = _gaps(times, type_, "number")
+    if gaps.dtype.kind != "f":
+        return on("number")
+    gaps = gaps[gaps > 0]
+    # The mean of the smallest, since each was rounded: 0.083, 0.084, 0.083.
+    return Period(float(gaps[gaps < 1.25 * gaps.min()].mean()) if len(gaps) else 1.0, "number")
+
+
+def _steps(times: NDArray[Any], type_: ColumnType, period: Period) -> tuple[Indices, Mask]:
+    """The periods from each time to the next, and where they are not whole."""
+    gaps = _gaps(times, type_, period.scale)
+    if period.scale == "month" and not _are_monthly(times, type_):
+        days = _calendar(times, type_)[1]
+        return gaps, (gaps == 0) | (np.diff(days) != 0)
+    if gaps.dtype.kind != "f" and float(period.step).is_integer():
+        steps, left = np.divmod(gaps, int(period.step))
+        return steps, left != 0
+    exact = gaps / period.step
+    steps = np.rint(np.minimum(exact, LONG))
+    return steps.astype(np.intp), (np.abs(exact - steps) > _CLOSE) | ((steps == 0) & (gaps > 0))
+
+
+def _gaps(times: NDArray[Any], type_: ColumnType, scale: str) -> NDArray[Any]:
+    """Between neighbours. They are integers unless the times are fractions."""
+    if scale == "month":
+        return np.diff(_calendar(times, type_)[0])
+    if scale != "number":
+        days = wall_clock(times, type_.zone) if scale == "clock" else times
+        return np.diff(microseconds(days).astype(np.int64))
+    if times.dtype.kind != "f":
+        return np.diff(times.astype(np.int64) if times.dtype.itemsize < 8 else times).astype(
+            np.int64
+        )
+    gaps = np.diff(times.astype(np.float64))
+    if (times == np.rint(times)).all() and gaps.sum() < 2.0**63:
+        return gaps.astype(np.int64)
+    return np.where(gaps > _SAME_TIME * np.abs(times).max(), gaps, 0.0)
+
+
+def _calendar(times: NDArray[Any], type_: ColumnType) -> tuple[Indices, Indices, Mask]:
+    """Each date's month since 1970, its day of that month, and whether that is the last."""
+    days = (microseconds(wall_clock(times, type_.zone)).astype(np.int64) // _DAY).astype("M8[D]")
+    months = days.astype("M8[M]")
+    is_last = (days + np.timedelta64(1, "D")).astype("M8[M]") != months
+    return months.astype(np.intp), (days - months).astype(np.intp), is_last
+
+
+def _are_monthly(times: NDArray[Any], type_: ColumnType) -> bool:
+    if (np.diff(times) < 27).any():
+        return False
+    _, days, is_last = _calendar(times, type_)
+    return bool(is_last.all() or (days == days[:1]).all())
+
+
+def shown(values: Values, type_: ColumnType, row: int) -> str:
+    value = taken(values, slice(row, row + 1))
+    if isinstance(value, Codes):
+        return repr(value.labels[value.codes[0]])
+    if type_.kind == "date":
+        return iso_labels(value, type_.zone)[0]
+    return as_codes(value, type_.kind).labels[0]
+
+
+def distinct(times: NDArray[Any]) -> NDArray[Any]:
+    """Rising. Sorting is several times faster than np.unique's hashing."""
+    times = np.sort(times, kind="stable" if (times[1:] >= times[:-1]).all() else None)
+    return times[np.r_[True, times[1:] != times[:-1]][: len(times)]]
+
+
+def joined(parts: list[Values]) -> Values:
+    """One column from its blocks."""
+    if len(parts) == 1:
+        return parts[0]
+    if categories := [part for part in parts if isinstance(part, Codes)]:
+        labels = tuple(dict.fromkeys(label for part in categories for label in part.labels))
+        everyones = positions([label for part in categories for label in part.labels], labels)
+        places = np.split(everyones, np.cumsum([len(part.labels) for part in categories]))
+        pairs = zip(places, categories, strict=False)
+        return Codes(np.concatenate([np.append(new, -1)[old.codes] for new, old in pairs]), labels)
+    arrays = [part for part in parts if not isinstance(part, Codes)]
+    if not any(isinstance(part, LongIntegers) for part in arrays):
+        return np.concatenate(arrays)
+    wholes = np.concatenate([unrounded(part) for part in arrays], dtype=object)
+    return with_gaps(wholes, np.concatenate([is_missing(part) for part in arrays]))
+
+
+def unit_keys(units: Values) -> NDArray[Any]:
+    """Numbers that are equal where the units are. None may be missing."""
+    return units.codes if isinstance(units, Codes) else unrounded(units)
+
+
+def steps_between(
+    rows: int, units: NDArray[Any] | None, ticks: Indices | None, far: int
+) -> Indices:
+    """The periods from each row to the next, up to `far`, which is also the step to a new unit.
+
+    With no ticks, each row is a period.
+    """
+    steps = np.ones(max(rows - 1, 0), np.intp) if ticks is None else np.minimum(np.diff(ticks), far)
+    if units is not None:
+        steps[units[1:] != units[:-1]] = far
+    return steps
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The unit and time of some rows, none of which lacks either."""
+
+    rows: int
+    units: Values | None
+    times: NDArray[Any] | None
+
+    def lined_up(
+        self, timeline: Timeline | None, unit: tuple[str, ColumnType] | None, reach: int
+    ) -> tuple[Indices, Indices]:
+        """The rows by unit and time, and their places on a line that is true up to `reach`."""
+        units = None if self.units is None else unit_keys(self.units)
+        ticks = None if timeline is None or self.times is None else timeline.at(self.times)
+        order = np.arange(self.rows)
+        for keys in (ticks, units):
+            order = order if keys is None else order[keys[order].argsort(kind="stable")]
+        units, ticks = (None if keys is None else keys[order] for keys in (units, ticks))
+        steps = steps_between(self.rows, units, ticks, reach + 1)
+        if not steps.all():
+            assert timeline is not None
+            raise self._repeated(timeline, unit, int(order[steps.argmin()]))
+        return order, np.cumsum(np.r_[0, steps], dtype=np.intp)[: self.rows]
+
+    def _repeated(
+        self, timeline: Timeline, unit: tuple[str, ColumnType] | None, row: int
+    ) -> PlainfitError:
+        assert self.times is not None
+        found = f"{timeline.name} {shown(self.times, timeline.type_, row)}"
+        advice = "If the rows are a panel, give unit, the column that names each series."
+        if unit is not None and self.units is not None:
+            found = f"{unit[0]} {shown(self.units, unit[1], row)} and {found}"
+            advice = "Remove or combine the repeats, or give a unit or time that tells them apart."
+        return PlainfitError(
+            f"A series has one row for each time, but several have {found}.\n{advice}"
+        )
