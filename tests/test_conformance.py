@@ -31,11 +31,14 @@ EXAMPLES = {
     # It comes with an estimator.
     "native": [],
 }
+# What else a value of `std_errors` needs.
+NEEDS = {"HAC": {"time": "day", "unit": "firm"}, "DK": {"time": "day"}}
 # As in rlm, a weight is a precision: it scales a row's residual before the bend, as no repeat can.
 SCALES_BY_WEIGHT = [{"loss": "huber"}]
 FORMULA, ROWS = "y ~ x * kind + z + town", 700
 # As a share of a standard error. Estimators that iterate stop near this.
 CLOSE = 1e-6
+DAY = pl.int_range(pl.len()).over("firm").alias("day")
 
 
 def examples(name):
@@ -52,7 +55,7 @@ ESTIMATORS = {
     for name, (_, argument) in _ESTIMATORS.items()
 }
 COVARIANCES = [
-    [{"std_errors": kind} for kind in kinds] or examples(name)
+    [{"std_errors": kind, **NEEDS.get(kind, {})} for kind in kinds] or examples(name)
     for name, (_, kinds) in _COVARIANCES.items()
     if name != "classical"  # the default
 ]
@@ -81,7 +84,7 @@ def made_table():
     columns = {"y": y, "x": x, "z": z, "firm": firm, "times": rng.integers(1, 4, ROWS)}
     columns["kind"] = [None if at % 97 == 5 else "abc"[each] for at, each in enumerate(kind)]
     columns["town"] = [f"t{each:02}" for each in town]
-    return pl.DataFrame(columns, nan_to_null=True)
+    return pl.DataFrame(columns, nan_to_null=True).with_columns(DAY)
 
 
 TABLE = made_table()
@@ -175,7 +178,7 @@ def test_whole_weights_give_the_coefficients_of_repeated_rows(case):
         weighted = plainfit.fit("y ~ x + z", TABLE, weights="times", **case)
         assert_allclose(estimates(found), estimates(weighted), rtol=CLOSE)
         return
-    repeated = TABLE[np.repeat(np.arange(ROWS), TABLE["times"])]
+    repeated = TABLE[np.repeat(np.arange(ROWS), TABLE["times"])].with_columns(DAY)
     weighted = plainfit.fit(FORMULA, TABLE, weights="times", **case)
     assert_same_estimates(plainfit.fit(FORMULA, repeated, **case), weighted)
 

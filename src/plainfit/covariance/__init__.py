@@ -16,6 +16,8 @@ _COVARIANCES = {
     "clustered": ("cluster.Clustered", ()),
     "multiway": ("multiway.Multiway", ()),
     "bootstrap": ("bootstrap.Bootstrap", ("bootstrap",)),
+    "newey_west": ("newey_west.NeweyWest", ("HAC",)),
+    "driscoll_kraay": ("driscoll_kraay.DriscollKraay", ("DK",)),
 }
 _USES = {
     "cluster": "Leave out one of them. To keep the lags within each unit of a panel, give unit.",

@@ -15,9 +15,10 @@ from plainfit.blocks import Block, Codes, ColumnType, Values, rows_at, taken
 from plainfit.data import base
 from plainfit.data.base import MissingColumn, Request, Series, Source, Table
 from plainfit.data.formats.header import positions_of
+from plainfit.data.panel import Panel, joined
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.threads import in_order
-from plainfit.data.periods import Panel, Timeline, distinct, joined, refuse_as_time
+from plainfit.data.periods import Timeline, distinct, refuse_as_time
 from plainfit.errors import PlainfitError
 from plainfit.formula import Lagged, columns_of, lag_named
 from plainfit.formula.evaluation import Scope, evaluate, is_missing

@@ -1,9 +1,7 @@
 """Count a column of times in periods, for lags and for the errors of a series.
 
-    1990, 1995, 2005                      one period is 5          ticks 0, 1, 3
-    2024-01-31, 2024-02-29, 2024-04-30    one period is 1 month    ticks 0, 1, 3
-
-A panel is then laid on one line, with its units too far apart for any lag to join them.
+1990, 1995, 2005                      one period is 5          ticks 0, 1, 3
+2024-01-31, 2024-02-29, 2024-04-30    one period is 1 month    ticks 0, 1, 3
 """
 
 from collections.abc import Iterator
@@ -13,12 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Codes, ColumnType, Period, Values, positions, taken
+from plainfit.blocks import Codes, ColumnType, Period, Values, taken
 from plainfit.dates import MICROSECONDS_A_DAY, iso_labels, microseconds, wall_clock
 from plainfit.errors import PlainfitError, counted
-from plainfit.formula.evaluation import is_missing
 from plainfit.formula.levels import as_codes
-from plainfit.integers import LONG, LongIntegers, unrounded, with_gaps
+from plainfit.integers import LONG
 from plainfit.linalg import Indices, Mask
 from plainfit.notes import Note
 
@@ -44,7 +41,7 @@ class Timeline:
     @classmethod
     def of(cls, name: str, type_: ColumnType, times: NDArray[Any]) -> "Timeline":
         """`times` are distinct and rising. A period that `type_` remembers is kept."""
-        if np.isinf(times[[0, -1][: len(times)]].astype(float)).any():
+        if times.dtype.kind == "f" and np.isinf(times).any():
             raise PlainfitError(f"The time, {name}, is infinite in some rows.\nCorrect them.")
         period = type_.period or _period_of(times, type_)
         steps, uneven = _steps(times, type_, period)
@@ -175,78 +172,7 @@ def shown(values: Values, type_: ColumnType, row: int) -> str:
 
 def distinct(times: NDArray[Any]) -> NDArray[Any]:
     """Rising. Sorting is several times faster than np.unique's hashing."""
-    times = np.sort(times, kind="stable" if (times[1:] >= times[:-1]).all() else None)
-    return times[np.r_[True, times[1:] != times[:-1]][: len(times)]]
-
-
-def joined(parts: list[Values]) -> Values:
-    """One column from its blocks."""
-    if len(parts) == 1:
-        return parts[0]
-    if categories := [part for part in parts if isinstance(part, Codes)]:
-        labels = tuple(dict.fromkeys(label for part in categories for label in part.labels))
-        everyones = positions([label for part in categories for label in part.labels], labels)
-        places = np.split(everyones, np.cumsum([len(part.labels) for part in categories]))
-        pairs = zip(places, categories, strict=False)
-        return Codes(np.concatenate([np.append(new, -1)[old.codes] for new, old in pairs]), labels)
-    arrays = [part for part in parts if not isinstance(part, Codes)]
-    if not any(isinstance(part, LongIntegers) for part in arrays):
-        return np.concatenate(arrays)
-    wholes = np.concatenate([unrounded(part) for part in arrays], dtype=object)
-    return with_gaps(wholes, np.concatenate([is_missing(part) for part in arrays]))
-
-
-def unit_keys(units: Values) -> NDArray[Any]:
-    """Numbers that are equal where the units are. None may be missing."""
-    return units.codes if isinstance(units, Codes) else unrounded(units)
-
-
-def steps_between(
-    rows: int, units: NDArray[Any] | None, ticks: Indices | None, far: int
-) -> Indices:
-    """The periods from each row to the next, up to `far`, which is also the step to a new unit.
-
-    With no ticks, each row is a period.
-    """
-    steps = np.ones(max(rows - 1, 0), np.intp) if ticks is None else np.minimum(np.diff(ticks), far)
-    if units is not None:
-        steps[units[1:] != units[:-1]] = far
-    return steps
-
-
-@dataclass(frozen=True)
-class Panel:
-    """The unit and time of some rows, none of which lacks either."""
-
-    rows: int
-    units: Values | None
-    times: NDArray[Any] | None
-
-    def lined_up(
-        self, timeline: Timeline | None, unit: tuple[str, ColumnType] | None, reach: int
-    ) -> tuple[Indices, Indices]:
-        """The rows by unit and time, and their places on a line that is true up to `reach`."""
-        units = None if self.units is None else unit_keys(self.units)
-        ticks = None if timeline is None or self.times is None else timeline.at(self.times)
-        order = np.arange(self.rows)
-        for keys in (ticks, units):
-            order = order if keys is None else order[keys[order].argsort(kind="stable")]
-        units, ticks = (None if keys is None else keys[order] for keys in (units, ticks))
-        steps = steps_between(self.rows, units, ticks, reach + 1)
-        if not steps.all():
-            assert timeline is not None
-            raise self._repeated(timeline, unit, int(order[steps.argmin()]))
-        return order, np.cumsum(np.r_[0, steps], dtype=np.intp)[: self.rows]
-
-    def _repeated(
-        self, timeline: Timeline, unit: tuple[str, ColumnType] | None, row: int
-    ) -> PlainfitError:
-        assert self.times is not None
-        found = f"{timeline.name} {shown(self.times, timeline.type_, row)}"
-        advice = "If the rows are a panel, give unit, the column that names each series."
-        if unit is not None and self.units is not None:
-            found = f"{unit[0]} {shown(self.units, unit[1], row)} and {found}"
-            advice = "Remove or combine the repeats, or give a unit or time that tells them apart."
-        return PlainfitError(
-            f"A series has one row for each time, but several have {found}.\n{advice}"
-        )
+    if (times[1:] > times[:-1]).all():
+        return times
+    times = np.sort(times)
+    return times.compress(np.r_[True, times[1:] != times[:-1]])

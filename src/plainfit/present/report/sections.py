@@ -196,6 +196,8 @@ def call(fit: Fit) -> str:
     options = {
         "where": spec.where,
         "weights": spec.weights,
+        "time": spec.time,
+        "unit": spec.unit,
         **fit.errors.covariance.arguments,
         **fit.estimator.arguments,
     }

@@ -1,0 +1,104 @@
+"""Lay a panel on one line, with its units too far apart for any lag to join them.
+
+unit   a  a  a  b  b
+tick   0  1  7  0  1
+line   0  1  4  7  8      for lags of up to 2, since any longer step may as well be 3
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainfit.blocks import Codes, ColumnType, Values, positions
+from plainfit.data.periods import Timeline, shown
+from plainfit.errors import PlainfitError
+from plainfit.formula.evaluation import is_missing
+from plainfit.integers import LongIntegers, unrounded, with_gaps
+from plainfit.linalg import Indices
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The unit and time of some rows, with no gaps. With no times, each row is a period."""
+
+    rows: int
+    units: Values | None
+    times: NDArray[Any] | None
+
+    @staticmethod
+    def joined(parts: Sequence["Panel"]) -> "Panel":
+        units = [part.units for part in parts if part.units is not None]
+        times = [part.times for part in parts if part.times is not None]
+        rows = sum(part.rows for part in parts)
+        return Panel(
+            rows, joined(units) if units else None, np.concatenate(times) if times else None
+        )
+
+    def ticks(self, timeline: Timeline | None) -> Indices | None:
+        return None if timeline is None or self.times is None else timeline.at(self.times)
+
+    def lined_up(
+        self, timeline: Timeline | None, unit: tuple[str, ColumnType] | None, reach: int
+    ) -> tuple[Indices, Indices]:
+        """The rows by unit and time, and their places on the line."""
+        units, ticks = None if self.units is None else unit_keys(self.units), self.ticks(timeline)
+        order = _by_unit_and_time(self.rows, units, ticks)
+        units, ticks = (None if keys is None else keys[order] for keys in (units, ticks))
+        line = line_of(self.rows, units, ticks, reach)
+        if timeline is not None and (repeats := line[1:] == line[:-1]).any():
+            raise self._repeated(timeline, unit, int(order[repeats.argmax()]))
+        return order, line
+
+    def _repeated(
+        self, timeline: Timeline, unit: tuple[str, ColumnType] | None, row: int
+    ) -> PlainfitError:
+        assert self.times is not None
+        found = f"{timeline.name} {shown(self.times, timeline.type_, row)}"
+        advice = "If the rows are a panel, give unit, the column that names each series."
+        if unit is not None and self.units is not None:
+            found = f"{unit[0]} {shown(self.units, unit[1], row)} and {found}"
+            advice = "Remove or combine the repeats, or give a unit or time that tells them apart."
+        return PlainfitError(
+            f"A series has one row for each time, but several have {found}.\n{advice}"
+        )
+
+
+def _by_unit_and_time(rows: int, units: NDArray[Any] | None, ticks: Indices | None) -> Indices:
+    order = np.arange(rows) if ticks is None else ticks.argsort(kind="stable")
+    return order if units is None else order[units[order].argsort(kind="stable")]
+
+
+def line_of(rows: int, units: NDArray[Any] | None, ticks: Indices | None, reach: int) -> Indices:
+    """For rows in order. Distances of up to `reach` are true, and all others are longer."""
+    steps = np.ones(rows, dtype=np.intp)
+    steps[:1] = 0
+    if ticks is not None:
+        np.minimum(np.diff(ticks), reach + 1, out=steps[1:])
+    if units is not None:
+        steps[1:][units[1:] != units[:-1]] = reach + 1
+    return steps.cumsum()
+
+
+def unit_keys(units: Values) -> NDArray[Any]:
+    """Numbers that are equal where the units are. None may be missing."""
+    return units.codes if isinstance(units, Codes) else unrounded(units)
+
+
+def joined(parts: list[Values]) -> Values:
+    """One column from its blocks."""
+    if len(parts) == 1:
+        return parts[0]
+    if categories := [part for part in parts if isinstance(part, Codes)]:
+        labels = tuple(dict.fromkeys(label for part in categories for label in part.labels))
+        everyones = positions([label for part in categories for label in part.labels], labels)
+        places = np.split(everyones, np.cumsum([len(part.labels) for part in categories]))
+        pairs = zip(places, categories, strict=False)
+        return Codes(np.concatenate([np.append(new, -1)[old.codes] for new, old in pairs]), labels)
+    arrays = [part for part in parts if not isinstance(part, Codes)]
+    if not any(isinstance(part, LongIntegers) for part in arrays):
+        return np.concatenate(arrays)
+    wholes = np.concatenate([unrounded(part) for part in arrays], dtype=object)
+    return with_gaps(wholes, np.concatenate([is_missing(part) for part in arrays]))
