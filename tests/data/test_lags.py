@@ -89,6 +89,8 @@ def test_totals_and_empty_rows_are_no_periods(tmp_path):
     model = plainfit.fit("y ~ lead(x)", path)
     assert_same(model, expected)
     assert model.score(path).rmse == pytest.approx(expected.stats.rmse)
+    changes = plainfit.fit("diff(y) ~ diff(x)", path)
+    assert changes.score(path).n == changes.stats.n == 5
 
 
 def test_a_row_with_no_time_or_unit_is_in_no_series(monkeypatch):
@@ -128,6 +130,12 @@ def test_a_late_cell_may_change_a_columns_kind(tmp_path):
     assert_same(plainfit.fit("y ~ lag(x)", tmp_path / "long.csv"), expected)
 
 
+def test_a_saved_model_keeps_the_order_of_levels_compared_inside_a_lag():
+    table = TABLE.with_columns(pl.col("g").cast(pl.Enum(["c", "a", "b"])))
+    model = plainfit.fit('y ~ lag(g > "a")', table, **PANEL)
+    assert pickle.loads(pickle.dumps(model)).predict(TABLE).equals(model.predict(table))
+
+
 def test_other_rows_cannot_be_attached(tmp_path):
     plainfit.fit("y ~ lag(x)", TABLE, **PANEL).save(tmp_path / "model.json")
     with pytest.raises(PlainfitError, match="not those that the model was fitted to"):
@@ -139,6 +147,16 @@ def test_models_are_compared_on_the_rows_that_the_longest_lag_leaves():
     plain = [plainfit.fit(f"y ~ {terms}", HAND) for terms in ("x", "x + x1", "x + x1 + x2")]
     with pytest.warns(UserWarning, match="compared on the 140 rows"):
         assert_allclose(plainfit.compare(*models)["f"], plainfit.compare(*plain)["f"])
+
+
+def test_advice_spells_a_lag_as_a_formula_takes_it():
+    model = plainfit.fit("y ~ lag(year)", TABLE, **PANEL)
+    assert "center(lag(year, 1), 2000)" in " ".join(str(model.explain()).split())
+
+
+def test_a_run_of_lags_gets_one_note():
+    found = plainfit.fit("y ~ lag(z, 1:3)", TABLE).predict({"z": [1.0, 1.0]})["note"]
+    assert [note.count("has no value") for note in found] == [1, 1] and "lag(z, 2)" in found[1]
 
 
 def test_it_is_explained_checked_tested_and_drawn(tmp_path):
@@ -285,3 +303,6 @@ def test_the_command_fits_and_predicts(tmp_path, monkeypatch, capsys):
     for name in ("lag(x, 1)", "lag(x)"):
         found = printed("predict", "model.json", f"{name}=1")["prediction"]
         assert found == pytest.approx(sum(model.coef.values()))
+    with pytest.raises(SystemExit):
+        main(["predict", "model.json", "x=1", "year=2000", "firm=a", "w=1"])
+    assert "The model does not use w." in capsys.readouterr().out

@@ -30,7 +30,7 @@ from plainfit.checks.sums.influence import RawColumns, Standouts, numeric_column
 from plainfit.errors import PlainfitError, counted
 from plainfit.estimators.least_squares import LeastSquares
 from plainfit.fitting.fit import Fit
-from plainfit.formula import Column, spell, spell_number
+from plainfit.formula import column_named, spell, spell_number
 
 _NAME, _TEST = "influence", "largest studentized residual"
 # An outlier matters if it moves some estimate or prediction by this many standard errors.
@@ -192,7 +192,7 @@ def _without(fit: Fit, rows: NDArray[np.void]) -> Fit | None:
     names = RawColumns.of_fit(fit).names[:_TELLING_COLUMNS]
     matches = [
         " and ".join(
-            f"{spell(Column(name))} == {spell_number(value)}"
+            f"{spell(column_named(name))} == {spell_number(value)}"
             for name, value in zip(names, values, strict=False)
             if isfinite(value)
         )

@@ -177,7 +177,7 @@ def _show_case(
             record["similar"] = json.loads(similar(fit, new, _SIMILAR_ROWS, None).write_json())
         show_json(record)
         return
-    used = {name.casefold() for name in predictor(fit).open(new).request.names}
+    used = {name.casefold() for name in predictor(fit).open(new).table.types}
     words = case_in_words(fit, case, options, [n for n in values if n.casefold() not in used])
     if fit.data is not None:
         words += comparables(fit, new, _SIMILAR_ROWS, None)

@@ -22,7 +22,7 @@ from plainfit.data.periods import Timeline, distinct, refuse_as_time
 from plainfit.errors import PlainfitError
 from plainfit.formula import Lagged, columns_of, lag_named
 from plainfit.formula.evaluation import Scope, evaluate, is_missing
-from plainfit.formula.lags import type_of
+from plainfit.formula.lags import sources_of, type_of
 from plainfit.formula.nodes import required_columns
 from plainfit.integers import unrounded, with_gaps
 from plainfit.linalg import Indices
@@ -67,6 +67,9 @@ def _split(request: Request, header: tuple[str, ...]) -> tuple[list[Lagged], Req
     types = {name: replace(type_, period=None) for name, type_ in request.types.items()}
     # Totals must be known before the lags are, so the job's sums cannot be waited for.
     plain = replace(request, types=types, series=None, watchful=False)
+    if request.in_use is not None:
+        sources = sources_of(*(lag for name, lag in lags.items() if name in request.in_use))
+        plain = replace(plain, in_use=request.in_use.union(sources))
     return list(lags.values()), replace(plain, names=tuple(dict.fromkeys(names)))
 
 

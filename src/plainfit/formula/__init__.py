@@ -21,7 +21,7 @@ from plainfit.formula.nodes import (
     walk,
     without_wrapper,
 )
-from plainfit.formula.parser import lag_named, parse_condition, parse_expression
+from plainfit.formula.parser import column_named, lag_named, parse_condition, parse_expression
 from plainfit.formula.spelling import label, spell, spell_number
 from plainfit.formula.terms import expand
 
@@ -37,6 +37,7 @@ __all__ = [
     "Term",
     "Terms",
     "calls_in",
+    "column_named",
     "columns_of",
     "error_at",
     "expand",

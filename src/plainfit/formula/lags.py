@@ -3,7 +3,7 @@
 lag(x, 0:2)   ->   x, and the columns named 'lag(x, 1)' and 'lag(x, 2)'
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from plainfit.blocks import ColumnType
@@ -54,24 +54,22 @@ def lags_in(*nodes: Node) -> tuple[Lagged, ...]:
     return tuple(dict.fromkeys(part for part in walk(*nodes) if isinstance(part, Lagged)))
 
 
+def nested_lags(*nodes: Node) -> Iterator[Lagged]:
+    """With those inside another too."""
+    for lag in lags_in(*nodes):
+        yield lag
+        yield from nested_lags(lag.argument)
+
+
 def sources_of(*nodes: Node) -> tuple[str, ...]:
     """The table's own columns that the lags among these nodes are made from."""
-    names: list[str] = []
-    for lag in lags_in(*nodes):
-        inner = {each.name for each in lags_in(lag.argument)}
-        names += [name for name in columns_of(lag.argument) if name not in inner]
-        names += sources_of(lag.argument)
-    return tuple(dict.fromkeys(names))
+    parts = walk(*(lag.argument for lag in nested_lags(*nodes)))
+    return columns_of(*(part for part in parts if type(part) is Column))
 
 
 def periods_needed(lags: Iterable[Lagged]) -> str:
     """'an earlier period'."""
-    sides = set()
-    waiting = list(lags)
-    while waiting:
-        lag = waiting.pop()
-        sides.add(lag.distance > 0)
-        waiting += lags_in(lag.argument)
+    sides = {lag.distance > 0 for lag in nested_lags(*lags)}
     if len(sides) > 1:
         return "earlier and later periods"
     return "an earlier period" if True in sides else "a later period"

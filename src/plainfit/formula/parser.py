@@ -90,6 +90,11 @@ def lag_named(name: str) -> Lagged | None:
     return lag if lag and lag.name == name else None
 
 
+def column_named(name: str) -> Column:
+    """For advice, in which a lag must be spelled as one."""
+    return lag_named(name) or Column(name)
+
+
 def read_lag(text: str) -> Lagged | None:
     """The lag that the text spells in any way, if it does."""
     if text.endswith(")") and text.partition("(")[0] in LAG_FUNCTIONS:

@@ -1,6 +1,6 @@
 """The note on each predicted row: what is missing, unseen, or outside the data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -185,8 +185,7 @@ class Inputs:
                 absent = is_missing(block.columns[name]) & rows
                 gaps[name] = gaps.get(name, absent) | absent
                 undefined[node] = undefined[node] & ~absent
-        for name, rows in gaps.items():
-            notes.add(rows, _on_gap(name))
+        _note_gaps(gaps, notes)
         for node, rows in undefined.items():
             fault = "infinite" if type(node) is Column else "undefined for this row"
             notes.add(rows, f"{label(node)} is {fault}.")
@@ -198,13 +197,18 @@ class Inputs:
         return found
 
 
-def _on_gap(name: str) -> str:
-    if (lag := lag_named(name)) is None:
-        return f"{name} is missing."
-    needed = (
-        f"{listed(sources_of(lag))} from {'this and ' * lag.differenced}{periods_needed([lag])}"
-    )
-    return f"{name} has no value: it needs {needed}."
+def _note_gaps(gaps: Mapping[str, Mask], notes: Notes) -> None:
+    told: dict[str, Mask] = {}
+    for name, rows in gaps.items():
+        if (lag := lag_named(name)) is None:
+            notes.add(rows, f"{name} is missing.")
+            continue
+        periods = "this and " * lag.differenced + periods_needed([lag])
+        needed = f"{listed(sources_of(lag))} from {periods}"
+        # Of a run of lags, the first that a row lacks speaks for the others.
+        before = told.get(needed, np.zeros_like(rows))
+        notes.add(rows & ~before, f"{name} has no value: it needs {needed}, in the same table.")
+        told[needed] = before | rows
 
 
 def note_filter(design: Design, block: Block, notes: Notes) -> None:

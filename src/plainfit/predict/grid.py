@@ -21,7 +21,7 @@ from plainfit.blocks import Block, Codes, ColumnType, Kind, Values, taken
 from plainfit.dates import moments, wall_clock
 from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit, result
-from plainfit.formula import AsCategory, Call, Column, Node, columns_of, label
+from plainfit.formula import AsCategory, Call, Column, Node, column_named, columns_of, label
 from plainfit.formula.kinds import check, label_source
 from plainfit.formula.levels import value_of
 from plainfit.formula.nodes import has_several_columns
@@ -125,7 +125,7 @@ class ReferenceGrid:
         own = {node for node in nodes if _stands_alone(node, self._readers, fit.design, profile)}
         moved: dict[Node, dict[Node, None]] = {}
         for node in nodes:
-            for mover in [node] if node in own else map(Column, columns_of(node)):
+            for mover in [node] if node in own else map(column_named, columns_of(node)):
                 moved.setdefault(mover, {})[node] = None
         self.inputs = tuple(self._input(node, tuple(each)) for node, each in moved.items())
         """In the order of the model's columns; those that only an offset reads come last."""
@@ -135,7 +135,9 @@ class ReferenceGrid:
     def predictors(self) -> dict[str, InputVariable]:
         """In the order written."""
         names = predictor_columns(self.fit.design.plan)
-        found = {name: self._input(Column(name), tuple(self._readers[name])) for name in names}
+        found = {
+            name: self._input(column_named(name), tuple(self._readers[name])) for name in names
+        }
         if self.fit.solution.kept.all():
             return found
         # The commonest town need not lie in the commonest region: take one that does.

@@ -15,7 +15,7 @@ import numpy as np
 
 from plainfit.blocks import Block, Codes, ColumnType, Values, as_seen
 from plainfit.data import array_source, as_source
-from plainfit.data.base import MissingColumn, Request, Source
+from plainfit.data.base import MissingColumn, Request, Series, Source
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.sparse import SparseSource
 from plainfit.data.text.convert import marked_numbers, markers_for
@@ -184,14 +184,8 @@ def open_new(
         if absent.name in names:
             advice = f"The model needs {listed(names, most=20)}. {advice}"
         elif series and absent.name not in texts:
-            lags = [
-                lag for name in names if name not in absent.available if (lag := lag_named(name))
-            ]
-            sources = list(dict.fromkeys([*sources_of(*lags), *filter(None, series)]))
-            advice = (
-                f"The model needs {listed([lag.name for lag in lags])}. Give each under that very "
-                f"name, or give a row for each period, with {listed(sources)}. {advice}"
-            )
+            lacking = [name for name in names if name not in absent.available]
+            advice = f"{_ways_to_give_lags(lacking, series)} {advice}"
         message = f"No column named {absent.name!r} in {source.name}.\n{advice}"
         raise PlainfitError(message.rstrip()) from None
     for name in optional:
@@ -200,3 +194,12 @@ def open_new(
             with suppress(MissingColumn, PlainfitError):
                 data = Dataset.of(source, request)
     return data
+
+
+def _ways_to_give_lags(lacking: Sequence[str], series: Series) -> str:
+    lags = [lag for name in lacking if (lag := lag_named(name))]
+    sources = list(dict.fromkeys([*sources_of(*lags), *filter(None, series)]))
+    return (
+        f"The model needs {listed([lag.name for lag in lags])}. Give {'each' if lags[1:] else 'it'}"
+        f" under that very name, or give a row for each period, with {listed(sources)}."
+    )

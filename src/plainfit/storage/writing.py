@@ -8,6 +8,7 @@ from plainfit.blocks import ColumnType
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Column, calls_in, columns_of
 from plainfit.formula.kinds import ORDERINGS, constants_of, label_source, text_of
+from plainfit.formula.lags import nested_lags, sources_of
 from plainfit.notes import Note
 from plainfit.predict.profile import profile, profile_for_predicting
 from plainfit.storage import schema
@@ -69,6 +70,7 @@ def _columns(fit: Fit) -> dict[str, ColumnType]:
             *filter(None, [plan.where]),
         )
     )
+    calls += calls_in(*(lag.argument for lag in nested_lags(*plan.spec.lagged)))
     ordered = [label_source(side) for c in calls if c.function in ORDERINGS for side in c.arguments]
     for name, type_ in plan.types.items():
         if not (type_.codes or type_.levels is not None) or Column(name) in ordered:
@@ -76,7 +78,7 @@ def _columns(fit: Fit) -> dict[str, ColumnType]:
         # The labels that the file has anyway, and those that a condition picks.
         known = set(profile_for_predicting(fit).categories.get(name, ()))
         for factor, levels in zip(plan.factors, fit.design.levels, strict=True):
-            known.update(levels if name in columns_of(factor) else ())
+            known.update(levels if name in columns_of(factor) + sources_of(factor) else ())
         groupings = fit.design.absorption.groupings if fit.design.absorption else ()
         for term, grouping in zip(plan.terms.absorbed, groupings, strict=True):
             for node, index in zip(term, grouping.indexes, strict=True):
