@@ -75,6 +75,14 @@ def odd_address(tmp_path_factory):
     yield from running(saved(plainfit.fit(ODD_FORMULA, ODD), tmp_path_factory.mktemp("odd")))
 
 
+def test_a_lag_is_asked_for_by_its_name(tmp_path):
+    model = plainfit.fit("y ~ lag(y)", ODD)
+    client = serve.create_app(saved(model, tmp_path)).test_client()
+    assert re.search(r"<label[^>]*>\s*lag\(y, 1\)", client.get("/").text)
+    found = client.post("/predict", json={"lag(y, 1)": 9}).json
+    assert found == model.predict({"y": [9, None]}).row(1, named=True)
+
+
 def test_one_row_and_many_get_the_bits_of_predict(client, model):
     assert client.post("/predict", json=HOUSE).json == model.predict(HOUSE).row(0, named=True)
     rows = [HOUSE, HOUSE | {"area": None}, HOUSE | {"neighborhood": "zz"}, HOUSE | {"area": 9e3}]
