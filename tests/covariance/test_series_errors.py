@@ -176,3 +176,15 @@ def test_refusals(options, message, block_rows, monkeypatch):
 def test_a_late_time_must_be_in_every_row():
     with pytest.raises(PlainfitError, match="Fit again with time='x'"):
         plainfit.fit("y ~ z", TABLE).with_std_errors("HAC", time="x")
+
+
+@pytest.mark.parametrize("kind", ["HAC", "DK"])
+def test_absorbed_effects_and_first_stages_have_these_errors_too(kind):
+    def fitted(formula):
+        return plainfit.fit(formula, LAYOUTS["shuffled"], std_errors=kind, lags=2, **PANEL)
+
+    found, expected = fitted("y ~ lag(x) | firm"), fitted("y ~ lag(x) + firm")
+    assert found.covariance()[0, 0] == pytest.approx(expected.covariance()[1, 1])
+    assert_allclose(found.predict(TABLE)["prediction"], expected.predict(TABLE)["prediction"])
+    first = fitted("y ~ 1 | firm | z ~ lag(x)").first_stage()
+    assert first["f"][0] == pytest.approx(fitted("z ~ lag(x) | firm").stats.f)

@@ -51,6 +51,9 @@ SAME = {
     "y ~ lag(x, 1:2):g + poly(lag(z), 2)": "y ~ (x1 + x2):g + poly(z1, 2)",
     "y ~ lag(g) + lag(x > 0) + offset(lag(y))": "y ~ g1 + high1 + offset(y1)",
     "y ~ fill(lag(x), 0) + lag(x):z": "y ~ fill(x1, 0) + x1:z",
+    "y ~ lag(x, 1:2) | firm + lag(g)": "y ~ x1 + x2 | firm + g1",
+    "y ~ z | lag(y) ~ lag(x, 1:2)": "y ~ z | y1 ~ x1 + x2",
+    "diff(y) ~ 1 | year | diff(x) ~ lag(x, 2)": "I(y - y1) ~ 1 | year | I(x - x1) ~ x2",
     "diff(y) ~ . + log(lag(z))": "I(y - y1) ~ x + z + w + g + log(z1)",
 }
 

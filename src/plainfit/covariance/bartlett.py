@@ -15,7 +15,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Values
 from plainfit.covariance.cluster_scores import with_column
 from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.data import base
@@ -27,7 +26,6 @@ from plainfit.fitting.hat import Hat
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
 from plainfit.fitting.standard_errors import Covariance, ErrorOptions, StandardErrors
-from plainfit.formula.evaluation import is_missing
 from plainfit.formula.lags import FARTHEST
 from plainfit.integers import unrounded
 from plainfit.linalg import Floats, Indices
@@ -138,17 +136,7 @@ def most_rows(fit: Fit, scanner: Scanner) -> int:
     return min(scanner.piece_rows, max(256, base.BLOCK_CELLS // (fit.solution.rank + 1)))
 
 
-def column_for(role: str, name: str, rows: FittedRows) -> Values:
-    values = rows.column(name)
-    if name not in rows.design.plan.spec.roles and is_missing(values).any():
-        raise PlainfitError(
-            f"{name} is missing in some of the rows that the model was fitted to, so they have no "
-            f"place in a series.\nFit again with {role}={name!r}, which leaves them out."
-        )
-    return values
-
-
 def times_of(name: str, rows: FittedRows) -> NDArray[Any]:
-    times = column_for("time", name, rows)
+    times = rows.grouping(name, "time")
     assert isinstance(times, np.ndarray)
     return unrounded(times)

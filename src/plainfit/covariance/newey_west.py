@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, Values
-from plainfit.covariance.bartlett import Bartlett, column_for, meat, most_rows, times_of
+from plainfit.covariance.bartlett import Bartlett, meat, most_rows, times_of
 from plainfit.data.panel import Panel, line_of, unit_keys
 from plainfit.data.passes.loop import merged
 from plainfit.data.periods import Timeline, distinct
@@ -58,7 +58,7 @@ class NeweyWest(Bartlett):
         )
 
     def panel_of(self, rows: FittedRows) -> Panel:
-        units = None if self.unit is None else column_for("unit", self.unit, rows)
+        units = None if self.unit is None else rows.grouping(self.unit, "unit")
         return Panel(rows.count, units, None if self.time is None else times_of(self.time, rows))
 
 

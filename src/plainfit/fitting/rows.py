@@ -63,13 +63,13 @@ class FittedRows:
     def column(self, name: str) -> Values:
         return taken(self.block.columns[name], self.selection.index)
 
-    def grouping(self, name: str) -> Values:
-        """A column of clusters. One that was named only after the fit may have gaps."""
+    def grouping(self, name: str, role: str = "cluster") -> Values:
+        """A cluster, time or unit. One that was named only after the fit may have gaps."""
         values = self.column(name)
         if name not in self.design.plan.spec.roles and is_missing(values).any():
             raise PlainfitError(
                 f"{name} is missing in some of the rows that the model was fitted to, so they "
-                f"belong to no cluster.\nFit again with cluster={name!r}, which leaves them out of "
+                f"belong to no {role}.\nFit again with {role}={name!r}, which leaves them out of "
                 "the coefficients and the standard errors alike."
             )
         return values
