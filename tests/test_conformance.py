@@ -28,6 +28,11 @@ EXAMPLES = {
     # No level's rows times this share is a whole number, so the best fit is unique.
     "quantile": [{"quantile": 0.371}],
     "clustered": [{"cluster": "firm"}, {"cluster": "firm", "std_errors": "HC1"}],
+    # Not with HC1, which follows fixest in a repair that depends on the units.
+    "multiway": [{"cluster": ("firm", "site")}],
+    # These are chosen by what follows the formula's terms.
+    "absorbed": [{"bars": " | firm + shift"}],
+    "instrumented": [{"bars": " | v ~ u + I(u^2)"}, {"bars": " | firm + shift | v ~ u"}],
     # It comes with an estimator.
     "native": [],
 }
@@ -84,6 +89,9 @@ def made_table():
     columns = {"y": y, "x": x, "z": z, "firm": firm, "times": rng.integers(1, 4, ROWS)}
     columns["kind"] = [None if at % 97 == 5 else "abc"[each] for at, each in enumerate(kind)]
     columns["town"] = [f"t{each:02}" for each in town]
+    columns |= {"shift": rng.integers(0, 4, ROWS), "site": rng.integers(0, 45, ROWS)}
+    columns["u"] = rng.normal(90, 2, ROWS)
+    columns["v"] = columns["u"] + noise / 4 + rng.normal(size=ROWS)
     return pl.DataFrame(columns, nan_to_null=True).with_columns(DAY)
 
 
@@ -91,9 +99,13 @@ TABLE = made_table()
 NEW = TABLE.drop_nulls().head(20)
 
 
+def fit(formula, data, bars="", **arguments):
+    return plainfit.fit(formula + bars, data, **arguments)
+
+
 @cache
 def _fitted(formula, arguments):
-    return plainfit.fit(formula, TABLE, **dict(arguments))
+    return fit(formula, TABLE, **dict(arguments))
 
 
 def fitted(case, formula=FORMULA):
@@ -133,7 +145,7 @@ def test_every_registered_class_is_among_the_cases():
 def test_the_size_of_the_blocks_does_not_matter(case, monkeypatch):
     expected = fitted(case)
     monkeypatch.setattr(base, "block_rows", lambda columns: 130)
-    found = plainfit.fit(FORMULA, TABLE, **case)
+    found = fit(FORMULA, TABLE, **case)
     assert len(list(found._fit.data.table.blocks())) > 4
     assert_same_fit(found, expected)
 
@@ -141,13 +153,16 @@ def test_the_size_of_the_blocks_does_not_matter(case, monkeypatch):
 @every_case
 def test_the_order_of_the_rows_does_not_matter(case):
     shuffled = TABLE.sample(fraction=1, shuffle=True, seed=1)
-    assert_same_fit(plainfit.fit(FORMULA, shuffled, **case), fitted(case))
+    if case.get("std_errors") == "bootstrap":  # It draws rows by their places.
+        assert_same_estimates(fit(FORMULA, shuffled, **case), fitted(case))
+        return
+    assert_same_fit(fit(FORMULA, shuffled, **case), fitted(case))
 
 
 @every_case
 def test_dask_agrees_with_one_machine(case):
     frame = dd.from_pandas(TABLE.to_pandas(), npartitions=3)
-    assert_same_fit(plainfit.fit(FORMULA, frame, **case), fitted(case))
+    assert_same_fit(fit(FORMULA, frame, **case), fitted(case))
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
@@ -156,7 +171,7 @@ def test_units_do_not_matter(case, scale):
     def converted(table):
         return table.with_columns(x=(pl.col("x") - 7e3) / scale, y=(pl.col("y") + 3e4) * scale)
 
-    found, expected = plainfit.fit(FORMULA, converted(TABLE), **case), fitted(case)
+    found, expected = fit(FORMULA, converted(TABLE), **case), fitted(case)
     # The other coefficients are heights at x = 0, which has moved.
     tests = [
         each.coefficients().filter(pl.col("term").str.contains("^(x|z|town)"))["t", "p_value"]
@@ -179,8 +194,8 @@ def test_whole_weights_give_the_coefficients_of_repeated_rows(case):
         assert_allclose(estimates(found), estimates(weighted), rtol=CLOSE)
         return
     repeated = TABLE[np.repeat(np.arange(ROWS), TABLE["times"])].with_columns(DAY)
-    weighted = plainfit.fit(FORMULA, TABLE, weights="times", **case)
-    assert_same_estimates(plainfit.fit(FORMULA, repeated, **case), weighted)
+    weighted = fit(FORMULA, TABLE, weights="times", **case)
+    assert_same_estimates(fit(FORMULA, repeated, **case), weighted)
 
 
 @every_case
@@ -233,7 +248,6 @@ PLOTS = {
 FEATURES = {
     Ability.SUMS_OF_SQUARES: [
         lambda model, *_: model.anova(),
-        lambda model, *_: model.steps(),
         lambda model, *_: model.predict(NEW, interval="prediction"),
         lambda model, case, _: plainfit.compare(fitted(case, "y ~ 1"), model),
     ],
@@ -250,9 +264,10 @@ FEATURES = {
     Ability.SANDWICH: [
         lambda model, *_: model.with_std_errors("HC1"),
         lambda model, *_: model.with_std_errors(cluster="firm"),
-        lambda _, case, __: plainfit.fit("y ~ x", TABLE, std_errors="HC1", **case),
-        lambda _, case, __: plainfit.fit("y ~ x", TABLE, cluster="firm", **case),
+        lambda _, case, __: fit("y ~ x", TABLE, std_errors="HC1", **case),
+        lambda _, case, __: fit("y ~ x", TABLE, cluster="firm", **case),
     ],
+    Ability.BY_HAND: [lambda model, *_: model.steps()],
     Ability.WALD_TESTS: [lambda model, *_: model.test("x = 0")],
 }
 
@@ -262,7 +277,7 @@ FEATURES = {
 def test_a_feature_works_or_gives_the_one_refusal(case, ability, tmp_path):
     model = fitted(case, "y ~ x")
     plots = [lambda model, *_, kind=kind: model.plot(kind) for kind in PLOTS.get(ability, ())]
-    refusal = re.escape(f" {ability.value}, and this is {model._fit.estimator.noun}.\n")
+    refusal = re.escape(model._fit.estimator.refusal(ability, "").partition("\n")[0])
     for feature in FEATURES[ability] + plots:
         if model._fit.supports(ability):
             feature(model, case, tmp_path / "out")
@@ -285,7 +300,7 @@ def test_a_wald_test_of_one_coefficient_is_its_t_test(case):
 def test_a_used_model_is_freed_without_the_cycle_collector(case):
     gc.disable()
     try:
-        model = plainfit.fit(FORMULA, TABLE, **case)
+        model = fit(FORMULA, TABLE, **case)
         figure = model.plot()
         str(model), model.predict(NEW), model.explain()
         held = [weakref.ref(each) for each in (model._fit, model._fit.sums, model._fit.data.table)]

@@ -23,6 +23,12 @@ MODELS = {
     "robust": {"std_errors": "HC3"},
     "clustered": {"cluster": "year_built", "std_errors": "HC1"},
     "corrected": {"cluster": "neighborhood"},
+    "multiway": {"cluster": ["year_built", "neighborhood"]},
+    "bootstrap": {"std_errors": "bootstrap"},
+    "newey_west": {"std_errors": "HAC"},
+    "driscoll_kraay": {"std_errors": "DK", "time": "year_built"},
+    "absorbed": {"bars": " | neighborhood + quality:bedrooms"},
+    "instrumented": {"bars": " | neighborhood | quality ~ year_built", "std_errors": "HC1"},
 }
 
 
@@ -68,7 +74,9 @@ if __name__ == "__main__":
     expected = json.loads(kept.read_text()) if kept.exists() else {}
     for name, options in MODELS.items():
         if not (path := FOLDER / f"version_2_{name}.json").exists():
-            model = plainfit.fit(FORMULA, plainfit.example("ames")[:400], **options)
+            model = plainfit.fit(
+                FORMULA + options.pop("bars", ""), plainfit.example("ames")[:400], **options
+            )
             model.save(path)
             expected[name] = answers(model)
     kept.write_text(json.dumps(expected) + "\n")

@@ -38,6 +38,7 @@ from plainfit.summaries.levels import Cells, Grouping
 MOST_WAYS = 4
 # An eigenvalue that is negative by less than this share of the largest is a zero that was rounded.
 _ROUNDING = 1e-13
+_MOST_SPREAD = 1e5
 # A one-way variance that the correction raises by more than this was too small.
 _MOST_RAISED = 1 / 0.7
 
@@ -117,15 +118,16 @@ def _errors(fit: Fit, asked: Multiway, scanner: Scanner) -> StandardErrors:
     is_valid = values[0] >= -_ROUNDING * np.abs(values).max()
     if asked.kind is not None:
         return finished(fit, errors if is_valid else _clipped(fit, errors), largest)
-    each_way = [errors_from(fit, Clustered(each.cluster), each)[0] for each in scores]
+    each_way, sizes = zip(*(errors_from(fit, Clustered(s.cluster), s) for s in scores), strict=True)
     doubts = (_doubt(fit, own, each, clusters) for own, each in zip(each_way, scores, strict=True))
     reason = next(
         filter(None, doubts),
         None if is_valid else "The multi-way formula gives a negative variance",
     )
-    return finished(
-        fit, _corrected(errors, each_way, shared, reason) if reason else errors, largest
-    )
+    if not reason:
+        return finished(fit, errors, largest)
+    resting = [size for own, size in zip(each_way, sizes, strict=True) if own.corrected]
+    return finished(fit, _corrected(errors, each_way, shared, reason), max(resting or sizes))
 
 
 def _shared_middle(
@@ -151,8 +153,10 @@ def _levels(
 
 
 def _clipped(fit: Fit, errors: StandardErrors) -> StandardErrors:
-    """As fixest repairs it, which is in the coefficients' own units."""
+    """As fixest repairs it, in the coefficients' own units, unless that would leave no digits."""
     root = fit.solution.root[fit.solution.kept]
+    if (lengths := row_lengths(root)).max() > _MOST_SPREAD * lengths.min():
+        root = root / lengths[:, None]
     values, vectors = np.linalg.eigh(root @ errors.middle @ root.T)
     lengths = row_lengths(root)[:, None]
     half = np.linalg.solve(root / lengths, vectors * np.sqrt(np.maximum(values, 0.0)) / lengths)

@@ -6,6 +6,7 @@ from math import sqrt
 import numpy as np
 
 from plainfit.covariance.contrasts import coefficient_directions
+from plainfit.errors import listed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.linalg import ROUNDOFF, accuracy
@@ -38,7 +39,8 @@ def without_noise(fit: Fit, errors: StandardErrors) -> StandardErrors:
     noise[list(errors.undefined)] = False
     if not noise.any():
         return errors
-    where = "are zero" if errors.cluster is None else f"cancel within each {errors.cluster}"
+    clusters = listed(errors.covariance.columns)
+    where = f"cancel within each {clusters}" if errors.clusters else "are zero"
     note = Note(
         f"There is no standard error or test for {fit.design.layout.listed(noise)}: the residuals "
         f"that would measure it {where}."

@@ -40,7 +40,9 @@ class Absorbed(LeastSquares):
 
     def refusal(self, ability: Ability, advice: str) -> str:
         if ability == Ability.LEVERAGE:
-            return leverage_limit(advice or "Absorb fewer factors. For fitted values, use predict(data).")
+            return leverage_limit(
+                advice or "Absorb fewer factors. For fitted values, use predict(data)."
+            )
         instead = "Write the effects as terms, such as + C(firm), to use it."
         return super().refusal(ability, advice or instead)
 

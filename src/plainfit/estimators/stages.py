@@ -21,7 +21,7 @@ from plainfit.errors import PlainfitError, counted, listed
 from plainfit.estimators.least_squares import digits_of, fit_of_plan
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.standard_errors import Covariance, FirstStage
-from plainfit.linalg import Floats, Mask
+from plainfit.linalg import ROUNDOFF, Floats, Mask
 from plainfit.linalg.accuracy import SAFETY
 from plainfit.linalg.solve import Solution, row_lengths
 from plainfit.notes import Note
@@ -165,12 +165,18 @@ def stages_of(plan: Plan, notes: list[Note], data: Dataset) -> Stages:
     written = solve_triangular(solution.root[places, exogenous : exogenous + count], np.eye(count))
     written = np.pad(written, ((0, vectors.shape[1] - count), (0, 0)))
     endogenous = {names[at]: own for at, own in zip(places.tolist(), written.T, strict=True)}
-    instruments, are_used = vectors[:0].T, solution.kept & (np.arange(len(names)) < start)
-    for at in range(width, len(names)):
+    # A column's row of the whitener is at right angles to every other column. Found that way, the
+    # span of instruments that nearly repeat each other keeps its digits.
+    instruments, are_used = (
+        complement(solution.whitener[places, exogenous:].T),
+        solution.kept.copy(),
+    )
+    are_used[places] = False
+    # One that the wide fit dropped still counts, if what it repeats is endogenous.
+    for at in width + np.flatnonzero(~solution.kept[width:]):
         left = vectors[at] - instruments @ (vectors[at] @ instruments)
         left -= instruments @ (left @ instruments)
-        length = float(np.linalg.norm(left))
-        if solution.kept[at] or length > _NO_PART * wide.sums.squares[at] ** 0.5 > 0:
+        if (length := float(np.linalg.norm(left))) > _NO_PART * wide.sums.squares[at] ** 0.5 > 0:
             instruments, are_used[at] = np.column_stack([instruments, left / length]), True
     idle = [names[at] for at in range(width, len(names)) if not are_used[at]]
     _refuse_unidentified(plan, list(endogenous), instruments, idle)
@@ -203,8 +209,12 @@ def _solution(
     is_exact = not freedom or (not wide.sse and left <= 100 * inherited * weakness * size)
     sse = 0.0 if is_exact else wide.sse + float(left * left)
     variances = row_lengths(root) ** 2 * sse / max(freedom, 1)
+    # The response's vector is worked back from coefficients, whose parts may cancel.
+    cancelled = ROUNDOFF * float(np.abs(wide.shifted) @ np.sqrt(fit.sums.squares[:-1]))
     # The weaker the instruments, the further an error in the wide fit moves the estimates.
-    moves = row_lengths(root[:, exogenous:]) * (size + left) + np.abs(wide.estimates[:width])
+    moves = row_lengths(root[:, exogenous:]) * (size + left + cancelled / inherited) + np.abs(
+        wide.estimates[:width]
+    )
     moves += row_lengths(wide.root[:width, exogenous:]) * left + weakness * np.sqrt(variances)
     digits = digits_of(SAFETY * inherited * moves, estimates, variances)
     null = np.asfortranarray(wide.null[:width, : width - rank])
