@@ -73,15 +73,24 @@ def coded(text: pl.Series) -> Codes:
         return _coded_exactly(text)
     hashes, step = text.hash().to_numpy(), len(text) // _SEEN_ROWS
     seen = step * np.sort(np.unique(hashes[::step], return_index=True)[1])
+    if len(seen) > 0.98 * len(hashes[::step]):
+        return _coded_exactly(text)
+    bits = 16
+    if len(seen) > _SEEN_ROWS // 4:
+        # The sample misses many labels, so take one row from every slot that is filled.
+        bits = 18
+        holders = np.full(1 << bits, -1, np.int32)
+        holders[(hashes >> (64 - bits)).view(np.intp)] = np.arange(len(text), dtype=np.int32)
+        seen = np.sort(holders[holders >= 0])
     common = text.gather(seen)
     if common.null_count():
         seen, common = seen[common.is_not_null().to_numpy()], common.drop_nulls()
-    if not 0 < len(common) < 0.9 * _SEEN_ROWS:
+    if common.is_empty():
         return _coded_exactly(text)
     known = hashes[seen]
-    by_slot = np.zeros(1 << 16, np.intp)
-    by_slot[known >> 48] = np.arange(len(known))
-    codes = (hashes >> 48).view(np.intp)
+    by_slot = np.zeros(1 << bits, np.intp)
+    by_slot[known >> (64 - bits)] = np.arange(len(known))
+    codes = (hashes >> (64 - bits)).view(np.intp)
     by_slot.take(codes, out=codes, mode="wrap")
     # Equal 64-bit hashes are taken for equal labels. The other rows are rare labels and nulls.
     others = np.flatnonzero(known.take(codes, mode="wrap") != hashes)
