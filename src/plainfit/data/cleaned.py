@@ -35,7 +35,7 @@ def cleaned(source: Source) -> pl.DataFrame:
 def _frame(table: Table) -> pl.DataFrame:
     blocks = (load() for load in table.blocks())
     parts = [[series_of(n, b.columns[n], held) for n, held in table.types.items()] for b in blocks]
-    return pl.DataFrame(map(_joined, zip(*parts, strict=True), table.types.values()))
+    return pl.DataFrame(map(joined, zip(*parts, strict=True), table.types.values()))
 
 
 def series_of(name: str, values: Values, type_: ColumnType) -> pl.Series:
@@ -56,7 +56,7 @@ def _dates(days: NDArray[Any], zone: str | None) -> pl.Series:
     return times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone if is_known else "UTC")
 
 
-def _joined(parts: Sequence[pl.Series], type_: ColumnType) -> pl.Series:
+def joined(parts: Sequence[pl.Series], type_: ColumnType) -> pl.Series:
     if type_.kind == "number" and not type_.single and any(part.count() for part in parts):
         whole = [_whole(part) for part in parts]
         parts = whole if all(part.dtype.is_integer() for part in whole) else parts

@@ -53,12 +53,15 @@ _cells_for = lru_cache(maxsize=16)(Cells)
 
 def relabelled(plan: Plan, products: CrossProducts, old: Labels, new: Labels) -> CrossProducts:
     """The same sums on other levels: zero for new ones, and without those left out."""
-    if new == old:
-        return products
+    return products if new == old else products.select(relabelling(plan, old, new))
+
+
+def relabelling(plan: Plan, old: Labels, new: Labels) -> Indices:
+    """For each of the new labels' cells, its place among the old ones', or -1."""
     cells, places = cells_for(plan, old), list(map(positions, new, old))
     chosen = [np.arange(cells.dense)]
     for (factors, _), columns in cells.columns.items():
         padded = np.full([count + 1 for count in columns.shape], -1)
         padded[tuple(map(slice, columns.shape))] = columns
         chosen.append(padded[np.ix_(*(places[factor] for factor in factors))].ravel())
-    return products.select(np.concatenate(chosen))
+    return np.concatenate(chosen)

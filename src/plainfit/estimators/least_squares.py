@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from math import log, nan, pi, sqrt
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -20,7 +21,7 @@ from plainfit.design.selection import refuse_too_many_levels
 from plainfit.design.shifts import refuse_tiny_values
 from plainfit.design.spec import Spec
 from plainfit.estimators.problem import RowProblem
-from plainfit.fitting.estimator import Ability, Estimator, Stats
+from plainfit.fitting.estimator import Ability, Estimator, Stats, likelihood_figures
 from plainfit.fitting.first_pass import Gathered, bind, gather, learn
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.notes import row_notes, solution_notes
@@ -52,28 +53,38 @@ class LeastSquares(Estimator):
 
     def statistics(self, fit: Fit) -> Stats:
         """As R's `summary.lm`, `logLik`, `AIC` and `BIC` give them."""
-        stats, variance = super().statistics(fit), fit.residual_variance
-        n, df_model, sse = stats.n, stats.df_model, stats.sse
-        explained, intercept = explained_squares(fit), fit.design.plan.terms.intercept
-        total = explained + sse
-        f = explained / df_model / variance if df_model and sse else nan
-        log_likelihood = nan
-        if sse:
-            log_likelihood = (fit.sums.log_weights - n * (log(2 * pi) + 1 - log(n) + log(sse))) / 2
-        return replace(
-            stats.with_likelihood(log_likelihood, n - fit.df_residual + 1),
-            sigma=sqrt(variance),
-            r2=explained / total if total else nan,
-            adj_r2=(1 - variance / total * (n - intercept) if df_model else 0.0) if total else nan,
-            f=f,
-            p_value=float(fdtrc(df_model, fit.df_residual, f)),
+        stats, intercept = super().statistics(fit), fit.design.plan.terms.intercept
+        found = measures_of_fit(
+            vars(stats), intercept, explained_squares(fit), fit.sums.log_weights
         )
+        return replace(stats, **{name: value.item() for name, value in found.items()})
 
     def share_explained(self, fit: Fit) -> tuple[float, str]:
         return self.statistics(fit).r2, "of the variation accounted for (R²)"
 
 
 _PLAIN = LeastSquares()
+
+
+@np.errstate(all="ignore")
+def measures_of_fit(
+    stats: Mapping[str, Any], intercept: bool, explained: Any, log_weights: Any
+) -> dict[str, Any]:
+    """The fields of `Stats` that rest on squared error, for one fit or for arrays of fits."""
+    n, df_model, df, sse = (np.asarray(stats[k]) for k in ("n", "df_model", "df_residual", "sse"))
+    total, variance = explained + sse, np.where(df, sse / df, nan)
+    f = np.where((df_model > 0) & (sse > 0), explained / df_model / variance, nan)
+    adjusted = np.where(df_model, 1 - variance / total * (n - intercept), 0.0)
+    misfit = n * (log(2 * pi) + 1 - np.log(n) + np.log(sse))
+    log_likelihood = np.where(sse, (log_weights - misfit) / 2, nan)
+    return {
+        "sigma": np.sqrt(variance),
+        "r2": explained / total,
+        "adj_r2": np.where(total, adjusted, nan),
+        "f": f,
+        "p_value": fdtrc(df_model, df, f),
+        **likelihood_figures(log_likelihood, n - df + 1, np.log(n)),
+    }
 
 
 def effects(fit: Fit) -> Floats:

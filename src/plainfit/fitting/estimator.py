@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
 from math import log, nan, sqrt
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.response import Response
@@ -54,8 +54,12 @@ class Stats:
     """With absorbed effects: R² of what they leave."""
 
     def with_likelihood(self, log_likelihood: float, parameters: int) -> Self:
-        aic, bic = (each * parameters - 2 * log_likelihood for each in (2, log(self.n)))
-        return replace(self, log_likelihood=log_likelihood, aic=aic, bic=bic)
+        return replace(self, **likelihood_figures(log_likelihood, parameters, log(self.n)))
+
+
+def likelihood_figures(log_likelihood: Any, parameters: Any, log_rows: Any) -> dict[str, Any]:
+    aic, bic = (each * parameters - 2 * log_likelihood for each in (2, log_rows))
+    return {"log_likelihood": log_likelihood, "aic": aic, "bic": bic}
 
 
 class Words(Protocol):

@@ -32,13 +32,16 @@ from plainfit.notes import Note
 _IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.9, 5
 
 
-def bind(spec: Spec, data: Dataset) -> tuple[Plan, Dataset, list[Note]]:
-    """The plan, the data with only the columns that it reads, and notes on what `.` skipped."""
+def bind(spec: Spec, data: Dataset, beside: Sequence[str] = ()) -> tuple[Plan, Dataset, list[Note]]:
+    """The plan, the data with only the columns that it reads, and notes on what `.` skipped.
+
+    The dot does not stand for the columns `beside`.
+    """
     if not data.request.everything:
         return plan_for(spec, data.table.types), data, []
-    skipped = _unfit_for_dot(data)
-    roles = (spec.weights, *spec.roles, *sources_of(parse(spec.formula).response))
-    roles += tuple(lag.name for lag in spec.lagged)
+    skipped = {name: why for name, why in _unfit_for_dot(data).items() if name not in beside}
+    roles = (spec.weights, *spec.roles, *beside)
+    roles += (*sources_of(parse(spec.formula).response), *(lag.name for lag in spec.lagged))
     offered = tuple(name for name in data.table.types if name not in skipped and name not in roles)
     plan = plan_for(spec, data.table.types, offered)
     terms = plan.terms

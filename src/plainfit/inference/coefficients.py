@@ -49,11 +49,16 @@ def coefficient_columns(fit: Fit, level: float = 0.95) -> dict[str, Any]:
     """The coefficient table, with NaN for what does not exist."""
     small = fit.errors.small_sample
     df = small.coefficient_df if small and fit.errors.corrected else fit.errors.df
-    estimate, error = estimates(fit), std_errors(fit)
+    figures = with_tests(estimates(fit), std_errors(fit), df, level)
+    return {"term": fit.design.layout.names, **figures}
+
+
+def with_tests(
+    estimate: Floats, error: Floats, df: float | Floats, level: float
+) -> dict[str, Floats]:
     reach = error * t_multiplier(level, df)
     t, p_value = Combination(estimate, error, df).test()
     return {
-        "term": fit.design.layout.names,
         "estimate": estimate,
         "std_error": error,
         "t": t,

@@ -109,6 +109,10 @@ def t_multiplier(level: float, df: float | Floats) -> Any:
     """How many standard errors an interval reaches on each side."""
     check_level(level)
     tail = (1 - level) / 2
+    if isinstance(df, np.ndarray) and df.dtype.kind == "i":
+        # Each takes a search, and counts repeat.
+        distinct, places = np.unique(df, return_inverse=True)
+        return -stdtrit(distinct, tail)[places]
     return -(_t_quantile(df, tail) if isinstance(df, int) else stdtrit(df, tail))
 
 

@@ -76,6 +76,11 @@ def source_of(fit: Fit, new: Any, names: Sequence[str]) -> Source:
             "A NumPy array has no column names, and this model finds its columns by name.\n"
             f"Give a table or a dict of columns, with {listed(names) or 'any name'}."
         )
+    return named_source(new, types)
+
+
+def named_source(new: Any, types: Mapping[str, ColumnType]) -> Source:
+    """A table, a dict of columns or of single values, or a list of dicts."""
     if type(new) is list and new and all(type(row) is dict for row in new):
         new = {name: [row.get(name) for row in new] for name in dict.fromkeys(chain(*new))}
     if type(new) is dict:
