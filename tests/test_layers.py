@@ -18,9 +18,9 @@ LAYERS = [
     {"estimators"},
     {"inference", "description"},
     {"predict"},
-    {"checks"},
+    {"checks", "groups"},
     {"present", "storage"},
-    {"model", "api", "__init__"},
+    {"model", "models", "api", "__init__"},
     {"cli", "serve", "sklearn", "__main__"},
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
@@ -30,9 +30,12 @@ BESIDE = {
     ("formula", "linalg"),
     ("examples", "errors"),
     ("files", "errors"),
+    ("models", "model"),
     ("api", "model"),
+    ("api", "models"),
     ("__init__", "api"),
     ("__init__", "model"),
+    ("__init__", "models"),
     ("cli", "serve"),
     ("__main__", "cli"),
 }

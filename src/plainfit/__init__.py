@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING
 from plainfit.errors import PlainfitError
 
 if TYPE_CHECKING:
-    from plainfit.api import compare, correlation, describe, fit, fit_arrays, load, table
+    from plainfit.api import compare, correlation, describe, fit, fit_arrays, fit_by, load, table
     from plainfit.data import read
     from plainfit.examples import example
     from plainfit.model import Model
+    from plainfit.models import Models
 
 __all__ = [
     "Model",
+    "Models",
     "PlainfitError",
     "compare",
     "correlation",
@@ -20,12 +22,13 @@ __all__ = [
     "example",
     "fit",
     "fit_arrays",
+    "fit_by",
     "load",
     "read",
     "table",
 ]
 
-_HOMES = {"Model": "model", "example": "examples", "read": "data"}
+_HOMES = {"Model": "model", "Models": "models", "example": "examples", "read": "data"}
 
 
 def __getattr__(name: str) -> object:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from numpy.typing import ArrayLike
@@ -19,6 +19,9 @@ from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import Covariance, ErrorOptions
 from plainfit.formula import parse
 from plainfit.model import Model
+
+if TYPE_CHECKING:
+    from plainfit.models import Models
 
 
 def fit(
@@ -56,17 +59,26 @@ def fit(
         solver: "exact", or "gradient" for gradient descent.
         client: a Dask client, whose workers then read the files.
     """
-    clusters = cluster_names(cluster)
-    spec = Spec(
-        formula,
-        where,
-        weights,
-        clusters if clusters[1:] else next(iter(clusters), None),
-        time,
-        unit,
+    spec, estimator, covariance = _asked(
+        formula, where, weights, std_errors, cluster, time, unit, lags, quantile, loss, solver
     )
-    method = _method(spec, quantile, loss, solver, std_errors, lags)
-    return _fitted(spec, as_source(data, client), *method)
+    return _fitted(spec, as_source(data, client), estimator, covariance)
+
+
+def fit_by(formula: str, data: Any, by: str | Sequence[str], **options: Any) -> "Models":
+    """Fit the formula to each group of rows that share their values of the columns `by`.
+
+    The options are those of `fit`.
+    """
+    from plainfit.groups.fits import fit_groups
+    from plainfit.models import Models
+
+    defaults = fit.__kwdefaults__ or {}
+    for name in options.keys() - defaults.keys():
+        raise TypeError(f"fit_by() got an unexpected keyword argument {name!r}")
+    options = defaults | options
+    client = options.pop("client")
+    return Models(fit_groups(*_asked(formula, **options), data, client, by))
 
 
 def fit_arrays(
@@ -124,6 +136,25 @@ def correlation(data: Any) -> pl.DataFrame:
     from plainfit.description.correlation import correlation
 
     return correlation(as_source(data))
+
+
+def _asked(
+    formula: str,
+    where: str | None,
+    weights: str | None,
+    std_errors: str,
+    cluster: str | Sequence[str] | None,
+    time: str | None,
+    unit: str | None,
+    lags: int | None,
+    quantile: float | None,
+    loss: str,
+    solver: str,
+) -> tuple[Spec, Estimator, Covariance]:
+    clusters = cluster_names(cluster)
+    cluster = clusters if clusters[1:] else next(iter(clusters), None)
+    spec = Spec(formula, where, weights, cluster, time, unit)
+    return spec, *_method(spec, quantile, loss, solver, std_errors, lags)
 
 
 def _method(

@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 import plainfit
+from plainfit.cli.groups import refuse_files, show_groups
 from plainfit.cli.options import (
     AsJson,
     Cluster,
@@ -42,6 +43,9 @@ _DEMO_FORMULA = "price ~ bedrooms + area + pool + year_built"
 def fit(
     arguments: Annotated[list[str], typer.Argument(metavar="FILE FORMULA", hidden=True)],
     *,
+    by: Annotated[
+        list[str] | None, flag("--by", "COLUMN", "A model for each group. May be repeated.")
+    ] = None,
     where: Where = None,
     weights: Weights = None,
     std_errors: StdErrors = "classical",
@@ -77,6 +81,8 @@ def fit(
     """
     files, formula = file_and_formula(arguments, "fit")
     source = reading.source(files)
+    if by and (save is not None or report is not None):
+        refuse_files(by)
     refuse_overwriting([*files, *getattr(source, "paths", ())], [save, report])
     if save is not None:
         from plainfit.storage import check_model_path
@@ -87,21 +93,23 @@ def fit(
 
         check_report_path(report)
     with _client(scheduler) as client:
-        model = plainfit.fit(
-            formula,
-            source,
-            where=where,
-            weights=weights,
-            std_errors=std_errors,
-            cluster=cluster,
-            time=time,
-            unit=unit,
-            lags=lags,
-            quantile=quantile,
-            loss=loss,
-            solver=solver,
-            client=client,
-        )
+        options: dict[str, Any] = {
+            "where": where,
+            "weights": weights,
+            "std_errors": std_errors,
+            "cluster": cluster,
+            "time": time,
+            "unit": unit,
+            "lags": lags,
+            "quantile": quantile,
+            "loss": loss,
+            "solver": solver,
+            "client": client,
+        }
+        if by:
+            show_groups(plainfit.fit_by(formula, source, by, **options), as_json)
+            return
+        model = plainfit.fit(formula, source, **options)
         # The files come first, so that a pager closed early cannot stop them being written.
         for path, write in ((save, model.save), (report, model.report)):
             if path is not None:

@@ -1,0 +1,174 @@
+"""Which group each row is in. A table of keys has the `by` columns, and a row for each group."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from plainfit.blocks import Block, Codes, ColumnType, Values, taken
+from plainfit.data.cleaned import joined, series_of
+from plainfit.data.grid import CATEGORY
+from plainfit.data.passes.dataset import Dataset
+from plainfit.data.table import GridTable
+from plainfit.dates import MICROSECONDS_A_DAY, microseconds
+from plainfit.errors import PlainfitError, counted, listed, require_text
+from plainfit.formula.evaluation import is_missing
+from plainfit.integers import from_polars
+from plainfit.linalg import Indices
+from plainfit.summaries.groups import keys_and_codes
+
+
+class Keyed(NamedTuple):
+    """The groups of one block."""
+
+    keys: pl.DataFrame
+    codes: Indices
+    """Each row's place among the keys; -1 if it has none."""
+    sizes: Indices
+    keyless: int
+    """The rows with a missing key, not counting totals and empty rows."""
+
+
+@dataclass(frozen=True)
+class By:
+    types: Mapping[str, ColumnType]
+
+    def of_block(self, block: Block) -> Keyed:
+        columns = [block.columns[name] for name in self.types]
+        index = None
+        if any(map(_has_gaps, columns)):
+            index = np.flatnonzero(~np.any([is_missing(each) for each in columns], axis=0))
+        first, *others = (
+            _distinct(taken(each, index), type_)
+            for each, type_ in zip(columns, self.types.values(), strict=True)
+        )
+        distinct, codes = [first[0]], first[1]
+        for values, own in others:
+            count = max(_count(values), 1)
+            pairs, codes = keys_and_codes(codes * count + own)
+            earlier, latest = np.divmod(np.asarray(pairs), count)
+            distinct = [*(taken(each, earlier) for each in distinct), taken(values, latest)]
+        sizes = np.bincount(codes, minlength=_count(distinct[0]))
+        if not sizes.all():
+            used = np.flatnonzero(sizes)
+            distinct, codes = [taken(e, used) for e in distinct], ((sizes > 0).cumsum() - 1)[codes]
+            sizes = sizes[used]
+        keys = pl.DataFrame(list(map(series_of, self.types, distinct, self.types.values())))
+        if index is None:
+            return Keyed(keys, codes, sizes, 0)
+        every = np.full(block.rows, -1)
+        every[index] = codes
+        return Keyed(keys, every, sizes, block.rows - len(index) - len(block.totals + block.empty))
+
+    def united(self, tables: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, list[Indices]]:
+        """The keys of all the tables, in no set order, and where each table's have gone."""
+        if all(table.schema == tables[0].schema and table.equals(tables[0]) for table in tables):
+            return tables[0], [np.arange(len(tables[0]))] * len(tables)
+        both = self._stacked(tables, in_declared_order=False)
+        places = _ranks(both)
+        holders = np.empty(places.max(initial=-1) + 1, np.intp)
+        holders[places] = np.arange(len(places))
+        return both[holders], np.split(places, np.cumsum(list(map(len, tables)))[:-1])
+
+    def places(self, keys: pl.DataFrame, among: pl.DataFrame) -> Indices:
+        """Where each key stands among others, or -1."""
+        both, (theirs, own) = self.united([among, keys])
+        places = np.full(len(both), -1)
+        places[theirs] = np.arange(len(among))
+        return places[own]
+
+    def order(self, keys: pl.DataFrame) -> Indices:
+        """What sorts them. A category that declares an order keeps it."""
+        return _ranks(self._stacked([keys], in_declared_order=True)).argsort()
+
+    def as_given(self, keys: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+        """With the dtypes of the user's frame, where it has any, so that the two can be joined."""
+        own = {
+            name: dtype
+            for name in self.types
+            if (dtype := schema.get(name)) is not None
+            and (dtype.is_numeric() or isinstance(dtype, pl.Datetime | pl.Categorical))
+        }
+        shown = self._stacked([keys], in_declared_order=True)
+        return shown.with_columns(shown[name].cast(dtype) for name, dtype in own.items())
+
+    def keyless_notes(self, rows: int) -> list[str]:
+        names = listed(list(self.types), "or")
+        return [f"Left out {counted(rows, 'row')} with a missing value in {names}."] * bool(rows)
+
+    def _stacked(self, tables: Sequence[pl.DataFrame], in_declared_order: bool) -> pl.DataFrame:
+        return pl.DataFrame(
+            joined(
+                [table[name] for table in tables],
+                type_ if in_declared_order else replace(type_, levels=None),
+            )
+            for name, type_ in self.types.items()
+        )
+
+
+def key_names(by: Any) -> tuple[str, ...]:
+    names = by if isinstance(by, list | tuple) else [by]
+    if not names or any(name is None for name in names):
+        raise PlainfitError('by names no column.\nGive one or several, as in by="region".')
+    for name in names:
+        require_text("by", name, "a column's name, or a list of them")
+    return tuple(dict.fromkeys(names))
+
+
+def key_text(key: Sequence[object]) -> str:
+    """'north, 2020'."""
+    return ", ".join(map(str, key))
+
+
+def with_keys(data: Dataset, names: Sequence[str], schema: Mapping[str, pl.DataType]) -> Dataset:
+    """The same rows with these columns too. Text in a typed table stays text: '007' is not 7."""
+    request = data.request
+    added = [name for name in names if name not in request.names]
+    labels = request.as_labels.union(added)
+    request = replace(request, names=(*request.names, *added), as_labels=labels, watchful=False)
+    opened = data.reopened(request)
+    texts = {name: CATEGORY for name in added if _is_read_as_other(opened, name, schema)}
+    return data.reopened(replace(request, types={**request.types, **texts})) if texts else opened
+
+
+def _ranks(keys: pl.DataFrame) -> Indices:
+    """Each row's place among the distinct rows, sorted."""
+    ranks, *others = (each.rank("dense").to_numpy().astype(np.intp) - 1 for each in keys)
+    for own in others:
+        ranks = np.unique(ranks * len(keys) + own, return_inverse=True)[1]
+    return ranks
+
+
+def _is_read_as_other(data: Dataset, name: str, schema: Mapping[str, pl.DataType]) -> bool:
+    """Whether it is text in a typed table, which the rules of reading would convert."""
+    table, type_ = data.table, data.table.types[name]
+    if type_.kind == "category" and type_.levels is None:
+        return False
+    if not isinstance(table, GridTable) or table.reading.grids[0].written:
+        return False
+    # Python's own dates are stored as text too, and are better as dates.
+    is_text = type_.kind != "date" or schema.get(name) == pl.String
+    return is_text and table.fields[name].stored[0] is None
+
+
+def _has_gaps(values: Values) -> bool:
+    if isinstance(values, Codes):
+        return bool(values.codes.min(initial=0) < 0)
+    return values.dtype.kind == "f" and bool(np.isnan(values).any())
+
+
+def _distinct(values: Values, type_: ColumnType) -> tuple[Values, Indices]:
+    if type_.kind == "date" and not isinstance(values, Codes):
+        values = microseconds(values) / MICROSECONDS_A_DAY
+    keys, codes = keys_and_codes(values)
+    if isinstance(keys, tuple):
+        return Codes(np.arange(len(keys)), keys), codes
+    if keys.dtype == object:  # whole numbers of over 64 bits
+        return from_polars(pl.Series(keys.tolist(), dtype=pl.Int128)), codes
+    return keys, codes
+
+
+def _count(values: Values) -> int:
+    return len(values.codes if isinstance(values, Codes) else values)

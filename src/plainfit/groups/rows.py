@@ -1,0 +1,143 @@
+"""The rows of some groups, gathered in one pass and held, each group as a table of its own."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from plainfit.blocks import Block, Codes, ColumnType, Values, positions, rows_at
+from plainfit.data import base
+from plainfit.data.base import Request, Source, Table, loader_of
+from plainfit.data.passes.dataset import Dataset
+from plainfit.data.passes.loop import pieces, rows_of
+from plainfit.groups.keys import By, Keyed
+from plainfit.integers import from_polars, reaches_long, to_polars
+from plainfit.linalg import Indices
+
+
+@dataclass(frozen=True)
+class HeldRows:
+    data: Dataset
+    """All the rows, with the `by` columns."""
+    by: By
+    keys: pl.DataFrame
+    block: Block
+    """Group after group, each in the table's order."""
+    edges: Indices
+    keyless: int
+
+    def dataset(self, at: int, request: Request, name: str) -> Dataset:
+        """For a job that asks for `request`, which need not have the `by` columns."""
+        source = _GroupSource(name, self.data, self.by, self.keys[at])
+        return Dataset(source, request, self.table(at, request))
+
+    def table(self, at: int, request: Request) -> Table:
+        types = {
+            name: type_
+            for name, type_ in self.data.table.types.items()
+            if request.everything or name in request.names or name not in self.by.types
+        }
+        block = rows_of(self.block, int(self.edges[at]), int(self.edges[at + 1]))
+        # Copied, so that one model does not keep the rows of all the others.
+        columns = {name: _own(block.columns[name]) for name in types}
+        return _HeldTable(replace(block, columns=columns), types, self.data.table.header)
+
+
+def held_rows(data: Dataset, by: By, wanted: pl.DataFrame | None = None) -> HeldRows:
+    """The groups with these keys, in this order; or else all of them, sorted."""
+    found, blocks = zip(*data.stream(partial(_wanted_rows, by, wanted)), strict=True)
+    if wanted is None:
+        keys, places = by.united([each.keys for each in found])
+        order = by.order(keys)
+        ranks = order.argsort()
+        wanted = keys[order]
+        codes = np.concatenate([ranks[p][k.codes] for p, k in zip(places, found, strict=True)])
+    else:
+        codes = np.concatenate([each.codes for each in found])
+    order, edges = by_group(codes, len(wanted))
+    keyless = sum(each.keyless for each in found)
+    return HeldRows(data, by, wanted, stacked(blocks, order), edges, keyless)
+
+
+def by_group(codes: Indices, count: int) -> tuple[Indices, Indices]:
+    """The rows in the order of their groups, and where each group starts and the last one ends."""
+    order = codes.astype(np.min_scalar_type(count)).argsort(kind="stable")
+    return order, np.append(0, np.bincount(codes, minlength=count).cumsum())
+
+
+def stacked(blocks: Sequence[Block], order: Indices) -> Block:
+    """These rows of the blocks, counted through them all."""
+    columns = {
+        name: _joined([block.columns[name] for block in blocks], order)
+        for name in blocks[0].columns
+    }
+    notes = dict.fromkeys(chain.from_iterable(block.notes for block in blocks))
+    return Block(len(order), columns, tuple(notes))
+
+
+def _wanted_rows(by: By, wanted: pl.DataFrame | None, block: Block) -> tuple[Keyed, Block]:
+    keyed = by.of_block(block)
+    codes = keyed.codes
+    if wanted is not None:
+        codes = np.append(by.places(keyed.keys, wanted), -1)[codes]
+    if not (is_wanted := codes >= 0).all():
+        index = np.flatnonzero(is_wanted)
+        block, codes = replace(rows_at(block, index), notes=block.notes), codes[index]
+    return keyed._replace(codes=codes), block
+
+
+def _joined(parts: Sequence[Any], order: Indices) -> Values:
+    if isinstance(parts[0], Codes):
+        labels = tuple(dict.fromkeys(chain.from_iterable(part.labels for part in parts)))
+        codes = [np.append(positions(part.labels, labels), -1)[part.codes] for part in parts]
+        return Codes(np.concatenate(codes)[order], labels)
+    if any(part.dtype.kind != "f" or type(part) is not np.ndarray for part in parts) and any(
+        map(reaches_long, parts)
+    ):
+        # Beside a block that has gaps, long whole numbers would be rounded.
+        series = [to_polars(part) for part in parts]
+        if all(each.dtype.is_integer() or (each == each.floor()).all() for each in series):
+            return from_polars(pl.concat([each.cast(pl.Int128) for each in series]))[order]
+    values: Values = np.concatenate(parts)[order]
+    return values
+
+
+def _own(values: Values) -> Values:
+    if not isinstance(values, Codes):
+        return values[np.arange(len(values))]
+    used, codes = np.unique(np.append(values.codes, -1), return_inverse=True)
+    return Codes(codes[:-1] - 1, tuple(values.labels[code] for code in used[1:].tolist()))
+
+
+class _HeldTable(Table):
+    def __init__(
+        self, block: Block, types: Mapping[str, ColumnType], header: tuple[str, ...]
+    ) -> None:
+        self._block, self.types, self.header, self.rows = block, types, header, block.rows
+
+    def sample(self) -> Block:
+        rows = self._block.rows
+        return rows_at(self._block, np.arange(0, rows, -(-rows // base.SAMPLE_ROWS) or 1))
+
+    def blocks(self) -> Iterator[Callable[[], Block]]:
+        return map(loader_of, pieces(self._block, base.block_rows(len(self.types))))
+
+
+class _GroupSource(Source):
+    """Other columns of one group's rows, such as `similar` asks for, take a pass over them all."""
+
+    def __init__(self, name: str, data: Dataset, by: By, key: pl.DataFrame) -> None:
+        self.name, self._source, self._by, self._key = name, data.source, by, key
+
+    def open(self, request: Request) -> Table:
+        names = tuple(dict.fromkeys([*request.names, *self._by.types]))
+        labels = request.as_labels.union(names[len(request.names) :])
+        types = {**request.types, **self._by.types}
+        keyed = replace(request, names=names, as_labels=labels, types=types, watchful=False)
+        data = Dataset(self._source, keyed, self._source.open(keyed))
+        held = data.with_restarts(lambda each: held_rows(each, self._by, self._key))
+        return held.table(0, request)
