@@ -2,39 +2,48 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from plainfit.design.cells import Labels, cells_for, relabelling
+from plainfit.design.design import Design
 from plainfit.design.layout import layout_for
 from plainfit.design.plan import Plan
 from plainfit.design.shifts import LARGEST, SMALLEST
 from plainfit.errors import PlainfitError
 from plainfit.estimators.least_squares import measures_of_fit
+from plainfit.fitting.estimator import Stats
 from plainfit.formula.levels import order_levels
-from plainfit.groups.sums import GroupSums
+from plainfit.groups.sums import GroupSums, no_shifts
 from plainfit.inference.coefficients import with_tests
 from plainfit.linalg import Floats, Indices, Mask
-from plainfit.linalg.batched import solve_each
+from plainfit.linalg.batched import Solutions, solve_each
 
 
 @dataclass(frozen=True)
 class Batch:
+    design: Design
     groups: Indices
-    levels: Labels
-    terms: tuple[str, ...]
-    estimates: Floats
-    """A row for each group."""
-    std_errors: Floats
-    stats: dict[str, Any]
-    """For each field of `Stats`, a value for each group."""
+    rows: Indices
+    log_weights: Floats
+    solutions: Solutions
 
     def coefficients(self, level: float) -> dict[str, Floats]:
         """Group after group."""
-        df = np.repeat(self.stats["df_residual"], len(self.terms))
-        return with_tests(self.estimates.ravel(), self.std_errors.ravel(), df, level)
+        found, width = self.solutions, self.design.layout.width
+        df = np.repeat(self.rows - width, width)
+        return with_tests(found.estimates.T.ravel(), found.std_errors.T.ravel(), df, level)
+
+    def stats(self) -> dict[str, Any]:
+        """For each field of `Stats`, a value for each group."""
+        found, n, rank = self.solutions, self.rows, self.design.layout.width
+        intercept, mse = self.design.plan.terms.intercept, found.sse / n
+        stats = {"n": n, "df_model": np.full(len(n), rank - intercept), "df_residual": n - rank}
+        stats |= {"sse": found.sse, "mse": mse, "rmse": np.sqrt(mse), "digits": found.digits}
+        stats |= measures_of_fit(stats, intercept, found.explained, self.log_weights)
+        return {field.name: stats.get(field.name, np.nan * n) for field in fields(Stats)}
 
 
 def batches(plan: Plan, sums: GroupSums) -> Iterator[Batch]:
@@ -54,15 +63,9 @@ def batches(plan: Plan, sums: GroupSums) -> Iterator[Batch]:
         rows, intercept = sums.counts[1, groups].astype(np.intp), plan.terms.intercept
         tolerances, steps = layout.shifting.tolerances, np.where(steps > 1, steps, 0.0)
         found = solve_each(products.taken(groups, columns), rows, intercept, tolerances, steps)
-        if not (kept := found.settled).any():
-            continue
-        groups, n, sse, rank = groups[kept], rows[kept], found.sse[kept], layout.width
-        stats = {"n": n, "df_model": np.full(len(n), rank - intercept), "df_residual": n - rank}
-        stats |= {"sse": sse, "mse": sse / n, "rmse": np.sqrt(sse / n)}
-        stats |= measures_of_fit(stats, intercept, found.explained[kept], sums.counts[2, groups])
-        stats["digits"] = found.digits[kept]
-        estimates, std_errors = found.estimates.T[kept], found.std_errors.T[kept]
-        yield Batch(groups, levels, layout.names, estimates, std_errors, stats)
+        if (kept := found.settled).any():
+            design, logs = Design(plan, {}, no_shifts(plan), levels), sums.counts[2, groups[kept]]
+            yield Batch(design, groups[kept], rows[kept], logs, found.only_settled())
 
 
 def levels_in_use(plan: Plan, sums: GroupSums) -> list[Mask]:
@@ -85,15 +88,13 @@ def levels_where(plan: Plan, labels: Labels, in_use: list[Mask]) -> Labels:
 
 def _by_levels(plan: Plan, sums: GroupSums, groups: Indices) -> Iterator[tuple[Indices, Labels]]:
     if not (plan.factors and len(groups)):
-        yield from [(groups, ())] * bool(len(groups))
+        if len(groups):
+            yield groups, ()
         return
     in_use = levels_in_use(plan, sums)
     patterns = np.packbits(np.vstack(in_use)[:, groups], axis=0)
     which = np.unique(patterns, axis=1, return_inverse=True)[1].ravel()
     order = which.argsort(kind="stable")
     for alike in np.split(groups[order], np.bincount(which).cumsum()[:-1]):
-        # An ordinary fit words what is amiss: a baseline that is not there, or a lone level.
-        with suppress(PlainfitError):
-            levels = levels_where(plan, sums.labels, [used[:, alike[0]] for used in in_use])
-            if min(map(len, levels)) > 1:
-                yield alike, levels
+        with suppress(PlainfitError):  # a baseline that is not there, which an ordinary fit words
+            yield alike, levels_where(plan, sums.labels, [used[:, alike[0]] for used in in_use])

@@ -114,7 +114,7 @@ class GroupFits:
     def _sse(self) -> Any:
         sse = np.zeros(len(self.sizes))
         for batch in self.batches:
-            sse[batch.groups] = batch.stats["sse"]
+            sse[batch.groups] = batch.solutions.sse
         return sse
 
 
@@ -132,14 +132,10 @@ def fit_groups(
     found = data.with_restarts(partial(_fit_groups, spec, names, estimator, covariance, schema))
     if not (found.batches or found.alone):
         raise PlainfitError(f"No group could be fitted. {found.name_of(0)}: {found.refused[0]}")
-    shared = set(found.notes)
+    for groups, note in _own_notes(found):
+        for group in groups:
+            found.own_notes.setdefault(group, []).append(note)
     found.notes[:0] = notes
-    for group, fit in found.alone.items():
-        shared_here = shared.union(_tally(fit).reasons(spec.where))
-        found.own_notes[group] = [note for note in fit.all_notes if note not in shared_here]
-    found.own_notes |= {group: [reason] for group, reason in found.refused.items()}
-    for group, note in _baseline_notes(found):
-        found.own_notes.setdefault(group, []).append(note)
     return found
 
 
@@ -203,11 +199,23 @@ def _tally(fit: Fit) -> Tally:
     return reduce(Tally.merge, fit.data.stream(lambda block: select(plan, scope, block).tally))
 
 
-def _baseline_notes(found: GroupFits) -> Iterator[tuple[int, str]]:
+def _own_notes(found: GroupFits) -> Iterator[tuple[Sequence[int], str]]:
+    """Each with the groups that it is about. What is said of the whole table is not repeated."""
+    for batch in found.batches:
+        notes = map(str, row_notes(batch.design, Tally(0, 0)))
+        yield from ((batch.groups.tolist(), note) for note in notes if note not in found.notes)
+    for group, fit in found.alone.items():
+        said = {*found.notes, *_tally(fit).reasons(found.plan.spec.where)}
+        yield from (([group], note) for note in fit.all_notes if note not in said)
+    yield from (([group], reason) for group, reason in found.refused.items())
+    yield from _baseline_notes(found)
+
+
+def _baseline_notes(found: GroupFits) -> Iterator[tuple[Sequence[int], str]]:
     """A term's name does not show which level it is compared with."""
     plan = found.plan
     cases: list[tuple[Sequence[int], Labels]] = [
-        *((batch.groups.tolist(), batch.levels) for batch in found.batches if plan.factors),
+        *((batch.groups.tolist(), batch.design.levels) for batch in found.batches if plan.factors),
         *(([group], fit.design.levels) for group, fit in found.alone.items()),
     ]
     for at, node in enumerate(plan.factors):
@@ -215,4 +223,4 @@ def _baseline_notes(found: GroupFits) -> Iterator[tuple[int, str]]:
         for groups, levels in cases:
             if len(own := levels[at]) > 1 and own[0] != usual:
                 note = f"The baseline of {label(node)} is {own[0]!r}, since no row has {usual!r}."
-                yield from ((group, note) for group in groups)
+                yield groups, note

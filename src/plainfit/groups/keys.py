@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,11 @@ from plainfit.data.table import GridTable
 from plainfit.dates import MICROSECONDS_A_DAY, microseconds
 from plainfit.errors import PlainfitError, counted, listed, require_text
 from plainfit.formula.evaluation import is_missing
-from plainfit.integers import from_polars
+from plainfit.integers import from_polars, unrounded
 from plainfit.linalg import Indices
 from plainfit.summaries.groups import keys_and_codes
+
+_TRIED_ROWS = 1_024
 
 
 class Keyed(NamedTuple):
@@ -27,7 +30,7 @@ class Keyed(NamedTuple):
     codes: Indices
     """Each row's place among the keys; -1 if it has none."""
     sizes: Indices
-    keyless: int
+    keyless: int = 0
     """The rows with a missing key, not counting totals and empty rows."""
 
 
@@ -40,9 +43,22 @@ class By:
         index = None
         if any(map(_has_gaps, columns)):
             index = np.flatnonzero(~np.any([is_missing(each) for each in columns], axis=0))
+        found = self._of_rows([taken(each, index) for each in columns])
+        if index is None:
+            return found
+        codes = np.full(block.rows, -1)
+        codes[index] = found.codes
+        keyless = block.rows - len(index) - len(block.totals + block.empty)
+        return found._replace(codes=codes, keyless=keyless)
+
+    def _of_rows(self, columns: Sequence[Values]) -> Keyed:
+        if (starts := _stretches(columns)) is not None:
+            found = self._of_rows([taken(each, starts) for each in columns])
+            lengths = np.diff(starts, append=_count(columns[0]))
+            sizes = np.bincount(found.codes, lengths).astype(np.intp)
+            return Keyed(found.keys, found.codes.repeat(lengths), sizes)
         first, *others = (
-            _distinct(taken(each, index), type_)
-            for each, type_ in zip(columns, self.types.values(), strict=True)
+            _distinct(each, type_) for each, type_ in zip(columns, self.types.values(), strict=True)
         )
         distinct, codes = [first[0]], first[1]
         for values, own in others:
@@ -56,11 +72,7 @@ class By:
             distinct, codes = [taken(e, used) for e in distinct], ((sizes > 0).cumsum() - 1)[codes]
             sizes = sizes[used]
         keys = pl.DataFrame(list(map(series_of, self.types, distinct, self.types.values())))
-        if index is None:
-            return Keyed(keys, codes, sizes, 0)
-        every = np.full(block.rows, -1)
-        every[index] = codes
-        return Keyed(keys, every, sizes, block.rows - len(index) - len(block.totals + block.empty))
+        return Keyed(keys, codes, sizes)
 
     def united(self, tables: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, list[Indices]]:
         """The keys of all the tables, in no set order, and where each table's have gone."""
@@ -118,8 +130,8 @@ def key_names(by: Any) -> tuple[str, ...]:
 
 
 def key_text(key: Sequence[object]) -> str:
-    """'north, 2020'."""
-    return ", ".join(map(str, key))
+    """'north', or '(north, 2020)'."""
+    return f"({', '.join(map(str, key))})" if len(key) > 1 else str(key[0])
 
 
 def with_keys(data: Dataset, names: Sequence[str], schema: Mapping[str, pl.DataType]) -> Dataset:
@@ -151,6 +163,16 @@ def _is_read_as_other(data: Dataset, name: str, schema: Mapping[str, pl.DataType
     # Python's own dates are stored as text too, and are better as dates.
     is_text = type_.kind != "date" or schema.get(name) == pl.String
     return is_text and table.fields[name].stored[0] is None
+
+
+def _stretches(columns: Sequence[Values]) -> Indices | None:
+    """Where the keys change, if they seldom do, as in sorted rows."""
+    arrays = [each.codes if isinstance(each, Codes) else unrounded(each) for each in columns]
+    for rows in (slice(_TRIED_ROWS), slice(None)):
+        changes = reduce(np.logical_or, (a[rows][1:] != a[rows][:-1] for a in arrays))
+        if 8 * np.count_nonzero(changes) >= len(changes):
+            return None
+    return np.append(0, np.flatnonzero(changes) + 1)
 
 
 def _has_gaps(values: Values) -> bool:

@@ -21,7 +21,8 @@ _MOST_NOTES, _MOST_NAMED = 8, 3
 def coefficient_table(fits: GroupFits, level: float) -> pl.DataFrame:
     """A group with no model has nulls, for the terms that all the others have."""
     parts: list[tuple[Any, Sequence[str], Mapping[str, Any]]] = [
-        (batch.groups, batch.terms, batch.coefficients(level)) for batch in fits.batches
+        (batch.groups, batch.design.layout.names, batch.coefficients(level))
+        for batch in fits.batches
     ]
     for group, fit in fits.alone.items():
         own = coefficient_columns(fit, level)
@@ -43,7 +44,7 @@ def coefficient_table(fits: GroupFits, level: float) -> pl.DataFrame:
 
 
 def stats_table(fits: GroupFits) -> pl.DataFrame:
-    parts = [batch.stats for batch in fits.batches]
+    parts = [batch.stats() for batch in fits.batches]
     parts += [asdict(statistics(fit)) for fit in fits.alone.values()]
     figures = frame(_concatenated(parts))
     figures = pl.concat([figures, figures.clear(len(fits.refused))])
@@ -54,12 +55,13 @@ def stats_table(fits: GroupFits) -> pl.DataFrame:
 
 
 def all_notes(fits: GroupFits) -> tuple[str, ...]:
-    """Those on the whole table, and then the groups' own, the commonest first."""
+    """Those on the whole table, and then the groups' own: refusals first, then the commonest."""
     holders = defaultdict(list)
     for group in sorted(fits.own_notes):
         for note in fits.own_notes[group]:
             holders[note].append(group)
-    ranked = sorted(holders, key=lambda note: -len(holders[note]))
+    refusals = set(fits.refused.values())
+    ranked = sorted(holders, key=lambda note: (note not in refusals, -len(holders[note])))
     notes = [f"{_among(fits, holders[note])}: {note}" for note in ranked[:_MOST_NOTES]]
     if rest := {group for note in ranked[_MOST_NOTES:] for group in holders[note]}:
         notes.append(f"{_among(fits, sorted(rest))}: other notes, which stats() or --json gives.")
@@ -71,8 +73,7 @@ def _among(fits: GroupFits, groups: list[int]) -> str:
         return fits.name_of(groups[0])
     if len(groups) == len(fits.keys):
         return "Every group"
-    spelling = "{}" if fits.shown.width == 1 else "({})"
-    keys = [spelling.format(key_text(key)) for key in fits.shown[groups[:_MOST_NAMED]].rows()]
+    keys = [key_text(key) for key in fits.shown[groups[:_MOST_NAMED]].rows()]
     named = listed(keys + [""] * (len(groups) - len(keys)), most=_MOST_NAMED)
     return f"{counted(len(groups), 'group')}, {named}"
 

@@ -53,9 +53,7 @@ def coefficient_columns(fit: Fit, level: float = 0.95) -> dict[str, Any]:
     return {"term": fit.design.layout.names, **figures}
 
 
-def with_tests(
-    estimate: Floats, error: Floats, df: float | Floats, level: float
-) -> dict[str, Floats]:
+def with_tests(estimate: Floats, error: Floats, df: Any, level: float) -> dict[str, Floats]:
     reach = error * t_multiplier(level, df)
     t, p_value = Combination(estimate, error, df).test()
     return {

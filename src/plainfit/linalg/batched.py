@@ -34,6 +34,9 @@ class Solutions:
     """The model's sum of squares, beyond the intercept's."""
     digits: Floats
 
+    def only_settled(self) -> "Solutions":
+        return Solutions(*(each[..., self.settled] for each in vars(self).values()))
+
 
 @np.errstate(all="ignore")
 def solve_each(

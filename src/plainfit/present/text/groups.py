@@ -1,6 +1,9 @@
 """The printed summary of many groups' fits, which stays short however many there are."""
 
+from collections.abc import Mapping
+from itertools import accumulate
 from math import nan
+from typing import Any
 
 import polars as pl
 
@@ -11,7 +14,9 @@ from plainfit.groups.tables import all_notes, coefficient_table, stats_table
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 
 _MOST_GROUPS, _GROUPS_SHOWN = 30, 10
-_MOST_TERMS, _TERMS_BESIDE = 20, 4
+_MOST_TERMS = 20
+# Characters for the terms, on a line that has the keys too.
+_ROOM = 68
 _QUANTILES = {"least": 0.0, "25%": 0.25, "median": 0.5, "75%": 0.75, "greatest": 1.0}
 
 
@@ -33,7 +38,9 @@ def groups_summary(fits: GroupFits) -> Document:
 
 
 def _setting(fits: GroupFits, rows: int) -> str:
-    spec, groups = fits.plan.spec, counted(len(fits.keys) - len(fits.refused), "group")
+    spec, groups = fits.plan.spec, counted(len(fits.keys), "group")
+    if fits.refused:
+        groups = f"{len(fits.keys) - len(fits.refused):,} of {groups}"
     sentence = f"{fits.estimator.fitted} to {groups}, with {counted(rows, 'row')} of "
     sentence += fits.data.source.name
     if spec.where:
@@ -50,13 +57,12 @@ def _each_group(
 ) -> Tabular:
     shown = stats if len(stats) <= _MOST_GROUPS else stats.head(_GROUPS_SHOWN)
     every = coefficients["term"].unique(maintain_order=True).to_list()
-    # Where not all fit on a line, the intercept is the first to go.
-    terms = every[len(every) > _TERMS_BESIDE and every[0] == "Intercept" :][:_TERMS_BESIDE]
     own = coefficients.join(shown.select(keys), on=keys, how="semi")
     cells = {
         (*key, term): _cell(estimate, error)
         for *key, term, estimate, error in own.select(*keys, "term", "estimate", "std_error").rows()
     }
+    terms = _beside(every, cells)
     has_r2 = stats["r2"].count() > 0
     rows = []
     for *key, n, r2 in shown.select(*keys, "n", "r2").rows():
@@ -68,6 +74,17 @@ def _each_group(
         rows.append([f"… and {listed(more)}: coefficients() or --json lists all"])
     header = [*fits.by.types, "rows", *terms, *["R²"] * has_r2]
     return Tabular(header, rows, "l" * len(keys) + "r" * (len(header) - len(keys)))
+
+
+def _beside(terms: list[str], cells: Mapping[tuple[Any, ...], str]) -> list[str]:
+    """As many as fit on a line. The intercept is the first to go."""
+    widths = {term: len(term) for term in terms}
+    for (*_, term), cell in cells.items():
+        widths[term] = max(widths[term], len(cell))
+    if len(terms) > 1 and sum(widths.values()) + 2 * len(terms) > _ROOM:
+        widths.pop("Intercept", None)
+    ends = accumulate(width + 2 for width in widths.values())
+    return list(widths)[: max(1, sum(end <= _ROOM for end in ends))]
 
 
 def _cell(estimate: float | None, std_error: float | None) -> str:
