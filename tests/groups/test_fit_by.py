@@ -232,6 +232,11 @@ def test_the_limit(monkeypatch, options):
         plainfit.fit_by("y ~ x + z", table(), "g", **options)
 
 
+def test_an_identifier_is_refused_at_once():
+    with pytest.raises(PlainfitError, match=r"100,001 groups that each need.*has 1 row\."):
+        plainfit.fit_by("y ~ x", table(100_001).with_row_index(), "index")
+
+
 @pytest.mark.parametrize(
     ("formula", "by", "options", "message"),
     [

@@ -18,7 +18,7 @@ from plainfit.design.plan import Plan, plan_for
 from plainfit.design.selection import select
 from plainfit.design.spec import Spec
 from plainfit.design.tally import Tally
-from plainfit.errors import PlainfitError
+from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.estimator import Estimator
 from plainfit.fitting.first_pass import bind
 from plainfit.fitting.fit import Fit
@@ -37,6 +37,8 @@ from plainfit.linalg import Indices
 
 # A look-up gathers the rows of other groups too, up to this many cells, for the next look-ups.
 _HELD_CELLS = 20_000_000
+# Each takes a millisecond and 6 KB, so an identifier given as `by` would seem to hang.
+_MOST_ALONE = 100_000
 _EMPTY = "No rows are left to fit."
 
 
@@ -86,7 +88,14 @@ class GroupFits:
     def name_of(self, group: int) -> str:
         return f"The group {key_text(self.shown.row(group))}"
 
-    def fit_alone(self, held: HeldRows, groups: Sequence[int]) -> None:
+    def fit_alone(self, held: HeldRows, groups: list[int]) -> None:
+        if len(groups) > _MOST_ALONE:
+            raise PlainfitError(
+                f"by={list(self.by.types)} makes {len(groups):,} groups that each need a fit of "
+                f"their own, and the limit is {_MOST_ALONE:,}. The median one has "
+                f"{counted(int(np.median(self.sizes[groups])), 'row')}.\n"
+                "Use coarser groups, or split the data and fit a part at a time."
+            )
         for at, group in enumerate(groups):
             try:
                 fit = self.alone[group] = self._fitted(held, at, group)
@@ -167,7 +176,7 @@ def _fit_groups(
     held = held_rows(data, by)
     found = begun(held.keys, np.diff(held.edges), held.keyless)
     refuse_too_many(len(held.keys), len(plan.recipes[()]) + 2, by)
-    found.fit_alone(held, range(len(held.keys)))
+    found.fit_alone(held, list(range(len(held.keys))))
     if found.alone:
         tally = reduce(Tally.merge, map(_tally, found.alone.values()))
         found.notes += [*map(str, held.block.notes), *tally.reasons(spec.where)]

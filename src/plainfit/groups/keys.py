@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from plainfit.blocks import Block, Codes, ColumnType, Values, taken
+from plainfit.data.base import Request
 from plainfit.data.cleaned import joined, series_of
 from plainfit.data.grid import CATEGORY
 from plainfit.data.passes.dataset import Dataset
@@ -141,7 +142,8 @@ def with_keys(data: Dataset, names: Sequence[str], schema: Mapping[str, pl.DataT
     labels = request.as_labels.union(added)
     request = replace(request, names=(*request.names, *added), as_labels=labels, watchful=False)
     opened = data.reopened(request)
-    texts = {name: CATEGORY for name in added if _is_read_as_other(opened, name, schema)}
+    only_labels = labels.intersection(names) - request.from_every_cell
+    texts = {name: CATEGORY for name in only_labels if _is_read_as_other(opened, name, schema)}
     return data.reopened(replace(request, types={**request.types, **texts})) if texts else opened
 
 
@@ -155,9 +157,10 @@ def _ranks(keys: pl.DataFrame) -> Indices:
 
 def _is_read_as_other(data: Dataset, name: str, schema: Mapping[str, pl.DataType]) -> bool:
     """Whether it is text in a typed table, which the rules of reading would convert."""
-    table, type_ = data.table, data.table.types[name]
+    type_ = data.table.types[name]
     if type_.kind == "category" and type_.levels is None:
         return False
+    table = data.source.open(Request((name,), as_labels=frozenset([name])))
     if not isinstance(table, GridTable) or table.reading.grids[0].written:
         return False
     # Python's own dates are stored as text too, and are better as dates.

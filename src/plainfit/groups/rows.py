@@ -44,7 +44,9 @@ class HeldRows:
         block = rows_of(self.block, int(self.edges[at]), int(self.edges[at + 1]))
         # Copied, so that one model does not keep the rows of all the others.
         columns = {name: _own(block.columns[name]) for name in types}
-        return _HeldTable(replace(block, columns=columns), types, self.data.table.header)
+        # With any columns that were worked out before the rows were split, such as lags.
+        header = tuple(dict.fromkeys([*self.data.table.header, *types]))
+        return _HeldTable(replace(block, columns=columns), types, header)
 
 
 def held_rows(data: Dataset, by: By, wanted: pl.DataFrame | None = None) -> HeldRows:
@@ -131,13 +133,15 @@ class _GroupSource(Source):
     """Other columns of one group's rows, such as `similar` asks for, take a pass over them all."""
 
     def __init__(self, name: str, data: Dataset, by: By, key: pl.DataFrame) -> None:
-        self.name, self._source, self._by, self._key = name, data.source, by, key
+        self.name, self._data, self._by, self._key = name, data, by, key
 
     def open(self, request: Request) -> Table:
         names = tuple(dict.fromkeys([*request.names, *self._by.types]))
         labels = request.as_labels.union(names[len(request.names) :])
         types = {**request.types, **self._by.types}
         keyed = replace(request, names=names, as_labels=labels, types=types, watchful=False)
-        data = Dataset(self._source, keyed, self._source.open(keyed))
+        # What the request leaves open stays as it was, so that the rows and their lags do too.
+        stated = {name: value for name, value in vars(keyed).items() if value is not None}
+        data = Dataset.open(self._data.source, replace(self._data.request, **stated))
         held = data.with_restarts(lambda each: held_rows(each, self._by, self._key))
         return held.table(0, request)

@@ -30,7 +30,7 @@ def groups_summary(fits: GroupFits) -> Document:
     title = f"{formatting.one_line(fits.plan.spec.formula)}, by {listed(list(fits.by.types))}"
     parts: list[Element] = [Heading(title), Paragraph(_setting(fits, int(stats["n"].sum())))]
     parts.append(_each_group(fits, coefficients, stats, keys))
-    if len(stats) > 1 and len(coefficients):
+    if len(stats) >= len(_QUANTILES) and len(coefficients):
         parts += [Heading("Estimates across the groups", level=2), _spread(coefficients)]
     if notes := all_notes(fits):
         parts += [Heading("Notes", level=2), Bullets(notes)]
