@@ -10,13 +10,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, ColumnType, Values, positions
 from plainfit.data.periods import Timeline, shown
 from plainfit.errors import PlainfitError
-from plainfit.formula.evaluation import is_missing
-from plainfit.integers import LongIntegers, unrounded, with_gaps
+from plainfit.integers import (
+    LONG,
+    LongIntegers,
+    from_polars,
+    reaches_long,
+    to_polars,
+    unrounded,
+)
 from plainfit.linalg import Indices
 
 
@@ -98,7 +105,10 @@ def joined(parts: list[Values]) -> Values:
         pairs = zip(places, categories, strict=False)
         return Codes(np.concatenate([np.append(new, -1)[old.codes] for new, old in pairs]), labels)
     arrays = [part for part in parts if not isinstance(part, Codes)]
-    if not any(isinstance(part, LongIntegers) for part in arrays):
-        return np.concatenate(arrays)
-    wholes = np.concatenate([unrounded(part) for part in arrays], dtype=object)
-    return with_gaps(wholes, np.concatenate([is_missing(part) for part in arrays]))
+    kinds = {(type(part), part.dtype) for part in arrays}
+    if (len(kinds) > 1 or isinstance(arrays[0], LongIntegers)) and any(map(reaches_long, arrays)):
+        # Beside a block that has gaps, long whole numbers would be rounded.
+        series = [to_polars(part) for part in arrays]
+        if all(e.dtype.is_integer() or ((e == e.floor()) & (e.abs() < LONG)).all() for e in series):
+            return from_polars(pl.concat([each.cast(pl.Int128) for each in series]))
+    return np.concatenate(arrays)
