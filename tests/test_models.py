@@ -57,6 +57,12 @@ def test_each_row_is_predicted_by_its_group(models, ames, options):
         assert_frame_equal(found.filter(rows), alone.predict(new.filter(rows), **options))
 
 
+def test_absorbed_effects_predict_by_group(ames):
+    formula, new = "price ~ area | neighborhood", ames.filter(year_sold=2009).head(20)
+    found = plainfit.fit_by(formula, ames, "year_sold").predict(pl.concat([ames.head(), new]))
+    assert_frame_equal(found[5:], plainfit.fit(formula, ames.filter(year_sold=2009)).predict(new))
+
+
 def test_rows_with_no_model(ames):
     models = plainfit.fit_by("price ~ area", ames, "year_sold", where="year_sold > 2006")
     found = models.predict({"year_sold": [1999, None, 2006, 2007], "area": [1500] * 4})

@@ -88,6 +88,11 @@ def test_least_squares_comes_from_the_sums(blocks, formula, options, is_sorted):
         ("y ~ x", {"quantile": 0.3}),
         ("y ~ x", {"loss": "huber"}),
         ("y ~ x + g", {}),
+        ("y ~ x | k + c", {"weights": "w"}),
+        ("y ~ z | x ~ u", {}),
+        ("y ~ z | c | x ~ u", {"cluster": ["k", "c"]}),
+        ("y ~ x", {"std_errors": "HAC", "lags": 2}),
+        ("y ~ x", {"std_errors": "bootstrap"}),
     ],
 )
 def test_all_else_is_fitted_group_by_group(blocks, formula, options):
@@ -108,6 +113,35 @@ def test_agreement_with_r(case):
     for name in ("sigma", "aic"):
         expected = [group[name] for group in case["groups"]]
         assert_agrees(models.stats()[name], expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"std_errors": "HC1"}])
+def test_lags_are_taken_before_the_split(blocks, options):
+    frame = table().with_row_index("day")
+    lagged = frame.with_columns(before=pl.col("x").shift())
+    models = plainfit.fit_by("y ~ lag(x, 1)", frame.reverse(), "g", time="day", **options)
+    plain = plainfit.fit_by("y ~ before", lagged, "g", **options)
+    assert_frame_equal(models.coefficients().drop("term"), plain.coefficients().drop("term"))
+    assert len(models.notes) == 1
+    assert_frame_equal(models.predict(frame).drop("note"), plain.predict(lagged).drop("note"))
+    # This reads the group's rows again, for another column.
+    found, expected = (m[2].with_std_errors(cluster="k").coefficients() for m in (models, plain))
+    assert_frame_equal(found.drop("term"), expected.drop("term"))
+
+
+def test_each_unit_of_a_panel_is_a_group():
+    frame = table().with_columns(pl.format("00{}", "g"), day=pl.int_range(pl.len()).over("g"))
+    options = {"time": "day", "unit": "g", "std_errors": "HAC", "lags": 3}
+    models = plainfit.fit_by("diff(y) ~ lag(y, 1)", frame, "g", **options)
+    assert_as_alone(models, "diff(y) ~ lag(y, 1)", frame, **options)
+
+
+def test_long_clusters_beside_a_block_with_gaps(tmp_path):
+    long, short = table(), table(seed=1)
+    long.with_columns(pl.col("k") + 2**62).write_parquet(tmp_path / "1.parquet")
+    short.with_columns(pl.when(pl.col("k") > 0).then("k")).write_parquet(tmp_path / "2.parquet")
+    models = plainfit.fit_by("y ~ x", tmp_path, "g", cluster="k")
+    assert_as_alone(models, "y ~ x", pl.read_parquet(tmp_path), cluster="k")
 
 
 def test_levels_differ_by_group(blocks):
@@ -198,7 +232,12 @@ def test_a_totals_row_is_no_group(tmp_path):
 
 @pytest.mark.parametrize(
     ("formula", "options", "count"),
-    [("y ~ x + c", {}, 1), ("y ~ x + g", {}, 2), ("y ~ poly(x, 2)", {"cluster": "k"}, 1)],
+    [
+        ("y ~ x + c", {}, 1),
+        ("y ~ x + I(2 * x)", {}, 2),
+        ("y ~ x | k", {}, 1),
+        ("y ~ poly(x, 2)", {"cluster": "k"}, 1),
+    ],
 )
 def test_passes_do_not_grow_with_the_groups(tmp_path, passes, formula, options, count):
     table(3_000, 20).write_parquet(tmp_path / "t.parquet")

@@ -4,18 +4,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from plainfit.blocks import Block, Codes, ColumnType, Values, positions, rows_at
+from plainfit.blocks import Block, Codes, ColumnType, Values, rows_at, taken
 from plainfit.data import base
 from plainfit.data.base import Request, Source, Table, loader_of
+from plainfit.data.panel import joined
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import pieces, rows_of
 from plainfit.groups.keys import By, Keyed
-from plainfit.integers import from_polars, reaches_long, to_polars
 from plainfit.linalg import Indices
 
 
@@ -35,7 +34,7 @@ class HeldRows:
         source = _GroupSource(name, self.data, self.by, self.keys[at])
         return Dataset(source, request, self.table(at, request))
 
-    def table(self, at: int, request: Request) -> Table:
+    def table(self, at: int, request: Request) -> "_HeldTable":
         types = {
             name: type_
             for name, type_ in self.data.table.types.items()
@@ -44,9 +43,7 @@ class HeldRows:
         block = rows_of(self.block, int(self.edges[at]), int(self.edges[at + 1]))
         # Copied, so that one model does not keep the rows of all the others.
         columns = {name: _own(block.columns[name]) for name in types}
-        # With any columns that were worked out before the rows were split, such as lags.
-        header = tuple(dict.fromkeys([*self.data.table.header, *types]))
-        return _HeldTable(replace(block, columns=columns), types, header)
+        return _HeldTable(replace(block, columns=columns), types, _header(self.data))
 
 
 def held_rows(data: Dataset, by: By, wanted: pl.DataFrame | None = None) -> HeldRows:
@@ -74,7 +71,7 @@ def by_group(codes: Indices, count: int) -> tuple[Indices, Indices]:
 def stacked(blocks: Sequence[Block], order: Indices) -> Block:
     """These rows of the blocks, counted through them all."""
     columns = {
-        name: _joined([block.columns[name] for block in blocks], order)
+        name: taken(joined([block.columns[name] for block in blocks]), order)
         for name in blocks[0].columns
     }
     notes = dict.fromkeys(chain.from_iterable(block.notes for block in blocks))
@@ -92,20 +89,9 @@ def _wanted_rows(by: By, wanted: pl.DataFrame | None, block: Block) -> tuple[Key
     return keyed._replace(codes=codes), block
 
 
-def _joined(parts: Sequence[Any], order: Indices) -> Values:
-    if isinstance(parts[0], Codes):
-        labels = tuple(dict.fromkeys(chain.from_iterable(part.labels for part in parts)))
-        codes = [np.append(positions(part.labels, labels), -1)[part.codes] for part in parts]
-        return Codes(np.concatenate(codes)[order], labels)
-    if any(part.dtype.kind != "f" or type(part) is not np.ndarray for part in parts) and any(
-        map(reaches_long, parts)
-    ):
-        # Beside a block that has gaps, long whole numbers would be rounded.
-        series = [to_polars(part) for part in parts]
-        if all(each.dtype.is_integer() or (each == each.floor()).all() for each in series):
-            return from_polars(pl.concat([each.cast(pl.Int128) for each in series]))[order]
-    values: Values = np.concatenate(parts)[order]
-    return values
+def _header(data: Dataset) -> tuple[str, ...]:
+    """With the lags, so that they are not worked out again from one group's rows."""
+    return tuple(dict.fromkeys([*data.table.header, *data.table.types]))
 
 
 def _own(values: Values) -> Values:
@@ -144,4 +130,6 @@ class _GroupSource(Source):
         stated = {name: value for name, value in vars(keyed).items() if value is not None}
         data = Dataset.open(self._data.source, replace(self._data.request, **stated))
         held = data.with_restarts(lambda each: held_rows(each, self._by, self._key))
-        return held.table(0, request)
+        table = held.table(0, request)
+        table.header = _header(self._data)
+        return table

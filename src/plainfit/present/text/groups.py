@@ -47,8 +47,11 @@ def _setting(fits: GroupFits, rows: int) -> str:
         sentence += f" where {formatting.one_line(spec.where)}"
     if spec.weights:
         sentence += f", weighted by {spec.weights}"
-    kinds = (fit.errors.covariance.label(fit.errors) for fit in fits.alone.values())
-    errors = listed(list(dict.fromkeys(kinds)), "or") or "classical"
+    labels = dict.fromkeys(fit.errors.label for fit in fits.alone.values())
+    errors = next(iter(labels), "classical")
+    if len(labels) > 1:  # they count each group's clusters, or its lags
+        errors = listed(sorted({fit.errors.kind for fit in fits.alone.values()}), "or")
+        errors += f", clustered by {listed(spec.clusters)}" if spec.clusters else ""
     return f"{sentence}. Standard errors, in brackets: {errors}."
 
 
