@@ -149,7 +149,7 @@ def pyfixest(formula, frame, *, vcov="iid", lsmr=False, slow=True):
         options = {"vcov": vcov, "fixef_rm": "none", "copy_data": False, "store_data": False}
         if lsmr:
             options["demeaner"] = LsmrDemeaner()
-        feols(formula, table.head(2_000), **options)  # A first call pays for imports.
+        feols(formula, table.head(50_000), **options)  # A first call pays for imports.
         return lambda: feols(formula, table, lean=True, **options).tidy()
 
     def read(table):

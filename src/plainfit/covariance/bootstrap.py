@@ -27,7 +27,7 @@ from plainfit.fitting.standard_errors import Covariance, ErrorOptions, StandardE
 from plainfit.linalg import Floats, Indices
 from plainfit.notes import Note
 from plainfit.summaries.groups import Groups
-from plainfit.summaries.levels import Grouping, Index
+from plainfit.summaries.levels import Index
 from plainfit.summaries.sampling import hashed
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def _errors(fit: Fit, asked: Bootstrap, scanner: Scanner) -> StandardErrors:
     cells, index = None, None
     if asked.column:
         cells = cells_with(scanner, asked.columns)
-        index = Grouping((cells.indexes[-1],)).in_use(cells.codes[-1])[0].indexes[0]
+        index = cells.indexes[-1].taken(np.flatnonzero(np.bincount(cells.codes[-1])))
     found, clusters = nesting(fit, scanner, asked.columns, cells), len(index or ())
     errors = StandardErrors(
         asked,

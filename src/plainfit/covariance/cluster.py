@@ -55,7 +55,7 @@ class Clustered(Covariance):
 
     def errors(self, fit: Fit) -> StandardErrors:
         return finished(
-            fit, *errors_from(fit, self, cluster_scores(fit, fit.scanner(PURPOSE), self.column))
+            fit, *errors_from(fit, self, cluster_scores(fit, fit.scanner(PURPOSE), self.columns)[0])
         )
 
     @property

@@ -1,9 +1,9 @@
 """The middle of the sandwich for clusters: each cluster's sum of columns times residuals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import partial, reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from plainfit.data import base, label_notes
 from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.hat import Hat
+from plainfit.fitting.hat import Hat, Split
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
 from plainfit.formula.levels import markers_in
@@ -25,6 +25,9 @@ from plainfit.summaries.groups import Groups, Keys, keys_and_codes, sums_by_grou
 
 # With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
 _SPARSE_SHARE = 0.04
+
+# Each row's cluster, or -1 where it is alone in one.
+LevelsOf: TypeAlias = Callable[[FittedRows], Indices]
 
 
 @dataclass(frozen=True)
@@ -80,18 +83,24 @@ class _Sums:
 
 
 def cluster_scores(
-    fit: Fit, scanner: Scanner, cluster: str, levels: Callable[[FittedRows], Indices] | None = None
-) -> ClusterScores:
-    """Finer clusters may be given as each row's `levels`, with -1 for a row that is alone."""
-    split = fit.split(fit.solution.whitener)
-    function = partial(_of_column, cluster) if levels is None else partial(_of_levels, levels)
-    hat = Hat.of(fit.solution.whitener, split)
+    fit: Fit, scanner: Scanner, clusters: Sequence[str], finer: Sequence[LevelsOf] = ()
+) -> list[ClusterScores]:
+    """For each column, and then for the `finer` groupings, of which only the middle is known."""
+    split, data = fit.split(fit.solution.whitener), scanner.data
+    function, hat = partial(_of_block, clusters, finer), Hat.of(fit.solution.whitener, split)
 
-    def gather(data: Dataset) -> tuple[_Sums, Scanner]:
+    def gather(data: Dataset) -> tuple[list[_Sums], Scanner]:
         reopened = replace(scanner, data=data)
-        return replace(reopened, hat=hat).run(function, _Sums.merge), reopened
+        return replace(reopened, hat=hat).run(function, _merged), reopened
 
-    sums, scanner = with_column(scanner.data, cluster).with_restarts(gather)
+    found, scanner = reduce(with_column, clusters, data).with_restarts(gather)
+    names = [*clusters, *[""] * len(finer)]
+    return [_scores(fit, scanner, split, *pair) for pair in zip(found, names, strict=True)]
+
+
+def _scores(
+    fit: Fit, scanner: Scanner, split: Split | None, sums: _Sums, cluster: str
+) -> ClusterScores:
     table, confined = sums.dense.sums, np.zeros(fit.design.layout.width, dtype=bool)
     middle = table[:, 2:].T @ table[:, 2:]
     if split is not None:
@@ -103,7 +112,7 @@ def cluster_scores(
         middle += sums.alone.gram()
     middle = middle if split is None else split.whitened(middle)
     keys, filled = sums.dense.keys, np.flatnonzero(table[:, 0])
-    if levels is None:
+    if sums.alone is None:
         refuse_one_cluster(cluster, len(filled))
     # The fit's own notes cover the columns that it read.
     is_new = isinstance(keys, tuple) and cluster not in fit.design.plan.types
@@ -128,20 +137,28 @@ def with_column(data: Dataset, name: str) -> Dataset:
     return data.reopened(replace(request, names=names, as_labels=as_labels))
 
 
-def _of_column(cluster: str, rows: FittedRows) -> _Sums:
-    keys, codes = keys_and_codes(rows.grouping(cluster))
-    whitened = rows.whitened()
-    return _sums(
-        keys, codes, rows, rows.matrix, whitened, rows.scores(), rows.weighted(rows.variance)
-    )
+def _of_block(clusters: Sequence[str], finer: Sequence[LevelsOf], rows: FittedRows) -> list[_Sums]:
+    whitened, scale, matrix = rows.whitened(), rows.scores(), rows.matrix.coded_only()
+    leverage = rows.weighted(rows.variance)
+    by_row = np.asfortranarray(whitened) if finer else whitened
+    found = [
+        _sums(*keys_and_codes(rows.grouping(name)), rows, matrix, by_row, scale, leverage)
+        for name in clusters
+    ]
+    for at, levels_of in enumerate(finer, 1):
+        levels = levels_of(rows)
+        some = np.flatnonzero(levels >= 0)
+        keys, codes = keys_and_codes(levels[some])
+        sums = _sums(
+            keys, codes, rows, matrix.taken(some), by_row[:, some], scale[some], leverage[some]
+        )
+        own = whitened if at == len(finer) else whitened.copy()
+        found.append(replace(sums, alone=products_of_scores(rows, own, scale * (levels < 0))))
+    return found
 
 
-def _of_levels(levels_of: Callable[[FittedRows], Indices], rows: FittedRows) -> _Sums:
-    levels, whitened, scale = levels_of(rows), rows.whitened(), rows.scores()
-    some = np.flatnonzero(levels >= 0)
-    (keys, codes), matrix = keys_and_codes(levels[some]), rows.matrix.coded_only().taken(some)
-    sums = _sums(keys, codes, rows, matrix, whitened.take(some, axis=1), scale[some], scale[some])
-    return replace(sums, alone=products_of_scores(rows, whitened, scale * (levels < 0)))
+def _merged(a: list[_Sums], b: list[_Sums]) -> list[_Sums]:
+    return list(map(_Sums.merge, a, b))
 
 
 def _sums(

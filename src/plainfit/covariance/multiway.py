@@ -6,14 +6,14 @@ that by year, less that by firm and year together, whose pairs of rows were coun
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import combinations
 from typing import Self
 
 import numpy as np
 
 from plainfit.covariance.cluster import Clustered, errors_from, small_sample_factor
-from plainfit.covariance.cluster_scores import ClusterScores, cluster_scores, with_column
+from plainfit.covariance.cluster_scores import ClusterScores, LevelsOf, cluster_scores, with_column
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.covariance.nesting import nesting
 from plainfit.covariance.sandwich import PURPOSE, finished
@@ -67,14 +67,11 @@ class Multiway(Covariance):
 
     def errors(self, fit: Fit) -> StandardErrors:
         scanner = fit.scanner(PURPOSE)
-        data = scanner.data
-        for name in self.names:
-            data = with_column(data, name)
 
         def of(data: Dataset) -> StandardErrors:
             return _errors(fit, self, replace(scanner, data=data))
 
-        return data.with_restarts(of)
+        return reduce(with_column, self.names, scanner.data).with_restarts(of)
 
     @property
     def arguments(self) -> Mapping[str, object]:
@@ -98,13 +95,12 @@ class Multiway(Covariance):
 
 
 def _errors(fit: Fit, asked: Multiway, scanner: Scanner) -> StandardErrors:
-    cells, ways = cells_with(scanner, asked.names), range(len(asked.names))
-    scores = [cluster_scores(fit, scanner, name) for name in asked.names]
-    middle = np.sum([each.middle for each in scores], axis=0)
-    for size in range(2, len(ways) + 1):
-        for chosen in combinations(ways, size):
-            shared = _shared_middle(fit, scanner, cells, asked.names, chosen)
-            middle = middle + (-1) ** (size + 1) * shared
+    cells, ways = cells_with(scanner, asked.names), len(asked.names)
+    sets = [each for size in range(2, ways + 1) for each in combinations(range(ways), size)]
+    found = cluster_scores(fit, scanner, asked.names, [_finer(cells, asked.names, s) for s in sets])
+    scores, shared = found[:ways], found[-1].middle
+    signs = [1] * ways + [(-1) ** (len(each) + 1) for each in sets]
+    middle = np.tensordot(signs, [each.middle for each in found], axes=1)
     clusters = min(len(each.leverage) for each in scores)
     factor = small_sample_factor(nesting(fit, scanner, asked.names, cells), clusters, asked.kind)
     notes = tuple(note for each in scores for note in each.notes)
@@ -130,26 +126,23 @@ def _errors(fit: Fit, asked: Multiway, scanner: Scanner) -> StandardErrors:
     return finished(fit, _corrected(errors, each_way, shared, reason), max(resting or sizes))
 
 
-def _shared_middle(
-    fit: Fit, scanner: Scanner, cells: Cells, names: Sequence[str], chosen: Sequence[int]
-) -> Floats:
+def _finer(cells: Cells, names: Sequence[str], chosen: Sequence[int]) -> LevelsOf:
     """For the rows that agree in all the chosen columns."""
     places, indexes = [at - len(names) for at in chosen], cells.indexes
     grouping, levels = Grouping.of(
         [indexes[at] for at in places], [cells.codes[at] for at in places]
     )
-    is_alone = np.bincount(levels, cells.rows) == 1
-    columns = [names[at] for at in chosen]
-    return cluster_scores(
-        fit, scanner, columns[0], partial(_levels, grouping, is_alone, columns)
-    ).middle
+    rows = np.bincount(levels, cells.rows)
+    # Looking up only the pairs that repeat is far quicker, where most do not.
+    *earlier, last = grouping.pairs
+    repeated = last.taken(np.flatnonzero(rows > 1))
+    return partial(
+        _levels, replace(grouping, pairs=(*earlier, repeated)), [names[at] for at in chosen]
+    )
 
 
-def _levels(
-    grouping: Grouping, is_alone: Indices, names: Sequence[str], rows: FittedRows
-) -> Indices:
-    levels = grouping.find(list(map(rows.column, names)))
-    return np.where(is_alone[levels], -1, levels)
+def _levels(grouping: Grouping, names: Sequence[str], rows: FittedRows) -> Indices:
+    return grouping.find(list(map(rows.column, names)))
 
 
 def _clipped(fit: Fit, errors: StandardErrors) -> StandardErrors:

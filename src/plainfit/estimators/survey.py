@@ -9,6 +9,7 @@ from plainfit.blocks import Block, Codes, Values, taken
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
+from plainfit.data.passes.threads import thread_count
 from plainfit.design.absorbed import MOST_EFFECTS, AbsorbedScope, absorbed_values, factor_name
 from plainfit.design.cells import Labels
 from plainfit.design.design import Design
@@ -25,7 +26,7 @@ from plainfit.formula.kinds import check
 from plainfit.formula.levels import order_levels
 from plainfit.linalg import Indices
 from plainfit.linalg.absorb.solver import Solver
-from plainfit.linalg.absorb.tables import LevelTables, beside_singletons
+from plainfit.linalg.absorb.tables import LevelTables, beside_singletons, level_totals
 from plainfit.notes import Note
 from plainfit.summaries.levels import CellCounts, Grouping
 
@@ -64,7 +65,8 @@ def surveyed(plan: Plan, data: Dataset) -> Survey:
         groupings.append(grouping)
         codes.append(levels)
     cells, rows = cells._replace(codes=codes), tally.used
-    if (stay := beside_singletons(codes, list(map(len, groupings)), cells.rows)) is not None:
+    margins = level_totals(codes, map(len, groupings), cells.rows)
+    if (stay := beside_singletons(codes, margins)) is not None:
         cells, rows = cells.taken(stay), rows - int(np.count_nonzero(~stay))
     names = listed(list(map(factor_name, plan.terms.absorbed)), "or")
     if not rows:
@@ -73,7 +75,14 @@ def surveyed(plan: Plan, data: Dataset) -> Survey:
             f"{names}, or is once the others like it have gone.\n"
             "Absorb only columns whose values repeat."
         )
-    used, codes = zip(*map(Grouping.in_use, groupings, cells.codes), strict=True)  # type: ignore[assignment]
+    codes = list(cells.codes)
+    for at, filled in enumerate(each > 0 for each in margins):
+        groupings[at], margins[at] = groupings[at].only(filled), margins[at][filled]
+        if not filled.all():
+            codes[at] = (filled.cumsum(dtype=codes[at].dtype) - 1).take(codes[at])
+    used = tuple(groupings)
+    if cells.weights is not None:
+        margins = level_totals(codes, map(len, used), cells.weights)
     if rows < tally.used and plan.factors:
         labels = _run(plan, AbsorbedScope(plan.types, scope.learnt, used), data).labels
     ordered = tuple(
@@ -87,7 +96,7 @@ def surveyed(plan: Plan, data: Dataset) -> Survey:
         notes.append(
             Note(words + "would fit it exactly.", counted(tally.used - rows, "row"), names)
         )
-    solver = Solver(LevelTables.of(codes, list(map(len, used)), cells.total_weights))
+    solver = Solver(LevelTables.of(codes, margins, cells.total_weights), thread_count())
     return Survey(design, used, solver, tally, rows, sample, notes)
 
 

@@ -111,26 +111,20 @@ class Grouping:
     def __len__(self) -> int:
         return len((self.pairs or self.indexes)[-1])
 
-    def in_use(self, levels: Indices) -> tuple["Grouping", Indices]:
-        """Without the levels that are not among these, which are then numbered anew."""
-        used = np.zeros(len(self), dtype=bool)
-        used[levels] = True
-        if used.all() and not self.pairs:
-            return self, levels
-        levels, places = (used.cumsum(dtype=levels.dtype) - 1)[levels], np.flatnonzero(used)
+    def only(self, levels: Mask) -> "Grouping":
+        """With these levels alone, in the same order, and no value that only the others have."""
         if not self.pairs:
-            return Grouping((self.indexes[0].taken(places),)), levels
-        # Made afresh, so that no index keeps a value of rows that were left out.
-        parts = (
-            Grouping((i,)).in_use(m[places])
-            for i, m in zip(self.indexes, self.members(), strict=True)
-        )
-        singles, members = zip(*parts, strict=True)
-        indexes, pairs, own = [each.indexes[0] for each in singles], [], members[0]
-        for index, later in zip(indexes[1:], members[1:], strict=True):
+            return self if levels.all() else Grouping((self.indexes[0].taken(levels.nonzero()[0]),))
+        indexes, codes = [], []
+        for index, members in zip(self.indexes, self.members(), strict=True):
+            used = np.bincount(members[levels], minlength=len(index)) > 0
+            indexes.append(index.taken(used.nonzero()[0]))
+            codes.append((used.cumsum() - 1)[members[levels]])
+        pairs, own = [], codes[0]
+        for index, later in zip(indexes[1:], codes[1:], strict=True):
             keys, own = np.unique(own * len(index) + later, return_inverse=True)
             pairs.append(Index.of(keys))
-        return Grouping(tuple(indexes), tuple(pairs)), levels
+        return Grouping(tuple(indexes), tuple(pairs))
 
     def find(self, columns: Sequence[Values]) -> Indices:
         levels = self.indexes[0].find(columns[0])

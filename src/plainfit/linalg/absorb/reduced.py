@@ -6,21 +6,29 @@ C each worker's in each year. S has a row for each year, however many workers th
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
 from itertools import accumulate, pairwise
+from operator import iadd
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf, dtrtri
 from scipy.sparse import csr_array, diags_array
 
+from plainfit.lazy import lazy
 from plainfit.linalg import Floats
 from plainfit.linalg.absorb.tables import LevelTables, Table
 
 # A level is fixed by the others where they leave less than this share of its weight.
 _DEPENDENT = 1e-11
+_LEAST_BAND = 10_000
 
 
 class Reduced:
-    def __init__(self, tables: LevelTables, first: int | None, others: Sequence[int]) -> None:
+    def __init__(
+        self, tables: LevelTables, first: int | None, others: Sequence[int], threads: int = 1
+    ) -> None:
         """With no `first`, nothing is eliminated."""
         self.tables, self.first, self.others = tables, first, others
         ends = list(accumulate((tables.sizes[factor] for factor in others), initial=0))
@@ -28,29 +36,26 @@ class Reduced:
         """Where each factor's levels lie among the equations."""
         self.size = ends[-1]
         self.weights = np.concatenate([np.empty(0), *(tables.weights[each] for each in others)])
+        self._threads = threads
         self._blocks: dict[tuple[int, int], Table] = {}
 
     def means(self, effects: Floats) -> Floats:
         """Of the other factors' effects, in each level of the first."""
-        assert self.first is not None
-        total = np.zeros((self.tables.sizes[self.first], effects.shape[1]))
-        for factor, span in self.spans.items():
-            total += self.tables.between(self.first, factor) @ effects[span]
-        total /= self.tables.weights[self.first][:, None]
-        return total
+        return self._band(slice(None)).means(effects)
 
     def spread(self, values: Floats) -> Floats:
         """`C' values`."""
-        assert self.first is not None
-        parts = [self.tables.between(factor, self.first) @ values for factor in self.others]
-        return np.concatenate([values[:0], *parts])
+        return self._band(slice(None)).spread(values)
 
     def times(self, effects: Floats) -> Floats:
         """`S @ effects`. Once any block of S is written out, they all are."""
         is_written = bool(self._blocks)
-        result = np.zeros(effects.shape)
+        result = np.zeros_like(effects)
         if not is_written:
-            result += self.weights[:, None] * effects - self.spread(self.means(effects))
+            result += self.weights[:, None] * effects
+            with ThreadPoolExecutor(len(self._bands)) as pool:
+                for part in pool.map(lambda band: band.spread(band.means(effects)), self._bands):
+                    result -= part
         for a, rows in self.spans.items():
             for b, columns in self.spans.items():
                 if is_written or a != b:
@@ -80,11 +85,15 @@ class Reduced:
         return csr_array((values, table.indices, table.indptr), table.shape)
 
     def diagonal(self) -> Floats:
+        """A little too large, where a table lists some pairs twice and S is not written out."""
         if self._blocks or self.first is None:
             return np.concatenate([self.block(each, each).diagonal() for each in self.others])
         inverse, squares = 1 / self.tables.weights[self.first], []
         for factor in self.others:
-            squares.append(self.tables.between(factor, self.first) ** 2 @ inverse)
+            table = self.tables.between(factor, self.first).copy()
+            values = table if isinstance(table, np.ndarray) else table.data
+            values *= values
+            squares.append(table @ inverse)
         diagonal: Floats = self.weights - np.concatenate(squares)
         return diagonal
 
@@ -115,3 +124,40 @@ class Reduced:
         result[order[:rank] - 1] = np.triu(dtrtri(upper[:rank, :rank])[0])
         result /= lengths[:, None]
         return result
+
+    @lazy
+    def _bands(self) -> list["_Band"]:
+        assert self.first is not None
+        size = self.tables.sizes[self.first]
+        step = max(-(-size // self._threads), _LEAST_BAND)
+        return [self._band(slice(start, start + step)) for start in range(0, size, step)]
+
+    def _band(self, levels: slice) -> "_Band":
+        assert self.first is not None
+        tables = [self.tables.between(self.first, factor) for factor in self.others]
+        tables = tables if levels == slice(None) else [table[levels] for table in tables]
+        return _Band(self.tables.weights[self.first][levels], tables, list(self.spans.values()))
+
+
+class _Band(NamedTuple):
+    """Some levels of the first factor, which one thread works on."""
+
+    weights: Floats
+    tables: list[Table]
+    spans: list[slice]
+
+    def means(self, effects: Floats) -> Floats:
+        parts = (_times(t, effects[span]) for t, span in zip(self.tables, self.spans, strict=True))
+        total: Floats = reduce(iadd, parts)
+        # One column at a time, since NumPy is slow along rows so short.
+        for column in total.T:
+            column /= self.weights
+        return total
+
+    def spread(self, values: Floats) -> Floats:
+        return np.concatenate([_times(table.T, values) for table in self.tables])
+
+
+def _times(table: Table, values: Floats) -> Floats:
+    result: Floats = np.dot(table, values) if isinstance(table, np.ndarray) else table @ values
+    return result

@@ -46,10 +46,10 @@ class Effects(NamedTuple):
 
 
 class Solver:
-    def __init__(self, tables: LevelTables) -> None:
+    def __init__(self, tables: LevelTables, threads: int = 1) -> None:
         self.tables = tables
         self.first, *others = sorted(range(len(tables.sizes)), key=lambda at: -tables.sizes[at])
-        self.reduced = Reduced(tables, self.first, others)
+        self.reduced = Reduced(tables, self.first, others, threads)
         self.is_direct = self.reduced.size <= MOST_DIRECT
         self._precondition: Preconditioner | None = None
 
@@ -89,7 +89,7 @@ class Solver:
                 reach = np.einsum("ij,ij->i", self.whitener, self.whitener) * reduced.weights
                 error = ROUNDOFF * lengths * np.sqrt(reach.max())
             else:
-                found, left, error = self._iterated(self._consistent(right), lengths)
+                found, left, error = self._iterated(self.consistent(right), lengths)
             # With this last part, the products are wrong only by the square of the solve's error.
             explained += right.T @ found + found.T @ left
             means -= reduced.means(found)
@@ -143,7 +143,7 @@ class Solver:
         rows = np.concatenate([each + start for each, start in zip(labels, starts, strict=False)])
         return csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))))
 
-    def _consistent(self, left: Floats) -> Floats:
+    def consistent(self, left: Floats) -> Floats:
         """Without the rounding that no solution could remove, and that would lead it astray."""
         members, weights = self._members, self.reduced.weights[:, None]
         result: Floats = left - weights * (members.T @ (members @ left / (members @ weights)))
@@ -155,14 +155,14 @@ class _Gradients:
 
     def __init__(self, solver: Solver, right: Floats, lengths: Floats) -> None:
         self._solver, self._lengths = solver, lengths
-        self._found, self._left = np.zeros(right.shape), right.copy()
+        self._found, self._left = np.zeros(right.shape, order="F"), right.copy("F")
         self._weights = solver.reduced.weights[:, None]
         # The least curvature met, as a share of the weights: it says how far off a solution may be.
         self._flattest = 1.0
 
     def run(self, precondition: Preconditioner, steps: int, while_quick: bool = False) -> bool:
         """Whether it converged. It starts from where the last run stopped."""
-        direction, before = np.zeros(self._left.shape), np.ones(len(self._lengths))
+        direction, before = np.zeros_like(self._left), np.ones(len(self._lengths))
         goal, misses = _TOLERANCE * self._lengths, self._misses()
         for step in range(steps):
             if not (active := misses > goal).any():
@@ -178,7 +178,9 @@ class _Gradients:
             self._flattest = min(self._flattest, (curvature[active] / sizes[active]).min())
             length = np.divide(now, curvature, where=active, out=0 * now)
             self._found += length * direction
-            self._left = self._solver._consistent(self._left - length * moved)
+            self._left -= length * moved
+            if step % 4 == 3:
+                self._left[:] = self._solver.consistent(self._left)
             before, earlier, misses = now, misses, self._misses()
             if while_quick and step >= 2 and (misses > earlier / 2)[active].all():
                 return False
@@ -194,7 +196,7 @@ class _Gradients:
 
 
 def _dots(a: Floats, b: Floats) -> Floats:
-    result: Floats = np.einsum("ij,ij->j", a, b)
+    result: Floats = np.vecdot(a.T, b.T)
     return result
 
 

@@ -1,6 +1,6 @@
 """The cross products of several factors' dummies: each level's weight, and level against level."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, TypeAlias
@@ -15,14 +15,20 @@ from plainfit.linalg import Floats, Indices, Mask
 Table: TypeAlias = Any
 
 
-def beside_singletons(
-    codes: Sequence[Indices], sizes: Sequence[int], rows: Floats | None
-) -> Mask | None:
+def level_totals(
+    codes: Sequence[Indices], sizes: Iterable[int], values: Floats | None
+) -> list[Floats]:
+    """Of each cell's value, or of ones."""
+    return [np.bincount(c, values, n).astype(float) for c, n in zip(codes, sizes, strict=True)]
+
+
+def beside_singletons(codes: Sequence[Indices], counts: Sequence[Floats]) -> Mask | None:
     """The cells that stay once each row that is alone in a level has gone, again and again.
 
-    A cell is a combination of levels, with so many `rows`, or one. None if all of them stay.
+    A cell is a combination of levels. The `counts` of each level's rows are lowered in place.
+    None if all of them stay.
     """
-    counts = [np.bincount(each, rows, size) for each, size in zip(codes, sizes, strict=True)]
+    sizes = list(map(len, counts))
     if not any((each == 1).any() for each in counts):
         return None
     # Where a level has one cell left, the sum of its cells' numbers is that cell's.
@@ -49,15 +55,16 @@ class LevelTables:
     """The weight of each pair of levels. The factor with more levels gives the rows."""
 
     @staticmethod
-    def of(codes: Sequence[Indices], sizes: Sequence[int], weights: Floats | None) -> "LevelTables":
+    def of(
+        codes: Sequence[Indices], margins: Sequence[Floats], weights: Floats | None
+    ) -> "LevelTables":
+        """From cells, with their weights, and those added up by `level_totals`."""
+        sizes = list(map(len, margins))
         order = sorted(range(len(sizes)), key=lambda factor: -sizes[factor])
         tables = {
             (a, b): _table(codes[a], codes[b], (sizes[a], sizes[b]), weights)
             for a, b in combinations(order, 2)
         }
-        margins = [
-            np.bincount(c, weights, n).astype(float) for c, n in zip(codes, sizes, strict=True)
-        ]
         return LevelTables(margins, tables)
 
     @property
@@ -89,8 +96,11 @@ def _table(
     cells = rows.astype(np.intp) * shape[1]
     cells += columns
     if shape[0] * shape[1] <= 3 * len(cells):
-        values = np.ones(len(cells)) if weights is None else weights
-        return np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)
+        return (
+            np.bincount(cells, weights, shape[0] * shape[1])
+            .astype(float, copy=False)
+            .reshape(shape)
+        )
     # Runs of one pair, as of a worker who stays with a firm, are cheap to add up first.
     is_new = np.ones(len(cells), dtype=bool)
     np.not_equal(cells[1:], cells[:-1], out=is_new[1:])
@@ -100,7 +110,12 @@ def _table(
         lengths = np.diff(starts, append=len(cells)).astype(float)
         weights = lengths if weights is None else np.add.reduceat(weights, starts)
     del cells
-    return csr_array((np.ones(len(rows)) if weights is None else weights, (rows, columns)), shape)
+    values = np.ones(len(rows)) if weights is None else weights
+    if (rows[1:] < rows[:-1]).any():
+        return csr_array((values, (rows, columns)), shape)
+    # A pair may then be listed twice, which costs less than sorting every row to find out.
+    ends = rows.searchsorted(np.arange(shape[0] + 1, dtype=rows.dtype))
+    return csr_array((values, columns, ends), shape, copy=True)
 
 
 def _firsts(table: Table) -> Indices:
