@@ -8,11 +8,11 @@ from plainfit.errors import PlainfitError, in_quotes, suggestion
 if TYPE_CHECKING:
     import polars as pl
 
-NAMES = ("ames", "galton", "galton_families")
+NAMES = ("ames", "castle", "galton", "galton_families")
 
 
 def example(name: str) -> "pl.DataFrame":
-    """A bundled table: "ames" (house sales), "galton" or "galton_families" (heights)."""
+    """A bundled table: "ames" (house sales), "castle" (a panel), "galton" or "galton_families"."""
     import polars as pl
 
     return pl.read_csv(example_path(name).read_bytes(), infer_schema_length=None)
