@@ -182,11 +182,12 @@ class Model:
 
         return steps(self._fit)
 
-    def plot(self, kind: str = "fit", **options: Any) -> "Figure":
+    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """A Matplotlib figure, drawn on `ax` if one is given.
 
         The kinds are fit, residuals, qq, distribution, scale, influence, order, coefficients,
-        added_variable, predicted, rows, index, standardized, loss, projection and descent.
+        event, added_variable, predicted, rows, index, standardized, loss, projection and descent.
+        The default is fit, or event for an event study.
         """
         from plainfit.present.plots import plot
 

@@ -152,6 +152,10 @@ def _record(model: "Model", quick: bool) -> dict[str, object]:
         "stats": asdict(model.stats),
         "notes": model.notes,
     }
+    if absorbed := model._fit.design.absorbed_levels:
+        record["absorbed"] = [{"factor": name, "levels": n} for name, n in absorbed.items()]
+    if model._fit.errors.first_stages:
+        record["first_stage"] = model.first_stage().to_dicts()
     if not quick:
         record["checks"] = model.check().records() if _is_checkable(model) else []
     return record

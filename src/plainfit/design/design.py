@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, Values, positions
-from plainfit.design.absorbed import AbsorbedScope, Absorption
+from plainfit.design.absorbed import AbsorbedScope, Absorption, factor_name
 from plainfit.design.cells import Labels
 from plainfit.design.columns import Monomial, lower_monomials
 from plainfit.design.layout import Layout, layout_for
@@ -72,6 +72,13 @@ class Design:
     @property
     def absorbed_rank(self) -> int:
         return 0 if self.absorption is None else self.absorption.rank
+
+    @property
+    def absorbed_levels(self) -> dict[str, int]:
+        """Each absorbed factor's name, with its count of levels."""
+        groupings = () if self.absorption is None else self.absorption.groupings
+        pairs = zip(self.plan.terms.absorbed, groupings, strict=True)
+        return {factor_name(term): len(grouping) for term, grouping in pairs}
 
     @lazy
     def response(self) -> Response:

@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import nan
 
-from plainfit import formatting
 from plainfit.covariance.classical import classical_errors
 from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.absorbed import factor_name
 from plainfit.design.plan import Plan
-from plainfit.errors import counted, listed
+from plainfit.errors import listed
 from plainfit.estimators.least_squares import LeastSquares, explained_squares
 from plainfit.estimators.survey import surveyed
 from plainfit.estimators.within import WithinProblem
@@ -52,8 +51,10 @@ class Absorbed(LeastSquares):
         within = explained / total if (total := explained + fit.solution.sse) else nan
         return with_shares(fit, super().statistics(fit), within)
 
-    def measures(self, fit: Fit) -> Iterator[tuple[str, str]]:
-        yield from absorbed_measures(fit, self.statistics(fit))
+    def share_explained(self, fit: Fit) -> tuple[float, str]:
+        return self.statistics(
+            fit
+        ).within_r2, "of what the effects leave is accounted for (within R²)"
 
 
 def leverage_limit(advice: str) -> str:
@@ -74,15 +75,6 @@ def with_shares(fit: Fit, stats: Stats, within: float) -> Stats:
         return replace(stats, r2=nan, adj_r2=nan)
     adjusted = 1 - fit.residual_variance / total * (stats.n - constant)
     return replace(stats, r2=1 - stats.sse / total, adj_r2=adjusted, within_r2=within)
-
-
-def absorbed_measures(fit: Fit, stats: Stats) -> Iterator[tuple[str, str]]:
-    if (absorption := fit.design.absorption) is None:
-        return
-    if stats.df_model and stats.within_r2 == stats.within_r2:
-        yield "Within R²", f"{formatting.share(stats.within_r2)} of what the effects leave"
-    pairs = zip(fit.design.plan.terms.absorbed, absorption.groupings, strict=True)
-    yield "Absorbed", listed([f"{factor_name(t)} ({counted(len(g), 'level')})" for t, g in pairs])
 
 
 def absorbed_fit(plan: Plan, notes: list[Note], data: Dataset) -> Fit:

@@ -77,9 +77,6 @@ class TwoStage(Estimator):
         return replace(with_shares(fit, stats, within), sigma=sqrt(variance), f=f, p_value=p_value)
 
     def measures(self, fit: Fit) -> Iterator[tuple[str, str]]:
-        from plainfit.estimators.absorbed import absorbed_measures
-
-        yield from absorbed_measures(fit, self.statistics(fit))
         yield "Instruments", listed(list(map(term_label, fit.design.plan.terms.instruments)))
         stages = fit.errors.first_stages
         strengths = [

@@ -65,13 +65,14 @@ def _levels(design: Design, term: Term, grouping: Grouping) -> tuple[pl.Series, 
     """Each level's label, and the levels in order."""
     labels, ranks = [], []
     for node, index, members in zip(term, grouping.indexes, grouping.members(), strict=True):
-        own, rank = _labels(design, as_it_stands(node), index)
+        own, rank = index_labels(design, as_it_stands(node), index)
         labels.append(pl.Series(own, dtype=pl.String).gather(members))
         ranks.append(rank[members])
     return pl.select(pl.concat_str(labels, separator=":")).to_series(), np.lexsort(ranks[::-1])
 
 
-def _labels(design: Design, node: Node, index: Index) -> tuple[list[str], Indices]:
+def index_labels(design: Design, node: Node, index: Index) -> tuple[list[str], Indices]:
+    """Each value's label, and its place in their order."""
     types = design.plan.types
     if not index.labels:
         return labels_of(index.numbers, check(node, types), zone_in(node, types)), np.arange(

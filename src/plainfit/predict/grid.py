@@ -19,12 +19,15 @@ import numpy as np
 
 from plainfit.blocks import Block, Codes, ColumnType, Kind, Values, taken
 from plainfit.dates import moments, wall_clock
+from plainfit.design.absorbed import as_it_stands
+from plainfit.design.columns import Levels
 from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import AsCategory, Call, Column, Node, column_named, columns_of, label
 from plainfit.formula.kinds import check, label_source
 from plainfit.formula.levels import value_of
 from plainfit.formula.nodes import has_several_columns
+from plainfit.inference.combination import Estimability
 from plainfit.integers import array_of
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats
@@ -149,6 +152,33 @@ class ReferenceGrid:
                 return found | {each.name: replace(each, typical=levels[known.argmax()])}
         return found
 
+    @lazy
+    def absorbed(self) -> tuple[InputVariable, ...]:
+        """The inputs whose own part lies, or may lie, in the absorbed effects.
+
+        In `y ~ treat:post | firm + year`, moving `treat` alone would move the firm's effect too, by
+        an amount that no coefficient gives. Only the interaction can be shown.
+        """
+        if self.fit.design.absorption is None:
+            return ()
+        return tuple(e for e in self.inputs if e.columns and e.varies and not self._moves_alone(e))
+
+    def is_absorbed(self, predictor: InputVariable) -> bool:
+        readers = [each for each in self.inputs if predictor.name in columns_of(each.node)]
+        return bool(readers) and all(each in self.absorbed for each in readers)
+
+    def _moves_alone(self, input_: InputVariable) -> bool:
+        design = self.fit.design
+        own = set(map(column_named, columns_of(input_.node)))
+        is_level = any(own <= set(map(as_it_stands, term)) for term in design.plan.terms.absorbed)
+        if input_.is_redundant or is_level or not _has_main_effect(input_, design):
+            return False
+        values: list[Value] = list(input_.levels or input_.stops)
+        with np.errstate(all="ignore"):
+            rows, _ = self.contrast((1, {input_: values[1:]}), (-1, {input_: values[:-1]}))
+            check = Estimability.of(self.fit, self.without)
+            return check is None or not check.undetermined(rows).all()
+
     def predicted(self, settings: Settings, interval: str | None = None) -> Predicted:
         """At settings of the `predictors`."""
         rows, _ = typical_rows(self.predictors.values(), settings)
@@ -178,7 +208,10 @@ class ReferenceGrid:
     @lazy
     def _predictor(self) -> Predictor:
         if self.without or self.fit.design.absorption:
-            return Predictor(self.fit, self.without, averaged=True)
+            # Beside the mean effect, a column that only absorbed inputs move constrains no row.
+            free = {at for each in self.inputs if each not in self.absorbed for at in each.columns}
+            held = (at for each in self.absorbed for at in each.columns if at not in free)
+            return Predictor(self.fit, (*self.without, *held), averaged=True)
         return predictor(self.fit)
 
     def _input(self, node: Node, variables: tuple[Node, ...]) -> InputVariable:
@@ -233,6 +266,24 @@ def _stands_alone(
     if plan.types[names[0]].kind == "boolean":
         return False
     return node in plan.factors or check(node, plan.types) == "boolean"
+
+
+def _has_main_effect(input_: InputVariable, design: Design) -> bool:
+    """Whether some term has it alone, or crosses it only with every level of other categories."""
+    plan, own = design.plan, set(columns_of(input_.node))
+    # A condition on several inputs, such as `treat and year > 2005`, is itself an interaction.
+    alone = {
+        node
+        for node in input_.variables
+        if own.issuperset(columns_of(node)) or check(node, plan.types) == "number"
+    }
+    for column in (design.layout.columns[at] for at in input_.columns):
+        nodes = [plan.atoms[atom].node for atom, _ in column.monomial]
+        coding = plan.codings[column.term]
+        nodes += [plan.factors[e.factor] for e in coding if isinstance(e, Levels) and e.first]
+        if alone.issuperset(nodes):
+            return True
+    return False
 
 
 def _is_free_text(name: str, design: Design, profile: Profile) -> bool:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from plainfit.blocks import Block, Codes, ColumnType, Values, taken
 from plainfit.data.cleaned import series_of
 from plainfit.data.passes.dataset import Dataset
+from plainfit.design.absorbed import as_it_stands
 from plainfit.design.plan import Plan
 from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.fit import Fit
@@ -24,7 +25,7 @@ from plainfit.formula.nodes import required_columns
 from plainfit.integers import LongInteger, array_of, number_of, reaches_long, to_polars, unrounded
 from plainfit.linalg import Floats, Indices
 from plainfit.predict.new_rows import open_new, source_of
-from plainfit.predict.profile import predictor_columns
+from plainfit.predict.profile import needed_columns, predictor_columns
 from plainfit.predict.summed import column_spreads
 from plainfit.summaries.spreads import Spread
 from plainfit.tables import frame
@@ -135,7 +136,7 @@ def neighbours(fit: Fit, new: Any, k: int, on: str | Sequence[str] | None) -> Ne
 
 def _compared(plan: Plan, on: str | Sequence[str] | None) -> tuple[str, ...]:
     if on is None:
-        if names := predictor_columns(plan):
+        if names := needed_columns(plan):
             return names
         raise PlainfitError(
             "The model has no predictors, so every row is as near as any other.\n"
@@ -232,7 +233,9 @@ def _listed(values: Values) -> list[float | str | None]:
 def _metrics(fit: Fit, scanner: Scanner, names: tuple[str, ...]) -> list[_Metric]:
     plan, types = fit.design.plan, scanner.data.table.types
     labels, optional = parse(plan.spec.formula).as_labels, _may_be_missing(plan)
+    absorbed = set(map(as_it_stands, plan.absorbed))
     numbers = [n for n in names if types[n].kind in ("number", "date") and n not in labels]
+    numbers = [name for name in numbers if Column(name) not in absorbed]
     # The fit's sums give those of centred, unweighted, plain terms with no further pass.
     summed = column_spreads(fit) if plan.spec.weights is None and plan.terms.intercept else {}
     sds = {name: each.sd for name, each in summed.items() if (Column(name),) in plan.terms.terms}

@@ -68,11 +68,13 @@ def math_number(text: str) -> str:
 def equation(fit: Fit) -> Equation:
     """A category with many levels, and the terms of a very wide model, are cut short."""
     response = for_terminal(label(fit.design.plan.terms.response))
-    pieces = list(_pieces(fit)) or [("+", "0", "0")]
+    pieces = list(_pieces(fit))
     if len(pieces) > _MOST_PIECES:
         rest = f"({len(pieces) - _MOST_PIECES + 1:,} more terms)"
         pieces[_MOST_PIECES - 1 :] = [("+", rest, math_name(rest))]
-    (sign, first, first_math), *others = pieces
+    effects = (for_terminal(f"(an effect for each {name})") for name in fit.design.absorbed_levels)
+    pieces += [("+", effect, math_name(effect)) for effect in effects]
+    (sign, first, first_math), *others = pieces or [("+", "0", "0")]
     sign = sign.strip("+")
     lines = [f"predicted {response} = {sign}{first}"]
     maths = [rf"\widehat{{{math_name(response)}}} &= {sign}{first_math}"]

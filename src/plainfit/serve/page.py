@@ -1,6 +1,6 @@
 """What the page shows: a field for each column that a prediction needs, and the answer."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from math import isfinite, isnan
 from typing import Literal, TypeAlias
@@ -8,21 +8,27 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from plainfit.dates import MIXED, days_of, iso_labels, wall_clock
+from plainfit.design.absorbed import as_it_stands
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import percent
-from plainfit.formula import spell_number
+from plainfit.formula import Column, spell_number
 from plainfit.formula.nodes import required_columns
+from plainfit.inference.events import further_references
+from plainfit.inference.fixed_effects import index_labels
 from plainfit.integers import exact, number_of
 from plainfit.linalg import Floats
 from plainfit.predict.cases import Case, one_case
 from plainfit.predict.grid import InputVariable, reference_grid
 from plainfit.predict.prediction import PredictOptions, predictor
+from plainfit.predict.profile import needed_columns
 from plainfit.present.prose import explained
+from plainfit.present.prose.instruments import structural
 from plainfit.present.prose.wording import among
 from plainfit.present.text.prediction import meaning, placed, shown
 
 _OPTIONS = PredictOptions()
+_MOST_CHOICES = 200
 _MEDIAN = "This is a median: about half of such cases lie above it."
 Control: TypeAlias = Literal["number", "date", "datetime-local", "text", "select"]
 
@@ -92,6 +98,8 @@ class FormPage:
         self.formula = " ".join(plan.spec.formula.split())
         self.rows = counted(fit.sums.rows, "row")
         self.meaning = _MEDIAN if fit.predicts_median else meaning(fit, _OPTIONS)
+        if fit.predicts_median and plan.terms.instruments:
+            self.meaning = f"{structural(fit)} {_MEDIAN}"
         self.fields = fields_of(fit)
         hint = "To see where it falls"
         self.actual = FormField("actual", f"Actual {self.response}", "number", hint=hint)
@@ -144,12 +152,40 @@ def fields_of(fit: Fit) -> tuple[FormField, ...]:
     plan = fit.design.plan
     required = required_columns(*plan.predictors)
     predictors = reference_grid(fit).predictors
-    fields = [_field(fit, each, name in required) for name, each in predictors.items()]
+    fields = {name: _field(fit, each, name in required) for name, each in predictors.items()}
+    fields |= {field.name: field for field in _level_fields(fit)}
+    # What is left is read by an absorbed expression, such as cut(age, [20, 40, 60]).
+    for name in needed_columns(plan):
+        if name not in fields:
+            control: Control = "number" if plan.types[name].kind == "number" else "text"
+            fields[name] = FormField(f"x.{name}", name, control, required=True)
     weights = plan.spec.weights
-    if weights is not None and weights not in predictors:
+    if weights is not None and weights not in fields:
         hint = "The row's weight, which sets the range's width. Blank is a row like those fitted."
-        fields.append(FormField(f"x.{weights}", weights, "number", hint=hint))
-    return tuple(fields)
+        fields[weights] = FormField(f"x.{weights}", weights, "number", hint=hint)
+    return tuple(fields.values())
+
+
+def _level_fields(fit: Fit) -> Iterator[FormField]:
+    """For the absorbed columns. Each factor opens on one of its own levels."""
+    design = fit.design
+    groupings = () if design.absorption is None else design.absorption.groupings
+    # Combined factors come last, and so prevail: not every pair of their values occurs.
+    pairs = zip(design.plan.terms.absorbed, groupings, strict=True)
+    for term, grouping in sorted(pairs, key=lambda pair: len(pair[0])):
+        parts = zip(map(as_it_stands, term), grouping.indexes, grouping.members(), strict=True)
+        for node, index, members in parts:
+            if not isinstance(node, Column):
+                continue
+            key = f"x.{node.name}"
+            (default,), _ = index_labels(design, node, index.taken(members[:1]))
+            if len(index) > _MOST_CHOICES:
+                hint = f"One of the data's {len(index):,} values"
+                yield FormField(key, node.name, "text", default, hint, required=True)
+                continue
+            labels, ranks = index_labels(design, node, index)
+            choices = tuple(labels[at] for at in ranks.argsort().tolist())
+            yield FormField(key, node.name, "select", default, "", choices, required=True)
 
 
 def _field(fit: Fit, variable: InputVariable, required: bool) -> FormField:
@@ -159,6 +195,8 @@ def _field(fit: Fit, variable: InputVariable, required: bool) -> FormField:
         return FormField(key, name, "text", hint="Any text", required=required)
     if kind == "category" or variable.factor is not None:
         default = labels[list(variable.levels).index(variable.typical)]
+        if variable.factor is not None:
+            labels += tuple(further_references(fit.design, variable.factor))
         return FormField(key, name, "select", default, "", labels, required)
     typical = float(variable.typical)
     if kind == "boolean":

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.fitting.fit import Fit
-from plainfit.present.plots import diagnostics, fitted, geometry, losses, terms
+from plainfit.present.plots import diagnostics, events, fitted, geometry, losses, terms
 from plainfit.present.plots.chart import Chart
-from plainfit.present.plots.choices import chosen
+from plainfit.present.plots.choices import chosen, movable
 
 KINDS: dict[str, Callable[..., None]] = {
     "fit": fitted.fit,
@@ -23,6 +23,7 @@ KINDS: dict[str, Callable[..., None]] = {
     "influence": diagnostics.influence,
     "order": diagnostics.order,
     "coefficients": terms.coefficients,
+    "event": events.event,
     "added_variable": terms.added,
     "predicted": terms.predicted,
     "rows": geometry.rows,
@@ -52,7 +53,18 @@ class PlotFigure(Figure):
         return image.getvalue(), {"width": round(self.get_figwidth() * self.dpi)}
 
 
-def plot(fit: Fit, kind: str, /, *, ax: Axes | None = None, **options: Any) -> Figure:
+def leading_kind(fit: Fit) -> str:
+    """What best shows the model: the fit itself, unless it is about something else."""
+    if any(path.is_study for path in events.estimated_paths(fit).values()):
+        return "event"
+    if fit.design.absorption is None or movable(fit):
+        return "fit"
+    return "coefficients" if fit.solution.rank else "predicted"
+
+
+def plot(fit: Fit, kind: str | None, /, *, ax: Axes | None = None, **options: Any) -> Figure:
+    if kind is None:
+        kind = leading_kind(fit) if options.keys() <= {"term", "level"} else "fit"
     draw = KINDS[chosen("kind", kind, KINDS)]
     known = [*list(inspect.signature(draw).parameters)[2:], "ax"]
     for name in options:

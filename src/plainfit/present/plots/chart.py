@@ -79,6 +79,12 @@ class Chart:
         self.ax.grid(axis="x", color=RULE, linewidth=0.7)
         self.height = max(0.19 * len(names), min(1.1 + 0.35 * len(names), 3.5))
 
+    def columns(self, places: list[float], names: list[str]) -> None:
+        """Names along the bottom: all of them, or as many as there is room for."""
+        shown = [_cut(name, 16) for name in names]
+        step = int(len(shown) * (max(map(len, shown)) + 2) * CHARACTER * 1.15 / self._width()) + 1
+        self.ax.set_xticks(places[::step], shown[::step], **_AS_TYPED)
+
     def dots(self, x: ArrayLike, y: ArrayLike, colour: str = DOT, among: int = 0) -> None:
         """Smaller and fainter the more there are, counting `among` if others share the axes."""
         count = max(among, np.size(x), 1)

@@ -80,6 +80,12 @@ def predictors(fit: Fit) -> dict[str, InputVariable]:
     return reference_grid(fit).predictors
 
 
+def movable(fit: Fit) -> list[InputVariable]:
+    """The predictors along which the fit can be drawn."""
+    varying = (each for each in predictors(fit).values() if each.varies and not each.is_redundant)
+    return [each for each in varying if not reference_grid(fit).is_absorbed(each)]
+
+
 def places_along(fit: Fit, variable: InputVariable, block: Block) -> Floats:
     """Each row's number, or else the place of its level: -1 for none."""
     values = block.columns[variable.name]

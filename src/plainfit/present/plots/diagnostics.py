@@ -31,6 +31,10 @@ def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
     chart.reading = "Look for a curve or a funnel. A sound model would show neither."
     if _allows_any_spread(fit):
         chart.reading = "Look for a trend that leaves zero. The spread need not be even."
+    if fit.design.plan.terms.instruments:
+        chart.remarks.append(
+            "With instruments, a slope along the fit or an endogenous term is no fault."
+        )
     if x is None:
         places = _along_fitted(fit, chart, sample, name)
         chart.title = "Residuals" + " against fitted values" * (places is sample.fitted)
@@ -145,7 +149,7 @@ def influence(fit: Fit, chart: Chart) -> None:
     chart.ax.margins(y=0.12)
     chart.ax.set_xlim(0, 1.15 * places.max())
     worst = ranked[np.argsort(-cooks[ranked])][:_NAMED_ROWS]
-    if len(worst) and fit.solution.rank:
+    if len(worst) and fit.df_residual < fit.sums.rows:
         chart.marks(places[worst], size[worst], AMBER, "largest Cook's distance", markersize=5)
         limits = chart.ax.get_ylim()
         _name_rows(chart, sample.row_numbers[worst].tolist(), places[worst], size[worst])
@@ -168,7 +172,7 @@ def _name_rows(chart: Chart, numbers: list[int], x: Floats, y: Floats) -> None:
 def _cook_contours(fit: Fit, chart: Chart, reach: float) -> None:
     df, right = fit.df_residual, min(chart.ax.get_xlim()[1], 0.999)
     leverage = np.linspace(right / 100, right, 100)
-    squares = 0.5 * fit.solution.rank * (1 - leverage) / leverage
+    squares = 0.5 * (fit.sums.rows - df) * (1 - leverage) / leverage
     edge = np.sqrt(squares * (df - 1) / np.where(squares < df, df - squares, np.nan))
     if (edge < reach).any():
         chart.guide(leverage, edge, "Cook's distance 0.5")

@@ -12,6 +12,7 @@ from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, rounded
+from plainfit.formula import columns_of, variables_of
 from plainfit.linalg import Floats
 from plainfit.predict.grid import InputVariable, Settings, reference_grid
 from plainfit.predict.profile import profile
@@ -19,6 +20,7 @@ from plainfit.present.plots.chart import AMBER, BLUE, DOT, SERIES, Chart
 from plainfit.present.plots.choices import (
     date_axes,
     held_in_words,
+    movable,
     places_along,
     predictor_named,
     predictors,
@@ -30,6 +32,7 @@ from plainfit.present.plots.choices import (
 from plainfit.present.plots.sample import PlotSample, plot_sample
 from plainfit.present.plots.simple_fits import simple_fits
 from plainfit.present.plots.ticks import amount, signed
+from plainfit.present.prose.wording import effects_in_words
 
 _CURVE_POINTS = 200
 _MOST_BARS = 40
@@ -55,17 +58,30 @@ def fit(
                 "With so few rows the 95% bands would fill the plot: none is drawn."
             )
     ranges = _RANGES if switch("bands", bands) else {}
+    if fit.design.absorption is not None:
+        # No real case has the mean effect, so a range of cases would mean nothing.
+        ranges = {name: key for name, key in ranges.items() if name == "confidence"}
     if not fit.has_profile:
         fit.scanner("plot('fit')")
     group = None if by is None else _group(fit, by)
-    free = [e for e in predictors(fit).values() if e.varies and not (e.is_redundant or e is group)]
-    variable = min(free, key=lambda each: bool(each.levels), default=None)
+    free = [each for each in movable(fit) if each is not group]
+    terms = fit.design.plan.terms
+    # Lines need a number to run along. Otherwise an endogenous term is the model's subject.
+    wants_lines = group is not None or lines is not None
+    first = () if wants_lines else columns_of(*variables_of(terms.terms[terms.exogenous :]))
+    variable = min(free, key=lambda e: (e.name not in first, bool(e.levels)), default=None)
     if x is not None:
         variable = predictor_named(fit, "x", x)
+    if fit.design.absorption and (variable is None or reference_grid(fit).is_absorbed(variable)):
+        raise PlainfitError(
+            f"Beside {effects_in_words(fit)}, the model does not say what goes with "
+            f"{'any one predictor' if variable is None else variable.name} alone, so there is no "
+            "fit to draw along it.\nUse plot('coefficients') or plot('predicted')."
+        )
     for each in (variable, group):
         if each is not None and each.is_redundant:
             raise _undetermined(each.name)
-    if (group or lines is not None) and (variable is None or variable.levels):
+    if wants_lines and (variable is None or variable.levels):
         raise PlainfitError(
             f"{'by' if group else 'lines'} needs a numeric predictor to draw lines along.\n"
             "Name one with x, or add one to the formula."
@@ -74,6 +90,8 @@ def fit(
         chart.remarks.append(redundant)
     if fit.data is None:
         chart.remarks.append("A saved model holds no rows, so none are drawn.")
+    if terms.instruments and lines is None:
+        chart.remarks.append("The fit is from instruments, so it need not follow the points.")
     if variable is None:
         _constant(fit, chart, ranges)
     elif variable.levels:
@@ -96,8 +114,8 @@ def _range(fit: Fit, settings: Settings, interval: str) -> Floats:
 
 
 def adjusted(fit: Fit, sample: PlotSample, free: list[InputVariable]) -> Floats:
-    """Each row's response, had the predictors other than `free` been typical."""
-    if len(free) == len(predictors(fit)):
+    """Each row's response, had its effects and the predictors other than `free` been typical."""
+    if len(free) == len(predictors(fit)) and fit.design.absorption is None:
         return sample.response
     settings = {each: sample.block.columns[each.name] for each in free}
     return reference_grid(fit).predicted(settings).fitted + sample.residual
@@ -157,10 +175,16 @@ def _described(fit: Fit, chart: Chart, free: list[InputVariable]) -> str:
     name = response_name(fit)
     chart.title = f"{name} by {' and '.join(each.name for each in free)}"
     held = held_in_words(fit, [each.name for each in free], most=4)
-    if not held:
+    conditions = [held] if held else []
+    if fit.design.absorption is not None:
+        conditions.insert(0, f"{effects_in_words(fit)} taken out, and their mean put back")
+        chart.remarks.append(
+            "Only differences within a level set the slope, so it may be less sure than it looks."
+        )
+    if not conditions:
         return name
     moved = "" if fit.data is None else " Points are the fit plus each row's residual."
-    chart.reading = f"With {held}.{moved}"
+    chart.reading = f"With {'; and with '.join(conditions)}.{moved}"
     return f"{name}, adjusted"
 
 
@@ -207,7 +231,7 @@ def _mean(fit: Fit) -> float:
     """NaN where a saved model has not kept it."""
     plan = fit.design.plan
     if not plan.terms.offsets:
-        return fit.design.shifts.response + float(fit.sums.totals[-1]) / fit.sums.weight
+        return fit.design.shifts.response + float(fit.overall_sums.totals[-1]) / fit.sums.weight
     if plan.spec.weights is None:
         return profile(fit).response.mean
     response = plan.terms.response

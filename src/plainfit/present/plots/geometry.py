@@ -20,7 +20,6 @@ from plainfit.predict.new_rows import open_new, source_of
 from plainfit.predict.profile import formula_columns, predictor_columns, profile
 from plainfit.present.plots.chart import AMBER, BLUE, INK, MUTED, Chart
 from plainfit.present.plots.choices import chosen, date_axes, response_name, variable_named
-from plainfit.present.plots.sample import PlotSample
 from plainfit.present.plots.simple_fits import SimpleFit, simple_fits
 from plainfit.present.plots.ticks import amount
 
@@ -95,7 +94,7 @@ def _days_or_numbers(column: pl.Series) -> Floats:
 
 def index(fit: Fit, chart: Chart, x: str | None = None, y: str | None = None) -> None:
     nodes = _pair(fit, "index", x, y)
-    simple, (first, second) = _z_scores(fit, chart.sample(fit), *nodes)
+    simple, (first, second) = _z_scores(fit, chart, *nodes)
     order, places = np.argsort(second, kind="stable"), np.arange(1, len(first) + 1)
     x, y = map(label, nodes)
     chart.title = f"{y} and {x} as vectors"
@@ -116,8 +115,8 @@ def index(fit: Fit, chart: Chart, x: str | None = None, y: str | None = None) ->
 
 
 def standardized(fit: Fit, chart: Chart, x: str | None = None) -> None:
-    nodes, sample = _pair(fit, "standardized", x, None), chart.sample(fit)
-    simple, (across, up) = _z_scores(fit, sample, *nodes)
+    nodes = _pair(fit, "standardized", x, None)
+    simple, (across, up) = _z_scores(fit, chart, *nodes)
     x, y = map(label, nodes)
     chart.title = "Regression to the mean"
     chart.reading = (
@@ -144,10 +143,10 @@ def _pair(fit: Fit, kind: str, x: str | None, y: str | None) -> tuple[Node, Node
     return variable_named(fit, kind, "x", x), variable_named(fit, kind, "y", second)
 
 
-def _z_scores(
-    fit: Fit, sample: PlotSample, x: Node, y: Node
-) -> tuple[SimpleFit, tuple[Floats, Floats]]:
-    simple = simple_fits(fit, (x,), y)[0]
+def _z_scores(fit: Fit, chart: Chart, x: Node, y: Node) -> tuple[SimpleFit, tuple[Floats, Floats]]:
+    sample, simple = chart.sample(fit), simple_fits(fit, (x,), y)[0]
+    if fit.design.plan.has_bars:
+        chart.remarks.append("These are the columns as they stand, not the model's estimate.")
     if np.isnan(simple.r):
         raise PlainfitError(
             f"{label(x)} or {label(y)} has gaps or never varies, so it has no z-scores.\n"
@@ -159,6 +158,7 @@ def _z_scores(
 
 def projection(fit: Fit, chart: Chart) -> None:
     fit.estimator.require(Ability.SUMS_OF_SQUARES, "plot('projection')")
+    fit.estimator.require(Ability.BY_HAND, "plot('projection')")
     name = response_name(fit)
     centred = fit.design.plan.terms.intercept and fit.solution.rank > 1
     explained = explained_squares(fit) if centred else float(effects(fit) @ effects(fit))

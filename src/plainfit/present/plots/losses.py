@@ -174,6 +174,8 @@ def loss(fit: Fit, chart: Chart) -> None:
 
 
 def descent(fit: Fit, chart: Chart, of: str = "loss") -> None:
+    for ability in (Ability.SUMS_OF_SQUARES, Ability.BY_HAND):
+        fit.estimator.require(ability, "Gradient descent")
     of, path = chosen("of", of, ("loss", "coefficients")), descent_path(fit)
     if len(path.steps) < 2:
         raise PlainfitError(

@@ -13,6 +13,7 @@ from plainfit.inference.coefficients import standardized as in_deviations
 from plainfit.present.plots.chart import BLUE, INK, Chart
 from plainfit.present.plots.choices import chosen, response_dates, response_name, switch
 from plainfit.present.plots.ticks import signed
+from plainfit.present.prose.wording import effects_in_words
 
 _MOST_TERMS = 40
 
@@ -89,6 +90,8 @@ def added(fit: Fit, chart: Chart, term: str | None = None) -> None:
         "Both axes show what the other terms leave unexplained. The slope is the coefficient; "
         "see whether a few rows set it."
     )
+    if fit.design.absorption is not None:
+        chart.remarks.append(f"Both are also net of {effects_in_words(fit)}.")
     chart.axes(f"{term}, net of the others", f"{response_name(fit)}, net of the others")
     chart.zero()
     chart.dots(x, y)
@@ -102,6 +105,10 @@ def predicted(fit: Fit, chart: Chart) -> None:
     chart.reading = "A perfect fit would put every row on the line."
     if stats.df_model and np.isfinite(stats.r2):
         chart.reading += f" R² is {share(stats.r2, 2)}."
+    if fit.design.absorption is not None:
+        chart.remarks.append(f"The predictions include {effects_in_words(fit)}.")
+    if fit.design.plan.terms.instruments:
+        chart.remarks.append("A fit with instruments does not seek the closest predictions.")
     chart.axes(f"predicted {name}", f"actual {name}", dates=response_dates(fit, "xy"))
     chart.dots(sample.fitted, sample.response)
     spanned = sample.fitted if np.ptp(sample.fitted) else np.append(sample.response, sample.fitted)

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit, result
+from plainfit.formula import is_call
 from plainfit.present.document import Bullets, Document, Element, Equation, Heading, Paragraph
 from plainfit.present.equation import equation
 from plainfit.present.prose import overall
 from plainfit.present.prose.effects import effects
 from plainfit.present.prose.intercept import intercept_in_words
-from plainfit.present.prose.passages import Passage, passage
+from plainfit.present.prose.passages import Joint, Passage, passage
 from plainfit.present.prose.wording import names
 
 
@@ -41,7 +42,8 @@ def explanation(fit: Fit) -> Document:
 
 @result
 def explained(fit: Fit) -> Explanation:
-    shown, others = effects(fit)
+    joint = _joint_passages(fit)
+    shown, others = effects(fit, [input_ for each in joint for input_ in each.inputs])
     left_out, changes = "", [change for effect in shown for change in effect.changes]
     if others:
         which = f"first {len(shown)} predictors"
@@ -53,10 +55,25 @@ def explained(fit: Fit) -> Explanation:
         )
     return Explanation(
         equation(fit),
-        tuple(passage(fit, effect) for effect in shown),
+        (*(each.passage for each in joint), *(passage(fit, effect) for effect in shown)),
         left_out,
         intercept_in_words(fit),
         overall.fit_in_words(fit),
         overall.regression_to_the_mean(fit),
-        tuple(overall.cautions(fit, changes)),
+        tuple(overall.cautions(fit, changes + [c for each in joint for c in each.changes])),
     )
+
+
+def _joint_passages(fit: Fit) -> list[Joint]:
+    """Those that only absorbed effects or an `i()` call for. Other fits do not import them."""
+    plan = fit.design.plan
+    if not (plan.absorbed or any(is_call(node, "i") for node in plan.factors)):
+        return []
+    from plainfit.inference.events import event_paths
+    from plainfit.present.prose.events import event
+    from plainfit.present.prose.interactions import interactions
+
+    paths = event_paths(fit.design)
+    studies = [each for each in paths if each.is_study and fit.solution.kept[each.columns].any()]
+    told = {at for path in studies for at in path.columns}
+    return [*(event(fit, path, told) for path in studies), *interactions(fit, told)]

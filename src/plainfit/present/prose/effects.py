@@ -3,7 +3,7 @@
 Each is a difference between made-up rows, so it agrees with `predict` whatever the formula.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import floor, isnan, log10, nan, sqrt
@@ -39,7 +39,7 @@ _ROUNDING = 1e-12
 # In any other, so is a change below this share of its classical standard error.
 _NOISE = 1e-10
 
-Shape: TypeAlias = Literal["line", "log", "curve", "levels", "constant", "redundant"]
+Shape: TypeAlias = Literal["line", "log", "curve", "levels", "constant", "redundant", "absorbed"]
 
 
 @dataclass(frozen=True)
@@ -108,11 +108,17 @@ class Effect:
         return [*(move.change for move in moves), *varied]
 
 
-def effects(fit: Fit) -> tuple[list[Effect], list[InputVariable]]:
-    """The effects of the inputs that stand out most, in order, and the inputs left unexplained."""
+def effects(
+    fit: Fit, told: Collection[InputVariable] = ()
+) -> tuple[list[Effect], list[InputVariable]]:
+    """The effects of the inputs that stand out most, in order, and the inputs left unexplained.
+
+    Those that are `told` of in other passages are in neither.
+    """
     grid = reference_grid(fit)
     offsets = fit.design.plan.terms.offsets
     inputs = [e for e in grid.inputs if e.columns or not set(e.variables) <= set(offsets)]
+    inputs = [each for each in inputs if each not in told]
     chosen = inputs
     if len(inputs) > MOST_INPUTS:
         errors = std_errors(fit)
@@ -126,9 +132,11 @@ def effects(fit: Fit) -> tuple[list[Effect], list[InputVariable]]:
 def _effect(grid: ReferenceGrid, input_: InputVariable) -> Effect:
     if not input_.varies:
         return Effect(input_, "constant")
+    if input_ in grid.absorbed:
+        return Effect(input_, "absorbed")
     if input_.is_redundant:
         return Effect(input_, "redundant")
-    shape, step, pairs = _plan(grid, input_)
+    shape, step, pairs = comparisons(grid, input_)
     moves = _moves(grid, input_, pairs)
     others = [e for e in grid.inputs if e is not input_ and not e.is_redundant and e.varies]
     moderators = [other for other in others if _interact(grid, input_, other)]
@@ -150,7 +158,7 @@ def _effect(grid: ReferenceGrid, input_: InputVariable) -> Effect:
     return replace(effect, turn=_turn(grid, input_), jumps=_jumps(grid, input_))
 
 
-def _plan(
+def comparisons(
     grid: ReferenceGrid, input_: InputVariable
 ) -> tuple[Shape, float, list[tuple[Value, Value]]]:
     if input_.levels:
@@ -280,7 +288,7 @@ def _reversal(grid: ReferenceGrid, input_: InputVariable, move: Move) -> Reversa
     others = [e for e in grid.inputs if e is not input_ and not e.is_redundant]
     is_plain = plan.spans_constant and not plan.terms.offsets and len(input_.columns) == 1
     is_clear = change.low > 0 or change.high < 0 or not fit.solution.sse
-    if not (is_plain and is_clear and others and fit.supports(Ability.SUMS_OF_SQUARES)):
+    if not (is_plain and is_clear and others and fit.supports(Ability.BY_HAND)):
         return None
     (at,) = input_.columns
     if any(at in other.columns for other in others):

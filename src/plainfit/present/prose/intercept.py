@@ -25,6 +25,9 @@ _MOST_NAMED = 5
 
 def intercept_in_words(fit: Fit) -> str:
     words, plan, grid = Wording(fit), fit.design.plan, reference_grid(fit)
+    if absorbed := list(fit.design.absorbed_levels):
+        levels = listed([f"of {name}" for name in absorbed])
+        return f"Each level {levels} has an effect of its own, which fixed_effects() lists."
     if not plan.terms.intercept:
         if not fit.solution.rank:
             return "There is no coefficient to fit."

@@ -5,14 +5,14 @@ from math import isfinite, isnan, sqrt
 
 from plainfit.errors import listed
 from plainfit.estimators.least_squares import explained_squares
-from plainfit.fitting.estimator import Ability, Stats
+from plainfit.fitting.estimator import Ability, Stats, against_zero
 from plainfit.fitting.fit import Fit
-from plainfit.formatting import p_phrase, percent, rounded, share
+from plainfit.formatting import capitalized, p_phrase, percent, rounded, share
 from plainfit.formula import label, spell
 from plainfit.inference.coefficients import statistics
 from plainfit.predict.profile import known_profile, profile_for_predicting
 from plainfit.present.prose.effects import LEVEL, Estimate
-from plainfit.present.prose.wording import RANGE, Wording, grouped
+from plainfit.present.prose.wording import RANGE, Wording, effects_in_words, grouped
 
 # Below this, "less extreme" would only be a long way to say "unrelated".
 _LEAST_R = 0.05
@@ -23,15 +23,16 @@ def fit_in_words(fit: Fit) -> str:
     words = Wording(fit)
     stats = statistics(fit)
     if not fit.df_residual:
+        fitted = "coefficients and effects" if fit.design.absorption else "coefficients"
         return (
-            "There are as many coefficients as rows, so the model passes through every row "
+            f"There are as many {fitted} as rows, so the model passes through every row "
             "whatever the values. That says nothing of how well it predicts, and gives no ranges."
         )
     if not fit.solution.sse:
         return "The fit is exact: it misses no row, so there is no error to give ranges from."
     typical = list(_typical_miss(fit, words))
     own = fit.estimator.in_words(fit, words, profile_for_predicting(fit).typical_miss == 0)
-    if not fit.supports(Ability.SUMS_OF_SQUARES):
+    if not fit.supports(Ability.MEAN):
         return " ".join([*typical, *own])
     rmse = sqrt(fit.solution.sse / fit.sums.weight)
     rest = _rmse(fit, stats, rmse, words), *_new_rows(fit, rmse, words), *own
@@ -40,9 +41,25 @@ def fit_in_words(fit: Fit) -> str:
 
 def _share_explained(fit: Fit, stats: Stats, words: Wording) -> Iterator[str]:
     terms, r2 = fit.design.plan.terms, stats.r2
-    if stats.df_model and terms.intercept:
-        subject = words.written + (" less the offset" if terms.offsets else "")
-        part = f"{percent(r2)} of the variation in {subject}"
+    subject = words.written + (" less the offset" if terms.offsets else "")
+    part = f"{percent(r2)} of the variation in {subject}"
+    if terms.instruments:
+        within = f" with the effects, and {share(stats.within_r2, 3)} within them"
+        yield (
+            f"R² is {share(r2, 3)}{within if terms.absorbed else against_zero(fit)}. That is no "
+            "test of a fit with instruments, which does not seek the least error, and can give an "
+            "R² below zero."
+        )
+    elif terms.absorbed:
+        yield f"With {effects_in_words(fit)}, the model accounts for {part} (R² = {share(r2, 3)})."
+        if stats.df_model:
+            yield (
+                f"The terms account for {percent(stats.within_r2)} of what the effects leave "
+                f"(within R² = {share(stats.within_r2, 3)})."
+            )
+        if stats.p_value > 1 - LEVEL:
+            yield f"Chance alone could well give the terms that much ({p_phrase(stats.p_value)})."
+    elif stats.df_model and terms.intercept:
         yield f"The model accounts for {part} (R² = {share(r2, 3)})."
         if stats.p_value > 1 - LEVEL:
             yield f"Chance alone could well give that much here ({p_phrase(stats.p_value)})."
@@ -67,10 +84,13 @@ def _rmse(fit: Fit, stats: Stats, rmse: float, words: Wording) -> str:
     weighted = "weighted " if plan.spec.weights else ""
     sentence = f"The {weighted}root mean square error (RMSE) is {words.size(rmse)}"
     sentence += words.scale
-    if plan.terms.intercept and not stats.df_model:
+    if plan.terms.has_constant and not stats.df_model:
         return f"{sentence}, which is the mark for a model with predictors to beat."
     guess = "the offset plus a constant" if plan.terms.offsets else "the mean"
-    if plan.terms.intercept:
+    if plan.terms.absorbed:
+        alone = words.size(sqrt(fit.sums.squares[-1] / fit.sums.weight))
+        return f"{sentence}, against {alone} from the effects alone."
+    if plan.terms.intercept and fit.supports(Ability.SUMS_OF_SQUARES):
         squares = explained_squares(fit) + fit.solution.sse
     else:
         squares = max(fit.sums.centred(-1)[-1], 0.0)
@@ -120,7 +140,17 @@ def cautions(fit: Fit, changes: Sequence[Estimate]) -> list[str]:
     words = Wording(fit)
     plan, found = fit.design.plan, []
     known = [each for each in changes if not isnan(each.value)]
-    if known:
+    if plan.terms.instruments:
+        from plainfit.present.prose.instruments import assumptions
+
+        found += assumptions(fit)
+    elif known and plan.terms.absorbed:
+        found.append(
+            f"These are associations, not causes. {capitalized(effects_in_words(fit))} allow for "
+            "all that is the same throughout one of their levels, but not for anything else that "
+            "moves with a predictor, such as a trend that differs between the groups compared."
+        )
+    elif known:
         found.append(
             "These are associations among the rows, not causes: changing a predictor need not "
             f"change {words.response.name}."

@@ -19,7 +19,16 @@ from plainfit.present.prose.effects import (
     Move,
     estimated,
 )
-from plainfit.present.prose.wording import Wording, bare_name, named, names, setting, shown, truth
+from plainfit.present.prose.wording import (
+    Wording,
+    bare_name,
+    effects_in_words,
+    named,
+    names,
+    setting,
+    shown,
+    truth,
+)
 
 _MOST_NAMED = 4
 _RELATIONS = {1: "move together", -1: "move in opposite directions", 0: "are related"}
@@ -36,18 +45,31 @@ class Passage:
     """Items of a list, which follows the sentence."""
 
 
+@dataclass(frozen=True)
+class Joint:
+    """A passage on several inputs together."""
+
+    passage: Passage
+    inputs: Sequence[InputVariable]
+    """Those that need no passage of their own."""
+    changes: Sequence[Estimate]
+
+
 def passage(fit: Fit, effect: Effect) -> Passage:
     name = bare_name(effect.input.node)
-    if reason := _why_nothing(effect):
+    if reason := _why_nothing(fit, effect):
         return Passage(name, reason)
     words = Wording(fit)
     remarks = [*_remarks(fit, effect, words), *_features(effect, words)]
     if len(effect.moves) > 1:
         lead, details = _moves(effect, words, has_counts=known_profile(fit) is not None)
         varied = [_moderation_in_brief(effect, each, words) for each in effect.moderations]
-        sentences, details = [_capital(_conditions(effect), lead)], [*details, *remarks, *varied]
+        sentences, details = (
+            [_capital(_conditions(fit, effect), lead)],
+            [*details, *remarks, *varied],
+        )
     else:
-        sentences = [_capital(_conditions(effect), _one_move(effect, words)), *remarks]
+        sentences = [_capital(_conditions(fit, effect), _one_move(effect, words)), *remarks]
         details = [item for each in effect.moderations for item in _moderation(effect, each, words)]
         if doubted := names([each.moderator for each in effect.moderations if _is_in_doubt(each)]):
             details.append(f"The data leaves open whether it varies with {listed(doubted, 'or')}.")
@@ -56,11 +78,18 @@ def passage(fit: Fit, effect: Effect) -> Passage:
     return Passage(name, " ".join(sentences), tuple(details))
 
 
-def _why_nothing(effect: Effect) -> str:
+def _why_nothing(fit: Fit, effect: Effect) -> str:
     """Empty where there is something to say."""
     name = named(effect.input)
     if effect.shape == "constant":
         return f"The data says nothing about {name}, since it never varies."
+    if effect.shape == "absorbed" and not effect.input.is_redundant:
+        return f"The model has no estimate for {name} alone, beside {effects_in_words(fit)}."
+    if effect.shape == "absorbed":
+        return (
+            f"The data cannot tell what goes with {name} alone: beside {effects_in_words(fit)} "
+            "and any other terms, nothing is left of it that varies."
+        )
     if effect.shape == "redundant":
         return (
             f"The other terms already fix the value of {name}, so it has no coefficient: the data "
@@ -79,12 +108,17 @@ def _capital(conditions: str, rest: str) -> str:
     return capitalized(f"{conditions}, {rest}" if conditions else rest)
 
 
-def _conditions(effect: Effect) -> str:
-    clauses = []
-    if effect.held:
-        many = len(effect.held) > _MOST_NAMED
-        held = f"the other {len(effect.held):,} predictors" if many else listed(names(effect.held))
-        clauses.append(f"holding {held} fixed")
+def holding(held: Sequence[InputVariable]) -> list[str]:
+    """A clause, if anything is held."""
+    many = len(held) > _MOST_NAMED
+    which = f"the other {len(held):,} predictors" if many else listed(names(held))
+    return [f"holding {which} fixed"] if held else []
+
+
+def _conditions(fit: Fit, effect: Effect) -> str:
+    absorbed = list(fit.design.absorbed_levels)
+    clauses = [f"within the same {listed(absorbed)}"] if absorbed else []
+    clauses += holding([each for each in effect.held if named(each) not in absorbed])
     if len(effect.moderators) > _MOST_NAMED:
         count = len(effect.moderators)
         clauses.append(f"with the {count:,} predictors that it interacts with at typical values")
@@ -93,7 +127,7 @@ def _conditions(effect: Effect) -> str:
     return ", ".join(clauses)
 
 
-def _subject(effect: Effect, move: Move) -> str:
+def subject(effect: Effect, move: Move) -> str:
     """A numeric input's move, as the subject of 'goes with'."""
     input_, name = effect.input, named(effect.input)
     if effect.shape == "line" and input_.kind == "date":
@@ -127,7 +161,7 @@ def _one_move(effect: Effect, words: Wording) -> str:
         these, those = _groups(effect.input, move)
         sentence = f"{these} tend to have {words.change(move.change, than=those)}."
     else:
-        sentence = f"{_subject(effect, move)} goes with {words.change(move.change)}."
+        sentence = f"{subject(effect, move)} goes with {words.change(move.change)}."
     is_open = move.change.low < 0 < move.change.high
     return f"{sentence} The data leaves the direction open." if is_open else sentence
 
@@ -138,7 +172,7 @@ def _moves(effect: Effect, words: Wording, has_counts: bool) -> tuple[str, list[
         lead = f"the fitted link between {name} and {words.changed} is not a straight line:"
         return lead, [
             f"From {shown(input_, move.start)} to {shown(input_, move.end)}: "
-            f"{_outcome(move.change, words, with_name=True)}."
+            f"{outcome(move.change, words, with_name=True)}."
             for move in effect.moves
         ]
 
@@ -150,10 +184,10 @@ def _moves(effect: Effect, words: Wording, has_counts: bool) -> tuple[str, list[
     chosen, remark = _few(input_, [(move.end, move.change) for move in effect.moves])
     lead = f"here is how {words.changed} differs by {name}, against {level(effect.moves[0].start)}"
     lead += f". Of the other {len(effect.moves):,} levels, {remark}:" if remark else ":"
-    return lead, [f"{level(value)}: {_outcome(change, words)}." for value, change in chosen]
+    return lead, [f"{level(value)}: {outcome(change, words)}." for value, change in chosen]
 
 
-def _outcome(change: Estimate, words: Wording, *, with_name: bool = False) -> str:
+def outcome(change: Estimate, words: Wording, *, with_name: bool = False) -> str:
     return _UNKNOWN if isnan(change.value) else words.change(change, named=with_name)
 
 
@@ -201,7 +235,7 @@ def _moderation(effect: Effect, moderation: Moderation, words: Wording) -> Itera
         if remark or value != moderator.typical:
             verb = "" if isnan(change.value) else f"{_verb(effect)} "
             where = setting(moderator, value) + (" instead" if len(effect.moderators) > 1 else "")
-            yield f"Where {where}, {verb}{_outcome(change, words)}."
+            yield f"Where {where}, {verb}{outcome(change, words)}."
 
 
 def _moderation_in_brief(effect: Effect, moderation: Moderation, words: Wording) -> str:
@@ -209,14 +243,14 @@ def _moderation_in_brief(effect: Effect, moderation: Moderation, words: Wording)
     input_, moderator, move = effect.input, moderation.moderator, moderation.move
     sentence = f"These figures vary with {named(moderator)}."
     known = [pair for pair in moderation.changes if not isnan(pair[1].value)]
-    if len({_outcome(change, words) for _, change in known}) < 2:
+    if len({outcome(change, words) for _, change in known}) < 2:
         return sentence
     if moderator.levels:
         known.sort(key=lambda pair: pair[1].value)
     start, end = shown(input_, move.start), shown(input_, move.end)
     which = f"{end} against {start}" if effect.shape == "levels" else f"{start} to {end}"
     first, last = (
-        f"{_outcome(change, words)} where {setting(moderator, value)}"
+        f"{outcome(change, words)} where {setting(moderator, value)}"
         for value, change in (known[0], known[-1])
     )
     return f"{sentence} The one for {which} goes from {first} to {last}."

@@ -6,6 +6,7 @@ from math import floor, isfinite, isnan, log10
 import numpy as np
 
 from plainfit.dates import iso_labels, wall_clock
+from plainfit.errors import listed
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent, rounded
@@ -165,6 +166,11 @@ def names(inputs: Sequence[InputVariable]) -> list[str]:
     return [named(each) for each in inputs]
 
 
+def effects_in_words(fit: Fit) -> str:
+    """'the effects of firm and year'."""
+    return f"the effects of {listed(list(fit.design.absorbed_levels))}"
+
+
 def _statistic(quantile: float | None, falls: bool, name: str) -> str:
     if quantile is None:
         return name
@@ -184,8 +190,8 @@ def _digits(value: float, low: float, high: float) -> int:
 
 
 def bare_name(node: Node) -> str:
-    """With no `I()` or `C()` around it."""
+    """With no `I()`, `C()` or `i()` around it."""
     node = without_wrapper(node)
-    if is_call(node, "C"):
+    if is_call(node, "C", "i"):
         return bare_name(node.arguments[0])
     return label(node)

@@ -24,6 +24,7 @@ from plainfit.present.plots.choices import (
     date_axes,
     held_in_words,
     is_date,
+    movable,
     places_along,
     predictors,
     redundant_in_words,
@@ -33,6 +34,7 @@ from plainfit.present.plots.fitted import adjusted
 from plainfit.present.plots.sample import PlotSample, plot_sample
 from plainfit.present.plots.simple_fits import SimpleFit, numeric_variables, simple_fits
 from plainfit.present.plots.ticks import tick_labels, tick_places
+from plainfit.present.prose.wording import effects_in_words
 from plainfit.present.text.prediction import case_in_words, meaning
 
 Record: TypeAlias = dict[str, Any]
@@ -72,10 +74,11 @@ class _Axis:
 
 def explorers(fit: Fit) -> Record:
     points = fit.sums.rows if fit.data is None else len(_drawn(fit)[1])
-    varying = [each for each in predictors(fit).values() if each.varies and not each.is_redundant]
+    varying = movable(fit)
     probes = (_probe(fit, variable) for variable in varying[:_MOST_PREDICTORS])
     centrings = (_centring(fit, *each) for each in centrable(fit)[:_MOST_PREDICTORS])
-    lines = [] if fit.data is None else _residuals(fit)
+    # A line through the columns as they stand is far from a fit with effects or instruments.
+    lines = [] if fit.data is None or fit.design.plan.has_bars else _residuals(fit)
     closest = min(lines, key=lambda line: line["fit"]["sse"], default=None)
     return {
         "opening": closest and closest["x"]["name"],
@@ -83,11 +86,18 @@ def explorers(fit: Fit) -> Record:
         "caveat": _caveat(fit),
         "probe": list(filter(None, probes)),
         "centering": list(filter(None, centrings)),
-        "meaning": meaning(fit, PredictOptions()).partition(" For a mean,")[0],
+        "meaning": _meaning(fit),
         "redundant": redundant_in_words(fit),
         "points": "" if points == fit.sums.rows else f"{points:,}",
         "first": _MOST_PREDICTORS if len(varying) > _MOST_PREDICTORS else 0,
     }
+
+
+def _meaning(fit: Fit) -> str:
+    words = meaning(fit, PredictOptions()).partition(" For a mean,")[0]
+    if fit.design.absorption is None:
+        return words
+    return f"Predictions and points are with {effects_in_words(fit)} at their mean. {words}".strip()
 
 
 def _drawn(fit: Fit) -> tuple[PlotSample, Indices]:

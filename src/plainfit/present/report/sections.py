@@ -21,6 +21,7 @@ from plainfit.inference.anova import anova
 from plainfit.inference.coefficients import coefficient_columns, standardized, statistics
 from plainfit.predict.profile import profile_for_predicting
 from plainfit.present.document import Paragraph, Tabular
+from plainfit.present.plots import leading_kind
 from plainfit.present.plots.choices import predictors
 from plainfit.present.plots.ticks import amount, signed
 from plainfit.present.prose import explained
@@ -36,6 +37,7 @@ _CHECK_PLOTS = {
     "influence": "influence",
 }
 _MOST_LINES = 6
+_MOST_STAGES = 2
 _SHORT = 60
 
 
@@ -57,6 +59,7 @@ def sections(fit: Fit) -> dict[str, Any]:
         "explanation": explanation,
         "equation": re.split(r"\s+(?=[-+] )", explanation.equation.plain),
         "overview": _overview(fit),
+        "is_event_study": leading_kind(fit) == "event",
         "spread": picture(fit, "distribution", of="response") if alone else None,
         "coefficients": _coefficients(fit),
         "measures": [part for part in parts if isinstance(part, Tabular)][-1].rows,
@@ -77,8 +80,10 @@ def _figures(fit: Fit) -> list[tuple[str, str]]:
     figures = [(f"{stats.n:,}", "row" if stats.n == 1 else "rows")]
     share, meaning = fit.estimator.share_explained(fit)
     if stats.df_model and math.isfinite(share):
-        against = "" if fit.design.plan.terms.intercept else ", measured against zero"
+        against = "" if fit.design.plan.terms.has_constant else ", measured against zero"
         figures.append((formatting.percent(share), meaning + against))
+    for stage in fit.errors.first_stages[:_MOST_STAGES]:
+        figures.append((formatting.number(stage.f, 3), f"first-stage F for {stage.endogenous}"))
     if math.isfinite(miss := profile_for_predicting(fit).typical_miss):
         figures.append((formatting.rounded(miss), f"typical miss in {fit.design.response.name}"))
     return figures
@@ -86,6 +91,12 @@ def _figures(fit: Fit) -> list[tuple[str, str]]:
 
 def _overview(fit: Fit) -> Picture | None:
     """The fit itself where one plot can hold it all, and otherwise actual against predicted."""
+    if (kind := leading_kind(fit)) != "fit":
+        return None if kind == "predicted" and fit.data is None else picture(fit, kind)
+    if fit.design.absorption is not None:
+        # Beside the effects any fit looks close. These show only the evidence within them.
+        is_one = fit.solution.rank == 1 and fit.supports(Ability.SUMS_OF_SQUARES)
+        return picture(fit, "added_variable" if is_one and fit.data is not None else "coefficients")
     inputs = [each for each in predictors(fit).values() if not each.is_redundant]
     inputs.sort(key=lambda each: bool(each.levels))
     grouped = len(inputs) == 2 and not inputs[0].levels and 1 < len(inputs[1].levels) <= _MOST_LINES
@@ -93,6 +104,8 @@ def _overview(fit: Fit) -> Picture | None:
         # Redundant terms can leave the fit unknown along a predictor, and then it is refused.
         with suppress(PlainfitError):
             return picture(fit, "fit", by=inputs[1].name if grouped else None)
+    if fit.design.plan.terms.instruments:
+        return picture(fit, "coefficients")
     return None if fit.data is None else picture(fit, "predicted")
 
 

@@ -58,7 +58,8 @@ def model_table(fits: Sequence[Fit], format: str) -> str:
 def _document(fits: Sequence[Fit]) -> Document:
     header = ["", *(f"({number})" for number in range(1, len(fits) + 1))]
     measures, notes = _fit_rows(fits)
-    rows = [*_setting_rows(fits), *_coefficient_rows(fits), [""] * len(header), *measures]
+    rows = [*_setting_rows(fits), *_coefficient_rows(fits), [""] * len(header)]
+    rows += [*_absorbed_rows(fits), *_instrument_rows(fits), *measures]
     return Document(Tabular(header, rows), Bullets(["Standard errors are in brackets.", *notes]))
 
 
@@ -76,6 +77,24 @@ def _setting_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
     if not all(fit.errors.is_classical for fit in fits):
         yield ["Std. errors", *(fit.errors.label for fit in fits)]
     yield [""] * (len(fits) + 1)
+
+
+def _absorbed_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
+    absorbed = [fit.design.absorbed_levels for fit in fits]
+    for name in dict.fromkeys(name for each in absorbed for name in each):
+        yield [f"Effects of {name}", *("yes" if name in each else "no" for each in absorbed)]
+
+
+def _instrument_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
+    names = [" + ".join(map(term_label, fit.design.plan.terms.instruments)) for fit in fits]
+    if any(names):
+        yield ["Instruments", *names]
+    strengths = [
+        {stage.endogenous: formatting.number(stage.f) for stage in fit.errors.first_stages}
+        for fit in fits
+    ]
+    for name in dict.fromkeys(name for each in strengths for name in each):
+        yield [f"First-stage F, {name}", *(each.get(name, "") for each in strengths)]
 
 
 def _loss(fit: Fit) -> dict[str, str]:
@@ -124,12 +143,15 @@ def _fit_rows(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
     measured = [_measured(fit) for fit in fits]
     # R² is measured against the mean or zero, net of any offset; the likelihood is not.
     terms = [fit.design.plan.terms for fit in fits]
-    against = [(m, t.intercept, frozenset(t.offsets)) for m, t in zip(measured, terms, strict=True)]
+    against = [
+        (m, t.has_constant, frozenset(t.offsets)) for m, t in zip(measured, terms, strict=True)
+    ]
     r2_marks, marks = _marks(against), _marks(measured)
     rows = [
         ["Rows", *(f"{each.n:,}" for each in stats)],
         _marked("R²", [formatting.share(each.r2) for each in stats], r2_marks),
         _marked("Adjusted R²", [formatting.share(each.adj_r2) for each in stats], r2_marks),
+        *_within_rows(fits, against),
         _marked("Residual SD", [formatting.number(each.sigma) for each in stats], marks),
         _marked("AIC", [formatting.fixed(each.aic, 1) for each in stats], marks),
         _marked("BIC", [formatting.fixed(each.bic, 1) for each in stats], marks),
@@ -140,8 +162,30 @@ def _fit_rows(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
             "Along a row, figures with different letters cannot be compared: the models have "
             "different responses, rows, weights or baselines."
         )
+    if any(each.absorbed for each in terms):
+        notes.append(
+            "R² counts the absorbed effects. Within R² is the share of what they leave, so it "
+            "can be compared only between models with the same effects and rows."
+        )
+    if any(each.instruments for each in terms):
+        notes.append(
+            "A fit with instruments does not seek the least error, so its R² and its misses are "
+            "no grounds to choose or reject it. It has no likelihood or leave-one-out error."
+        )
     left_out, more = _misses(fits)
     return rows + left_out, notes + more
+
+
+def _within_rows(fits: Sequence[Fit], against: Sequence[Hashable]) -> Iterator[list[str]]:
+    keys = {
+        at: (against[at], frozenset(fit.design.absorbed_levels))
+        for at, fit in enumerate(fits)
+        if fit.design.absorption is not None
+    }
+    if keys:
+        marks = dict(zip(keys, _marks(list(keys.values())), strict=True))
+        shares = [formatting.share(statistics(fit).within_r2) for fit in fits]
+        yield _marked("Within R²", shares, [marks.get(at, "") for at in range(len(fits))])
 
 
 def _measured(fit: Fit) -> Hashable:
@@ -154,7 +198,7 @@ def _measured(fit: Fit) -> Hashable:
 def _rows(fit: Fit) -> Hashable:
     """Enough of the response's values to tell one set of rows from another."""
     if known_profile(fit) is None:
-        return fit.sums.rows, f"{fit.sums.centred(-1)[-1]:.8g}"
+        return fit.sums.rows, f"{fit.overall_sums.centred(-1)[-1]:.8g}"
     outcome = profile(fit).outcome
     return outcome.count, outcome.min, outcome.max, f"{outcome.squares:.8g}"
 

@@ -54,6 +54,15 @@ def case_in_words(
 
 def meaning(fit: Fit, options: PredictOptions) -> str:
     """What a prediction is, where it is not the mean that people take it for."""
+    statistic = _statistic(fit, options)
+    if not fit.design.plan.terms.instruments:
+        return statistic
+    from plainfit.present.prose.instruments import structural
+
+    return f"{structural(fit)} {statistic}".rstrip()
+
+
+def _statistic(fit: Fit, options: PredictOptions) -> str:
     model, quantile = predictor(fit), fit.estimator.fitted_quantile
     written = label(fit.design.plan.terms.response)
     if quantile is not None:

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from plainfit import formatting
-from plainfit.errors import counted
+from plainfit.errors import counted, listed
 from plainfit.fitting.estimator import Ability, Stats, against_zero
 from plainfit.fitting.fit import Fit
 from plainfit.inference.coefficients import coefficient_columns, statistics
@@ -50,7 +50,9 @@ def _setting(fit: Fit) -> str:
         sentence += f" where {formatting.one_line(spec.where)}"
     if spec.weights:
         sentence += f", weighted by {spec.weights}"
-    return f"{sentence}."
+    roles = (("time", spec.time), ("unit", spec.unit))
+    panel = listed([f"the {role} is {name}" for role, name in roles if name is not None])
+    return f"{sentence}; {panel}." if panel else f"{sentence}."
 
 
 def _coefficient_table(coefficients: Mapping[str, Sequence[Any]], has_errors: bool) -> Tabular:
@@ -78,7 +80,10 @@ def _coefficient_row(
 def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:
     """A line for each measure of fit that exists."""
     stats = statistics(fit)
-    if fit.supports(Ability.SUMS_OF_SQUARES):
+    if absorbed := fit.design.absorbed_levels:
+        counts = [f"{name} ({counted(levels, 'level')})" for name, levels in absorbed.items()]
+        yield "Absorbed", listed(counts, most=len(counts))
+    if fit.supports(Ability.MEAN):
         yield from _least_squares_rows(fit, stats)
     yield from fit.estimator.measures(fit)
     if math.isfinite(stats.aic):
@@ -88,11 +93,14 @@ def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:
 
 
 def _least_squares_rows(fit: Fit, stats: Stats) -> Iterator[tuple[str, str]]:
-    if stats.df_model and math.isfinite(stats.r2):
+    terms = fit.design.plan.terms
+    if (stats.df_model or terms.absorbed) and math.isfinite(stats.r2):
         text = formatting.share(stats.r2)
         if math.isfinite(stats.adj_r2):
             text += f" (adjusted {formatting.share(stats.adj_r2)})"
-        yield "R²", text + against_zero(fit)
+        yield "R²", text + (", with the effects" if terms.absorbed else against_zero(fit))
+    if stats.df_model and math.isfinite(stats.within_r2):
+        yield "Within R²", f"{formatting.share(stats.within_r2)} of what the effects leave"
     weighted = fit.design.plan.spec.weights
     if math.isfinite(stats.sigma):
         degrees = counted(stats.df_residual, "degree")
@@ -102,7 +110,11 @@ def _least_squares_rows(fit: Fit, stats: Stats) -> Iterator[tuple[str, str]]:
     rmse = formatting.number(math.sqrt(stats.sse / fit.sums.weight))
     yield "Weighted RMSE" if weighted else "RMSE", f"{rmse} (SSE {formatting.number(stats.sse)})"
     if math.isfinite(stats.f):
-        df = overall_test(fit).df_residual if fit.errors.cluster else fit.errors.df
+        errors = fit.errors
+        is_clustered = errors.cluster or errors.covariance.corrects_tests
+        df = overall_test(fit).df_residual if is_clustered else errors.df
         degrees = f"{stats.df_model:,} and {formatting.number(round(df, 1), 15)} degrees of freedom"
         text = f"{formatting.number(stats.f)} on {degrees}, {formatting.p_phrase(stats.p_value)}"
-        yield "F" if fit.errors.is_classical else "Robust F", text
+        name = "Wald F" if terms.instruments else "F"
+        text += ", for the terms alone" if terms.absorbed else ""
+        yield name if errors.is_classical else f"Robust {name}", text
