@@ -15,12 +15,15 @@ from matplotlib.text import Text
 import plainfit
 from plainfit import PlainfitError
 from plainfit.data import base
-from plainfit.present.plots import KINDS
+from plainfit.present import plots
 from plainfit.present.plots.diagnostics import smoothed
 from plainfit.present.plots.losses import distribution
 from plainfit.present.plots.sample import plot_sample
 from plainfit.present.plots.ticks import tick_labels, tick_places
 from plainfit.present.report.explorers import centrable, intercepts
+
+# An event plot needs an i() term, and is tested with the panels.
+KINDS = [kind for kind in plots.KINDS if kind != "event"]
 
 THREE = {"x": [1, 2, 3], "y": [2, 4, 5]}
 ROWS = 30_000

@@ -101,6 +101,8 @@ class FormPage:
         if fit.predicts_median and plan.terms.instruments:
             self.meaning = f"{structural(fit)} {_MEDIAN}"
         self.fields = fields_of(fit)
+        # No level of an absorbed factor is typical.
+        self.example = "an example" if plan.absorbed else "a typical case"
         hint = "To see where it falls"
         self.actual = FormField("actual", f"Actual {self.response}", "number", hint=hint)
         least, most = self._outcome.min, self._outcome.max

@@ -38,6 +38,8 @@ class Chart:
         self.remarks: list[str] = []
         self.height = 3.5
         """The inches that the axes would like."""
+        self.beside = 0
+        """The characters of the longest note to the right of the axes."""
         self._keys: list[tuple[Artist, str]] = []
         self._key_rows = self._longest_level = 0
 

@@ -47,6 +47,7 @@ def coefficients(
     for row, each in enumerate(at):
         words = signed(number(estimates[each]))
         chart.note(words, (1, row), (6, 0), xycoords=("axes fraction", "data"))
+        chart.beside = max(chart.beside, len(words))
     chart.levels([names[each] for each in at])
 
 

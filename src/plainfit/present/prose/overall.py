@@ -138,7 +138,7 @@ def regression_to_the_mean(fit: Fit) -> str:
 def cautions(fit: Fit, changes: Sequence[Estimate]) -> list[str]:
     """`changes` are those that the passages give."""
     words = Wording(fit)
-    plan, found = fit.design.plan, []
+    plan, found = fit.design.plan, list[str]()
     known = [each for each in changes if not isnan(each.value)]
     if plan.terms.instruments:
         from plainfit.present.prose.instruments import assumptions

@@ -57,11 +57,12 @@ def _lay_out(figure: Figure, chart: Chart) -> None:
     ax = chart.ax
     labels = ax.yaxis.get_major_formatter().format_ticks(list(ax.yaxis.get_majorticklocs()))
     left = max(map(len, labels), default=0) * CHARACTER * 1.15 + (26 if ax.get_ylabel() else 12)
+    right = _RIGHT + chart.beside * CHARACTER * 1.15
     inner = chart.height * 72 if chart.height > 3.5 else min(chart.height * 72, _TALLEST)
     height = inner + _BOTTOM + chart.add_key() + 10
     figure.set_figheight(height / 72)
-    ax.set_position((left / _WIDTH, _BOTTOM / height, 1 - (left + _RIGHT) / _WIDTH, inner / height))
+    ax.set_position((left / _WIDTH, _BOTTOM / height, 1 - (left + right) / _WIDTH, inner / height))
     # Given their places, the labels need not measure the ticks to find them.
     ax.xaxis.set_label_coords(0.5, -21 / inner)
-    ax.yaxis.set_label_coords((13 - left) / (_WIDTH - left - _RIGHT), 0.5)
+    ax.yaxis.set_label_coords((13 - left) / (_WIDTH - left - right), 0.5)
     ax.set_title("", y=1)

@@ -59,6 +59,8 @@ def sections(fit: Fit) -> dict[str, Any]:
         "explanation": explanation,
         "equation": re.split(r"\s+(?=[-+] )", explanation.equation.plain),
         "overview": _overview(fit),
+        # With effects or instruments, how closely it fits is not the point.
+        "opens_with_fit": not fit.design.plan.has_bars,
         "is_event_study": leading_kind(fit) == "event",
         "spread": picture(fit, "distribution", of="response") if alone else None,
         "coefficients": _coefficients(fit),
@@ -100,12 +102,10 @@ def _overview(fit: Fit) -> Picture | None:
     inputs = [each for each in predictors(fit).values() if not each.is_redundant]
     inputs.sort(key=lambda each: bool(each.levels))
     grouped = len(inputs) == 2 and not inputs[0].levels and 1 < len(inputs[1].levels) <= _MOST_LINES
-    if len(inputs) < 2 or grouped or fit.data is None:
+    if len(inputs) < 2 or grouped or fit.data is None or fit.design.plan.terms.instruments:
         # Redundant terms can leave the fit unknown along a predictor, and then it is refused.
         with suppress(PlainfitError):
             return picture(fit, "fit", by=inputs[1].name if grouped else None)
-    if fit.design.plan.terms.instruments:
-        return picture(fit, "coefficients")
     return None if fit.data is None else picture(fit, "predicted")
 
 
@@ -200,7 +200,10 @@ def _evidence(fit: Fit, finding: Finding) -> Picture | None:
     curved = [name for name in finding.terms if name in predictors(fit)]
     if finding.check == "linearity" and curved:
         return picture(fit, "residuals", x=curved[0])
-    return picture(fit, _CHECK_PLOTS[finding.check])
+    kind = _CHECK_PLOTS.get(finding.check)
+    if kind is None or (kind == "influence" and not fit.supports(Ability.LEVERAGE)):
+        return None
+    return picture(fit, kind)
 
 
 def call(fit: Fit) -> str:

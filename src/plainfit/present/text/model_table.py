@@ -60,7 +60,15 @@ def _document(fits: Sequence[Fit]) -> Document:
     measures, notes = _fit_rows(fits)
     rows = [*_setting_rows(fits), *_coefficient_rows(fits), [""] * len(header)]
     rows += [*_absorbed_rows(fits), *_instrument_rows(fits), *measures]
-    return Document(Tabular(header, rows), Bullets(["Standard errors are in brackets.", *notes]))
+    shared = _shared_errors(fits)
+    brackets = "Standard errors are in brackets" + (f": {shared}." if shared else ".")
+    return Document(Tabular(header, rows), Bullets([brackets, *notes]))
+
+
+def _shared_errors(fits: Sequence[Fit]) -> str:
+    """A panel's models tend to share one long label, which would widen every column."""
+    first, *others = {fit.errors.label for fit in fits}
+    return first if not others and any(fit.design.plan.has_bars for fit in fits) else ""
 
 
 def _setting_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
@@ -74,7 +82,7 @@ def _setting_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
         "Weights": [plan.spec.weights or "" for plan in plans],
     }
     yield from ([name, *cells] for name, cells in settings.items() if any(cells))
-    if not all(fit.errors.is_classical for fit in fits):
+    if not (_shared_errors(fits) or all(fit.errors.is_classical for fit in fits)):
         yield ["Std. errors", *(fit.errors.label for fit in fits)]
     yield [""] * (len(fits) + 1)
 
