@@ -96,6 +96,13 @@ def test_an_event_study_has_one_passage_and_the_test_of_nested_fits():
     assert "tend to have" not in text
 
 
+def test_a_gap_that_is_forced_to_zero_is_pointed_out():
+    warning = "With no term for treat alone"
+    assert warning in said("y ~ i(period, treat, ref=5) | period", DID)
+    assert warning not in said("y ~ treat + i(period, treat, ref=5) | period", DID)
+    assert warning not in said("y ~ i(period, treat, ref=5) | id + period", DID)
+
+
 def test_movement_before_the_reference_is_pointed_out():
     data = DID.with_columns(y=pl.col("y") + 2 * TREAT * PERIOD)
     assert "already moving" in said("y ~ i(period, treat, ref=5) | id + period", data)

@@ -289,7 +289,7 @@ def test_names_and_levels_show_as_typed(name):
     ("kind", "options", "message"),
     [
         ("residual", {}, "Did you mean 'residuals'"),
-        (None, {}, "kind is None"),
+        (3, {}, "kind is 3"),
         ("fit", {"line": []}, "no option 'line'(.|\n)*Did you mean 'lines'"),
         ("qq", {"fit": 1}, "no option 'fit'"),
         ("fit", {"ax": [1]}, "must be one Matplotlib Axes"),

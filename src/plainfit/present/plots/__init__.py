@@ -57,7 +57,7 @@ def leading_kind(fit: Fit) -> str:
     """What best shows the model: the fit itself, unless it is about something else."""
     if any(path.is_study for path in events.estimated_paths(fit).values()):
         return "event"
-    if fit.design.absorption is None or movable(fit):
+    if fit.design.absorption is None or (fit.solution.rank and movable(fit)):
         return "fit"
     return "coefficients" if fit.solution.rank else "predicted"
 

@@ -48,6 +48,7 @@ def event(fit: Fit, path: EventPath, told: set[int]) -> Joint:
             f"There is no estimate where {time} is {listed(lost, 'or', most=5)}. The fit holds "
             "the path at zero there, as at a reference, and the other figures may rest on that."
         )
+    details += _without_main_effect(fit, path)
     sentence = capitalized(", ".join([*clauses, *holding(others), lead]))
     name = listed([*map(grouped, path.by), time])
     covered = [each for each in own if each in grid.absorbed or told.issuperset(each.columns)]
@@ -68,6 +69,17 @@ def _what_moves(fit: Fit, path: EventPath, words: Wording) -> str:
     if any(atom.node == node and spread.binary for atom, spread in atoms):
         return f"{gap} {name} is 1 and the other rows"
     return f"the change in {words.changed} for each increase of 1 in {name}"
+
+
+def _without_main_effect(fit: Fit, path: EventPath) -> Iterator[str]:
+    """Effects of units absorb a treatment that is fixed for each. Those of time alone cannot."""
+    terms, name = fit.design.plan.terms, listed(list(map(grouped, path.by)))
+    has_units = any(term != (path.time,) for term in terms.absorbed)
+    if path.by and path.by not in terms.terms and not has_units:
+        yield (
+            f"With no term for {name} alone, the fit takes it to make no difference at the "
+            f"reference. To measure from the difference that it does make there, add {name}."
+        )
 
 
 def _before(
@@ -96,7 +108,7 @@ def _test(fit: Fit, columns: list[int]) -> str:
         test = None
     if test is None or isnan(test.f):
         return f"The model's standard errors allow no {subject}."
-    verdict = "the data shows no movement beforehand, though it may be too weak to show one"
+    verdict = "the data shows no clear movement, though it may be too weak to show one"
     if test.p_value < 1 - LEVEL:
         verdict = "the path was already moving, which puts the later figures in doubt as effects"
     return f"A {subject} gives F = {number(test.f, 3)}, {p_phrase(test.p_value)}: {verdict}."
