@@ -15,11 +15,17 @@ from plainfit.checks.sums.diagnostics import Diagnostics, diagnostics
 from plainfit.checks.suspects import with_labels, with_placeholders
 from plainfit.checks.variance import constant_variance
 from plainfit.errors import require_text
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 
-__all__ = ["Advice", "Finding", "findings"]
+__all__ = ["Advice", "Finding", "findings", "is_checkable"]
 
 _RESIDUAL_CHECKS = (linearity, by_order, constant_variance, normality)
+
+
+def is_checkable(fit: Fit) -> bool:
+    """Whether `findings` has anything to say of this kind of fit."""
+    return fit.supports(Ability.CHECKS)
 
 
 def findings(fit: Fit, cluster: str | None = None) -> tuple[Finding, ...]:

@@ -133,9 +133,9 @@ def _show_fit(model: "Model") -> None:
 
 
 def _is_checkable(model: "Model") -> bool:
-    from plainfit.fitting.estimator import Ability
+    from plainfit.checks import is_checkable
 
-    return model._fit.supports(Ability.CHECKS)
+    return is_checkable(model._fit)
 
 
 def _client(scheduler: str | None) -> AbstractContextManager[Any]:
