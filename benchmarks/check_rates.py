@@ -1,6 +1,6 @@
 """How often `check()` alarms on clean data, and how often it catches what is wrong.
 
-    python -m benchmarks.check_rates [--scale 0.1] [false-alarms] [power] [trivial]
+    python -m benchmarks.check_rates [--scale 0.1] [false-alarms] [power] [trivial] [panels]
 
 The tests run the same simulations with fewer draws. The exit code is 1 if a target is missed.
 """
@@ -24,6 +24,17 @@ DEPARTURES = {
     "autocorrelation": "independence",
     "exponential": "normality",
     "outlier": "influence",
+}
+# Units, periods, and how else a panel differs from a balanced one in order of unit and time.
+PANELS = {
+    "2 periods": (200, 2, ()),
+    "4 periods": (100, 4, ()),
+    "long": (10, 40, ()),
+    "unbalanced": (150, 6, ("unbalanced",)),
+    "weighted": (150, 6, ("unbalanced", "weighted")),
+    "shuffled": (50, 10, ("shuffled",)),
+    "shuffled, timed": (50, 10, ("shuffled", "timed")),
+    "no leverage": (5_000, 6, ("unbalanced", "weighted", "firms")),
 }
 
 
@@ -68,6 +79,47 @@ def departed_model(departure, rows, count, draws, strength=1.0):
     return plainfit.fit_arrays(x, 1 + x @ draws.choice([0, 0.2, 1, 3], count) + noise)
 
 
+def panel_model(design, draws, departure=None):
+    """A difference in differences, with a predictor that goes with the units' effects."""
+    units, periods, traits = PANELS[design]
+    shape, (unit, year) = (units, periods), np.indices((units, periods))
+    effect, noise = draws.standard_normal((units, 1)), draws.standard_normal(shape)
+    x = 0.5 * effect + draws.standard_normal(shape)
+    treated = year >= draws.integers(1, 2 * periods, (units, 1))
+    data = {"unit": unit, "year": year, "x": x, "treated": treated * 1.0}
+    if departure == "curve":
+        noise += 0.5 * x**2
+    elif departure == "spread":
+        noise *= np.exp(0.35 * x)
+    elif departure == "autocorrelation":
+        for at in range(1, periods):
+            noise[:, at] = 0.8 * noise[:, at - 1] + 0.6 * noise[:, at]
+    elif departure == "exponential":
+        noise = draws.exponential(size=shape)
+    elif departure == "outlier":
+        noise.flat[draws.integers(noise.size)] += 0.5 * noise.size**0.5 + 20
+    options = {"time": "year", "unit": "unit"} if "timed" in traits else {}
+    if "weighted" in traits:
+        data["w"], options["weights"] = draws.lognormal(size=shape), "w"
+        noise /= np.sqrt(data["w"])
+    data |= {"y": effect + np.sin(year) + x + treated + noise}
+    data["firm"] = draws.integers(units // 3, size=shape)
+    rows = np.arange(noise.size)
+    if "unbalanced" in traits:
+        rows = rows[(draws.random(shape) < draws.uniform(0.3, 1, (units, 1))).ravel()]
+    rows = draws.permutation(rows) if "shuffled" in traits else rows
+    formula = "y ~ x + treated | unit + year" + " + firm" * ("firms" in traits)
+    return plainfit.fit(formula, {k: v.ravel()[rows] for k, v in data.items()}, **options)
+
+
+def panel_problems(design, repeats, departure=None):
+    """The share of panels with the departure's problem, or with any; and the count by check."""
+    draws = np.random.default_rng([4, list(PANELS).index(design)])
+    found = [problems(panel_model(design, draws, departure)) for _ in range(repeats)]
+    alarms = [DEPARTURES[departure] in each if departure else bool(each) for each in found]
+    return sum(alarms) / repeats, Counter(name for each in found for name in each)
+
+
 def false_alarms(design, rows, repeats):
     """The share of data sets with any problem, and the count by check."""
     draws = np.random.default_rng([1, DESIGNS.index(design), rows])
@@ -109,9 +161,24 @@ def report_trivial(scale):
         yield f"{departure:15} trivial: {sum(map(bool, found))} of {len(found)}", not any(found)
 
 
+def report_panels(scale):
+    for design, (units, _, _) in PANELS.items():
+        repeats = max(1, round((400 if units < 1_000 else 100) * scale))
+        share, by_check = panel_problems(design, repeats)
+        line = f"{design:15} clean {share:6.1%} of {repeats:<5} {dict(by_check)}"
+        yield line, share <= MOST_FALSE_ALARMS
+        caught = {d: panel_problems(design, max(1, repeats // 8), d)[0] for d in DEPARTURES}
+        line = ", ".join(f"{departure} {share:.0%}" for departure, share in caught.items())
+        # Effects leave too little of a short panel, or of one with no order, to show everything.
+        is_telling = design in ("long", "shuffled, timed")
+        yield f"{design:15} caught: {line}", not is_telling or min(caught.values()) >= LEAST_POWER
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.check_rates", description=__doc__)
-    parser.add_argument("parts", nargs="*", help="false-alarms, power or trivial; all by default")
+    parser.add_argument(
+        "parts", nargs="*", help="false-alarms, power, trivial or panels; all by default"
+    )
     parser.add_argument("--scale", type=float, default=1, help="of the draws")
     parser.add_argument("--design", action="append", choices=DESIGNS, help="for false alarms")
     arguments = parser.parse_args()
@@ -119,6 +186,7 @@ def main():
         "false-alarms": report_false_alarms(arguments.scale, arguments.design or DESIGNS),
         "power": report_power(arguments.scale),
         "trivial": report_trivial(arguments.scale),
+        "panels": report_panels(arguments.scale),
     }
     if unknown := set(arguments.parts) - set(reports):
         parser.error(f"no part named {unknown.pop()!r}")

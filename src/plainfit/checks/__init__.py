@@ -25,11 +25,17 @@ _RESIDUAL_CHECKS = (linearity, by_order, constant_variance, normality)
 
 def is_checkable(fit: Fit) -> bool:
     """Whether `findings` has anything to say of this kind of fit."""
-    return fit.supports(Ability.CHECKS)
+    return fit.supports(Ability.CHECKS) or bool(fit.design.plan.terms.instruments)
 
 
 def findings(fit: Fit, cluster: str | None = None) -> tuple[Finding, ...]:
     require_text("cluster", cluster)
+    if fit.design.plan.terms.instruments:
+        from plainfit.checks.instruments import instrument_findings
+
+        # The other checks ask what least squares would do with one more column, or one row fewer.
+        on_instruments = instrument_findings(fit)
+        return *on_instruments, independence(fit, None, cluster), constant_variance(fit, None)
     sums = diagnostics(fit)
     found = [
         linearity(fit, sums),

@@ -5,7 +5,7 @@ the slopes and C its inverse, a term's is det(V[term]) * det(C[term]). All the o
 together have the same value, so a category of 2,000 levels is worked out from the few that remain.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import exp, inf, log
 from operator import attrgetter
@@ -15,7 +15,7 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from plainfit.checks import remedies
-from plainfit.checks.finding import Advice, Finding, multiple, unchecked
+from plainfit.checks.finding import Advice, Finding, multiple, percent, unchecked
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.formula import Term, columns_of
@@ -25,6 +25,8 @@ from plainfit.linalg import Floats, Indices
 _NAME = "collinearity"
 # For the VIF, or the GVIF to the power 1 / columns.
 _SLIGHT, _NOTABLE, _LARGE = 1.1, 5.0, 10.0
+# Of a predictor's variation, once the absorbed effects are out of it.
+_LITTLE_LEFT = 0.05
 _LARGEST_LOG = 700
 _MANY_COLUMNS, _SOUND_PIVOT = 200, 1e-6
 _BY_SIZE = attrgetter("per_column")
@@ -58,12 +60,25 @@ class Inflation:
 @shared_result
 def collinearity(fit: Fit) -> Finding:
     finding = _among_kept(fit)
-    if not (names := [fit.design.layout.names[at] for at in np.flatnonzero(~fit.solution.kept)]):
+    if not (size := " ".join(_little_left(fit))):
         return finding
-    size = f"The other terms leave nothing to estimate for {listed(names, most=3)}: see the notes."
     if finding.verdict == "ok":
         return replace(finding, verdict="note", size=size)
     return replace(finding, size=f"{finding.size} {size}")
+
+
+def _little_left(fit: Fit) -> Iterator[str]:
+    names, kept, others = fit.design.layout.names, fit.solution.kept, "other terms"
+    if fit.design.absorption is not None and (places := np.flatnonzero(kept).tolist()):
+        shares = {at: fit.sums.squares[at] / fit.overall_sums.centred(at)[at] for at in places}
+        if shares[at := min(shares, key=shares.__getitem__)] < _LITTLE_LEFT:
+            yield (
+                f"The effects leave only {percent(shares[at])} of the variation in {names[at]}. "
+                "Its slope rests on that alone, so errors in measuring it count for more."
+            )
+    if lost := [names[at] for at in np.flatnonzero(~kept)]:
+        others = others if fit.design.absorption is None else f"effects and the {others}"
+        yield f"The {others} leave nothing to estimate for {listed(lost, most=3)}: see the notes."
 
 
 def _among_kept(fit: Fit) -> Finding:
@@ -146,7 +161,7 @@ def _overlap(
             f"Overlap makes {built.widening}, but it comes from powers and interactions, and "
             "does no harm to predictions or to the tests of the highest terms."
         )
-        if views and not fit.design.plan.terms.intercept:
+        if views and not fit.design.plan.terms.has_constant:
             size = "What overlap there is comes from how the terms are built, and does no harm."
         return Finding(_NAME, "note", size, *values, terms=(built.label,))
     if worst.term != built.term:
@@ -190,7 +205,7 @@ def _views(fit: Fit, root: Floats, found: list[Inflation]) -> list[tuple[Floats,
         if each.term not in products or not _reads(each.term) <= frozenset().union(*first):
             first.setdefault(_reads(each.term), each)
     # With no intercept, the category that keeps every level stands in for one.
-    stands_in = plan.spans_constant and not plan.terms.intercept
+    stands_in = plan.spans_constant and not plan.terms.has_constant
     constant = [each for each in found if stands_in and each.term[0] in plan.factors][:1]
     main = [each for each in first.values() if each.term not in products]
     if len(main) == len(found) and not constant:

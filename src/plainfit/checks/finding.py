@@ -21,8 +21,8 @@ class Advice:
     option: str | None = None
     """The argument of `fit` to change, such as 'formula' or 'where'; or `read`'s 'missing'."""
     value: str | float | tuple[str | float, ...] = ""
-    std_errors: str | None = None
-    """The kind of standard errors to change to as well, where the model's own would clash."""
+    also: tuple[tuple[str, str | None], ...] = ()
+    """Other arguments to change with it. None leaves out one that would clash."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""Are the errors of different rows alike? Durbin-Watson sees row order, and nothing else.
+"""Are the errors of different rows alike: those of neighbours, and those of a group?
 
-Groups are checked only when a column names them.
+Neighbours are those in the table, unless the model has a time or units. Groups are checked only
+when a column names them: the clusters, or a panel's units.
 """
 
 from dataclasses import replace
@@ -8,11 +9,12 @@ from math import isnan, sqrt
 
 from scipy.special import ndtr
 
-from plainfit.checks import remedies
+from plainfit.checks import error_advice, panel, serial
 from plainfit.checks.finding import (
     Adjusted,
     Advice,
     Finding,
+    bonferroni,
     multiple,
     obstacle,
     percent,
@@ -21,69 +23,128 @@ from plainfit.checks.finding import (
 )
 from plainfit.checks.likeness import Likeness, as_clusters, columns_in_runs, likeness
 from plainfit.checks.remedies import error_change
+from plainfit.checks.serial import HIGHEST_CORRELATION, LARGE_CORRELATION, NAME, TEST, alike
 from plainfit.checks.sums.diagnostics import ALPHA, REPEATED, RESIDUAL, Diagnostics
 from plainfit.checks.sums.row_order import RowOrder, needs_lags
+from plainfit.checks.sums.spread import exogenous_view
+from plainfit.checks.sums.unit_scores import variance_ratio
 from plainfit.covariance import with_covariance
+from plainfit.covariance.bartlett import Bartlett
 from plainfit.covariance.cluster import ENOUGH_CLUSTERS, Clustered
+from plainfit.errors import counted
 from plainfit.fitting.fit import Fit
-from plainfit.formula import label
+from plainfit.formatting import capitalized
+from plainfit.formula import columns_of
+from plainfit.formula.lags import sources_of
 
-_NAME, _TEST = "independence", "Durbin-Watson"
-# A correlation of 0.2 from row to row changes standard errors by about as much.
-_LARGE_CORRELATION, _LARGE_CHANGE = 0.2, 1.2
-# Rows count as sorted if at most this share of the response's steps go the other way.
-_OUT_OF_ORDER = 0.02
-_FEWEST_ROWS_SORTED = 10
-_HIGHEST_CORRELATION = 0.99
+_LARGE_CHANGE = 1.2
+# Lags fall short if errors still correlate by this much just past the last.
+_BEYOND_LAGS = 0.3
+# With T periods, unit effects bias a lag of the response by about (1 + its slope) / T (Nickell).
+_LONG_PANEL = 30
 _SEVERITY = ("ok", "note", "problem")
+_ALLOWED = "This model's standard errors already allow for it."
+_CLUSTER = "Cluster the standard errors"
 
 
-def independence(fit: Fit, sums: Diagnostics, cluster: str | None) -> Finding:
-    order = by_order(fit, sums)
-    clustered = fit.errors.cluster
-    cluster = clustered if cluster is None else cluster
+def independence(fit: Fit, sums: Diagnostics | None, cluster: str | None) -> Finding:
+    """A fit with instruments has no `sums`."""
+    time, unit = panel.time_of(fit), panel.unit_of(fit)
+    is_series = bool(time) or panel.allows_for(fit, None)
+    if sums is None or is_series or unit or fit.design.absorption:
+        order, correlation = serial.by_neighbours(fit, time, unit)
+    else:
+        order = by_order(fit, sums)
+        correlation = _correlation(fit, sums) if order.made else 0.0
+    is_found = order.made and order.verdict != "ok"
     if cluster is None:
-        if order.verdict == "problem":
-            return _advised(fit, order, _correlation(fit, sums))
-        if not order.made:
-            return order
-        return replace(order, size=f"{order.size} Groups were not checked: name a cluster.")
-    groups = _by_group(fit, cluster, allowed_for=cluster == clustered)
-    if order.made and order.verdict != "ok":
-        order = _beside_groups(fit, sums, order, cluster, groups)
+        # Rows that share a time, and have no unit, are that period's group.
+        cluster = _default_groups(fit, unit) or (None if order.made else time)
+    groups = None if cluster is None else _by_group(fit, cluster, is_found)
+    if is_found and panel.allows_for(fit, unit):
+        order = _allowed(fit, order, correlation)
+    elif is_found and cluster and groups and not (unit or time):
+        order = _beside_groups(fit, order, correlation, cluster, groups)
+    elif order.verdict == "problem" and unit:
+        order = replace(order, advice=error_advice.for_panel(fit, unit, _CLUSTER))
+    elif order.verdict == "problem":
+        order = _advised(fit, order, correlation)
+    if groups is not None:
+        order = _both(fit, order, groups)
+    elif order.made and order.verdict != "problem" and not is_series:
+        order = replace(order, size=f"{order.size} Groups were not checked: name a cluster.")
+    return _with_own_lags(fit, order, unit, is_found)
+
+
+def _default_groups(fit: Fit, unit: str | None) -> str | None:
+    if unit and not panel.allows_for(fit, unit):
+        return unit
+    return next(iter(panel.clusters_of(fit)), unit)
+
+
+def _both(fit: Fit, order: Finding, groups: Finding) -> Finding:
     if not groups.made and not order.made:
         return groups
     # The table has room for one test: Durbin-Watson's, unless the verdict is the groups'.
     chief = max(order, groups, key=lambda f: (_SEVERITY.index(f.verdict), f.made))
     if not chief.made:
-        chief = replace(groups if chief is order else order, verdict="note")
-    said = groups.size if groups.made else f"No two rows share a value of {cluster}."
+        chief = groups if chief is order else order
+        # With absorbed effects the two tests look for the same thing, so either will do.
+        chief = chief if fit.design.absorption else replace(chief, verdict="note")
+    said = groups.size if groups.made else capitalized(groups.size.removeprefix("Not checked: "))
+    if _ALLOWED in order.size:
+        said = said.replace(f" {_ALLOWED}", "")
+    size = f"{said} {order.size.replace('Not checked', 'Neighbours were not checked')}"
     sign = "" if groups.advice else chief.looks_like
-    advice = groups.advice + order.advice
-    return replace(chief, size=f"{said} {order.size}", advice=advice, looks_like=sign)
+    advice = tuple(dict.fromkeys(groups.advice + order.advice))
+    return replace(chief, size=size, advice=advice, looks_like=sign)
+
+
+def _allowed(fit: Fit, order: Finding, correlation: float) -> Finding:
+    own = fit.errors.covariance
+    if isinstance(own, Bartlett) and abs(correlation) ** ((own.lags or 0) + 1) > _BEYOND_LAGS:
+        size = f"This model's standard errors allow for {counted(own.lags or 0, 'lag')} of it, "
+        return replace(order, verdict="note", size=f"{order.size} {size}and it may last longer.")
+    return replace(order, verdict="note", size=f"{order.size} {_ALLOWED}")
+
+
+def _with_own_lags(fit: Fit, finding: Finding, unit: str | None, is_serial: bool) -> Finding:
+    """A lag of the response goes with any part of the error that lasts."""
+    terms = fit.design.plan.terms
+    lagged = sources_of(*(node for term in terms.terms[: terms.exogenous] for node in term))
+    if not set(lagged) & {*columns_of(terms.response), *sources_of(terms.response)}:
+        return finding
+    units = dict(panel.absorbed_columns(fit)).get(unit or "", 0)
+    if fit.sums.rows < _LONG_PANEL * units:
+        cause = f"With about {fit.sums.rows / units:.0f} rows for each {unit}, its effects bias"
+    elif is_serial:
+        cause = "Alike neighbours bias"
+    else:
+        return finding
+    size = f"{finding.size} {cause} the lag of the response, whatever the standard errors."
+    return replace(finding, verdict=max(finding.verdict, "note", key=_SEVERITY.index), size=size)
 
 
 def _beside_groups(
-    fit: Fit, sums: Diagnostics, order: Finding, cluster: str, groups: Finding
+    fit: Fit, order: Finding, correlation: float, cluster: str, groups: Finding
 ) -> Finding:
     """Clusters allow for alike neighbours within a cluster, so judge those across clusters."""
-    own = fit.errors.cluster
-    correlation, size = _correlation(fit, sums), order.size
-    for name in filter(None, dict.fromkeys((own, cluster))):
+    own, size = panel.clusters_of(fit), order.size
+    for name in dict.fromkeys((*own, cluster)):
         found = likeness(fit, name)
         assert found is not None
-        size = f"{_alike(correlation)}, but not clearly where they differ in {name}, so errors "
-        size += f"clustered by it {'allow' if name == own else 'would allow'} for that."
+        size = f"{alike(correlation)}, but not clearly where they differ in {name}, so errors "
+        size += f"clustered by it {'allow' if name in own else 'would allow'} for that."
         if found.across_p_value < ALPHA and found.across * correlation > 0:
             factor = multiple(_shortfall(found.across, found.run))
             size = (
-                f"{_alike(found.across)} even where they differ in {name}, so errors clustered by "
+                f"{alike(found.across)} even where they differ in {name}, so errors clustered by "
                 f"it could be about {factor} times too small."
             )
         if _escapes(found, correlation):
             continue
-        if name != own and order.verdict == "problem" and groups.verdict != "problem":
-            advice = remedies.clustering(fit, name, "Cluster the standard errors")
+        if name not in own and order.verdict == "problem" and groups.verdict != "problem":
+            advice = error_advice.clustering(fit, name, _CLUSTER)
             return replace(order, size=size, advice=advice)
         return replace(order, verdict="note", size=size)
     order = replace(order, size=size)
@@ -95,7 +156,7 @@ def _shortfall(correlation: float, run: float) -> float:
 
     The errors are taken to be AR(1), for which the variance of a long mean is (1 + r) / (1 - r).
     """
-    r = min(abs(correlation), _HIGHEST_CORRELATION)
+    r = min(abs(correlation), HIGHEST_CORRELATION)
     whole = (1 + r) / (1 - r)
     return sqrt(whole / (whole - 2 * r * (1 - r**run) / (run * (1 - r) ** 2)))
 
@@ -109,25 +170,27 @@ def _escapes(found: Likeness, correlation: float) -> bool:
 
 
 def _advised(fit: Fit, order: Finding, correlation: float) -> Finding:
+    if advice := error_advice.for_series(fit):
+        return replace(order, advice=advice)
     for name in columns_in_runs(fit):
         if (found := as_clusters(fit, name)) and not _escapes(found, correlation):
             words = f"Neighbouring rows often share {name}, so cluster by it"
-            return replace(order, advice=remedies.clustering(fit, name, words))
+            return replace(order, advice=error_advice.for_panel(fit, name, words))
     words = (
-        "If the rows come in groups, cluster by the column that names them. If they are in time "
-        "order, cluster by a long period such as the year, or model the changes. If they are "
+        "If the rows come in groups, cluster by the column that names them. If they are "
         "sorted by a predictor, look for a curve in it."
     )
-    return replace(order, advice=(Advice(words),))
+    advice = error_advice.for_periods(fit) or (error_advice.in_row_order(fit),)
+    return replace(order, advice=(*advice, Advice(words)))
 
 
 def by_order(fit: Fit, sums: Diagnostics) -> Finding:
     reason = obstacle(fit)
     if not fit.solution.sse:
-        return unchecked(_NAME, reason or "there are no residuals")
+        return unchecked(NAME, reason or "there are no residuals")
     statistic = float(sums.order.steps / sums.squares[RESIDUAL])
     if reason:
-        return unchecked(_NAME, reason, _TEST, statistic)
+        return unchecked(NAME, reason, TEST, statistic)
     n, correlation = fit.sums.rows, _correlation(fit, sums)
     error = sqrt((n - 2) / (n * n - 1))
     own = p_value = 2 * float(ndtr(-abs(correlation) / error))
@@ -135,17 +198,15 @@ def by_order(fit: Fit, sums: Diagnostics) -> Finding:
     if not fit.design.plan.spans_constant:
         own = 2 * float(ndtr(-abs(_expected(fit, sums.order) - statistic) / (2 * error)))
         adjusted = Adjusted(p_value, "the residuals' mean")
-    values = (_TEST, statistic, own)
-    if _is_sorted(fit, sums.order):
-        response = label(fit.design.plan.terms.response)
-        reason = f"the rows are sorted by {response}, which by itself makes neighbours alike"
-        return unchecked(_NAME, reason, *values)
-    result = verdict(p_value < ALPHA, abs(correlation) >= _LARGE_CORRELATION)
+    values = (TEST, statistic, own)
+    if reason := serial.sorted_by_response(fit, sums.order.rises, sums.order.falls):
+        return unchecked(NAME, reason, *values)
+    result = verdict(p_value < ALPHA, abs(correlation) >= LARGE_CORRELATION)
     size, sign = "No clear pattern from one row to the next.", ""
     if result != "ok":
         factor, sign = multiple(_shortfall(correlation, 1)), "a pattern from row to row"
-        size = f"{_alike(correlation)}, so standard errors could be about {factor} times too small."
-    return Finding(_NAME, result, size, *values, adjusted=adjusted, looks_like=sign)
+        size = f"{alike(correlation)}, so standard errors could be about {factor} times too small."
+    return Finding(NAME, result, size, *values, adjusted=adjusted, looks_like=sign)
 
 
 def _correlation(fit: Fit, sums: Diagnostics) -> float:
@@ -155,52 +216,77 @@ def _correlation(fit: Fit, sums: Diagnostics) -> float:
     return (_expected(fit, sums.order) - float(sums.order.steps / centred)) / 2
 
 
-def _alike(correlation: float) -> str:
-    kind = "similar" if correlation > 0 else "opposite"
-    shown = max(-_HIGHEST_CORRELATION, min(correlation, _HIGHEST_CORRELATION))
-    return f"Neighbouring rows have {kind} errors (correlation {shown:.2g})"
-
-
 def _expected(fit: Fit, order: RowOrder) -> float:
     """The statistic's mean for independent errors. Sorted predictors raise it above 2."""
     model_steps = order.model_steps if needs_lags(fit) else 2 * fit.solution.rank
     return (2 * (fit.sums.rows - 1) - model_steps) / fit.df_residual
 
 
-def _is_sorted(fit: Fit, order: RowOrder) -> bool:
-    fewer, more = sorted([order.rises, order.falls])
-    return more > 0 and fewer <= _OUT_OF_ORDER * more and fit.sums.rows >= _FEWEST_ROWS_SORTED
-
-
-def _by_group(fit: Fit, cluster: str, allowed_for: bool) -> Finding:
-    errors = fit.errors if allowed_for else with_covariance(fit, Clustered(cluster)).errors
+def _by_group(fit: Fit, cluster: str, is_serial: bool) -> Finding:
+    allowed_for = panel.allows_for(fit, cluster)
+    if not (allowed_for or cluster == panel.unit_of(fit) or cluster == panel.time_of(fit)):
+        # It refuses a column that could not be clustered by.
+        with_covariance(fit, Clustered(cluster))
     if reason := obstacle(fit):
-        return unchecked(_NAME, reason)
-    test = likeness(fit, cluster)
-    if test is None or isnan(test.f):
-        return unchecked(_NAME, f"no two rows share a value of {cluster}")
+        return unchecked(NAME, reason)
+    has_effects = fit.design.absorption is not None
+    found = _by_scores(fit, cluster) if has_effects else _by_means(fit, cluster)
+    # A panel may be huge, so its errors are clustered only to size what was found.
+    is_quiet = has_effects and found.verdict == "ok"
+    if not found.made or (is_quiet and not (allowed_for or is_serial)):
+        return found
+    errors = fit.errors if allowed_for else with_covariance(fit, Clustered(cluster)).errors
     change = error_change(fit, errors)
-    large = change is not None and change.ratio >= _LARGE_CHANGE
-    result = verdict(test.p_value < ALPHA, large)
-    size = f"Rows with the same {cluster} are not clearly alike"
-    if not test.f:
-        size = f"The model already fits the mean of each {cluster}"
-    if result != "ok":
-        size = f"Rows with the same {cluster} share {percent(test.shared)} of their error"
-    elif large:
-        result = "note"
-    size += f"; {change.phrase('clustered')}." if change else "."
-    values = ("groups' F", test.f, test.p_value)
     if change is None:
-        return Finding(_NAME, "note", f"{size} No term has an error clustered by it.", *values)
+        return replace(
+            found, verdict="note", size=f"{found.size} No term has an error clustered by it."
+        )
+    large = change.ratio >= _LARGE_CHANGE
+    result = "note" if large and found.verdict == "ok" else verdict(found.verdict != "ok", large)
+    phrase = change.phrase("clustered" if errors.clusters else errors.kind)
+    size = f"{found.size[:-1]}; {phrase}."
+    if is_quiet:
+        size = f"By {cluster}, {phrase}." if errors.clusters else f"{phrase}."
     advice: tuple[Advice, ...] = ()
     if allowed_for:
-        result = "ok"
-        size += " This model's standard errors already allow for it."
+        result, size = "ok", f"{size} {_ALLOWED}"
+    elif result == "problem" and cluster == panel.time_of(fit):
+        advice = error_advice.for_periods(fit) or error_advice.clustering(fit, cluster, _CLUSTER)
+    elif result == "problem" and cluster == panel.unit_of(fit):
+        advice = error_advice.for_panel(fit, cluster, _CLUSTER)
     elif result == "problem":
-        advice = remedies.clustering(fit, cluster, "Cluster the standard errors")
-    if errors.clusters < ENOUGH_CLUSTERS and (allowed_for or result != "ok"):
+        advice = error_advice.clustering(fit, cluster, _CLUSTER)
+    if 0 < errors.clusters < ENOUGH_CLUSTERS and (allowed_for or result != "ok"):
         result = "note" if allowed_for else result
         price = "make for wide intervals" if errors.corrected else "tend to be too small"
         size += f" With only {errors.clusters} groups, clustered errors {price}."
-    return Finding(_NAME, result, size, *values, advice)
+    return replace(found, verdict=result, size=size, advice=advice)
+
+
+def _by_means(fit: Fit, cluster: str) -> Finding:
+    """A note if there is evidence, whatever its size."""
+    test = likeness(fit, cluster)
+    if test is None:
+        return unchecked(NAME, f"all the rows have one value of {cluster}")
+    if isnan(test.f):
+        return unchecked(NAME, f"no two rows share a value of {cluster}")
+    size = f"Rows with the same {cluster} are not clearly alike."
+    if not test.f:
+        size = f"The model already fits the mean of each {cluster}."
+    if evident := test.p_value < ALPHA:
+        size = f"Rows with the same {cluster} share {percent(test.shared)} of their error."
+    return Finding(NAME, verdict(evident, False), size, "groups' F", test.f, test.p_value)
+
+
+def _by_scores(fit: Fit, cluster: str) -> Finding:
+    """As `_by_means`, for where the effects have taken those out."""
+    ratio, p_value, tests = variance_ratio(exogenous_view(fit)[0], cluster)
+    if isnan(ratio):
+        return unchecked(NAME, f"there is no slope for clusters of {cluster} to bear on")
+    evident = p_value * tests < ALPHA
+    size = f"No clear sign that clustering by {cluster} would widen the intervals."
+    if evident:
+        size = f"Beyond the effects, rows with the same {cluster} have alike errors."
+    values = ("clustered over robust variance", ratio, p_value)
+    adjusted = bonferroni(p_value, tests, "coefficients")
+    return Finding(NAME, verdict(evident, False), size, *values, adjusted=adjusted)

@@ -132,13 +132,9 @@ def _border_sums(before: Floats, after: Floats) -> Floats:
 
 def columns_in_runs(fit: Fit) -> list[str]:
     """The table's columns that name groups and seem to lie in runs, the longest runs first."""
-    data, plan = fit.scanner("check()").data, fit.design.plan
-    try:
-        opened = data.reopened(replace(data.request, everything=True, data_only=True))
-        types, first, sample = opened.with_restarts(_first_look)
-    except PlainfitError:
-        # A column that the model never uses may be unreadable, which is no reason to stop a check.
+    if (look := _every_column(fit)) is None:
         return []
+    (types, first, sample), plan = look, fit.design.plan
     declared = columns_of(*(node for node in plan.factors if is_call(node, "C")))
     slopes = columns_of(*plan.variables)
 
@@ -156,6 +152,29 @@ def columns_in_runs(fit: Fit) -> list[str]:
         and any(_has_groups(block.columns[name], share) for block in (first, sample))
     }
     return sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_TRIED]
+
+
+def time_columns(fit: Fit) -> list[str]:
+    """The table's dates, and then its numbers with a name such as `year`."""
+    types = look[0] if (look := _every_column(fit)) else {}
+    dates = [name for name, each in types.items() if each.kind == "date"]
+    named = [
+        n for n, each in types.items() if each.kind == "number" and oddities.is_named_as_time(n)
+    ]
+    response = columns_of(fit.design.plan.terms.response)
+    return [name for name in dates + named if name not in response][:_MOST_TRIED]
+
+
+@shared_result
+def _every_column(fit: Fit) -> tuple[Types, Block, Block] | None:
+    """Their types, the first rows, and a sample."""
+    data = fit.scanner("check()").data
+    try:
+        opened = data.reopened(replace(data.request, everything=True, data_only=True))
+        return opened.with_restarts(_first_look)
+    except PlainfitError:
+        # A column that the model never uses may be unreadable, which is no reason to stop a check.
+        return None
 
 
 def as_clusters(fit: Fit, name: str) -> Likeness | None:

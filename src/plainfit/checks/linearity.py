@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from math import inf, isnan, prod
-from operator import add
 
 import numpy as np
 from scipy.special import fdtrc, fdtri
@@ -33,6 +32,7 @@ from plainfit.checks.sums.diagnostics import (
     diagnostics,
     with_model,
 )
+from plainfit.checks.sums.effects import ByLevel
 from plainfit.checks.sums.powers import NextPower
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit, shared_result
@@ -51,6 +51,8 @@ _HIGHEST_DEGREE = 10
 _CLEARLY_BETTER = 8
 # The share of sound fits whose sample hints at an S shape, and so costs them a pass.
 _HINT = 0.02
+
+_PairSums = tuple[Floats, ByLevel]
 
 
 @dataclass(frozen=True)
@@ -132,16 +134,21 @@ def _bends(fit: Fit, sums: Diagnostics) -> list[_Bend]:
         if not isnan(share)
     ]
     pair = slice(FITTED_2, POWERS)
-    reset = _in_turn(leaning[pair], sums.squares[pair], sums.fitted_cross, along[pair])
+    squares, absorbed = sums.squares[pair], sums.absorbed[pair]
+    reset = _in_turn(leaning[pair], squares, absorbed, sums.fitted_cross, along[pair])
     return [*bends, _Bend.of(fit, "RESET F", (), reset)] if reset else bends
 
 
-def _in_turn(leaning: Floats, squares: Floats, cross: float, along: Floats) -> list[float]:
+def _in_turn(
+    leaning: Floats, squares: Floats, absorbed: Floats, cross: float, along: Floats
+) -> list[float]:
     """What the first of two columns removes, and then the second, where each is new.
 
-    `leaning` is their products with the residuals scaled to length 1.
+    `leaning` is their products with the residuals scaled to length 1. Absorbed effects explain
+    some of their `squares`, and are already out of their `cross` product.
     """
-    (first, second), (first_left, second_left) = leaning, squares - np.vecdot(along, along)
+    first, second = leaning
+    first_left, second_left = squares - absorbed - np.vecdot(along, along)
     shares = []
     if first_left > REPEATED * squares[0]:
         shares.append(first**2 / first_left)
@@ -182,24 +189,36 @@ def _two_powers(fit: Fit) -> list[_Bend]:
     bends = []
     pairs = [(power, power.raised()) for power in diagnostics(fit).powers]
     summed = partial(_pair_sums, pairs)
-    found = fit.scanner("check()").run(summed, add)
-    for pair, own in zip(pairs, found, strict=True):
+    found, by_level = fit.scanner("check()").run(summed, _merged_pairs)
+    absorbed = np.zeros((len(pairs), 2))
+    if pairs and by_level.factors:
+        explained = by_level.explained(fit, found[:, :, 1].ravel())
+        absorbed = explained.diagonal().reshape(-1, 2)
+        found[:, 0, 2] -= explained.diagonal(1)[::2]
+    for pair, own, taken in zip(pairs, found, absorbed, strict=True):
         leaning, along = own[:, 0] / fit.solution.sse**0.5, own[:, 3:] @ fit.solution.whitener
-        if len(shares := _in_turn(leaning, own[:, 1], own[0, 2], along)) == len(pair):
+        if len(shares := _in_turn(leaning, own[:, 1], taken, own[0, 2], along)) == len(pair):
             bends.append(_Bend.of(fit, "F", pair, shares))
     return _ranked(bends)
 
 
-def _pair_sums(pairs: list[tuple[NextPower, NextPower]], rows: FittedRows) -> Floats:
+def _pair_sums(pairs: list[tuple[NextPower, NextPower]], rows: FittedRows) -> _PairSums:
     """Each power times the residuals, itself, its partner and the model's columns."""
     result, both = np.empty((len(pairs), 2, 3 + rows.matrix.width)), np.empty((2, rows.count))
-    for out, pair in zip(result, pairs, strict=True):
+    kept = np.empty((0 if rows.design.absorption is None else 2 * len(pairs), rows.count))
+    for at, (out, pair) in enumerate(zip(result, pairs, strict=True)):
         for power, column in zip(pair, both, strict=True):
             power.write(rows, column)
         weighted = rows.weighted(both)
         out[:, 0], out[:, 1] = np.dot(weighted, rows.residuals), np.vecdot(weighted, both)
         out[:, 2], out[:, 3:] = np.dot(weighted[0], both[1]), with_model(rows.matrix, weighted)
-    return result
+        if len(kept):
+            kept[2 * at : 2 * at + 2] = weighted
+    return result, ByLevel.of(rows, kept)
+
+
+def _merged_pairs(a: _PairSums, b: _PairSums) -> _PairSums:
+    return a[0] + b[0], a[1].merge(b[1])
 
 
 def _intercept(fit: Fit) -> _Bend | None:

@@ -29,6 +29,7 @@ from plainfit.checks.sums.diagnostics import ALPHA, Diagnostics
 from plainfit.checks.sums.influence import RawColumns, Standouts, numeric_columns, studentized
 from plainfit.errors import PlainfitError, counted
 from plainfit.estimators.least_squares import LeastSquares
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import column_named, spell, spell_number
 
@@ -76,7 +77,7 @@ def _judged(
         size = "No row is a clear outlier."
         if fit.solution.rank:
             largest = standouts.rows["pull"].max(initial=0) / fit.solution.rank
-            size = f"No row is a clear outlier, and the largest Cook's distance is {largest:.2g}."
+            size = f"No row is a clear outlier, and the largest {_cooks(fit)} is {largest:.2g}."
         return Finding(_NAME, "ok", size, *values)
     advice: list[Advice] = []
     if outlying and outlying[0] == "problem":
@@ -113,10 +114,13 @@ def _outlying(fit: Fit, standouts: Standouts) -> _Part | None:
         f"{named_rows(numbers, standouts.outliers)} {'lies' if one else 'lie'} far from the fit. "
     )
     words += "It" if one else f"Row {numbers[0]}"
-    words += " moves an estimate or prediction by up to "
+    words += (
+        " moves an estimate or prediction" if fit.design.absorption is None else " moves a slope"
+    )
+    words += " by up to " if fit.supports(Ability.LEVERAGE) else " by about "
     if move < _LARGE_MOVE:
         return "note", f"{words}{move:.2g} standard errors. That is little.", numbers
-    cooks_d = f"Cook's distance {float(f'{move**2 / fit.solution.rank:.2g}'):,g}"
+    cooks_d = f"{_cooks(fit)} {float(f'{move**2 / fit.solution.rank:.2g}'):,g}"
     return "problem", f"{words}{multiple(move)} standard errors ({cooks_d}).", numbers
 
 
@@ -150,10 +154,13 @@ def _pulling(fit: Fit, standouts: Standouts) -> _Part | None:
         return None
     numbers, cooks_d = _numbers(rows), multiple(rows["pull"][0] / fit.solution.rank)
     words = (
-        f"Row {numbers[0]} is no clear outlier, but the fit leans on it "
-        f"(Cook's distance {cooks_d})."
+        f"Row {numbers[0]} is no clear outlier, but the fit leans on it ({_cooks(fit)} {cooks_d})."
     )
     return "note", words, numbers[:1]
+
+
+def _cooks(fit: Fit) -> str:
+    return "Cook's distance" + ("" if fit.design.absorption is None else " for the slopes")
 
 
 def _by_pull(rows: NDArray[np.void]) -> NDArray[np.void]:

@@ -14,7 +14,8 @@ from plainfit.design.plan import Plan
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.formatting import one_line
-from plainfit.formula import Call, Column, Literal, Node, Term, spell
+from plainfit.formula import Call, Column, Literal, Node, Term, parse, spell
+from plainfit.formula.lags import sources_of
 from plainfit.formula.spelling import spell_model, spell_term, term_label
 from plainfit.formula.tokens import tokenize
 from plainfit.inference.coefficients import std_errors
@@ -26,11 +27,17 @@ _MEDIAN_COLUMNS = 200
 
 
 def adding(plan: Plan, text: str) -> str:
-    return f"{one_line(plan.spec.formula)} + {text}"
+    return _after_terms(plan, f" + {text}")
 
 
 def dropping(plan: Plan, terms: Sequence[Term]) -> str:
-    return " - ".join([one_line(plan.spec.formula), *map(spell_term, terms)])
+    return _after_terms(plan, "".join(f" - {spell_term(term)}" for term in terms))
+
+
+def _after_terms(plan: Plan, text: str) -> str:
+    typed = one_line(plan.spec.formula)
+    end = parse(typed).end_of_terms
+    return typed[:end] + text + typed[end:]
 
 
 def replacing(plan: Plan, old: Node, new: Node) -> str:
@@ -56,6 +63,7 @@ def log_response(fit: Fit, sums: Diagnostics, words: str) -> tuple[Advice, ...]:
         isinstance(response, Column)
         and plan.spans_constant
         and not plan.terms.offsets
+        and response.name not in sources_of(*plan.terms.variables)
         and 0 < _WIDE_RANGE * sums.least <= sums.most
     ):
         return ()
@@ -75,14 +83,9 @@ def is_skewed_upward(sums: Diagnostics) -> bool:
 def median_fit(fit: Fit, words: str) -> tuple[Advice, ...]:
     """Advice to fit the median, where none of the model's options stands in the way."""
     plain = fit.errors.is_classical and fit.design.plan.spec.weights is None
-    plain = plain and not fit.estimator.arguments
+    plain = plain and not (fit.estimator.arguments or fit.design.plan.has_bars)
     narrow = 0 < fit.design.layout.width <= _MEDIAN_COLUMNS
     return (Advice(words, "quantile", 0.5),) if plain and narrow else ()
-
-
-def clustering(fit: Fit, column: str, words: str) -> tuple[Advice, ...]:
-    by_row = fit.errors.kind in ("HC2", "HC3")
-    return (Advice(words, "cluster", column, "HC1" if by_row else None),)
 
 
 def next_polynomial(poly: Call, degree: int) -> Call:

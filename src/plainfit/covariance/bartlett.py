@@ -74,12 +74,7 @@ class Bartlett(Covariance):
 
     def errors(self, fit: Fit) -> StandardErrors:
         scanner = fit.scanner(PURPOSE, Hat(fit.solution.whitener, None))
-        data = scanner.data
-        if self.time is not None and self.time not in data.request.names:
-            # Not as a label, so that dates in text are read as dates.
-            data = data.reopened(replace(data.request, names=(*data.request.names, self.time)))
-        if self.unit is not None:
-            data = with_column(data, self.unit)
+        data = with_series(scanner.data, self.time, self.unit)
         # Any window may hold all that is known of a coefficient.
         return finished(fit, data.with_restarts(partial(self._over, fit, scanner)), leverage=1.0)
 
@@ -134,6 +129,13 @@ class Bartlett(Covariance):
 def most_rows(fit: Fit, scanner: Scanner) -> int:
     """Whitening writes out a column for every level of a category."""
     return min(scanner.piece_rows, max(256, base.BLOCK_CELLS // (fit.solution.rank + 1)))
+
+
+def with_series(data: Dataset, time: str | None, unit: str | None) -> Dataset:
+    if time is not None and time not in data.request.names:
+        # Not as a label, so that dates in text are read as dates.
+        data = data.reopened(replace(data.request, names=(*data.request.names, time)))
+    return data if unit is None else with_column(data, unit)
 
 
 def times_of(name: str, rows: FittedRows) -> NDArray[Any]:

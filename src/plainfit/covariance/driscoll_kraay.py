@@ -16,7 +16,7 @@ from plainfit.fitting.standard_errors import ErrorOptions, StandardErrors
 from plainfit.notes import Note
 from plainfit.summaries.groups import Groups, keys_and_codes, sums_by_group
 
-_ENOUGH_PERIODS = 20
+ENOUGH_PERIODS = 20
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class DriscollKraay(Bartlett):
         middle = meat(timeline.ticks, found.sums[filled, 1:].T, lags)
         middle *= (fit.sums.rows - 1) / max(fit.df_residual, 1) * periods / (periods - 1)
         chosen = replace(self, lags=lags)
-        notes = list(chosen.notes_on(timeline, periods if periods >= _ENOUGH_PERIODS else None))
-        if periods < _ENOUGH_PERIODS:
+        notes = list(chosen.notes_on(timeline, periods if periods >= ENOUGH_PERIODS else None))
+        if periods < ENOUGH_PERIODS:
             notes.append(
                 Note(
                     f"With only {periods} periods in {self.time}, Driscoll-Kraay errors tend to be "

@@ -23,11 +23,14 @@ _CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "postal", "fips", "pl
 _IDENTIFIER_WORDS = _CODE_WORDS | {"pid", "uid", "key", "idx", "serial"}
 # These count only alone: `index`, but not `price_index`.
 _IDENTIFIER_NAMES = {"index", "order", "row", "unnamed"}
+_PERIOD_WORDS = {"year", "quarter", "month", "week", "day", "date", "wave", "period"}
+# These count only alone: `time`, but not `reaction_time`.
+_TIME_NAMES = {"time", "t", "yr", "qtr", "timestamp"}
 _GROUP_WORDS = _IDENTIFIER_WORDS | {
-    *("group", "cluster", "block", "batch", "plot", "site", "unit", "session", "wave", "period"),
+    *("group", "cluster", "block", "batch", "plot", "site", "unit", "session"),
     *("family", "household", "person", "subject", "participant", "patient", "school", "class"),
     *("firm", "company", "store", "village", "city", "district", "county", "state", "country"),
-    *("year", "quarter", "month", "week", "day", "date"),
+    *_PERIOD_WORDS,
 }
 _NUMBER_WORDS = {"number", "num", "no", "nr"}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -67,6 +70,11 @@ def is_code(name: str, values: Floats) -> bool:
     if not (_chief(_words_of(name)) in _CODE_WORDS and _are_whole(values)):
         return False
     return 2 < len(np.unique(values)) < _DISTINCT_SHARE * len(values)
+
+
+def is_named_as_time(name: str) -> bool:
+    words = _words_of(name)
+    return name.lower() in _TIME_NAMES or (_chief(words) in _PERIOD_WORDS and "per" not in words)
 
 
 def names_groups(name: str, values: Floats, has_slope: bool) -> bool:

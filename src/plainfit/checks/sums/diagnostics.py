@@ -4,6 +4,8 @@ Rows are multiplied by the root of their weight, so a weighted fit is checked as
 test asks what an extra column would add to the model, and that needs only cross products:
 
     extras = 1, z, z², fitted², fitted³, a², b², ...     (z is the residual over sigma)
+
+With absorbed effects, the extras' sums by level then give what the effects leave of them.
 """
 
 from dataclasses import dataclass, replace
@@ -13,6 +15,7 @@ from math import inf, nan, sqrt
 import numpy as np
 from scipy.special import stdtrit
 
+from plainfit.checks.sums.effects import ByLevel, cautious_hat, unshrunk
 from plainfit.checks.sums.influence import RawColumns, Standouts, numeric_leaning
 from plainfit.checks.sums.powers import NextPower, next_powers, write_powers
 from plainfit.checks.sums.row_order import RowOrder, needs_lags
@@ -43,10 +46,16 @@ class Diagnostics:
     """Each extra column times the first three."""
     squares: Floats
     """Each extra column times itself."""
+    absorbed: Floats
+    """The part of those that absorbed effects explain."""
+    by_level: ByLevel
+    """Of the extras from fitted² on, until the pass is over."""
     fitted_cross: float
-    """fitted² times fitted³."""
+    """fitted² times fitted³, less what absorbed effects explain."""
+    moments: Floats
+    """Sums of z to the powers 0 to 4. With absorbed effects, z is `unshrunk`."""
     tame: Floats
-    """Sums of z to the powers 0 to 4, without the outliers."""
+    """The same without the outliers."""
     beyond: Floats
     """How many rows lie below, and above, a normal 95% range."""
     least: float
@@ -62,18 +71,13 @@ class Diagnostics:
     powers: tuple[NextPower, ...]
     standouts: Standouts
 
-    @property
-    def moments(self) -> Floats:
-        """Sums of z to the powers 0 to 4."""
-        return _moments(self.with_first)
-
     def beside_model(self, fit: Fit) -> tuple[Floats, Floats]:
         """Each extra column along the model's orthonormal ones, and the squares that are left.
 
         Those are NaN where the model already has the column.
         """
         along = self.with_model @ fit.solution.whitener
-        left = self.squares - np.vecdot(along, along)
+        left = self.squares - self.absorbed - np.vecdot(along, along)
         return along, np.where(left > REPEATED * self.squares, left, np.nan)
 
 
@@ -101,14 +105,20 @@ def diagnostics(fit: Fit, purpose: str = "check()") -> Diagnostics:
 @shared_result
 def _diagnostics(fit: Fit) -> Diagnostics:
     probe = _probe(fit)
-    scanner = fit.scanner("check()", fit.hat).in_order()
+    scanner = fit.scanner("check()", cautious_hat(fit)).in_order()
     sums: Diagnostics = scanner.run(partial(_of_block, probe), partial(_merge, probe.lags))
-    return replace(sums, standouts=sums.standouts.pruned())
+    if sums.by_level.factors:
+        explained = sums.by_level.explained(fit, sums.squares[FITTED_2:])
+        absorbed = np.pad(explained.diagonal(), (FITTED_2, 0))
+        sums = replace(sums, absorbed=absorbed, fitted_cross=sums.fitted_cross - explained[0, 1])
+    return replace(sums, by_level=ByLevel(), standouts=sums.standouts.pruned())
 
 
 def _probe(fit: Fit) -> _Probe:
-    sums, centre = fit.sums, 0.0
-    if fit.design.plan.spans_constant:
+    sums, centre, is_plain = fit.overall_sums, 0.0, fit.design.absorption is None
+    if not is_plain:
+        centre = float(sums.totals[-1]) / sums.weight
+    elif fit.design.plan.spans_constant:
         centre = float(sums.totals[:-1] @ fit.solution.shifted) / sums.weight
     total = sums.squares[-1] / sums.weight
     variance = total - fit.solution.sse / sums.weight - centre**2
@@ -121,7 +131,7 @@ def _probe(fit: Fit) -> _Probe:
         outlier_square=_outlier_square(fit),
         leaning=numeric_leaning(fit),
         raw=RawColumns.of_fit(fit),
-        lags=fit.hat if needs_lags(fit) else None,
+        lags=fit.hat if is_plain and needs_lags(fit) else None,
     )
 
 
@@ -136,7 +146,8 @@ def _of_block(probe: _Probe, rows: FittedRows) -> Diagnostics:
     roots = None if rows.weights is None else np.sqrt(rows.weights)
     # First, so that the extras can reuse the memory that this frees.
     is_split = rows.hat is not None and rows.hat.coded_inverse is not None
-    hc3 = None if is_split else score_products(rows, "HC3").gram()
+    has_effects = rows.design.absorption is not None
+    hc3 = None if is_split or has_effects else score_products(rows, "HC3").gram()
     leverage, extras = rows.leverage, _extras(probe, rows, roots)
     z, squared = extras[RESIDUAL], extras[SQUARED]
     # np.dot lets other threads run, where `@` with a small result holds them up.
@@ -145,20 +156,26 @@ def _of_block(probe: _Probe, rows: FittedRows) -> Diagnostics:
     standouts, outliers = Standouts.of(
         rows, z, squared, leverage, probe.outlier_square, probe.leaning, probe.raw, spots
     )
-    tame = _moments(with_first)
-    if outliers.size:
-        # Summed afresh, since a wild row's fourth power can swamp all the others.
-        tame = _power_sums(np.delete(z, outliers))
+    even, moments = z, _moments(with_first)
+    if has_effects:
+        even = unshrunk(z, rows)
+        moments = _power_sums(even[leverage < 1])
+    # Summed afresh, since a wild row's fourth power can swamp all the others.
+    tame = _power_sums(np.delete(even, outliers)) if outliers.size else moments
+    weighted = extras if roots is None else extras * roots
     response = rows.selection.response
     scales = np.ones(len(spots)) if roots is None else roots[spots]
     trends = np.array([z[spots], scales, *(power.variable(rows, spots) for power in probe.powers)])
     return Diagnostics(
-        with_model=with_model(rows.matrix, extras if roots is None else extras * roots),
+        with_model=with_model(rows.matrix, weighted),
         with_first=with_first,
         squares=np.vecdot(extras, extras),
         fitted_cross=float(np.dot(extras[FITTED_2], extras[FITTED_3])),
+        absorbed=np.zeros(len(extras)),
+        by_level=ByLevel.of(rows, weighted[FITTED_2:]),
+        moments=moments,
         tame=tame,
-        beyond=np.array([np.count_nonzero(z < -NORMAL_REACH), np.count_nonzero(z > NORMAL_REACH)]),
+        beyond=np.array(list(map(np.count_nonzero, (even < -NORMAL_REACH, even > NORMAL_REACH)))),
         least=float(response.min()) if rows.count else inf,
         most=float(response.max()) if rows.count else -inf,
         spots=(probe.raw.of(rows, spots),),
@@ -174,7 +191,11 @@ def _extras(probe: _Probe, rows: FittedRows, roots: Floats | None) -> Floats:
     extras = np.empty((POWERS + len(probe.powers), rows.count))
     extras[ONE] = 1.0
     z = np.multiply(rows.residuals, 1 / probe.sigma, out=extras[RESIDUAL])
-    fitted = rows.shifted_fit - probe.fitted_centre
+    if rows.design.absorption is None:
+        fitted = rows.shifted_fit - probe.fitted_centre
+    else:
+        fitted = rows.net_response - rows.design.shifts.response - probe.fitted_centre
+        fitted -= rows.residuals
     fitted *= 1 / probe.fitted_scale
     np.multiply(np.square(fitted, out=extras[FITTED_2]), fitted, out=extras[FITTED_3])
     write_powers(probe.powers, rows, extras[POWERS:])

@@ -57,7 +57,7 @@ class Influence:
     @classmethod
     def of(cls, fit: Fit) -> "Influence":
         sigma = sqrt(fit.residual_variance) if fit.solution.sse else nan
-        return cls(fit.solution.rank, fit.df_residual, sigma)
+        return cls(fit.sums.rows - fit.df_residual, fit.df_residual, sigma)
 
     def measures(self, rows: FittedRows) -> dict[str, Floats]:
         """Of the rows used, with NaN for what does not exist."""
@@ -154,7 +154,8 @@ class Standouts:
         free = 1 - leverage
         free[pinned] = np.inf
         squares = squared / free
-        odds = leverage / free
+        # Any outlier moves its own level's effect, so what counts is how it moves the slopes.
+        odds = (leverage if rows.design.absorption is None else rows.weighted(rows.variance)) / free
         pull = squares * odds
         outliers = np.flatnonzero(squares > outlier_square)
         at = np.unique(np.concatenate([_top(squares), _top(pull), _first(odds), outliers, pinned]))

@@ -68,7 +68,7 @@ def next_powers(design: Design) -> tuple[NextPower, ...]:
     dense_rows = {
         recipe.monomial: row
         for row, recipe in enumerate(plan.recipes[()], int(plan.terms.intercept))
-        if recipe.shifted
+        if recipe.shifted and design.absorption is None
     }
 
     def factor(atom: int) -> tuple[int, float, float]:

@@ -1,6 +1,7 @@
 """The checks, as people read them and as a table."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,10 @@ _SCHEMA = {
 }
 _UNSEEN = (
     "No check can see a missing predictor, errors in the predictors, or how the rows were chosen."
+)
+_UNSEEN_WITH_INSTRUMENTS = (
+    "No check can show that an instrument is valid: that it moves the response only through the "
+    "endogenous terms. Instruments that agree may all be wrong."
 )
 
 
@@ -66,14 +71,14 @@ class Checks:
         parts: list[Element] = [Heading(f"Checks: {self._tally()}"), Tabular((), rows, "lll")]
         if advice := self._distinct_advice():
             parts.append(Heading("What to try, one change at a time", level=2))
-            first, *others = (each.verdict == "problem" for each in self.findings[:-1])
-            if first and any(others):
+            problems = {each.check for each in self.findings if each.verdict == "problem"}
+            if problems - {"collinearity"} > {"linearity"}:
                 parts.append(Paragraph("Start with linearity: a wrong shape can cause the rest."))
         for finding, each in advice:
             parts.append(Paragraph(f"{title(finding)}: {lowered(each.words)}"))
             if each.option:
                 parts.append(Code(pasted(each, command_line=command_line)))
-        return Document(*parts, Paragraph(_UNSEEN))
+        return Document(*parts, Paragraph(unseen(self.findings)))
 
     def __repr__(self) -> str:
         return self.document().text()
@@ -102,6 +107,11 @@ def checks(fit: Fit, cluster: str | None = None) -> Checks:
     return Checks(findings(fit, cluster))
 
 
+def unseen(found: Sequence[Finding]) -> str:
+    """The closing sentence."""
+    return _UNSEEN_WITH_INSTRUMENTS if any(f.check == "endogeneity" for f in found) else _UNSEEN
+
+
 def title(finding: Finding) -> str:
     return finding.check.replace("_", " ").capitalize()
 
@@ -121,17 +131,22 @@ def described(finding: Finding) -> str:
 
 def pasted(advice: Advice, *, command_line: bool = False) -> str:
     """A formula, arguments of `fit`, or a call of `read`."""
-    if isinstance(value := advice.value, tuple):
+    if isinstance(value := advice.value, tuple) and advice.option == "missing":
         if command_line:
             return " ".join(f"--missing={shell_word(str(code))}" for code in value)
         return f"plainfit.read(data, missing={list(value) if value[1:] else value[0]!r})"
-    arguments = [(advice.option or "", value)]
-    arguments += [("std_errors", advice.std_errors)] if advice.std_errors else []
+    arguments = [(advice.option or "", value), *advice.also]
     spelled = (_argument(*each, command_line) for each in arguments)
-    return (" " if command_line else ", ").join(spelled)
+    return (" " if command_line else ", ").join(filter(None, spelled))
 
 
-def _argument(option: str, value: str | float, command_line: bool) -> str:
+def _argument(option: str, value: object, command_line: bool) -> str:
+    if isinstance(value, tuple):
+        each = [_argument(option, item, command_line) for item in value]
+        names = ", ".join(item.removeprefix(f"{option}=") for item in each)
+        return " ".join(each) if command_line else f"{option}=[{names}]"
+    if command_line and value is None:
+        return ""
     if command_line:
         flag = "" if option == "formula" else f"--{option.replace('_', '-')} "
         text = str(value)

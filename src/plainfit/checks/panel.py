@@ -1,0 +1,89 @@
+"""A fit's time and unit, and which likeness of rows its standard errors allow for."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from plainfit.covariance.bartlett import Bartlett
+from plainfit.covariance.cluster_scores import with_column
+from plainfit.description import oddities
+from plainfit.design.absorbed import as_it_stands
+from plainfit.fitting.fit import Fit, shared_result
+from plainfit.fitting.rows import FittedRows
+from plainfit.formula import Column
+from plainfit.summaries.levels import CellCounts
+
+
+def time_of(fit: Fit) -> str | None:
+    own = fit.errors.covariance
+    return (own.time if isinstance(own, Bartlett) else None) or fit.design.plan.spec.time
+
+
+def unit_of(fit: Fit) -> str | None:
+    """The one that was given; or else the absorbed column, other than a time, with most levels."""
+    own, given = fit.errors.covariance, fit.design.plan.spec.unit
+    if isinstance(own, Bartlett) and own.kind == "HAC":
+        return own.unit
+    if given is not None:
+        return given
+    levels = {name: count for name, count in absorbed_columns(fit) if not is_time(fit, name)}
+    return max(levels, key=levels.__getitem__, default=None)
+
+
+def is_time(fit: Fit, name: str) -> bool:
+    is_date = fit.design.plan.types[name].kind == "date"
+    return is_date or name == time_of(fit) or oddities.is_named_as_time(name)
+
+
+def absorbed_columns(fit: Fit) -> Iterator[tuple[str, int]]:
+    """Each with its count of levels."""
+    if (absorption := fit.design.absorption) is not None:
+        for term, grouping in zip(
+            fit.design.plan.terms.absorbed, absorption.groupings, strict=True
+        ):
+            for node, index in zip(map(as_it_stands, term), grouping.indexes, strict=True):
+                if isinstance(node, Column):
+                    yield node.name, len(index)
+
+
+def fits_each_mean(fit: Fit, name: str) -> bool:
+    """Whether the column is absorbed by itself, or is a category among the terms."""
+    plan = fit.design.plan
+    categories = [term for term in plan.terms.terms if term[0] in plan.factors]
+    singles = (
+        as_it_stands(term[0]) for term in (*plan.terms.absorbed, *categories) if not term[1:]
+    )
+    return any(isinstance(node, Column) and node.name == name for node in singles)
+
+
+def clusters_of(fit: Fit) -> tuple[str, ...]:
+    own = fit.errors.covariance
+    return () if isinstance(own, Bartlett) else own.columns
+
+
+def allows_for(fit: Fit, name: str | None) -> bool:
+    """For alike rows within each value of a column; or with None, along one series."""
+    own = fit.errors.covariance
+    if isinstance(own, Bartlett):
+        return name == unit_of(fit) or (own.kind == "DK" and name == own.time)
+    return name is not None and any(is_nested(fit, name, each) for each in clusters_of(fit))
+
+
+@shared_result
+def is_nested(fit: Fit, inner: str, outer: str) -> bool:
+    """As each county lies in one state."""
+    if inner == outer:
+        return True
+    scanner, function = fit.scanner("check()"), partial(_cells, (inner, outer))
+    cells = with_column(with_column(scanner.data, inner), outer).with_restarts(
+        lambda data: replace(scanner, data=data).run(function, CellCounts.merge).joined()
+    )
+    (mine, theirs), holder = cells.codes, np.empty(len(cells.keys[0]), dtype=np.intp)
+    holder[mine] = theirs
+    return bool((holder[mine] == theirs).all())
+
+
+def _cells(names: tuple[str, ...], rows: FittedRows) -> CellCounts:
+    return CellCounts.of(list(map(rows.grouping, names)), None)
