@@ -96,8 +96,6 @@ def panel_model(design, draws, departure=None):
             noise[:, at] = 0.8 * noise[:, at - 1] + 0.6 * noise[:, at]
     elif departure == "exponential":
         noise = draws.exponential(size=shape)
-    elif departure == "outlier":
-        noise.flat[draws.integers(noise.size)] += 0.5 * noise.size**0.5 + 20
     options = {"time": "year", "unit": "unit"} if "timed" in traits else {}
     if "weighted" in traits:
         data["w"], options["weights"] = draws.lognormal(size=shape), "w"
@@ -107,6 +105,8 @@ def panel_model(design, draws, departure=None):
     rows = np.arange(noise.size)
     if "unbalanced" in traits:
         rows = rows[(draws.random(shape) < draws.uniform(0.3, 1, (units, 1))).ravel()]
+    if departure == "outlier":
+        data["y"].flat[draws.choice(rows)] += 20 + noise.size**0.5
     rows = draws.permutation(rows) if "shuffled" in traits else rows
     formula = "y ~ x + treated | unit + year" + " + firm" * ("firms" in traits)
     return plainfit.fit(formula, {k: v.ravel()[rows] for k, v in data.items()}, **options)

@@ -76,7 +76,7 @@ def families():
 def test_only_a_column_that_names_groups_is_advised(column):
     data, family = families()
     data["other"] = column(family)
-    assert checked("y ~ x", data)["independence"]["advice"].startswith("If the rows come")
+    assert checked("y ~ x", data)["independence"]["advice"] == 'std_errors="HAC"'
     for name, values in (("family", 7_000 - 3 * family), ("g", family)):
         found = checked("y ~ x", data | {name: values})["independence"]
         assert found["advice"] == f'cluster="{name}"'
@@ -87,7 +87,7 @@ def test_a_column_that_varies_only_in_the_first_winter_is_not_advised(kind):
     (x, steps), hours = normal(2, 40_000), np.arange(40_000)
     snowfall = np.where(hours < 2_000, 1 + hours // 50, 0).astype(kind)
     found = checked("y ~ x", {"y": x + carried_over(steps, 0.5), "x": x, "snowfall": snowfall})
-    assert found["independence"]["advice"].startswith("If the rows come")
+    assert found["independence"]["advice"] == 'std_errors="HAC"'
 
 
 def test_groups_are_counted_in_the_rows_that_were_fitted():

@@ -297,10 +297,10 @@ def panel():
 @pytest.mark.parametrize(
     ("formula", "named", "options", "advice"),
     [
-        ("y ~ x", None, {}, 'cluster="firm"'),
+        ("y ~ x", None, {}, 'cluster="firm"\ny ~ x | firm'),
         ("y ~ x + firm", "firm", {}, 'cluster="firm"'),
-        ("y ~ x", None, {"cluster": "batch"}, 'cluster="firm"'),
-        ("y ~ x", "firm", {"std_errors": "HC3"}, 'cluster="firm", std_errors="HC1"'),
+        ("y ~ x", None, {"cluster": "batch"}, 'cluster=["batch", "firm"]\ny ~ x | firm'),
+        ("y ~ x", "firm", {"std_errors": "HC3"}, 'cluster="firm"'),
     ],
 )
 def test_alike_neighbours_are_advised_the_column_that_they_share(formula, named, options, advice):
@@ -312,13 +312,13 @@ def test_alike_neighbours_are_advised_the_column_that_they_share(formula, named,
 def test_no_cluster_is_advised_where_neighbours_share_nothing():
     data = {name: values for name, values in panel().items() if name != "firm"}
     found = checked("y ~ x", data)["independence"]
-    assert found["verdict"] == "problem" and found["advice"].startswith("If the rows come")
+    assert found["verdict"] == "problem" and found["advice"] == 'std_errors="HAC"'
 
 
 def test_each_problem_of_the_demo_has_advice_for_a_shell():
     formula, ames = "price ~ bedrooms + area + pool + year_built", plainfit.example("ames")
     found = checked(formula, ames)
-    assert found["independence"]["advice"] == 'cluster="neighborhood"'
+    assert found["independence"]["advice"] == f'cluster="neighborhood"\n{formula} | neighborhood'
     assert found["linearity"]["advice"].splitlines() == [
         "price ~ (bedrooms + area + pool + year_built)^2",
         "log(price) ~ bedrooms + area + pool + year_built",

@@ -22,7 +22,7 @@ from plainfit.checks.finding import (
     verdict,
 )
 from plainfit.checks.likeness import Likeness, as_clusters, columns_in_runs, likeness
-from plainfit.checks.remedies import error_change
+from plainfit.checks.remedies import ErrorChange, error_change
 from plainfit.checks.serial import HIGHEST_CORRELATION, LARGE_CORRELATION, NAME, TEST, alike
 from plainfit.checks.sums.diagnostics import ALPHA, REPEATED, RESIDUAL, Diagnostics
 from plainfit.checks.sums.row_order import RowOrder, needs_lags
@@ -43,7 +43,8 @@ _BEYOND_LAGS = 0.3
 # With T periods, unit effects bias a lag of the response by about (1 + its slope) / T (Nickell).
 _LONG_PANEL = 30
 _SEVERITY = ("ok", "note", "problem")
-_ALLOWED = "This model's standard errors already allow for it."
+_OWN = "This model's standard errors"
+_ALLOWED = f"{_OWN} already allow for it."
 _CLUSTER = "Cluster the standard errors"
 
 
@@ -92,7 +93,7 @@ def _both(fit: Fit, order: Finding, groups: Finding) -> Finding:
         # With absorbed effects the two tests look for the same thing, so either will do.
         chief = chief if fit.design.absorption else replace(chief, verdict="note")
     said = groups.size if groups.made else capitalized(groups.size.removeprefix("Not checked: "))
-    if _ALLOWED in order.size:
+    if _OWN in order.size:
         said = said.replace(f" {_ALLOWED}", "")
     size = f"{said} {order.size.replace('Not checked', 'Neighbours were not checked')}"
     sign = "" if groups.advice else chief.looks_like
@@ -103,7 +104,7 @@ def _both(fit: Fit, order: Finding, groups: Finding) -> Finding:
 def _allowed(fit: Fit, order: Finding, correlation: float) -> Finding:
     own = fit.errors.covariance
     if isinstance(own, Bartlett) and abs(correlation) ** ((own.lags or 0) + 1) > _BEYOND_LAGS:
-        size = f"This model's standard errors allow for {counted(own.lags or 0, 'lag')} of it, "
+        size = f"{_OWN} allow for {counted(own.lags or 0, 'lag')} of it, "
         return replace(order, verdict="note", size=f"{order.size} {size}and it may last longer.")
     return replace(order, verdict="note", size=f"{order.size} {_ALLOWED}")
 
@@ -248,7 +249,10 @@ def _by_group(fit: Fit, cluster: str, is_serial: bool) -> Finding:
     if is_quiet:
         size = f"By {cluster}, {phrase}." if errors.clusters else f"{phrase}."
     advice: tuple[Advice, ...] = ()
-    if allowed_for:
+    if allowed_for and found.verdict != "ok" and _outlasts_lags(fit, cluster, change):
+        result, size = "note", f"{size} They allow only for rows that are close in time."
+        advice = error_advice.clustering(fit, cluster, _CLUSTER)
+    elif allowed_for:
         result, size = "ok", f"{size} {_ALLOWED}"
     elif result == "problem" and cluster == panel.time_of(fit):
         advice = error_advice.for_periods(fit) or error_advice.clustering(fit, cluster, _CLUSTER)
@@ -261,6 +265,13 @@ def _by_group(fit: Fit, cluster: str, is_serial: bool) -> Finding:
         price = "make for wide intervals" if errors.corrected else "tend to be too small"
         size += f" With only {errors.clusters} groups, clustered errors {price}."
     return replace(found, verdict=result, size=size, advice=advice)
+
+
+def _outlasts_lags(fit: Fit, unit: str, change: ErrorChange) -> bool:
+    if not isinstance(fit.errors.covariance, Bartlett) or unit != panel.unit_of(fit):
+        return False
+    whole = error_change(fit, with_covariance(fit, Clustered(unit)).errors)
+    return whole is not None and whole.ratio >= _LARGE_CHANGE * max(change.ratio, 1.0)
 
 
 def _by_means(fit: Fit, cluster: str) -> Finding:
