@@ -72,7 +72,7 @@ def test_terms_are_added_and_dropped_before_the_bar():
 def test_a_series_is_given_its_time_only_where_that_would_be_accepted():
     data = pl.read_csv(FOLDER / "phillips.csv")
     dated = data.with_columns(pl.date("year", 1, 1).alias("when")).drop("year")
-    uneven = data.with_columns(pl.col("year") ** 1.5 + pl.col("unem"))
+    uneven = data.with_columns(year=pl.col("unem").cum_sum())
     for table, time in ((data, ', time="year"'), (dated, ', time="when"'), (uneven, "")):
         advice = plainfit.fit("inf ~ unem", table).check().records()[1]["advice"]
         assert advice == f'std_errors="HAC"{time}'

@@ -79,7 +79,7 @@ def test_only_a_column_that_names_groups_is_advised(column):
     assert checked("y ~ x", data)["independence"]["advice"] == 'std_errors="HAC"'
     for name, values in (("family", 7_000 - 3 * family), ("g", family)):
         found = checked("y ~ x", data | {name: values})["independence"]
-        assert found["advice"] == f'cluster="{name}"'
+        assert found["advice"] == f'cluster="{name}"\ny ~ x | {name}'
 
 
 @pytest.mark.parametrize("kind", [float, str])
@@ -95,7 +95,7 @@ def test_groups_are_counted_in_the_rows_that_were_fitted():
     data |= {"family": family, "county": family // 10}
     assert checked("y ~ x", data)["independence"]["advice"] == 'cluster="county"'
     found = checked("y ~ x", data, where="county < 4")["independence"]
-    assert found["advice"] == 'cluster="family"'
+    assert found["advice"] == 'cluster="family"\ny ~ x | family'
 
 
 def overlapping():

@@ -154,9 +154,9 @@ def test_collinearity_says_when_the_effects_leave_little():
 
 @pytest.mark.parametrize(
     "formula",
-    ["y ~ 1 | firm", "I(2 * x) ~ x | firm", "y ~ x | year", "y ~ x | firm:half", "y ~ half | year"],
+    ["y ~ 1 | firm", "twice ~ x | firm", "y ~ x | year", "y ~ x | firm:half", "y ~ half | year"],
 )
 @pytest.mark.parametrize("options", [{}, {"time": "year", "unit": "firm"}, {"cluster": "firm"}])
 def test_odd_models_have_six_findings(formula, options):
-    data = panel().with_columns(half=pl.col("year") // 4)
+    data = panel().with_columns(half=pl.col("year") // 4, twice=2 * pl.col("x"))
     assert len(checked(formula, data, **options)) == 6

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from plainfit.checks.finding import Advice
 from plainfit.checks.likeness import likeness, time_columns
-from plainfit.checks.panel import clusters_of, fits_each_mean, is_nested, time_of
+from plainfit.checks.panel import clusters_of, fits_each_mean, is_nested, numbered, time_of
 from plainfit.checks.sums.diagnostics import ALPHA
 from plainfit.covariance import chosen_covariance, with_covariance
 from plainfit.covariance.bartlett import Bartlett
@@ -59,15 +59,16 @@ def for_periods(fit: Fit) -> tuple[Advice, ...]:
 
 def for_panel(fit: Fit, unit: str, words: str) -> tuple[Advice, ...]:
     """Clusters; and where they would do, effects, or errors that need periods and not units."""
-    advice, plan, found = clustering(fit, unit, words), fit.design.plan, likeness(fit, unit)
-    assert found is not None
+    advice, plan = clustering(fit, unit, words), fit.design.plan
     is_free = unit not in columns_of(*plan.terms.variables) and not fits_each_mean(fit, unit)
-    is_shared = found.p_value < ALPHA and found.shared >= _WORTH_ABSORBING
-    if is_free and is_shared and plan.terms.terms and not fit.estimator.arguments:
+    can_absorb = is_free and plan.terms.terms and not fit.estimator.arguments
+    found = likeness(fit, unit) if can_absorb else None
+    if found and found.p_value < ALPHA and found.shared >= _WORTH_ABSORBING:
         terms = replace(plan.terms, absorbed=(*plan.terms.absorbed, (column_named(unit),)))
         words = f"Or absorb {unit}, if the predictors of interest vary within it"
         advice += (Advice(words, "formula", spell_model(terms, map(spell_term, terms.terms))),)
-    return advice + for_periods(fit) if found.groups < ENOUGH_CLUSTERS else advice
+    units = found.groups if found else len(numbered(fit, unit))
+    return advice + for_periods(fit) if units < ENOUGH_CLUSTERS else advice
 
 
 def _times(fit: Fit) -> list[str]:

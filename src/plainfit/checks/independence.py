@@ -115,7 +115,7 @@ def _with_own_lags(fit: Fit, finding: Finding, unit: str | None, is_serial: bool
     lagged = sources_of(*(node for term in terms.terms[: terms.exogenous] for node in term))
     if not set(lagged) & {*columns_of(terms.response), *sources_of(terms.response)}:
         return finding
-    units = dict(panel.absorbed_columns(fit)).get(unit or "", 0)
+    units = len(dict(panel.absorbed_columns(fit)).get(unit or "", ()))
     if fit.sums.rows < _LONG_PANEL * units:
         cause = f"With about {fit.sums.rows / units:.0f} rows for each {unit}, its effects bias"
     elif is_serial:

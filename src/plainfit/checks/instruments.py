@@ -28,7 +28,8 @@ _NO_TEST = "this model's standard errors cannot make the test"
 
 
 def instrument_findings(fit: Fit) -> list[Finding]:
-    found, reason = stages(fit).with_data(fit.scanner("check()").data), obstacle(fit)
+    data = fit.scanner("check()").data
+    found, reason = stages(fit).with_data(data), obstacle(fit)
     checks: dict[str, Callable[[str, Fit, Stages], Finding]] = {
         "instrument_strength": _strength,
         "endogeneity": _endogeneity,

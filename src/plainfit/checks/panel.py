@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from plainfit.design.absorbed import as_it_stands
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Column
-from plainfit.summaries.levels import CellCounts
+from plainfit.summaries.levels import CellCounts, Cells, Index
 
 
 def time_of(fit: Fit) -> str | None:
@@ -28,7 +28,7 @@ def unit_of(fit: Fit) -> str | None:
         return own.unit
     if given is not None:
         return given
-    levels = {name: count for name, count in absorbed_columns(fit) if not is_time(fit, name)}
+    levels = {name: len(index) for name, index in absorbed_columns(fit) if not is_time(fit, name)}
     return max(levels, key=levels.__getitem__, default=None)
 
 
@@ -37,15 +37,15 @@ def is_time(fit: Fit, name: str) -> bool:
     return is_date or name == time_of(fit) or oddities.is_named_as_time(name)
 
 
-def absorbed_columns(fit: Fit) -> Iterator[tuple[str, int]]:
-    """Each with its count of levels."""
+def absorbed_columns(fit: Fit) -> Iterator[tuple[str, Index]]:
+    """Each with its levels."""
     if (absorption := fit.design.absorption) is not None:
         for term, grouping in zip(
             fit.design.plan.terms.absorbed, absorption.groupings, strict=True
         ):
             for node, index in zip(map(as_it_stands, term), grouping.indexes, strict=True):
                 if isinstance(node, Column):
-                    yield node.name, len(index)
+                    yield node.name, index
 
 
 def fits_each_mean(fit: Fit, name: str) -> bool:
@@ -76,13 +76,23 @@ def is_nested(fit: Fit, inner: str, outer: str) -> bool:
     """As each county lies in one state."""
     if inner == outer:
         return True
-    scanner, function = fit.scanner("check()"), partial(_cells, (inner, outer))
-    cells = with_column(with_column(scanner.data, inner), outer).with_restarts(
-        lambda data: replace(scanner, data=data).run(function, CellCounts.merge).joined()
-    )
+    cells = _cells_of(fit, inner, outer)
     (mine, theirs), holder = cells.codes, np.empty(len(cells.keys[0]), dtype=np.intp)
     holder[mine] = theirs
     return bool((holder[mine] == theirs).all())
+
+
+@shared_result
+def numbered(fit: Fit, name: str) -> Index:
+    """A column's values in the rows that were fitted. Some may have no rows."""
+    return dict(absorbed_columns(fit)).get(name) or _cells_of(fit, name).indexes[0]
+
+
+def _cells_of(fit: Fit, *names: str) -> Cells:
+    scanner, function = fit.scanner("check()"), partial(_cells, names)
+    return reduce(with_column, names, scanner.data).with_restarts(
+        lambda data: replace(scanner, data=data).run(function, CellCounts.merge).joined()
+    )
 
 
 def _cells(names: tuple[str, ...], rows: FittedRows) -> CellCounts:

@@ -89,7 +89,7 @@ def constant_variance(fit: Fit, sums: Diagnostics | None) -> Finding:
 def _robust(fit: Fit) -> tuple[Advice, ...]:
     """With effects, HC3 runs high, and short units bias HC1 too (Stock and Watson, 2008)."""
     unit = unit_of(fit)
-    if unit and dict(absorbed_columns(fit)).get(unit, 0) >= ENOUGH_CLUSTERS:
+    if unit and len(dict(absorbed_columns(fit)).get(unit, ())) >= ENOUGH_CLUSTERS:
         return clustering(fit, unit, "Cluster the standard errors, which allows for that too")
     kind = "HC1" if fit.design.plan.has_bars else "HC3"
     return (Advice("Use robust standard errors", "std_errors", kind),)

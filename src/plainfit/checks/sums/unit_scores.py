@@ -12,14 +12,14 @@ from math import nan
 import numpy as np
 from scipy.special import chdtrc
 
+from plainfit.checks.panel import numbered
 from plainfit.checks.sums.effects import cautious_hat, unshrunk
 from plainfit.covariance.cluster_scores import with_column
 from plainfit.covariance.contrasts import coefficient_directions
-from plainfit.data import base
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.linalg import Floats
-from plainfit.summaries.groups import Groups, keys_and_codes, sums_by_group
+from plainfit.summaries.levels import Index, LevelSums
 
 
 def variance_ratio(fit: Fit, cluster: str) -> tuple[float, float, int]:
@@ -27,10 +27,10 @@ def variance_ratio(fit: Fit, cluster: str) -> tuple[float, float, int]:
     contrasts = fit.solution.whitener @ coefficient_directions(fit)[fit.solution.kept].T
     if not (count := contrasts.shape[1]):
         return nan, nan, 0
-    scanner, most = fit.scanner("check()", cautious_hat(fit)), base.block_rows(3 * count + 3)
-    function = partial(_of_block, cluster, contrasts / fit.residual_variance**0.5)
+    scanner, index = fit.scanner("check()", cautious_hat(fit)), numbered(fit, cluster)
+    function = partial(_of_block, cluster, index, contrasts / fit.residual_variance**0.5)
     sums = with_column(scanner.data, cluster).with_restarts(
-        lambda data: replace(scanner, data=data).run(function, Groups.merge, most).sums
+        lambda data: replace(scanner, data=data).run(function, LevelSums.merge).total()
     )
     together, apart = sums[:, :count], sums[:, count:]
     if not (totals := apart.sum(axis=0)).all():
@@ -42,8 +42,7 @@ def variance_ratio(fit: Fit, cluster: str) -> tuple[float, float, int]:
     return float(ratios[at]), float(p_values[at]), count
 
 
-def _of_block(cluster: str, contrasts: Floats, rows: FittedRows) -> Groups:
-    keys, codes = keys_and_codes(rows.grouping(cluster))
+def _of_block(cluster: str, index: Index, contrasts: Floats, rows: FittedRows) -> LevelSums:
     scores = rows.matrix.times(contrasts) * rows.scores()
     both = np.vstack([scores, np.square(unshrunk(scores, rows))])
-    return Groups(keys, sums_by_group(both, None, codes, len(keys)))
+    return LevelSums.of(len(index), index.find(rows.grouping(cluster)), both)
