@@ -98,6 +98,12 @@ def test_neighbours_are_those_in_time_whatever_the_blocks(order, as_text, monkey
     assert found["statistic"] == pytest.approx(steps / model.stats.sse)
 
 
+def test_alike_neighbours_that_leave_the_errors_as_they_are_get_a_note():
+    data = panel(2_000, carried=0.7).with_columns(after=(pl.col("year") > pl.col("firm") % 8) * 1)
+    formulas = "y ~ x | firm", "y ~ x + after | firm"
+    assert [checked(f, data)["independence"]["verdict"] for f in formulas] == ["note", "problem"]
+
+
 def test_a_shuffled_series_is_judged_in_time_order():
     data = panel(1, 200, carried=0.6)
     timed = checked("y ~ x", data.sort("w"), time="year")["independence"]

@@ -38,6 +38,8 @@ from plainfit.formula import columns_of
 from plainfit.formula.lags import sources_of
 
 _LARGE_CHANGE = 1.2
+# With this many units, clustered errors are steady enough to show that a change is slight.
+_MANY_UNITS, _SLIGHT_CHANGE = 200, 1.1
 # Lags fall short if errors still correlate by this much just past the last.
 _BEYOND_LAGS = 0.3
 # With T periods, unit effects bias a lag of the response by about (1 + its slope) / T (Nickell).
@@ -67,7 +69,7 @@ def independence(fit: Fit, sums: Diagnostics | None, cluster: str | None) -> Fin
     elif is_found and cluster and groups and not (unit or time):
         order = _beside_groups(fit, order, correlation, cluster, groups)
     elif order.verdict == "problem" and unit:
-        order = replace(order, advice=error_advice.for_panel(fit, unit, _CLUSTER))
+        order = _in_units(fit, order, unit)
     elif order.verdict == "problem":
         order = _advised(fit, order, correlation)
     if groups is not None:
@@ -99,6 +101,15 @@ def _both(fit: Fit, order: Finding, groups: Finding) -> Finding:
     sign = "" if groups.advice else chief.looks_like
     advice = tuple(dict.fromkeys(groups.advice + order.advice))
     return replace(chief, size=size, advice=advice, looks_like=sign)
+
+
+def _in_units(fit: Fit, order: Finding, unit: str) -> Finding:
+    """Alike neighbours matter only to predictors that are alike in them too."""
+    if len(panel.numbered(fit, unit)) >= _MANY_UNITS:
+        change = error_change(fit, with_covariance(fit, Clustered(unit)).errors)
+        if change is not None and change.factor < _SLIGHT_CHANGE:
+            return replace(order, verdict="note", size=f"{order.size} That changes little here.")
+    return replace(order, advice=error_advice.for_panel(fit, unit, _CLUSTER))
 
 
 def _allowed(fit: Fit, order: Finding, correlation: float) -> Finding:

@@ -78,6 +78,10 @@ class Stages:
                 found.append(FirstStage(name, inf, tested.shape[1], 0.0))
                 continue
             root = self._whitener(instruments, self.wide.solution.root)
+            if (self.are_used & ~self.wide.solution.kept).any():
+                # An instrument that the endogenous columns add up to takes over their coefficients.
+                null, unused = self.wide.solution.null, ~self.are_used
+                root = root - null @ np.linalg.lstsq(null[unused], root[unused])[0]
             fit = self._regression(instruments, left, False, (root, self.are_used))
             test = self._test(fit, covariance, along @ tested, tested)
             found.append(FirstStage(name, test.f, test.df, test.p_value))
