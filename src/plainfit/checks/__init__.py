@@ -15,15 +15,27 @@ from plainfit.checks.sums.diagnostics import Diagnostics, diagnostics
 from plainfit.checks.suspects import with_labels, with_placeholders
 from plainfit.checks.variance import constant_variance
 from plainfit.errors import require_text
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 
-__all__ = ["Advice", "Finding", "findings"]
+__all__ = ["Advice", "Finding", "findings", "is_checkable"]
 
 _RESIDUAL_CHECKS = (linearity, by_order, constant_variance, normality)
 
 
+def is_checkable(fit: Fit) -> bool:
+    """Whether `findings` has anything to say of this kind of fit."""
+    return fit.supports(Ability.CHECKS) or bool(fit.design.plan.terms.instruments)
+
+
 def findings(fit: Fit, cluster: str | None = None) -> tuple[Finding, ...]:
     require_text("cluster", cluster)
+    if fit.design.plan.terms.instruments:
+        from plainfit.checks.instruments import instrument_findings
+
+        # The other checks ask what least squares would do with one more column, or one row fewer.
+        on_instruments = instrument_findings(fit)
+        return *on_instruments, independence(fit, None, cluster), constant_variance(fit, None)
     sums = diagnostics(fit)
     found = [
         linearity(fit, sums),
