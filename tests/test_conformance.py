@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import plainfit
 from plainfit import PlainfitError
+from plainfit.checks import is_checkable
 from plainfit.covariance import _COVARIANCES, covariance_named
 from plainfit.data import base
 from plainfit.estimators import _ESTIMATORS, estimator_named
@@ -237,11 +238,13 @@ def test_it_plots_and_reports(case, tmp_path):
 @every_estimator
 def test_each_plot_that_needs_no_ability_is_drawn(case):
     for kind in KINDS.keys() - {kind for kinds in PLOTS.values() for kind in kinds}:
-        assert fitted(case, "y ~ x").plot(kind).axes[0].has_data(), kind
+        formula = "y ~ i(site, ref=0)" if kind == "event" else "y ~ x"
+        assert fitted(case, formula).plot(kind).axes[0].has_data(), kind
 
 
 PLOTS = {
-    Ability.SUMS_OF_SQUARES: ("added_variable", "projection", "descent"),
+    Ability.SUMS_OF_SQUARES: ("added_variable",),
+    Ability.BY_HAND: ("projection", "descent"),
     Ability.LEVERAGE: ("influence",),
 }
 # Each takes a model, the arguments that chose it, and a folder that does not exist yet.
@@ -279,7 +282,7 @@ def test_a_feature_works_or_gives_the_one_refusal(case, ability, tmp_path):
     plots = [lambda model, *_, kind=kind: model.plot(kind) for kind in PLOTS.get(ability, ())]
     refusal = re.escape(model._fit.estimator.refusal(ability, "").partition("\n")[0])
     for feature in FEATURES[ability] + plots:
-        if model._fit.supports(ability):
+        if is_checkable(model._fit) if ability == Ability.CHECKS else model._fit.supports(ability):
             feature(model, case, tmp_path / "out")
         else:
             with pytest.raises(PlainfitError, match=refusal):

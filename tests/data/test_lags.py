@@ -165,7 +165,7 @@ def test_a_run_of_lags_gets_one_note():
 def test_it_is_explained_checked_tested_and_drawn(tmp_path):
     wild = TABLE.with_columns(TABLE["x"].clone().scatter(5, 60.0))
     model = plainfit.fit("y ~ lag(x, 0:1)", wild, **PANEL)
-    expected = plainfit.fit("y ~ x + x1", by_hand(wild))
+    expected = plainfit.fit("y ~ x + x1", by_hand(wild), **PANEL)
     assert model.test("x + lag(x, 1) = 0").f == pytest.approx(expected.test("x + x1 = 0").f)
     for mine, theirs in zip(model.check().findings, expected.check().findings, strict=True):
         assert (mine.verdict, mine.size) == (theirs.verdict, theirs.size.replace("x1", "lag(x, 1)"))

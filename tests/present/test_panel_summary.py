@@ -25,7 +25,7 @@ def cells(text, name):
 def test_the_order_of_the_lines():
     text = str(fitted("1 | state | beertax ~ unemp"))
     lines = text[text.index("Absorbed") :].split("\n\n")[0].splitlines()
-    assert [line.split("  ")[0] for line in lines] == [
+    assert [line.split("  ")[0] for line in lines if line[0] != " "] == [
         *("Absorbed", "R²", "Within R²", "Residual SD", "RMSE", "Wald F"),
         *("Instruments", "First-stage F", "Arithmetic"),
     ]

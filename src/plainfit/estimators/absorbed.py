@@ -52,9 +52,8 @@ class Absorbed(LeastSquares):
         return with_shares(fit, super().statistics(fit), within)
 
     def share_explained(self, fit: Fit) -> tuple[float, str]:
-        return self.statistics(
-            fit
-        ).within_r2, "of what the effects leave is accounted for (within R²)"
+        within = self.statistics(fit).within_r2
+        return within, "of what the effects leave is accounted for (within R²)"
 
 
 def leverage_limit(advice: str) -> str:

@@ -26,7 +26,7 @@ class Ability(Enum):
     MEAN = "needs a fit of the mean, which rests on squared error"
     SANDWICH = "is for least squares"
     WALD_TESTS = "needs a smooth loss, such as squared error"
-    BY_HAND = "works from the model's columns as they stand"
+    BY_HAND = "rests on squared error in the columns as they stand"
 
 
 @dataclass(frozen=True)

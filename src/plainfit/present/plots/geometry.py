@@ -157,7 +157,6 @@ def _z_scores(fit: Fit, chart: Chart, x: Node, y: Node) -> tuple[SimpleFit, tupl
 
 
 def projection(fit: Fit, chart: Chart) -> None:
-    fit.estimator.require(Ability.SUMS_OF_SQUARES, "plot('projection')")
     fit.estimator.require(Ability.BY_HAND, "plot('projection')")
     name = response_name(fit)
     centred = fit.design.plan.terms.intercept and fit.solution.rank > 1

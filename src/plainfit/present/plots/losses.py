@@ -174,8 +174,7 @@ def loss(fit: Fit, chart: Chart) -> None:
 
 
 def descent(fit: Fit, chart: Chart, of: str = "loss") -> None:
-    for ability in (Ability.SUMS_OF_SQUARES, Ability.BY_HAND):
-        fit.estimator.require(ability, "Gradient descent")
+    fit.estimator.require(Ability.BY_HAND, "Gradient descent")
     of, path = chosen("of", of, ("loss", "coefficients")), descent_path(fit)
     if len(path.steps) < 2:
         raise PlainfitError(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from plainfit import formatting
-from plainfit.checks import Finding, findings
+from plainfit.checks import Finding, findings, is_checkable
 from plainfit.covariance import with_covariance
 from plainfit.covariance.classical import Classical
 from plainfit.data.source import DEFAULTS, FileSource
@@ -44,7 +44,7 @@ _SHORT = 60
 def sections(fit: Fit) -> dict[str, Any]:
     parts = summary(fit).parts
     setting = next(part.words for part in parts if isinstance(part, Paragraph))
-    checkable = fit.data is not None and fit.supports(Ability.CHECKS)
+    checkable = fit.data is not None and is_checkable(fit)
     unchecked = () if checkable or fit.data is None else ("residuals", "order")
     # With no predictor, the response's own mean and median are all there is to tell.
     alone = fit.data is not None and not predictors(fit)

@@ -123,8 +123,7 @@ class Workings:
 
 
 def workings(fit: Fit) -> Workings:
-    for ability in (Ability.SUMS_OF_SQUARES, Ability.BY_HAND):
-        fit.estimator.require(ability, "The calculation that steps() shows")
+    fit.estimator.require(Ability.BY_HAND, "The calculation that steps() shows")
     scanner = fit.scanner("steps()")
     sums, intercept = fit.sums, fit.design.plan.terms.intercept
     columns = np.flatnonzero(fit.solution.kept)[:_MOST_COLUMNS]
