@@ -18,7 +18,7 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner, changed
-from plainfit.linalg import Floats, Indices
+from plainfit.linalg import Floats
 from plainfit.summaries.levels import Index
 
 # A unit's sums over its rows, and then over its steps.
@@ -26,7 +26,7 @@ ROWS, WEIGHT, SQUARES, STEPS, ROOT_STEPS, RISES, FALLS = range(7)
 
 
 class _Rows(NamedTuple):
-    units: Indices
+    units: NDArray[Any]
     residuals: Floats
     """Times the `roots` of their weights."""
     roots: Floats
