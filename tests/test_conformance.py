@@ -227,6 +227,12 @@ def test_it_prints_predicts_and_explains(case):
     assert model.score(TABLE).rmse == pytest.approx(model.stats.rmse)
 
 
+@every_estimator
+def test_its_error_in_folds_is_a_little_over_its_own(case):
+    model = fitted(case)
+    assert 1 < model.score(folds=5).rmse / model.stats.rmse < 1.3
+
+
 @pytest.mark.parametrize("case", DRAWN, ids=label)
 def test_it_plots_and_reports(case, tmp_path):
     model = fitted(case)

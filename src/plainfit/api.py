@@ -110,18 +110,30 @@ def load(path: str | os.PathLike[str], data: Any = None) -> Model:
     return Model(load(path, data))
 
 
-def compare(compact: Model, augmented: Model, *more: Model) -> pl.DataFrame:
-    """Test nested models, each against the one before it."""
+def compare(
+    compact: Model,
+    augmented: Model,
+    *more: Model,
+    folds: int | str | None = None,
+    by: str | None = None,
+) -> pl.DataFrame:
+    """Test nested models, each against the one before it. `folds` and `by` are as in `score`."""
     from plainfit.inference.comparison import compare
+    from plainfit.predict.scoring import error_in
 
-    return compare(_fits("compare", [compact, augmented, *more]))
+    return compare(_fits("compare", [compact, augmented, *more]), error_in(folds, by))
 
 
-def table(*models: Model, format: str = "text") -> str:
-    """Any models side by side, as "text", "markdown", "latex" or "html"."""
+def table(
+    *models: Model, format: str = "text", folds: int | str | None = None, by: str | None = None
+) -> str:
+    """Any models side by side, as "text", "markdown", "latex" or "html".
+
+    With `folds` or `by`, as in `score`, it shows the error in folds for the leave-one-out error.
+    """
     from plainfit.present.text.model_table import model_table
 
-    return model_table(_fits("table", models), format)
+    return model_table(_fits("table", models), format, folds, by)
 
 
 def describe(data: Any, response: str | None = None) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from plainfit.covariance import chosen_covariance, with_covariance
@@ -19,7 +20,7 @@ from plainfit.fitting.standard_errors import ErrorOptions
 from plainfit.inference import coefficients
 from plainfit.inference.coefficients import statistics
 from plainfit.linalg import Floats
-from plainfit.tables import labelled_frame
+from plainfit.tables import frame, labelled_frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,6 +44,11 @@ class Model:
         """Each term's coefficient, in order. A redundant term's is NaN."""
         fit = self._fit
         return dict(zip(fit.design.layout.names, coefficients.estimates(fit).tolist(), strict=True))
+
+    @property
+    def formula(self) -> str:
+        """Its terms, as text that `plainfit.fit` accepts."""
+        return self._fit.estimator.formula(self._fit)
 
     @property
     def stats(self) -> Stats:
@@ -158,11 +164,27 @@ class Model:
         rows = new if client is None else as_source(new, client)
         write_predictions(self._fit, rows, folder, PredictOptions(interval, level, mean))
 
-    def score(self, data: Any = None, where: str | None = None) -> "Score":
-        """The error on new rows, or the leave-one-out error if none are given."""
+    def score(
+        self,
+        data: Any = None,
+        where: str | None = None,
+        *,
+        folds: int | str | None = None,
+        by: str | None = None,
+    ) -> "Score":
+        """The error on new rows; or in `folds` of its own; or else leaving out one row at a time.
+
+        `folds` is a number, or the column that holds them. `by` names groups to keep whole.
+        """
         from plainfit.predict.scoring import score
 
-        return score(self._fit, data, where)
+        return score(self._fit, data, where, folds, by)
+
+    def path(self) -> pl.DataFrame:
+        """For `lasso`, `ridge`, `select` and `auto`: each strength or step, and its error."""
+        from plainfit.estimators.chosen import path_of
+
+        return frame({name: np.array(each) for name, each in path_of(self._fit).items()})
 
     def similar(self, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> pl.DataFrame:
         """The `k` training rows nearest to a new one, with their `distance`."""

@@ -13,7 +13,6 @@ import numpy as np
 from scipy.special import fdtrc, ndtr
 
 from plainfit.blocks import Block, Codes, Values, rows_at, taken
-from plainfit.covariance.cluster_scores import with_column
 from plainfit.data.passes.dataset import Dataset
 from plainfit.description import oddities
 from plainfit.errors import PlainfitError
@@ -73,7 +72,7 @@ class _GroupSums:
 def likeness(fit: Fit, cluster: str) -> Likeness | None:
     """None if the column has gaps, or only one value."""
     scanner = fit.scanner("check()")
-    found = with_column(scanner.data, cluster).with_restarts(
+    found = scanner.data.with_column(cluster).with_restarts(
         lambda data: replace(scanner, data=data).run(partial(_sums, cluster), _GroupSums.merge)
     )
     counts, weights, totals = found.groups.sums[found.groups.sums[:, 0] > 0].T

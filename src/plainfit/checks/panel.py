@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 
 from plainfit.covariance.bartlett import Bartlett
-from plainfit.covariance.cluster_scores import with_column
+from plainfit.data.passes.dataset import Dataset
 from plainfit.description import oddities
 from plainfit.design.absorbed import as_it_stands
 from plainfit.fitting.fit import Fit, shared_result
@@ -90,7 +90,7 @@ def numbered(fit: Fit, name: str) -> Index:
 
 def _cells_of(fit: Fit, *names: str) -> Cells:
     scanner, function = fit.scanner("check()"), partial(_cells, names)
-    return reduce(with_column, names, scanner.data).with_restarts(
+    return reduce(Dataset.with_column, names, scanner.data).with_restarts(
         lambda data: replace(scanner, data=data).run(function, CellCounts.merge).joined()
     )
 

@@ -13,7 +13,9 @@ import plainfit
 from plainfit.cli.groups import refuse_files, show_groups
 from plainfit.cli.options import (
     AsJson,
+    By,
     Cluster,
+    Folds,
     Lags,
     ReadFlags,
     StdErrors,
@@ -24,11 +26,13 @@ from plainfit.cli.options import (
     file_and_formula,
     files_and_formulas,
     flag,
+    folds_of,
     refuse_overwriting,
     with_reading_flags,
 )
 from plainfit.cli.output import show, show_json
 from plainfit.cli.predict import predict
+from plainfit.cli.score import score
 from plainfit.errors import PlainfitError, shell_word
 from plainfit.examples import example_path
 from plainfit.present.escaping import for_terminal
@@ -172,6 +176,8 @@ def compare(
     time: Time = None,
     unit: Unit = None,
     lags: Lags = None,
+    folds: Folds = None,
+    by: By = None,
     as_table: Annotated[
         bool, typer.Option("--table", help="Set any models side by side, with no test.")
     ] = False,
@@ -188,6 +194,7 @@ def compare(
     plainfit compare houses.csv "price ~ area" "log(price) ~ log(area)" --table
     """
     from plainfit.inference.comparison import comparison
+    from plainfit.predict.scoring import error_in
     from plainfit.present.text.model_table import comparison_document
 
     files, formulas = files_and_formulas(arguments, "compare")
@@ -214,9 +221,9 @@ def compare(
         for formula in formulas
     ]
     if as_table:
-        show(plainfit.table(*models))
+        show(plainfit.table(*models, folds=folds_of(folds), by=by))
         return
-    found = comparison([model._fit for model in models])
+    found = comparison([model._fit for model in models], error_in(folds_of(folds), by))
     if as_json:
         show_json({"models": found.table.to_dicts(), "notes": found.notes})
     else:
@@ -333,7 +340,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_plainfit)
-    for command in (compare, demo, describe, fit, predict, serve, steps):
+    for command in (compare, demo, describe, fit, predict, score, serve, steps):
         app.command(command.__name__, cls=_Command)(command)
     return app
 

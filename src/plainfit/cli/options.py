@@ -34,6 +34,10 @@ Unit = Annotated[str | None, flag("--unit", "COLUMN", "Names each series of a pa
 Lags = Annotated[
     int | None, flag("--lags", "NUMBER", "For HAC and DK: how far apart errors may be alike.")
 ]
+Folds = Annotated[
+    str | None, flag("--folds", "NUMBER", "How many folds to hold out, or the column of folds.")
+]
+By = Annotated[str | None, flag("--by", "COLUMN", "Keep its groups whole in the folds.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, with every digit.")]
 if TYPE_CHECKING:
     from plainfit.data.base import Source
@@ -41,7 +45,7 @@ if TYPE_CHECKING:
 
 def files_and_formulas(arguments: Sequence[str], command: str) -> tuple[list[str], list[str]]:
     """Split `FILE... FORMULA...`. A shell turns an unquoted glob into many files."""
-    first = next((at for at, text in enumerate(arguments) if at and _is_formula(text)), None)
+    first = next((at for at, text in enumerate(arguments) if at and is_formula(text)), None)
     if first is None:
         raise PlainfitError(
             f"Expected a file and then a formula, but found {in_quotes(arguments)}.\n"
@@ -82,7 +86,11 @@ def _is_read(path: str, output: str) -> bool:
     return os.path.samestat(read, os.stat(output))
 
 
-def _is_formula(text: str) -> bool:
+def folds_of(text: str | None) -> int | str | None:
+    return int(text) if text is not None and text.lstrip("-").isdecimal() else text
+
+
+def is_formula(text: str) -> bool:
     return "~" in text and not os.path.exists(text)
 
 

@@ -15,7 +15,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.covariance.cluster_scores import with_column
 from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
@@ -135,7 +134,7 @@ def with_series(data: Dataset, time: str | None, unit: str | None) -> Dataset:
     if time is not None and time not in data.request.names:
         # Not as a label, so that dates in text are read as dates.
         data = data.reopened(replace(data.request, names=(*data.request.names, time)))
-    return data if unit is None else with_column(data, unit)
+    return data if unit is None else data.with_column(unit)
 
 
 def times_of(name: str, rows: FittedRows) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from plainfit.covariance.cluster_scores import refuse_one_cluster, with_column
+from plainfit.covariance.cluster_scores import refuse_one_cluster
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.covariance.cr2 import products_by_cluster
 from plainfit.covariance.nesting import Nesting, nesting
@@ -66,7 +66,7 @@ class Bootstrap(Covariance):
         def of(data: Dataset) -> StandardErrors:
             return _errors(fit, self, replace(scanner, data=data))
 
-        return with_column(scanner.data, self.column).with_restarts(of)
+        return scanner.data.with_column(self.column).with_restarts(of)
 
     @property
     def arguments(self) -> Mapping[str, object]:

@@ -93,7 +93,7 @@ def cluster_scores(
         reopened = replace(scanner, data=data)
         return replace(reopened, hat=hat).run(function, _merged), reopened
 
-    found, scanner = reduce(with_column, clusters, data).with_restarts(gather)
+    found, scanner = reduce(Dataset.with_column, clusters, data).with_restarts(gather)
     names = [*clusters, *[""] * len(finer)]
     return [_scores(fit, scanner, split, *pair) for pair in zip(found, names, strict=True)]
 
@@ -127,14 +127,6 @@ def refuse_one_cluster(cluster: str, count: int) -> None:
             f"{cluster} has one value in all the rows used, and clustered errors need two "
             "clusters or more.\nCluster by another column, or use std_errors='HC3'."
         )
-
-
-def with_column(data: Dataset, name: str) -> Dataset:
-    request = data.request
-    if name in request.names:
-        return data
-    names, as_labels = (*request.names, name), request.as_labels | {name}
-    return data.reopened(replace(request, names=names, as_labels=as_labels))
 
 
 def _of_block(clusters: Sequence[str], finer: Sequence[LevelsOf], rows: FittedRows) -> list[_Sums]:

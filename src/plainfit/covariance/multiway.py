@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from plainfit.covariance.cluster import Clustered, errors_from, small_sample_factor
-from plainfit.covariance.cluster_scores import ClusterScores, LevelsOf, cluster_scores, with_column
+from plainfit.covariance.cluster_scores import ClusterScores, LevelsOf, cluster_scores
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.covariance.nesting import nesting
 from plainfit.covariance.sandwich import PURPOSE, finished
@@ -71,7 +71,7 @@ class Multiway(Covariance):
         def of(data: Dataset) -> StandardErrors:
             return _errors(fit, self, replace(scanner, data=data))
 
-        return reduce(with_column, self.names, scanner.data).with_restarts(of)
+        return reduce(Dataset.with_column, self.names, scanner.data).with_restarts(of)
 
     @property
     def arguments(self) -> Mapping[str, object]:
@@ -79,6 +79,10 @@ class Multiway(Covariance):
 
     @property
     def columns(self) -> tuple[str, ...]:
+        return self.names
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
         return self.names
 
     @property

@@ -57,8 +57,10 @@ class Selection:
         return values
 
     def thinned(self, most: int) -> "Selection":
-        """Up to so many of the rows. Only their variables are right."""
-        rows = _spaced_pairs(self.tally.used, most)
+        return self.at(_spaced_pairs(self.tally.used, most))
+
+    def at(self, rows: Indices | slice) -> "Selection":
+        """Some of the rows. Only their variables are right."""
         offset = None if self.offset is None else self.offset[rows]
         weights = None if self.weights is None else self.weights[rows]
         atoms, response = [atom[rows] for atom in self.atoms], self.response[rows]

@@ -1,6 +1,6 @@
 """Fit by least squares, which the other estimators start from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -17,15 +17,17 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.design.cells import Labels, cells_for
 from plainfit.design.design import Design
 from plainfit.design.plan import Plan, plan_for
-from plainfit.design.selection import refuse_too_many_levels
-from plainfit.design.shifts import refuse_tiny_values
+from plainfit.design.selection import Selection, refuse_too_many_levels
+from plainfit.design.shifts import Shifts, refuse_tiny_values
 from plainfit.design.spec import Spec
+from plainfit.errors import PlainfitError
 from plainfit.estimators.problem import RowProblem
-from plainfit.fitting.estimator import Ability, Estimator, Stats, likelihood_figures
-from plainfit.fitting.first_pass import Gathered, bind, gather, learn
+from plainfit.fitting.estimator import Ability, Estimator, Stats, attempt, likelihood_figures
+from plainfit.fitting.first_pass import Gathered, bind, gather, learn, without_each_fold
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.folds import Folds
 from plainfit.fitting.notes import row_notes, solution_notes
-from plainfit.formula.evaluation import Scope
+from plainfit.formula.evaluation import Learnt, Scope
 from plainfit.formula.levels import order_levels
 from plainfit.formula.terms import refuse_response_as_predictor
 from plainfit.linalg import Floats
@@ -35,6 +37,7 @@ from plainfit.notes import Note
 # Between these widths BLAS would start threads that cost more than they save, and they would go
 # on spinning through the next pass.
 _THREADED_BLAS = range(24, 3_000)
+_MOST_FOLD_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,19 @@ class LeastSquares(Estimator):
             vars(stats), intercept, explained_squares(fit), fit.sums.log_weights
         )
         return replace(stats, **{name: value.item() for name, value in found.items()})
+
+    def refits(
+        self, fit: Fit, data: Dataset, folds: Folds, wanted: range
+    ) -> Iterator[Fit | PlainfitError]:
+        """From one pass, if no fold would change the columns."""
+        design, plan = fit.design, fit.design.plan
+        is_fixed = not (plan.learners or plan.has_bars)
+        if not is_fixed or folds.count * fit.sums.products.dense.size > _MOST_FOLD_CELLS:
+            yield from super().refits(fit, data, folds, wanted)
+            return
+        shifts, sample, found = gather(plan, design.scope, data, folds)
+        for fold, rest in zip(wanted, without_each_fold(plan, found), strict=False):
+            yield attempt(solved, plan, {}, shifts, sample, rest, [], folds.without(data, fold))
 
     def share_explained(self, fit: Fit) -> tuple[float, str]:
         return self.statistics(fit).r2, "of the variation accounted for (R²)"
@@ -133,8 +149,18 @@ def fit_of_plan(plan: Plan, notes: list[Note], data: Dataset) -> Fit:
 
         return absorbed_fit(plan, notes, data)
     learnt = learn(plan, data)
-    scope = Scope(plan.types, learnt)
-    shifts, sample, found = gather(plan, scope, data)
+    return solved(plan, learnt, *gather(plan, Scope(plan.types, learnt), data), notes, data)
+
+
+def solved(
+    plan: Plan,
+    learnt: Learnt,
+    shifts: Shifts,
+    sample: Selection,
+    found: Gathered,
+    notes: list[Note],
+    data: Dataset,
+) -> Fit:
     found.tally.refuse_if_unusable(data.source.name, plan.spec.where)
     design, tally = Design(plan, learnt, shifts, _levels(plan, found)), found.tally
     problem = RowProblem(design, found, sample, data)

@@ -1,7 +1,7 @@
 """What an estimator is: how it fits, what its fits support, and how they are spoken of."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
 from math import log, nan, sqrt
@@ -11,6 +11,8 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.design.response import Response
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, listed
+from plainfit.fitting.folds import Folds
+from plainfit.formula import columns_of
 
 if TYPE_CHECKING:
     from plainfit.fitting.fit import Fit
@@ -90,6 +92,8 @@ class Estimator(ABC):
     """'a quantile fit'."""
     statistic: ClassVar[str] = "mean"
     """What it predicts, unless that is a `fitted_quantile`."""
+    is_chosen: ClassVar[bool] = False
+    """Whether the rows choose its terms or penalty, so that only other rows can judge it."""
 
     @abstractmethod
     def fit(self, spec: Spec, data: Dataset) -> "Fit": ...
@@ -135,6 +139,35 @@ class Estimator(ABC):
     def errors(self, fit: "Fit", covariance: "Covariance") -> "StandardErrors":
         return covariance.errors(fit)
 
+    def degrees(self, fit: "Fit") -> int:
+        """How many degrees of freedom the fit uses up."""
+        return fit.solution.rank + fit.design.absorbed_rank
+
+    def formula(self, fit: "Fit") -> str:
+        return fit.design.plan.without_dot
+
+    def posed(self, fit: "Fit") -> Spec:
+        """What its `fit` is given to do the same with other rows."""
+        return replace(fit.design.plan.spec, formula=fit.design.plan.without_dot)
+
+    def searched(self, fit: "Fit") -> Dataset:
+        """The rows, with all the columns that `posed` needs."""
+        return fit.scanner("The error in folds").data
+
+    def groups(self, fit: "Fit") -> str | None:
+        """What folds keep whole by default. A level that is held out whole has no prediction."""
+        plan = fit.design.plan
+        clusters = plan.spec.clusters if self.is_chosen else fit.errors.covariance.clusters
+        levels = columns_of(*plan.factors, *plan.absorbed)
+        return next((name for name in clusters if name not in levels), None)
+
+    def refits(
+        self, fit: "Fit", data: Dataset, folds: Folds, wanted: range
+    ) -> Iterator["Fit | PlainfitError"]:
+        """With each of the first folds left out in turn: the fit, or its refusal."""
+        spec = self.posed(fit)
+        return (attempt(self.fit, spec, folds.without(data, fold)) for fold in wanted)
+
     def supports(self, ability: Ability) -> bool:
         return ability in self.abilities
 
@@ -146,6 +179,13 @@ class Estimator(ABC):
     def refusal(self, ability: Ability, advice: str) -> str:
         without = f"Fit the same formula without {listed(list(self.arguments))} to use it."
         return f"{ability.value}, and this is {self.noun}.\n{advice or without}"
+
+
+def attempt(fitting: Callable[..., "Fit"], *arguments: Any) -> "Fit | PlainfitError":
+    try:
+        return fitting(*arguments)
+    except PlainfitError as refusal:
+        return refusal
 
 
 def against_zero(fit: "Fit") -> str:

@@ -3,12 +3,13 @@
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, rows_at
+from plainfit.blocks import Block, Codes, rows_at, taken
 from plainfit.data import base
 from plainfit.data.passes.blas import blas_for
 from plainfit.data.passes.dataset import Dataset
@@ -20,11 +21,12 @@ from plainfit.design.shifts import Shifts, piece_of, shifts_from
 from plainfit.design.spec import Spec
 from plainfit.design.tally import Tally
 from plainfit.errors import listed
+from plainfit.fitting.folds import Folds, rows_by_fold
 from plainfit.formula import Call, Column, Node, calls_in, columns_of, is_call, learning, parse
 from plainfit.formula.evaluation import Learnt, Scope, is_missing
 from plainfit.formula.lags import sources_of
 from plainfit.formula.levels import markers_in
-from plainfit.linalg import Floats, kernel
+from plainfit.linalg import Floats, Indices, kernel
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.notes import Note
 
@@ -53,7 +55,9 @@ def bind(spec: Spec, data: Dataset, beside: Sequence[str] = ()) -> tuple[Plan, D
         set(names) - {*used, *sources_of(*spec.lagged), spec.weights, spec.time}
     )
     request = replace(data.request, names=names, as_labels=as_labels, everything=False, in_use=None)
-    narrowed = Dataset.open(data.source, request, spec.texts)
+    narrowed = replace(
+        data, request=request, table=Dataset.open(data.source, request, spec.texts).table
+    )
     notes = []
     for reason in dict.fromkeys(skipped.values()):
         these = [name for name, why in skipped.items() if why == reason and name not in names]
@@ -122,20 +126,24 @@ class Gathered(NamedTuple):
     labels: Labels
     products: CrossProducts
     """Of the `Cells` of those labels."""
+    by_fold: tuple["Gathered", ...] = ()
+    """If folds were given. They have the same labels, and their tallies have only the counts."""
 
 
 @np.errstate(all="ignore")
-def gather(plan: Plan, scope: Scope, data: Dataset) -> tuple[Shifts, Selection, Gathered]:
+def gather(
+    plan: Plan, scope: Scope, data: Dataset, folds: Folds | None = None
+) -> tuple[Shifts, Selection, Gathered]:
     """With the sample that the shifts came from. A small table is its own sample."""
     block = data.only_block()
     if block is not None and block.rows <= base.block_rows(plan.width):
         with blas_for(block.rows * plan.width, plan.width + 1):
-            shifts, sample, found = _of_block(plan, scope, None, True, block)
+            shifts, sample, found = _of_block(plan, scope, folds, None, True, block)
     else:
         sample = usable_sample(plan, scope, data)
         shifts = shifts_from(plan, sample)
         # If the sample has no gaps, each block is first summed on the chance that it has none.
-        function = partial(_gathered, plan, scope, shifts, sample.index is None)
+        function = partial(_gathered, plan, scope, folds, shifts, sample.index is None)
         found = data.run(Pass(function, partial(_merge, plan), base.block_rows(plan.width)))
     if (
         found.tally.used
@@ -166,23 +174,59 @@ def _may_hold_giant(plan: Plan, shifts: Shifts, sample: Selection, dense: Floats
 
 
 @np.errstate(all="ignore")
-def _gathered(plan: Plan, scope: Scope, shifts: Shifts, hopeful: bool, block: Block) -> Gathered:
-    found = _of_block(plan, scope, shifts, hopeful, block)[2]
+def _gathered(
+    plan: Plan, scope: Scope, folds: Folds | None, shifts: Shifts, hopeful: bool, block: Block
+) -> Gathered:
+    found = _of_block(plan, scope, folds, shifts, hopeful, block)[2]
     return found._replace(products=found.products.compact())
 
 
 def _of_block(
-    plan: Plan, scope: Scope, given: Shifts | None, hopeful: bool, block: Block
+    plan: Plan, scope: Scope, folds: Folds | None, given: Shifts | None, hopeful: bool, block: Block
 ) -> tuple[Shifts, Selection, Gathered]:
     selection = select(plan, scope, block, hopeful)
     if hopeful and selection.index is not None:
-        return _of_block(plan, scope, given, False, block)
+        return _of_block(plan, scope, folds, given, False, block)
     shifts = given or shifts_from(plan, selection)
-    products = kernel.cross_products(piece_of(plan, shifts, selection))
-    if hopeful and not products.is_finite():
-        return _of_block(plan, scope, given, False, block)
     labels = tuple([factor.labels for factor in selection.factors])
-    return shifts, selection, Gathered(with_markers(plan, selection), labels, products)
+    parts: tuple[Gathered, ...] = ()
+    if folds is None:
+        products = kernel.cross_products(piece_of(plan, shifts, selection))
+    else:
+        parts = tuple(_by_fold(plan, shifts, selection, labels, folds))
+        products = reduce(operator.add, (part.products for part in parts))
+    if hopeful and not products.is_finite():
+        return _of_block(plan, scope, folds, given, False, block)
+    return shifts, selection, Gathered(with_markers(plan, selection), labels, products, parts)
+
+
+def _by_fold(
+    plan: Plan, shifts: Shifts, selection: Selection, labels: Labels, folds: Folds
+) -> Iterator[Gathered]:
+    own = folds.of(selection.block)
+    read = np.bincount(own, minlength=folds.count)
+    np.subtract.at(read, own[list(selection.block.empty)], 1)
+    used = rows_by_fold(taken(own, selection.index), folds.count)
+    for rows, index in zip(read.tolist(), used, strict=True):
+        part = selection.at(index)
+        logs = 0.0 if part.weights is None else float(np.log(part.weights).sum())
+        tally = Tally(rows, len(index), least_weight=selection.tally.least_weight, log_weights=logs)
+        yield Gathered(tally, labels, kernel.cross_products(piece_of(plan, shifts, part)).compact())
+
+
+def without_each_fold(plan: Plan, found: Gathered) -> Iterator[Gathered]:
+    """The sum of the others: the total less one would lose every digit to a wild value."""
+    merge, parts = partial(_merge, plan), found.by_fold
+    before = [None, *accumulate(parts[:-1], merge)]
+    after = [*accumulate(parts[:0:-1], merge)][::-1]
+    for pair in zip_longest(before, after):
+        yield reduce(merge, filter(None, pair))
+
+
+def rows_used(plan: Plan, scope: Scope, block: Block) -> Indices | None:
+    """None for all of them."""
+    with np.errstate(all="ignore"):
+        return select(plan, scope, block).index
 
 
 def with_markers(plan: Plan, selection: Selection) -> Tally:
@@ -221,7 +265,8 @@ def _merge(plan: Plan, first: Gathered, second: Gathered) -> Gathered:
     labels = joint_labels(plan, first.labels, second.labels)
     mine = relabelled(plan, first.products, first.labels, labels)
     theirs = relabelled(plan, second.products, second.labels, labels)
-    return Gathered(first.tally.merge(second.tally), labels, mine + theirs)
+    by_fold = tuple(map(partial(_merge, plan), first.by_fold, second.by_fold))
+    return Gathered(first.tally.merge(second.tally), labels, mine + theirs, by_fold)
 
 
 def joint_labels(plan: Plan, first: Labels, second: Labels) -> Labels:

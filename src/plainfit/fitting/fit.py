@@ -53,7 +53,7 @@ class Fit:
 
     @property
     def df_residual(self) -> int:
-        return self.sums.rows - self.solution.rank - self.design.absorbed_rank
+        return self.sums.rows - self.estimator.degrees(self)
 
     @property
     def residual_variance(self) -> float:

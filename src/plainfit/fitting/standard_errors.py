@@ -137,6 +137,10 @@ class Covariance(ABC):
         return None
 
     @property
+    def clusters(self) -> tuple[str, ...]:
+        return () if self.cluster is None else (self.cluster,)
+
+    @property
     def corrects_tests(self) -> bool:
         """Whether a joint test must allow for few clusters."""
         return False

@@ -1,7 +1,7 @@
 """Nested models, each against the one before it, on the rows that they share."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -64,15 +64,15 @@ class _Addition:
     """The augmented model's coefficients that the compact one does not name."""
 
 
-def compare(fits: Sequence[Fit]) -> pl.DataFrame:
+def compare(fits: Sequence[Fit], held_out: Callable[[Fit], float] | None) -> pl.DataFrame:
     """A frame has no room for notes, so they are warnings."""
-    result = comparison(fits)
+    result = comparison(fits, held_out)
     for note in result.notes:
         warnings.warn(note, stacklevel=3)
     return result.table
 
 
-def comparison(given: Sequence[Fit]) -> NestedTests:
+def comparison(given: Sequence[Fit], held_out: Callable[[Fit], float] | None = None) -> NestedTests:
     _refuse_unlike(given)
     covariance = _covariance_of(given)
     fits = list(given)
@@ -92,7 +92,12 @@ def comparison(given: Sequence[Fit]) -> NestedTests:
             f"The models were fitted to different rows ({listed([f'{n:,}' for n in counts])}), so "
             f"they are compared on the {counted(last.sums.rows, 'row')} that they share."
         )
-    return NestedTests(_table(given, fits, tests), last.errors, tests[-1][1].df_residual, (*notes,))
+    table = _table(given, fits, tests)
+    if held_out is not None:
+        # All with the last one's clusters, so that they have the same folds.
+        errors = [held_out(fit.with_errors(last.errors)) for fit in fits]
+        table = table.with_columns(held_out_rmse=pl.Series(errors))
+    return NestedTests(table, last.errors, tests[-1][1].df_residual, (*notes,))
 
 
 def _formula(fit: Fit) -> str:

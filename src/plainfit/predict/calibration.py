@@ -20,6 +20,8 @@ from scipy.special import chdtrc, ndtr, ndtri, stdtrit
 
 from plainfit.linalg import Floats, Indices
 
+# It rests on all the rows up to here, and on a sample of this many beyond.
+MOST_POINTS = 200_000
 _REJECTS_AT = 0.001
 _MOST_GROUPS, _GROUP_ROWS = 20, 100
 # A group's own quantile counts for half when it has this many rows in the tail.

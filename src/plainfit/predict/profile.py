@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, nan, sqrt
 
@@ -19,7 +19,8 @@ from plainfit.fitting.hat import is_full
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Column, Node, columns_of
 from plainfit.linalg import Floats, Indices, Mask
-from plainfit.predict.calibration import Calibration, calibrate
+from plainfit.predict.calibration import MOST_POINTS, Calibration, calibrate
+from plainfit.predict.held_out import of_search
 from plainfit.predict.summed import atom_spreads, column_spreads, level_counts
 from plainfit.summaries import merged_fields
 from plainfit.summaries.sampling import Sampler
@@ -31,8 +32,6 @@ SCORED_LEVEL = 0.95
 _MOST_LABELS = 50
 # A miss below this share of the outcome's spread is a zero that was rounded.
 _ROUNDING = 1e-12
-# The calibration rests on all the rows up to here, and on a sample of this many beyond.
-MOST_POINTS = 200_000
 _NO_POINTS = np.empty((0, 2))
 # A few outliers would hide odd mixes, so a new row is held against the tenth most novel row.
 _MOST_OUTLIERS, _ROWS_AN_OUTLIER = 10, 300
@@ -57,7 +56,10 @@ class Profile:
     typical_miss: float
     """The median distance of a row's outcome from its prediction. NaN in a version 1 file."""
     leave_one_out: Misses
-    """In the outcome's units. It has no rows of leverage 1, and none without leverage."""
+    """In the outcome's units. It has no rows of leverage 1, and none without leverage.
+
+    A chosen model's is from folds that had no part in the choice.
+    """
     left_out_miss: float
     """The median of those."""
     coverage: float
@@ -70,6 +72,8 @@ class Profile:
     calibration: Calibration
     unweighted: Calibration | None
     """Of a weighted fit, for a row whose weight is unknown. It is in the response's units."""
+    held_out: int = 0
+    """Of a chosen model: the rows in the folds that were held out."""
 
 
 @shared_result
@@ -182,10 +186,12 @@ def measured_profile(fit: Fit) -> Profile:
     for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
         if isinstance(node, Column):
             counted[node.name] = dict(zip(levels, counts, strict=True))
-    points = np.concatenate(found.points, axis=1)
-    weights = points[3] if plan.spec.weights else np.ones(points.shape[1])
-    calibration, unweighted, coverage = _calibrations(fit, points, weights)
     has_leverage, response = fit.supports(Ability.LEVERAGE), fit.design.response
+    if fit.estimator.is_chosen:
+        held, has_leverage = of_search(fit), True
+        found = replace(found, misses=held.misses, left_out_sizes=held.sizes, points=held.points)
+    points = weighted_points(found.points)
+    calibration, unweighted = _calibrations(fit, points)
     needs_points = fit.predicts_median and response.line is None
     return Profile(
         numbers=dict(zip(numbers, found.spreads, strict=False)),
@@ -197,12 +203,13 @@ def measured_profile(fit: Fit) -> Profile:
         typical_miss=_median(found.sizes, found.spreads[-1]),
         leave_one_out=found.misses if has_leverage else Misses(),
         left_out_miss=_median(found.left_out_sizes, found.spreads[-1]) if has_leverage else nan,
-        coverage=coverage if has_leverage else nan,
+        coverage=coverage_of(calibration, points) if has_leverage else nan,
         smear=found.smear / fit.sums.weight,
-        smear_points=smear_points(points[1], weights) if needs_points else _NO_POINTS,
+        smear_points=smear_points(points[1], points[3]) if needs_points else _NO_POINTS,
         novelty=found.novelty,
         calibration=calibration,
         unweighted=unweighted,
+        held_out=of_search(fit).wanted if fit.estimator.is_chosen else 0,
     )
 
 
@@ -278,26 +285,37 @@ def _merged(outliers: int, a: _Measured, b: _Measured) -> _Measured:
     )
 
 
-def _calibrations(
-    fit: Fit, points: Floats, weights: Floats
-) -> tuple[Calibration, Calibration | None, float]:
-    """For a row with a weight and for one with none, and the coverage of the first."""
-    known = ~is_full(points[2])
-    fitted, residuals, leverage, weights = (each[known] for each in (*points[:3], weights))
+def weighted_points(runs: Sequence[Floats]) -> Floats:
+    """Fitted values, residuals, leverages and weights."""
+    points = np.concatenate(runs, axis=1)
+    return points if len(points) > 3 else np.vstack([points, np.ones(points.shape[1])])
+
+
+def coverage_of(calibration: Calibration, points: Floats) -> float:
+    """A row lies in its leave-one-out range just when its scaled residual lies in the band."""
+    fitted, residuals, leverage, weights = points[:, ~is_full(points[2])]
+    if not (len(fitted) and calibration.sigma > 0):
+        return nan
+    scaled = residuals * np.sqrt(weights / (1 - leverage))
+    low, high = calibration.at_level(SCORED_LEVEL).at(fitted)
+    return float(np.mean((low <= scaled) & (scaled <= high)))
+
+
+def _calibrations(fit: Fit, points: Floats) -> tuple[Calibration, Calibration | None]:
+    """For a row with a weight, and for one with none."""
+    fitted, residuals, leverage, weights = points[:, ~is_full(points[2])]
     sigma, rest = sqrt(fit.residual_variance), 1 - leverage
     scaled = residuals * np.sqrt(weights / rest)
-    calibration, unweighted, coverage = _calibrated(fit, fitted, scaled, sigma), None, nan
-    if len(scaled) and calibration.sigma > 0:
-        # A row lies in its leave-one-out range just when its scaled residual lies in the band.
-        low, high = calibration.at_level(SCORED_LEVEL).at(fitted)
-        coverage = float(np.mean((low <= scaled) & (scaled <= high)))
+    if fit.estimator.is_chosen:
+        sigma = sqrt(np.mean(scaled**2)) if len(scaled) else nan
+    calibration, unweighted = _calibrated(fit, fitted, scaled, sigma), None
     if fit.design.plan.spec.weights:
         # Each leave-one-out miss, over the reach that its row would get if it were new. Equal
         # weights give the calibration of no weights.
         scaled = residuals / np.sqrt(rest * (rest + leverage * mean_weight(fit) / weights))
         sigma = sqrt(np.average(scaled**2, weights=rest)) if sigma > 0 else sigma
         unweighted = _calibrated(fit, fitted, scaled, sigma)
-    return calibration, unweighted, coverage
+    return calibration, unweighted
 
 
 def _calibrated(fit: Fit, fitted: Floats, residuals: Floats, sigma: float) -> Calibration:
@@ -307,7 +325,8 @@ def _calibrated(fit: Fit, fitted: Floats, residuals: Floats, sigma: float) -> Ca
         centre, sigma = float(residuals.mean()), float(residuals.std(ddof=1))
     # A robust fit is chosen where wild values are many.
     one_in = 100 if fit.supports(Ability.MEAN) else 10
-    return calibrate(fitted, residuals, centre, sigma, fit.df_residual, one_in)
+    df = len(residuals) if fit.estimator.is_chosen else fit.df_residual
+    return calibrate(fitted, residuals, centre, sigma, df, one_in)
 
 
 def rarities(fit: Fit) -> dict[int, Floats]:

@@ -1,5 +1,6 @@
 """How far a model's predictions fall from the truth, in rows that it was not fitted to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from math import isfinite, isnan, nan
@@ -15,13 +16,21 @@ from plainfit.design.spec import conditions
 from plainfit.errors import PlainfitError, counted, require_text
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.folds import USUAL_FOLDS, check_folds
 from plainfit.formula import Node, columns_of, parse_condition
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import check_condition
 from plainfit.formula.lags import lags_in
+from plainfit.predict.held_out import held_out
 from plainfit.predict.new_rows import open_new
 from plainfit.predict.prediction import PredictOptions, Predictor, predictor
-from plainfit.predict.profile import SCORED_LEVEL, measured_profile, profile
+from plainfit.predict.profile import (
+    SCORED_LEVEL,
+    coverage_of,
+    measured_profile,
+    profile,
+    weighted_points,
+)
 from plainfit.summaries import merged_fields
 from plainfit.summaries.spreads import Misses, Sizes
 
@@ -58,8 +67,20 @@ class _Tally:
     merge = merged_fields
 
 
-def score(fit: Fit, data: Any = None, where: str | None = None) -> Score:
+def score(
+    fit: Fit,
+    data: Any = None,
+    where: str | None = None,
+    folds: int | str | None = None,
+    by: str | None = None,
+) -> Score:
     require_text("where", where, "a condition such as 'x > 0'")
+    in_folds = folds is not None or by is not None
+    if in_folds and data is not None:
+        raise PlainfitError(
+            "Folds divide the rows that the model was fitted to, and data gives other rows.\n"
+            "Leave out data, or leave out folds and by."
+        )
     if data is not None:
         return _on_new_rows(fit, data, where)
     if where is not None:
@@ -67,7 +88,12 @@ def score(fit: Fit, data: Any = None, where: str | None = None) -> Score:
             "where picks the rows to score, so it needs data.\n"
             f"Give the table too: model.score(data, where={where!r})."
         )
-    advice = "Score it on rows that it was not fitted to: model.score(data)."
+    if in_folds:
+        return _in_folds(fit, USUAL_FOLDS if folds is None else folds, by)
+    if fit.estimator.is_chosen:
+        found = profile(fit)
+        return _score(found.leave_one_out, found.coverage, found.left_out_miss, found.held_out)
+    advice = "Use model.score(folds=10), or score other rows with model.score(data)."
     fit.estimator.require(Ability.LEVERAGE, "The leave-one-out error", advice)
     if not fit.has_profile:
         raise PlainfitError(
@@ -84,6 +110,26 @@ def score(fit: Fit, data: Any = None, where: str | None = None) -> Score:
             "or score it on a table: model.score(data)."
         )
     return _score(found.leave_one_out, found.coverage, found.left_out_miss, fit.sums.rows)
+
+
+def error_in(folds: int | str | None, by: str | None) -> Callable[[Fit], float] | None:
+    """What gives a fit's held-out RMSE, if that is asked for."""
+    if folds is None and by is None:
+        return None
+    return lambda fit: score(fit, folds=folds, by=by).rmse
+
+
+def _in_folds(fit: Fit, folds: int | str, by: str | None) -> Score:
+    check_folds(folds, by)
+    by = None if isinstance(folds, str) else by or fit.estimator.groups(fit)
+    found = held_out(fit, folds, by)
+    if not found.misses.n:
+        raise PlainfitError(
+            "No row can be predicted from the other folds: each has a level, or a mix of values, "
+            "that they lack.\nLeave the column of groups out of the formula, or out of the folds."
+        )
+    coverage = coverage_of(profile(fit).calibration, weighted_points(found.points))
+    return _score(found.misses, coverage, found.sizes.median, found.wanted)
 
 
 def _score(misses: Misses, coverage: float, median: float, wanted: int) -> Score:

@@ -14,7 +14,6 @@ from scipy.special import chdtrc
 
 from plainfit.checks.panel import numbered
 from plainfit.checks.sums.effects import cautious_hat, unshrunk
-from plainfit.covariance.cluster_scores import with_column
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
@@ -29,7 +28,7 @@ def variance_ratio(fit: Fit, cluster: str) -> tuple[float, float, int]:
         return nan, nan, 0
     scanner, index = fit.scanner("check()", cautious_hat(fit)), numbered(fit, cluster)
     function = partial(_of_block, cluster, index, contrasts / fit.residual_variance**0.5)
-    sums = with_column(scanner.data, cluster).with_restarts(
+    sums = scanner.data.with_column(cluster).with_restarts(
         lambda data: replace(scanner, data=data).run(function, LevelSums.merge).total()
     )
     together, apart = sums[:, :count], sums[:, count:]

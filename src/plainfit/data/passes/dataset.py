@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
@@ -25,6 +26,8 @@ class Dataset:
     table: Table
     ordered: bool = False
     """Whether each block is told its `start`. It then waits for the one before to be read."""
+    narrowings: tuple[Callable[[Block], Block], ...] = ()
+    """Each takes some rows out of a block before a pass sees it. The table's sample keeps them."""
 
     @staticmethod
     def of(source: Source, request: Request) -> "Dataset":
@@ -48,7 +51,19 @@ class Dataset:
         mine = self.request
         in_use = frozenset(mine.names) - mine.as_labels if mine.in_use is None else mine.in_use
         request = replace(request, where=request.where or mine.where, in_use=in_use)
-        return Dataset.open(self.source, request, texts)
+        opened = Dataset.open(self.source, request, texts)
+        return replace(opened, ordered=self.ordered, narrowings=self.narrowings)
+
+    def with_column(self, name: str) -> "Dataset":
+        """One that groups the rows."""
+        request = self.request
+        if name in request.names:
+            return self
+        names, as_labels = (*request.names, name), request.as_labels | {name}
+        return self.reopened(replace(request, names=names, as_labels=as_labels), [name])
+
+    def narrowed(self, narrowing: Callable[[Block], Block]) -> "Dataset":
+        return replace(self, ordered=True, narrowings=(*self.narrowings, narrowing))
 
     def with_restarts(self, work: Callable[["Dataset"], T]) -> T:
         """Do the first work on a table, starting again if late rows change a column's kind."""
@@ -64,21 +79,28 @@ class Dataset:
         if self.source.on_dask or rows is None or rows * len(self.table.types) > SMALL_CELLS:
             return None
         first, *others = islice(self.table.blocks(), 2)
-        return None if others else first()
+        if others or not self.ordered:
+            return None if others else first()
+        return self._seeing(lambda block: block)(replace(first(), start=0))
 
     def run(self, pass_: Pass[T]) -> T:
         with _Unchanged(self.source):
+            if self.narrowings:
+                pass_ = replace(pass_, function=self._seeing(pass_.function))
             return self._runner().run(self.table, pass_)
 
     def stream(self, function: Callable[[Block], T]) -> Iterator[T]:
         """A result for each block, in order. They all come to this process."""
         with _Unchanged(self.source):
-            yield from self._runner().stream(self.table, function)
+            yield from self._runner().stream(self.table, self._seeing(function))
 
     def by_part(self, function: Callable[[Block], T], collect: Collect[T, R]) -> list[R]:
         """For results too large to travel: `collect` takes them where each part is read."""
         with _Unchanged(self.source):
-            return self._runner().by_part(self.table, function, collect)
+            return self._runner().by_part(self.table, self._seeing(function), collect)
+
+    def _seeing(self, function: Callable[[Block], T]) -> Callable[[Block], T]:
+        return partial(_narrowed, self.narrowings, function) if self.narrowings else function
 
     def _runner(self) -> "ThreadRunner | DaskRunner":
         if not self.source.on_dask:
@@ -86,6 +108,14 @@ class Dataset:
         from plainfit.data.passes.dask import DaskRunner
 
         return DaskRunner(self.source.client, self.ordered)
+
+
+def _narrowed(
+    narrowings: Sequence[Callable[[Block], Block]], function: Callable[[Block], T], block: Block
+) -> T:
+    for narrowing in narrowings:
+        block = narrowing(block)
+    return function(block)
 
 
 class _Unchanged:

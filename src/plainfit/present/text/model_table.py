@@ -11,11 +11,15 @@ from plainfit.console import printable
 from plainfit.errors import PlainfitError, counted, listed, require_among
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.formula import label, spell, without_wrapper
 from plainfit.formula.spelling import term_label
 from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.predict.profile import known_profile, profile, profile_for_predicting
+from plainfit.predict.scoring import Score, score
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
+from plainfit.present.text.scores import in_folds
+from plainfit.summaries.spreads import Misses
 
 if TYPE_CHECKING:
     from plainfit.inference.comparison import NestedTests
@@ -43,11 +47,11 @@ class Shown(str):
         return self.html
 
 
-def model_table(fits: Sequence[Fit], format: str) -> str:
+def model_table(fits: Sequence[Fit], format: str, folds: int | str | None, by: str | None) -> str:
     require_among("format", format, _FORMATS)
     if not fits:
         raise PlainfitError("table() needs at least one model: table(first, second).")
-    document = _document(fits)
+    document = _document(fits, *_misses(fits, folds, by))
     text = _FORMATS[format](document)
     shown = Shown(printable(text, markup=True) if format in ("markdown", "html") else text)
     if format in ("text", "html"):
@@ -55,14 +59,14 @@ def model_table(fits: Sequence[Fit], format: str) -> str:
     return shown
 
 
-def _document(fits: Sequence[Fit]) -> Document:
+def _document(fits: Sequence[Fit], misses: list[list[str]], on_misses: list[str]) -> Document:
     header = ["", *(f"({number})" for number in range(1, len(fits) + 1))]
     measures, notes = _fit_rows(fits)
     rows = [*_setting_rows(fits), *_coefficient_rows(fits), [""] * len(header)]
-    rows += [*_absorbed_rows(fits), *_instrument_rows(fits), *measures]
+    rows += [*_absorbed_rows(fits), *_instrument_rows(fits), *measures, *misses]
     shared = _shared_errors(fits)
     brackets = "Standard errors are in brackets" + (f": {shared}." if shared else ".")
-    return Document(Tabular(header, rows), Bullets([brackets, *notes]))
+    return Document(Tabular(header, rows), Bullets([brackets, *notes, *on_misses]))
 
 
 def _shared_errors(fits: Sequence[Fit]) -> str:
@@ -180,8 +184,7 @@ def _fit_rows(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
             "A fit with instruments does not seek the least error, so its R² and its misses are "
             "no grounds to choose or reject it. It has no likelihood or leave-one-out error."
         )
-    left_out, more = _misses(fits)
-    return rows + left_out, notes + more
+    return rows, notes
 
 
 def _within_rows(fits: Sequence[Fit], against: Sequence[Hashable]) -> Iterator[list[str]]:
@@ -225,14 +228,29 @@ def _marked(name: str, cells: Sequence[str], marks: Sequence[str]) -> list[str]:
     return [name, *(cell if cell == formatting.ABSENT else cell + mark for cell, mark in pairs)]
 
 
-def _misses(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
+def _misses(
+    fits: Sequence[Fit], folds: int | str | None, by: str | None
+) -> tuple[list[list[str]], list[str]]:
     profiles = list(map(profile_for_predicting, fits))
     units = [fit.design.response.name for fit in fits]
     marks = _marks([(unit, _rows(fit)) for unit, fit in zip(units, fits, strict=True)])
+    scores: list[Misses | Score] = [each.leave_one_out for each in profiles]
+    kind, others = "Leave-one-out", "the others"
+    if folds is not None or by is not None:
+        # One model's clusters serve for all, so that they have the same folds.
+        if not isinstance(folds, str):
+            by = by or next(filter(None, (fit.estimator.groups(fit) for fit in fits)), None)
+        scores = [score(fit, folds=folds, by=by) for fit in fits]
+        kind, others = (
+            "Held-out",
+            f"the other folds ({in_folds(fits[0], folds or USUAL_FOLDS, by)})",
+        )
+    elif any(fit.estimator.is_chosen for fit in fits):
+        kind, others = "Held-out", "the others (for a chosen model, from a new search in folds)"
     measures = {
         "Typical miss": [each.typical_miss for each in profiles],
-        "Leave-one-out RMSE": [each.leave_one_out.rmse for each in profiles],
-        "Leave-one-out MAE": [each.leave_one_out.mae for each in profiles],
+        f"{kind} RMSE": [each.rmse for each in scores],
+        f"{kind} MAE": [each.mae for each in scores],
     }
     # What an exact fit misses by is rounding.
     inexact = [fit.solution.sse > 0 for fit in fits]
@@ -241,15 +259,18 @@ def _misses(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
         for name, row in measures.items()
     ]
     notes = [
-        "Half of the rows miss by less than the typical miss. Leave-one-out error is that of "
-        "predicting each row from the others. Both are in the units of "
+        f"Half of the rows miss by less than the typical miss. {kind} error is that of "
+        f"predicting each row from {others}. Both are in the units of "
         f"{listed(list(dict.fromkeys(units)), 'or')}. Lower is better."
     ]
-    for number, (fit, found) in enumerate(zip(fits, profiles, strict=True), 1):
-        if 0 < (scored := found.leave_one_out.n) < fit.sums.rows:
+    for number, (fit, found) in enumerate(zip(fits, scores, strict=True), 1):
+        if 0 < found.n < fit.sums.rows:
+            reason = (
+                "" if fit.estimator.is_chosen else ": the others cannot be predicted from the rest"
+            )
             notes.append(
-                f"Model {number}'s leave-one-out error is over {scored:,} of its "
-                f"{fit.sums.rows:,} rows: the others cannot be predicted from the rest."
+                f"Model {number}'s {kind.lower()} error is over {found.n:,} of its "
+                f"{fit.sums.rows:,} rows{reason}."
             )
     return rows, notes
 
@@ -259,7 +280,9 @@ def comparison_document(comparison: "NestedTests") -> Document:
     last_step = _last_step(records[-1], comparison.df_residual)
     parts: list[Element] = [
         Heading(f"{len(records)} nested models on {counted(records[0]['n'], 'row')}"),
-        Tabular(_HEADER, list(map(_row, records))),
+        Tabular(
+            _HEADER + ("held-out RMSE",) * ("held_out_rmse" in records[0]), list(map(_row, records))
+        ),
         Paragraph(f"{last_step} Standard errors: {comparison.errors.label}."),
     ]
     if comparison.notes:
@@ -274,10 +297,11 @@ def _row(record: dict[str, Any]) -> list[str]:
         formatting.number(record["sse"], 6),
         f"{record['df_residual']:,}",
     ]
+    error = [formatting.number(record["held_out_rmse"])] if "held_out_rmse" in record else []
     if record["df"] is None:
-        return [*model, "", "", "", ""]
+        return [*model, "", "", "", "", *error]
     test = formatting.share(record["pre"]), formatting.number(record["f"])
-    return [*model, f"{record['df']:,}", *test, formatting.p_value(record["p_value"])]
+    return [*model, f"{record['df']:,}", *test, formatting.p_value(record["p_value"]), *error]
 
 
 def _last_step(record: dict[str, Any], df_residual: float) -> str:
