@@ -81,6 +81,26 @@ def fit_by(formula: str, data: Any, by: str | Sequence[str], **options: Any) -> 
     return Models(fit_groups(*_asked(formula, **options), data, client, by))
 
 
+def auto(
+    response: str,
+    data: Any,
+    *,
+    where: str | None = None,
+    weights: str | None = None,
+    by: str | None = None,
+    client: Any = None,
+) -> Model:
+    """Find a formula that predicts `response`, and fit it.
+
+    `response` is a column, or a formula that names the candidates: `"price ~ . - id"`. With `by`,
+    the search holds out that column's groups whole. The rest is as in `fit`.
+    """
+    from plainfit.estimators.auto import Auto, formula_for
+
+    spec = Spec(formula_for(response), where, weights)
+    return Model(Auto(by=by).fit(spec, spec.open(as_source(data, client))))
+
+
 def fit_arrays(
     X: ArrayLike,
     y: ArrayLike,

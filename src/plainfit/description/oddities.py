@@ -54,7 +54,7 @@ _CODE = re.compile(r"[1-9]\d?00+|(\d)\1+\d?|255|32767|65535|2147483647|429496729
 
 
 def is_named_as_label(name: str) -> bool:
-    words = _words_of(name)
+    words = words_of(name)
     return _chief(words) in _IDENTIFIER_WORDS or bool(words and set(words) <= _IDENTIFIER_NAMES)
 
 
@@ -67,13 +67,13 @@ def is_identifier(name: str, values: Floats) -> bool:
 
 def is_code(name: str, values: Floats) -> bool:
     """Whole numbers that repeat, under a name such as `zip` or `store_id`."""
-    if not (_chief(_words_of(name)) in _CODE_WORDS and _are_whole(values)):
+    if not (_chief(words_of(name)) in _CODE_WORDS and _are_whole(values)):
         return False
     return 2 < len(np.unique(values)) < _DISTINCT_SHARE * len(values)
 
 
 def is_named_as_time(name: str) -> bool:
-    words = _words_of(name)
+    words = words_of(name)
     return name.lower() in _TIME_NAMES or (_chief(words) in _PERIOD_WORDS and "per" not in words)
 
 
@@ -81,12 +81,12 @@ def names_groups(name: str, values: Floats, has_slope: bool) -> bool:
     """Whole numbers under a name such as `firm` or `year`, or that count up from 0 or 1."""
     if not _are_whole(values):
         return False
-    if _chief(_words_of(name)) in _GROUP_WORDS or name.lower() in _NUMBER_WORDS:
+    if _chief(words_of(name)) in _GROUP_WORDS or name.lower() in _NUMBER_WORDS:
         return True
     return bool(not has_slope and values[0] in (0, 1) and (values[1:] >= values[:-1]).all())
 
 
-def _words_of(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return [word for word in map(str.lower, _WORD.findall(name)) if word not in _NUMBER_WORDS]
 
 
@@ -218,7 +218,7 @@ def _at_an_end(name: str, distinct: Floats, counts: Indices) -> tuple[float, ...
         values, last, following = near[:size], near[size - 1], near[size]
         # Whole numbers that simply go on are the usual case, and must be quick.
         goes_on = abs(following - last) <= 1 and last != -1
-        if goes_on and not (last == 0 and "price" in _words_of(name)):
+        if goes_on and not (last == 0 and "price" in words_of(name)):
             continue
         end = _Extremes(values, counts[:size], distinct[size:], counts[size:])
         nines = [value for value in values if _is_nines(value)]
@@ -249,7 +249,7 @@ def _are_codes_apart(name: str, end: _Extremes) -> bool:
     if last < 0 <= nearest:
         return end.is_pile(2) or end.is_remote() or end.is_apart()
     if 0 <= last < nearest and last <= _LARGEST_TOKEN:
-        if end.is_pile() and ("price" in _words_of(name) or 0 < 100 * last <= nearest):
+        if end.is_pile() and ("price" in words_of(name) or 0 < 100 * last <= nearest):
             return nearest >= _LEAST_AFTER_ZERO or end.values == [0]
         is_count = nearest < _LEAST_AFTER_ZERO and _are_whole(end.rest)
         if is_count or end.own.sum() > _FEW_ZEROS * end.counts.sum():

@@ -14,6 +14,7 @@ _ESTIMATORS = {
     "exact": ("least_squares.LeastSquares", "solver"),
     "gradient": ("descent.GradientDescent", "solver"),
     "quantile": ("quantile.Quantile", None),
+    "auto": ("auto.Auto", None),
     "absorbed": ("absorbed.Absorbed", None),
     "instrumented": ("instruments.TwoStage", None),
 }

@@ -41,7 +41,7 @@ def bind(spec: Spec, data: Dataset, beside: Sequence[str] = ()) -> tuple[Plan, D
     """
     if not data.request.everything:
         return plan_for(spec, data.table.types), data, []
-    skipped = {name: why for name, why in _unfit_for_dot(data).items() if name not in beside}
+    skipped = {name: why for name, why in unfit_for_dot(data).items() if name not in beside}
     roles = (spec.weights, *spec.roles, *beside)
     roles += (*sources_of(parse(spec.formula).response), *(lag.name for lag in spec.lagged))
     offered = tuple(name for name in data.table.types if name not in skipped and name not in roles)
@@ -68,7 +68,7 @@ def bind(spec: Spec, data: Dataset, beside: Sequence[str] = ()) -> tuple[Plan, D
     return plan_for(spec, narrowed.table.types, dot), narrowed, notes
 
 
-def _unfit_for_dot(data: Dataset) -> dict[str, str]:
+def unfit_for_dot(data: Dataset) -> dict[str, str]:
     skipped, blank = {}, []
     for name, values in data.table.sample().columns.items():
         present = int(np.count_nonzero(~is_missing(values)))

@@ -138,6 +138,12 @@ def _pattern(count: int, seed: int) -> Indices:
     return draws.reshape(_RUNS, count).argsort(axis=1).ravel()
 
 
+def with_places(block: Block) -> tuple[Block, Indices]:
+    """So that its rows stay in their folds when others are taken out."""
+    places = _places(block)
+    return replace(block, columns={**block.columns, _PLACE: places}), places
+
+
 def _places(block: Block) -> Indices:
     if _PLACE in block.columns:
         return np.asarray(block.columns[_PLACE])
@@ -147,7 +153,7 @@ def _places(block: Block) -> Indices:
 
 def _without(folds: Folds, fold: int, block: Block) -> Block:
     kept = np.flatnonzero(folds.of(block) != fold)
-    placed = replace(block, columns={**block.columns, _PLACE: _places(block)})
+    placed = with_places(block)[0]
     totals, empty = (
         tuple(np.flatnonzero(np.isin(kept, rows)).tolist()) if rows else ()
         for rows in (block.totals, block.empty)

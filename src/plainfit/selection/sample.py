@@ -1,0 +1,81 @@
+"""The rows that `auto` searches: those that can be fitted, or a seeded sample if they are many."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from plainfit.blocks import Block, Codes, Values, rows_at
+from plainfit.data import base
+from plainfit.data.panel import joined
+from plainfit.data.passes.dataset import Dataset
+from plainfit.data.passes.loop import Pass
+from plainfit.design.plan import Plan
+from plainfit.design.selection import select
+from plainfit.design.tally import Tally
+from plainfit.fitting.folds import with_places
+from plainfit.formula.evaluation import Scope
+from plainfit.linalg import Floats
+from plainfit.summaries.sampling import hashed
+
+MOST_ROWS, _MOST_CELLS = 40_000, 10_000_000
+# So that the draws are not those that deal the folds.
+_SEED = 1 << 40
+
+
+@dataclass(frozen=True)
+class Sample:
+    block: Block
+    draws: Floats
+    """The rows with the least are kept, which neither blocks nor the order of merging can change."""
+    tally: Tally
+    least: Mapping[str, float]
+    """Of each column of numbers, in all the rows that can be fitted."""
+
+
+def drawn(plan: Plan, data: Dataset) -> Sample:
+    """`plan` has the response and no terms."""
+    columns = len(data.table.types)
+    size = min(MOST_ROWS, _MOST_CELLS // columns)
+    drawing = Pass(partial(_of_block, plan, size), partial(_merged, size), base.block_rows(columns))
+    sample = replace(data, ordered=True).run(drawing)
+    sample.tally.refuse_if_unusable(data.source.name, plan.spec.where)
+    return sample
+
+
+@np.errstate(all="ignore")
+def _of_block(plan: Plan, size: int, block: Block) -> Sample:
+    selection = select(plan, Scope(plan.types), block)
+    block, places = with_places(block)
+    if selection.index is not None:
+        block, places = rows_at(block, selection.index), places[selection.index]
+    least = {
+        name: float(np.fmin.reduce(values, initial=np.inf, dtype=np.float64))
+        for name, values in block.columns.items()
+        if not isinstance(values, Codes)
+    }
+    return _thinned(size, Sample(block, hashed(places + _SEED), selection.tally, least))
+
+
+def _merged(size: int, a: Sample, b: Sample) -> Sample:
+    columns = {name: joined([own, b.block.columns[name]]) for name, own in a.block.columns.items()}
+    least = {name: min(value, b.least[name]) for name, value in a.least.items()}
+    block, draws = Block(a.block.rows + b.block.rows, columns), np.append(a.draws, b.draws)
+    return _thinned(size, Sample(block, draws, a.tally.merge(b.tally), least))
+
+
+def _thinned(size: int, sample: Sample) -> Sample:
+    if sample.block.rows <= size:
+        return sample
+    kept = np.flatnonzero(sample.draws < np.partition(sample.draws, size)[size])
+    columns = {name: _compact(each) for name, each in rows_at(sample.block, kept).columns.items()}
+    return replace(sample, block=Block(len(kept), columns), draws=sample.draws[kept])
+
+
+def _compact(values: Values) -> Values:
+    """Free text would otherwise pile up labels."""
+    if not isinstance(values, Codes) or len(values.labels) <= len(values.codes):
+        return values
+    used, codes = np.unique(np.append(values.codes, -1), return_inverse=True)
+    return Codes(codes[:-1] - 1, tuple(values.labels[code] for code in used[1:].tolist()))

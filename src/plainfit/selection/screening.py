@@ -1,0 +1,123 @@
+"""The columns that `auto` must not use, each with its reason. The rules are in docs/auto.md."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from plainfit.blocks import Codes, Values
+from plainfit.description import oddities
+from plainfit.formula.evaluation import is_missing
+from plainfit.formula.kinds import Types
+from plainfit.linalg import Floats
+
+IDENTIFIER = "an identifier"
+FREE_TEXT = "text whose values seldom repeat"
+CONSTANT = "the same in every row"
+RESTATES = "it rises or falls with the response without exception, so it only restates it"
+NEAR_COPY = "named after the response, and all but a copy of it"
+
+# With fewer rows, a real predictor could keep the response's order by chance.
+_FEWEST_ROWS = 30
+_PROBES, _NEAR_COPY = 16, 0.99
+# A sum or product must give the response this closely, as a share of its spread, in most rows.
+_ROUNDING, _MOST_ROWS = 0.02, 0.98
+
+
+def left_out(
+    columns: Mapping[str, Values], types: Types, outcome: Floats, name: str
+) -> dict[str, str]:
+    """`outcome` is the response in its own units, and `name` is its name."""
+    order, reasons = outcome.argsort(), {}
+    for column, values in columns.items():
+        reason = _unfit(column, values, types[column].kind == "number")
+        if reason is None and len(outcome) >= _FEWEST_ROWS and len(columns) > 1:
+            reason = _restatement(column, values, outcome, order, name)
+        if reason is not None:
+            reasons[column] = reason
+    numbers = {
+        column: np.asarray(values, dtype=np.float64)
+        for column, values in columns.items()
+        if column not in reasons and types[column].kind == "number"
+    }
+    if len(outcome) >= _FEWEST_ROWS and len(numbers) > 1:
+        for pair, operation in _parts(numbers, outcome):
+            named = [each for each in pair if _words(name) & _words(each)]
+            for column in named if len(named) == 1 else pair:
+                other = pair[column == pair[0]]
+                reasons.setdefault(column, f"its {operation} {other} is the response itself")
+    return reasons
+
+
+def _unfit(name: str, values: Values, is_number: bool) -> str | None:
+    gaps = is_missing(values)
+    if isinstance(values, Codes):
+        counts = np.bincount(values.codes[~gaps])
+        if np.count_nonzero(counts) + gaps.any() < 2:
+            return CONSTANT
+        return FREE_TEXT if 2 * np.count_nonzero(counts == 1) > counts.sum() > 4 else None
+    present = values[~gaps]
+    if not len(present) or (present.min() == present.max() and not gaps.any()):
+        return CONSTANT
+    return IDENTIFIER if is_number and oddities.is_identifier(name, present) else None
+
+
+def _restatement(
+    column: str, values: Values, outcome: Floats, order: np.ndarray, name: str
+) -> str | None:
+    known = order[~is_missing(values)[order]]
+    if len(known) < _FEWEST_ROWS:
+        return None
+    y = outcome[known]
+    x = values.codes[known] if isinstance(values, Codes) else values[known].astype(np.float64)
+    changes = np.flatnonzero(x[1:] != x[:-1])
+    if isinstance(values, Codes):
+        keeps_order = len(changes) + 1 == np.count_nonzero(np.bincount(x))
+    else:
+        steps = np.diff(x)[changes]
+        keeps_order = bool((steps > 0).all() or (steps < 0).all())
+    if keeps_order and len(changes) and _are_cuts(y, changes):
+        return RESTATES
+    if isinstance(values, Codes) or not (len(changes) and _words(name) <= _words(column)):
+        return None
+    with np.errstate(all="ignore"):
+        return NEAR_COPY if abs(np.corrcoef(x, y)[0, 1]) > _NEAR_COPY else None
+
+
+def _are_cuts(y: Floats, changes: np.ndarray) -> bool:
+    """Bands of a response touch. Groups that really differ, as two species do, lie apart."""
+    gaps = np.diff(y)
+    if not gaps[changes].all():
+        return False
+    if len(changes) >= _FEWEST_ROWS or np.count_nonzero(gaps) <= len(changes):
+        return True
+    return bool(np.median(gaps[changes]) <= 10 * np.median(gaps[gaps > 0]))
+
+
+def _parts(numbers: Mapping[str, Floats], outcome: Floats) -> Iterator[tuple[list[str], str]]:
+    """Pairs whose sum, difference, product or ratio is the response, in whatever units."""
+    names, rows = list(numbers), np.linspace(0, len(outcome) - 1, 500).astype(np.intp)
+    table = np.array([*(values[rows] for values in numbers.values()), outcome[rows]])
+    with np.errstate(all="ignore"):
+        for scale, operations in (
+            (table, ("sum with", "difference from")),
+            (np.log(table), ("product with", "ratio to")),
+        ):
+            # Differences between rows lose any constant factor.
+            steps = scale[:, :250] - scale[:, 250:]
+            x, y = steps[:-1, np.isfinite(steps[-1])], steps[-1, np.isfinite(steps[-1])]
+            if np.count_nonzero(y) < _FEWEST_ROWS:
+                continue
+            allowed = _ROUNDING * np.median(np.abs(y[y != 0]))
+            for sign, operation in zip((1, -1), operations, strict=True):
+                for first, rest in enumerate(y - x):
+                    near = np.abs(rest[:_PROBES] - sign * x[:, :_PROBES]) <= allowed
+                    for second in np.flatnonzero(near.sum(axis=1) > _PROBES / 2).tolist():
+                        apart = np.abs(rest - sign * x[second])
+                        fits = np.mean(apart[np.isfinite(apart)] <= allowed) >= _MOST_ROWS
+                        if fits and first != second and np.nanmax(np.abs(rest)) > allowed:
+                            yield [names[first], names[second]], operation
+
+
+def _words(name: str) -> set[str]:
+    return set(oddities.words_of(name)) or {re.sub(r"\s", "", name)}
