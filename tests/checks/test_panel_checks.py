@@ -166,3 +166,15 @@ def test_collinearity_says_when_the_effects_leave_little():
 def test_odd_models_have_six_findings(formula, options):
     data = panel().with_columns(half=pl.col("year") // 4, twice=2 * pl.col("x"))
     assert len(checked(formula, data, **options)) == 6
+
+
+@pytest.mark.parametrize("options", [{"cluster": "firm"}, {"std_errors": "HAC", "unit": "firm"}])
+def test_errors_that_drift_are_no_curve_where_the_model_allows_for_them(options):
+    def verdict(seed, bend):
+        data = panel(40, 20, 0.9, seed).with_columns(x=pl.col("z").cum_sum().over("firm"))
+        data = data.with_columns(y=pl.col("x") + bend * pl.col("x") ** 2 + pl.col("noise"))
+        return checked("y ~ x | firm", data, **options)["linearity"]["verdict"]
+
+    straight = [verdict(seed, 0.0) for seed in range(20)]
+    assert straight.count("problem") <= 2 < straight.count("note")
+    assert verdict(0, 0.1) == "problem"

@@ -12,7 +12,7 @@ from math import inf, isnan, prod
 import numpy as np
 from scipy.special import fdtrc, fdtri
 
-from plainfit.checks import remedies
+from plainfit.checks import panel, remedies
 from plainfit.checks.finding import (
     Advice,
     Finding,
@@ -62,6 +62,7 @@ class _Bend:
     """Of one predictor. There are none for RESET, or for the intercept."""
     removed: float
     """As a share of the squared error."""
+    added: int
     f: float
     p_value: float
 
@@ -70,7 +71,7 @@ class _Bend:
         removed, added = min(float(sum(shares)), 1.0), len(shares)
         df = fit.df_residual - added
         f = removed / added / (1 - removed) * df if removed < 1 else inf
-        return cls(test, powers, removed, f, float(fdtrc(added, df, f)))
+        return cls(test, powers, removed, added, f, float(fdtrc(added, df, f)))
 
 
 def linearity(fit: Fit, sums: Diagnostics) -> Finding:
@@ -101,6 +102,9 @@ def linearity(fit: Fit, sums: Diagnostics) -> Finding:
     if result != "ok":
         size = _size(named[0] if named else chief, named)
         size += " That is little." if result == "note" else ""
+    if result == "problem" and all(_among_alike_rows(fit, b) >= alpha for b in (chief, *named)):
+        result = "note"
+        size += " But the test takes rows as independent: among alike ones, that could be chance."
     return Finding(
         _NAME,
         result,
@@ -113,6 +117,21 @@ def linearity(fit: Fit, sums: Diagnostics) -> Finding:
         adjusted=bonferroni(chief.p_value, tests, "tests"),
         looks_like="a curve" * (result != "ok"),
     )
+
+
+def _among_alike_rows(fit: Fit, bend: _Bend) -> float:
+    """Its p-value if the model's errors allow for alike rows, which can drift into a false curve.
+
+    F is divided by the design effect of the slopes that the curve would join (Rao and Scott).
+    """
+    if not panel.allows_for_likeness(fit):
+        return bend.p_value
+    nodes = {power.node for power in bend.powers}
+    terms = [term for term in fit.design.plan.terms.terms if nodes.issuperset(term)]
+    change = remedies.error_change(fit, fit.errors, terms)
+    if change is None or change.ratio <= 1:
+        return bend.p_value
+    return float(fdtrc(bend.added, fit.errors.df, bend.f / change.ratio**2))
 
 
 def _ranked(bends: list[_Bend]) -> list[_Bend]:

@@ -63,6 +63,10 @@ def clusters_of(fit: Fit) -> tuple[str, ...]:
     return () if isinstance(own, Bartlett) else own.columns
 
 
+def allows_for_likeness(fit: Fit) -> bool:
+    return isinstance(fit.errors.covariance, Bartlett) or bool(clusters_of(fit))
+
+
 def allows_for(fit: Fit, name: str | None) -> bool:
     """For alike rows within each value of a column; or with None, along one series."""
     own = fit.errors.covariance

@@ -114,12 +114,14 @@ class ErrorChange:
         return f"{kind} errors for {self.term} are {'typically ' * self.typical}{size}"
 
 
-def error_change(fit: Fit, errors: StandardErrors) -> ErrorChange | None:
-    """The term whose errors change most. None if no coefficient has both kinds."""
+def error_change(
+    fit: Fit, errors: StandardErrors, among: Sequence[Term] = ()
+) -> ErrorChange | None:
+    """The term whose errors change most, of any given. None if no coefficient has both kinds."""
     design = fit.design
     ratios = std_errors(fit.with_errors(errors)) / std_errors(with_covariance(fit, Classical()))
-    terms = design.plan.terms.terms
-    named = [(term_label(t), design.layout.columns_of_term(at)) for at, t in enumerate(terms)]
+    terms = [(at, t) for at, t in enumerate(design.plan.terms.terms) if t in among or not among]
+    named = [(term_label(term), design.layout.columns_of_term(at)) for at, term in terms]
     changes = []
     for name, columns in named or [("the intercept", np.arange(len(ratios)))]:
         known = ratios[columns][ratios[columns] > 0]
