@@ -178,3 +178,17 @@ def test_errors_that_drift_are_no_curve_where_the_model_allows_for_them(options)
     straight = [verdict(seed, 0.0) for seed in range(20)]
     assert straight.count("problem") <= 2 < straight.count("note")
     assert verdict(0, 0.1) == "problem"
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x | firm"])
+def test_one_unit_is_checked_as_a_series(formula):
+    data, options = panel(3, 200, 0.8), {"time": "year", "unit": "firm"}
+    found = checked(formula, data, where="firm == 1", **options)["independence"]
+    assert found["advice"] == 'std_errors="HAC"'
+    group = plainfit.fit_by(formula, data, "firm", std_errors="HAC", **options)[1]
+    assert group.check().records()[1]["verdict"] == "note"
+
+
+def test_a_factor_of_one_level_is_no_unit():
+    found = checked("y ~ x | firm", panel(3, 200), where="firm == 1")["independence"]
+    assert found["verdict"] == "ok"

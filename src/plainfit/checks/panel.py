@@ -22,6 +22,12 @@ def time_of(fit: Fit) -> str | None:
 
 
 def unit_of(fit: Fit) -> str | None:
+    """None if the rows are one series, as they are in a group of `fit_by`."""
+    name = _unit_column(fit)
+    return name if name is not None and len(numbered(fit, name)) > 1 else None
+
+
+def _unit_column(fit: Fit) -> str | None:
     """The one that was given; or else the absorbed column, other than a time, with most levels."""
     own, given = fit.errors.covariance, fit.design.plan.spec.unit
     if isinstance(own, Bartlett) and own.kind == "HAC":
@@ -88,8 +94,11 @@ def is_nested(fit: Fit, inner: str, outer: str) -> bool:
 
 @shared_result
 def numbered(fit: Fit, name: str) -> Index:
-    """A column's values in the rows that were fitted. Some may have no rows."""
-    return dict(absorbed_columns(fit)).get(name) or _cells_of(fit, name).indexes[0]
+    """A column's values in the rows that were fitted."""
+    if index := dict(absorbed_columns(fit)).get(name):
+        return index
+    cells = _cells_of(fit, name)
+    return cells.indexes[0].taken(np.flatnonzero(np.bincount(cells.codes[0])))
 
 
 def _cells_of(fit: Fit, *names: str) -> Cells:
