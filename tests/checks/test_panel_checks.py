@@ -192,3 +192,9 @@ def test_one_unit_is_checked_as_a_series(formula):
 def test_a_factor_of_one_level_is_no_unit():
     found = checked("y ~ x | firm", panel(3, 200), where="firm == 1")["independence"]
     assert found["verdict"] == "ok"
+
+
+def test_few_groups_are_put_down_to_the_column_that_has_them():
+    size = checked("y ~ x | firm", panel(), cluster=["firm", "year"])["independence"]["size"]
+    assert size.startswith("By firm and year, ")
+    assert "only 8 groups in one of firm and year" in size

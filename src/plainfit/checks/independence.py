@@ -31,7 +31,7 @@ from plainfit.checks.sums.unit_scores import variance_ratio
 from plainfit.covariance import with_covariance
 from plainfit.covariance.bartlett import Bartlett
 from plainfit.covariance.cluster import ENOUGH_CLUSTERS, Clustered
-from plainfit.errors import counted
+from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import capitalized
 from plainfit.formula import columns_of
@@ -248,17 +248,19 @@ def _by_group(fit: Fit, cluster: str, is_serial: bool) -> Finding:
     if not found.made or (is_quiet and not (allowed_for or is_serial)):
         return found
     errors = fit.errors if allowed_for else with_covariance(fit, Clustered(cluster)).errors
-    change = error_change(fit, errors)
+    # The model's own clusters may be wider than these groups, or have other ways beside them.
+    change, ways = error_change(fit, errors), errors.covariance.columns
+    is_own = ways == (cluster,) or not errors.clusters
+    by = cluster if is_own else listed(ways)
     if change is None:
-        return replace(
-            found, verdict="note", size=f"{found.size} No term has an error clustered by it."
-        )
+        size = f"{found.size} No term has an error clustered by {'it' if is_own else by}."
+        return replace(found, verdict="note", size=size)
     large = change.ratio >= _LARGE_CHANGE
     result = "note" if large and found.verdict == "ok" else verdict(found.verdict != "ok", large)
     phrase = change.phrase("clustered" if errors.clusters else errors.kind)
     size = f"{found.size[:-1]}; {phrase}."
     if is_quiet:
-        size = f"By {cluster}, {phrase}." if errors.clusters else f"{phrase}."
+        size = f"By {by}, {phrase}." if errors.clusters else f"{phrase}."
     advice: tuple[Advice, ...] = ()
     if allowed_for and found.verdict != "ok" and _outlasts_lags(fit, cluster, change):
         result, size = "note", f"{size} They allow only for rows that are close in time."
@@ -274,7 +276,8 @@ def _by_group(fit: Fit, cluster: str, is_serial: bool) -> Finding:
     if 0 < errors.clusters < ENOUGH_CLUSTERS and (allowed_for or result != "ok"):
         result = "note" if allowed_for else result
         price = "make for wide intervals" if errors.corrected else "tend to be too small"
-        size += f" With only {errors.clusters} groups, clustered errors {price}."
+        whose = "" if is_own else f" in {'one of ' * bool(ways[1:])}{by}"
+        size += f" With only {errors.clusters} groups{whose}, clustered errors {price}."
     return replace(found, verdict=result, size=size, advice=advice)
 
 
