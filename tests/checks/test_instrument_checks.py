@@ -97,3 +97,9 @@ def test_a_loaded_model_is_checked_alike_and_never_called_valid(tmp_path):
         plainfit.load(tmp_path / "model.json").check()
     assert str(plainfit.load(tmp_path / "model.json", drawn()).check()) == str(model.check())
     assert "No check can show that an instrument is valid" in str(model.check())
+
+
+def test_weak_instruments_do_not_clear_least_squares():
+    found = checked(plainfit.fit("y ~ w | x ~ a", drawn(strength=0.01)))["endogeneity"]
+    assert (found["verdict"], found["advice"]) == ("note", None)
+    assert "cannot tell" in found["size"]

@@ -84,6 +84,9 @@ def _endogeneity(name: str, fit: Fit, found: Stages) -> Finding:
     if test.p_value < _CUSTOMARY:
         gap += ". That is more than chance, so if the instruments are valid, they are needed."
         return Finding(name, "note", gap, *values)
+    if any(each.f < _WEAK for each in fit.errors.first_stages):
+        gap += ". With weak instruments, the test cannot tell whether it is biased."
+        return Finding(name, "note", gap, *values)
     words = "Compare with least squares, which is more precise if it is unbiased"
     advice = Advice(words, "formula", _uninstrumented(fit, fit.design.plan.terms.terms))
     return Finding(name, "ok", f"{gap}, which is not clearly different.", *values, (advice,))
