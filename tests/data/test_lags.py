@@ -309,3 +309,12 @@ def test_the_command_fits_and_predicts(tmp_path, monkeypatch, capsys):
     with pytest.raises(SystemExit):
         main(["predict", "model.json", "x=1", "year=2000", "firm=a", "w=1"])
     assert "The model does not use w." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("bar", "options"), [("| g", {}), ("", {"cluster": "g"})])
+def test_lags_that_cross_the_groups_of_a_panel_get_a_note(bar, options):
+    x, y = np.random.default_rng(0).normal(size=(2, 40))
+    data = {"x": x, "y": y, "g": np.arange(40) // 8}
+    for unit in (None, "g"):
+        notes = plainfit.fit(f"y ~ lag(x) {bar}", data, unit=unit, **options).notes
+        assert any("from one g to another" in note for note in notes) == (unit is None)

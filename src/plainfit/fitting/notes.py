@@ -25,6 +25,13 @@ def row_notes(design: Design, tally: Tally) -> Iterator[Note]:
     yield from map(Note, tally.reasons(where))
     if plan.where and set(columns_of(plan.where)) & set(columns_of(plan.terms.response)):
         yield Note("The filter uses the response, so every answer holds only inside it: {}.", where)
+    groups = [*map(factor_name, plan.terms.absorbed), *plan.spec.clusters]
+    if groups and plan.spec.time is None and plan.spec.unit is None and plan.spec.lagged:
+        yield Note(
+            "With no time or unit, lags follow the order of the rows, even from one {} to another. "
+            "If the rows are a panel, give both.",
+            groups[0],
+        )
     for at, (node, levels) in enumerate(zip(plan.factors, design.levels, strict=True)):
         name = label(node)
         if tally.left_out_levels and (lost := tally.left_out_levels[at].difference(levels)):
