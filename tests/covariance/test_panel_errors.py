@@ -164,6 +164,9 @@ def test_the_bootstrap_gives_no_error_for_what_many_resamples_lack():
         ({"cluster": ["firm", "yaer"]}, "Did you mean 'year'"),
         ({"cluster": "firm", "lags": 2}, "lags has no use"),
         ({"cluster": "firm", "std_errors": "HAC"}, "cluster has no use"),
+        ({"cluster": "firm,year"}, r"take a list, \['firm', 'year'\]"),
+        ({"cluster": "~firm + year"}, r"take a list, \['firm', 'year'\]"),
+        ({"cluster": "firm^year"}, "add a column that joins them"),
     ],
 )
 def test_bad_choices_are_refused(options, message):

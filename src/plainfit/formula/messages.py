@@ -6,6 +6,7 @@ No column named 'bedroms' in houses.csv.
 Did you mean 'bedrooms'?
 """
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -44,6 +45,11 @@ def missing_column(
         elif tokens[index - 1].kind in ("==", "!=", "="):
             advice = f'{advice} If it is a value, put it in quotes: "{name}".'.lstrip()
         return error_at(Place(text, token.start, token.end), message, advice or fallback)
+    if len(parts := re.split(r" *[,+^:] *", name.lstrip("~ "))) > 1 and {*parts} <= {*available}:
+        advice = (
+            f"Name each column by itself: cluster and by take a list, {parts}, and their flags "
+            "may be repeated. To cluster by each combination, add a column that joins them."
+        )
     return error_at(Place(), message, advice or fallback)
 
 
