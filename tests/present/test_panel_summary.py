@@ -65,6 +65,8 @@ def test_r2_is_comparable_and_within_r2_only_under_the_same_effects(models):
     text = plainfit.table(*models)
     assert cells(text, "R²") == [f"{model.stats.r2:.4f}" for model in models]
     assert [cell[-1] for cell in cells(text, "Within R²")] == ["–", "a", "b", "a"]
+    assert "different letters" in text
+    assert "different letters" not in plainfit.table(*models[:2])
 
 
 @pytest.mark.parametrize("format", ["markdown", "latex", "html"])

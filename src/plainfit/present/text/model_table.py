@@ -155,20 +155,22 @@ def _fit_rows(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
         (m, t.has_constant, frozenset(t.offsets)) for m, t in zip(measured, terms, strict=True)
     ]
     r2_marks, marks = _marks(against), _marks(measured)
+    within = _within_marks(fits, against)
+    within_shares = [formatting.share(each.within_r2) for each in stats]
     rows = [
         ["Rows", *(f"{each.n:,}" for each in stats)],
         _marked("R²", [formatting.share(each.r2) for each in stats], r2_marks),
         _marked("Adjusted R²", [formatting.share(each.adj_r2) for each in stats], r2_marks),
-        *_within_rows(fits, against),
+        *([_marked("Within R²", within_shares, within)] if within else []),
         _marked("Residual SD", [formatting.number(each.sigma) for each in stats], marks),
         _marked("AIC", [formatting.fixed(each.aic, 1) for each in stats], marks),
         _marked("BIC", [formatting.fixed(each.bic, 1) for each in stats], marks),
     ]
     notes = []
-    if any(r2_marks):
+    if any(r2_marks) or any(within):
         notes.append(
             "Along a row, figures with different letters cannot be compared: the models have "
-            "different responses, rows, weights or baselines."
+            f"different responses, rows, weights{', effects' * any(within)} or baselines."
         )
     if any(each.absorbed for each in terms):
         notes.append(
@@ -184,16 +186,15 @@ def _fit_rows(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
     return rows + left_out, notes + more
 
 
-def _within_rows(fits: Sequence[Fit], against: Sequence[Hashable]) -> Iterator[list[str]]:
+def _within_marks(fits: Sequence[Fit], against: Sequence[Hashable]) -> list[str]:
+    """Empty if no model absorbs effects."""
     keys = {
         at: (against[at], frozenset(fit.design.absorbed_levels))
         for at, fit in enumerate(fits)
         if fit.design.absorption is not None
     }
-    if keys:
-        marks = dict(zip(keys, _marks(list(keys.values())), strict=True))
-        shares = [formatting.share(statistics(fit).within_r2) for fit in fits]
-        yield _marked("Within R²", shares, [marks.get(at, "") for at in range(len(fits))])
+    marks = dict(zip(keys, _marks(list(keys.values())), strict=True))
+    return [marks.get(at, "") for at in range(len(fits))] if keys else []
 
 
 def _measured(fit: Fit) -> Hashable:
