@@ -229,7 +229,10 @@ def test_whatever_passes_the_check_can_be_evaluated():
             node = parse_expression(random_expression(rng, 3))
             kind = check(node, TYPES)
             calls = learners(node)
-            learnt = learning.finish(calls, learning.summarize(calls, BLOCK, Scope(TYPES)))
+            learnt = {}
+            for stage in learning.stages(calls):
+                summaries = learning.summarize(stage, BLOCK, Scope(TYPES, learnt))
+                learnt |= learning.finish(stage, summaries)
         except PlainfitError:
             continue
         evaluated += 1

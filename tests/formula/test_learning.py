@@ -12,7 +12,7 @@ from plainfit.blocks import Block, ColumnType
 from plainfit.errors import PlainfitError
 from plainfit.formula import learners, parse_expression, spell
 from plainfit.formula.evaluation import Scope, evaluate
-from plainfit.formula.learning import finish, merge, placeholder, summarize
+from plainfit.formula.learning import finish, merge, summarize
 
 TYPES = {"x": ColumnType("number")}
 Z = [2, 7, 1, 8, 2, 8, 1, 9]
@@ -115,11 +115,12 @@ def test_what_cannot_be_learnt(text, x, words, blocks):
         learn_and_evaluate(text, x, blocks)
 
 
-def test_learners_and_their_placeholders():
+def test_learners_and_their_stand_ins():
     texts = ["center(x) + center(x, 3)", "x / mean(x) / sd(x)", "poly(x, 2, raw=True)"]
     nodes = [parse_expression(text) for text in [*texts, "poly(x, 2)", "center(x) * scale(x)"]]
     calls = learners(*nodes)
     assert [*map(spell, calls)] == ["center(x)", "mean(x)", "sd(x)", "poly(x, 2)", "scale(x)"]
+    learnt = {spell(call): call.transform.stand_in(call) for call in calls}
     for node in nodes:
-        values = evaluate(node, block_of([0, np.nan, 2]), Scope(TYPES, placeholder(calls)))
+        values = evaluate(node, block_of([0, np.nan, 2]), Scope(TYPES, learnt))
         assert (np.isfinite(values) == [True, False, True]).all()

@@ -109,7 +109,6 @@ def test_columns_that_are_no_polynomial_are_not_raised_to_a_power(data):
         ("y ~ hinge(x)", None, "Did you mean 'hinges'"),
         ("y ~ hinges(x, 2)", None, "Write it like hinges(x)."),
         ("y ~ log(hinges(x))", None, "hinges() cannot be part of an expression"),
-        ("y ~ hinges(scale(x))", None, "inside hinges(), which learns from them too"),
         ("y ~ hinges(x)", "x > 10", "hinges() cannot learn"),
         ("y ~ arccosh(C(x))", None, "arccosh() needs numbers"),
         ("y ~ arccosh(x)", None, "Leave those rows out with where: x >= 1"),

@@ -23,6 +23,7 @@ from plainfit import PlainfitError, covariance, estimators, storage
 from plainfit.design.spec import Spec
 from plainfit.estimators.least_squares import LeastSquares
 from plainfit.fitting.standard_errors import Covariance
+from plainfit.formula.transforms import TRANSFORMS
 from plainfit.linalg import Floats, Indices
 from plainfit.storage import codec, reading
 from plainfit.storage.schema import SavedDesign
@@ -164,7 +165,7 @@ def test_a_learnt_state_may_hold_labels(monkeypatch):
     saved, spec = codec.decoded(record["design"], SavedDesign), Spec(MAKER["FORMULA"])
     with pytest.raises(codec.Damaged, match="learnt"):
         reading.design_of(spec, saved)
-    monkeypatch.setattr(reading.learning, "placeholder", lambda _: {"center(area)": ("a",)})
+    monkeypatch.setattr(TRANSFORMS["center"], "accepts", lambda *_: True)
     assert reading.design_of(spec, saved).learnt == {"center(area)": (*state,)}
 
 

@@ -32,13 +32,13 @@ from plainfit.formula import (
     label,
     learners,
     parse,
-    parse_condition,
     variables_of,
     without_wrapper,
 )
+from plainfit.formula.evaluation import Learnt
 from plainfit.formula.kinds import Types, advice_on_codes, check, check_condition
 from plainfit.formula.nodes import constant_of
-from plainfit.formula.spelling import spell_model, spell_term
+from plainfit.formula.spelling import spell_model, spell_term, state_name
 from plainfit.lazy import lazy
 from plainfit.linalg.piece import Factors
 
@@ -70,6 +70,17 @@ class Recipe:
         return sum(power for _, power in self.monomial)
 
 
+@dataclass(frozen=True)
+class Outline:
+    """The little of what was learnt that decides which columns a model has."""
+
+    columns: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """For each call that gives other columns than it might, as a spline with tied knots does."""
+
+
+_UNLEARNT = Outline()
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     spec: Spec
@@ -80,6 +91,7 @@ class Plan:
     """As models of format version 1 were fitted: `b:x` is one slope."""
     with_instruments: bool
     """Whether the instruments are among its terms, after those of the model itself."""
+    outline: Outline
     terms: Terms
     where: Node | None
     atoms: tuple[Atom, ...]
@@ -133,6 +145,18 @@ class Plan:
             return self.spec.formula
         return spell_model(self.terms, map(spell_term, self.terms.terms))
 
+    def given(self, learnt: Learnt) -> "Plan":
+        """The plan for the columns that the learners turn out to give."""
+        columns = []
+        for call in self.learners:
+            own = tuple(call.transform.learnt_columns(call, learnt[name := state_name(call)]))
+            if own != tuple(call.transform.columns(call)):
+                columns.append((name, own))
+        if (outline := Outline(tuple(columns))) == self.outline:
+            return self
+        flags = self.booleans_as_numbers, self.with_instruments
+        return plan_for(self.spec, self.types, self.dot, *flags, outline)
+
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         return plan_for, (
             self.spec,
@@ -140,6 +164,7 @@ class Plan:
             self.dot,
             self.booleans_as_numbers,
             self.with_instruments,
+            self.outline,
         )
 
 
@@ -157,8 +182,10 @@ def plan_for(
     dot: tuple[str, ...] = (),
     booleans_as_numbers: bool = False,
     with_instruments: bool = False,
+    outline: Outline = _UNLEARNT,
 ) -> Plan:
-    return _plan_for(spec, tuple(types.items()), dot, booleans_as_numbers, with_instruments)
+    columns = tuple(types.items())
+    return _plan_for(spec, columns, dot, booleans_as_numbers, with_instruments, outline)
 
 
 @lru_cache(maxsize=64)
@@ -168,13 +195,14 @@ def _plan_for(
     dot: tuple[str, ...],
     booleans_as_numbers: bool,
     with_instruments: bool,
+    outline: Outline,
 ) -> Plan:
     types = dict(columns)
     categories = frozenset(name for name, type_ in types.items() if type_.kind == "category")
     model = expand(parse(spec.formula), categories, dot)
     # Each column depends only on those before it, so the model's are the same with instruments.
     terms = replace(model, terms=model.terms + model.instruments, endogenous=0, instruments=())
-    where = parse_condition(spec.where) if spec.where else None
+    where = spec.condition
     _check_kinds(terms, where, spec.weights, types)
     if not booleans_as_numbers:
         terms = _with_boolean_categories(terms, types)
@@ -186,7 +214,9 @@ def _plan_for(
     nodes = terms.variables
     factors = tuple(node for node in nodes if is_category(node, categories))
     atoms: dict[Atom, int] = {}
-    numbers = {node: _numbers(node, atoms) for node in nodes if not is_category(node, categories)}
+    numbers = {
+        node: _numbers(node, atoms, outline) for node in nodes if not is_category(node, categories)
+    }
     codings = _codings(terms, numbers, factors)
     least = sum(prod(len(v.names) for v in c if isinstance(v, Numbers)) for c in codings)
     if least > MOST_COLUMNS:
@@ -204,6 +234,7 @@ def _plan_for(
         dot=dot,
         booleans_as_numbers=booleans_as_numbers,
         with_instruments=with_instruments,
+        outline=outline,
         terms=terms,
         where=where,
         atoms=tuple(atoms),
@@ -220,7 +251,7 @@ def _plan_for(
         ),
         variables=variables,
         splits_variables=any(atom.row is not None for atom in atoms),
-        learners=learners(terms.response, *every, *terms.offsets),
+        learners=learners(terms.response, *every, *terms.offsets, *filter(None, [where])),
         width=max(len(atoms), sum(map(len, recipes.values()))) + len(factors) + 1,
     )
 
@@ -245,9 +276,10 @@ def _check_kinds(terms: Terms, where: Node | None, weights: str | None, types: T
         )
 
 
-def _numbers(node: Node, atoms: dict[Atom, int]) -> Numbers:
+def _numbers(node: Node, atoms: dict[Atom, int], outline: Outline) -> Numbers:
     if not (isinstance(node, Call) and (suffixes := node.transform.columns(node))):
         return Numbers((label(node),), (_monomial(node, atoms),))
+    suffixes = dict(outline.columns).get(state_name(node), suffixes)
     names, rows = tuple(label(node) + suffix for suffix in suffixes), range(len(suffixes))
     if node.transform.is_powers(node):
         base = _monomial(node.arguments[0], atoms)

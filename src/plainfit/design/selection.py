@@ -1,7 +1,7 @@
 """Work out a block's variables, and keep the rows that a fit can use."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import inf, prod
@@ -15,9 +15,8 @@ from plainfit.design.absorbed import AbsorbedScope, absorbed_values, as_it_stand
 from plainfit.design.columns import Levels, Numbers
 from plainfit.design.plan import MOST_COLUMNS, Plan, too_wide
 from plainfit.design.tally import Fault, Tally
-from plainfit.formula import Call, Column, Node, columns_of, label, learners
+from plainfit.formula import Call, Column, Literal, Node, columns_of, label, learners
 from plainfit.formula.evaluation import Scope, evaluate, is_missing
-from plainfit.formula.nodes import required_columns
 from plainfit.formula.spelling import spell_model, spell_term
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices, Mask
@@ -122,16 +121,39 @@ def total(offsets: Sequence[Any]) -> Floats | None:
     return np.sum(offsets, axis=0, dtype=np.float64) if offsets else None
 
 
-def rows_to_learn_from(plan: Plan, scope: Scope, block: Block) -> Block:
-    """The rows that the fit will use, as far as can be told before anything is learnt."""
-    sieve = _Sieve(plan, scope, block)
-    for node in (plan.terms.response, *plan.predictors, *plan.instruments, *plan.absorbed):
-        for part in map(Column, required_columns(node)) if learners(node) else [node]:
+def rows_to_learn_from(
+    plan: Plan, scope: Scope, block: Block, names: Sequence[str], is_filtered: bool = True
+) -> Block:
+    """The rows that the fit will use, as far as can be told before anything is learnt.
+
+    If not `is_filtered`, they are all the rows of data. Only the named columns are kept.
+    """
+    if is_filtered:
+        sieve = _Sieve(plan, scope, block)
+        nodes = plan.terms.response, *plan.predictors, *plan.instruments, *plan.absorbed
+        for part in dict.fromkeys(_known_parts(nodes)):
             sieve.inspect(part, evaluate(part, block, scope))
-    if (index := sieve.index()) is None:
+        index = sieve.index()
+    else:
+        index = np.flatnonzero(_data_rows(block)) if block.totals or block.empty else None
+    if index is None:
         return block
-    names = columns_of(*plan.learners)
     return Block(len(index), {name: taken(block.columns[name], index) for name in names})
+
+
+def _known_parts(nodes: Sequence[Node]) -> Iterator[Node]:
+    """The largest that learn nothing, and whose gaps are sure to be the nodes' own."""
+    for node in nodes:
+        if not (isinstance(node, Call) and learners(node)):
+            yield from () if isinstance(node, Literal) else (node,)
+        elif not (node.transform.sees_gaps or node.transform.is_constant):
+            yield from _known_parts(node.arguments[: node.transform.needs])
+
+
+def _data_rows(block: Block) -> Mask:
+    rows = np.ones(block.rows, dtype=bool)
+    rows[list(block.totals + block.empty)] = False
+    return rows
 
 
 class _Sieve:
@@ -147,7 +169,7 @@ class _Sieve:
         self.missing: dict[str, Mask] = {}
         self.faults: dict[tuple[Node, str], Mask] = {}
         if block.totals or block.empty:
-            self.left_out = ~self.data_rows()
+            self.left_out = ~_data_rows(block)
         if plan.where is not None:
             verdicts = np.asarray(evaluate(plan.where, block, scope))
             self.filtered = filtered = verdicts == 0
@@ -178,11 +200,6 @@ class _Sieve:
             if levels.min(initial=0) < 0:
                 self._leave_out(levels < 0)
         return groups
-
-    def data_rows(self) -> Mask:
-        rows = np.ones(self.block.rows, dtype=bool)
-        rows[list(self.block.totals + self.block.empty)] = False
-        return rows
 
     def inspect(self, node: Node, values: Values) -> None:
         if isinstance(values, Codes):
@@ -224,7 +241,7 @@ class _Sieve:
         rows = self.block.rows - empty
         if used == rows:
             return Tally(rows, used, notes=notes, empty=empty)
-        remaining = self.data_rows()
+        remaining = _data_rows(self.block)
         filtered = _claim(remaining, [self.filtered])
         by_column = Counter({name: _count(gaps & remaining) for name, gaps in self.missing.items()})
         incomplete = _claim(remaining, self.missing.values())

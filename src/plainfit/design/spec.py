@@ -11,7 +11,17 @@ from plainfit.blocks import Block, ColumnType
 from plainfit.data.base import Condition, Request, Series, Source
 from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import PlainfitError, require_text
-from plainfit.formula import Lagged, columns_of, error_at, parse, parse_condition, refuse_unquoted
+from plainfit.formula import (
+    Lagged,
+    Node,
+    columns_of,
+    error_at,
+    learners,
+    parse,
+    parse_condition,
+    parse_expression,
+    refuse_unquoted,
+)
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import compared_with_dates, matched_with_codes
 from plainfit.formula.lags import lags_in, sources_of
@@ -54,10 +64,13 @@ class Spec:
         return [self.formula, self.where] if self.where else [self.formula]
 
     @property
+    def condition(self) -> Node | None:
+        return parse_condition(self.where, of_fit=True) if self.where else None
+
+    @property
     def lagged(self) -> tuple[Lagged, ...]:
         """The columns that `lag`, `lead` and `diff` stand for."""
-        in_where = [parse_condition(self.where)] if self.where else []
-        return lags_in(*parse(self.formula).lags, *in_where)
+        return lags_in(*parse(self.formula).lags, *filter(None, [self.condition]))
 
     @property
     def request(self) -> Request:
@@ -93,8 +106,7 @@ def _request(spec: Spec) -> Request:
     parsed = parse(spec.formula)
     names, labels, codes = list(parsed.names), set(parsed.as_labels), set()
     labels.update(name for name in spec.roles if name not in parsed.names)
-    if spec.where:
-        condition = parse_condition(spec.where)
+    if condition := spec.condition:
         names += columns_of(condition)
         codes = matched_with_codes(condition)
         labels |= codes.difference(parsed.names)
@@ -113,8 +125,8 @@ def _request(spec: Spec) -> Request:
 
 
 def conditions(where: str | None) -> tuple[Condition, ...]:
-    """For a Request."""
-    return (_Where(where),) if where else ()
+    """For a Request. One that has yet to learn cannot tell which rows it leaves out."""
+    return (_Where(where),) if where and not learners(parse_expression(where)) else ()
 
 
 @dataclass(frozen=True)

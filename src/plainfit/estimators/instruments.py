@@ -109,6 +109,7 @@ def instrumented_fit(plan: Plan, notes: list[Note], data: Dataset) -> Fit:
 
 def _narrowed(plan: Plan, wide: Design, width: int) -> Design:
     """The model's atoms, factors and columns are the first of those with the instruments."""
+    plan = plan.given(wide.learnt)
     shifts, atoms = wide.shifts, len(plan.atoms)
     are_own = [
         at < len(plan.recipes.get(factors, ()))

@@ -132,7 +132,7 @@ def fit_of_plan(plan: Plan, notes: list[Note], data: Dataset) -> Fit:
         from plainfit.estimators.absorbed import absorbed_fit
 
         return absorbed_fit(plan, notes, data)
-    learnt = learn(plan, data)
+    plan, learnt = learn(plan, data)
     scope = Scope(plan.types, learnt)
     shifts, sample, found = gather(plan, scope, data)
     found.tally.refuse_if_unusable(data.source.name, plan.spec.where)

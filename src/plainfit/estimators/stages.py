@@ -154,6 +154,7 @@ def stages_of(plan: Plan, notes: list[Note], data: Dataset) -> Stages:
         plan_for(plan.spec, plan.types, plan.dot, with_instruments=True), notes, data
     )
     solution, names = wide.solution, wide.design.layout.names
+    plan = plan.given(wide.design.learnt)
     layout = layout_for(plan, wide.design.levels[: len(plan.factors)])
     width, terms = layout.width, plan.terms
     start = sum(column.term < terms.exogenous + terms.intercept for column in layout.columns)

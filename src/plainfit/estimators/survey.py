@@ -52,7 +52,8 @@ class _Found(NamedTuple):
 
 def surveyed(plan: Plan, data: Dataset) -> Survey:
     """As in fixest, a formula's functions learn before the singletons go."""
-    scope = Scope(plan.types, learn(plan, data))
+    plan, learnt = learn(plan, data)
+    scope = Scope(plan.types, learnt)
     sample = usable_sample(plan, scope, data)
     tally, labels, counts = _run(plan, scope, data)
     tally.refuse_if_unusable(data.source.name, plan.spec.where)

@@ -15,14 +15,16 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass, pieces
 from plainfit.design.cells import Labels, relabelled
 from plainfit.design.plan import Plan, plan_for
-from plainfit.design.selection import Selection, refuse_too_many_levels, rows_to_learn_from, select
+from plainfit.design.selection import Selection, refuse_too_many_levels, select
 from plainfit.design.shifts import Shifts, piece_of, shifts_from
 from plainfit.design.spec import Spec
 from plainfit.design.tally import Tally
 from plainfit.errors import listed
-from plainfit.formula import Call, Column, Node, calls_in, columns_of, is_call, learning, parse
+from plainfit.fitting.learning import learnt_in_stage
+from plainfit.formula import Call, Column, Node, calls_in, columns_of, is_call, parse
 from plainfit.formula.evaluation import Learnt, Scope, is_missing
 from plainfit.formula.lags import sources_of
+from plainfit.formula.learning import stages
 from plainfit.formula.levels import markers_in
 from plainfit.linalg import Floats, kernel
 from plainfit.linalg.cross_products import CrossProducts
@@ -84,16 +86,14 @@ def _filled(names: list[str], block: Block) -> frozenset[str]:
     return frozenset(name for name in names if not is_missing(block.columns[name]).all())
 
 
-def learn(plan: Plan, data: Dataset) -> Learnt:
+def learn(plan: Plan, data: Dataset) -> tuple[Plan, Learnt]:
+    """With the plan to use from then on, since a model's columns may depend on what is learnt."""
     if not plan.learners:
-        return {}
-    state = data.run(Pass(partial(_summarize, plan), learning.merge, base.block_rows(plan.width)))
-    return learning.finish(plan.learners, state)
-
-
-def _summarize(plan: Plan, block: Block) -> learning.State:
-    scope = Scope(plan.types)
-    return learning.summarize(plan.learners, rows_to_learn_from(plan, scope, block), scope)
+        return plan, {}
+    learnt: Learnt = {}
+    for calls in stages(plan.learners):
+        learnt = {**learnt, **learnt_in_stage(plan, Scope(plan.types, learnt), calls, data)}
+    return plan.given(learnt), learnt
 
 
 def usable_sample(plan: Plan, scope: Scope, data: Dataset) -> Selection:

@@ -12,12 +12,14 @@ from plainfit.dates import days_of, microseconds, moments
 from plainfit.formula.kinds import Types, check, is_version_1, zone_in
 from plainfit.formula.levels import as_codes
 from plainfit.formula.nodes import Call, Column, Literal, Node, columns_of, without_wrapper
-from plainfit.formula.spelling import spell
+from plainfit.formula.spelling import state_name
 from plainfit.integers import LongInteger, exact, unrounded
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Mask
 
-Learnt: TypeAlias = Mapping[str, tuple[float, ...]]
+# What one call learnt: numbers, or labels.
+State: TypeAlias = tuple[Any, ...]
+Learnt: TypeAlias = Mapping[str, State]
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,9 @@ class Evaluation:
             return np.array(node.value, dtype=np.float64)
         return node.transform.apply(node, self)
 
-    def state(self, call: Call) -> tuple[float, ...]:
+    def state(self, call: Call) -> State:
         """What the call learnt."""
-        return self.scope.learnt[spell(call)]
+        return self.scope.learnt[state_name(call)]
 
     def numbers(self, node: Node, within: Call | None = None) -> Floats:
         return np.asarray(self.stored(node, within or node), dtype=np.float64)

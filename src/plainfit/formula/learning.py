@@ -1,4 +1,4 @@
-"""What a formula's functions learn from the rows of a fit, in one pass.
+"""What a formula's functions learn from the rows of a fit.
 
 As in R, rows count equally whatever their weights. Missing values are passed over, so that
 `fill(x, mean(x))` learns from the values that are there.
@@ -10,44 +10,56 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from plainfit.blocks import Block
+from plainfit.errors import PlainfitError
 from plainfit.formula.evaluation import Evaluation, Learnt, Scope, evaluate, is_missing
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, required_columns
-from plainfit.formula.spelling import spell
+from plainfit.formula.nodes import Call, Column, Node, Unfiltered, required_columns
+from plainfit.formula.spelling import spell, state_name
 from plainfit.linalg import Floats
 
 # Sums of larger values could overflow.
 _LARGEST = 1e290
 
 # A summary for each learner that has seen a value.
-State: TypeAlias = dict[Call, Any]
+Summaries: TypeAlias = dict[Call, Any]
 
 
-def summarize(calls: Sequence[Call], block: Block, scope: Scope) -> State:
+def stages(calls: Sequence[Call]) -> list[list[Call]]:
+    """Those of `where` come first, and any learner comes after those inside it."""
+    found: dict[tuple[bool, int], list[Call]] = {}
+    for call in calls:
+        found.setdefault((not isinstance(call, Unfiltered), _depth(call)), []).append(call)
+    return [found[key] for key in sorted(found)]
+
+
+def _depth(node: Node) -> int:
+    if not isinstance(node, Call):
+        return 0
+    return node.transform.learns(node) + max(map(_depth, node.arguments), default=0)
+
+
+def summarize(calls: Sequence[Call], block: Block, scope: Scope) -> Summaries:
     """Summarize a block that holds only rows which the fit uses."""
     found = ((call, call.transform.summarize(call, block, scope)) for call in calls)
     return {call: summary for call, summary in found if summary is not None}
 
 
-def merge(a: State, b: State) -> State:
+def merge(a: Summaries, b: Summaries) -> Summaries:
     return a | b | {call: call.transform.merge(a[call], b[call]) for call in a if call in b}
 
 
-def finish(calls: Sequence[Call], state: State) -> Learnt:
-    """Each learner's numbers, by its spelling."""
-    learnt = {}
+def finish(calls: Sequence[Call], summaries: Summaries) -> Learnt:
     for call in calls:
-        if call not in state:
-            subject = spell(call.arguments[0])
-            message = f"{call.function}() cannot learn: {subject} has no value in the rows used."
-            advice = "Check where, and the missing values in the formula's columns."
-            raise error_at(call.place, message, advice)
-        learnt[spell(call)] = call.transform.finish(call, state[call])
-    return learnt
+        if call not in summaries:
+            raise nothing_to_learn(call)
+    return {state_name(call): call.transform.finish(call, summaries[call]) for call in calls}
 
 
-def placeholder(calls: Sequence[Call]) -> Learnt:
-    return {spell(call): call.transform.stand_in(call) for call in calls}
+def nothing_to_learn(call: Call) -> PlainfitError:
+    subject = spell(call.arguments[0])
+    message = f"{call.function}() cannot learn: {subject} has no value in the rows used."
+    advice = "Check where, and the missing values in the formula's columns."
+    return error_at(call.place, message, advice)
 
 
 def finite_values(call: Call, block: Block, scope: Scope) -> Floats:

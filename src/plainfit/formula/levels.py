@@ -12,7 +12,7 @@ from plainfit.dates import days_of, iso_labels
 from plainfit.errors import in_quotes, suggestion
 from plainfit.formula.kinds import Types, check, declared_order, label_source, zone_in
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Literal, Node
+from plainfit.formula.nodes import Call, Literal, Node, label_chain
 from plainfit.formula.spelling import label, spell_number
 from plainfit.integers import exact, number_of, unrounded, whole_span
 from plainfit.linalg import Indices
@@ -64,7 +64,10 @@ def order_levels(node: Node, labels: Iterable[str], types: Types) -> tuple[str, 
         levels.sort(key=lambda level: rank.get(level, len(rank)))
     elif kind == "number" or (zone and kind == "date"):
         levels.sort(key=partial(_by_value, ColumnType(kind, zone=zone)))
-    base = _requested_base(node)
+    for call in label_chain(node):
+        if (last := call.transform.last_level(call, levels)) is not None:
+            levels.append(levels.pop(levels.index(last)))
+    base = requested_base(node)
     if base is not None and levels:
         levels.insert(0, levels.pop(_find_base(base, levels, node, types)))
     return tuple(levels)
@@ -97,12 +100,8 @@ def _by_value(type_: ColumnType, level: str) -> tuple[bool, float]:
     return (True, 0.0) if value != value else (False, exact(value))
 
 
-def _requested_base(node: Node) -> Literal | None:
-    while isinstance(node, Call) and node.transform.passes_labels:
-        if base := node.transform.baseline(node):
-            return base
-        node = node.arguments[0]
-    return None
+def requested_base(node: Node) -> Literal | None:
+    return next(filter(None, (call.transform.baseline(call) for call in label_chain(node))), None)
 
 
 def level_named(constant: Literal, node: Node, types: Types) -> str:

@@ -67,9 +67,16 @@ class Call:
 
         return registry.TRANSFORMS[self.function]
 
+    def option(self, name: str, default: Any = None) -> Any:
+        return next((given.value for key, given in self.options if key == name), default)
+
 
 class AsCategory(Call):
     """`C(b)` for a true/false `b` whose term needs a column for each value. It is spelled `b`."""
+
+
+class Unfiltered(Call):
+    """A learner in `where`. It learns from other rows than the same call in a formula does."""
 
 
 Node: TypeAlias = Column | Literal | Call
@@ -130,6 +137,13 @@ def calls_in(*nodes: Node) -> Iterator[Call]:
 def columns_of(*nodes: Node) -> tuple[str, ...]:
     """The distinct columns that the nodes read, in the order written."""
     return tuple(dict.fromkeys(part.name for part in walk(*nodes) if isinstance(part, Column)))
+
+
+def label_chain(node: Node) -> Iterator[Call]:
+    """The calls that pass a category's labels on, from the outside in."""
+    while isinstance(node, Call) and node.transform.passes_labels:
+        yield node
+        node = node.arguments[0]
 
 
 def is_category(node: Node, categories: Container[str]) -> bool:

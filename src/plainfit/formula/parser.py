@@ -7,6 +7,7 @@ Precedence climbing: `expression(SUM)` reads operators that bind at least as tig
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 
 from plainfit.errors import PlainfitError, suggestion
@@ -19,6 +20,7 @@ from plainfit.formula.nodes import (
     Literal,
     Node,
     Place,
+    Unfiltered,
     columns_of,
     constant_of,
     learners,
@@ -53,7 +55,7 @@ _INSTEAD = {
     **dict.fromkeys(("Treatment", "relevel"), 'To choose the baseline, write C(x, base="a").'),
     **dict.fromkeys(("is.na", "isna", "isnull", "is_null"), "Write missing(x)."),
     **dict.fromkeys(("power", "pow", "square"), "Write a power as x^2."),
-    **dict.fromkeys(("bs", "ns", "cr", "s"), "There are no splines. For a curve, try poly(x, 3)."),
+    **dict.fromkeys(("cr", "rcs", "s"), "For a natural cubic spline, write ns(x, 4)."),
     **dict.fromkeys(("d", "D"), "The change from the period before is diff(x)."),
     **dict.fromkeys(("f", "F", "shift"), "Write lag(x) for the period before, or lead(x)."),
     "cbind": "Fit one response at a time.",
@@ -70,18 +72,29 @@ def parse_expression(text: str) -> Node:
 
 
 @lru_cache(maxsize=256)
-def parse_condition(text: str) -> Node:
-    """Read the condition of a `where`."""
+def parse_condition(text: str, of_fit: bool = False) -> Node:
+    """Read the condition of a `where`. Only that of a fit may learn, as `median(x)` does."""
     node = parse_expression(text)
     refuse_as_operand(node)
-    _refuse_learning(node, "in where, which chooses those rows")
+    row_by_row = [call for call in learners(node) if not call.transform.is_constant]
+    _refuse_learning(row_by_row, "in where, which chooses those rows")
+    _refuse_learning(() if of_fit else learners(node), "in where, except that of a fit")
     if not columns_of(node):
         raise error_at(
             node.place,
             "This condition names no column.",
             "Quotes make text. An awkward name takes back-ticks: `floor area` > 100.",
         )
-    return node
+    return _unfiltered(node)
+
+
+def _unfiltered(node: Node) -> Node:
+    if not (isinstance(node, Call) and learners(node)):
+        return node
+    arguments = tuple(map(_unfiltered, node.arguments))
+    if node.transform.learns(node):
+        return Unfiltered(node.function, arguments, node.options, node.place)
+    return replace(node, arguments=arguments)
 
 
 def lag_named(name: str) -> Lagged | None:
@@ -187,7 +200,9 @@ class Parser:
         if self.peek().kind == ")":
             raise misuse(function, self.since(name), "lacks an argument")
         argument = self.expression()
-        _refuse_learning(argument, f"inside {function}(), which comes before they are chosen")
+        _refuse_learning(
+            learners(argument), f"inside {function}(), which comes before they are chosen"
+        )
         distances = self._distances(function) if self.accept(",") else [1]
         if self.peek().kind == ",":
             raise misuse(function, self.at(self.peek(1)), "has too many arguments")
@@ -409,14 +424,11 @@ def _make_call(
     arguments = tuple(transform.argument(name, given[name]) for name in parameters if name in given)
     options = [(name, transform.option(name, given[name])) for name in named if name in defaults]
     changed = tuple(pair for pair in options if pair[1].value != defaults[pair[0]])
-    call = Call(function, arguments, changed, place)
-    if transform.learns(call):
-        _refuse_learning(arguments[0], f"inside {function}(), which learns from them too")
-    return call
+    return Call(function, arguments, changed, place)
 
 
-def _refuse_learning(node: Node, where: str) -> None:
-    for call in learners(node):
+def _refuse_learning(calls: Sequence[Call], where: str) -> None:
+    for call in calls:
         raise error_at(
             call.place,
             f"{call.function}() learns from the rows of the fit, so it cannot go {where}.",

@@ -3,7 +3,17 @@
 import math
 from collections.abc import Iterable
 
-from plainfit.formula.nodes import AsCategory, Call, Column, Lagged, Literal, Node, Terms, is_call
+from plainfit.formula.nodes import (
+    AsCategory,
+    Call,
+    Column,
+    Lagged,
+    Literal,
+    Node,
+    Terms,
+    Unfiltered,
+    is_call,
+)
 from plainfit.formula.tokens import back_ticked, is_plain
 from plainfit.integers import LongInteger
 
@@ -52,6 +62,11 @@ def label(node: Node) -> str:
     if is_call(node, "C", "i"):
         return spell(Call(node.function, node.arguments))
     return spell(node)
+
+
+def state_name(call: Call) -> str:
+    """Under which a model keeps what the call learnt."""
+    return f"where {spell(call)}" if isinstance(call, Unfiltered) else spell(call)
 
 
 def spell_number(value: float) -> str:

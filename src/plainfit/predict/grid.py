@@ -23,7 +23,16 @@ from plainfit.design.absorbed import as_it_stands
 from plainfit.design.columns import Levels
 from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit, result
-from plainfit.formula import AsCategory, Call, Column, Node, column_named, columns_of, label
+from plainfit.formula import (
+    AsCategory,
+    Call,
+    Column,
+    Node,
+    column_named,
+    columns_of,
+    label,
+    learners,
+)
 from plainfit.formula.kinds import check, label_source
 from plainfit.formula.levels import value_of
 from plainfit.formula.nodes import has_several_columns
@@ -307,7 +316,9 @@ def _of_column(
 ) -> InputVariable:
     plan, name = design.plan, column.name
     for node in moved:
-        if node in plan.factors and label_source(node) == column:
+        # No one number stands for a pooled level.
+        has_values = plan.types[name].kind == "category" or not learners(node)
+        if node in plan.factors and label_source(node) == column and has_values:
             return _of_factor(column, plan.types[name], node, design, profile)
     if plan.types[name].kind == "category":
         # Free text keeps no levels, and is held at text that matches nothing.

@@ -196,6 +196,7 @@ class Predictor:
             new = self.fit.design.new_rows(block, groups=placed.groups if placed else ())
             shifted, within = self._projection.of(new.matrix)
             fitted = self._fitted(shifted, block, new, placed.unknown if placed else None, notes)
+            self._inputs.replaced(block, notes)
             self._note_extrapolation(block, new, fitted, within, notes)
             variance = within
             if self.fit.design.absorption is not None:

@@ -45,7 +45,7 @@ class Profile:
     numbers: Mapping[str, Spread]
     """Each number, boolean or date column that the formula reads, the response's too."""
     categories: Mapping[str, Mapping[str, int]]
-    """Each category column that it reads: the rows in each level. Empty for free text."""
+    """Each category column that it reads: the rows in each level. Empty for free or pooled text."""
     atoms: tuple[Spread, ...]
     """For `plan.atoms`."""
     factors: tuple[tuple[int, ...], ...]
@@ -168,6 +168,9 @@ def measured_profile(fit: Fit) -> Profile:
     names = formula_columns(plan)
     numbers = [name for name in names if plan.types[name].kind != "category"]
     texts = [name for name in names if name not in numbers and Column(name) not in plan.factors]
+    hidden = columns_of(*(call for call in plan.learners if call.transform.hides_labels))
+    counted: dict[str, dict[str, int]] = {name: {} for name in texts}
+    texts = [name for name in texts if name not in hidden]
     wanted = _Wanted(
         Sampler(fit.sums.rows, MOST_POINTS),
         rarities(fit),
@@ -178,7 +181,7 @@ def measured_profile(fit: Fit) -> Profile:
     scanner = fit.scanner("This", fit.hat).in_order()
     found = scanner.run(partial(_measured, wanted), partial(_merged, wanted.outliers))
     factors = tuple(tuple(int(count) for count in counts) for counts in found.factors)
-    counted = {name: _kept(counts) for name, counts in zip(texts, found.texts, strict=True)}
+    counted |= {name: _kept(counts) for name, counts in zip(texts, found.texts, strict=True)}
     for node, levels, counts in zip(plan.factors, fit.design.levels, factors, strict=True):
         if isinstance(node, Column):
             counted[node.name] = dict(zip(levels, counts, strict=True))

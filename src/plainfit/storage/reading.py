@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from math import comb, inf, isfinite
-from typing import Any, TypeVar, cast
+from math import comb, inf
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,8 @@ from plainfit.estimators import estimator_named
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.fitting.sums import Sums
-from plainfit.formula import Column, learning
-from plainfit.formula.evaluation import Learnt
+from plainfit.formula import Column
+from plainfit.formula.spelling import state_name
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.absorb.leverage import MOST_CELLS
 from plainfit.linalg.cross_products import CrossProducts
@@ -77,17 +77,20 @@ def design_of(spec: Spec, saved: schema.SavedDesign) -> Design:
         first_year=all(_are_counts(each.first_year or 0) for each in notations),
     )
     plan = plan_for(spec, types, saved.dot, saved.booleans_as_numbers)
-    stand_ins = learning.placeholder(plan.learners)
+    calls = {state_name(call): call for call in plan.learners}
+    _require(
+        learnt=saved.learnt.keys() == calls.keys()
+        and all(call.transform.accepts(call, saved.learnt[name]) for name, call in calls.items())
+    )
+    plan = plan.given(saved.learnt)
     centred = sum(recipe.centred for recipe in plan.all_recipes)
     _require(
         levels=len(levels) == len(plan.factors) and all(0 < len(e) == len(set(e)) for e in levels),
         shifts=_is([shifts.atoms, shifts.spreads], 2, len(plan.atoms))
         and _is([shifts.response, *shifts.centres], 1 + centred),
-        learnt=saved.learnt.keys() == stand_ins.keys()
-        and all(_is_like(saved.learnt[call], state) for call, state in stand_ins.items()),
     )
     refuse_too_many_levels(plan, list(map(len, levels)))
-    design = Design(plan, cast(Learnt, saved.learnt), shifts, levels)
+    design = Design(plan, saved.learnt, shifts, levels)
     given = design.layout.names, schema.atom_names(plan), schema.feature_names(plan)
     for field, names in zip(("terms", "atoms", "features"), given, strict=True):
         if getattr(saved, field) != names:
@@ -253,13 +256,6 @@ def _is_calibration(found: Calibration) -> bool:
         and found.quantiles.shape == (shares, knots)
         and all((np.diff(each) > 0).all() for each in (found.knots, [0, *found.shares, 1]))
     )
-
-
-def _is_like(state: tuple[float | str, ...], stand_in: tuple[float | str, ...]) -> bool:
-    """A stand-in of numbers alone fixes their count. Any other leaves the state free."""
-    is_free = not stand_in or any(isinstance(each, str) for each in stand_in)
-    numbers = [each for each in state if isinstance(each, float) and isfinite(each)]
-    return is_free or len(numbers) == len(state) == len(stand_in)
 
 
 def _is(values: Any, *shape: int) -> bool:

@@ -1,16 +1,17 @@
-"""Exact medians, weighted or not, in memory that does not grow with the rows.
+"""Exact medians, weighted or not, and other ranks, in memory that does not grow with the rows.
 
-A sample says between which two values the middle must lie. The next pass weighs the rows below
+A sample says between which two values the answer must lie. The next pass weighs the rows below
 them, and samples those between. That narrows the search about fiftyfold each time, until the
 sample holds every value that is left.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from math import inf, isqrt
-from operator import add
-from typing import Any, NamedTuple, TypeAlias
+from operator import add, attrgetter
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,7 +22,8 @@ from plainfit.summaries.sampling import Sample
 # Makes a pass: it takes a function of some rows, and the merge of two of its results.
 Run: TypeAlias = Callable[[Callable[[Any], Any], Callable[[Any, Any], Any]], Any]
 # From those rows, the finite values of the named column, and their weights if they have any.
-Read: TypeAlias = Callable[[Any, str], tuple[Floats, Floats | None]]
+Read: TypeAlias = Callable[[Any, Any], tuple[Floats, Floats | None]]
+K = TypeVar("K", bound=Hashable)
 
 # The bracket reaches at least this many standard errors of the sample's quantile on each side.
 _REACH = 4
@@ -34,7 +36,7 @@ _EVEN = 1e-13
 class _Bracket(NamedTuple):
     """The answer is expected from `low` to `high`, and known to lie from `floor` to `ceiling`."""
 
-    name: str
+    name: Hashable
     floor: float = -inf
     low: float = -inf
     high: float = inf
@@ -53,31 +55,76 @@ class OtherRows(Exception):
     """A later pass did not find the rows of the first."""
 
 
+@dataclass(frozen=True)
+class Ranked:
+    """What a first pass gathers of a column, for `at_ranks`."""
+
+    count: int
+    least: float
+    greatest: float
+    sample: Sample
+
+    @staticmethod
+    def of(values: Floats, most: int) -> "Ranked":
+        ends = float(values.min(initial=inf)), float(values.max(initial=-inf))
+        return Ranked(len(values), *ends, Sample.of(values, most))
+
+    def merge(self, later: "Ranked") -> "Ranked":
+        least, greatest = min(self.least, later.least), max(self.greatest, later.greatest)
+        return merged_fields(self, later, least=least, greatest=greatest)
+
+
+def at_ranks(
+    run: Run, read: Read, columns: Mapping[K, tuple[Ranked, Collection[int]]]
+) -> dict[K, dict[int, float]]:
+    """The values that have these ranks, from 0. A sample of every value needs no further pass."""
+    found, inner = {}, {}
+    for name, (column, ranks) in columns.items():
+        found[name] = {0: column.least, column.count - 1: column.greatest}
+        if targets := [rank + 0.5 for rank in ranks if rank not in found[name]]:
+            inner[name] = float(column.count), column.sample, targets
+    for (name, target), value in _search(run, read, inner).items():
+        found[name][int(target)] = value
+    return found
+
+
 def middles(
     run: Run, read: Read, columns: Mapping[str, tuple[float, Sample]]
 ) -> dict[str, tuple[float, float]]:
     """The values on each side of the middle, given each column's whole weight and a sample."""
-    searches = {(name, side): _Bracket(name) for name in columns for side in (-_EVEN, _EVEN)}
-    seen = {
-        _Bracket(name): _Contents(np.array([0, 0, total, total, total]), sample)
+    wanted = {
+        name: (total, sample, [total / 2 * (1 + side) for side in (-_EVEN, _EVEN)])
         for name, (total, sample) in columns.items()
     }
-    found = {}
+    found = _search(run, read, wanted)
+    return {name: (found[name, a], found[name, b]) for name, (_, _, (a, b)) in wanted.items()}
+
+
+def _search(
+    run: Run, read: Read, columns: Mapping[K, tuple[float, Sample, list[float]]]
+) -> dict[tuple[K, float], float]:
+    """For each of a column's targets, the least value with more weight than that at or below it."""
+    searches = {(name, at): _Bracket(name) for name, (*_, ats) in columns.items() for at in ats}
+    seen = {
+        _Bracket(name): _Contents(np.array([0, 0, total, total, total]), sample)
+        for name, (total, sample, _) in columns.items()
+    }
+    found: dict[tuple[K, float], float] = {}
     while True:
         in_order = {bracket: contents.sample.in_order() for bracket, contents in seen.items()}
-        for (name, side), bracket in list(searches.items()):
-            total, weights = columns[name][0], seen[bracket].weights
-            if in_order[bracket].weights is None and weights[-1] != total:
+        for (name, target), bracket in list(searches.items()):
+            weights = seen[bracket].weights
+            if in_order[bracket].weights is None and weights[-1] != columns[name][0]:
                 raise OtherRows
-            closer = _closer(bracket, weights, in_order[bracket], total / 2 * (1 + side))
+            closer = _closer(bracket, weights, in_order[bracket], target)
             if isinstance(closer, _Bracket):
-                searches[name, side] = closer
+                searches[name, target] = closer
             else:
-                found[name, side] = closer
-                del searches[name, side]
+                found[name, target] = closer
+                del searches[name, target]
         if not searches:
-            return {name: (found[name, -_EVEN], found[name, _EVEN]) for name in columns}
-        sizes = {each: _ROOM * columns[each.name][1].most for each in searches.values()}
+            return found
+        sizes = {each: _ROOM * columns[name][1].most for (name, _), each in searches.items()}
         seen = run(partial(_contents, read, sizes), _merged)
 
 
@@ -102,7 +149,11 @@ def _closer(bracket: _Bracket, weights: Floats, sample: Sample, target: float) -
 
 
 def _contents(read: Read, sizes: Mapping[_Bracket, int], rows: Any) -> dict[_Bracket, _Contents]:
-    return {each: _within(each, most, *read(rows, each.name)) for each, most in sizes.items()}
+    found: dict[_Bracket, _Contents] = {}
+    for name, brackets in groupby(sizes, key=attrgetter("name")):
+        column = read(rows, name)
+        found |= {each: _within(each, sizes[each], *column) for each in brackets}
+    return found
 
 
 def _within(bracket: _Bracket, most: int, values: Floats, weights: Floats | None) -> _Contents:

@@ -1,6 +1,16 @@
 """Every function and operator that a formula may use. A new one needs only a place here."""
 
-from plainfit.formula.transforms import categories, centering, conditions, elementwise, gaps
+from plainfit.formula.transforms import (
+    calendar,
+    categories,
+    centering,
+    conditions,
+    elementwise,
+    gaps,
+    order,
+    pooling,
+    splines,
+)
 from plainfit.formula.transforms.base import Transform
 from plainfit.formula.transforms.polynomial import Polynomial
 
@@ -18,5 +28,10 @@ TRANSFORMS: dict[str, Transform] = {
         gaps.Fill(),
         gaps.Missing(),
         Polynomial(),
+        splines.NaturalSpline(),
+        splines.BSpline(),
+        pooling.Lump(),
+        *order.FUNCTIONS,
+        *calendar.FUNCTIONS,
     )
 }

@@ -1,12 +1,12 @@
 """All that the rest of the package knows about one function or operator of a formula."""
 
-from collections.abc import Mapping, Sequence
-from math import inf
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from math import inf, isfinite
+from typing import Any, NamedTuple
 
-from plainfit.blocks import Block, Kind, Values
+from plainfit.blocks import Block, Codes, Kind, Values
 from plainfit.errors import PlainfitError
-from plainfit.formula.evaluation import Evaluation, Scope
+from plainfit.formula.evaluation import Evaluation, Scope, State
 from plainfit.formula.kinds import Types, check_numbers
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import (
@@ -18,6 +18,25 @@ from plainfit.formula.nodes import (
     constant_of,
     has_several_columns,
 )
+from plainfit.linalg import Floats, Mask
+from plainfit.linalg.order import Quantiles
+
+
+class Wanted(NamedTuple):
+    """The quantiles of a call's first argument that it learns from, among values within bounds."""
+
+    shares: Floats
+    low: float = -inf
+    high: float = inf
+
+
+class Replaced(NamedTuple):
+    """New rows in which one value stands in for another. Their note may quote each one's label."""
+
+    rows: Mask
+    before: str
+    labels: Codes | None = None
+    after: str = ""
 
 
 class Transform:
@@ -35,7 +54,9 @@ class Transform:
     takes_any_kind = False  # labels too
     is_constant = False  # the same in every row, as a mean is
     sees_gaps = False  # has a value where its argument is missing, or a marker such as NA
+    needs: int | None = None  # how many of its arguments a row cannot do without, if not all
     passes_labels = False  # a category that it gives has the labels of its first argument
+    hides_labels = False  # a model file must not list all that its first argument has
     is_linear = False
     is_logarithm = False
     is_binning = False  # its constants are the ends of intervals
@@ -55,6 +76,13 @@ class Transform:
             raise self.misuse(node.place, f"needs a number, or text in quotes, for {name}=")
         return node
 
+    def require_whole(self, node: Node, noun: str, least: int, most: float) -> Literal:
+        value = constant_of(node)
+        if not (isinstance(value, float) and value.is_integer() and least <= value <= most):
+            limits = f"from {least} to {most}" if most < inf else f"of {least} or more"
+            raise self.misuse(node.place, f"needs a whole {noun} {limits}")
+        return Literal(value, node.place)
+
     def misuse(self, place: Place, problem: str) -> PlainfitError:
         example = self.example or f"{self.name}(x)"
         return error_at(place, f"{self.name}() {problem}.", f"Write it like {example}.")
@@ -69,8 +97,14 @@ class Transform:
         raise NotImplementedError
 
     def learns(self, call: Call) -> bool:
-        """If so, it needs the next four methods, and `apply` reads `evaluation.state(call)`."""
+        """If so, it needs the next two methods or the three after, and `apply` reads its state."""
         return False
+
+    def quantiles(self, call: Call, types: Types) -> Wanted | None:
+        return None
+
+    def from_quantiles(self, call: Call, found: Quantiles, types: Types) -> State:
+        raise NotImplementedError
 
     def summarize(self, call: Call, block: Block, scope: Scope) -> Any:
         """Anything that can be pickled, or None if the block has no value to learn from."""
@@ -79,17 +113,28 @@ class Transform:
     def merge(self, a: Any, b: Any) -> Any:
         raise NotImplementedError
 
-    def finish(self, call: Call, summary: Any) -> tuple[float, ...]:
+    def finish(self, call: Call, summary: Any) -> State:
         """The state, which model files keep."""
         raise NotImplementedError
 
-    def stand_in(self, call: Call) -> tuple[float, ...]:
-        """A state as long as the real one, with which the call is missing in the same rows."""
+    def stand_in(self, call: Call) -> State:
+        """A state of as many numbers as the real one, unless `accepts` is the call's own."""
         raise NotImplementedError
+
+    def accepts(self, call: Call, state: State) -> bool:
+        """Whether a model file's state could be the call's."""
+        return len(state) == len(self.stand_in(call)) and are_numbers(state)
+
+    def replaced(self, call: Call, evaluation: Evaluation) -> Iterator[Replaced]:
+        return iter(())
 
     def columns(self, call: Call) -> Sequence[str]:
         """If it gives several, what follows its label in the name of each."""
         return ()
+
+    def learnt_columns(self, call: Call, state: State) -> Sequence[str]:
+        """Those that it turns out to give."""
+        return self.columns(call)
 
     def is_powers(self, call: Call) -> bool:
         """Whether its columns are x, x^2 and so on, which the fit can then shift to keep digits."""
@@ -97,6 +142,10 @@ class Transform:
 
     def level_order(self, call: Call, labels: Sequence[str]) -> Sequence[str] | None:
         """For the labels that it makes, if their order is not the usual one."""
+        return None
+
+    def last_level(self, call: Call, levels: Sequence[str]) -> str | None:
+        """The one that it puts last, among labels that it passes on."""
         return None
 
     def baseline(self, call: Call) -> Literal | None:
@@ -110,6 +159,10 @@ class Transform:
     def degree(self, call: Call, degrees: Sequence[float]) -> float:
         """As a polynomial in some variable, given its arguments' degrees. Infinite if not one."""
         return max(degrees) if self.is_linear else inf
+
+
+def are_numbers(state: State) -> bool:
+    return all(isinstance(each, float) and isfinite(each) for each in state)
 
 
 def refuse_as_operand(node: Node) -> None:

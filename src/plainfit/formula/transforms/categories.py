@@ -1,18 +1,23 @@
 """Functions that make a category."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from plainfit.blocks import Codes, Kind, Values, positions
-from plainfit.formula.evaluation import Evaluation, in_every_row
+from plainfit.formula.evaluation import Evaluation, State, in_every_row
 from plainfit.formula.kinds import Types, wrong_kind
 from plainfit.formula.levels import level_named
 from plainfit.formula.nodes import Call, Literal, Node, constant_of
 from plainfit.formula.spelling import spell_number
-from plainfit.formula.transforms.base import Transform
+from plainfit.formula.transforms.base import Transform, Wanted
 from plainfit.integers import exact
+from plainfit.linalg.order import Quantiles
+
+_MOST_INTERVALS = 1_000
+_INTERVAL = re.compile(r"[(\[](-?[0-9]+\.?[0-9]*(?:e[-+][0-9]+)?),.+")
 
 
 class Categorical(Transform):
@@ -76,7 +81,7 @@ class Indicators(Categorical):
 class Cut(Transform):
     """The interval that each value lies in, or missing outside them all."""
 
-    name, example = "cut", "cut(x, [0, 10, 20])"
+    name, example = "cut", "cut(x, [0, 10, 20]) or cut(x, 4)"
     parameters, required = ("x", "breaks"), 2
     options: Mapping[str, object] = {"right": True}
     gives, is_binning = "category", True
@@ -84,7 +89,8 @@ class Cut(Transform):
     def argument(self, parameter: str, node: Node) -> Node:
         if parameter != "breaks":
             return super().argument(parameter, node)
-        values = constant_of(node)
+        if isinstance(values := constant_of(node), float):
+            return self.require_whole(node, "number of intervals", 2, _MOST_INTERVALS)
         if not isinstance(values, tuple) or not all(isinstance(value, float) for value in values):
             raise self.misuse(node.place, "needs a list of numbers as its breaks")
         breaks = sorted(values, key=exact)
@@ -102,7 +108,8 @@ class Cut(Transform):
         subject, closed_right = call.arguments[0], "right" not in dict(call.options)
         stored = np.asanyarray(evaluation.stored(subject, call))
         stored = in_every_row(stored, evaluation.block.rows)
-        values, *breaks = evaluation.alike([subject], [stored, *constant_of(call.arguments[1])])
+        ends = evaluation.state(call) if self.learns(call) else constant_of(call.arguments[1])
+        values, *breaks = evaluation.alike([subject], [stored, *ends])
         if values.dtype.kind == "f":
             codes = np.searchsorted(breaks, values, side="left" if closed_right else "right") - 1
         else:  # a search would round whole numbers
@@ -110,16 +117,39 @@ class Cut(Transform):
             for end in breaks:
                 codes += values > end if closed_right else values >= end
         codes[(codes == len(breaks) - 1) | np.isnan(stored)] = -1
-        return Codes(codes, self.level_order(call, ()))
+        return Codes(codes, _intervals(ends, closed_right))
 
-    def level_order(self, call: Call, labels: Sequence[str]) -> tuple[str, ...]:
-        """R's labels: three significant digits, or as many as tell the breaks apart."""
-        breaks = constant_of(call.arguments[1])
-        for digits in range(3, 18):
-            ends = [f"{value:.{digits}g}".replace("inf", "Inf") for value in breaks]
-            if len(set(ends)) == len(ends):
-                break
-        else:
-            ends = list(map(spell_number, breaks))
-        form = "[{},{})" if "right" in dict(call.options) else "({},{}]"
-        return tuple(form.format(low, high) for low, high in pairwise(ends))
+    def learns(self, call: Call) -> bool:
+        return isinstance(constant_of(call.arguments[1]), float)
+
+    def quantiles(self, call: Call, types: Types) -> Wanted:
+        return Wanted(np.array([0.0, 1.0]))
+
+    def from_quantiles(self, call: Call, found: Quantiles, types: Types) -> State:
+        """R's breaks: evenly spaced, with each end moved out by a thousandth of the range."""
+        (low, high), count = found.values.tolist(), len(self.stand_in(call))
+        margin = (high - low or abs(low) or 1.0) / 1000
+        outer = low - margin, high + margin
+        inner = np.linspace(*((low, high) if low < high else outer), count)[1:-1]
+        return (outer[0], *inner.tolist(), outer[1])
+
+    def stand_in(self, call: Call) -> State:
+        return tuple(map(float, range(int(constant_of(call.arguments[1])) + 1)))
+
+    def level_order(self, call: Call, labels: Sequence[str]) -> Sequence[str]:
+        if not self.learns(call):
+            return _intervals(constant_of(call.arguments[1]), call.option("right", True))
+        lows = {level: found[1] for level in labels if (found := _INTERVAL.fullmatch(level))}
+        return sorted(lows, key=lambda level: float(lows[level]))
+
+
+def _intervals(breaks: Sequence[float], closed_right: bool) -> tuple[str, ...]:
+    """R's labels: three significant digits, or as many as tell the breaks apart."""
+    for digits in range(3, 18):
+        ends = [f"{value:.{digits}g}".replace("inf", "Inf") for value in breaks]
+        if len(set(ends)) == len(ends):
+            break
+    else:
+        ends = list(map(spell_number, breaks))
+    form = "({},{}]" if closed_right else "[{},{})"
+    return tuple(form.format(low, high) for low, high in pairwise(ends))

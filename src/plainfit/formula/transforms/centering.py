@@ -86,7 +86,7 @@ class Scale(MomentLearner):
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         mean, sd = evaluation.state(call)
-        return (evaluation.numbers(call.arguments[0]) - mean) / sd
+        return (evaluation.numbers(call.arguments[0]) - float(mean)) / float(sd)
 
 
 FUNCTIONS = (

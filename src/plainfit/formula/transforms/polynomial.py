@@ -99,11 +99,7 @@ class Polynomial(RecurrenceLearner):
 
     def argument(self, parameter: str, node: Node) -> Node:
         node = super().argument(parameter, node)
-        value = constant_of(node)
-        is_degree = type(value) is float and value in range(1, MAX_DEGREE + 1)
-        if parameter == "degree" and not is_degree:
-            raise self.misuse(node.place, f"needs a whole degree from 1 to {MAX_DEGREE}")
-        return node
+        return self.require_whole(node, "degree", 1, MAX_DEGREE) if parameter == "degree" else node
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         values, rows = evaluation.numbers(call.arguments[0]), evaluation.block.rows
