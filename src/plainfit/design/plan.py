@@ -23,6 +23,7 @@ from plainfit.formula import (
     AsCategory,
     Call,
     Node,
+    Term,
     Terms,
     columns_of,
     error_at,
@@ -324,9 +325,14 @@ def _with_every_level(terms: Terms, categories: Container[Node]) -> Iterator[tup
         for node in [node for node in indicators if not node.options] if indicators else term:
             if node in categories:
                 rest = set(term) - {node}
-                if owes_constant or (rest and not any(map(rest.issubset, terms.terms[:at]))):
+                if owes_constant or (rest and not any(_lies_in(rest, each) for each in terms.terms[:at])):
                     yield at, node
                 owes_constant = False
+
+
+def _lies_in(nodes: set[Node], term: Term) -> bool:
+    calls = [each for each in term if isinstance(each, Call)]
+    return all(n in term or any(call.transform.includes(call, n) for call in calls) for n in nodes)
 
 
 def _codings(

@@ -55,6 +55,9 @@ def found_terms(
     searches = [Search(variables, pool, at + 1) for at in range(len(scales))]
     best = 0
     for search in searches[::-1]:
+        if E("LINES", 1):
+            search.run(1, int(most * 0.65))
+        search.curves = True
         search.run(1, int(most * 0.65))
     if len(scales) > 1:
         def compared():
@@ -73,4 +76,9 @@ def found_terms(
     search.prune()
     terms = search.terms
     text = " + ".join(spell_term(terms.term(slot)) for slot in sorted(terms.levels, key=len))
+    from plainfit.selection.shrinkage import penalties
+    blocks = [b for slot in terms.levels for key in terms.keys(slot) if len(b := pool.places[key])]
+    global LAST
+    if blocks:
+        LAST = block, pool.columns[np.concatenate([[0], *blocks])], penalties(pool, blocks, best + 1)
     return Found(scales[best], f"{spell(scales[best])} ~ {text or '1'}", {})

@@ -21,6 +21,7 @@ class Pool:
         self.rows, self.most, self.width = len(folds), most, 0
         self.columns = np.empty((most, self.rows))
         self.by_fold, self.gram = np.empty((len(self.folds), most, most)), np.empty((most, most))
+        self.least = np.zeros(most)
         self.places: dict[Hashable, Indices] = {}
         self.add({(): np.vstack([np.ones(self.rows), responses])})
 

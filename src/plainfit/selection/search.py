@@ -105,8 +105,9 @@ class Search:
         self.terms = Terms({}, [each.bases[0] for each in variables])
         self.fit = Submodel(pool.gram, np.zeros(1, dtype=np.intp), response)
         self.steps = [Step(self.terms, self.fit.columns, ())]
+        self.curves = False
         self._floor = 1e-13 * self.fit.sse
-        self._later = {base for each in variables for base in each.bases[1:]}
+        self._later = {base for each in variables for base in each.bases[1:] if not getattr(base.node, "function", "").startswith("log") or E("LL", 0)}
 
     def run(self, most_factors: int, most_width: int) -> None:
         """With terms of up to so many variables, and a pool of up to that width."""
@@ -147,16 +148,28 @@ class Search:
                 self._take(found[1])
 
     def _holds(self, step: Step) -> bool:
-        if not E("CV", 1) or len(step.slot) < E("CV", 1) or len(step.columns) < len(self.fit.columns):
+        if len(step.slot) < E("G", 9):
             return True
-        folds = list(self.pool.by_fold)
-        if getattr(self, "_cv", (None,))[0] is not self.fit.columns:
-            self._cv = self.fit.columns, fold_coefficients(folds, self.fit.columns, self.response)[1].sum()
-        new = fold_coefficients(folds, step.columns, self.response)[1].sum()
-        if new < self._cv[1]:
-            self._cv = step.columns, new
-            return True
-        return False
+        pool = self.pool
+        fit = Submodel(pool.gram, step.columns, self.response)
+        X = pool.columns[step.columns]
+        e = pool.columns[self.response] - fit.coefficients @ X
+        h = np.einsum("ij,ij->j", fit._inverse @ X, X)
+        new = (e / np.maximum(1 - h, 1e-6)) ** 2
+        if not hasattr(self, "_loo"):
+            self._loo = pool.columns[self.response] ** 2 / (1 - 1/pool.rows)**2
+            self._h = np.zeros(pool.rows)
+        d = self._loo - new
+        t = d.sum() / max(np.sqrt(len(d)) * d.std(), 1e-300)
+        z = (E("Z1", 0.25), E("Z2", 1.0), E("Z3", 1.5))[len(step.slot) - 1]
+        if len(step.slot) == 1 and step.slot in self.terms.levels:
+            z = E("ZS", 0.6)
+        ok = t > z and not ((h > E("H", 0.6)) & (h - self._h > 0.1)).any()
+        if len(step.columns) < len(self.fit.columns):
+            ok = t > -E("ZD", 1.0)
+        if ok:
+            self._loo, self._h = new, h
+        return ok
 
     def _take(self, step: Step) -> None:
         self.terms, self.fit = step.terms, Submodel(self.pool.gram, step.columns, self.response)
@@ -187,7 +200,7 @@ class Search:
             return None
         places = np.flatnonzero((own == leaving[:, None]).any(axis=0)) if len(leaving) else _NONE
         left = self.fit.left_of(joining, places)
-        sse, new_columns = with_columns(left, slice(-1), pool.gram.diagonal()[joining] * 1e2)
+        sse, new_columns = with_columns(left, slice(-1), np.maximum(pool.gram.diagonal()[joining] * 1e2, pool.least[joining] / 1e-9))
         if len(new_columns) < len(joining):
             return None
         gain = (self._misfit(self.fit.sse) - self._misfit(sse)) * (1 - width / pool.rows) - penalty
@@ -212,6 +225,9 @@ class Search:
                 admitted.append(move)
         if blocks:
             self.pool.add(blocks)
+            for key in blocks:
+                sizes = reduce(np.multiply.outer, (b.reach(at) for b, at in key)).ravel()
+                self.pool.least[self.pool.places[key]] = sizes**2 * (E("P1", 0.01) if len(key) == 1 else E("P2", 0.1))
         return admitted
 
     def _suggested(self, most_factors: int) -> Iterator[Move]:
@@ -241,7 +257,7 @@ class Search:
                 for each in {0, max(level, 0), max(level - 1, 0)}:
                     if not each or other.can_bend(each):
                         yield Move(slot, (each,), other)
-        if sign > (E("S1",0.5) if level >= 0 else E("S2",1.5)):
+        if self.curves and sign > (E("S1",0.5) if level >= 0 else E("S2",1.5)):
             for each in range(max(level + 1, 1), max(level, 0) + 3):
                 if base.can_bend(each):
                     yield Move(slot, (each,), base)

@@ -45,12 +45,26 @@ class Base:
             self._blocks.append(self._next_block())
         return self._blocks[level]
 
+    def reach(self, level: int) -> Floats:
+        """How far each of its columns strays from zero."""
+        block = self.block(level)
+        return np.maximum(block.max(axis=1), -block.min(axis=1))
+
     def can_bend(self, level: int) -> bool:
-        """Whether the level adds anything, with values enough between its knots."""
-        if isinstance(self.values, Codes) or level > HIGHEST_LEVEL:
-            return False
-        enough = self._distinct > 2**level and len(self.values) >= 8 * 2**level
-        return enough and len(self._knots(level)) > 2
+        return level <= self._highest
+
+    @lazy
+    def _highest(self) -> int:
+        """The last level that adds a knot, with values enough between them."""
+        highest, lower = 0, np.empty(0)
+        for level in range(0 if isinstance(self.values, Codes) else HIGHEST_LEVEL + 1):
+            if 2 ** (level - 1) >= self._distinct - 1 or len(self.values) < 8 * 2**level:
+                break
+            knots = self._knots(level)
+            if len(knots) > self._distinct or not set(lower.tolist()) <= set(knots.tolist()):
+                break
+            highest, lower = level if len(knots) > len(lower) else highest, knots
+        return highest
 
     @lazy
     def bins(self) -> Indices:
@@ -146,6 +160,9 @@ def _forms(node: Node, kind: str, values: Floats, least: float) -> Iterator[list
     low, high = _rounded(float(real[tail]), float(real[-1 - tail]))
     reach, clipped = _WILD * (high - low), _call("clip", plain, low, high)
     is_wild = low < high and ((values < low - reach) | (values > high + reach)).any()
+    import os
+    if os.environ.get("CA") and low < high and len(np.unique(real)) > 12:
+        is_wild = True
     lines = [clipped, plain] if is_wild else [plain]
     if len(np.unique(real[:: len(real) // 500 + 1])) > 2:
         if 0 < _WIDE * low <= high:
@@ -155,6 +172,8 @@ def _forms(node: Node, kind: str, values: Floats, least: float) -> Iterator[list
         zeros = np.count_nonzero(real == 0)
         if low == 0 and max(_FEWEST_ROWS, len(real) / 20) <= zeros <= len(real) - _FEWEST_ROWS:
             yield [_call("I", _call(">", plain, 0.0))]
+    if os.environ.get("CN") and 6 < len(np.unique(real)) < min(100, len(real) / 30):
+        pass
     yield lines
 
 

@@ -136,6 +136,10 @@ class Transform:
         """Those that it turns out to give."""
         return self.columns(call)
 
+    def includes(self, call: Call, node: Node) -> bool:
+        """Whether its columns span those of another variable, which then counts as present."""
+        return False
+
     def is_powers(self, call: Call) -> bool:
         """Whether its columns are x, x^2 and so on, which the fit can then shift to keep digits."""
         return False

@@ -89,6 +89,13 @@ class NaturalSpline(Transform):
             return _numbered(int(constant_of(call.arguments[1])))
         return _numbered(self.least_columns(call) + len(call.option("knots", ())))
 
+    def includes(self, call: Call, node: Node) -> bool:
+        """Its own line, and a spline whose knots are every second or third of its own."""
+        if isinstance(node, Call) and node.function == call.function == "ns":
+            is_alike = node.arguments[0] == call.arguments[0] and not (node.options or call.options)
+            return is_alike and not len(self.columns(call)) % len(self.columns(node))
+        return node == call.arguments[0]
+
     def learnt_columns(self, call: Call, state: State) -> Sequence[str]:
         return _numbered(self.least_columns(call) + len(state) - 2 if state[1:] else 1)
 
