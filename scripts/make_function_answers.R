@@ -36,7 +36,12 @@ answers <- c(
     "Ozone ~ bs(Wind, 4, degree = 1)",
     "Ozone ~ bs(Wind, knots = c(8, 12), degree = 2)",
     "Ozone ~ bs(Wind, 7, degree = 5)",
-    "Ozone ~ pmin(Temp, 80) + pmax(Wind, 8, Month)"
+    "Ozone ~ pmin(Temp, 80) + pmax(Wind, 8, Month)",
+    "Ozone ~ ifelse(Temp > 80, Wind, 0) + ifelse(Wind > 10, 'windy', 'calm')",
+    "Ozone ~ round(Wind) + round(Temp, -1) + floor(Solar.R / 50) + ceiling(sqrt(Wind))",
+    "Ozone ~ log(Wind, 10) + log(Temp, base = 3) + as.numeric(Month > 7)",
+    "Ozone ~ sin(2 * pi * Month / 12) + cos(pi * Wind / 7)",
+    "Ozone ~ Wind + relevel(factor(Month), ref = '7')"
   ), answer),
   list(
     answer("Ozone ~ clip(Temp, 65, Inf) + clip(Wind, 5, 15)", "Ozone ~ pmax(Temp, 65) + pmin(pmax(Wind, 5), 15)"),
@@ -57,6 +62,10 @@ answers <- c(
       rows$Solar.R[is.na(rows$Solar.R)] <- median(rows$Solar.R, na.rm = TRUE)
       answer("Ozone ~ ns(fill(Solar.R, median(Solar.R)), 3)", "Ozone ~ ns(Solar.R, 3)", where = "Day > 0", rows = rows)
     }),
+    answer(
+      "Ozone ~ Wind * C(Month, Sum) + C(Temp > 80, contr.sum)",
+      "Ozone ~ Wind * C(factor(Month), contr.sum) + C(factor(Temp > 80), contr.sum)"
+    ),
     answer("Ozone ~ cut(Wind, 4)", new = air[c("Wind", "Temp")]),
     answer("Ozone ~ cut(Temp, 5, right = FALSE)", new = air[c("Wind", "Temp")])
   )

@@ -30,6 +30,7 @@ def fit(
     *,
     where: str | None = None,
     weights: str | None = None,
+    impute: bool = False,
     std_errors: str = "classical",
     cluster: str | Sequence[str] | None = None,
     time: str | None = None,
@@ -48,7 +49,8 @@ def fit(
         data: a path, glob or list of paths; a pandas, Polars, PyArrow or Dask table; a dict of
             columns; or the result of `read`.
         where: keep only the rows that meet this condition, such as `"price > 0"`.
-        weights: the column of precision weights.
+        weights: the column of precision weights, or an expression such as `"1 / variance"`.
+        impute: fill the predictors' gaps and pool their rare levels, rather than leave rows out.
         std_errors: "classical", "HC0" to "HC3", "HAC", "DK" or "bootstrap".
         cluster: the column, or columns, whose groups the standard errors are clustered by.
         time: the column that orders the rows, for `lag`, `lead`, `diff`, "HAC" and "DK".
@@ -60,7 +62,18 @@ def fit(
         client: a Dask client, whose workers then read the files.
     """
     spec, estimator, covariance = _asked(
-        formula, where, weights, std_errors, cluster, time, unit, lags, quantile, loss, solver
+        formula,
+        where,
+        weights,
+        std_errors,
+        cluster,
+        time,
+        unit,
+        lags,
+        quantile,
+        loss,
+        solver,
+        impute,
     )
     return _fitted(spec, as_source(data, client), estimator, covariance)
 
@@ -150,10 +163,11 @@ def _asked(
     quantile: float | None,
     loss: str,
     solver: str,
+    impute: bool = False,
 ) -> tuple[Spec, Estimator, Covariance]:
     clusters = cluster_names(cluster)
     cluster = clusters if clusters[1:] else next(iter(clusters), None)
-    spec = Spec(formula, where, weights, cluster, time, unit)
+    spec = Spec(formula, where, weights, cluster, time, unit, impute)
     return spec, *_method(spec, quantile, loss, solver, std_errors, lags)
 
 

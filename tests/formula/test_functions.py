@@ -64,6 +64,7 @@ def test_coefficients_and_predictions_are_those_of_r(answer):
         "y ~ ns(x, 4) * lump(g, 10) + bs(z, 5) + ns(d, 3)",
         "y ~ clip(x, 0, quantile(x, 0.9)) + C(month(d)) + weekday(d) + lump(C(k), 20) + cut(z, 3)",
         "y ~ k + lump(C(k), 20) + ns(I(x > 1), 3) + year(d) + z + cut(z, 3)",
+        'logit(p) ~ C(k > 1, Sum) * sin(z) + ifelse(x > 1, "a", "b") + log(x, 2) + round(k / 3)',
     ],
 )
 def test_a_model_explains_checks_plots_reports_and_saves(formula, tmp_path):
@@ -209,8 +210,105 @@ def test_where_and_the_formula_learn_from_their_own_rows(tmp_path):
         ("lump(g, 0.1)", "whole number of rows"),
         ("month(x)", "needs dates"),
         ("cut(x, 1)", "number of intervals"),
+        ("log(x, 1)", "other than 1"),
+        ("round(x, z)", "number of digits"),
+        ("ifelse(x, 1, 0)", "needs a condition"),
+        ("ifelse(x > 1, g, 0)", "two numbers, two dates or two texts"),
+        ("as.numeric(g)", "needs numbers"),
+        ("I(pi * x)", "np.pi"),
+        ("C(g, Helmert)", "one of Sum, Treatment"),
+        ('Treatment("a")', "same in every row"),
+        ("0 + C(g, Sum)", "every level needs a column"),
+        ("x:C(g, Sum)", "every level needs a column"),
+        ("Q(x)", "name in quotes"),
     ],
 )
 def test_misuse_is_refused(term, words):
     with pytest.raises(PlainfitError, match=words):
         plainfit.fit(f"y ~ {term}", TABLE)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("np.log(x) + numpy.sqrt(x) + math.exp(z)", "log(x) + sqrt(x) + exp(z)"),
+        ("np.power(x, 3) + np.square(z)", "I(x^3) + I(z^2)"),
+        ("np.where(z > 0, x, 0) + np.ceil(x)", "ifelse(z > 0, x, 0) + ceiling(x)"),
+        ("np.clip(x, -np.inf, 2) + np.maximum(z, 0)", "clip(x, -Inf, 2) + pmax(z, 0)"),
+        ("C(g, Treatment('oak'))", 'C(g, base="oak")'),
+        ("C(g, Treatment(reference='oak')) + C(k, Treatment)", 'C(g, base="oak") + C(k)'),
+        ("relevel(g, 'yew')", 'C(g, base="yew")'),
+        ("Q('x') + log(Q('p'))", "x + log(p)"),
+    ],
+)
+def test_other_spellings(theirs, ours):
+    assert plainfit.fit(f"y ~ {theirs}", TABLE).coef == plainfit.fit(f"y ~ {ours}", TABLE).coef
+
+
+def test_pi_is_a_column_outside_sin_and_cos():
+    model = plainfit.fit("y ~ pi + sin(pi * x) + I(np.pi * k)", TABLE.rename({"z": "pi"}))
+    expected = plainfit.fit(f"y ~ z + sin({np.pi} * x) + I({np.pi} * k)", TABLE)
+    assert list(model.coef)[1:] == ["pi", "sin(pi * x)", "I(np.pi * k)"]
+    assert estimates(model) == estimates(expected)
+
+
+@pytest.mark.parametrize(
+    ("written", "in_full"), [("logit(p)", "log(p / (1 - p))"), ("log(x, 10)", "log10(x)")]
+)
+def test_a_response_is_undone(written, in_full):
+    found, expected = (plainfit.fit(f"{each} ~ z + k", TABLE) for each in (written, in_full))
+    for mean in (False, True):
+        tables = (each.predict(TABLE, mean=mean).drop("note") for each in (found, expected))
+        assert_allclose(*tables, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("lgo", "log"), ("Log", "log"), ("sqr", "sqrt"), ("meadian", "median"), ("np.lgo", "log")]
+    + [(name, None) for name in ("tan", "sinh", "asin", "sign", "rank", "var", "log3", "probit")],
+)
+def test_only_a_likely_function_is_suggested(name, meant):
+    with pytest.raises(PlainfitError, match="no function named") as refusal:
+        plainfit.fit(f"y ~ {name}(x)", TABLE)
+    assert re.findall(r"Did you mean '(\w+)'", str(refusal.value)) == ([meant] if meant else [])
+
+
+@pytest.mark.parametrize("formula", ["y ~ z + g", "y ~ . - d - p"])
+def test_weights_may_be_an_expression(formula, tmp_path):
+    table = TABLE.with_columns((pl.col("x").mean() / pl.col("x")).alias("1 - w"))
+    # A column's name is taken as it stands, whatever it would mean as an expression.
+    expected = plainfit.fit(formula, table.drop("x"), weights="1 - w")
+    plainfit.fit(formula, TABLE, weights="mean(x) / x").save(tmp_path / "found.json")
+    expected.save(tmp_path / "expected.json")
+    found, expected = (
+        plainfit.load(tmp_path / "found.json", TABLE),
+        plainfit.load(tmp_path / "expected.json"),
+    )
+    assert found.coef == pytest.approx(expected.coef, rel=1e-12)
+    assert_allclose(*(each.predict(table).drop("note") for each in (found, expected)), rtol=1e-9)
+    assert "not given" in found.predict(TABLE.drop("x"))["note"][0]
+    assert found.score(TABLE).rmse == pytest.approx(expected.score(table).rmse)
+    assert "x" in [field.name for field in FormPage(found._fit).fields]
+
+
+def test_groups_take_weights_as_an_expression():
+    models = plainfit.fit_by("y ~ z", TABLE[3:], "g", weights="1 / x")
+    assert models["oak"].coef == pytest.approx(
+        plainfit.fit("y ~ z", TABLE, weights="1 / x", where="g == 'oak'").coef
+    )
+
+
+@pytest.mark.parametrize(
+    ("weights", "words"),
+    [
+        ("1 / xx", "No column named 'xx'"),
+        ("z / 2", "negative"),
+        ("1 / k", "infinite"),
+        ("1 /", "Expected"),
+        ("1 / lag(x)", "cannot use a lag"),
+        ("C(k)", "must be numbers"),
+    ],
+)
+def test_bad_weights_are_refused(weights, words):
+    with pytest.raises(PlainfitError, match=words):
+        plainfit.fit("y ~ x", TABLE, weights=weights)

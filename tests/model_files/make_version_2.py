@@ -27,6 +27,11 @@ MODELS = {
     "bootstrap": {"std_errors": "bootstrap"},
     "newey_west": {"std_errors": "HAC"},
     "driscoll_kraay": {"std_errors": "DK", "time": "year_built"},
+    "imputed": {
+        "impute": True,
+        "bars": " + ns(quality, 3) + lump(neighborhood, 20) + C(bathrooms, Sum)",
+        "where": "area < max(area)",
+    },
     "absorbed": {"bars": " | neighborhood + quality:bedrooms"},
     "instrumented": {"bars": " | neighborhood | quality ~ year_built", "std_errors": "HC1"},
 }

@@ -22,6 +22,7 @@ from plainfit.fitting.rows import FittedRows
 from plainfit.formula import columns_of, is_call
 from plainfit.formula.evaluation import is_missing
 from plainfit.formula.kinds import Types
+from plainfit.formula.nodes import unimputed
 from plainfit.linalg import Floats
 from plainfit.summaries.groups import Groups, keys_and_codes
 
@@ -135,7 +136,7 @@ def columns_in_runs(fit: Fit) -> list[str]:
     if (look := _every_column(fit)) is None:
         return []
     (types, first, sample), plan = look, fit.design.plan
-    declared = columns_of(*(node for node in plan.factors if is_call(node, "C")))
+    declared = columns_of(*(node for node in plan.factors if is_call(unimputed(node), "C")))
     slopes = columns_of(*plan.variables)
 
     def names_groups(name: str, values: Values) -> bool:

@@ -13,6 +13,7 @@ from plainfit.design.absorbed import as_it_stands
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Column
+from plainfit.formula.nodes import unimputed
 from plainfit.summaries.levels import CellCounts, Cells, Index
 
 
@@ -53,7 +54,9 @@ def fits_each_mean(fit: Fit, name: str) -> bool:
     plan = fit.design.plan
     categories = [term for term in plan.terms.terms if term[0] in plan.factors]
     singles = (
-        as_it_stands(term[0]) for term in (*plan.terms.absorbed, *categories) if not term[1:]
+        as_it_stands(unimputed(term[0]))
+        for term in (*plan.terms.absorbed, *categories)
+        if not term[1:]
     )
     return any(isinstance(node, Column) and node.name == name for node in singles)
 

@@ -16,6 +16,7 @@ from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.formatting import one_line
 from plainfit.formula import Call, Column, Literal, Node, Term, parse, spell
 from plainfit.formula.lags import sources_of
+from plainfit.formula.nodes import unimputed
 from plainfit.formula.spelling import spell_model, spell_term, term_label
 from plainfit.formula.tokens import tokenize
 from plainfit.inference.coefficients import std_errors
@@ -41,7 +42,10 @@ def _after_terms(plan: Plan, text: str) -> str:
 
 
 def replacing(plan: Plan, old: Node, new: Node) -> str:
-    terms = ([new if node == old else node for node in term] for term in plan.terms.terms)
+    terms = (
+        [new if old in (node, unimputed(node)) else node for node in term]
+        for term in plan.terms.terms
+    )
     return spell_model(plan.terms, map(spell_term, terms))
 
 

@@ -16,6 +16,7 @@ from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Call, Column, columns_of
+from plainfit.formula.nodes import unimputed
 from plainfit.linalg import Floats, Indices
 
 _MOST_NAMED = 4
@@ -26,7 +27,7 @@ def with_labels(fit: Fit, sums: Diagnostics, finding: Finding) -> Finding:
     plan = fit.design.plan
     for at, name in enumerate(RawColumns.of_fit(fit).names):
         node = Column(name)
-        if not (oddities.is_named_as_label(name) and node in plan.variables):
+        if not (oddities.is_named_as_label(name) and node in map(unimputed, plan.variables)):
             continue
         values = np.concatenate([spots[:, at] for spots in sums.spots])
         identifier = oddities.is_identifier(name, values)

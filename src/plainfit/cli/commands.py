@@ -14,6 +14,7 @@ from plainfit.cli.groups import refuse_files, show_groups
 from plainfit.cli.options import (
     AsJson,
     Cluster,
+    Impute,
     Lags,
     ReadFlags,
     StdErrors,
@@ -48,6 +49,7 @@ def fit(
     ] = None,
     where: Where = None,
     weights: Weights = None,
+    impute: Impute = False,
     std_errors: StdErrors = "classical",
     cluster: Cluster = None,
     time: Time = None,
@@ -96,6 +98,7 @@ def fit(
         options: dict[str, Any] = {
             "where": where,
             "weights": weights,
+            "impute": impute,
             "std_errors": std_errors,
             "cluster": cluster,
             "time": time,

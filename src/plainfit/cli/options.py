@@ -21,7 +21,12 @@ def flag(name: str, metavar: str, help: str) -> Any:
 Where = Annotated[
     str | None, flag("--where", "CONDITION", 'Use only these rows, as in "price > 0".')
 ]
-Weights = Annotated[str | None, flag("--weights", "COLUMN", "Precision weights, as in R.")]
+Weights = Annotated[
+    str | None, flag("--weights", "COLUMN", 'Precision weights: a column, or as in "1 / variance".')
+]
+Impute = Annotated[
+    bool, typer.Option("--impute", help="Fill the predictors' gaps, and pool rare levels.")
+]
 StdErrors = Annotated[
     str, flag("--std-errors", "KIND", "classical, HC0 to HC3, HAC, DK or bootstrap.")
 ]

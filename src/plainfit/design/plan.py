@@ -6,6 +6,7 @@ from functools import lru_cache
 from math import prod
 
 from plainfit.blocks import ColumnType
+from plainfit.design import imputation
 from plainfit.design.columns import (
     Coding,
     ColumnSpace,
@@ -76,6 +77,8 @@ class Outline:
 
     columns: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """For each call that gives other columns than it might, as a spline with tied knots does."""
+    marked: tuple[str, ...] = ()
+    """The columns for which `impute` adds a marker."""
 
 
 _UNLEARNT = Outline()
@@ -94,6 +97,7 @@ class Plan:
     outline: Outline
     terms: Terms
     where: Node | None
+    weights: Node | None
     atoms: tuple[Atom, ...]
     factors: tuple[Node, ...]
     codings: tuple[Coding, ...]
@@ -119,6 +123,10 @@ class Plan:
     def predictors(self) -> tuple[Node, ...]:
         """All that is worked out from a row but the response."""
         return (*self.variables, *self.factors, *self.terms.offsets)
+
+    @lazy
+    def weight_columns(self) -> tuple[str, ...]:
+        return () if self.weights is None else columns_of(self.weights)
 
     @lazy
     def has_bars(self) -> bool:
@@ -152,7 +160,8 @@ class Plan:
             own = tuple(call.transform.learnt_columns(call, learnt[name := state_name(call)]))
             if own != tuple(call.transform.columns(call)):
                 columns.append((name, own))
-        if (outline := Outline(tuple(columns))) == self.outline:
+        marked = imputation.marked(self, learnt) if self.spec.impute else ()
+        if (outline := Outline(tuple(columns), marked)) == self.outline:
             return self
         flags = self.booleans_as_numbers, self.with_instruments
         return plan_for(self.spec, self.types, self.dot, *flags, outline)
@@ -200,13 +209,19 @@ def _plan_for(
     types = dict(columns)
     categories = frozenset(name for name, type_ in types.items() if type_.kind == "category")
     model = expand(parse(spec.formula), categories, dot)
+    model = imputation.imputed(model, categories) if spec.impute else model
     # Each column depends only on those before it, so the model's are the same with instruments.
     terms = replace(model, terms=model.terms + model.instruments, endogenous=0, instruments=())
-    where = spec.condition
-    _check_kinds(terms, where, spec.weights, types)
+    where, weights = spec.condition, spec.weights_among(types)
+    _check_kinds(terms, where, weights, types)
     if not booleans_as_numbers:
         terms = _with_boolean_categories(terms, types)
     every = terms.variables
+    learning = [terms.response, *every, *terms.offsets, *filter(None, [where, weights])]
+    if spec.impute:
+        learning.append(imputation.census(every))
+        at = sum(len(term) == 1 for term in model.terms[: model.exogenous])
+        model, terms = (imputation.with_markers(e, outline.marked, at) for e in (model, terms))
     if not with_instruments:
         own = len(model.terms)
         terms = replace(model, terms=terms.terms[:own], instruments=terms.terms[own:])
@@ -237,6 +252,7 @@ def _plan_for(
         outline=outline,
         terms=terms,
         where=where,
+        weights=weights,
         atoms=tuple(atoms),
         factors=factors,
         codings=codings,
@@ -251,12 +267,12 @@ def _plan_for(
         ),
         variables=variables,
         splits_variables=any(atom.row is not None for atom in atoms),
-        learners=learners(terms.response, *every, *terms.offsets, *filter(None, [where])),
+        learners=learners(*learning),
         width=max(len(atoms), sum(map(len, recipes.values()))) + len(factors) + 1,
     )
 
 
-def _check_kinds(terms: Terms, where: Node | None, weights: str | None, types: Types) -> None:
+def _check_kinds(terms: Terms, where: Node | None, weights: Node | None, types: Types) -> None:
     for node in (*terms.variables, *variables_of(terms.absorbed)):
         check(node, types)
     roles = [(terms.response, "The response"), *((node, "An offset") for node in terms.offsets)]
@@ -269,10 +285,17 @@ def _check_kinds(terms: Terms, where: Node | None, weights: str | None, types: T
                 + advice_on_codes(node, types),
             )
     check_condition(where, types)
-    if weights is not None and types[weights].kind not in ("number", "boolean"):
+    if weights is not None and (kind := check(weights, types)) not in ("number", "boolean"):
         raise PlainfitError(
-            f"The weights must be numbers, but {weights!r} is a {types[weights].kind}.\n"
+            f"The weights must be numbers, but {label(weights)!r} is a {kind}.\n"
             "Name a numeric column."
+        )
+    coded = {n for n in terms.variables if isinstance(n, Call) and n.transform.codes_levels}
+    for _, node in _with_every_level(terms, coded) if coded else ():
+        raise error_at(
+            node.place,
+            "Here every level needs a column of its own, so there is nothing to code.",
+            "Keep the intercept and the lower terms, or write C() with no coding.",
         )
 
 

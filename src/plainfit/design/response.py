@@ -209,6 +209,7 @@ def _curve(node: Node) -> Curve | None:
 def _arithmetic(node: Node) -> _Part:
     """The node as a ratio of two lines in one of its parts, which may be the whole."""
     node = without_wrapper(node)
+    node = node.transform.spelled_out(node) if isinstance(node, Call) else node
     if not is_call(node, "+", "-", "*", "/"):
         return node, Ratio()
     if len(node.arguments) == 1:

@@ -99,9 +99,8 @@ def select(plan: Plan, scope: Scope, block: Block, hopeful: bool = False) -> Sel
         before = [each for each in values if isinstance(each, Codes)]
         tally = replace(tally, left_out_levels=tuple(map(sieve.levels_left_out, before)))
     weights = None
-    if plan.spec.weights is not None:
-        column = taken(block.columns[plan.spec.weights], index)
-        weights = np.asarray(column, dtype=np.float64)
+    if sieve.weights is not None:
+        weights = np.asarray(taken(sieve.weights, index), dtype=np.float64)
         least, logs = float(weights.min(initial=inf)), float(np.log(weights).sum())
         tally = replace(tally, least_weight=least, log_weights=logs)
     atoms = atoms_of(plan, numbers)
@@ -159,6 +158,7 @@ def _data_rows(block: Block) -> Mask:
 class _Sieve:
     """Gathers the reasons to leave rows out. A row counts under the first kind that applies."""
 
+    weights: NDArray[Any] | None = None
     filtered: Mask | None = None
     weightless: Mask | None = None
     left_out: Mask | None = None
@@ -175,13 +175,13 @@ class _Sieve:
             self.filtered = filtered = verdicts == 0
             self._leave_out(filtered)
             self.inspect(plan.where, verdicts)
-        if (name := plan.spec.weights) is not None:
-            weights = np.asarray(block.columns[name])
+        if plan.weights is not None:
+            self.weights = weights = np.asarray(evaluate(plan.weights, block, scope))
             if not (weights.min(initial=1) > 0 and weights.max(initial=1) < inf):
                 self.weightless = weights == 0
-                self.faults[Column(name), "negative"] = weights < 0
+                self.faults[plan.weights, "negative"] = weights < 0
                 self._leave_out(weights <= 0)
-                self.inspect(Column(name), weights)
+                self.inspect(plan.weights, weights)
         for name in plan.spec.roles:
             self.inspect(Call("C", (Column(name),)), block.columns[name])
 

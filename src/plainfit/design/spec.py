@@ -1,6 +1,7 @@
 """What a user asks to fit: the formula, and the columns that have other roles."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -8,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from plainfit.blocks import Block, ColumnType
-from plainfit.data.base import Condition, Request, Series, Source
+from plainfit.data.base import Condition, MissingColumn, Request, Series, Source
 from plainfit.data.passes.dataset import Dataset
-from plainfit.errors import PlainfitError, require_text
+from plainfit.errors import PlainfitError, require_text, suggestion
 from plainfit.formula import (
+    Column,
     Lagged,
     Node,
     columns_of,
@@ -25,8 +27,12 @@ from plainfit.formula import (
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import compared_with_dates, matched_with_codes
 from plainfit.formula.lags import lags_in, sources_of
+from plainfit.formula.parser import parse_weights
 from plainfit.formula.tokens import back_ticked
 from plainfit.linalg import Mask
+
+# Weights with no sign in them can only be a name.
+_WORDS = re.compile(r"[\w. ]*")
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Spec:
     cluster: str | tuple[str, ...] | None = None
     time: str | None = None
     unit: str | None = None
+    impute: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.formula, str):
@@ -45,7 +52,9 @@ class Spec:
                 "The formula comes first, and then the data."
             )
         require_text("where", self.where, "a condition such as 'x > 0'")
-        require_text("weights", self.weights)
+        require_text("weights", self.weights, "a column's name, or an expression")
+        if not isinstance(self.impute, bool):
+            raise PlainfitError(f"impute is {self.impute!r}, but must be True or False.")
         for role in ("time", "unit"):
             require_text(role, getattr(self, role))
 
@@ -74,11 +83,34 @@ class Spec:
 
     @property
     def request(self) -> Request:
-        """The columns to read."""
-        return _request(self)
+        """The columns to read, if the weights are a column's name."""
+        return _request(self, () if self.weights is None else (self.weights,))
+
+    def request_among(self, names: Collection[str]) -> Request:
+        """For a table with these columns."""
+        weights = self.weights_among(names)
+        return _request(self, () if weights is None else columns_of(weights))
+
+    def weights_among(self, names: Collection[str]) -> Node | None:
+        """Text that is a column's name means that column, even if it reads as an expression."""
+        if self.weights is None:
+            return None
+        if self.weights not in names and not _WORDS.fullmatch(self.weights):
+            try:
+                return parse_weights(self.weights)
+            except PlainfitError:
+                if not suggestion(self.weights, names):
+                    raise
+        return Column(self.weights)
 
     def open(self, source: Source) -> Dataset:
-        data = Dataset.open(source, self.request, self.texts)
+        request, texts = self.request, self.texts
+        if self.weights is not None and not _WORDS.fullmatch(self.weights):
+            try:
+                Dataset.of(source, Request((self.weights,)))
+            except MissingColumn as absent:
+                request, texts = self.request_among(absent.available), [*texts, self.weights]
+        data = Dataset.open(source, request, texts)
         for text in self.texts:
             refuse_unquoted(text, data.table.header)
         for lag in self.lagged if data.request.series else ():
@@ -102,7 +134,7 @@ def cluster_names(cluster: object) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=64)
-def _request(spec: Spec) -> Request:
+def _request(spec: Spec, weights: tuple[str, ...]) -> Request:
     parsed = parse(spec.formula)
     names, labels, codes = list(parsed.names), set(parsed.as_labels), set()
     labels.update(name for name in spec.roles if name not in parsed.names)
@@ -113,8 +145,8 @@ def _request(spec: Spec) -> Request:
         labels -= compared_with_dates(condition)
     sources = sources_of(*spec.lagged)
     request = Request(
-        tuple(dict.fromkeys([*names, *sources, *filter(None, [spec.weights]), *spec.roles])),
-        as_labels=frozenset(labels.difference([spec.weights, spec.time, *sources])),
+        tuple(dict.fromkeys([*names, *sources, *weights, *spec.roles])),
+        as_labels=frozenset(labels.difference([*weights, spec.time, *sources])),
         from_every_cell=frozenset(codes),
         where=conditions(spec.where),
         watchful=not parsed.absorbed,

@@ -14,6 +14,7 @@ from plainfit.data.passes.blas import blas_for
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass, pieces
 from plainfit.design.cells import Labels, relabelled
+from plainfit.design.imputation import without_repeated_levels
 from plainfit.design.plan import Plan, plan_for
 from plainfit.design.selection import Selection, refuse_too_many_levels, select
 from plainfit.design.shifts import Shifts, piece_of, shifts_from
@@ -42,7 +43,8 @@ def bind(spec: Spec, data: Dataset, beside: Sequence[str] = ()) -> tuple[Plan, D
     if not data.request.everything:
         return plan_for(spec, data.table.types), data, []
     skipped = {name: why for name, why in _unfit_for_dot(data).items() if name not in beside}
-    roles = (spec.weights, *spec.roles, *beside)
+    weights = columns_of(*filter(None, [spec.weights_among(data.table.types)]))
+    roles = (*weights, *spec.roles, *beside)
     roles += (*sources_of(parse(spec.formula).response), *(lag.name for lag in spec.lagged))
     offered = tuple(name for name in data.table.types if name not in skipped and name not in roles)
     plan = plan_for(spec, data.table.types, offered)
@@ -52,7 +54,7 @@ def bind(spec: Spec, data: Dataset, beside: Sequence[str] = ()) -> tuple[Plan, D
     names = tuple(dict.fromkeys([*data.request.names, *used]))
     # A column that the formula only takes out may hold anything.
     as_labels = data.request.as_labels | (
-        set(names) - {*used, *sources_of(*spec.lagged), spec.weights, spec.time}
+        set(names) - {*used, *sources_of(*spec.lagged), *weights, spec.time}
     )
     request = replace(data.request, names=names, as_labels=as_labels, everything=False, in_use=None)
     narrowed = Dataset.open(data.source, request, spec.texts)
@@ -93,6 +95,7 @@ def learn(plan: Plan, data: Dataset) -> tuple[Plan, Learnt]:
     learnt: Learnt = {}
     for calls in stages(plan.learners):
         learnt = {**learnt, **learnt_in_stage(plan, Scope(plan.types, learnt), calls, data)}
+    learnt = without_repeated_levels(plan, learnt) if plan.spec.impute else learnt
     return plan.given(learnt), learnt
 
 

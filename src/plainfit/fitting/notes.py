@@ -7,6 +7,7 @@ import numpy as np
 from plainfit.data import label_notes
 from plainfit.design.absorbed import factor_name
 from plainfit.design.design import Design
+from plainfit.design.imputation import imputation_notes
 from plainfit.design.tally import Tally
 from plainfit.errors import counted, listed
 from plainfit.fitting.sums import Sums
@@ -23,6 +24,7 @@ def row_notes(design: Design, tally: Tally) -> Iterator[Note]:
     where = plan.spec.where
     yield from tally.notes
     yield from map(Note, tally.reasons(where))
+    yield from imputation_notes(plan, design.learnt) if plan.spec.impute else ()
     if plan.where and set(columns_of(plan.where)) & set(columns_of(plan.terms.response)):
         yield Note("The filter uses the response, so every answer holds only inside it: {}.", where)
     for at, (node, levels) in enumerate(zip(plan.factors, design.levels, strict=True)):

@@ -112,6 +112,8 @@ class Formula:
     instrumented: tuple[Part, Part] | None = field(compare=False, repr=False)
     """The endogenous terms, and their instruments."""
     lags: tuple[Lagged, ...] = field(compare=False, repr=False)
+    handled: frozenset[str] = field(compare=False, repr=False)
+    """The columns whose gaps it looks at, by `fill` or `missing`, even in a term it removes."""
 
 
 @lru_cache(maxsize=256)
@@ -135,8 +137,21 @@ def parse(text: str) -> Formula:
         if isinstance(node, Column) and not is_call(before, "C", "i")
     }
     as_labels, lags = frozenset(names) - used_otherwise, lags_in(*variables)
+    handled = frozenset(
+        columns_of(*(c for c in nodes if isinstance(c, Call) and c.transform.sees_gaps))
+    )
     return Formula(
-        text, response, right, names, as_labels, parser.has_dot, end, absorbed, instrumented, lags
+        text,
+        response,
+        right,
+        names,
+        as_labels,
+        parser.has_dot,
+        end,
+        absorbed,
+        instrumented,
+        lags,
+        handled,
     )
 
 

@@ -13,7 +13,7 @@ from plainfit.blocks import Block
 from plainfit.errors import PlainfitError
 from plainfit.formula.evaluation import Evaluation, Learnt, Scope, evaluate, is_missing
 from plainfit.formula.messages import error_at
-from plainfit.formula.nodes import Call, Column, Node, Unfiltered, required_columns
+from plainfit.formula.nodes import Call, Column, Imputed, Node, Unfiltered, required_columns
 from plainfit.formula.spelling import spell, state_name
 from plainfit.linalg import Floats
 
@@ -57,7 +57,8 @@ def finish(calls: Sequence[Call], summaries: Summaries) -> Learnt:
 
 def nothing_to_learn(call: Call) -> PlainfitError:
     subject = spell(call.arguments[0])
-    message = f"{call.function}() cannot learn: {subject} has no value in the rows used."
+    who = "impute" if isinstance(call, Imputed) else f"{call.function}()"
+    message = f"{who} cannot learn: {subject} has no value in the rows used."
     advice = "Check where, and the missing values in the formula's columns."
     return error_at(call.place, message, advice)
 

@@ -1,5 +1,6 @@
 """Make categories out of numbers, and put a category's levels in order."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -37,6 +38,12 @@ def as_codes(values: NDArray[Any], kind: Kind, zone: str | None = None) -> Codes
     # Times less than a microsecond apart share a label.
     merged, renumbered = np.unique(labels, return_inverse=True)
     return Codes(np.append(renumbered, -1)[codes], tuple(merged.tolist()))
+
+
+def rows_by_level(category: Codes) -> Counter[str]:
+    """Of the levels that have any."""
+    counts = np.bincount(category.codes.astype(np.intp) + 1)[1:].tolist()
+    return Counter({level: n for level, n in zip(category.labels, counts, strict=False) if n})
 
 
 def value_of(level: str, type_: ColumnType) -> float:

@@ -41,6 +41,8 @@ def missing_column(
                 return _needs_back_ticks(stretch)
         if name in ("true", "false"):
             advice = f"For the yes/no value, write {name.title()}."
+        elif name == "pi":
+            advice = "Outside sin() and cos(), write the number as np.pi."
         elif tokens[index - 1].kind in ("==", "!=", "="):
             advice = f'{advice} If it is a value, put it in quotes: "{name}".'.lstrip()
         return error_at(Place(text, token.start, token.end), message, advice or fallback)

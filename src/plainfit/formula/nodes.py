@@ -1,7 +1,7 @@
 """Formulas as immutable values. Two nodes are equal when they mean the same, wherever typed."""
 
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 if TYPE_CHECKING:
@@ -49,6 +49,13 @@ class Literal:
 
 
 @dataclass(frozen=True)
+class Named(Literal):
+    """A constant that is spelled by its name, as `pi` is."""
+
+    name: str = ""
+
+
+@dataclass(frozen=True)
 class Call:
     """A function, or an operator by its sign: `+ - * / ^ < <= > >= == != and or not in`.
 
@@ -76,7 +83,27 @@ class AsCategory(Call):
 
 
 class Unfiltered(Call):
-    """A learner in `where`. It learns from other rows than the same call in a formula does."""
+    """A learner in `where` or the weights. It learns from every row, not just those fitted."""
+
+
+class Imputed(Call):
+    """What `impute` puts around a column or a category. It is spelled as that alone."""
+
+    @property
+    def transform(self) -> "Transform":
+        import plainfit.formula.transforms.imputed as registry
+
+        return registry.IMPUTED[self.function]
+
+
+class SumCoded(Call):
+    """`C(g, Sum)`."""
+
+    @property
+    def transform(self) -> "Transform":
+        import plainfit.formula.transforms.coding as coding
+
+        return coding.SUM_CODING
 
 
 Node: TypeAlias = Column | Literal | Call
@@ -154,6 +181,8 @@ def is_category(node: Node, categories: Container[str]) -> bool:
         return isinstance(node.value, str)
     if node.transform.gives == "category":
         return True
+    if node.transform.is_choice:
+        return is_category(node.arguments[-1], categories)
     return node.transform.passes_labels and is_category(node.arguments[0], categories)
 
 
@@ -191,6 +220,22 @@ def without_wrapper(node: Node) -> Node:
     while is_call(node, "I"):
         node = node.arguments[0]
     return node
+
+
+def as_written(node: Node) -> Node:
+    """Without what `impute`, or a term that needs both truth values, put around it."""
+    while isinstance(node, AsCategory | Imputed) and len(node.arguments) == 1:
+        node = node.arguments[0]
+    return node
+
+
+def unimputed(node: Node) -> Node:
+    """As it would be without `impute`, for reading its form. It cannot be evaluated."""
+    if not isinstance(node, Call):
+        return node
+    arguments = tuple(map(unimputed, node.arguments))
+    is_added = isinstance(node, Imputed) and len(arguments) == 1
+    return arguments[0] if is_added else replace(node, arguments=arguments)
 
 
 def is_call(node: object, *functions: str) -> TypeGuard[Call]:

@@ -10,14 +10,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 
-from plainfit.errors import PlainfitError, suggestion
-from plainfit.formula.lags import FARTHEST, LAG_FUNCTIONS, MOST_LAGS, lagged, misuse
+from plainfit.errors import PlainfitError
+from plainfit.formula.lags import FARTHEST, LAG_FUNCTIONS, MOST_LAGS, lagged, lags_in, misuse
 from plainfit.formula.messages import error_at
+from plainfit.formula.names import function_named
 from plainfit.formula.nodes import (
     Call,
     Column,
     Lagged,
     Literal,
+    Named,
     Node,
     Place,
     Unfiltered,
@@ -45,21 +47,7 @@ MAX_DEPTH = 64
 
 _CLOSING = {"(": ")", "[": "]"}
 _WORDS = ("name", "number", "stray", "truth")
-_SYNONYMS = {"factor": "C", "as.factor": "C"}
-
-# What other tools' users type out of habit.
-_INSTEAD = {
-    "Q": "Put an awkward name in back-ticks: `floor area`.",
-    "ln": "The natural logarithm is log(x).",
-    "standardize": "For z-scores, write scale(x).",
-    **dict.fromkeys(("Treatment", "relevel"), 'To choose the baseline, write C(x, base="a").'),
-    **dict.fromkeys(("is.na", "isna", "isnull", "is_null"), "Write missing(x)."),
-    **dict.fromkeys(("power", "pow", "square"), "Write a power as x^2."),
-    **dict.fromkeys(("cr", "rcs", "s"), "For a natural cubic spline, write ns(x, 4)."),
-    **dict.fromkeys(("d", "D"), "The change from the period before is diff(x)."),
-    **dict.fromkeys(("f", "F", "shift"), "Write lag(x) for the period before, or lead(x)."),
-    "cbind": "Fit one response at a time.",
-}
+_PIS = ("np.pi", "numpy.pi", "math.pi")
 
 
 @lru_cache(maxsize=256)
@@ -85,6 +73,17 @@ def parse_condition(text: str, of_fit: bool = False) -> Node:
             "This condition names no column.",
             "Quotes make text. An awkward name takes back-ticks: `floor area` > 100.",
         )
+    return _unfiltered(node)
+
+
+@lru_cache(maxsize=64)
+def parse_weights(text: str) -> Node:
+    node = parse_expression(text)
+    refuse_as_operand(node)
+    for lag in lags_in(node):
+        raise error_at(lag.place, "The weights cannot use a lag.", "Add it to the table first.")
+    if not columns_of(node):
+        raise error_at(node.place, "The weights name no column.", "For example: 1 / variance.")
     return _unfiltered(node)
 
 
@@ -124,7 +123,6 @@ class Parser:
         self._tokens = tokenize(text)
         self._position = 0
         self._nesting = 0
-        self._heights: dict[int, int] = {}
 
     def peek(self, ahead: int = 0) -> Token:
         return self._tokens[min(self._position + ahead, len(self._tokens) - 1)]
@@ -307,6 +305,8 @@ class Parser:
             return self._list(first)
         if first.kind in ("number", "text", "truth"):
             return Literal(self._value(), self.at(first))
+        if first.typed in _PIS:
+            return Named(math.pi, self.at(self.take()), first.typed)
         if first.kind not in ("name", "quoted"):
             advice = "To negate a condition, write 'not'." if first.kind == "~" else ""
             raise self.unexpected("a column's name or a value", advice)
@@ -357,8 +357,8 @@ class Parser:
         assert isinstance(value, float)
         return value if sign > 0 else -value or 0.0
 
-    def _call(self, name: Token) -> Call:
-        function = _known_function(name.typed, self.at(name))
+    def _call(self, name: Token) -> Node:
+        function = function_named(name.typed, self.at(name))
         opening = self.take()
         positional: list[Node] = []
         named: dict[str, Node] = {}
@@ -374,14 +374,18 @@ class Parser:
             if not self.accept(","):
                 break
         self.close(opening)
-        return self._within_depth(_make_call(function, positional, named, self.since(name)))
+        call = _make_call(function, positional, named, self.since(name))
+        node = call.transform.stored(call)
+        return self._within_depth(node) if isinstance(node, Call) else node
 
     def _within_depth(self, call: Call) -> Call:
-        below = [self._heights[id(part)] for part in call.arguments if isinstance(part, Call)]
-        self._heights[id(call)] = height = 1 + max(below, default=0)
-        if height > MAX_DEPTH:
+        if _height(call) > MAX_DEPTH:
             raise _too_deep(call.place)
         return call
+
+
+def _height(node: Node) -> int:
+    return 1 + max(map(_height, node.arguments), default=0) if isinstance(node, Call) else 0
 
 
 def _too_deep(place: Place) -> PlainfitError:
@@ -390,20 +394,6 @@ def _too_deep(place: Place) -> PlainfitError:
         f"This nests or chains more than {MAX_DEPTH} operations.",
         "Use 'in [..]' for many alternatives, or add the result to the table as a column.",
     )
-
-
-def _known_function(name: str, place: Place) -> str:
-    """The name under which a function is stored. `place` is that of the name."""
-    function = _SYNONYMS.get(name, name)
-    if function in TRANSFORMS:
-        return function
-    named = [each for each in TRANSFORMS if each.isidentifier() and each not in KEYWORDS]
-    bare = name.removeprefix("np.").removeprefix("numpy.").removeprefix("math.")
-    advice = _INSTEAD.get(bare) or suggestion(bare, [*named, *_SYNONYMS, "lag", "lead", "diff"])
-    whole = place.text[place.start : place.text.find(")", place.end) + 1]
-    if whole and (" (" in whole or not advice):
-        advice = f"{advice} If this is a column's name, write {back_ticked(whole[:80])}.".lstrip()
-    raise error_at(place, f"There is no function named {name!r}.", advice)
 
 
 def _make_call(

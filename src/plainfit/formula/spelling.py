@@ -4,14 +4,16 @@ import math
 from collections.abc import Iterable
 
 from plainfit.formula.nodes import (
-    AsCategory,
     Call,
     Column,
+    Imputed,
     Lagged,
     Literal,
+    Named,
     Node,
     Terms,
     Unfiltered,
+    as_written,
     is_call,
 )
 from plainfit.formula.tokens import back_ticked, is_plain
@@ -33,14 +35,13 @@ BINDING = {
 
 def spell(node: Node) -> str:
     """Canonical text, which `parse_expression` reads back as an equal node."""
-    if isinstance(node, AsCategory):
-        return spell(node.arguments[0])
+    node = as_written(node)
     if isinstance(node, Column):
         return (
             node.name if isinstance(node, Lagged) or is_plain(node.name) else back_ticked(node.name)
         )
     if isinstance(node, Literal):
-        return _spell_value(node.value)
+        return node.name if isinstance(node, Named) else _spell_value(node.value)
     binding = binding_of(node)
     if binding == ATOM:
         options = [f"{name}={spell(value)}" for name, value in node.options]
@@ -55,8 +56,7 @@ def spell(node: Node) -> str:
 
 def label(node: Node) -> str:
     """A variable's name among the coefficients."""
-    if isinstance(node, AsCategory):
-        return label(node.arguments[0])
+    node = as_written(node)
     if isinstance(node, Column):
         return node.name
     if is_call(node, "C", "i"):
@@ -66,6 +66,8 @@ def label(node: Node) -> str:
 
 def state_name(call: Call) -> str:
     """Under which a model keeps what the call learnt."""
+    if isinstance(call, Imputed):
+        return f"impute {call.function} of {', '.join(map(spell, call.arguments))}"
     return f"where {spell(call)}" if isinstance(call, Unfiltered) else spell(call)
 
 

@@ -108,7 +108,8 @@ class GroupFits:
 
     def _fitted(self, held: HeldRows, at: int, group: int) -> Fit:
         spec = self.plan.spec
-        fit = self.estimator.fit(spec, held.dataset(at, spec.request, self._source_of(group)))
+        request = spec.request_among(self.plan.types)
+        fit = self.estimator.fit(spec, held.dataset(at, request, self._source_of(group)))
         return with_covariance(fit, self.covariance) if self.covariance.arguments else fit
 
     def _source_of(self, group: int) -> str:

@@ -13,7 +13,7 @@ from plainfit.dates import iso_labels
 from plainfit.design.design import Design, NewRows
 from plainfit.design.layout import SINGLE_TOLERANCE
 from plainfit.errors import listed
-from plainfit.formula import Column, Node, calls_in, columns_of, label, lag_named, learners
+from plainfit.formula import Column, Node, calls_in, columns_of, label, lag_named
 from plainfit.formula.evaluation import Evaluation, is_missing
 from plainfit.formula.lags import periods_needed, sources_of
 from plainfit.formula.nodes import required_columns
@@ -136,7 +136,9 @@ class Inputs:
 
     def __init__(self, design: Design, profile: Profile) -> None:
         plan = design.plan
-        self._design, self._learners = design, learners(*plan.predictors)
+        self._design = design
+        calls = calls_in(*plan.predictors)
+        self._replacing = dict.fromkeys(call for call in calls if call.transform.replaces)
         # A column that only gives a factor its levels is judged by those levels.
         cuts = (call for call in calls_in(*plan.factors) if call.transform.is_binning)
         numeric = set(columns_of(*plan.variables, *plan.terms.offsets, *cuts))
@@ -154,7 +156,7 @@ class Inputs:
 
     def replaced(self, block: Block, notes: Notes) -> None:
         """Note the rows that are predicted with one value in place of another."""
-        for call in self._learners:
+        for call in self._replacing:
             for each in call.transform.replaced(call, Evaluation(block, self._design.scope)):
                 if each.labels is None:
                     notes.add(each.rows, each.before)

@@ -36,6 +36,7 @@ from plainfit.formula import (
 from plainfit.formula.kinds import check, label_source
 from plainfit.formula.levels import value_of
 from plainfit.formula.nodes import has_several_columns
+from plainfit.formula.spelling import state_name
 from plainfit.inference.combination import Estimability
 from plainfit.integers import array_of
 from plainfit.lazy import lazy
@@ -316,10 +317,13 @@ def _of_column(
 ) -> InputVariable:
     plan, name = design.plan, column.name
     for node in moved:
-        # No one number stands for a pooled level.
-        has_values = plan.types[name].kind == "category" or not learners(node)
-        if node in plan.factors and label_source(node) == column and has_values:
-            return _of_factor(column, plan.types[name], node, design, profile)
+        is_coded = isinstance(node, Call) and node.transform.codes_levels
+        if isinstance(node, Call) and is_coded and label_source(node.arguments[0]) == column:
+            counts = node.transform.levels(design.learnt[state_name(node)])
+            return _of_levels(column, plan.types[name], counts)
+        if node in plan.factors and label_source(node) == column:
+            found = _of_factor(column, plan.types[name], node, design, profile)
+            return _without_pooled(found, plan.types[name]) if learners(node) else found
     if plan.types[name].kind == "category":
         # Free text keeps no levels, and is held at text that matches nothing.
         return _of_levels(column, plan.types[name], profile.categories[name] or {"": 0})
@@ -330,6 +334,14 @@ def _of_column(
         return found
     # The mean may be where a term is undefined, as zero is for 1/x.
     return replace(found, typical=found.stops[-1])
+
+
+def _without_pooled(found: InputVariable, type_: ColumnType) -> InputVariable:
+    """No one number or date stands for a pooled level."""
+    pairs = zip(found.labels, found.levels.items(), strict=False)
+    counts = {text: rows for text, (value, rows) in pairs if value == value}
+    is_whole = len(counts) in (0, len(found.labels))
+    return found if is_whole else _of_levels(found.node, type_, counts)
 
 
 def _of_factor(

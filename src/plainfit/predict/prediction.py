@@ -18,7 +18,7 @@ from plainfit.design.design import NewRows
 from plainfit.errors import PlainfitError, require_among
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, result
-from plainfit.formula import Column, columns_of
+from plainfit.formula import Column, columns_of, label
 from plainfit.inference.combination import Combination, Estimability, check_level
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.calibration import Band, Calibration
@@ -127,10 +127,10 @@ class Predictor:
             from plainfit.predict.absorbed import Placer
 
             self._placer = Placer(fit)
-        self._weights = plan.spec.weights
+        self._weights = plan.weights
         filtered = () if plan.where is None else columns_of(plan.where)
         self._optional = [name for name in filtered if name not in columns_of(plan.terms.response)]
-        self._optional += filter(None, [self._weights])
+        self._optional += plan.weight_columns
         self._projection = Projection(fit)
         self._errors = ContrastErrors(fit)
         self._bands: dict[tuple[float, bool], Band] = {}
@@ -336,14 +336,14 @@ class Predictor:
 
     def _inverse_weights(self, block: Block, notes: Notes) -> tuple[Floats | float, Mask | None]:
         """With the rows that lack a weight, if there are any."""
-        name = self._weights
-        if name is None:
+        if self._weights is None:
             return 1.0, None
+        name = label(self._weights)
         not_given = f"{name} is not given, so the range is for a row like those fitted."
-        if name not in block.columns:
+        if not block.columns.keys() >= set(columns_of(self._weights)):
             notes.add(None, not_given)
             return 1.0, np.ones(block.rows, dtype=bool)
-        weights = np.asarray(block.columns[name], np.float64)
+        weights = self.fit.design.numbers(self._weights, block)
         absent, unusable = np.isnan(weights), (weights <= 0) | np.isinf(weights)
         notes.add(absent, not_given)
         notes.add(unusable, f"{name} is not a finite weight above zero.")

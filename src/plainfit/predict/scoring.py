@@ -94,8 +94,7 @@ def _score(misses: Misses, coverage: float, median: float, wanted: int) -> Score
 def _on_new_rows(fit: Fit, data: Any, where: str | None) -> Score:
     model, plan = predictor(fit), fit.design.plan
     names = (*columns_of(model.response.outcome), *model.columns)
-    weights = filter(None, [plan.spec.weights])
-    opened = open_new(plan, as_source(data), names, weights, every_row=False)
+    opened = open_new(plan, as_source(data), names, plan.weight_columns, every_row=False)
     condition = None if where is None else parse_condition(where)
     filtered = () if condition is None else columns_of(condition)
     wanted = tuple(dict.fromkeys([*opened.request.names, *filtered]))

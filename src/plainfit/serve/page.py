@@ -161,10 +161,11 @@ def fields_of(fit: Fit) -> tuple[FormField, ...]:
         if name not in fields:
             control: Control = "number" if plan.types[name].kind == "number" else "text"
             fields[name] = FormField(f"x.{name}", name, control, required=True)
-    weights = plan.spec.weights
-    if weights is not None and weights not in fields:
-        hint = "The row's weight, which sets the range's width. Blank is a row like those fitted."
-        fields[weights] = FormField(f"x.{weights}", weights, "number", hint=hint)
+    role = "The row's weight" if isinstance(plan.weights, Column) else "For the row's weight"
+    hint = f"{role}, which sets the range's width. Blank is a row like those fitted."
+    for name in plan.weight_columns:
+        control = "text" if plan.types[name].kind in ("category", "date") else "number"
+        fields.setdefault(name, FormField(f"x.{name}", name, control, hint=hint))
     return tuple(fields.values())
 
 
@@ -195,7 +196,7 @@ def _field(fit: Fit, variable: InputVariable, required: bool) -> FormField:
     key, type_ = f"x.{name}", fit.design.plan.types[name]
     if labels == ("",):
         return FormField(key, name, "text", hint="Any text", required=required)
-    if kind == "category" or variable.factor is not None:
+    if kind == "category" or variable.factor is not None or (labels and not spread.count):
         default = labels[list(variable.levels).index(variable.typical)]
         if variable.factor is not None:
             labels += tuple(further_references(fit.design, variable.factor))

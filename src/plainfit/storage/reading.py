@@ -69,7 +69,7 @@ def design_of(spec: Spec, saved: schema.SavedDesign) -> Design:
     types, levels, shifts = saved.columns, saved.levels, saved.shifts
     notations = [each.notation for each in types.values() if each.notation]
     _require(
-        columns=types.keys() >= {*spec.request.names, *saved.dot},
+        columns=types.keys() >= {*spec.request_among(types).names, *saved.dot},
         zone=all(each.zone is None or is_zone(each.zone) for each in types.values()),
         period=all(not each.period or 0 < each.period.step < 2**63 for each in types.values()),
         decimal=all(each.decimal in (None, ".", ",") for each in notations),

@@ -67,7 +67,7 @@ def _columns(fit: Fit) -> dict[str, ColumnType]:
             *plan.predictors,
             *plan.absorbed,
             *plan.instruments,
-            *filter(None, [plan.where]),
+            *filter(None, [plan.where, plan.weights]),
         )
     )
     calls += calls_in(*(lag.argument for lag in nested_lags(*plan.spec.lagged)))

@@ -57,6 +57,10 @@ class Transform:
     needs: int | None = None  # how many of its arguments a row cannot do without, if not all
     passes_labels = False  # a category that it gives has the labels of its first argument
     hides_labels = False  # a model file must not list all that its first argument has
+    keeps_levels = False  # `impute` must not pool or fill them
+    codes_levels = False  # its columns of numbers stand for the `levels` of its first argument
+    is_choice = False  # gives the values of its later arguments, and so their kind
+    replaces = False  # has something to say in `replaced`
     is_linear = False
     is_logarithm = False
     is_binning = False  # its constants are the ends of intervals
@@ -75,6 +79,14 @@ class Transform:
         if not isinstance(node, Literal) or isinstance(node.value, tuple):
             raise self.misuse(node.place, f"needs a number, or text in quotes, for {name}=")
         return node
+
+    def stored(self, call: Call) -> Node:
+        """The call as it is kept, if it is only another spelling of something."""
+        return call
+
+    def spelled_out(self, call: Call) -> Node:
+        """The same value by `log` and arithmetic, if it can be, so that a response is undone."""
+        return call
 
     def require_whole(self, node: Node, noun: str, least: int, most: float) -> Literal:
         value = constant_of(node)
@@ -143,6 +155,10 @@ class Transform:
     def level_order(self, call: Call, labels: Sequence[str]) -> Sequence[str] | None:
         """For the labels that it makes, if their order is not the usual one."""
         return None
+
+    def levels(self, state: State) -> Mapping[str, int]:
+        """The rows in each, if it `codes_levels`."""
+        return {}
 
     def last_level(self, call: Call, levels: Sequence[str]) -> str | None:
         """The one that it puts last, among labels that it passes on."""

@@ -10,7 +10,7 @@ from plainfit.blocks import Codes, Kind, Values, positions
 from plainfit.formula.evaluation import Evaluation, State, in_every_row
 from plainfit.formula.kinds import Types, wrong_kind
 from plainfit.formula.levels import level_named
-from plainfit.formula.nodes import Call, Literal, Node, constant_of
+from plainfit.formula.nodes import Call, Literal, Named, Node, SumCoded, constant_of, is_call
 from plainfit.formula.spelling import spell_number
 from plainfit.formula.transforms.base import Transform, Wanted
 from plainfit.integers import exact
@@ -21,9 +21,24 @@ _INTERVAL = re.compile(r"[(\[](-?[0-9]+\.?[0-9]*(?:e[-+][0-9]+)?),.+")
 
 
 class Categorical(Transform):
-    name, example = "C", 'C(x) or C(x, base="a")'
+    name, example = "C", 'C(x), C(x, base="a") or C(x, Sum)'
+    parameters = ("x", "contrast")
     options: Mapping[str, object] = {"base": None}
     gives, passes_labels, takes_any_kind = "category", True, True
+
+    def stored(self, call: Call) -> Node:
+        subject, *contrast = call.arguments
+        if not contrast:
+            return call
+        (given,), name = contrast, contrast[0].place.typed.strip("\"'")
+        if name in ("Sum", "contr.sum") and not call.options:
+            return SumCoded("C", (subject, Named(0.0, given.place, "Sum")), (), call.place)
+        if name in ("Treatment", "contr.treatment"):
+            return Call("C", (subject,), call.options, call.place)
+        if not is_call(given, "Treatment") or call.options:
+            raise self.misuse(given.place, "takes one of Sum, Treatment and base=")
+        base = [("base", level) for level in given.arguments if isinstance(level, Literal)]
+        return Call("C", (subject,), tuple(base), call.place)
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         return evaluation.codes(call.arguments[0])
@@ -41,6 +56,10 @@ class Indicators(Categorical):
     name, example = "i", "i(period, treat, ref=5)"
     parameters = ("x", "by")
     options: Mapping[str, object] = {"ref": None}
+    keeps_levels = True
+
+    def stored(self, call: Call) -> Node:
+        return call
 
     def argument(self, parameter: str, node: Node) -> Node:
         if isinstance(node, Literal):

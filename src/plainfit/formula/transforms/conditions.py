@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainfit.blocks import Codes, Kind, Values, as_seen
+from plainfit.blocks import Codes, Kind, Values, as_seen, positions
 from plainfit.dates import is_date, moment_of
 from plainfit.errors import in_quotes, suggestion
 from plainfit.formula.evaluation import Evaluation, by_label, unknown_where_missing
@@ -114,6 +114,32 @@ class Contains(Transform):
         category = evaluation.codes(call.arguments[0])
         text = evaluation.label(text_of(call.arguments[1]), call)
         return by_label(category, [text in level for level in category.labels])
+
+
+class IfElse(Transform):
+    name, example = "ifelse", "ifelse(x > 0, x, 0)"
+    parameters, required = ("test", "yes", "no"), 3
+    needs, is_choice = 1, True
+
+    def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
+        if kinds[0] != "boolean":
+            raise wrong_kind(call, 0, kinds[0], "a condition", "Write it in full: x != 0.")
+        yes, no = kinds[1:]
+        if yes != no and {yes, no} != {"number", "boolean"}:
+            raise self.misuse(
+                call.place, "needs two numbers, two dates or two texts to choose from"
+            )
+        return yes if yes == no else "number"
+
+    def apply(self, call: Call, evaluation: Evaluation) -> Values:
+        test, branches = evaluation.numbers(call.arguments[0]), call.arguments[1:]
+        if check(call, evaluation.scope.types) != "category":
+            yes, no = (evaluation.numbers(each, call) for each in branches)
+            return unknown_where_missing(np.where(test == 1, yes, no), test)
+        sides = list(map(evaluation.codes, branches))
+        labels = tuple(dict.fromkeys(level for side in sides for level in side.labels))
+        first, second = (np.append(positions(e.labels, labels), -1)[e.codes] for e in sides)
+        return Codes(np.where(test == 1, first, np.where(test == 0, second, -1)), labels)
 
 
 OPERATORS = (

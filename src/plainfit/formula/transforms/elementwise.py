@@ -1,15 +1,15 @@
 """Arithmetic, and the functions that take each row's numbers to a number."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from math import inf
+from dataclasses import dataclass, replace
+from math import inf, log, pi
 
 import numpy as np
 
 from plainfit.blocks import Kind, Values
 from plainfit.formula.evaluation import Evaluation, unknown_where_missing
 from plainfit.formula.kinds import Types, check_numbers, with_quoted_dates
-from plainfit.formula.nodes import Call, constant_of
+from plainfit.formula.nodes import Call, Column, Literal, Named, Node, constant_of, without_wrapper
 from plainfit.formula.spelling import spell
 from plainfit.formula.transforms.base import Transform
 from plainfit.linalg import Floats
@@ -28,6 +28,84 @@ class Elementwise(Transform):
 
     def domain(self, call: Call) -> str | None:
         return self.defined.format(*map(spell, call.arguments)) or None
+
+
+class Logarithm(Elementwise):
+    example = "log(x) or log(x, 10)"
+    parameters = ("x", "base")
+
+    def argument(self, parameter: str, node: Node) -> Node:
+        base = constant_of(node)
+        if parameter == "base" and not (isinstance(base, float) and 0 < base != 1):
+            raise self.misuse(node.place, "needs a positive number other than 1 as its base")
+        return super().argument(parameter, node)
+
+    def spelled_out(self, call: Call) -> Node:
+        subject, *base = call.arguments
+        natural = Call("log", (subject,))
+        return Call("/", (natural, Literal(log(constant_of(base[0]))))) if base else call
+
+
+class Logit(Elementwise):
+    def spelled_out(self, call: Call) -> Node:
+        (share,) = call.arguments
+        return Call("log", (Call("/", (share, Call("-", (Literal(1.0), share)))),))
+
+
+class Round(Elementwise):
+    example = "round(x) or round(x, 2)"
+    parameters = ("x", "digits")
+
+    def argument(self, parameter: str, node: Node) -> Node:
+        if parameter == "digits":
+            self.require_whole(node, "number of digits", -20, 20)
+        return super().argument(parameter, node)
+
+
+class Periodic(Elementwise):
+    """In here `pi` is the number. Anywhere else it may well be a column, such as inflation."""
+
+    def argument(self, parameter: str, node: Node) -> Node:
+        return _with_pi(super().argument(parameter, node))
+
+
+def _with_pi(node: Node) -> Node:
+    if isinstance(node, Call):
+        return replace(node, arguments=tuple(map(_with_pi, node.arguments)))
+    is_pi = isinstance(node, Column) and node.place.typed == "pi"
+    return Named(pi, node.place, "pi") if is_pi else node
+
+
+class AsNumber(Elementwise):
+    is_linear = True
+
+
+class Power(Transform):
+    """NumPy's spelling of `I(x^2)`."""
+
+    name, example = "power", "power(x, 2) or I(x^2)"
+    parameters: tuple[str, ...] = ("x", "exponent")
+    required = 2
+
+    def stored(self, call: Call) -> Node:
+        base, exponent, *_ = *map(without_wrapper, call.arguments), Literal(2.0)
+        return Call("I", (Call("^", (base, exponent), (), call.place),), (), call.place)
+
+
+class Square(Power):
+    name, example = "square", "square(x) or I(x^2)"
+    parameters, required = ("x",), 1
+
+
+class Quoted(Transform):
+    """Patsy's spelling of back-ticks."""
+
+    name, example = "Q", 'Q("floor area")'
+
+    def stored(self, call: Call) -> Node:
+        if not (isinstance(name := constant_of(call.arguments[0]), str) and name):
+            raise self.misuse(call.place, "needs a column's name in quotes")
+        return Column(name, call.place)
 
 
 class Identity(Transform):
@@ -73,9 +151,26 @@ class Exponentiation(Transform):
         return degrees[0] * power if isinstance(power, float) and power in range(1, 31) else inf
 
 
+def _log(x: Floats, base: Floats | None = None) -> Floats:
+    """As in R, the usual bases give whole numbers at their powers."""
+    if base is None:
+        return np.log(x)
+    return np.log10(x) if base == 10 else np.log2(x) if base == 2 else np.log(x) / np.log(base)
+
+
 FUNCTIONS = (
     Identity(),
-    Elementwise("log", np.log, "{0} > 0", is_logarithm=True),
+    Power(),
+    Square(),
+    Quoted(),
+    AsNumber("as.numeric", np.positive),
+    Logit("logit", lambda p: np.log(p / (1 - p)), "{0} > 0 and {0} < 1"),
+    Round("round", lambda x, digits=0: np.asarray(np.round(x, int(digits)))),
+    Elementwise("floor", np.floor),
+    Elementwise("ceiling", np.ceil),
+    Periodic("sin", np.sin),
+    Periodic("cos", np.cos),
+    Logarithm("log", _log, "{0} > 0", is_logarithm=True),
     Elementwise("log2", np.log2, "{0} > 0", is_logarithm=True),
     Elementwise("log10", np.log10, "{0} > 0", is_logarithm=True),
     Elementwise("log1p", np.log1p, "{0} > -1"),

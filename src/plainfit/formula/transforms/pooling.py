@@ -10,7 +10,7 @@ import numpy as np
 from plainfit.blocks import Block, Codes, Values, positions
 from plainfit.formula.evaluation import Evaluation, Scope, State, in_every_row
 from plainfit.formula.kinds import label_source
-from plainfit.formula.levels import level_named, requested_base
+from plainfit.formula.levels import level_named, requested_base, rows_by_level
 from plainfit.formula.nodes import Call, Node, constant_of
 from plainfit.formula.spelling import label
 from plainfit.formula.transforms.base import Replaced, Transform, are_numbers
@@ -31,11 +31,19 @@ class Pool(NamedTuple):
         return Pool(state[0], state[1], state[2:])
 
     @property
+    def has_level(self) -> bool:
+        return self.others not in ("", *self.kept)
+
+    def without_level(self) -> "Pool":
+        """The commonest level takes the pooled one's place."""
+        return self._replace(others=self.kept[0]) if self.kept else self
+
+    @property
     def state(self) -> State:
         return (self.others, self.rare, *self.kept)
 
 
-class _Counts(NamedTuple):
+class Counts(NamedTuple):
     rows: Counter[str]
     gaps: int
     baseline: str | None
@@ -44,7 +52,8 @@ class _Counts(NamedTuple):
 class Lump(Transform):
     name, example = "lump", "lump(g, 10)"
     parameters, required = ("x", "rows"), 2
-    gives, passes_labels, takes_any_kind, hides_labels = "category", True, True, True
+    gives = "category"
+    passes_labels = takes_any_kind = hides_labels = replaces = True
 
     def labels(self, call: Call, evaluation: Evaluation) -> Codes:
         """Before any are pooled."""
@@ -71,17 +80,16 @@ class Lump(Transform):
     def learns(self, call: Call) -> bool:
         return True
 
-    def summarize(self, call: Call, block: Block, scope: Scope) -> _Counts:
+    def summarize(self, call: Call, block: Block, scope: Scope) -> Counts:
         found = self.labels(call, Evaluation(block, scope))
-        gaps, *counts = np.bincount(found.codes.astype(np.intp) + 1, minlength=1).tolist()
-        rows = Counter({level: n for level, n in zip(found.labels, counts, strict=False) if n})
-        base = requested_base(call)
-        return _Counts(rows, gaps, level_named(base, call, scope.types) if base else None)
+        rows, base = rows_by_level(found), requested_base(call)
+        gaps = block.rows - rows.total()
+        return Counts(rows, gaps, level_named(base, call, scope.types) if base else None)
 
-    def merge(self, a: _Counts, b: _Counts) -> _Counts:
-        return _Counts(a.rows + b.rows, a.gaps + b.gaps, a.baseline)
+    def merge(self, a: Counts, b: Counts) -> Counts:
+        return Counts(a.rows + b.rows, a.gaps + b.gaps, a.baseline)
 
-    def finish(self, call: Call, summary: _Counts) -> State:
+    def finish(self, call: Call, summary: Counts) -> State:
         rows, gaps, baseline = summary
         least = self.least_rows(call, rows.total() + gaps)
         kept = [level for level, count in rows.items() if count >= least or level == baseline]
@@ -108,7 +116,7 @@ class Lump(Transform):
 
 def outcome(pool: Pool) -> str:
     """The end of a note."""
-    which = "the commonest level, " if pool.others in pool.kept else ""
+    which = "" if pool.has_level else "the commonest level, "
     return f"so it counts as {which}{pool.others!r}."
 
 

@@ -10,6 +10,7 @@ from plainfit.errors import PlainfitError, in_quotes, listed, suggestion
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
 from plainfit.formula import Column, Node, label
+from plainfit.formula.nodes import unimputed
 from plainfit.linalg import Floats
 from plainfit.predict.grid import InputVariable, Value, reference_grid
 from plainfit.predict.profile import formula_columns, profile
@@ -61,6 +62,7 @@ def variable_named(fit: Fit, kind: str, option: str, name: object) -> Node:
 
 
 def is_date(fit: Fit, node: Node) -> bool:
+    node = unimputed(node)
     return isinstance(node, Column) and fit.design.plan.types[node.name].kind == "date"
 
 
@@ -93,8 +95,10 @@ def places_along(fit: Fit, variable: InputVariable, block: Block) -> Floats:
         values = fit.rows_in(block).levels[variable.factor]
     elif isinstance(values, Codes):
         values = np.append(positions(values.labels, variable.labels), -1)[values.codes]
-    places = np.asarray(values, dtype=np.float64)
-    return np.nan_to_num(places, nan=-1) if variable.levels else places
+    elif variable.levels:
+        matches = np.equal.outer(values, np.array(list(variable.levels), dtype=np.float64))
+        values = np.where(matches.any(axis=1), matches.argmax(axis=1), -1)
+    return np.asarray(values, dtype=np.float64)
 
 
 def setting_in_words(variable: InputVariable, setting: Value, digits: int = 15) -> str:

@@ -15,7 +15,9 @@ import numpy as np
 from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
-from plainfit.formula import Column, Node, columns_of, label
+from plainfit.formula import Call, Column, Node, columns_of, label
+from plainfit.formula.kinds import Types
+from plainfit.formula.nodes import required_columns
 from plainfit.linalg import Floats
 from plainfit.present.plots.sample import plot_sample
 
@@ -57,8 +59,19 @@ def numeric_variables(design: Design) -> dict[str, Node]:
     """The model's numeric variables by name: `log(area)` as it stands, but `x` for `poly(x, 2)`."""
     nodes: list[Node] = []
     for atom in design.plan.atoms:
-        nodes += [atom.node] if atom.row is None else map(Column, columns_of(atom.node))
+        nodes += [atom.node] if atom.row is None else _behind(atom.node, design.plan.types)
     return {label(node): node for node in nodes}
+
+
+def _behind(node: Node, types: Types) -> list[Node]:
+    """The columns of a curve; or its whole argument, if they may have gaps or be text."""
+    assert isinstance(node, Call)
+    subject, names = node.arguments[0], columns_of(node)
+    if node.transform.codes_levels:
+        return []
+    has_text = any(types[name].kind == "category" for name in names)
+    is_plain = not has_text and set(names) == set(required_columns(subject))
+    return list(map(Column, names)) if is_plain else [subject]
 
 
 @shared_result

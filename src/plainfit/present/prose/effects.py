@@ -14,6 +14,7 @@ import numpy as np
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import calls_in
+from plainfit.formula.nodes import unimputed
 from plainfit.inference.coefficients import estimates, std_errors
 from plainfit.inference.combination import Estimability, linear_combination, t_multiplier
 from plainfit.linalg.matrix import Matrix
@@ -257,7 +258,9 @@ def _jumps(grid: ReferenceGrid, input_: InputVariable) -> list[Move]:
 
 def _missing(grid: ReferenceGrid, input_: InputVariable) -> Move | None:
     has_gaps = 0 < input_.spread.count < grid.fit.sums.rows
-    if not (has_gaps and any(call.transform.sees_gaps for call in calls_in(*input_.variables))):
+    # A gap that is only imputed has no estimate of its own.
+    calls = calls_in(*map(unimputed, input_.variables))
+    if not (has_gaps and any(call.transform.sees_gaps for call in calls)):
         return None
     move = _moves(grid, input_, [(input_.typical, nan)])[0]
     return None if isnan(move.change.value) else move

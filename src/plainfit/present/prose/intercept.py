@@ -11,6 +11,7 @@ from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
 from plainfit.formula import Call, Column, Literal, Node, calls_in, columns_of, label, spell
+from plainfit.formula.nodes import unimputed
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.predict.grid import InputVariable, ReferenceGrid, Settings, Value, reference_grid
 from plainfit.predict.summed import values_at
@@ -126,11 +127,11 @@ def _centering(
 
 
 def _centred(input_: InputVariable, design: Design) -> str:
-    variable = input_.variables[0]
+    variable = unimputed(input_.variables[0])
     is_logged = shapes.degree(input_, design, in_log=True) < shapes.degree(input_, design)
     if is_logged and isinstance(variable, Call):
         ratio = Call("/", (input_.node, Literal(input_.typical)))
-        return spell(Call(variable.function, (ratio,)))
+        return spell(Call(variable.function, (ratio, *variable.arguments[1:])))
     at = shown(input_, input_.typical) if input_.kind == "date" else input_.typical
     return spell(Call("center", (input_.node, Literal(at))))
 
@@ -179,7 +180,9 @@ def _roots(node: Node, stops: tuple[float, ...], design: Design) -> list[float]:
 def _can_be_centred(input_: InputVariable, design: Design) -> bool:
     """Moving its zero must leave the same model, as it does where every lower term is present."""
     plan = design.plan
-    only_logs = all(call.transform.is_logarithm for call in calls_in(*input_.variables))
+    only_logs = all(
+        call.transform.is_logarithm for call in calls_in(*map(unimputed, input_.variables))
+    )
     is_polynomial = any(isfinite(shapes.degree(input_, design, in_log=b)) for b in (False, True))
     if not is_polynomial or not only_logs or len(input_.variables) > 1:
         return False

@@ -8,6 +8,7 @@ from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import capitalized, number, percent, rounded
 from plainfit.formula import is_call, spell
+from plainfit.formula.nodes import unimputed
 from plainfit.predict.grid import InputVariable, Value, reference_grid
 from plainfit.predict.profile import known_profile
 from plainfit.present.prose.effects import (
@@ -278,7 +279,7 @@ def _remarks(fit: Fit, effect: Effect, words: Wording) -> Iterator[str]:
                 f"{setting(input_, move.start)}, and {end} where it is {shown(input_, move.end)}."
             )
     for node in input_.variables if effect.shape == "line" else ():
-        if is_call(node, "scale") and node.arguments == (input_.node,):
+        if is_call(node, "scale") and unimputed(node.arguments[0]) == input_.node:
             sd = fit.design.learnt[spell(node)][1]
             yield f"The coefficient of {spell(node)} is per standard deviation: {rounded(sd)}."
     if (turned := effect.reversal) is not None:

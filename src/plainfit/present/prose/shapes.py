@@ -7,6 +7,7 @@ from plainfit.dates import days_of
 from plainfit.design.design import Design
 from plainfit.formula import Call, Column, Literal, Node, calls_in, walk, without_wrapper
 from plainfit.formula.kinds import ORDERINGS
+from plainfit.formula.nodes import unimputed
 from plainfit.predict.grid import InputVariable
 
 _EQUALITIES = ("==", "!=", "in")
@@ -17,7 +18,9 @@ def degree(input_: InputVariable, design: Design, *, in_log: bool = False) -> fl
     plan = design.plan
     if any(node in plan.factors for node in input_.variables):
         return inf
-    degrees = {node: _degree(node, input_.node, in_log) for node in input_.variables}
+    degrees = {
+        node: _degree(unimputed(node), unimputed(input_.node), in_log) for node in input_.variables
+    }
     of_atoms = {
         at: degrees[atom.node] if atom.row is None else _column_degree(atom.node, atom.row, degrees)
         for at, atom in enumerate(plan.atoms)
@@ -34,7 +37,7 @@ def thresholds(input_: InputVariable) -> list[tuple[float, bool]]:
     Beside each is whether it changes for that value alone, as `x == 0` does.
     """
     found: set[tuple[float | None, bool]] = set()
-    for call in calls_in(*input_.variables):
+    for call in calls_in(*map(unimputed, input_.variables)):
         has_thresholds = call.transform.is_binning or call.function in (*ORDERINGS, *_EQUALITIES)
         if has_thresholds and input_.node in call.arguments:
             for side in call.arguments:

@@ -10,8 +10,9 @@ from plainfit.errors import listed
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent, rounded
-from plainfit.formula import AsCategory, Call, Literal, Node, is_call, label, spell, without_wrapper
+from plainfit.formula import Call, Literal, Node, is_call, label, spell, without_wrapper
 from plainfit.formula.kinds import check, zone_in
+from plainfit.formula.nodes import as_written
 from plainfit.predict.grid import InputVariable, Value
 from plainfit.present.prose.effects import LEVEL, Estimate
 from plainfit.summaries.spreads import Spread
@@ -110,9 +111,7 @@ class Wording:
 
 def grouped(node: Node) -> str:
     """Its name, in brackets if an operator would run into the sentence."""
-    if isinstance(node, AsCategory):
-        return grouped(node.arguments[0])
-    node, name = without_wrapper(node), bare_name(node)
+    node, name = without_wrapper(as_written(node)), bare_name(node)
     has_operator = isinstance(node, Call) and not spell(node).startswith(f"{node.function}(")
     return f"({name})" if has_operator else name
 
@@ -191,7 +190,7 @@ def _digits(value: float, low: float, high: float) -> int:
 
 def bare_name(node: Node) -> str:
     """With no `I()`, `C()` or `i()` around it."""
-    node = without_wrapper(node)
+    node = without_wrapper(as_written(node))
     if is_call(node, "C", "i"):
         return bare_name(node.arguments[0])
     return label(node)

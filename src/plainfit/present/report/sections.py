@@ -212,6 +212,7 @@ def call(fit: Fit) -> str:
     options = {
         "where": spec.where,
         "weights": spec.weights,
+        "impute": spec.impute or None,
         "time": spec.time,
         "unit": spec.unit,
         **fit.errors.covariance.arguments,
