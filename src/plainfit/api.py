@@ -94,6 +94,26 @@ def fit_by(formula: str, data: Any, by: str | Sequence[str], **options: Any) -> 
     return Models(fit_groups(*_asked(formula, **options), data, client, by))
 
 
+def auto(
+    response: str,
+    data: Any,
+    *,
+    where: str | None = None,
+    weights: str | None = None,
+    by: str | None = None,
+    client: Any = None,
+) -> Model:
+    """Find a formula that predicts `response`, and fit it.
+
+    `response` is a column, or a formula that names the candidates: `"price ~ . - id"`. With `by`,
+    the search holds out that column's groups whole. The rest is as in `fit`.
+    """
+    from plainfit.estimators.auto import Auto, formula_for
+
+    spec = Spec(formula_for(response), where, weights)
+    return Model(Auto(by=by).fit(spec, spec.open(as_source(data, client))))
+
+
 def fit_arrays(
     X: ArrayLike,
     y: ArrayLike,
@@ -123,18 +143,30 @@ def load(path: str | os.PathLike[str], data: Any = None) -> Model:
     return Model(load(path, data))
 
 
-def compare(compact: Model, augmented: Model, *more: Model) -> pl.DataFrame:
-    """Test nested models, each against the one before it."""
+def compare(
+    compact: Model,
+    augmented: Model,
+    *more: Model,
+    folds: int | str | None = None,
+    by: str | None = None,
+) -> pl.DataFrame:
+    """Test nested models, each against the one before it. `folds` and `by` are as in `score`."""
     from plainfit.inference.comparison import compare
+    from plainfit.predict.scoring import error_in
 
-    return compare(_fits("compare", [compact, augmented, *more]))
+    return compare(_fits("compare", [compact, augmented, *more]), error_in(folds, by))
 
 
-def table(*models: Model, format: str = "text") -> str:
-    """Any models side by side, as "text", "markdown", "latex" or "html"."""
+def table(
+    *models: Model, format: str = "text", folds: int | str | None = None, by: str | None = None
+) -> str:
+    """Any models side by side, as "text", "markdown", "latex" or "html".
+
+    With `folds` or `by`, as in `score`, it shows the error in folds for the leave-one-out error.
+    """
     from plainfit.present.text.model_table import model_table
 
-    return model_table(_fits("table", models), format)
+    return model_table(_fits("table", models), format, folds, by)
 
 
 def describe(data: Any, response: str | None = None) -> pl.DataFrame:
