@@ -16,6 +16,7 @@ from plainfit.cli.options import (
     By,
     Cluster,
     Folds,
+    Impute,
     Lags,
     ReadFlags,
     StdErrors,
@@ -52,6 +53,7 @@ def fit(
     ] = None,
     where: Where = None,
     weights: Weights = None,
+    impute: Impute = False,
     std_errors: StdErrors = "classical",
     cluster: Cluster = None,
     time: Time = None,
@@ -100,6 +102,7 @@ def fit(
         options: dict[str, Any] = {
             "where": where,
             "weights": weights,
+            "impute": impute,
             "std_errors": std_errors,
             "cluster": cluster,
             "time": time,
