@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 from plainfit.errors import PlainfitError
 
 if TYPE_CHECKING:
-    from plainfit.api import compare, correlation, describe, fit, fit_arrays, fit_by, load, table
+    from plainfit.api import (
+        compare,
+        correlation,
+        describe,
+        fit,
+        fit_arrays,
+        fit_by,
+        load,
+        select,
+        table,
+    )
     from plainfit.data import read
     from plainfit.examples import example
     from plainfit.model import Model
@@ -25,6 +35,7 @@ __all__ = [
     "fit_by",
     "load",
     "read",
+    "select",
     "table",
 ]
 

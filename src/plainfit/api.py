@@ -81,6 +81,38 @@ def fit_by(formula: str, data: Any, by: str | Sequence[str], **options: Any) -> 
     return Models(fit_groups(*_asked(formula, **options), data, client, by))
 
 
+def select(
+    formula: str,
+    data: Any,
+    *,
+    method: str = "best",
+    criterion: str = "bic",
+    folds: int | str = 10,
+    by: str | None = None,
+    where: str | None = None,
+    weights: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    unit: str | None = None,
+    client: Any = None,
+) -> Model:
+    """Choose among the formula's terms, and fit those by least squares.
+
+    Args:
+        method: "best" for the best subset of each size, "forward" or "backward".
+        criterion: what chooses the size: "bic", "aic", or "cv" for the error in folds.
+        folds: how many, or the column that holds them.
+        by: the column whose groups the folds keep whole. By default, that of `cluster`.
+
+    The rest is as in `fit`.
+    """
+    from plainfit.estimators.subsets import Subsets
+
+    spec = _spec(formula, where, weights, cluster, time, unit)
+    estimator = Subsets(folds, by, search=method, criterion=criterion)
+    return Model(estimator.fit(spec, spec.open(as_source(data, client))))
+
+
 def fit_arrays(
     X: ArrayLike,
     y: ArrayLike,
@@ -163,10 +195,21 @@ def _asked(
     loss: str,
     solver: str,
 ) -> tuple[Spec, Estimator, Covariance]:
+    spec = _spec(formula, where, weights, cluster, time, unit)
+    return spec, *_method(spec, quantile, loss, solver, std_errors, lags)
+
+
+def _spec(
+    formula: str,
+    where: str | None,
+    weights: str | None,
+    cluster: str | Sequence[str] | None,
+    time: str | None,
+    unit: str | None,
+) -> Spec:
     clusters = cluster_names(cluster)
     cluster = clusters if clusters[1:] else next(iter(clusters), None)
-    spec = Spec(formula, where, weights, cluster, time, unit)
-    return spec, *_method(spec, quantile, loss, solver, std_errors, lags)
+    return Spec(formula, where, weights, cluster, time, unit)
 
 
 def _method(

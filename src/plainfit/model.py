@@ -208,8 +208,8 @@ class Model:
         """A Matplotlib figure, drawn on `ax` if one is given.
 
         The kinds are fit, residuals, qq, distribution, scale, influence, order, coefficients,
-        event, added_variable, predicted, rows, index, standardized, loss, projection and descent.
-        The default is fit, or event for an event study.
+        event, added_variable, predicted, rows, index, standardized, loss, projection, descent and
+        path. The default is fit, or event for an event study.
         """
         from plainfit.present.plots import plot
 

@@ -15,6 +15,7 @@ from plainfit.checks.sums.diagnostics import Diagnostics, diagnostics
 from plainfit.checks.suspects import with_labels, with_placeholders
 from plainfit.checks.variance import constant_variance
 from plainfit.errors import require_text
+from plainfit.estimators.chosen import naive
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 
@@ -30,6 +31,8 @@ def is_checkable(fit: Fit) -> bool:
 
 def findings(fit: Fit, cluster: str | None = None) -> tuple[Finding, ...]:
     require_text("cluster", cluster)
+    if (as_given := naive(fit)) is not fit:
+        return tuple(_for_chosen(fit, each) for each in findings(as_given, cluster))
     if fit.design.plan.terms.instruments:
         from plainfit.checks.instruments import instrument_findings
 
@@ -46,6 +49,18 @@ def findings(fit: Fit, cluster: str | None = None) -> tuple[Finding, ...]:
     (line, order, spread, shape), blamed = _net_of_far_rows(fit, sums, found)
     line, shape = with_placeholders(fit, sums, with_labels(fit, sums, line), shape)
     return line, order, spread, shape, influence(fit, sums, blamed), collinearity(fit)
+
+
+def _for_chosen(fit: Fit, finding: Finding) -> Finding:
+    """It has no standard errors to mend, but its folds must keep alike rows together."""
+    advice = []
+    for each in finding.advice:
+        if each.option == "cluster" and fit.estimator.groups(fit) is None:
+            words = "Keep the groups whole in the folds, or the held-out error may be too low"
+            advice.append(Advice(words, "by", each.value))
+        elif each.option not in ("cluster", "std_errors", "quantile"):
+            advice.append(each)
+    return replace(finding, advice=tuple(advice))
 
 
 def _net_of_far_rows(

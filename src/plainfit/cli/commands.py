@@ -1,15 +1,13 @@
 """The Typer application and its commands. `--help` imports them, so nothing heavy is on top."""
 
 import re
-import sys
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 import plainfit
+from plainfit.cli.choosing import ChoiceFlags
 from plainfit.cli.groups import refuse_files, show_groups
 from plainfit.cli.options import (
     AsJson,
@@ -17,7 +15,11 @@ from plainfit.cli.options import (
     Cluster,
     Folds,
     Lags,
+    Quick,
     ReadFlags,
+    Report,
+    Save,
+    Scheduler,
     StdErrors,
     Time,
     Unit,
@@ -27,18 +29,15 @@ from plainfit.cli.options import (
     files_and_formulas,
     flag,
     folds_of,
-    refuse_overwriting,
     with_reading_flags,
 )
 from plainfit.cli.output import show, show_json
 from plainfit.cli.predict import predict
+from plainfit.cli.results import Results, client_of
 from plainfit.cli.score import score
 from plainfit.errors import PlainfitError, shell_word
 from plainfit.examples import example_path
 from plainfit.present.escaping import for_terminal
-
-if TYPE_CHECKING:
-    from plainfit.model import Model
 
 _DEMO_FORMULA = "price ~ bedrooms + area + pool + year_built"
 
@@ -48,7 +47,13 @@ def fit(
     arguments: Annotated[list[str], typer.Argument(metavar="FILE FORMULA", hidden=True)],
     *,
     by: Annotated[
-        list[str] | None, flag("--by", "COLUMN", "A model for each group. May be repeated.")
+        list[str] | None,
+        flag(
+            "--by",
+            "COLUMN",
+            "A model for each group. May be repeated. "
+            "With --select, --lasso or --ridge: the groups that folds keep whole.",
+        ),
     ] = None,
     where: Where = None,
     weights: Weights = None,
@@ -64,15 +69,12 @@ def fit(
     solver: Annotated[
         str, flag("--solver", "KIND", "exact, or gradient for gradient descent.")
     ] = "exact",
-    quick: Annotated[bool, typer.Option("--quick", help="Print the summary alone.")] = False,
+    choice: ChoiceFlags,
+    quick: Quick = False,
     as_json: AsJson = False,
-    report: Annotated[
-        str | None, flag("--report", "OUT.html", "Write an interactive report.")
-    ] = None,
-    save: Annotated[str | None, flag("--save", "MODEL.json", "Save the model as a file.")] = None,
-    scheduler: Annotated[
-        str | None, flag("--scheduler", "ADDRESS", "Have this Dask cluster read the files.")
-    ] = None,
+    report: Report = None,
+    save: Save = None,
+    scheduler: Scheduler = None,
     reading: ReadFlags,
 ) -> None:
     """Fit a formula to a file, check its assumptions and explain it.
@@ -82,87 +84,32 @@ def fit(
     \b
     plainfit fit houses.csv "price ~ bedrooms + area + neighborhood"
     plainfit fit houses.csv "log(price) ~ log(area)" --where "price > 0"
+    plainfit fit houses.csv "price ~ ." --select best
     """
     files, formula = file_and_formula(arguments, "fit")
-    source = reading.source(files)
-    if by and (save is not None or report is not None):
-        refuse_files(by)
-    refuse_overwriting([*files, *getattr(source, "paths", ())], [save, report])
-    if save is not None:
-        from plainfit.storage import check_model_path
-
-        check_model_path(save)
-    if report is not None:
-        from plainfit.present.report import check_report_path
-
-        check_report_path(report)
-    with _client(scheduler) as client:
-        options: dict[str, Any] = {
-            "where": where,
-            "weights": weights,
-            "std_errors": std_errors,
-            "cluster": cluster,
-            "time": time,
-            "unit": unit,
-            "lags": lags,
-            "quantile": quantile,
-            "loss": loss,
-            "solver": solver,
-            "client": client,
-        }
-        if by:
-            show_groups(plainfit.fit_by(formula, source, by, **options), as_json)
-            return
-        model = plainfit.fit(formula, source, **options)
-        # The files come first, so that a pager closed early cannot stop them being written.
-        for path, write in ((save, model.save), (report, model.report)):
-            if path is not None:
-                write(path)
-        if as_json:
-            show_json(_record(model, quick))
-        elif quick:
-            show(model)
-        else:
-            _show_fit(model)
-    for path in filter(None, (save, report)):
-        print(f"Wrote {for_terminal(path)}", file=sys.stderr)
-
-
-def _show_fit(model: "Model") -> None:
-    """The summary, the checks and the explanation, each as soon as it is ready."""
-    show(model)
-    if _is_checkable(model):
-        show(f"\n{model.check().document(command_line=True)}")
-    show(f"\n{model.explain()}")
-
-
-def _is_checkable(model: "Model") -> bool:
-    from plainfit.checks import is_checkable
-
-    return is_checkable(model._fit)
-
-
-def _client(scheduler: str | None) -> AbstractContextManager[Any]:
-    if scheduler is None:
-        return nullcontext()
-    from plainfit.data.passes.dask import connected
-
-    return connected(scheduler)
-
-
-def _record(model: "Model", quick: bool) -> dict[str, object]:
-    record: dict[str, object] = {
-        "coefficients": model.coefficients().to_dicts(),
-        "stats": asdict(model.stats),
-        "notes": model.notes,
+    options: dict[str, Any] = {
+        "where": where,
+        "weights": weights,
+        "std_errors": std_errors,
+        "cluster": cluster,
+        "time": time,
+        "unit": unit,
+        "lags": lags,
+        "quantile": quantile,
+        "loss": loss,
+        "solver": solver,
     }
-    if absorbed := model._fit.design.absorbed_levels:
-        record["absorbed"] = [{"factor": name, "levels": n} for name, n in absorbed.items()]
-    if model._fit.errors.first_stages:
-        record["first_stage"] = model.first_stage().to_dicts()
-    if not quick:
-        record["checks"] = model.check().records() if _is_checkable(model) else []
-    return record
+    function, options = choice.call(by or [], options)
+    source, results = reading.source(files), Results(quick, as_json, report, save)
+    groups = by if function == "fit" else None
+    if groups and (save is not None or report is not None):
+        refuse_files(groups)
+    results.check(files, source)
+    with client_of(scheduler) as client:
+        if groups:
+            show_groups(plainfit.fit_by(formula, source, groups, client=client, **options), as_json)
+        else:
+            results.deliver(getattr(plainfit, function)(formula, source, client=client, **options))
 
 
 @with_reading_flags
@@ -314,7 +261,7 @@ def demo(
     path = example_path("ames")
     model = plainfit.fit(_DEMO_FORMULA, path)
     show("House sales in Ames, Iowa, 2006 to 2010 (Dean De Cock, 2011).\n")
-    _show_fit(model)
+    Results().deliver(model)
     model.report(report)
     show(
         f"\nOpen {for_terminal(report)} in a browser for the report, with its plots.",

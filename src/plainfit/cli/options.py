@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, is_dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -39,6 +39,12 @@ Folds = Annotated[
 ]
 By = Annotated[str | None, flag("--by", "COLUMN", "Keep its groups whole in the folds.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, with every digit.")]
+Quick = Annotated[bool, typer.Option("--quick", help="Print the summary alone.")]
+Report = Annotated[str | None, flag("--report", "OUT.html", "Write an interactive report.")]
+Save = Annotated[str | None, flag("--save", "MODEL.json", "Save the model as a file.")]
+Scheduler = Annotated[
+    str | None, flag("--scheduler", "ADDRESS", "Have this Dask cluster read the files.")
+]
 if TYPE_CHECKING:
     from plainfit.data.base import Source
 
@@ -144,14 +150,16 @@ class ReadFlags:
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of ReadFlags in place of the command's `reading` parameter."""
-    flags = inspect.signature(ReadFlags).parameters
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
-    parameters = [*own, *flags.values()]
+    """Show Typer the fields of ReadFlags, or any such class, in place of a parameter of it."""
+    own = inspect.signature(command).parameters.values()
+    kinds: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+    flags = {name: inspect.signature(kind).parameters for name, kind in kinds.items()}
+    parameters = [each for p in own for each in flags.get(p.name, {p.name: p}).values()]
 
     def run(**arguments: Any) -> None:
-        reading = ReadFlags(**{name: arguments.pop(name) for name in flags})
-        command(**arguments, reading=reading)
+        for name, kind in kinds.items():
+            arguments[name] = kind(**{field: arguments.pop(field) for field in flags[name]})
+        command(**arguments)
 
     run.__name__, run.__doc__ = command.__name__, command.__doc__
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -16,6 +16,7 @@ _ESTIMATORS = {
     "quantile": ("quantile.Quantile", None),
     "absorbed": ("absorbed.Absorbed", None),
     "instrumented": ("instruments.TwoStage", None),
+    "select": ("subsets.Subsets", None),
 }
 
 

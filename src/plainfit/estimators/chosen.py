@@ -3,18 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import nan
+from typing import TypeAlias
 
 import numpy as np
 
 from plainfit.covariance.classical import Native, classical_errors
 from plainfit.data.passes.dataset import Dataset
+from plainfit.design.plan import Plan
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
 from plainfit.estimators.least_squares import LeastSquares
 from plainfit.fitting.estimator import Ability, Estimator, Stats
-from plainfit.fitting.fit import Fit
+from plainfit.fitting.fit import Fit, result
 from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.fitting.standard_errors import StandardErrors
+from plainfit.formula import columns_of
+
+# msgspec reads each cell as the first of these that it is.
+Path: TypeAlias = Mapping[str, tuple[bool | int | float | str, ...]]
 
 _NO_ERRORS = Native("none, since the same rows chose the model")
 
@@ -29,24 +35,45 @@ class Chosen(Estimator):
     by: str | None = None
     candidates: str = ""
     """The formula that it was given, with any dot spelled out."""
-    path: Mapping[str, tuple[float | str | bool, ...]] = field(default_factory=dict)
+    path: Path = field(default_factory=dict)
     """The columns of `Model.path`. They end with held_out_rmse, std_error and chosen."""
+
+    @property
+    def function(self) -> str:
+        return self.name
+
+    @property
+    def fold_arguments(self) -> dict[str, object]:
+        """Those that are not the defaults."""
+        given = {"folds": None if self.folds == USUAL_FOLDS else self.folds, "by": self.by}
+        return {name: value for name, value in given.items() if value is not None}
 
     def posed(self, fit: Fit) -> Spec:
         return replace(fit.design.plan.spec, formula=self.candidates)
 
     def searched(self, fit: Fit) -> Dataset:
         data, wanted = super().searched(fit), self.posed(fit).request
-        if set(wanted.names) <= set(data.request.names):
+        if set(wanted.names) <= set(data.request.names) and wanted.series == data.request.series:
             return data
         names = tuple(dict.fromkeys((*data.request.names, *wanted.names)))
         labels = wanted.as_labels.difference(data.request.names) | data.request.as_labels
-        return data.reopened(replace(data.request, names=names, as_labels=labels))
+        series = data.request.series or wanted.series
+        return data.reopened(replace(data.request, names=names, as_labels=labels, series=series))
 
     def groups(self, fit: Fit) -> str | None:
-        return self.by or super().groups(fit)
+        return self.groups_in(fit.design.plan)
+
+    def groups_in(self, plan: Plan) -> str | None:
+        """What its folds keep whole. A level that is held out whole has no prediction."""
+        levels = columns_of(*plan.factors)
+        return self.by or next((name for name in plan.spec.clusters if name not in levels), None)
 
     def refusal(self, ability: Ability, advice: str) -> str:
+        if ability in (Ability.LEVERAGE, Ability.CHECKS):
+            return (
+                f"is for least squares with no penalty, and this is {self.noun}.\n"
+                "Use it on plainfit.fit(model.formula, data)."
+            )
         return (
             f"would ignore that the same rows chose the model, and this is {self.noun}.\n"
             "For its error on other rows, use score(). For figures that ignore the choice, use "
@@ -75,15 +102,20 @@ class ChosenTerms(Chosen):
 
 
 def naive(fit: Fit) -> Fit:
-    """A fit of `ChosenTerms`, as if its formula had been given."""
+    """A fit of `ChosenTerms`, as if its formula had been given. Any other is as it was."""
+    return _as_given(fit) if isinstance(fit.estimator, ChosenTerms) else fit
+
+
+@result
+def _as_given(fit: Fit) -> Fit:
     errors = classical_errors(fit.solution.sse, fit.df_residual)
     return replace(fit, estimator=LeastSquares(), errors=errors)
 
 
-def path_of(fit: Fit) -> Mapping[str, tuple[float | str | bool, ...]]:
-    if not isinstance(fit.estimator, Chosen):
+def path_of(fit: Fit) -> Path:
+    if not isinstance(estimator := fit.estimator.completed(fit), Chosen):
         raise PlainfitError(
             "A path shows the models that a search tried, and this model's formula was given.\n"
             "Use plainfit.lasso, ridge, select or auto."
         )
-    return fit.estimator.path
+    return estimator.path

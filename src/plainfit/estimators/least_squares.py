@@ -161,17 +161,28 @@ def solved(
     notes: list[Note],
     data: Dataset,
 ) -> Fit:
-    found.tally.refuse_if_unusable(data.source.name, plan.spec.where)
-    design, tally = Design(plan, learnt, shifts, _levels(plan, found)), found.tally
-    problem = RowProblem(design, found, sample, data)
-    if 0 in problem.sums.squares.tolist():
-        refuse_tiny_values(plan, shifts, sample)
-    with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
-        solution = solve(problem)
+    design, problem = problem_of(plan, learnt, shifts, sample, found, data)
+    solution, tally = solution_of(design, problem), found.tally
     last = solution_notes(design, problem.sums, solution, problem.unshift, problem.cell_weights)
     all_notes = (*notes, *row_notes(design, tally), *last)
     errors = classical_errors(solution.sse, tally.used - solution.rank)
     return Fit(design, problem.sums, solution, _PLAIN, errors, all_notes, data.source.name, data)
+
+
+def problem_of(
+    plan: Plan, learnt: Learnt, shifts: Shifts, sample: Selection, found: Gathered, data: Dataset
+) -> tuple[Design, RowProblem]:
+    found.tally.refuse_if_unusable(data.source.name, plan.spec.where)
+    design = Design(plan, learnt, shifts, _levels(plan, found))
+    problem = RowProblem(design, found, sample, data)
+    if 0 in problem.sums.squares.tolist():
+        refuse_tiny_values(plan, shifts, sample)
+    return design, problem
+
+
+def solution_of(design: Design, problem: RowProblem) -> Solution:
+    with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
+        return solve(problem)
 
 
 @lru_cache(maxsize=64)

@@ -104,6 +104,11 @@ class Estimator(ABC):
         """Those of `plainfit.fit` that choose it."""
 
     @property
+    def function(self) -> str:
+        """The function of plainfit that takes those arguments."""
+        return "fit"
+
+    @property
     def noun(self) -> str:
         """What follows 'this is': 'a fit of the 0.9 quantile'."""
         return self.family
@@ -145,6 +150,10 @@ class Estimator(ABC):
 
     def formula(self, fit: "Fit") -> str:
         return fit.design.plan.without_dot
+
+    def completed(self, fit: "Fit") -> "Estimator":
+        """With any of its figures that are worked out only on demand."""
+        return self
 
     def posed(self, fit: "Fit") -> Spec:
         """What its `fit` is given to do the same with other rows."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from math import ceil
+from math import ceil, exp, nan, sqrt
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from plainfit.summaries.spreads import Misses, Sizes
 _ENOUGH_ROWS = 6_000
 # The fits that one pass predicts from hold about this many numbers in each of their matrices.
 _MOST_CELLS = 20_000_000
+# An R² has a standard error of about 2 √(R² / n), so it is two of them above zero once n R² is 16.
+_CLEAR = 16
+_FEWEST_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,24 @@ class HeldOut:
     sizes: Sizes
     points: tuple[Floats, ...]
     """As a profile has them: what a row with that leave-one-out error would show."""
+    sums: Floats
+    """By fold, on the scale of the fit: of weights, the response, its squares, squared misses."""
 
     merge = merged_fields
+
+    def against_mean(self, has_groups: bool) -> tuple[float, bool]:
+        """R² on the scale of the fit, and whether chance could not well give so much."""
+        weight, total, squares, missed = self.sums[:, self.sums[0] > 0]
+        mean = total.sum() / (weight.sum() or 1.0)
+        guessed = squares - 2 * mean * total + mean**2 * weight
+        if not guessed.sum() > 0:
+            return nan, False
+        left, gains = float(missed.sum() / guessed.sum()), guessed - missed
+        is_clear = left < exp(-_CLEAR / self.misses.n)
+        if has_groups and len(gains) >= _FEWEST_FOLDS:
+            # The rows of a group may be alike, so the folds must agree too.
+            is_clear &= bool(gains.mean() > 2 * gains.std(ddof=1) / sqrt(len(gains)))
+        return 1 - left, is_clear
 
 
 @shared_result
@@ -92,7 +111,8 @@ def _of_rows(
     index, response, wanted = rows.index, rows.design.response, 0
     fitted, variance = np.full((2, rows.count), np.nan)
     with np.errstate(all="ignore"):
-        for fold, own in enumerate(rows_by_fold(folds.of(rows.block)[index], folds.count)):
+        codes = folds.of(rows.block)[index]
+        for fold, own in enumerate(rows_by_fold(codes, folds.count)):
             wanted += len(own) * (fold in fits)
             if len(own) and (fit := fits.get(fold)) is not None:
                 fitted[own], variance[own] = _as_new(fit, rows_at(rows.block, index[own]))
@@ -103,8 +123,11 @@ def _of_rows(
         points += [] if rows.weights is None else [rows.weights]
         known, drawn = np.isfinite(misses), rows.drawn(sampler)
         sample = np.array([each.take(drawn[known[drawn]]) for each in points])
+        parts = np.ones(rows.count), rows.response, rows.response**2, (points[1] / rest) ** 2
+        sums = [np.bincount(codes[known], rows.weighted(e)[known], folds.count) for e in parts]
+        misses, outcome = misses[known], outcome[known]
         return HeldOut(
-            wanted, Misses.of(misses[known], outcome[known]), Sizes.of(misses[known]), (sample,)
+            wanted, Misses.of(misses, outcome), Sizes.of(misses), (sample,), np.array(sums, float)
         )
 
 

@@ -62,6 +62,8 @@ class PredictOptions:
             raise PlainfitError(f"mean is {self.mean!r}, but must be True or False.")
         if self.interval == "prediction":
             fit.estimator.require(Ability.SUMS_OF_SQUARES, "The textbook prediction interval")
+        if self.interval == "confidence" and fit.estimator.is_chosen:
+            fit.estimator.require(Ability.WALD_TESTS, "A confidence interval")
         if self.mean:
             fit.estimator.require(Ability.MEAN, "A prediction of the mean")
         if fit.data is not None and known_profile(fit) is None:

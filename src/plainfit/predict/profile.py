@@ -74,6 +74,10 @@ class Profile:
     """Of a weighted fit, for a row whose weight is unknown. It is in the response's units."""
     held_out: int = 0
     """Of a chosen model: the rows in the folds that were held out."""
+    held_out_r2: float = nan
+    """In those, on the scale of the fit and net of any offset."""
+    beats_mean: bool = False
+    """Whether that is clearly above zero."""
 
 
 @shared_result
@@ -193,7 +197,7 @@ def measured_profile(fit: Fit) -> Profile:
     points = weighted_points(found.points)
     calibration, unweighted = _calibrations(fit, points)
     needs_points = fit.predicts_median and response.line is None
-    return Profile(
+    measured = Profile(
         numbers=dict(zip(numbers, found.spreads, strict=False)),
         categories={name: counted[name] for name in names if name in counted},
         atoms=tuple(found.spreads[len(numbers) : -2]),
@@ -209,8 +213,11 @@ def measured_profile(fit: Fit) -> Profile:
         novelty=found.novelty,
         calibration=calibration,
         unweighted=unweighted,
-        held_out=of_search(fit).wanted if fit.estimator.is_chosen else 0,
     )
+    if not fit.estimator.is_chosen:
+        return measured
+    r2, is_clear = held.against_mean(fit.estimator.groups(fit) is not None)
+    return replace(measured, held_out=held.wanted, held_out_r2=r2, beats_mean=is_clear)
 
 
 def _median(sizes: Sizes, outcome: Spread) -> float:

@@ -43,7 +43,7 @@ def saved_model(fit: Fit) -> schema.SavedModel:
         ),
         sums=recast(fit.sums, schema.SavedSums, products=replace(products, dense=dense)),
         solution=recast(solution, schema.SavedSolution, **packed),
-        estimator=schema.Named(fit.estimator.name, fit.estimator),
+        estimator=schema.Named(fit.estimator.name, fit.estimator.completed(fit)),
         std_errors=recast(errors, schema.SavedErrors, covariance=covariance, notes=on_errors),
         profile=profile(fit) if fit.has_profile else None,
         effects=_effects(fit),

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.fitting.fit import Fit
-from plainfit.present.plots import diagnostics, events, fitted, geometry, losses, terms
+from plainfit.present.plots import diagnostics, events, fitted, geometry, losses, path, terms
 from plainfit.present.plots.chart import Chart
 from plainfit.present.plots.choices import chosen, movable
 
@@ -32,6 +32,7 @@ KINDS: dict[str, Callable[..., None]] = {
     "loss": losses.loss,
     "projection": geometry.projection,
     "descent": losses.descent,
+    "path": path.path,
 }
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from plainfit.errors import PlainfitError
+from plainfit.estimators.chosen import naive
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, rounded
@@ -33,6 +34,7 @@ from plainfit.present.plots.sample import PlotSample, plot_sample
 from plainfit.present.plots.simple_fits import simple_fits
 from plainfit.present.plots.ticks import amount, signed
 from plainfit.present.prose.wording import effects_in_words
+from plainfit.present.text.chosen import verdict
 
 _CURVE_POINTS = 200
 _MOST_BARS = 40
@@ -61,6 +63,9 @@ def fit(
     if fit.design.absorption is not None:
         # No real case has the mean effect, so a range of cases would mean nothing.
         ranges = {name: key for name, key in ranges.items() if name == "confidence"}
+    if fit.estimator.is_chosen:
+        ranges = {name: key for name, key in ranges.items() if name != "confidence"}
+        chart.remarks += filter(None, [verdict(fit)])
     if not fit.has_profile:
         fit.scanner("plot('fit')")
     group = None if by is None else _group(fit, by)
@@ -274,7 +279,7 @@ def _with_candidates(fit: Fit, chart: Chart, variable: InputVariable, pairs: Flo
     chart.title = f"Lines through {response_name(fit)} by {x_name}"
     chart.reading = "No line has a smaller sum of squared errors (SSE) than least squares."
     is_own = len(predictors(fit)) == 1 and fit.design.layout.names == ("Intercept", x_name)
-    if not is_own or not fit.supports(Ability.SUMS_OF_SQUARES):
+    if not is_own or not naive(fit).supports(Ability.SUMS_OF_SQUARES):
         chart.reading += f" This is the simple fit on {x_name} alone, not the model's."
     x = places_along(fit, variable, sample.block)
     chart.dots(x, sample.response)

@@ -9,6 +9,7 @@ from matplotlib.patches import Polygon
 
 from plainfit.dates import iso_labels
 from plainfit.errors import PlainfitError
+from plainfit.estimators.chosen import naive
 from plainfit.estimators.least_squares import effects, explained_squares
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
@@ -157,6 +158,7 @@ def _z_scores(fit: Fit, chart: Chart, x: Node, y: Node) -> tuple[SimpleFit, tupl
 
 
 def projection(fit: Fit, chart: Chart) -> None:
+    fit = naive(fit)
     fit.estimator.require(Ability.BY_HAND, "plot('projection')")
     name = response_name(fit)
     centred = fit.design.plan.terms.intercept and fit.solution.rank > 1

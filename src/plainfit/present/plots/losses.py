@@ -7,6 +7,7 @@ from operator import add
 import numpy as np
 
 from plainfit.errors import PlainfitError, counted
+from plainfit.estimators.chosen import naive
 from plainfit.estimators.descent import Path, descent_path
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
@@ -174,6 +175,7 @@ def loss(fit: Fit, chart: Chart) -> None:
 
 
 def descent(fit: Fit, chart: Chart, of: str = "loss") -> None:
+    fit = naive(fit)
     fit.estimator.require(Ability.BY_HAND, "Gradient descent")
     of, path = chosen("of", of, ("loss", "coefficients")), descent_path(fit)
     if len(path.steps) < 2:

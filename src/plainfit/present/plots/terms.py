@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from plainfit.errors import PlainfitError
+from plainfit.estimators.chosen import naive
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, share
@@ -14,6 +15,7 @@ from plainfit.present.plots.chart import BLUE, INK, Chart
 from plainfit.present.plots.choices import chosen, response_dates, response_name, switch
 from plainfit.present.plots.ticks import signed
 from plainfit.present.prose.wording import effects_in_words
+from plainfit.present.text.chosen import NO_TESTS, stated_score, verdict
 
 _MOST_TERMS = 40
 
@@ -36,9 +38,11 @@ def coefficients(
     rows = np.arange(len(at))
     chart.title = f"Coefficients, with {100 * level:g}% intervals"
     chart.reading = "If an interval crosses zero, that sign is in doubt."
+    if fit.estimator.is_chosen:
+        chart.title, chart.reading = "Coefficients", verdict(fit) or NO_TESTS
     if len(at) > 1 and not standardized:
         chart.reading += " Each term has its own units, so length is not importance."
-    if np.isnan(table["low"][at]).any():
+    if np.isnan(table["low"][at]).any() and not fit.estimator.is_chosen:
         chart.remarks.append("A point with no line has no standard error: it may be far off.")
     chart.axes(name if [names[each] for each in at] == ["Intercept"] else units, "")
     chart.ax.axvline(0, color=INK, linewidth=0.8)
@@ -64,13 +68,17 @@ def _chosen_terms(
     if not known:
         raise PlainfitError("There is no such coefficient to draw. Add a term to the formula.")
     at = np.array(list(known.values()))
-    if len(at) > _MOST_TERMS:
+    if len(at) > _MOST_TERMS and fit.estimator.is_chosen:
+        chart.remarks.append(f"The {_MOST_TERMS} largest of {len(at):,} coefficients.")
+        at = np.sort(at[np.argsort(-np.abs(table["estimate"][at]))[:_MOST_TERMS]])
+    elif len(at) > _MOST_TERMS:
         chart.remarks.append(f"The {_MOST_TERMS} of {len(at):,} terms with the largest t.")
         at = np.sort(at[np.argsort(-np.nan_to_num(np.abs(table["t"][at])))[:_MOST_TERMS]])
     return list(at)
 
 
 def added(fit: Fit, chart: Chart, term: str | None = None) -> None:
+    fit = naive(fit)
     fit.estimator.require(Ability.SUMS_OF_SQUARES, "plot('added_variable')")
     kept = np.flatnonzero(fit.solution.kept)[int(fit.design.plan.terms.intercept) :]
     known = {fit.design.layout.names[at]: at for at in kept.tolist()}
@@ -104,7 +112,11 @@ def predicted(fit: Fit, chart: Chart) -> None:
     stats = statistics(fit)
     chart.title = f"Actual {name} against predicted"
     chart.reading = "A perfect fit would put every row on the line."
-    if stats.df_model and np.isfinite(stats.r2):
+    if fit.estimator.is_chosen:
+        held = stated_score(fit)
+        chart.reading += " These rows chose the model, so they flatter it."
+        chart.reading += f" Held-out R² is {share(held.r2, 2)}." if held else ""
+    elif stats.df_model and np.isfinite(stats.r2):
         chart.reading += f" R² is {share(stats.r2, 2)}."
     if fit.design.absorption is not None:
         chart.remarks.append(f"The predictions include {effects_in_words(fit)}.")

@@ -12,6 +12,7 @@ from plainfit.present.prose.effects import effects
 from plainfit.present.prose.intercept import intercept_in_words
 from plainfit.present.prose.passages import Joint, Passage, passage
 from plainfit.present.prose.wording import names
+from plainfit.present.text.chosen import NO_TESTS, is_no_better
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,30 @@ class Explanation:
     cautions: tuple[str, ...]
 
 
-def explanation(fit: Fit) -> Document:
-    found = explained(fit)
-    parts: list[Element] = [Heading("What the model says"), found.equation]
+def explanation(fit: Fit, after_summary: bool = False) -> Document:
+    found, is_chosen = explained(fit), fit.estimator.is_chosen
+    parts: list[Element] = [Heading("What the model says")]
+    # Whether a chosen model predicts at all comes before what it says.
+    parts += [Paragraph(found.fit)] if is_chosen else []
+    parts += [] if is_no_better(fit) else [found.equation]
     for each in found.passages:
         parts += [Paragraph(each.sentence), *([Bullets(each.details)] if each.details else [])]
-    closing = (found.left_out, found.intercept, found.fit, found.regression_to_the_mean)
+    closing = (
+        found.left_out,
+        found.intercept,
+        found.fit * (not is_chosen),
+        found.regression_to_the_mean,
+    )
     parts += map(Paragraph, filter(None, closing))
-    if found.cautions:
-        parts += [Heading("How to read this", level=2), Bullets(found.cautions)]
+    if cautions := [each for each in found.cautions if not (after_summary and each == NO_TESTS)]:
+        parts += [Heading("How to read this", level=2), Bullets(cautions)]
     return Document(*parts)
 
 
 @result
 def explained(fit: Fit) -> Explanation:
+    if is_no_better(fit):
+        return Explanation(equation(fit), (), "", "", overall.fit_in_words(fit), "", (NO_TESTS,))
     joint = _joint_passages(fit)
     shown, others = effects(fit, [input_ for each in joint for input_ in each.inputs])
     left_out, changes = "", [change for effect in shown for change in effect.changes]
@@ -49,6 +60,8 @@ def explained(fit: Fit) -> Explanation:
         which = f"first {len(shown)} predictors"
         if any(change.low < change.high for change in changes):
             which = f"{len(shown)} predictors with the clearest links"
+        elif fit.estimator.is_chosen:
+            which = f"{len(shown)} predictors that move the fit most"
         left_out = (
             f"Those are the {which}. The table of coefficients has "
             f"{counted(len(others), 'other')}: {listed(names(others), most=5)}."

@@ -16,6 +16,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.formula import calls_in
 from plainfit.inference.coefficients import estimates, std_errors
 from plainfit.inference.combination import Estimability, linear_combination, t_multiplier
+from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Matrix
 from plainfit.predict.grid import InputVariable, ReferenceGrid, Settings, Value, reference_grid
 from plainfit.present.prose import shapes
@@ -121,12 +122,21 @@ def effects(
     inputs = [each for each in inputs if each not in told]
     chosen = inputs
     if len(inputs) > MOST_INPUTS:
-        errors = std_errors(fit)
-        ratios = np.nan_to_num(np.abs(estimates(fit)) / np.where(errors, errors, np.nan))
+        ratios = _prominence(fit)
         chosen = sorted(inputs, key=lambda each: -ratios[each.columns].max(initial=0.0))
         chosen = chosen[:MOST_INPUTS]
     explained = [_effect(grid, each) for each in inputs if each in chosen]
     return explained, [each for each in inputs if each not in chosen]
+
+
+def _prominence(fit: Fit) -> Floats:
+    """Each column's t; or with no errors to go by, how far it moves the fit."""
+    if fit.estimator.is_chosen:
+        sums = fit.sums
+        spreads = (sums.squares - sums.totals**2 / sums.weight)[:-1].clip(0.0)
+        return np.abs(fit.solution.shifted * np.sqrt(spreads))
+    errors = std_errors(fit)
+    return np.nan_to_num(np.abs(estimates(fit)) / np.where(errors, errors, np.nan))
 
 
 def _effect(grid: ReferenceGrid, input_: InputVariable) -> Effect:

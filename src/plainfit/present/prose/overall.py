@@ -13,6 +13,7 @@ from plainfit.inference.coefficients import statistics
 from plainfit.predict.profile import known_profile, profile_for_predicting
 from plainfit.present.prose.effects import LEVEL, Estimate
 from plainfit.present.prose.wording import RANGE, Wording, effects_in_words, grouped
+from plainfit.present.text.chosen import NO_TESTS, is_no_better, stated_score, verdict
 
 # Below this, "less extreme" would only be a long way to say "unrelated".
 _LEAST_R = 0.05
@@ -22,6 +23,8 @@ _LARGER = 1.05
 def fit_in_words(fit: Fit) -> str:
     words = Wording(fit)
     stats = statistics(fit)
+    if fit.estimator.is_chosen:
+        return " ".join(filter(None, [verdict(fit), *_held_out(fit, words)]))
     if not fit.df_residual:
         fitted = "coefficients and effects" if fit.design.absorption else "coefficients"
         return (
@@ -37,6 +40,30 @@ def fit_in_words(fit: Fit) -> str:
     rmse = sqrt(fit.solution.sse / fit.sums.weight)
     rest = _rmse(fit, stats, rmse, words), *_new_rows(fit, rmse, words), *own
     return " ".join([*_share_explained(fit, stats, words), *typical, *rest])
+
+
+def _held_out(fit: Fit, words: Wording) -> Iterator[str]:
+    if (found := stated_score(fit)) is None:
+        yield "Only other rows can show how well a chosen model predicts, and it has none to try."
+        return
+    name, lead = grouped(words.response.outcome), "In rows that had no part in choosing it,"
+    sizes = f"typical miss is {words.size(found.median_error)}, and the root mean square error "
+    sizes += f"(RMSE) is {words.size(found.rmse)}"
+    if is_no_better(fit):
+        r2 = f" (R² = {share(found.r2, 3)})" if isfinite(found.r2) else ""
+        yield f"In held-out rows, a {sizes}{r2}."
+        return
+    r2, subject = found.r2, name
+    if not r2 > 0 or fit.design.plan.terms.offsets:
+        r2 = profile_for_predicting(fit).held_out_r2
+        subject = words.written + (" less the offset" if fit.design.plan.terms.offsets else "")
+    yield (
+        f"{lead} the model accounts for {percent(r2)} of the variation in {subject} "
+        f"(held-out R² = {share(r2, 3)})."
+    )
+    if fit.solution.sse:
+        yield f"There, a {sizes}{f', in {name}' if words.response.curve else ''}."
+    yield from fit.estimator.in_words(fit, words, False)
 
 
 def _share_explained(fit: Fit, stats: Stats, words: Wording) -> Iterator[str]:
@@ -165,7 +192,9 @@ def cautions(fit: Fit, changes: Sequence[Estimate]) -> list[str]:
         if allowed := fit.errors.covariance.allows_for:
             sentence += f" The ranges allow for {allowed}."
         found.append(sentence)
-    if fit.solution.sse and any(each.value and isnan(each.low) for each in known):
+    if fit.estimator.is_chosen:
+        found.append(NO_TESTS)
+    elif fit.solution.sse and any(each.value and isnan(each.low) for each in known):
         found.append(
             "A figure with no range has no standard error, so the data does not show how far off "
             "it may be. The model's notes say why."

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plainfit.estimators.chosen import naive
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, with_error
@@ -76,7 +77,9 @@ def explorers(fit: Fit) -> Record:
     points = fit.sums.rows if fit.data is None else len(_drawn(fit)[1])
     varying = movable(fit)
     probes = (_probe(fit, variable) for variable in varying[:_MOST_PREDICTORS])
-    centrings = (_centring(fit, *each) for each in centrable(fit)[:_MOST_PREDICTORS])
+    # Centering is about the intercept's interval, which a chosen model lacks.
+    movable_zeros = [] if fit.estimator.is_chosen else centrable(fit)[:_MOST_PREDICTORS]
+    centrings = (_centring(fit, *each) for each in movable_zeros)
     # A line through the columns as they stand is far from a fit with effects or instruments.
     lines = [] if fit.data is None or fit.design.plan.has_bars else _residuals(fit)
     closest = min(lines, key=lambda line: line["fit"]["sse"], default=None)
@@ -109,7 +112,7 @@ def _caveat(fit: Fit) -> str:
     words = []
     if fit.design.plan.spec.weights is not None:
         words.append("Each squared bar is multiplied by its row's weight.")
-    if not fit.supports(Ability.SUMS_OF_SQUARES):
+    if not naive(fit).supports(Ability.SUMS_OF_SQUARES):
         words.append(
             f"The model itself is {fit.estimator.family}, which does not minimize squared error."
         )

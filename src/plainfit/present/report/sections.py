@@ -15,6 +15,7 @@ from plainfit.covariance import with_covariance
 from plainfit.covariance.classical import Classical
 from plainfit.data.source import DEFAULTS, FileSource
 from plainfit.errors import PlainfitError
+from plainfit.estimators.chosen import naive, path_of
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.inference.anova import anova
@@ -27,6 +28,7 @@ from plainfit.present.plots.ticks import amount, signed
 from plainfit.present.prose import explained
 from plainfit.present.report.pictures import Picture, picture
 from plainfit.present.text.checks import described, pasted, title
+from plainfit.present.text.chosen import is_no_better, stated_score
 from plainfit.present.text.summary import summary
 
 _CHECK_PLOTS = {
@@ -65,9 +67,11 @@ def sections(fit: Fit) -> dict[str, Any]:
         "spread": picture(fit, "distribution", of="response") if alone else None,
         "coefficients": _coefficients(fit),
         "measures": [part for part in parts if isinstance(part, Tabular)][-1].rows,
+        "is_chosen": fit.estimator.is_chosen,
+        "search": _search(fit),
         "terms": terms,
         "why_no_terms": why_no_terms,
-        "checks": [_check(fit, finding) for finding in findings(fit)] if checkable else [],
+        "checks": [_check(naive(fit), each) for each in findings(fit)] if checkable else [],
         "unchecked": [picture(fit, kind) for kind in unchecked],
         "has_rows": fit.data is not None,
         "rows_used": f"{fit.sums.rows:,}",
@@ -80,6 +84,8 @@ def sections(fit: Fit) -> dict[str, Any]:
 def _figures(fit: Fit) -> list[tuple[str, str]]:
     stats = statistics(fit)
     figures = [(f"{stats.n:,}", "row" if stats.n == 1 else "rows")]
+    if fit.estimator.is_chosen:
+        return figures + _held_out_figures(fit)
     share, meaning = fit.estimator.share_explained(fit)
     if stats.df_model and math.isfinite(share):
         against = "" if fit.design.plan.terms.has_constant else ", measured against zero"
@@ -91,8 +97,26 @@ def _figures(fit: Fit) -> list[tuple[str, str]]:
     return figures
 
 
+def _held_out_figures(fit: Fit) -> list[tuple[str, str]]:
+    if (found := stated_score(fit)) is None:
+        return []
+    first = signed(formatting.percent(found.r2)), "of the variation in held-out rows (R²)"
+    if is_no_better(fit):
+        first = "No better", "than the mean, in held-out rows"
+    meaning = f"typical miss in {fit.design.response.name}, in held-out rows"
+    return [first, (formatting.rounded(found.median_error), meaning)]
+
+
+def _search(fit: Fit) -> Picture | None:
+    """The path, unless there was only one model to try."""
+    is_drawn = fit.estimator.is_chosen and len(path_of(fit).get("chosen", ())) > 1
+    return picture(fit, "path") if is_drawn else None
+
+
 def _overview(fit: Fit) -> Picture | None:
     """The fit itself where one plot can hold it all, and otherwise actual against predicted."""
+    if is_no_better(fit):
+        return None
     if (kind := leading_kind(fit)) != "fit":
         return None if kind == "predicted" and fit.data is None else picture(fit, kind)
     if fit.design.absorption is not None:
@@ -144,6 +168,8 @@ def _bars(fit: Fit) -> dict[str, dict[str, float]]:
 
 def _terms(fit: Fit) -> tuple[list[dict[str, Any]], str]:
     """The PRE table, or why there is none."""
+    if fit.estimator.is_chosen:
+        return [], "The rows were dealt into folds, and each was predicted from the others."
     if not fit.supports(Ability.SUMS_OF_SQUARES):
         return [], f"PRE compares squared errors, which {fit.estimator.family} does not minimize."
     if not fit.design.plan.terms.terms:
@@ -208,17 +234,18 @@ def _evidence(fit: Fit, finding: Finding) -> Picture | None:
 
 def call(fit: Fit) -> str:
     """The line of Python that makes the model again. It names a file, but never its folder."""
-    spec = fit.design.plan.spec
+    estimator = fit.estimator
+    spec = estimator.posed(fit) if estimator.is_chosen else fit.design.plan.spec
     options = {
         "where": spec.where,
         "weights": spec.weights,
         "time": spec.time,
         "unit": spec.unit,
-        **fit.errors.covariance.arguments,
-        **fit.estimator.arguments,
+        **({"cluster": spec.cluster} if estimator.is_chosen else fit.errors.covariance.arguments),
+        **estimator.arguments,
     }
     data, lines = _data(fit)
-    lines.append(_assigned("model", "fit", [_literal(spec.formula), data], options))
+    lines.append(_assigned("model", estimator.function, [_literal(spec.formula), data], options))
     return "\n".join(lines)
 
 

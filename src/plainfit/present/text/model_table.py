@@ -18,6 +18,7 @@ from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.predict.profile import known_profile, profile, profile_for_predicting
 from plainfit.predict.scoring import Score, score
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
+from plainfit.present.text.chosen import verdict
 from plainfit.present.text.scores import in_folds
 from plainfit.summaries.spreads import Misses
 
@@ -63,10 +64,25 @@ def _document(fits: Sequence[Fit], misses: list[list[str]], on_misses: list[str]
     header = ["", *(f"({number})" for number in range(1, len(fits) + 1))]
     measures, notes = _fit_rows(fits)
     rows = [*_setting_rows(fits), *_coefficient_rows(fits), [""] * len(header)]
-    rows += [*_absorbed_rows(fits), *_instrument_rows(fits), *measures, *misses]
+    is_chosen = [fit.estimator.is_chosen for fit in fits]
+    rows += [*_absorbed_rows(fits), *_instrument_rows(fits)]
+    rows += [*misses, *measures] if any(is_chosen) else [*measures, *misses]
     shared = _shared_errors(fits)
     brackets = "Standard errors are in brackets" + (f": {shared}." if shared else ".")
-    return Document(Tabular(header, rows), Bullets([brackets, *notes, *on_misses]))
+    notes = [*([] if all(is_chosen) else [brackets]), *_on_chosen(fits), *notes, *on_misses]
+    return Document(Tabular(header, rows), Bullets(notes))
+
+
+def _on_chosen(fits: Sequence[Fit]) -> Iterator[str]:
+    if numbers := [str(at) for at, fit in enumerate(fits, 1) if fit.estimator.is_chosen]:
+        yield (
+            f"The same rows chose model{'s' * (len(numbers) > 1)} {listed(numbers)}, so standard "
+            "errors would be too small, and none are given. Only the held-out figures allow for "
+            "the choice."
+        )
+    for number, fit in enumerate(fits, 1):
+        if words := verdict(fit):
+            yield f"Model {number}: {words}"
 
 
 def _shared_errors(fits: Sequence[Fit]) -> str:
@@ -86,7 +102,8 @@ def _setting_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
         "Weights": [plan.spec.weights or "" for plan in plans],
     }
     yield from ([name, *cells] for name, cells in settings.items() if any(cells))
-    if not (_shared_errors(fits) or all(fit.errors.is_classical for fit in fits)):
+    is_usual = all(fit.errors.is_classical or fit.estimator.is_chosen for fit in fits)
+    if not (_shared_errors(fits) or is_usual):
         yield ["Std. errors", *(fit.errors.label for fit in fits)]
     yield [""] * (len(fits) + 1)
 
@@ -112,9 +129,12 @@ def _instrument_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
 def _loss(fit: Fit) -> dict[str, str]:
     """The arguments that chose it, unless it is squared error."""
     chosen = {} if fit.supports(Ability.SUMS_OF_SQUARES) else fit.estimator.arguments
+    if fit.estimator.is_chosen:
+        chosen = {"chosen by": fit.estimator.function, **chosen}
     return {
         name.capitalize(): f"{v:g}" if isinstance(v, float) else str(v)
         for name, v in chosen.items()
+        if v is not None
     }
 
 
@@ -130,7 +150,7 @@ def _coefficient_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
 def _coefficient_cells(fit: Fit) -> dict[str, tuple[str, str]]:
     design, table = fit.design, coefficient_columns(fit)
     terms = design.plan.terms
-    cells = {}
+    cells, has_errors = {}, not fit.estimator.is_chosen
     if terms.intercept:
         cells["Intercept"] = _cell(table["estimate"][0], table["std_error"][0])
     for at, term in enumerate(terms.terms):
@@ -140,7 +160,7 @@ def _coefficient_cells(fit: Fit) -> dict[str, tuple[str, str]]:
             continue
         for k in columns:
             cells[table["term"][k]] = _cell(table["estimate"][k], table["std_error"][k])
-    return cells
+    return {name: (value, error * has_errors) for name, (value, error) in cells.items()}
 
 
 def _cell(estimate: float, std_error: float) -> tuple[str, str]:
@@ -203,7 +223,8 @@ def _measured(fit: Fit) -> Hashable:
     """What two models must share for their likelihoods to be compared."""
     plan = fit.design.plan
     response = without_wrapper(plan.terms.response)
-    return response, plan.spec.weights, *_loss(fit).items(), _rows(fit)
+    loss = {} if fit.estimator.is_chosen else _loss(fit)
+    return response, plan.spec.weights, *loss.items(), _rows(fit)
 
 
 def _rows(fit: Fit) -> Hashable:

@@ -10,6 +10,7 @@ from plainfit import formatting
 from plainfit.errors import counted, listed
 from plainfit.fitting.estimator import Ability, Stats, against_zero
 from plainfit.fitting.fit import Fit
+from plainfit.formula import label
 from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.inference.wald import overall_test
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
@@ -31,10 +32,16 @@ def summary(fit: Fit) -> Document:
     )
     formula = fit.design.plan.spec.formula
     parts: list[Element] = [Heading(formatting.one_line(formula)), Paragraph(setting)]
+    measures, notes = list(_fit_rows(fit)), list(fit.all_notes)
+    if is_chosen := fit.estimator.is_chosen:
+        # Only a chosen model's summary reads the rows again.
+        from plainfit.present.text import chosen
+
+        parts += map(Paragraph, filter(None, [chosen.verdict(fit)]))
+        measures, notes = [*chosen.held_out_rows(fit), *measures], [chosen.NO_TESTS, *notes]
     if len(coefficients["term"]):
-        parts.append(_coefficient_table(coefficients, has_errors))
-    parts.append(Tabular((), list(_fit_rows(fit)), align="ll"))
-    notes = list(fit.all_notes)
+        parts.append(_coefficient_table(coefficients, has_errors, hides_zeros=is_chosen))
+    parts.append(Tabular((), measures, align="ll"))
     if fit.predicts_median:
         units = fit.design.response.name
         notes.append(f"Predictions come back in the units of {units}, as medians.")
@@ -55,9 +62,14 @@ def _setting(fit: Fit) -> str:
     return f"{sentence}; {panel}." if panel else f"{sentence}."
 
 
-def _coefficient_table(coefficients: Mapping[str, Sequence[Any]], has_errors: bool) -> Tabular:
+def _coefficient_table(
+    coefficients: Mapping[str, Sequence[Any]], has_errors: bool, hides_zeros: bool
+) -> Tabular:
     header = _HEADER if has_errors else _HEADER[:2]
-    records = zip(*coefficients.values(), strict=True)
+    records = list(zip(*coefficients.values(), strict=True))
+    zeros = sum(record[1] == 0 for record in records) * hides_zeros
+    if zeros > _LEVELS_SHOWN:
+        records = [record for record in records if record[1] != 0]
     rows = []
     for term, group in groupby(records, key=lambda record: _LEVEL.sub("", record[0])):
         levels = list(group)
@@ -65,6 +77,8 @@ def _coefficient_table(coefficients: Mapping[str, Sequence[Any]], has_errors: bo
         rows += [_coefficient_row(*record)[: len(header)] for record in shown]
         if hidden := len(levels) - len(shown):
             rows.append([f"… and {hidden:,} more for {term}: coefficients() or --json lists all"])
+    if zeros > _LEVELS_SHOWN:
+        rows.append([f"… and {zeros:,} more", "0"])
     return Tabular(header, rows)
 
 
@@ -83,13 +97,26 @@ def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:
     if absorbed := fit.design.absorbed_levels:
         counts = [f"{name} ({counted(levels, 'level')})" for name, levels in absorbed.items()]
         yield "Absorbed", listed(counts, most=len(counts))
-    if fit.supports(Ability.MEAN):
+    if fit.estimator.is_chosen:
+        yield from _own_rows(fit, stats)
+    elif fit.supports(Ability.MEAN):
         yield from _least_squares_rows(fit, stats)
     yield from fit.estimator.measures(fit)
-    if math.isfinite(stats.aic):
+    if math.isfinite(stats.aic) and not fit.estimator.is_chosen:
         yield "AIC", f"{formatting.fixed(stats.aic, 1)} (BIC {formatting.fixed(stats.bic, 1)})"
     if math.isfinite(stats.digits):
         yield "Arithmetic", f"good to {counted(math.floor(stats.digits), 'digit')}"
+
+
+def _own_rows(fit: Fit, stats: Stats) -> Iterator[tuple[str, str]]:
+    """Of a chosen model. The figures that count coefficients would not count the search."""
+    plan = fit.design.plan
+    text = "weighted RMSE" if plan.spec.weights else "RMSE"
+    text += f" {formatting.number(math.sqrt(stats.sse / fit.sums.weight))}"
+    text += f" in {label(plan.terms.response)}" if fit.design.response.curve else ""
+    if stats.df_model and math.isfinite(stats.r2):
+        text += f", R² {formatting.share(stats.r2)}{against_zero(fit)}"
+    yield "In its own rows", text
 
 
 def _least_squares_rows(fit: Fit, stats: Stats) -> Iterator[tuple[str, str]]:

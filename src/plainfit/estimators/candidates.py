@@ -1,0 +1,134 @@
+"""A formula's terms as a `Pool`, in which any subset gives the fit that its own formula would.
+
+The sums are of shifted columns: for `x + I(x^2)`, of x - 5 and (x - 5)². Without x, that square is
+not the user's, so 10 x is put back into it. `x:z` is never taken without x and z, so it keeps its
+shifts, and its digits.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from plainfit.design.cells import relabelled
+from plainfit.design.design import Design
+from plainfit.design.plan import Plan
+from plainfit.estimators.least_squares import solution_of
+from plainfit.estimators.problem import RowProblem
+from plainfit.fitting.first_pass import Gathered
+from plainfit.formula import Node
+from plainfit.formula.kinds import check
+from plainfit.linalg import Floats, Mask
+from plainfit.linalg.subsets.pool import Pool, Subset, independent
+
+# A smaller part in a repetition among columns is rounding.
+_NO_PART = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    design: Design
+    pool: Pool
+    mixes: Floats
+    """The pool's columns and then its response, as sums of the shifted ones."""
+    rank: int
+    """Of them all, with any intercept."""
+    sse: float
+
+    @staticmethod
+    def of(design: Design, problem: RowProblem) -> "Candidates":
+        plan, intercept = design.plan, int(design.plan.terms.intercept)
+        needs, (root, sse) = _needs(plan), _root(design, problem)
+        mixes, owners = _mixes(design, needs)
+        lengths = np.sqrt(problem.sums.squares[intercept:]) @ np.abs(mixes[intercept:, :-1])
+        mixes[:, :-1] /= np.where(lengths > 0, lengths, np.inf)
+        # Every model has the intercept, so only what it leaves is searched.
+        columns = root[intercept:, intercept:] @ mixes[intercept:]
+        if intercept:
+            mixes[0] = -root[0, 1:] @ mixes[1:] / root[0, 0]
+        useful = _useful(Pool(columns[:, :-1], columns[:, -1], owners, needs))
+        pool = Pool(columns[:, :-1][:, useful], columns[:, -1], owners[useful], needs)
+        return Candidates(design, pool, mixes[:, np.append(useful, True)], len(root) - 1, sse)
+
+    def squared_errors(self, subsets: list[Subset], other: Gathered) -> Floats:
+        """The SSE of each, in other rows."""
+        design = self.design
+        cells = relabelled(design.plan, other.products, other.labels, design.levels)
+        gram = cells.select(design.layout.sources[:-1]).gram()
+        misses = np.array([np.append(each.coefficients, -1.0) for each in subsets]) @ self.mixes.T
+        squares: Floats = np.vecdot(misses @ gram, misses).clip(0.0)
+        return squares
+
+    def with_needs(self, terms: tuple[int, ...]) -> list[int]:
+        """In the formula's order. A search passes over a needed term that has no column."""
+        return sorted({*terms, *self.pool.needs[list(terms)].nonzero()[1].tolist()})
+
+
+def _root(design: Design, problem: RowProblem) -> tuple[Floats, float]:
+    """A square root of the cross products, from the exact fit of all the columns; and its SSE."""
+    solution, lengths = solution_of(design, problem), np.sqrt(problem.sums.squares[:-1])
+    kept, rank, null = solution.kept, solution.rank, solution.null
+    parts = np.abs(null) * lengths[:, None]
+    noise = _NO_PART * parts.max(axis=0, initial=0.0) + problem.slack[:-1] @ np.abs(null)
+    on_kept = np.zeros((rank, len(kept) + 1))
+    on_kept[np.arange(rank), np.flatnonzero(kept)] = 1.0
+    on_kept[:, np.flatnonzero(~kept)] = (null * (parts > noise))[kept] / -null[~kept].diagonal()
+    on_kept[:, -1] = solution.shifted[kept]
+    root = np.zeros((rank + 1, len(kept) + 1))
+    root[:-1], root[-1, -1] = solve_triangular(solution.whitener[kept], on_kept), solution.sse**0.5
+    return root, solution.sse
+
+
+def _has_levels(plan: Plan, node: Node) -> bool:
+    return check(node, plan.types) in ("category", "boolean")
+
+
+def _needs(plan: Plan) -> Mask:
+    """A term needs those within it. In `x:g + x:h`, h has a baseline only thanks to `x:g`."""
+    terms = list(map(frozenset, plan.terms.terms))
+    needs = np.zeros((len(terms), len(terms)), dtype=bool)
+    for at, term in enumerate(terms):
+        if len(term) > 1:
+            needs[at, :at] = [other < term for other in terms[:at]]
+            for rest in (term - {node} for node in term if _has_levels(plan, node)):
+                holders = [k for k, other in enumerate(terms[:at]) if rest <= other]
+                needs[at, holders[:1]] = True
+            needs[at] |= needs[needs[at]].any(axis=0)
+    return needs
+
+
+def _mixes(design: Design, needs: Mask) -> tuple[Floats, np.ndarray]:
+    """The columns to search and the response, as sums of the shifted ones; and the terms."""
+    plan, layout, intercept = design.plan, design.layout, int(design.plan.terms.intercept)
+    owners = np.array([column.term - intercept for column in layout.columns], dtype=np.intp)
+    # The last row and column are for the response, which can count on the intercept alone.
+    is_sure = np.pad(needs | np.eye(len(needs), dtype=bool), (0, 1))
+    is_sure[:, -1] = True
+    unshift, mixes = design.unshift(), np.eye(layout.width + 1)
+    added, rows = unshift.additions.high, unshift.rows
+    owed = np.where(is_sure[np.append(owners, -1)][:, owners[rows]].T, 0.0, added)
+    if owed.any():
+        among = np.eye(len(rows)) + added[:, rows]
+        mixes[rows] -= solve_triangular(among, owed, unit_diagonal=True)
+    if intercept or not plan.spans_constant:
+        return mixes[:, intercept:], owners[intercept:]
+    # With no intercept, whichever category comes first has a column for every level.
+    terms = enumerate(plan.terms.terms)
+    lone = [at for at, (node, *others) in terms if not others and _has_levels(plan, node)]
+    constant = np.zeros((layout.width + 1, 1))
+    for place, weight in layout.sum_for((), layout.width).items():
+        constant[place] = weight
+    ends = owners.searchsorted(lone, "right")
+    return np.insert(mixes, ends, constant, axis=1), np.insert(owners, ends, lone)
+
+
+def _useful(pool: Pool) -> Mask:
+    """False for a column that repeats its own term and those it needs, as an empty cell does."""
+    useful = np.ones(len(pool.owners), dtype=bool)
+    for term, own in enumerate(pool.places):
+        places = pool.places_of([*np.flatnonzero(pool.needs[term]), term])
+        if len(places) > 1 or not pool.columns[:, own].any():
+            useful[own] = np.isin(
+                own, places[independent(pool.columns[:, places], pool.response)[0]]
+            )
+    return useful
