@@ -7,6 +7,7 @@ from plainfit.errors import PlainfitError
 
 if TYPE_CHECKING:
     from plainfit.api import (
+        auto,
         compare,
         correlation,
         describe,
@@ -26,6 +27,7 @@ __all__ = [
     "Model",
     "Models",
     "PlainfitError",
+    "auto",
     "compare",
     "correlation",
     "describe",

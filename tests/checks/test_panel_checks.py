@@ -166,3 +166,35 @@ def test_collinearity_says_when_the_effects_leave_little():
 def test_odd_models_have_six_findings(formula, options):
     data = panel().with_columns(half=pl.col("year") // 4, twice=2 * pl.col("x"))
     assert len(checked(formula, data, **options)) == 6
+
+
+@pytest.mark.parametrize("options", [{"cluster": "firm"}, {"std_errors": "HAC", "unit": "firm"}])
+def test_errors_that_drift_are_no_curve_where_the_model_allows_for_them(options):
+    def verdict(seed, bend):
+        data = panel(40, 20, 0.9, seed).with_columns(x=pl.col("z").cum_sum().over("firm"))
+        data = data.with_columns(y=pl.col("x") + bend * pl.col("x") ** 2 + pl.col("noise"))
+        return checked("y ~ x | firm", data, **options)["linearity"]["verdict"]
+
+    straight = [verdict(seed, 0.0) for seed in range(20)]
+    assert straight.count("problem") <= 2 < straight.count("note")
+    assert verdict(0, 0.1) == "problem"
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x | firm"])
+def test_one_unit_is_checked_as_a_series(formula):
+    data, options = panel(3, 200, 0.8), {"time": "year", "unit": "firm"}
+    found = checked(formula, data, where="firm == 1", **options)["independence"]
+    assert found["advice"] == 'std_errors="HAC"'
+    group = plainfit.fit_by(formula, data, "firm", std_errors="HAC", **options)[1]
+    assert group.check().records()[1]["verdict"] == "note"
+
+
+def test_a_factor_of_one_level_is_no_unit():
+    found = checked("y ~ x | firm", panel(3, 200), where="firm == 1")["independence"]
+    assert found["verdict"] == "ok"
+
+
+def test_few_groups_are_put_down_to_the_column_that_has_them():
+    size = checked("y ~ x | firm", panel(), cluster=["firm", "year"])["independence"]["size"]
+    assert size.startswith("By firm and year, ")
+    assert "only 8 groups in one of firm and year" in size

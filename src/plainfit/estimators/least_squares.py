@@ -148,7 +148,7 @@ def fit_of_plan(plan: Plan, notes: list[Note], data: Dataset) -> Fit:
         from plainfit.estimators.absorbed import absorbed_fit
 
         return absorbed_fit(plan, notes, data)
-    learnt = learn(plan, data)
+    plan, learnt = learn(plan, data)
     return solved(plan, learnt, *gather(plan, Scope(plan.types, learnt), data), notes, data)
 
 
