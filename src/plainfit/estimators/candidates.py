@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
 
 from plainfit.design.cells import relabelled
 from plainfit.design.design import Design
@@ -18,11 +19,13 @@ from plainfit.estimators.problem import RowProblem
 from plainfit.fitting.first_pass import Gathered
 from plainfit.formula import Node
 from plainfit.formula.kinds import check
-from plainfit.linalg import Floats, Mask
+from plainfit.linalg import Floats, Indices, Mask
 from plainfit.linalg.subsets.pool import Pool, Subset, independent
 
 # A smaller part in a repetition among columns is rounding.
 _NO_PART = 1e-10
+# Cross products in doubles cannot show a smaller share of a column's squares.
+_UNSEEN = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,9 @@ class Candidates:
     @staticmethod
     def of(design: Design, problem: RowProblem) -> "Candidates":
         plan, intercept = design.plan, int(design.plan.terms.intercept)
-        needs, (root, sse) = _needs(plan), _root(design, problem)
+        is_wide = design.layout.width > problem.rows
+        root = _plain_root(problem.gram, intercept) if is_wide else _exact_root(design, problem)
+        needs, sse = _needs(plan), float(root[-1, -1] ** 2)
         mixes, owners = _mixes(design, needs)
         lengths = np.sqrt(problem.sums.squares[intercept:]) @ np.abs(mixes[intercept:, :-1])
         mixes[:, :-1] /= np.where(lengths > 0, lengths, np.inf)
@@ -64,8 +69,22 @@ class Candidates:
         return sorted({*terms, *self.pool.needs[list(terms)].nonzero()[1].tolist()})
 
 
-def _root(design: Design, problem: RowProblem) -> tuple[Floats, float]:
-    """A square root of the cross products, from the exact fit of all the columns; and its SSE."""
+def _plain_root(gram: Floats, intercept: int) -> Floats:
+    """For more columns than rows, where an exact fit of them all is slow and tells nothing."""
+    first = gram[:intercept] / np.sqrt(gram[0, 0])
+    lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
+    left = (gram - first.T @ first) / lengths / lengths[:, None]
+    factor, order, rank, _ = dpstrf(left[:-1, :-1], tol=_UNSEEN)
+    rank *= bool(left.diagonal()[:-1].max() > _UNSEEN)
+    root = np.zeros((rank + 1, len(gram)))
+    root[:-1, order - 1] = np.triu(factor[:rank])
+    root[:-1, -1] = solve_triangular(factor[:rank, :rank], left[order[:rank] - 1, -1], trans="T")
+    root[-1, -1] = max(left[-1, -1] - root[:, -1] @ root[:, -1], 0.0) ** 0.5
+    return np.vstack([first, root * np.sqrt(gram.diagonal())])
+
+
+def _exact_root(design: Design, problem: RowProblem) -> Floats:
+    """A square root of the cross products, from the exact fit of all the columns."""
     solution, lengths = solution_of(design, problem), np.sqrt(problem.sums.squares[:-1])
     kept, rank, null = solution.kept, solution.rank, solution.null
     parts = np.abs(null) * lengths[:, None]
@@ -76,7 +95,7 @@ def _root(design: Design, problem: RowProblem) -> tuple[Floats, float]:
     on_kept[:, -1] = solution.shifted[kept]
     root = np.zeros((rank + 1, len(kept) + 1))
     root[:-1], root[-1, -1] = solve_triangular(solution.whitener[kept], on_kept), solution.sse**0.5
-    return root, solution.sse
+    return root
 
 
 def _has_levels(plan: Plan, node: Node) -> bool:
@@ -97,7 +116,7 @@ def _needs(plan: Plan) -> Mask:
     return needs
 
 
-def _mixes(design: Design, needs: Mask) -> tuple[Floats, np.ndarray]:
+def _mixes(design: Design, needs: Mask) -> tuple[Floats, Indices]:
     """The columns to search and the response, as sums of the shifted ones; and the terms."""
     plan, layout, intercept = design.plan, design.layout, int(design.plan.terms.intercept)
     owners = np.array([column.term - intercept for column in layout.columns], dtype=np.intp)

@@ -20,7 +20,6 @@ from plainfit.estimators.chosen import ChosenTerms, Path
 from plainfit.estimators.least_squares import measures_of_fit, problem_of
 from plainfit.estimators.problem import RowProblem
 from plainfit.fitting.first_pass import (
-    Gathered,
     bind,
     gather,
     learn,
@@ -116,23 +115,22 @@ def _whole_path(fit: Fit) -> Path:
 
 class _Search:
     def __init__(self, options: Subsets, plan: Plan, data: Dataset, with_folds: bool) -> None:
-        self._options, self._plan, self._folds = options, plan, None
-        self._is_first = not options.path
         if options.search == "best" and (count := len(plan.terms.terms)) > best.MOST_TERMS:
             raise PlainfitError(
                 f"There are {count:,} terms, and the limit for best subsets is {best.MOST_TERMS}.\n"
                 f"{_USE_FORWARD}"
             )
-        learnt = learn(plan, data)
-        scope = Scope(plan.types, learnt)
+        plan, learnt = learn(plan, data)
+        self._options, self._plan = options, plan
+        scope, folds = Scope(plan.types, learnt), None
         if with_folds:
             by = None if isinstance(options.folds, str) else options.groups_in(plan)
-            self._folds, data = dealt(data, options.folds, by, partial(rows_used, plan, scope))
-        shifts, sample, self._found = gather(plan, scope, data, self._folds)
+            folds, data = dealt(data, options.folds, by, partial(rows_used, plan, scope))
+        shifts, sample, self._found = gather(plan, scope, data, folds)
         design, problem = problem_of(plan, learnt, shifts, sample, self._found, data)
         self._rows, self._intercept = problem.rows, int(plan.terms.intercept)
-        self._all, self.subsets = self._subsets(design, problem, self._is_first)
-        self._errors = None if self._folds is None else self._held_out(self._folds, sample, data)
+        self._all, self.subsets = self._subsets(design, problem, is_first=not options.path)
+        self._errors = None if folds is None else self._held_out(folds, sample, data)
 
     def terms(self, subset: Subset) -> list[int]:
         return self._all.with_needs(subset.terms)
@@ -223,7 +221,7 @@ class _Search:
         design, parts = self._all.design, self._found.by_fold
         sizes = [each.rank for each in self.subsets]
         squares, weights = np.zeros((len(sizes), folds.count)), np.zeros(folds.count)
-        rests: Iterator[Gathered] = without_each_fold(self._plan, self._found)
+        rests = without_each_fold(self._plan, self._found)
         for fold, (part, rest) in enumerate(zip(parts, rests, strict=True)):
             if part.tally.used and rest.tally.used:
                 problem = RowProblem(design, rest, sample, folds.without(data, fold))

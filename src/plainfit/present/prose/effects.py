@@ -120,6 +120,9 @@ def effects(
     offsets = fit.design.plan.terms.offsets
     inputs = [e for e in grid.inputs if e.columns or not set(e.variables) <= set(offsets)]
     inputs = [each for each in inputs if each not in told]
+    if fit.estimator.is_chosen and not fit.solution.null.size:
+        # What a penalty sets to zero is not redundant, and its estimator tells of it.
+        inputs = [e for e in inputs if not e.columns or fit.solution.kept[e.columns].any()]
     chosen = inputs
     if len(inputs) > MOST_INPUTS:
         ratios = _prominence(fit)
@@ -134,7 +137,8 @@ def _prominence(fit: Fit) -> Floats:
     if fit.estimator.is_chosen:
         sums = fit.sums
         spreads = (sums.squares - sums.totals**2 / sums.weight)[:-1].clip(0.0)
-        return np.abs(fit.solution.shifted * np.sqrt(spreads))
+        moves: Floats = np.abs(fit.solution.shifted * np.sqrt(spreads))
+        return moves
     errors = std_errors(fit)
     return np.nan_to_num(np.abs(estimates(fit)) / np.where(errors, errors, np.nan))
 

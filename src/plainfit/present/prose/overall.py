@@ -50,8 +50,8 @@ def _held_out(fit: Fit, words: Wording) -> Iterator[str]:
     sizes = f"typical miss is {words.size(found.median_error)}, and the root mean square error "
     sizes += f"(RMSE) is {words.size(found.rmse)}"
     if is_no_better(fit):
-        r2 = f" (R² = {share(found.r2, 3)})" if isfinite(found.r2) else ""
-        yield f"In held-out rows, a {sizes}{r2}."
+        figure = f" (R² = {share(found.r2, 3)})" if isfinite(found.r2) else ""
+        yield f"In held-out rows, a {sizes}{figure}."
         return
     r2, subject = found.r2, name
     if not r2 > 0 or fit.design.plan.terms.offsets:

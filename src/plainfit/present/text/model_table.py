@@ -134,7 +134,7 @@ def _loss(fit: Fit) -> dict[str, str]:
     return {
         name.capitalize(): f"{v:g}" if isinstance(v, float) else str(v)
         for name, v in chosen.items()
-        if v is not None
+        if v not in (None, ())
     }
 
 
