@@ -32,5 +32,5 @@ JOBS = [
         partial(entries, rows, width),
         [Target(ratio, "leaps", ["leaps"])],
     )
-    for rows, width, ratio in [(200_000, 20, 5), (1_000, 40, 1)]
+    for rows, width, ratio in [(200_000, 20, 5), (1_000, 30, 0.5)]
 ]

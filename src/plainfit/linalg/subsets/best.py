@@ -81,7 +81,7 @@ def best(pool: Pool, price: float, most: int, budget: float) -> list[Subset]:
             raise OverBudget
         term, width = order[depth], pool.widths[order[depth]]
         is_live = _is_promising(fits, shares[depth], records)
-        may_keep = is_live & (doomed & bits[term] == 0)
+        may_keep: Mask = np.logical_and(is_live, doomed & bits[term] == 0)
         kept = _Batch(
             depth + 1, fits.taken(may_keep, np.s_[width:]), lost[may_keep], doomed[may_keep]
         )
@@ -127,7 +127,7 @@ def _batched(first: _Batch, second: _Batch) -> Iterator[_Batch]:
     if one.rows.size + other.rows.size > _BATCH:
         yield from (each for each in (first, second) if len(each.lost))
     elif len(first.lost):
-        pairs = (one.rows, other.rows), (one.sse, other.sse), (one.rank, other.rank)
-        rows, sse, rank = map(np.concatenate, pairs)
+        rows, sse = np.concatenate([one.rows, other.rows]), np.append(one.sse, other.sse)
+        rank = np.append(one.rank, other.rank)
         lost, doomed = map(np.concatenate, zip(first[2:], second[2:], strict=True))
         yield _Batch(first.depth, Fits(rows, sse, rank, one.repetitions), lost, doomed)
