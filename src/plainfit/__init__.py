@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         fit_arrays,
         fit_by,
         load,
+        select,
         table,
     )
     from plainfit.data import read
@@ -36,6 +37,7 @@ __all__ = [
     "fit_by",
     "load",
     "read",
+    "select",
     "table",
 ]
 
