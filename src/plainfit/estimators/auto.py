@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.plan import Plan, plan_for
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, listed, require_text
-from plainfit.estimators.chosen import ChosenTerms
+from plainfit.estimators.chosen import ChosenTerms, Path
+from plainfit.estimators.least_squares import LeastSquares
+from plainfit.design.selection import select
 from plainfit.fitting.first_pass import bind, rows_used, unfit_for_dot
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.folds import dealt
@@ -19,7 +22,7 @@ from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.nodes import has_several_columns
 from plainfit.design.response import response_of
 from plainfit.notes import Note
-from plainfit.selection.finding import found_terms
+from plainfit.selection.finding import Found, found_terms
 from plainfit.selection.sample import Sample, drawn
 from plainfit.selection.screening import left_out
 
@@ -45,6 +48,7 @@ class Auto(ChosenTerms):
         return "Found by auto, and fitted"
 
     def _bound(self, spec: Spec, data: Dataset) -> Fit:
+        spec = replace(spec, impute=False)
         skipped = unfit_for_dot(data) if data.request.everything else {}
         beside = [name for name in (self.folds, self.by) if isinstance(name, str)]
         plan, narrowed, _ = bind(spec, data, beside)
@@ -65,13 +69,47 @@ class Auto(ChosenTerms):
         unnamed = {name: sample.block.columns[name] for name in plan.dot if name not in named}
         reasons = {**skipped, **left_out(unnamed, scope.types, values, outcome.name)}
         candidates = [n for n in _candidates(plan) if reasons.keys().isdisjoint(columns_of(n))]
-        found = found_terms(response, candidates, self.may_log, sample, scope, folds, spec.weights)
+        weights = select(bare, scope, sample.block).weights
+        found = found_terms(response, candidates, self.may_log, sample, scope, folds, weights)
         listing = " + ".join(map(spell, candidates)) or "1"
-        done = replace(self, candidates=f"{spell(found.response)} ~ {listing}", path=found.path)
-        chosen = replace(spec, formula=found.formula)
-        fit = replace(done, may_log=False).fitted_to(chosen, data)
+        done = replace(self, candidates=f"{spell(found.response)} ~ {listing}", path=_path(found))
+        plain = LeastSquares().fit(replace(spec, formula=found.formula, impute=True), data)
+        fit = replace(done, may_log=False).finished(_shrunk(plain, found, sample))
         notes = (*_on_columns(reasons), *_on_the_search(found.response != response, sample, fit))
         return replace(fit, notes=(*notes, *fit.notes))
+
+
+def _shrunk(fit: Fit, found: Found, sample: Sample) -> Fit:
+    """The search's columns are mixes of the formula's, so its penalties carry over."""
+    solution = fit.solution
+    if not solution.sse or solution.rank < 2:
+        return fit
+    whitened = fit.design.new_rows(sample.block).matrix.times(solution.whitener) * found.roots
+    known = np.isfinite(whitened).all(axis=0)
+    whitened[:, ~known] = 0.0
+    gram = whitened @ whitened.T
+    gram += np.diag(np.full(len(gram), 1e-12 * gram.trace()))
+    mixes = np.linalg.solve(gram, whitened @ found.columns.T)
+    # In the search, the weights have a mean of 1.
+    penalties = np.diag(found.penalties * fit.sums.weight / fit.sums.rows)
+    plain = solve_triangular(solution.whitener[solution.kept], solution.shifted[solution.kept])
+    change = mixes @ np.linalg.solve(mixes.T @ mixes + penalties, plain @ mixes) - plain
+    shifted = solution.shifted + solution.whitener @ change
+    estimates = solution.estimates + solution.root @ change
+    sse = solution.sse + float(change @ change)
+    return replace(fit, solution=replace(solution, shifted=shifted, estimates=estimates, sse=sse))
+
+
+def _path(found: Found) -> Path:
+    terms, widths, rmse, std_error = found.path
+    return {
+        "step": tuple(range(len(widths))),
+        "change": ("", *(f"+ {term}" for term in terms)),
+        "coefficients": tuple(widths),
+        "held_out_rmse": tuple(rmse.tolist()),
+        "std_error": tuple(std_error.tolist()),
+        "chosen": tuple(at == found.size for at in range(len(widths))),
+    }
 
 
 def formula_for(response: str) -> str:

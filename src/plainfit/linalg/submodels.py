@@ -15,16 +15,19 @@ REPEATED = 1e-9
 
 
 class Submodel:
-    """The columns must be independent."""
+    """The columns must be independent. Any `penalties` add to their squares, and count in `sse`."""
 
-    def __init__(self, gram: Floats, columns: Indices, response: int) -> None:
+    def __init__(self, gram: Floats, columns: Indices, response: int, penalties: Floats | None = None) -> None:
         self.gram, self.columns, self.response = gram, columns, response
         rows = gram.take(columns, 0)
-        self._inverse = np.empty((0, 0))
+        self.inverse = np.empty((0, 0))
         if len(columns):
-            upper = dpotri(dpotrf(rows.take(columns, 1).T, overwrite_a=1)[0], overwrite_c=1)[0]
-            self._inverse = upper + np.triu(upper, 1).T
-        self.coefficients: Floats = self._inverse @ rows[:, response]
+            own = rows.take(columns, 1)
+            if penalties is not None:
+                own.flat[:: len(own) + 1] += penalties
+            upper = dpotri(dpotrf(own.T, overwrite_a=1)[0], overwrite_c=1)[0]
+            self.inverse = upper + np.triu(upper, 1).T
+        self.coefficients: Floats = self.inverse @ rows[:, response]
         self.sse = float(gram[response, response] - self.coefficients @ rows[:, response])
 
     def left_of(self, others: Indices, dropped: Indices) -> Floats:
@@ -35,11 +38,11 @@ class Submodel:
         wanted = np.append(others, self.response)
         rows = self.gram.take(wanted, 0)
         shared = rows.take(self.columns, 1)
-        slopes = shared @ self._inverse
+        slopes = shared @ self.inverse
         left: Floats = rows.take(wanted, 1) - slopes @ shared.T
         if len(dropped):
             freed = slopes.take(dropped, 1)
-            left += freed @ dposv(self._inverse[dropped[:, None], dropped], freed.T)[1]
+            left += freed @ dposv(self.inverse[dropped[:, None], dropped], freed.T)[1]
         return left
 
 

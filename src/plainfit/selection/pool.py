@@ -1,47 +1,71 @@
-"""The columns that a search has tried, with their cross products by fold.
+"""The columns that a search has tried, with their cross products.
 
 Each is multiplied by the rows only once, when it joins. Any model among them then costs no pass.
 """
 
-from collections.abc import Hashable, Mapping
-from itertools import pairwise
+from collections.abc import Iterable
+from functools import reduce
+from math import prod
 
 import numpy as np
 
 from plainfit.linalg import Floats, Indices
+from plainfit.selection.structure import Key
+from plainfit.selection.variables import E
 
 
 class Pool:
-    """Its first columns are the constant and the responses. The rows are in order of fold."""
+    """Its first columns are the constant and the responses. All are times the roots of the weights."""
 
-    def __init__(self, responses: Floats, weights: Floats | None, folds: Indices, most: int) -> None:
-        edges = np.flatnonzero(np.diff(folds, prepend=-1, append=-1))
-        self.folds = [slice(*pair) for pair in pairwise(edges.tolist())]
-        self.roots = None if weights is None else np.sqrt(weights / weights.mean())
-        self.rows, self.most, self.width = len(folds), most, 0
-        self.columns = np.empty((most, self.rows))
-        self.by_fold, self.gram = np.empty((len(self.folds), most, most)), np.empty((most, most))
-        self.least = np.zeros(most)
-        self.places: dict[Hashable, Indices] = {}
-        self.add({(): np.vstack([np.ones(self.rows), responses])})
+    def __init__(self, responses: Floats, weights: Floats | None, most: int) -> None:
+        self.rows, self.width = responses.shape[1], len(responses) + 1
+        self.roots = np.ones(self.rows) if weights is None else np.sqrt(weights / weights.mean())
+        self.columns, self.gram = np.empty((most, self.rows)), np.empty((most, most))
+        self.places: dict[Key, Indices] = {}
+        self.block = np.zeros(most, dtype=np.intp)
+        """For each column, the first of its block."""
+        self.size = np.ones(most)
+        """How large its coefficient is expected to be, beside a line's."""
+        self.reach = np.ones(most)
+        """How far it could stray from zero in a new row."""
+        self._is_weighted = weights is not None
+        self.columns[0], self.columns[1 : self.width] = 1.0, responses
+        self._multiply(0)
 
-    def add(self, blocks: Mapping[Hashable, Floats]) -> None:
+    def add(self, keys: Iterable[Key]) -> None:
         start = self.width
-        for key, block in blocks.items():
-            self.places[key] = np.arange(self.width, self.width + len(block))
-            self.columns[self.width : self.width + len(block)] = block
-            self.width += len(block)
-        new, every = slice(start, self.width), slice(self.width)
-        if self.roots is not None:
+        for key in keys:
+            own = slice(self.width, self.width + width_of(key))
+            *others, last = (base.block(level) for base, level in key)
+            if others:
+                left, out = reduce(_crossed, others), self.columns[own]
+                np.multiply(left[:, None], last, out=out.reshape(len(left), len(last), self.rows))
+            else:
+                self.columns[own] = last
+            self.places[key], self.block[own] = np.arange(own.start, own.stop), own.start
+            self.size[own] = E("DEC", 0.6) ** sum(level for _, level in key)
+            self.reach[own] = reduce(np.kron, (base.reach(level) for base, level in key))
+            self.width = own.stop
+        if self.width > start:
+            self._multiply(start)
+
+    def mixed(self, columns: Indices, coefficients: Floats) -> Floats:
+        mix = np.zeros(columns.max() + 1)
+        mix[columns] = coefficients
+        return mix @ self.columns[: len(mix)]
+
+    def _multiply(self, start: int) -> None:
+        new = slice(start, self.width)
+        if self._is_weighted:
             self.columns[new] *= self.roots
-        for gram, rows in zip(self.by_fold, self.folds, strict=True):
-            gram[new, :start] = self.columns[new, rows] @ self.columns[:start, rows].T
-            gram[new, new] = self.columns[new, rows] @ self.columns[new, rows].T
-            gram[:start, new] = gram[new, :start].T
-        self.gram[new, every] = self.by_fold[:, new, every].sum(axis=0)
+        self.gram[new, :start] = self.columns[new] @ self.columns[:start].T
+        self.gram[new, new] = self.columns[new] @ self.columns[new].T
         self.gram[:start, new] = self.gram[new, :start].T
 
-    def unweighted(self, columns: Indices, coefficients: Floats, rows: slice) -> Floats:
-        """A mix of some columns, in these rows."""
-        mix: Floats = coefficients @ self.columns[columns, rows]
-        return mix if self.roots is None else mix / self.roots[rows]
+
+def width_of(key: Key) -> int:
+    return prod(base.width(level) for base, level in key)
+
+
+def _crossed(left: Floats, right: Floats) -> Floats:
+    return (left[:, None] * right).reshape(-1, left.shape[1])

@@ -1,343 +1,189 @@
 """A stepwise search over curves and products, on cross products.
 
-A model gives each of its terms a level for each variable in it:
+Each block's coefficients are taken as draws about zero, with a variance of the block's own. So a
+block that the rows show clearly keeps its size, and a faint one is shrunk. A model is judged by how
+likely it makes the data: twice the log of that is `-n log(SSE + penalty) - log det`, but for constants.
 
-    {(area,): (2,), (town,): (0,), (area, town): (0, 0)}   ->   ns(area, 4) + town + area:town
-
-A product never stands without its parts, at its own levels or higher. In each round, the residuals
-suggest moves, whose columns join the pool. The best move is then made, for as long as any lowers
-`n log(SSE)` by more than its penalty.
+In each round the residuals suggest moves, whose columns join the pool. The best move is then made,
+for as long as any gains more than a toll, which allows for the many that were tried.
 """
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import reduce
-from itertools import combinations, count, product
-from math import inf, log
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Sequence
+from math import log
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dsyev
 
-from plainfit.formula import Term
 from plainfit.linalg import Floats, Indices
-from plainfit.linalg.submodels import Submodel, fold_coefficients, with_columns
-from plainfit.selection.pool import Pool
-from plainfit.selection.variables import Base, Variable
-import os
-E = lambda k, d: float(os.environ.get(k, d))
+from plainfit.linalg.submodels import Submodel
+from plainfit.selection.pool import Pool, width_of
+from plainfit.selection.structure import Key, Move, Structure
+from plainfit.selection.suggestions import Stage, suggested
+from plainfit.selection.variables import E, Variable
 
-Slot: TypeAlias = tuple[int, ...]
-Levels: TypeAlias = tuple[int, ...]
-# The product of one block from each of some bases.
-Key: TypeAlias = tuple[tuple[Base, int], ...]
-
-MOST_TERMS = 40
-# What a coefficient must gain, in a term of one, two and three variables; and a new term itself.
-_PER_COLUMN, _PER_TERM = (E("C1",3.0), E("C2",4.0), E("C3",5.0)), (E("T1",1.0), E("T2",6.0), E("T3",10.0))
-# A term must also remove this share of the squared error, however many the rows.
-_SLIGHT = E("SL",0.001)
-_LATER_BASE = E("LB",2.0)
-_MOST_ROUNDS, _MOST_PRODUCT_COLUMNS = 12, 64
-_NEW_PRODUCTS = int(E("NP",24))
+MOST_TERMS, _SPARE_TERMS = 40, 8
+# For a term of one, two and three variables: the toll on the term, and on each of its blocks.
+_TERM_TOLL = (E("T1", 0.5), E("T2", 5.0), E("T3", 9.0))
+_BLOCK_TOLL = (E("C1", 0.5), E("C2", 1.0), E("C3", 2.0))
+# However many the rows, a term must remove this share of the squared error, and a block a third of it.
+_SLIGHT = E("SL", 0.001)
+_RISKY_TOLL = E("LB", 2.0)
+# Even unshrunk, no new row may get a variance from a term of over this many residual variances.
+_MOST_VARIANCE = (E("P1", 300), E("P2", 30), E("P2", 30))
+_MOST_ROUNDS = 10
+# The variances that a new block may have, over the residuals'.
+_VARIANCES = np.logspace(-5, 2, 15)[:, None]
 _NONE: Indices = np.empty(0, dtype=np.intp)
 
 
-class Move(NamedTuple):
-    slot: Slot
-    levels: Levels | None
-    """None to drop the term."""
-    base: Base | None = None
-    """For a term of one variable."""
-
-
-@dataclass(frozen=True)
-class Terms:
-    levels: Mapping[Slot, Levels]
-    bases: Sequence[Base]
-
-    def keys(self, slot: Slot) -> Iterator[Key]:
-        if (top := self.levels.get(slot)) is not None:
-            for levels in product(*(range(level + 1) for level in top)):
-                yield tuple((self.bases[at], level) for at, level in zip(slot, levels, strict=True))
-
-    def term(self, slot: Slot) -> Term:
-        pairs = zip(slot, self.levels[slot], strict=True)
-        return tuple(self.bases[at].term(level) for at, level in pairs)
-
-    def after(self, move: Move) -> "tuple[Terms, list[Slot]] | None":
-        """With the slots that change. None if the move would leave a product without its parts."""
-        slot, wanted, base = move
-        levels, bases, changed = dict(self.levels), self.bases, [slot]
-        is_rebased = base is not None and base is not bases[slot[0]]
-        if slot in levels:
-            for other, own in levels.items():
-                if len(other) > len(slot) and all(at in other for at in slot):
-                    if wanted is None or is_rebased:
-                        return None
-                    if any(own[other.index(at)] > w for at, w in zip(slot, wanted, strict=True)):
-                        return None
-        if wanted is None:
-            return (Terms(levels, bases), changed) if levels.pop(slot, None) else None
-        if base is not None and is_rebased:
-            bases = [base if at == slot[0] else each for at, each in enumerate(bases)]
-        elif levels.get(slot) == wanted:
-            return None
-        levels[slot] = wanted
-        for size in range(1, len(slot)):
-            for part in combinations(zip(slot, wanted, strict=True), size):
-                sub, least = zip(*part, strict=True)
-                if (raised := tuple(map(max, least, levels.get(sub, least)))) != levels.get(sub):
-                    levels[sub] = raised
-                    changed.append(sub)
-        return Terms(levels, bases), changed
-
-
-class Step(NamedTuple):
-    terms: Terms
-    columns: Indices
-    slot: Slot
+class _Step(NamedTuple):
+    gain: float
+    structure: Structure
+    joining: Indices
+    leaving: Indices
+    """Places among the model's columns."""
+    penalties: Floats
+    """Of those joining."""
 
 
 class Search:
     def __init__(self, variables: Sequence[Variable], pool: Pool, response: int) -> None:
         self.variables, self.pool, self.response = variables, pool, response
-        self.terms = Terms({}, [each.bases[0] for each in variables])
-        self.fit = Submodel(pool.gram, np.zeros(1, dtype=np.intp), response)
-        self.steps = [Step(self.terms, self.fit.columns, ())]
-        self.curves = False
-        self._floor = 1e-13 * self.fit.sse
-        self._later = {base for each in variables for base in each.bases[1:] if not getattr(base.node, "function", "").startswith("log") or E("LL", 0)}
+        self.structure = Structure({}, [each.bases[0] for each in variables])
+        self.penalties = np.zeros(1)
+        """What is added to the squares of each of the model's columns."""
+        self.fit = self._plain = Submodel(pool.gram, np.zeros(1, dtype=np.intp), response)
+        self._floor = 1e-13 * pool.rows
+        self._hopeless: set[Move] = set()
 
-    def run(self, most_factors: int, most_width: int) -> None:
-        """With terms of up to so many variables, and a pool of up to that width."""
+    def run(self, stage: Stage, most_width: int) -> None:
+        pool = self.pool
+        self._hopeless.clear()
         for _ in range(_MOST_ROUNDS):
-            before = self._misfit(self.fit.sse)
-            if self.fit.sse > self._floor:
-                self._descend(self._admitted(self._suggested(most_factors), most_width))
-            if abs(before - self._misfit(self.fit.sse)) <= 2 * _SLIGHT * self.pool.rows * E("ST",1):
-                break
+            if self.fit.sse <= self._floor:
+                return
+            mix = np.append(-self.fit.coefficients, 1.0)
+            residuals = pool.mixed(np.append(self.fit.columns, self.response), mix)
+            moves = suggested(self.variables, self.structure, pool, residuals, stage)
+            gain = self._descend(self._admitted(moves, most_width))
+            self._retune()
+            if gain <= E("ST", 3) * max(_SLIGHT * pool.rows, 1):
+                return
 
     def prune(self) -> None:
-        while len(self.terms.levels) > MOST_TERMS:
-            drops = (self._tried(Move(slot, None)) for slot in self.terms.levels)
-            self._take(max(filter(None, drops), key=lambda each: each[0])[1])
-
-    def held_out(self) -> Floats:
-        """Each row's prediction from the other folds, by the terms that were found."""
-        pool, columns = self.pool, self.fit.columns
-        slopes = fold_coefficients(list(pool.by_fold), columns, self.response)[0]
-        pairs = zip(slopes, pool.folds, strict=True)
-        return np.concatenate([pool.unweighted(columns, *pair) for pair in pairs])
-
-    def _misfit(self, sse: float) -> float:
-        return self.pool.rows * log(max(sse, self._floor, 1e-300))
-
-    def _descend(self, moves: list[Move]) -> None:
-        """Gains seldom rise as terms join, so only the leading move is worked out again."""
-        tried = ((self._tried(move), at) for at, move in enumerate(moves))
-        heap = [(-found[0], at) for found, at in tried if found and found[0] > 0]
-        heapq.heapify(heap)
-        while heap:
-            at = heapq.heappop(heap)[1]
-            if (found := self._tried(moves[at])) is None or found[0] <= 0:
-                continue
-            if heap and found[0] < -E("LZ",0.9) * heap[0][0]:
-                heapq.heappush(heap, (-found[0], at))
-            elif self._holds(found[1]):
-                self._take(found[1])
-
-    def _holds(self, step: Step) -> bool:
-        if len(step.slot) < E("G", 9):
-            return True
-        pool = self.pool
-        fit = Submodel(pool.gram, step.columns, self.response)
-        X = pool.columns[step.columns]
-        e = pool.columns[self.response] - fit.coefficients @ X
-        h = np.einsum("ij,ij->j", fit._inverse @ X, X)
-        new = (e / np.maximum(1 - h, 1e-6)) ** 2
-        if not hasattr(self, "_loo"):
-            self._loo = pool.columns[self.response] ** 2 / (1 - 1/pool.rows)**2
-            self._h = np.zeros(pool.rows)
-        d = self._loo - new
-        t = d.sum() / max(np.sqrt(len(d)) * d.std(), 1e-300)
-        z = (E("Z1", 0.25), E("Z2", 1.0), E("Z3", 1.5))[len(step.slot) - 1]
-        if len(step.slot) == 1 and step.slot in self.terms.levels:
-            z = E("ZS", 0.6)
-        ok = t > z and not ((h > E("H", 0.6)) & (h - self._h > 0.1)).any()
-        if len(step.columns) < len(self.fit.columns):
-            ok = t > -E("ZD", 1.0)
-        if ok:
-            self._loo, self._h = new, h
-        return ok
-
-    def _take(self, step: Step) -> None:
-        self.terms, self.fit = step.terms, Submodel(self.pool.gram, step.columns, self.response)
-        self.steps.append(step)
-
-    def _tried(self, move: Move) -> tuple[float, Step] | None:
-        """Its gain, net of the penalty. None if it cannot be made."""
-        if (found := self.terms.after(move)) is None:
-            return None
-        (terms, changed), pool, own = found, self.pool, self.fit.columns
-        penalty, added, dropped = 0.0, [_NONE], [_NONE]
-        for slot in changed:
-            old, new, order = list(self.terms.keys(slot)), list(terms.keys(slot)), len(slot) - 1
-            for sign, keys, others, columns in ((1, new, old, added), (-1, old, new, dropped)):
-                for key in keys:
-                    if key not in others:
-                        if key not in pool.places:
-                            return None
-                        columns.append(pool.places[key])
-                        penalty += sign * len(columns[-1]) * _PER_COLUMN[order]
-                        penalty += sign * _SLIGHT * pool.rows * E("SB",0.3)
-                if keys:
-                    penalty += sign * (_PER_TERM[order] + _SLIGHT * pool.rows)
-                    penalty += sign * _LATER_BASE * (not order and keys[0][0][0] in self._later)
-        joining, leaving = np.concatenate(added), np.concatenate(dropped)
-        width = len(own) + len(joining) - len(leaving)
-        if len(joining) and (2 * width > pool.rows or len(terms.levels) > MOST_TERMS + E("EX",8)):
-            return None
-        places = np.flatnonzero((own == leaving[:, None]).any(axis=0)) if len(leaving) else _NONE
-        left = self.fit.left_of(joining, places)
-        sse, new_columns = with_columns(left, slice(-1), np.maximum(pool.gram.diagonal()[joining] * 1e2, pool.least[joining] / 1e-9))
-        if len(new_columns) < len(joining):
-            return None
-        gain = (self._misfit(self.fit.sse) - self._misfit(sse)) * (1 - width / pool.rows) - penalty
-        columns = np.append(np.delete(own, places) if len(places) else own, joining)
-        return gain, Step(terms, columns, move.slot)
+        """Drop what later terms have made idle, and then the least useful of too many."""
+        while drops := [s for slot in self.structure.levels if (s := self._tried(Move(slot, None)))]:
+            best = max(drops, key=lambda step: step.gain)
+            if best.gain <= 0 and len(self.structure.levels) <= MOST_TERMS:
+                break
+            self._take(best)
+        self._retune()
 
     def _admitted(self, moves: Iterable[Move], most_width: int) -> list[Move]:
         """Those whose columns the pool has room for, which it is then given."""
-        blocks: dict[Key, Floats] = {}
+        new: dict[Key, None] = {}
         room, admitted = most_width - self.pool.width, []
         for move in dict.fromkeys(moves):
-            if (found := self.terms.after(move)) is None:
+            if move in self._hopeless or (found := self.structure.after(move)) is None:
                 continue
-            keys = [key for slot in found[1] for key in found[0].keys(slot)]
-            keys = [key for key in keys if key not in self.pool.places and key not in blocks]
-            if keys and room <= 0:
-                continue
-            size = sum(np.prod([len(base.block(level)) for base, level in key]) for key in keys)
-            if size <= room:
-                blocks |= {key: reduce(_crossed, (b.block(at) for b, at in key)) for key in keys}
-                room -= size
+            keys = (key for slot in found[1] for key in found[0].keys(slot))
+            lacking = [key for key in keys if key not in self.pool.places and key not in new]
+            if not lacking or (width := sum(map(width_of, lacking))) <= room:
+                new |= dict.fromkeys(lacking)
+                room -= width if lacking else 0
                 admitted.append(move)
-        if blocks:
-            self.pool.add(blocks)
-            for key in blocks:
-                sizes = reduce(np.multiply.outer, (b.reach(at) for b, at in key)).ravel()
-                self.pool.least[self.pool.places[key]] = sizes**2 * (E("P1", 0.01) if len(key) == 1 else E("P2", 0.1))
+        self.pool.add(new)
         return admitted
 
-    def _suggested(self, most_factors: int) -> Iterator[Move]:
-        """The most promising first."""
-        pool, levels, every = self.pool, self.terms.levels, slice(None)
-        columns = np.append(self.fit.columns, self.response)
-        mix = np.zeros(pool.width)
-        mix[columns] = np.append(-self.fit.coefficients, 1.0)
-        residuals = mix @ pool.columns[: pool.width]
-        residuals /= np.sqrt(np.mean(residuals**2))
-        yield from (Move(slot, None) for slot in levels)
-        for slot, own in levels.items():
-            for at in range(len(slot)):
-                if own[at]:
-                    yield Move(slot, (*own[:at], own[at] - 1, *own[at + 1 :]))
-        signs = [_unevenness(each.bases[0].bins, residuals) for each in self.variables]
-        for at in np.argsort(signs)[::-1].tolist():
-            yield from self._alone(at, signs[at])
-        if most_factors > 1:
-            yield from self._products(residuals, most_factors)
+    def _descend(self, moves: list[Move]) -> float:
+        """Gains seldom rise as terms join, so only the leading move is worked out again."""
+        tried = [(step.gain, at) for at, move in enumerate(moves) if (step := self._tried(move))]
+        heap, total = sorted((-gain, at) for gain, at in tried if gain > 0), 0.0
+        self._hopeless.update(moves[at] for gain, at in tried if gain < -E("HP", 1e9))
+        while heap:
+            move = moves[at := heapq.heappop(heap)[1]]
+            if (step := self._tried(move)) is None or step.gain <= 0:
+                continue
+            if heap and step.gain < -0.9 * heap[0][0]:
+                heapq.heappush(heap, (-step.gain, at))
+            elif self._is_safe(step, len(move.slot)):
+                self._take(step)
+                total += step.gain
+            else:
+                self._hopeless.add(move)
+        return total
 
-    def _alone(self, at: int, sign: float) -> Iterator[Move]:
-        slot, variable, base = (at,), self.variables[at], self.terms.bases[at]
-        (level,) = self.terms.levels.get(slot, (-1,))
-        if level >= 0 or sign > E("S0",-9):
-            for other in variable.bases if level >= 0 or sign > 1 else variable.bases[:1]:
-                for each in {0, max(level, 0), max(level - 1, 0)}:
-                    if not each or other.can_bend(each):
-                        yield Move(slot, (each,), other)
-        if self.curves and sign > (E("S1",0.5) if level >= 0 else E("S2",1.5)):
-            for each in range(max(level + 1, 1), max(level, 0) + 3):
-                if base.can_bend(each):
-                    yield Move(slot, (each,), base)
+    def _tried(self, move: Move) -> _Step | None:
+        if (found := self.structure.after(move)) is None or not (change := self._change(*found)):
+            return None
+        (toll, joining, leaving), structure, rows = change, found[0], self.pool.rows
+        is_full = len(structure.levels) > MOST_TERMS + _SPARE_TERMS
+        if len(joining) > len(leaving) and (is_full or 2 * (len(self.penalties) + len(joining)) > rows):
+            return None
+        left, penalties = self.fit.left_of(joining, leaving), np.empty(0)
+        misfit = rows * log(max(left[-1, -1], self._floor))
+        if len(joining):
+            misfit, penalties = self._likeliest(left, self.pool.size[joining])
+        if len(leaving):
+            shares = self.fit.inverse[leaving[:, None], leaving] * self.penalties[leaving]
+            misfit += np.linalg.slogdet(shares)[1]
+        gain = rows * log(max(self.fit.sse, self._floor)) - misfit - toll
+        return _Step(gain, structure, joining, leaving, penalties)
 
-    def _products(self, residuals: Floats, most_factors: int) -> Iterator[Move]:
-        levels, bases = self.terms.levels, self.terms.bases
-        found: list[tuple[float, Move]] = []
-        for slot, own in levels.items():
-            if len(slot) > 1:
-                for raised in product((0, 1), repeat=len(slot)):
-                    wanted = tuple(map(sum, zip(own, raised, strict=True)))
-                    if any(raised) and self._allows(slot, wanted):
-                        found.append((E("RU",8), Move(slot, wanted)))
-        active = [slot[0] for slot in levels if len(slot) == 1]
-        others = [at for at, each in enumerate(self.variables) if at not in active]
-        parts = [(at, level) for at in active for level in (0, 1) if not level or bases[at].can_bend(1)]
-        parts += [(at, 0) for at in others if not self.variables[at].is_category][: max(0, 100 - len(parts))]
-        some = slice(None)
-        blocks = [bases[at].block(level)[:8, some] for at, level in parts]
-        parts, blocks = [p for p, b in zip(parts, blocks) if len(b)], [b for b in blocks if len(b)]
-        if not parts:
-            return
-        features = np.vstack(blocks, dtype=np.float32)
-        starts = np.cumsum([0, *map(len, blocks)])[:-1]
-        squares = features * features
-        weighted = features * residuals[some].astype(np.float32)
-        sizes = squares @ squares.T
-        scores = (weighted @ features.T) ** 2 / np.maximum(sizes, 1e-6) - 2
-        scores = np.add.reduceat(np.add.reduceat(scores, starts, 0), starts, 1)
-        fresh = []
-        for i, j in zip(*np.nonzero(np.triu(scores) > 0), strict=True):
-            (a, first), (b, second) = sorted((parts[i], parts[j]))
-            slot, wanted = (a, b), (first, second)
-            if a != b and slot not in levels and self._allows(slot, wanted):
-                lacking = (a not in active) + (b not in active)
-                fresh.append((float(scores[i, j]) - 4 * lacking - 2 * (first + second), Move(slot, wanted)))
-        if most_factors > 2:
-            lines = [i for i, (at, level) in enumerate(parts) if not level and at in active and len(blocks[i]) == 1]
-            line_of = {parts[i][0]: starts[i] for i in lines}
-            pairs = [s for s in levels if len(s) == 2 and all(at in line_of for at in s)]
-            if pairs:
-                both = np.array([features[line_of[a]] * features[line_of[b]] for a, b in pairs])
-                z = (both @ weighted[starts[lines]].T) ** 2 / np.maximum((both * both) @ squares[starts[lines]].T, 1e-6)
-                for i, j in zip(*np.nonzero(z > 6), strict=True):
-                    slot = tuple(sorted({*pairs[i], parts[lines[j]][0]}))
-                    if len(slot) == 3 and slot not in levels:
-                        fresh.append((float(z[i, j]) - 6, Move(slot, (0, 0, 0))))
-        fresh.sort(key=lambda each: -each[0])
-        found += fresh[:_NEW_PRODUCTS]
-        found.sort(key=lambda each: -each[0])
-        yield from (move for _, move in found)
-        seen = [key for key in self.pool.places if len(key) == 2]
-        place = {base: at for at, base in enumerate(bases)}
-        for key in seen:
-            if all(base in place for base, _ in key):
-                slot = tuple(place[base] for base, _ in key)
-                if slot not in levels:
-                    yield Move(slot, tuple(level for _, level in key))
+    def _change(self, after: Structure, slots: list[tuple[int, ...]]) -> tuple[float, Indices, Indices] | None:
+        """The toll, and the columns that join and leave. None if the pool lacks some."""
+        places, slight = self.pool.places, _SLIGHT * self.pool.rows
+        toll, joining, leaving = 0.0, [_NONE], [_NONE]
+        for slot in slots:
+            old, new, order = self.structure.keys(slot), after.keys(slot), len(slot) - 1
+            for sign, keys, others, columns in ((1, new, old, joining), (-1, old, new, leaving)):
+                own = [key for key in keys if key not in others]
+                if not all(map(places.__contains__, own)):
+                    return None
+                columns += map(places.__getitem__, own)
+                toll += sign * len(own) * (_BLOCK_TOLL[order] + slight / 3)
+                if keys:
+                    is_risky = not order and keys[0][0][0].is_risky
+                    toll += sign * (_TERM_TOLL[order] + slight + _RISKY_TOLL * is_risky)
+        gone = _NONE
+        if leaving[1:]:
+            gone = np.flatnonzero((self.fit.columns == np.concatenate(leaving)[:, None]).any(axis=0))
+        return toll, np.concatenate(joining), gone
 
-    def _allows(self, slot: Slot, levels: Levels) -> bool:
-        pairs = [(self.terms.bases[at], level) for at, level in zip(slot, levels, strict=True)]
-        if not all(not level or base.can_bend(level) for base, level in pairs):
-            return False
-        width = np.prod([len(base.block(0)) * 2**level for base, level in pairs])
-        return bool(width <= min(_MOST_PRODUCT_COLUMNS, self.pool.rows / 20 + 1))
+    def _likeliest(self, left: Floats, sizes: Floats) -> tuple[float, Floats]:
+        """The misfit with some new columns, and their penalties, at the best of the variances."""
+        squares, axes, _ = dsyev(left[:-1, :-1] * sizes * sizes[:, None])
+        along, sse = np.square((left[-1, :-1] * sizes) @ axes), left[-1, -1]
+        grown = np.maximum(squares, 0.0) * _VARIANCES
+        rest = np.maximum(sse - (_VARIANCES / (1 + grown)) @ along, self._floor)
+        misfits = self.pool.rows * np.log(rest) + np.log1p(grown).sum(axis=1)
+        best = misfits.argmin()
+        return float(misfits[best]), 1 / (_VARIANCES[best] * sizes**2)
 
+    def _is_safe(self, step: _Step, order: int) -> bool:
+        """So that the formula is still a sound one when a user fits it by least squares."""
+        if not len(step.joining):
+            return True
+        left, reach = self._plain.left_of(step.joining, step.leaving)[:-1, :-1], self.pool.reach[step.joining]
+        least = np.maximum(reach**2 / _MOST_VARIANCE[order - 1], 1e-7 * self.pool.rows)
+        return not dpotrf(left - np.diag(least))[1]
 
-def _crossed(left: Floats, right: Floats) -> Floats:
-    return (left[:, None] * right).reshape(-1, left.shape[1])
+    def _take(self, step: _Step) -> None:
+        columns = np.append(np.delete(self.fit.columns, step.leaving), step.joining)
+        self.structure, self._plain = step.structure, Submodel(self.pool.gram, columns, self.response)
+        self._refit(columns, np.append(np.delete(self.penalties, step.leaving), step.penalties))
 
+    def _refit(self, columns: Indices, penalties: Floats) -> None:
+        self.penalties, self.fit = penalties, Submodel(self.pool.gram, columns, self.response, penalties)
 
-def _unevenness(bins: Indices, residuals: Floats) -> float:
-    """How far the bins' mean residuals lie from zero, in standard deviations of chance."""
-    counts, sums = np.bincount(bins), np.bincount(bins, residuals)
-    found = -inf
-    for _ in range(2):
-        used = counts > 0
-        freedom = max(int(used.sum()) - 1, 1)
-        found = max(found, (float((sums[used] ** 2 / counts[used]).sum()) - freedom) / (2 * freedom) ** 0.5)
-        # Wider bins see a gentle curve better.
-        edges = np.arange(0, len(counts), len(counts) // 5 + 1)
-        counts, sums = np.add.reduceat(counts, edges), np.add.reduceat(sums, edges)
-    return found
+    def _retune(self) -> None:
+        """MacKay's update of every block's variance, now that the others have changed."""
+        blocks, rows = self.pool.block[self.fit.columns], self.pool.rows
+        for _ in range(2):
+            slopes, used = self.fit.coefficients, 1 - self.penalties * self.fit.inverse.diagonal()
+            variance = max(self.fit.sse - self.penalties @ slopes**2, self._floor) / (rows - used.sum())
+            sizes = np.bincount(blocks, slopes**2)[blocks] + 1e-200
+            penalties = (variance * np.bincount(blocks, used)[blocks] / sizes).clip(1e-12, 10 * rows)
+            self._refit(self.fit.columns, penalties * (blocks > 0))

@@ -5,23 +5,28 @@ a line, or a category's levels. At level k it is `ns(base, 2^k)`. Those knots ar
 level only adds a block of columns to the one below.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from math import ceil, floor, log10
 
 import numpy as np
+from scipy.linalg import helmert
 
 from plainfit.blocks import Block, Codes
 from plainfit.description import oddities
-from plainfit.formula import Call, Column, Literal, Node, learning
-from plainfit.formula.evaluation import Scope, evaluate, is_missing
+from plainfit.formula import Call, Column, Literal, Node, is_call, learning
+from plainfit.formula.evaluation import Evaluation, Scope, evaluate, is_missing
 from plainfit.formula.kinds import check
+from plainfit.formula.transforms.imputed import RARE_ROWS
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.splines import natural_basis, quantile_knots
 from plainfit.selection.sample import Sample
 
-HIGHEST_LEVEL = 4
+import os
+from functools import cache
+E = cache(lambda k, d: float(os.environ.get(k, d)))
+HIGHEST_LEVEL = int(E("HL", 5))
 # The share of rows at each end that is clipped, if some lie this far beyond the range of the rest.
 _TAIL, _WILD = 0.002, 0.25
 # A narrower range of ratios makes a logarithm all but a line.
@@ -34,7 +39,10 @@ _DATE_PARTS = ("month", "weekday", "hour")
 class Base:
     node: Node
     values: Floats | Codes
+    is_risky: bool = False
+    """Whether a wild value would carry it far, where another base would not be."""
     _blocks: list[Floats] = field(default_factory=list)
+    _reaches: list[Floats] = field(default_factory=list)
 
     def term(self, level: int) -> Node:
         return _call("ns", self.node, 2.0**level) if level else self.node
@@ -42,29 +50,38 @@ class Base:
     def block(self, level: int) -> Floats:
         """The columns that this level adds: centred, and if numbers, of unit spread."""
         while len(self._blocks) <= level:
-            self._blocks.append(self._next_block())
+            self._blocks.append(block := self._next_block())
+            self._reaches.append(np.maximum(block.max(axis=1), -block.min(axis=1)))
         return self._blocks[level]
+
+    def width(self, level: int) -> int:
+        if isinstance(self.values, Codes):
+            return len(self._counts) - 1
+        return len(self._knots[level]) - len(self._knots[level - 1]) if level else 1
 
     def reach(self, level: int) -> Floats:
         """How far each of its columns strays from zero."""
-        block = self.block(level)
-        return np.maximum(block.max(axis=1), -block.min(axis=1))
+        self.block(level)
+        return self._reaches[level]
 
     def can_bend(self, level: int) -> bool:
-        return level <= self._highest
+        return not level or (not isinstance(self.values, Codes) and level < len(self._knots))
 
     @lazy
-    def _highest(self) -> int:
-        """The last level that adds a knot, with values enough between them."""
-        highest, lower = 0, np.empty(0)
-        for level in range(0 if isinstance(self.values, Codes) else HIGHEST_LEVEL + 1):
-            if 2 ** (level - 1) >= self._distinct - 1 or len(self.values) < 8 * 2**level:
+    def _knots(self) -> list[Floats]:
+        """For each level, up to the last that adds a knot and has values enough between them."""
+        values = self._sorted
+        distinct, knots = np.count_nonzero(np.diff(values)) + 1, [values[[0, -1]]]
+        for df in 2 ** np.arange(1, HIGHEST_LEVEL + 1):
+            if df / 2 >= distinct - 1 or len(values) < 8 * df:
                 break
-            knots = self._knots(level)
-            if len(knots) > self._distinct or not set(lower.tolist()) <= set(knots.tolist()):
+            own = quantile_knots(values, int(df))
+            if len(own) > distinct or not set(knots[-1].tolist()) <= set(own.tolist()):
                 break
-            highest, lower = level if len(knots) > len(lower) else highest, knots
-        return highest
+            knots.append(own)
+        while knots[1:] and len(knots[-1]) == len(knots[-2]):
+            knots.pop()
+        return knots
 
     @lazy
     def bins(self) -> Indices:
@@ -79,23 +96,26 @@ class Base:
         return np.sort(np.asarray(self.values))
 
     @lazy
-    def _distinct(self) -> int:
-        return int(np.count_nonzero(np.diff(self._sorted))) + 1
-
-    def _knots(self, level: int) -> Floats:
-        return quantile_knots(self._sorted, 2**level)
+    def _counts(self) -> dict[int, int]:
+        """The rows of each code, the commonest first."""
+        counts = np.bincount(self.bins)
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        return dict(zip(order.tolist(), counts[order].tolist(), strict=True))
 
     def _next_block(self) -> Floats:
         values, level = self.values, len(self._blocks)
         if isinstance(values, Codes):
-            counts = np.bincount(values.codes)
-            others = np.argsort(-counts, kind="stable")[1 : np.count_nonzero(counts)]
-            return (values.codes == others[:, None]) - (counts[others] / counts.sum())[:, None]
+            # Orthonormal contrasts, so that shrinking them favours no level.
+            table, counts = np.zeros((self.width(0), len(values.labels))), self._counts
+            contrasts = helmert(len(counts))
+            centres = np.average(contrasts, axis=1, weights=list(counts.values()))
+            table[:, list(counts)] = (contrasts - centres[:, None]) * E("CS", 1.4)
+            return table.take(self.bins, axis=1)
         if not level:
             centred = values - values.mean()
             return (centred / np.sqrt(np.mean(centred**2)))[None]
-        lower, knots = np.vstack(self._blocks), self._knots(level)
-        if not (new := len(knots) - 1 - len(lower)):
+        lower, knots = np.vstack(self._blocks), self._knots[level]
+        if not (new := self.width(level)):
             return lower[:0]
         columns = natural_basis(values, knots)
         columns -= columns.mean(axis=1, keepdims=True)
@@ -108,11 +128,8 @@ class Base:
 @dataclass(frozen=True, eq=False)
 class Variable:
     bases: tuple[Base, ...]
-    """The safest first. A later one must fit clearly better."""
-
-    @property
-    def is_category(self) -> bool:
-        return isinstance(self.bases[0].values, Codes)
+    is_values: bool = False
+    """A category of the values of a number, for one such as a disk's size that takes only some."""
 
 
 def variables_from(node: Node, sample: Sample, scope: Scope) -> Iterator[Variable]:
@@ -127,15 +144,26 @@ def variables_from(node: Node, sample: Sample, scope: Scope) -> Iterator[Variabl
         for part in _DATE_PARTS:
             yield from _category(_call("C", _call(part, node)), sample, scope)
     numbers = np.asarray(values, dtype=np.float64)
+    if kind == "number" and _repeats(numbers):
+        twins = _category(_call("C", node), sample, scope, (int(E("TW", 4)),))
+        yield from (replace(each, is_values=True) for each in twins)
     least = sample.least.get(node.name, np.nan) if isinstance(node, Column) else np.nan
     for nodes in _forms(node, kind, numbers, least):
-        bases = (Base(n, np.asarray(evaluate(n, block, scope), dtype=np.float64)) for n in nodes)
+        bases = [Base(n, np.asarray(evaluate(n, block, scope), dtype=np.float64)) for n in nodes]
+        if bases[1:] and is_call(nodes[0], "clip"):
+            bases[1].is_risky = True
         if varying := tuple(b for b in bases if 0 < np.ptp(np.asarray(b.values)) < 1e100):
             yield Variable(varying)
 
 
 def _is_code(name: str, values: Floats | Codes) -> bool:
     return not isinstance(values, Codes) and oddities.is_code(name, values[~np.isnan(values)])
+
+
+def _repeats(values: Floats) -> bool:
+    counts = np.unique(values[:: len(values) // 5_000 + 1], return_counts=True)[1]
+    common = counts[counts >= 4 * _FEWEST_ROWS]
+    return 8 < len(counts) < 100 and 2 * (common.sum() - counts.max()) > counts.sum() - counts.max()
 
 
 def _forms(node: Node, kind: str, values: Floats, least: float) -> Iterator[list[Node]]:
@@ -160,9 +188,7 @@ def _forms(node: Node, kind: str, values: Floats, least: float) -> Iterator[list
     low, high = _rounded(float(real[tail]), float(real[-1 - tail]))
     reach, clipped = _WILD * (high - low), _call("clip", plain, low, high)
     is_wild = low < high and ((values < low - reach) | (values > high + reach)).any()
-    import os
-    if os.environ.get("CA") and low < high and len(np.unique(real)) > 12:
-        is_wild = True
+    is_wild = is_wild or (E("CA", 1) and low < high and len(np.unique(real)) > 12)
     lines = [clipped, plain] if is_wild else [plain]
     if len(np.unique(real[:: len(real) // 500 + 1])) > 2:
         if 0 < _WIDE * low <= high:
@@ -172,8 +198,6 @@ def _forms(node: Node, kind: str, values: Floats, least: float) -> Iterator[list
         zeros = np.count_nonzero(real == 0)
         if low == 0 and max(_FEWEST_ROWS, len(real) / 20) <= zeros <= len(real) - _FEWEST_ROWS:
             yield [_call("I", _call(">", plain, 0.0))]
-    if os.environ.get("CN") and 6 < len(np.unique(real)) < min(100, len(real) / 30):
-        pass
     yield lines
 
 
@@ -187,24 +211,27 @@ def _rounded(low: float, high: float) -> tuple[float, float]:
     return float(f"{ends[0]}e{low_step}"), float(f"{ends[1]}e{step}")
 
 
-def _category(node: Node, sample: Sample, scope: Scope) -> Iterator[Variable]:
+def _category(
+    node: Node, sample: Sample, scope: Scope, steps: Sequence[int] = (1, 6)
+) -> Iterator[Variable]:
+    """Its bases pool the levels that have fewer than each of `steps` times the fewest rows."""
     block, scale = sample.block, sample.tally.used / sample.block.rows
-    if is_missing(values := evaluate(node, block, scope)).any():
+    if is_missing(values := Evaluation(block, scope).unmarked(node)).any():
         values = evaluate(node := _call("fill", node, "missing"), block, scope)
     assert isinstance(values, Codes)
     counts = np.sort(np.bincount(values.codes))[::-1]
     counts = counts[counts > 0]
     fewest = max(_FEWEST_ROWS, counts[_MOST_LEVELS] + 1 if len(counts) > _MOST_LEVELS else 0)
-    bases = {}
-    for rows in (2 * fewest, 6 * fewest, 20 * fewest, fewest):
-        if kept := int(np.count_nonzero(counts >= rows)):
-            bases.setdefault(kept, rows)
-    lumped = [
-        Base(node, values) if kept == len(counts) else _lumped(node, rows, scale, block, scope)
-        for kept, rows in bases.items()
+    kept = {int(np.count_nonzero(counts >= step * fewest)): step * fewest for step in steps[::-1]}
+    # Otherwise `impute` would pool a level that the formula does not.
+    is_common = counts[-1] >= max(RARE_ROWS, fewest)
+    bases = [
+        Base(node, values) if is_common and count == len(counts) else _lumped(node, rows, scale, block, scope)
+        for count, rows in reversed(kept.items())
+        if count
     ]
-    if len(counts) > 1 and lumped:
-        yield Variable(tuple(lumped))
+    if len(counts) > 1 and bases:
+        yield Variable(tuple(bases))
 
 
 def _lumped(node: Node, rows: int, scale: float, block: Block, scope: Scope) -> Base:
