@@ -45,7 +45,9 @@ class Median(OrderStatistic):
         if not (gaps := is_missing(evaluation.of(call.arguments[0]))).any():
             return
         (value,), types = evaluation.state(call), evaluation.scope.types
-        shown, kind = f"its median, {number(value, 7)}", types[columns_of(call)[0]].kind
+        # Years are written without a comma.
+        text = number(value, 7).replace(",", "" if abs(value) < 1e4 else ",")
+        shown, kind = f"its median, {text}", types[columns_of(call)[0]].kind
         if kind == "date":
             shown = f"its median, {iso_labels(np.array([value]), zone_in(call, types))[0]}"
         elif kind == "boolean":
