@@ -257,11 +257,13 @@ PLOTS = {
 FEATURES = {
     Ability.SUMS_OF_SQUARES: [
         lambda model, *_: model.anova(),
+        lambda model, *_: model.anova(3),
         lambda model, *_: model.predict(NEW, interval="prediction"),
         lambda model, case, _: plainfit.compare(fitted(case, "y ~ 1"), model),
     ],
     Ability.LEVERAGE: [
         lambda model, *_: model.rows(),
+        lambda model, *_: model.rows(full=True),
         lambda model, *_: model.score(),
         lambda model, _, folder: model.write_rows(folder),
     ],

@@ -65,6 +65,12 @@ def shell_word(text: str) -> str:
     return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", text).replace('"', '""') + '"'
 
 
+def require_switch(option: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise PlainfitError(f"{option} is {value!r:.60}, but must be True or False.")
+    return value
+
+
 def require_text(option: str, value: object, wanted: str = "a column's name") -> None:
     """For an option that may be left out."""
     if not (value is None or isinstance(value, str)):

@@ -101,7 +101,7 @@ class Model:
         return coefficients.first_stage(self._fit)
 
     def anova(self, type: int = 2) -> pl.DataFrame:
-        """What each term adds: to those before it (type 1), or to all the others (type 2)."""
+        """What each term adds: to those before it (1), those without it (2), or all others (3)."""
         from plainfit.inference.anova import anova
 
         return anova(self._fit, type)
@@ -112,17 +112,26 @@ class Model:
 
         return joint_test(self._fit, hypotheses)
 
-    def rows(self) -> pl.DataFrame:
-        """For each input row: `fitted, residual, leverage, studentized, cooks_d, loo_residual`."""
+    def vif(self) -> pl.DataFrame:
+        """How much overlap with the other terms inflates each one's variance: `term, vif, df`."""
+        from plainfit.checks.collinearity import vif_table
+
+        return vif_table(self._fit)
+
+    def rows(self, *, full: bool = False) -> pl.DataFrame:
+        """For each input row: `fitted, residual, leverage, studentized, cooks_d, loo_residual`.
+
+        `full` adds `dffits, covratio` and a `dfbetas[term]` for each coefficient.
+        """
         from plainfit.checks.sums.influence import row_table
 
-        return row_table(self._fit)
+        return row_table(self._fit, full)
 
-    def write_rows(self, folder: str | os.PathLike[str]) -> None:
+    def write_rows(self, folder: str | os.PathLike[str], *, full: bool = False) -> None:
         """Write the table of `rows` as a new folder of Parquet files. On Dask, the workers do."""
         from plainfit.present.prediction_files import write_rows
 
-        write_rows(self._fit, folder)
+        write_rows(self._fit, folder, full)
 
     def check(self, cluster: str | None = None) -> "Checks":
         """The assumptions, each with a verdict, the size of any problem, and what to do."""

@@ -134,7 +134,7 @@ def test_what_rests_on_squared_error_is_refused_for_a_quantile():
         ):
             attempt()
     with pytest.raises(PlainfitError, match="must be 1"):
-        mean.anova(3)
+        mean.anova(4)
 
 
 @pytest.mark.parametrize("weights", [None, "z"])

@@ -7,20 +7,23 @@ together have the same value, so a category of 2,000 levels is worked out from t
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import exp, inf, log
+from math import exp, inf, log, nan
 from operator import attrgetter
 
 import numpy as np
+import polars as pl
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from plainfit.checks import remedies
 from plainfit.checks.finding import Advice, Finding, multiple, percent, unchecked
 from plainfit.errors import listed
+from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.formula import Term, columns_of
 from plainfit.formula.spelling import term_label
 from plainfit.linalg import Floats, Indices
+from plainfit.tables import frame
 
 _NAME = "collinearity"
 # For the VIF, or the GVIF to the power 1 / columns.
@@ -55,6 +58,16 @@ class Inflation:
     def widening(self) -> str:
         errors = "errors" if len(self.columns) > 1 else "error"
         return f"the standard {errors} of {self.label} {multiple(self.per_column**0.5)} times wider"
+
+
+def vif_table(fit: Fit) -> pl.DataFrame:
+    """A wholly redundant term has no value, and the others' are those of the model without it."""
+    fit.estimator.require(Ability.CHECKS, "vif(), like check(),")
+    found = {each.term: (each.gvif, len(each.columns)) for each in inflations(*slopes(fit))}
+    terms = fit.design.plan.terms.terms
+    vifs, df = np.array([found.get(term, (nan, 0)) for term in terms]).reshape(-1, 2).T
+    labels = pl.Series(map(term_label, terms), dtype=pl.String)
+    return frame({"term": labels, "vif": vifs, "df": df.astype(np.int64)})
 
 
 @shared_result

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from plainfit.design.cells import Labels, cells_for
-from plainfit.design.columns import ColumnSpace, Monomial, columns_of_terms, lower_monomials
+from plainfit.design.columns import Cell, ColumnSpace, Monomial, columns_of_terms, lower_monomials
 from plainfit.design.plan import Plan, Recipe
 from plainfit.errors import listed
 from plainfit.lazy import lazy
@@ -47,9 +47,13 @@ class Layout:
         # Among the `Cells`: each column, and the indicator of the rows where it is not zero.
         self.sources, self.supports = np.array([*sources, [cells.dense - 1, 0], [0, 0]]).T.copy()
 
+    def express(self, monomial: Monomial, cell: Cell, before: int) -> dict[int, int] | None:
+        """A monomial in a cell as a sum of earlier columns; None if they will not do."""
+        return self._span.express(monomial, cell, before)
+
     def sum_for(self, monomial: Monomial, at: int) -> dict[int, int]:
         """A monomial in the cell of column `at` (or of the response), from earlier columns."""
-        found = self._span.express(monomial, self.columns[at].cell if at < self.width else (), at)
+        found = self.express(monomial, self.columns[at].cell if at < self.width else (), at)
         assert found is not None, "the plan shifts only where the lower terms are there"
         return found
 

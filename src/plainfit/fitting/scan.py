@@ -74,9 +74,14 @@ class Scanner:
         yield from _unpacked(self.data.stream(listing), seen)
         self._verify(seen[0])
 
-    def by_part(self, function: Callable[[FittedRows], T], collect: Collect[T, R]) -> list[R]:
+    def by_part(
+        self,
+        function: Callable[[FittedRows], T],
+        collect: Collect[T, R],
+        most_rows: int | None = None,
+    ) -> list[R]:
         """As `Dataset.by_part`."""
-        listing = self._pass(partial(_listed, function), operator.add, None)
+        listing = self._pass(partial(_listed, function), operator.add, most_rows)
         parts = self.data.by_part(listing, partial(_collected, collect))
         self._verify(reduce(partial(_merged, operator.add), (seen for seen, _ in parts)))
         return [result for _, result in parts]

@@ -1,4 +1,4 @@
-"""What each term adds, as R's `anova` (type 1) and car's `Anova` (type 2) give it."""
+"""What each term adds, as R's `anova` (type 1) and car's `Anova` (types 2 and 3) give it."""
 
 from collections.abc import Iterator
 from math import nan
@@ -14,6 +14,7 @@ from plainfit.estimators.least_squares import effects
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula.spelling import term_label
+from plainfit.inference.sum_coding import sum_coding
 from plainfit.inference.wald import Submodels, lacks_errors, why_untestable
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.solve import NO_T
@@ -32,15 +33,16 @@ class _Hypothesis(NamedTuple):
 
 
 def anova(fit: Fit, type: int) -> pl.DataFrame:
-    if isinstance(type, bool) or type not in (1, 2):
+    if isinstance(type, bool) or type not in (1, 2, 3):
         raise PlainfitError(
-            f"type is {type!r}, but must be 1 (terms in order) or 2 (each after the others).\n"
-            "To test a coefficient whose interactions stay in the model, use test()."
+            f"type is {type!r}, but must be 1, 2 or 3.\nType 1 adds the terms in order, 2 adds "
+            "each after those that do not contain it, and 3 after all the others."
         )
     fit.estimator.require(Ability.SUMS_OF_SQUARES, "anova()")
     response = effects(fit)
     sse, rows, refusal = fit.solution.sse, [], None
-    for directions, given, columns in _in_order(fit) if type == 1 else _after_others(fit):
+    hypotheses = {1: _in_order, 2: _after_others, 3: _after_all}[type]
+    for directions, given, columns in hypotheses(fit):
         along = response[directions] if isinstance(directions, slice) else response @ directions
         test = f_test(fit, along, directions, given)
         f, p = test.f, test.p_value
@@ -93,3 +95,12 @@ def _after_others(fit: Fit) -> Iterator[_Hypothesis]:
         if given.size:
             directions = np.hstack([given, directions @ complement(directions.T @ given)])
         yield _Hypothesis(directions, given.shape[1], np.flatnonzero(columns))
+
+
+def _after_all(fit: Fit) -> Iterator[_Hypothesis]:
+    """Where a cell is empty, a term keeps the part of its hypothesis that does not need it."""
+    layout, submodels, coding = fit.design.layout, Submodels(fit), sum_coding(fit.design)
+    for term in range(len(fit.design.plan.terms.terms)):
+        own = layout.columns_of_term(term)
+        directions = submodels.lost_under(coding, np.isin(np.arange(layout.width), own))
+        yield _Hypothesis(directions, 0, np.unique(coding[own].indices))

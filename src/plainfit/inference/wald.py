@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from math import inf, nan
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import null_space, solve_triangular
@@ -14,6 +15,9 @@ from plainfit.fitting.fit import Fit
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Mask
 from plainfit.linalg.solve import Unshift
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _MANY_COLUMNS = 200
 # Parts of a dependency among columns that are this much smaller than its largest are rounding.
@@ -63,6 +67,10 @@ def _beside_those_staying(whitener: Floats, going: Mask) -> Floats:
     return np.pad(complement(later), ((first, 0), (0, 0)))
 
 
+def _unless_cancelled(sums: Floats, reach: Floats) -> Floats:
+    return np.where(np.abs(sums) > _CANCELLED * reach, sums, 0.0)
+
+
 class Submodels:
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
@@ -82,7 +90,20 @@ class Submodels:
             going, first = columns[solution.kept], columns[solution.kept].argmax()
             if 4 * (~going[first:]).sum() < going.sum():
                 return _beside_those_staying(whole[solution.kept], going)
-        rows = whole[columns]
+        return self._estimable(whole[columns], null, columns)
+
+    def lost_under(self, coding: "csr_array", columns: Mask) -> Floats:
+        """The same, once the model is coded so that its coefficients are `coding` times these."""
+        mixes = coding[np.flatnonzero(columns)]
+        if mixes.nnz == columns.sum():
+            return self.lost_without(columns)
+        null = _unless_cancelled(
+            mixes @ self._unshifted_null, abs(mixes) @ abs(self._unshifted_null)
+        )
+        return self._estimable(mixes @ self._fit.solution.root, null[:, null.any(axis=0)], columns)
+
+    def _estimable(self, rows: Floats, null: Floats, columns: Mask) -> Floats:
+        """The directions of those mixes of the rows that no redundant column can change."""
         if null.size:
             null *= self._lengths[columns, None]
             free = null_space((null / np.linalg.norm(null, axis=0)).T, rcond=_NO_PART)
@@ -110,4 +131,4 @@ class Submodels:
         null, reach = self._null.copy(), np.abs(self._null)
         null[rows] += additions @ null
         reach[rows] += np.abs(additions) @ reach
-        return np.where(np.abs(null) > _CANCELLED * reach, null, 0.0)
+        return _unless_cancelled(null, reach)

@@ -21,7 +21,6 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.data.text.convert import as_text
 from plainfit.errors import PlainfitError
 from plainfit.files import as_path, atomic_folder, atomic_write
-from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.integers import reaches_long, unrounded
 from plainfit.predict.prediction import PredictOptions, Predictor, predictor
@@ -32,7 +31,7 @@ _OWN_COLUMNS = ("prediction", "low", "high", "note")
 # A spreadsheet runs a cell that starts with one of these, unless the cell is just a number.
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_FILE_ROWS = 1_000_000
+_FILE_ROWS, _FILE_CELLS = 1_000_000, 8_000_000
 
 
 class _LongIntegers(Exception):
@@ -160,14 +159,13 @@ _WRITERS = {
 }
 
 
-def write_rows(fit: Fit, folder: str | os.PathLike[str]) -> None:
+def write_rows(fit: Fit, folder: str | os.PathLike[str], full: bool) -> None:
     # Predicting should not pay for importing the checks.
-    from plainfit.checks.sums.influence import Influence, table_of
+    from plainfit.checks.sums.influence import row_pass
 
-    fit.estimator.require(Ability.LEVERAGE, "write_rows()")
-    scanner = fit.scanner("write_rows()", fit.hat)
+    scanner, of_rows, most_rows = row_pass(fit, full, "write_rows()")
     with atomic_folder(folder) as draft:
-        scanner.by_part(partial(table_of, Influence.of(fit)), partial(_write_part, draft))
+        scanner.by_part(of_rows, partial(_write_part, draft), most_rows)
 
 
 def write_predictions(
@@ -185,16 +183,18 @@ def write_predictions(
 
 def _write_part(folder: Path, part: int, frames: Iterator[pl.DataFrame]) -> None:
     """The names sort in row order, and a part that is run again writes the same files."""
-    for number, frame in enumerate(_gathered(frames, _FILE_ROWS)):
+    for number, frame in enumerate(_gathered(frames, _FILE_ROWS, _FILE_CELLS)):
         with _as_os_error():
             frame.write_parquet(folder / f"part-{part:06}-{number:06}.parquet")
 
 
-def _gathered(frames: Iterator[pl.DataFrame], rows: float) -> Iterator[pl.DataFrame]:
+def _gathered(
+    frames: Iterator[pl.DataFrame], rows: float, cells: float = inf
+) -> Iterator[pl.DataFrame]:
     waiting: list[pl.DataFrame] = []
     for frame in frames:
         waiting.append(frame)
-        if sum(map(len, waiting)) >= rows:
+        if sum(map(len, waiting)) >= min(rows, cells / frame.width):
             yield pl.concat(waiting)
             waiting = []
     if waiting:

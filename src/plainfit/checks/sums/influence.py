@@ -5,8 +5,11 @@ No row is refitted. With leverage h and r = residual * sqrt(weight) / (sigma * s
     studentized  = r * sqrt((df - 1) / (df - r²))
     cooks_d      = r² * h / ((1 - h) * rank)
     loo_residual = residual / (1 - h)
+    dffits       = studentized * sqrt(h / (1 - h))
+    covratio     = ((df - r²) / (df - 1))^rank / (1 - h)
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import nan, sqrt
@@ -15,9 +18,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from plainfit.covariance.contrasts import coefficient_directions
+from plainfit.data import base
+from plainfit.errors import require_switch
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
 from plainfit.formula import columns_of
 from plainfit.formula.kinds import check
 from plainfit.linalg import Floats, Indices, Mask
@@ -90,15 +97,46 @@ def studentized(scaled: Floats, df: int) -> Floats:
     return result
 
 
-def row_table(fit: Fit) -> pl.DataFrame:
+def row_table(fit: Fit, full: bool) -> pl.DataFrame:
     """A row for each input row, null where the fit left it out."""
-    fit.estimator.require(Ability.LEVERAGE, "rows()")
-    parts = fit.scanner("rows()", fit.hat).stream(partial(table_of, Influence.of(fit)))
-    return pl.concat(list(parts), rechunk=False)
+    scanner, of_rows, most_rows = row_pass(fit, full, "rows()")
+    return pl.concat(list(scanner.stream(of_rows, most_rows)), rechunk=False)
 
 
-def table_of(influence: Influence, rows: FittedRows) -> pl.DataFrame:
+def row_pass(
+    fit: Fit, full: bool, purpose: str
+) -> tuple[Scanner, Callable[[FittedRows], pl.DataFrame], int]:
+    """The scanner, what makes the table of some rows, and how many to give it at once."""
+    fit.estimator.require(Ability.LEVERAGE, purpose)
+    scanner, influence = fit.scanner(purpose, fit.hat), Influence.of(fit)
+    if not require_switch("full", full):
+        return scanner, partial(_table, influence, None), scanner.piece_rows
+    moves = fit.solution.whitener @ coefficient_directions(fit).T
+    moves[:, ~fit.solution.kept] = nan
+    # Every level has a column here, though the fit writes none out.
+    most_rows = min(scanner.piece_rows, base.BLOCK_CELLS // max(len(moves), 1) + 1)
+    return scanner, partial(_table, influence, moves), most_rows
+
+
+def _on_deletion(
+    influence: Influence, moves: Floats, rows: FittedRows, t: Floats
+) -> dict[str, Floats]:
+    """`t` is studentized. `moves` turns a row into its pull on each coefficient, in its errors."""
+    df, free = influence.df, 1 - rows.leverage
+    with np.errstate(all="ignore"):
+        scale = t / np.sqrt(free)
+        betas = rows.matrix.times(moves) * (scale * np.sqrt(rows.weights_or_ones))
+        return {
+            "dffits": scale * np.sqrt(rows.leverage),
+            "covratio": (df / (df - 1 + t * t)) ** influence.rank / np.where(free, free, nan),
+            **{f"dfbetas[{n}]": b for n, b in zip(rows.design.layout.names, betas, strict=True)},
+        }
+
+
+def _table(influence: Influence, moves: Floats | None, rows: FittedRows) -> pl.DataFrame:
     columns = influence.measures(rows)
+    if moves is not None:
+        columns |= _on_deletion(influence, moves, rows, columns["studentized"])
     if rows.count < rows.block.rows:
         for name, values in columns.items():
             columns[name] = np.full(rows.block.rows, nan)

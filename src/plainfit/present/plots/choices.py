@@ -27,12 +27,6 @@ def chosen(option: str, value: object, known: Collection[str], what: str = "") -
     raise PlainfitError(f"{option} is {value!r:.60}, but must be {wanted}.\n{near}".rstrip())
 
 
-def switch(option: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise PlainfitError(f"{option} is {value!r:.60}, but must be True or False.")
-    return value
-
-
 def response_name(fit: Fit) -> str:
     return label(fit.design.plan.terms.response)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from plainfit.errors import PlainfitError
+from plainfit.errors import PlainfitError, require_switch
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, rounded
@@ -27,7 +27,6 @@ from plainfit.present.plots.choices import (
     redundant_in_words,
     response_dates,
     response_name,
-    switch,
 )
 from plainfit.present.plots.sample import PlotSample, plot_sample
 from plainfit.present.plots.simple_fits import simple_fits
@@ -57,7 +56,7 @@ def fit(
             chart.remarks.append(
                 "With so few rows the 95% bands would fill the plot: none is drawn."
             )
-    ranges = _RANGES if switch("bands", bands) else {}
+    ranges = _RANGES if require_switch("bands", bands) else {}
     if fit.design.absorption is not None:
         # No real case has the mean effect, so a range of cases would mean nothing.
         ranges = {name: key for name, key in ranges.items() if name == "confidence"}

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plainfit.errors import PlainfitError
+from plainfit.errors import PlainfitError, require_switch
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, share
 from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.inference.coefficients import standardized as in_deviations
 from plainfit.present.plots.chart import BLUE, INK, Chart
-from plainfit.present.plots.choices import chosen, response_dates, response_name, switch
+from plainfit.present.plots.choices import chosen, response_dates, response_name
 from plainfit.present.plots.ticks import signed
 from plainfit.present.prose.wording import effects_in_words
 
@@ -28,7 +28,7 @@ def coefficients(
     table = coefficient_columns(fit, level)
     name = response_name(fit)
     units = f"change in {name} for one unit of the term"
-    if switch("standardized", standardized):
+    if require_switch("standardized", standardized):
         table = {column.name: column.to_numpy() for column in in_deviations(fit, level)}
         units = f"standard deviations of {name}, for one of the term"
     names, estimates = list(table["term"]), table["estimate"]
