@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 import plainfit
+from plainfit.cli import main
 
 
 @pytest.fixture(scope="module")
@@ -115,6 +116,91 @@ def test_listings_in_vancouver(reference_data):
     assert usual.stats.n == 4664
     assert list(usual.coef.values()) == approx([50.2890475, 56.41538825], rel=1e-9)
     assert usual.stats.r2 == approx(0.3036272341, rel=1e-9)
+
+
+def test_the_inner_product_and_a_prediction_are_worked_out():
+    text = str(plainfit.fit("y ~ x", {"x": [1, 2, 3], "y": [2, 4, 5]}).steps(new={"x": 4}))
+    assert "Σ xy - n x̄ ȳ = 25 - 22 = 3" in text
+    assert "ŷ = 0.666667 + 1.5 × 4 = 6.66667" in text
+    assert "x is above the range of the data (1 to 3)" in text
+
+
+def test_the_difference_of_two_listings_and_its_length():
+    listings = {
+        "beds": [1, 2, 3, 2, 1],
+        "baths": [1, 1, 2, 2, 1],
+        "price": [100, 150, 250, 200, 120],
+    }
+    model = plainfit.fit("price ~ beds + baths", listings)
+    found = model.similar({"beds": 1, "baths": 1}, scale=False)
+    assert found["row"].to_list() == [1, 5, 2, 4, 3]
+    assert found.row(-1)[1:4] == approx((5**0.5, 2, 1))
+    assert found.columns[1:4] == ["distance", "difference[beds]", "difference[baths]"]
+    caption = " ".join(model.plot("rows", scale=False).axes[0].texts[-1].get_text().split())
+    assert "differs by (2, 1), a distance of 2.24" in caption
+
+
+def test_the_mean_and_the_median_each_win_by_their_own_loss():
+    prices = {"price": [100, 150, 250, 200, 120]}
+    assert plainfit.fit("price ~ 1", prices).coef["Intercept"] == approx(164)
+    assert plainfit.fit("price ~ 1", prices, quantile=0.5).coef["Intercept"] == approx(150)
+    guess = plainfit.fit("price ~ 0 + offset(150)", prices)
+    assert guess.stats.sse - plainfit.fit("price ~ 1", prices).stats.sse == approx(5 * 14**2)
+
+
+def test_heights_are_predicted_from_a_series():
+    galton = plainfit.example("galton")
+    model, frame = plainfit.fit("height ~ midparent", galton), galton.to_pandas()
+    labelled = frame["midparent"].rename(index="child {}".format)
+    for series in (frame["midparent"], labelled, galton["midparent"]):
+        errors = galton["height"] - model.predict(series)["prediction"]
+        assert (errors.mean(), (errors**2).mean() ** 0.5) == approx((0, 3.387092717), abs=1e-9)
+    assert len(model.predict(frame.iloc[3])) == 1
+    assert plainfit.describe(frame["height"])["mean"].item() == approx(66.760690423)
+    with pytest.raises(plainfit.PlainfitError, match="No column named 'midparent'"):
+        model.predict(frame["father"])
+    with pytest.raises(plainfit.PlainfitError, match="has no name"):
+        model.predict(frame["midparent"].rename(None))
+
+
+def test_models_centred_at_several_values_share_their_slope_in_a_table(ames):
+    terms = ["bedrooms", "center(bedrooms)", "center(bedrooms, 2)", "I(bedrooms + 10)"]
+    table = plainfit.table(*(plainfit.fit(f"price ~ {t}", ames) for t in terms), intervals=True)
+    lines = [" ".join(line.split()) for line in table.splitlines()]
+    assert "Centre of bedrooms 0 its mean 2 -10" in lines
+    at = lines.index("Intercept 141,152 180,796 168,931 2,257")
+    assert lines[at + 1].endswith("(177,932 to 183,660) (164,814 to 173,047) (-42,322 to 46,836)")
+    assert lines[at + 2 : at + 4] == [
+        "bedrooms" + " 13,889" * 4,
+        " ".join(["(10,429 to 17,350)"] * 4),
+    ]
+    assert {"SSE" + " 18,305,394,574,675" * 4, "F" + " 61.92" * 4} <= set(lines)
+
+
+def test_a_fan_of_residuals_is_put_down_to_unequal_spread(ames):
+    verdicts = dict(plainfit.fit("price ~ area", ames).check().table()["check", "verdict"].rows())
+    assert verdicts["constant_variance"] == "problem"
+
+
+def test_the_listings_are_described_as_they_are_fitted(reference_data):
+    listings = reference_data / "houses" / "airbnb-vancouver-2015.csv"
+    table = plainfit.describe(listings, "price", where="price >= 10 and price <= 500")
+    assert table.filter(column="bedrooms").select("n", "pre").row(0) == approx((4664, 0.3036272341))
+
+
+def test_the_command_does_the_same(tmp_path, capsys):
+    def shown(*arguments):
+        with pytest.raises(SystemExit, match="0"):
+            main(list(map(str, arguments)))
+        return capsys.readouterr().out
+
+    path, saved = tmp_path / "three.csv", tmp_path / "model.json"
+    path.write_text("x,y\n1,2\n2,4\n3,5\n")
+    assert "1.5 × 4 = 6.66667" in shown("steps", path, "y ~ x", "--new", "x=4")
+    assert "(-2.168 to 5.168)" in shown("compare", path, "y ~ 1", "y ~ x", "--table", "--intervals")
+    assert "2 rows" in shown("describe", path, "--response", "log(y)", "--where", "x > 1")
+    shown("fit", path, "y ~ I(x / 2)", "--quick", "--save", saved)
+    assert "own units" in shown("predict", saved, "x=4", "--similar", path, "--no-scale")
 
 
 def test_an_unknown_example_is_refused_with_the_nearest():

@@ -145,22 +145,30 @@ def compare(
 
 
 def table(
-    *models: Model, format: str = "text", folds: int | str | None = None, by: str | None = None
+    *models: Model,
+    format: str = "text",
+    intervals: bool = False,
+    folds: int | str | None = None,
+    by: str | None = None,
 ) -> str:
     """Any models side by side, as "text", "markdown", "latex" or "html".
 
+    With `intervals`, 95% confidence intervals take the place of standard errors.
     With `folds` or `by`, as in `score`, it shows the error in folds for the leave-one-out error.
     """
     from plainfit.present.text.model_table import model_table
 
-    return model_table(_fits("table", models), format, folds, by)
+    return model_table(_fits("table", models), format, folds, by, intervals)
 
 
-def describe(data: Any, response: str | None = None) -> pl.DataFrame:
-    """A row for each column. With `response`, they are ranked by the error that each removes."""
+def describe(data: Any, response: str | None = None, *, where: str | None = None) -> pl.DataFrame:
+    """A row for each column. With `response`, they are ranked by the error that each removes.
+
+    `response` may be an expression, such as `"log(price)"`. `where` is as in `fit`.
+    """
     from plainfit.description.description import description
 
-    return description(as_source(data), response).table
+    return description(as_source(data), response, where).table
 
 
 def correlation(data: Any) -> pl.DataFrame:

@@ -195,11 +195,17 @@ class Model:
 
         return frame({name: np.array(each) for name, each in path_of(self._fit).items()})
 
-    def similar(self, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> pl.DataFrame:
-        """The `k` training rows nearest to a new one, with their `distance`."""
+    def similar(
+        self, new: Any, k: int = 5, on: str | Sequence[str] | None = None, *, scale: bool = True
+    ) -> pl.DataFrame:
+        """The `k` training rows nearest to a new one, with their `distance`.
+
+        It is in standard deviations; or without `scale`, in the columns' own units, and then each
+        number's `difference[column]` is given too.
+        """
         from plainfit.predict.neighbours import similar
 
-        return similar(self._fit, new, k, on)
+        return similar(self._fit, new, k, on, scale)
 
     def explain(self) -> "Document":
         """The fit in plain sentences, in the data's units."""
@@ -207,11 +213,11 @@ class Model:
 
         return explanation(self._fit)
 
-    def steps(self) -> "Document":
-        """The fit worked by hand, with these numbers."""
+    def steps(self, new: Any = None) -> "Document":
+        """The fit worked by hand, with these numbers; and the prediction for one `new` case."""
         from plainfit.present.steps import steps
 
-        return steps(self._fit)
+        return steps(self._fit, new)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """A Matplotlib figure, drawn on `ax` if one is given.

@@ -168,3 +168,20 @@ def test_the_command(tmp_path, capsys):
         main(["steps", str(tmp_path / "a.csv"), "y ~ x", "--where", "x < 9"])
     assert ending.value.code == 0
     assert "b1 = Sxy / Sxx = 3 / 2 = 1.5" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["price ~ area * pool + I(year_built^3)", "log(price) ~ 0 + pool + offset(log(area))"],
+)
+def test_the_products_of_a_new_case_add_up_to_its_prediction(formula):
+    model = plainfit.fit(formula, plainfit.example("ames"))
+    case = {"area": 1500, "pool": "yes", "year_built": 1990}
+    lines = str(model.steps(case)).partition("A prediction")[2].splitlines()
+    first, last = (next(i for i, s in enumerate(lines) if s.startswith(w)) for w in ("term", "sum"))
+    *products, total = (float(s.split()[-1].replace(",", "")) for s in lines[first + 2 : last + 1])
+    predicted = model.predict(case)["prediction"].item()
+    wanted = np.log(predicted) if "log" in formula else predicted
+    assert (sum(products), total) == pytest.approx((wanted, wanted), rel=2e-5)
+    with pytest.raises(plainfit.PlainfitError, match="not among the levels"):
+        model.steps(case | {"pool": "maybe"})

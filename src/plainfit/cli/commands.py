@@ -31,7 +31,7 @@ from plainfit.cli.options import (
     with_reading_flags,
 )
 from plainfit.cli.output import show, show_json
-from plainfit.cli.predict import predict
+from plainfit.cli.predict import new_rows, predict
 from plainfit.cli.score import score
 from plainfit.errors import PlainfitError, shell_word
 from plainfit.examples import example_path
@@ -181,6 +181,9 @@ def compare(
     as_table: Annotated[
         bool, typer.Option("--table", help="Set any models side by side, with no test.")
     ] = False,
+    intervals: Annotated[
+        bool, typer.Option("--intervals", help="In --table: intervals, not standard errors.")
+    ] = False,
     as_json: AsJson = False,
     reading: ReadFlags,
 ) -> None:
@@ -203,6 +206,8 @@ def compare(
             f"Expected two formulas or more, but found only {formulas[0]!r}.\n"
             'Give the compact model first: plainfit compare houses.csv "price ~ 1" "price ~ area"'
         )
+    if intervals and not as_table:
+        raise PlainfitError("--intervals is for models side by side. Add --table.")
     if as_table and as_json:
         raise PlainfitError("--table has no JSON form. For each model's, use plainfit fit --json.")
     source = reading.source(files)
@@ -221,7 +226,7 @@ def compare(
         for formula in formulas
     ]
     if as_table:
-        show(plainfit.table(*models, folds=folds_of(folds), by=by))
+        show(plainfit.table(*models, intervals=intervals, folds=folds_of(folds), by=by))
         return
     found = comparison([model._fit for model in models], error_in(folds_of(folds), by))
     if as_json:
@@ -235,8 +240,10 @@ def describe(
     files: Annotated[list[str], typer.Argument(metavar="FILE", hidden=True)],
     *,
     response: Annotated[
-        str | None, flag("--response", "COLUMN", "Rank the columns as predictors of this.")
+        str | None,
+        flag("--response", "COLUMN", "Rank the columns as predictors of this, or of log(this)."),
     ] = None,
+    where: Where = None,
     as_json: AsJson = False,
     reading: ReadFlags,
 ) -> None:
@@ -247,11 +254,12 @@ def describe(
     \b
     plainfit describe houses.csv
     plainfit describe houses.csv --response price
+    plainfit describe houses.csv --response "log(price)" --where "area < 4000"
     """
     from plainfit.description.description import description
     from plainfit.present.text.description import description_document
 
-    found = description(reading.source(files), response)
+    found = description(reading.source(files), response, where)
     if as_json:
         show_json({"rows": found.rows, "columns": found.table.to_dicts(), "notes": found.notes})
     else:
@@ -264,16 +272,21 @@ def steps(
     *,
     where: Where = None,
     weights: Weights = None,
+    new: Annotated[
+        list[str] | None,
+        flag("--new", "NAME=VALUE", "Work out this case's prediction. May be repeated."),
+    ] = None,
     reading: ReadFlags,
 ) -> None:
     """Work a fit by hand, with the file's numbers.
 
     \b
-    plainfit steps houses.csv "price ~ area"
+    plainfit steps houses.csv "price ~ area" --new area=1500
     plainfit steps houses.csv "price ~ 1"
     """
     files, formula = file_and_formula(arguments, "steps")
-    show(plainfit.fit(formula, reading.source(files), where=where, weights=weights).steps())
+    model = plainfit.fit(formula, reading.source(files), where=where, weights=weights)
+    show(model.steps(new_rows(new, model._fit, reading)[0] if new else None))
 
 
 def serve(

@@ -40,6 +40,10 @@ def predict(
     similar: Annotated[
         str | None, flag("--similar", "FILE", "The fitted file: show its nearest rows.")
     ] = None,
+    scale: Annotated[
+        bool,
+        typer.Option("--scale/--no-scale", help="Nearness in standard deviations, or own units."),
+    ] = True,
     out: Annotated[
         str | None, flag("--out", "FILE", "Write the predictions as .csv or .parquet.")
     ] = None,
@@ -70,8 +74,9 @@ def predict(
     path, *given = arguments
     fit = load(path, None if similar is None else reading.source([similar]))
     options = PredictOptions(None if interval == "none" else interval, level, mean)
-    values, files = _values_and_files(given, fit.design.plan.types)
-    new = reading.source(files) if files else _one_row(values, reading)
+    new, values, files = new_rows(given, fit, reading)
+    if not scale and similar is None:
+        raise PlainfitError("--no-scale is for the nearest rows. Add --similar FILE.")
     if out is not None and out != "-":
         refuse_overwriting([path, *files, *getattr(new, "paths", ())], [out])
         _check_out(fit, out, reading)
@@ -82,7 +87,7 @@ def predict(
             "Run the command once for each."
         )
     if asks_of_one or not (files or out is not None or keep):
-        _show_case(fit, new, options, actual, as_json, values)
+        _show_case(fit, new, options, actual, as_json, values, scale)
         return
     batch = Batch.of(fit, new, options, keep or ())
     if out is None or out == "-":
@@ -91,6 +96,14 @@ def predict(
         show_json({**_heading(fit, options), **asdict(batch.write(out))})
     else:
         show(rows_in_words(fit, options, batch.write(out), out))
+
+
+def new_rows(
+    arguments: Sequence[str], fit: "Fit", reading: ReadFlags
+) -> tuple[Any, dict[str, str], list[str]]:
+    """From files, or from NAME=VALUE. Also those values and files."""
+    values, files = _values_and_files(arguments, fit.design.plan.types)
+    return reading.source(files) if files else _one_row(values, reading), values, files
 
 
 def _check_out(fit: "Fit", out: str, reading: ReadFlags) -> None:
@@ -164,6 +177,7 @@ def _show_case(
     actual: float | None,
     as_json: bool,
     values: dict[str, str],
+    scale: bool,
 ) -> None:
     from plainfit.predict.cases import one_case
     from plainfit.predict.neighbours import similar
@@ -174,13 +188,15 @@ def _show_case(
     if as_json:
         record = {**_heading(fit, options), **asdict(case)}
         if fit.data is not None:
-            record["similar"] = json.loads(similar(fit, new, _SIMILAR_ROWS, None).write_json())
+            record["similar"] = json.loads(
+                similar(fit, new, _SIMILAR_ROWS, None, scale).write_json()
+            )
         show_json(record)
         return
     used = {name.casefold() for name in predictor(fit).open(new).table.types}
     words = case_in_words(fit, case, options, [n for n in values if n.casefold() not in used])
     if fit.data is not None:
-        words += comparables(fit, new, _SIMILAR_ROWS, None)
+        words += comparables(fit, new, _SIMILAR_ROWS, None, scale)
     show(words)
 
 

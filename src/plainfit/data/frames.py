@@ -275,6 +275,8 @@ def frame_grid(data: Any) -> FrameGrid:
         return _columns_grid(data)
     if ("pandas", "Series") in families and data.index.inferred_type == "string":
         return _columns_grid(data.to_dict())
+    if families & {("pandas", "Series"), ("polars", "Series")} and data.name not in (None, ""):
+        return frame_grid(data.to_frame())
     if isinstance(data, np.ndarray | np.void) and data.dtype.names:
         return _columns_grid({name: data[name] for name in data.dtype.names})
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
@@ -289,6 +291,8 @@ def _not_a_table(data: Any) -> str:
             "A NumPy array has no column names. Use plainfit.fit_arrays(X, y), or give a dict of "
             "columns such as {'x': X[:, 0], 'y': y}."
         )
+    if type(data).__name__ == "Series":
+        return "This Series has no name. Give it its column's, or put it in a dict: {'x': series}."
     empty = isinstance(data, list | tuple) and not data
     found = "an empty list" if empty else f"a value of type {type(data).__name__}"
     return (

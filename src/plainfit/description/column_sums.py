@@ -104,7 +104,10 @@ def table_sums(data: Dataset, response: str | None) -> TableSums:
 
 
 def _typical_response(data: Dataset, response: str) -> float:
-    values = finite(data.table.sample().columns[response])
+    sample = data.table.sample()
+    for narrowing in data.narrowings:
+        sample = narrowing(sample)
+    values = finite(sample.columns[response])
     if not len(values):
         found = data.stream(partial(_first_value, response))
         values = next((first for first in found if len(first)), np.zeros(1))

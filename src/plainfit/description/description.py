@@ -14,13 +14,14 @@ from scipy.special import fdtrc
 
 from plainfit.blocks import Block
 from plainfit.data import base
-from plainfit.data.base import Request, Source
+from plainfit.data.base import Source
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
 from plainfit.description import column_flags, oddities
 from plainfit.description.column_sums import ColumnSums, NumberSums, TableSums, table_sums
 from plainfit.description.correlation import finite
-from plainfit.errors import PlainfitError, require_text
+from plainfit.description.subject import Subject, opened, subject_of
+from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.hat import is_full
 from plainfit.fitting.scan import changed
 from plainfit.formula import Column, spell
@@ -77,20 +78,18 @@ class _Removed(NamedTuple):
         return 1 - (1 - self.pre) * (self.rows - 1) / free if free > 0 else nan
 
 
-def description(source: Source, response: str | None = None) -> Description:
-    require_text("response", response)
-    request = Request(() if response is None else (response,), everything=True, data_only=True)
-    return Dataset.open(source, request).with_restarts(partial(_description, response))
+def description(
+    source: Source, response: str | None = None, where: str | None = None
+) -> Description:
+    data, spec = opened(source, response, where)
+    return data.with_restarts(lambda each: _description(subject_of(each, response, spec), where))
 
 
-def _description(response: str | None, data: Dataset) -> Description:
-    types = data.table.types
-    if response is not None and types[response].kind == "category":
-        raise PlainfitError(
-            f"The response must be a number, but {response!r} holds labels.\n"
-            "Name a numeric column, or leave the response out."
-        )
+def _description(subject: Subject, where: str | None) -> Description:
+    data, types, response = subject.data, subject.types, subject.response
     sums = table_sums(data, response)
+    if where and not sums.rows:
+        raise PlainfitError(f"No row of {data.source.name} meets where: {where}.\nLoosen it.")
     numbers = {name: each.numbers for name, each in sums.columns.items() if each.numbers}
     medians = _medians(data, sums)
     roles = {
@@ -109,7 +108,8 @@ def _description(response: str | None, data: Dataset) -> Description:
     for name, column in sums.columns.items():
         kind, role = types[name].kind, roles[name]
         record = _summary(name, kind, column, sums.rows, medians.get(name))
-        if response not in (None, name):
+        # The one column that a response is made from would explain all of it.
+        if response not in (None, name) and subject.made_from != {name}:
             role = "uneven" if role is None and kind == "number" and _is_uneven(column) else role
             record |= _ranking(name, column, role)
             if not isnan(record.get("pre", nan)):
@@ -119,13 +119,22 @@ def _description(response: str | None, data: Dataset) -> Description:
         own = [note for note in notes if re.match(rf"(In )?{re.escape(name)}[, ]", note)]
         general = {note: None for note in general if note not in own}
         said = [*column_flags.sentences(name, column, sums.rows, role), piles.get(name), *own]
+        if name == response and subject.made_from:
+            # The advice is written for columns, and is given for those behind the response.
+            said = [_undefined(sums.rows - numbers[name].count)]
         records.append(record | {"note": " ".join(filter(None, said)) or None})
     if response is not None:
         shares = _held_out_pre(data, sums, response, as_levels)
         records = [record | {"held_out_pre": shares.get(record["column"])} for record in records]
+    if where:
+        general = {f"Only the rows that meet: {where}.": None, **general}
     zones = {name: type_.zone for name, type_ in types.items()}
     table = _table(records, response)
     return Description(table, data.source.name, sums.rows, response, tuple(general), zones)
+
+
+def _undefined(rows: int) -> str:
+    return f"It is missing or undefined in {counted(rows, 'row')}, left out here." * bool(rows)
 
 
 def _table(records: list[dict[str, Any]], response: str | None) -> pl.DataFrame:

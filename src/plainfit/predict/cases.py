@@ -35,7 +35,7 @@ def one_case(fit: Fit, new: Any, options: PredictOptions, actual: float | None =
     if actual is not None and not isfinite(actual):
         raise PlainfitError(f"The actual value is {actual}. Give a finite number.")
     model = predictor(fit)
-    row = model.open(new).with_restarts(_only_row)
+    row = model.open(new).with_restarts(only_row)
     found = model.predicted(options, row)
     prediction, low, high = (float(values[0]) for values in found[:3])
     note = found.notes.series().item()
@@ -43,7 +43,7 @@ def one_case(fit: Fit, new: Any, options: PredictOptions, actual: float | None =
     return Case(prediction, low, high, note, *placed)
 
 
-def _only_row(data: Dataset) -> Block:
+def only_row(data: Dataset) -> Block:
     rows, only = 0, None
     for block in data.stream(lambda block: block):
         rows += block.rows
@@ -53,7 +53,7 @@ def _only_row(data: Dataset) -> Block:
     if rows != 1 or only is None:
         raise PlainfitError(
             f"Expected one case, but {data.source.name} has {'several' if rows else 'no'} rows.\n"
-            "Give the case as NAME=VALUE, or as a file with one row."
+            "Give the case as NAME=VALUE, or as a file with one row. In Python, give a dict."
         )
     return only
 

@@ -16,7 +16,7 @@ from plainfit.data.cleaned import series_of
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.absorbed import as_it_stands
 from plainfit.design.plan import Plan
-from plainfit.errors import PlainfitError, listed
+from plainfit.errors import PlainfitError, listed, require_switch
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
@@ -50,6 +50,8 @@ class Neighbours:
     """For each new row: `row, distance` and the TIE_COLUMNS of its neighbours."""
     cells: list[pl.DataFrame]
     """For each new row: its neighbours' columns."""
+    differences: list[dict[str, Floats]]
+    """For each new row: its neighbours less it, in each number, if those are not scaled."""
 
 
 @dataclass(frozen=True)
@@ -113,25 +115,39 @@ class _Nearest:
         return _Nearest(rows, squares[best], outcomes[best], cells, tuple(overflow))
 
 
-def similar(fit: Fit, new: Any, k: int, on: str | Sequence[str] | None) -> pl.DataFrame:
-    found = neighbours(fit, new, k, on)
+def similar(
+    fit: Fit, new: Any, k: int, on: str | Sequence[str] | None, scale: bool = True
+) -> pl.DataFrame:
+    found = neighbours(fit, new, k, on, scale)
     measures = pl.concat(found.measures)
     cells = pl.concat(found.cells, how="vertical_relaxed")
+    differences = [
+        pl.Series(
+            f"difference[{name}]",
+            np.concatenate([each[name] for each in found.differences]),
+            nan_to_null=True,
+        )
+        for name in found.differences[0]
+    ]
     # As with coefficients, back-ticks keep a column of the data apart from one of the result.
-    cells = cells.rename({name: f"`{name}`" for name in _OWN_COLUMNS}, strict=False)
-    columns = [*measures[:, :2], *cells, *measures[:, 2:]]
+    own = (*_OWN_COLUMNS, *(each.name for each in differences))
+    cells = cells.rename({name: f"`{name}`" for name in own}, strict=False)
+    columns = [*measures[:, :2], *differences, *cells, *measures[:, 2:]]
     if len(found.measures) > 1:
         counts = [len(each) for each in found.measures]
         columns.insert(0, pl.Series("new_row", np.repeat(np.arange(len(counts)) + 1, counts)))
     return pl.DataFrame(columns)
 
 
-def neighbours(fit: Fit, new: Any, k: int, on: str | Sequence[str] | None) -> Neighbours:
+def neighbours(
+    fit: Fit, new: Any, k: int, on: str | Sequence[str] | None, scale: bool = True
+) -> Neighbours:
+    require_switch("scale", scale)
     if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
         raise PlainfitError(f"k is {k!r}, but must be a whole number of rows, such as 5.")
     data, names = fit.scanner("similar()").data, _compared(fit.design.plan, on)
     whole = data.reopened(replace(data.request, everything=True))
-    return whole.with_restarts(partial(_search, fit, new, int(k), names))
+    return whole.with_restarts(partial(_search, fit, new, int(k), names, scale))
 
 
 def _compared(plan: Plan, on: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -148,20 +164,34 @@ def _compared(plan: Plan, on: str | Sequence[str] | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(given))
 
 
-def _search(fit: Fit, new: Any, k: int, names: tuple[str, ...], data: Dataset) -> Neighbours:
+def _search(
+    fit: Fit, new: Any, k: int, names: tuple[str, ...], scale: bool, data: Dataset
+) -> Neighbours:
     types = data.table.types
     if absent := [name for name in names if name not in types]:
         raise missing_column(absent[0], tuple(types), data.source.name, ())
     points = _points(fit, new, names, types)
     scanner = Scanner(fit.design, fit.sums, data)
     outcome = fit.design.response.outcome
-    job = _Query(_metrics(fit, scanner, names), points, outcome, k)
+    job = _Query(_metrics(fit, scanner, names, scale), points, outcome, k)
     found = scanner.in_order().run(job.nearest, job.merge)
     cells = [
         pl.DataFrame([_series(name, each.cells[name], types[name]) for name in types])
         for each in found
     ]
-    return Neighbours(names, outcome, [_measures(each) for each in found], cells)
+    differences = [
+        {} if scale else _differences(job.metrics, each, point)
+        for each, point in zip(found, points, strict=True)
+    ]
+    return Neighbours(names, outcome, [_measures(each) for each in found], cells, differences)
+
+
+def _differences(metrics: list[_Metric], found: _Nearest, point: Point) -> dict[str, Floats]:
+    return {
+        metric.name: found.cells[metric.name].astype(np.float64) - np.array(wanted, np.float64)
+        for metric, wanted in zip(metrics, point, strict=True)
+        if metric.sd is not None
+    }
 
 
 @dataclass(frozen=True)
@@ -230,12 +260,18 @@ def _listed(values: Values) -> list[float | str | None]:
     return [number if number is not None and isfinite(number) else None for number in numbers]
 
 
-def _metrics(fit: Fit, scanner: Scanner, names: tuple[str, ...]) -> list[_Metric]:
+def _metrics(fit: Fit, scanner: Scanner, names: tuple[str, ...], scale: bool) -> list[_Metric]:
     plan, types = fit.design.plan, scanner.data.table.types
     labels, optional = parse(plan.spec.formula).as_labels, _may_be_missing(plan)
     absorbed = set(map(as_it_stands, plan.absorbed))
     numbers = [n for n in names if types[n].kind in ("number", "date") and n not in labels]
     numbers = [name for name in numbers if Column(name) not in absorbed]
+    sds = _standard_deviations(fit, scanner, numbers) if scale else dict.fromkeys(numbers, 1.0)
+    return [_Metric(name, sds.get(name), 1.0 if name in optional else inf) for name in names]
+
+
+def _standard_deviations(fit: Fit, scanner: Scanner, numbers: list[str]) -> dict[str, float]:
+    plan = fit.design.plan
     # The fit's sums give those of centred, unweighted, plain terms with no further pass.
     summed = column_spreads(fit) if plan.spec.weights is None and plan.terms.intercept else {}
     sds = {name: each.sd for name, each in summed.items() if (Column(name),) in plan.terms.terms}
@@ -243,8 +279,7 @@ def _metrics(fit: Fit, scanner: Scanner, names: tuple[str, ...]) -> list[_Metric
         found = scanner.run(partial(_spreads, others), _merged)
         sds |= {name: spread.sd for name, spread in zip(others, found, strict=True)}
     # A number that never varies has no scale, so like a category it either differs or does not.
-    sds = {name: sds[name] for name in numbers if sds[name] > 0}
-    return [_Metric(name, sds.get(name), 1.0 if name in optional else inf) for name in names]
+    return {name: sds[name] for name in numbers if sds[name] > 0}
 
 
 def _spreads(names: tuple[str, ...], rows: FittedRows) -> list[Spread]:

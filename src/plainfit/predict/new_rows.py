@@ -80,7 +80,9 @@ def source_of(fit: Fit, new: Any, names: Sequence[str]) -> Source:
 
 
 def named_source(new: Any, types: Mapping[str, ColumnType]) -> Source:
-    """A table, a dict of columns or of single values, or a list of dicts."""
+    """A table, a dict of columns or of single values, a list of dicts, or a Series."""
+    if _is_labelled_column(new, types):
+        new = new.to_frame()
     if type(new) is list and new and all(type(row) is dict for row in new):
         new = {name: [row.get(name) for row in new] for name in dict.fromkeys(chain(*new))}
     if type(new) is dict:
@@ -91,6 +93,12 @@ def named_source(new: Any, types: Mapping[str, ColumnType]) -> Source:
                 new = new.copy(deep=False)
                 new[name] = _one_notation(new[name], type_)
     return as_source(new)
+
+
+def _is_labelled_column(new: Any, types: Mapping[str, ColumnType]) -> bool:
+    """A Series with text for its index passes for a row, unless it is named for a column."""
+    is_series = (pd := sys.modules.get("pandas")) and isinstance(new, pd.Series)
+    return bool(is_series and new.name in types and not any(name in new.index for name in types))
 
 
 def _like_arrays(new: Any, names: Sequence[str], headings: Sequence[str]) -> Source | None:

@@ -57,17 +57,11 @@ def found_terms(
     for search in searches[::-1]:
         search.run(1, int(most * 0.65))
     if len(scales) > 1:
-
         def compared():
-            plain, logged = (
-                s.held_out() * spreads[at] + means[at] for at, s in enumerate(searches)
-            )
+            plain, logged = (s.held_out() * spreads[at] + means[at] for at, s in enumerate(searches))
             a, b = plain - values[0], np.exp(logged) - values[0]
             w = E("MW", 0.3)
-            return (1 - w) * np.log(np.mean(b * b) / np.mean(a * a)) / 2 + w * np.log(
-                np.mean(abs(b)) / np.mean(abs(a))
-            )
-
+            return (1-w)*np.log(np.mean(b*b)/np.mean(a*a))/2 + w*np.log(np.mean(abs(b))/np.mean(abs(a)))
         c = compared()
         if abs(c) < E("BOTH", 0):
             for search in searches:
@@ -75,7 +69,7 @@ def found_terms(
             c = compared()
         best = int(c < 0)
     search = searches[best]
-    search.run(int(E("MF", 3)), most)
+    search.run(int(E("MF",3)), most)
     search.prune()
     terms = search.terms
     text = " + ".join(spell_term(terms.term(slot)) for slot in sorted(terms.levels, key=len))

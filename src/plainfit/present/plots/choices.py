@@ -31,6 +31,10 @@ def response_name(fit: Fit) -> str:
     return label(fit.design.plan.terms.response)
 
 
+def is_predictor(fit: Fit, name: object) -> bool:
+    return isinstance(name, str) and name in predictors(fit)
+
+
 def predictor_named(fit: Fit, option: str, name: object) -> InputVariable:
     known = {name: each for name, each in predictors(fit).items() if each.labels != ("",)}
     return known[chosen(option, name, known, "a column on the right of the formula")]

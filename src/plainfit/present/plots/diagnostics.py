@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
+from plainfit.blocks import Codes
+from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import capitalized
@@ -10,11 +12,13 @@ from plainfit.linalg import Floats
 from plainfit.present.plots.chart import AMBER, BLUE, INK, Chart
 from plainfit.present.plots.choices import (
     date_axes,
+    is_predictor,
     places_along,
     predictor_named,
     response_dates,
     response_name,
 )
+from plainfit.present.plots.colours import dots_by, shown
 from plainfit.present.plots.fitted import level_dots, shown_levels
 from plainfit.present.plots.sample import PlotSample
 
@@ -25,7 +29,7 @@ _FEWEST_ROWS, _FEWEST_TIED = 20, 5
 _MOST_STRIPES = 12
 
 
-def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
+def residuals(fit: Fit, chart: Chart, x: str | None = None, by: str | None = None) -> None:
     sample = chart.sample(fit)
     values, name = _weighted(fit, chart, sample)
     chart.reading = "Look for a curve or a funnel. A sound model would show neither."
@@ -38,6 +42,19 @@ def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
     if x is None:
         places = _along_fitted(fit, chart, sample, name)
         chart.title = "Residuals" + " against fitted values" * (places is sample.fitted)
+    elif not is_predictor(fit, x):
+        term, type_, found = shown(fit, "x", x)
+        if isinstance(found, Codes):
+            raise PlainfitError(
+                f"x is {x!r}, which holds labels, and is no predictor of the model.\n"
+                f"To colour the points by it, use by={x!r}."
+            )
+        chart.title, places = f"Residuals against {term}", np.asarray(found, dtype=np.float64)
+        chart.axes(term, name, dates={"x": type_.zone} if type_.kind == "date" else None)
+        if (lacking := ~np.isfinite(places)).any():
+            chart.remarks.append(
+                f"{counted(int(lacking.sum()), 'row')} without it cannot be drawn."
+            )
     else:
         variable = predictor_named(fit, "x", x)
         chart.title = f"Residuals against {variable.name}"
@@ -46,15 +63,15 @@ def residuals(fit: Fit, chart: Chart, x: str | None = None) -> None:
             if not _allows_any_spread(fit):
                 chart.reading = "Look for a level that lies off zero, or spreads more widely."
             chart.axes(name, "")
-            shown = shown_levels(chart, variable)
-            level_dots(chart, shown, places, values)
+            levels = shown_levels(chart, variable)
+            level_dots(fit, chart, levels, places, values, by)
             chart.ax.axvline(0, color=INK, linewidth=0.8)
-            chart.levels([variable.labels[level] for level in shown])
+            chart.levels([variable.labels[level] for level in levels])
             return
         dates = date_axes(fit, x=variable.node)
         chart.axes(variable.name, name, dates=dates, whole="x" * variable.spread.whole)
     chart.zero()
-    _with_trend(chart, sample, places, values, _trend_quantile(fit))
+    _with_trend(fit, chart, sample, places, values, _trend_quantile(fit), by=by)
 
 
 def order(fit: Fit, chart: Chart) -> None:
@@ -65,7 +82,7 @@ def order(fit: Fit, chart: Chart) -> None:
     chart.axes("row", name, whole="x")
     chart.zero()
     rows = sample.row_numbers.astype(np.float64)
-    _with_trend(chart, sample, rows, values, _trend_quantile(fit), span=0.1)
+    _with_trend(fit, chart, sample, rows, values, _trend_quantile(fit), span=0.1)
 
 
 def scale(fit: Fit, chart: Chart) -> None:
@@ -79,7 +96,9 @@ def scale(fit: Fit, chart: Chart) -> None:
     if _allows_any_spread(fit):
         chart.remarks.append(f"{capitalized(fit.estimator.family)} does not assume an even spread.")
     places = _along_fitted(fit, chart, sample, f"size of {name}")
-    _with_trend(chart, sample, places, np.abs(values), None if fit.supports(Ability.MEAN) else 0.5)
+    _with_trend(
+        fit, chart, sample, places, np.abs(values), None if fit.supports(Ability.MEAN) else 0.5
+    )
     chart.ax.update_datalim([(places[0], 0)])
     chart.ax.set_ylim(bottom=0)
 
@@ -211,14 +230,16 @@ def _trend_quantile(fit: Fit) -> float | None:
 
 
 def _with_trend(
+    fit: Fit,
     chart: Chart,
     sample: PlotSample,
     x: Floats,
     y: Floats,
     quantile: float | None,
     span: float = 0.5,
+    by: str | None = None,
 ) -> None:
-    chart.dots(x, y)
+    dots_by(fit, chart, x, y, by)
     places, trend = smoothed(x[~sample.added], y[~sample.added], quantile, span)
     if len(places) > 1:
         which = {None: "", 0.5: " of the median"}.get(quantile, " of the quantile")

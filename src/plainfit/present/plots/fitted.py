@@ -4,15 +4,17 @@ For `price ~ area + pool`, the line along `area` is the prediction at each area 
 the commonest `pool`. A row is adjusted to that line by adding its own residual to it.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from plainfit.blocks import Block
 from plainfit.errors import PlainfitError, require_switch
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number, rounded
-from plainfit.formula import columns_of, variables_of
+from plainfit.formula import Node, columns_of, label, variables_of
+from plainfit.formula.kinds import check
 from plainfit.linalg import Floats
 from plainfit.predict.grid import InputVariable, Settings, reference_grid
 from plainfit.predict.profile import profile
@@ -20,6 +22,7 @@ from plainfit.present.plots.chart import AMBER, BLUE, DOT, SERIES, Chart
 from plainfit.present.plots.choices import (
     date_axes,
     held_in_words,
+    is_predictor,
     movable,
     places_along,
     predictor_named,
@@ -28,6 +31,7 @@ from plainfit.present.plots.choices import (
     response_dates,
     response_name,
 )
+from plainfit.present.plots.colours import OTHERS, dots_by, node_named
 from plainfit.present.plots.sample import PlotSample, plot_sample
 from plainfit.present.plots.simple_fits import simple_fits
 from plainfit.present.plots.ticks import amount, signed
@@ -40,6 +44,36 @@ _MOST_LINES = 200
 _FEWEST_DEGREES = 3
 _CANDIDATES = ("#009e73", "#cc79a7", "#56b4e9", "#7a4fb5", "#a08500")
 _RANGES = {"confidence": "its 95% interval", "calibrated": "95% of cases"}
+
+
+class _Axis(NamedTuple):
+    """A predictor, which may be drawn on the scale of a term such as log(area)."""
+
+    variable: InputVariable
+    term: Node | None
+
+    @property
+    def node(self) -> Node:
+        return self.term or self.variable.node
+
+    def places(self, fit: Fit, block: Block) -> Floats:
+        return fit.design.numbers(self.node, block)
+
+    def grid(self, fit: Fit) -> tuple[Floats, Floats]:
+        """Values of the predictor, and their places, about evenly along the axis."""
+        name, spread = self.variable.name, self.variable.spread
+        grid = places = np.linspace(spread.min, spread.max, _CURVE_POINTS)
+        for last in (False, False, True) if self.term else ():
+            places = self.places(fit, Block(len(grid), {name: grid}))
+            if not np.isfinite(places).all() or len(set(np.sign(np.diff(places))) - {0}) != 1:
+                raise PlainfitError(
+                    f"x is {label(self.node)!r}, which does not only rise or only fall over the "
+                    f"range of {name}, so the fit is no one line along it.\nUse x={name!r}."
+                )
+            if not last:
+                along = (places - places[0]) / (places[-1] - places[0])
+                grid = np.interp(np.linspace(0, 1, len(grid)), along, grid)
+        return grid, places
 
 
 def fit(
@@ -62,15 +96,21 @@ def fit(
         ranges = {name: key for name, key in ranges.items() if name == "confidence"}
     if not fit.has_profile:
         fit.scanner("plot('fit')")
-    group = None if by is None else _group(fit, by)
+    # A column that the model does not read has no lines of its own, and only colours the points.
+    colour = None if by is None or is_predictor(fit, by) else by
+    group = None if by is None or colour is not None else _group(fit, by)
+    if colour is not None:
+        node_named(fit, "by", colour)
+        fit.scanner("Colouring the points")
     free = [each for each in movable(fit) if each is not group]
     terms = fit.design.plan.terms
     # Lines need a number to run along. Otherwise an endogenous term is the model's subject.
     wants_lines = group is not None or lines is not None
     first = () if wants_lines else columns_of(*variables_of(terms.terms[terms.exogenous :]))
     variable = min(free, key=lambda e: (e.name not in first, bool(e.levels)), default=None)
+    term = None if x is None or is_predictor(fit, x) else node_named(fit, "x", x)
     if x is not None:
-        variable = predictor_named(fit, "x", x)
+        variable = predictor_named(fit, "x", x) if term is None else _behind(fit, term)
     if fit.design.absorption and (variable is None or reference_grid(fit).is_absorbed(variable)):
         raise PlainfitError(
             f"Beside {effects_in_words(fit)}, the model does not say what goes with "
@@ -92,15 +132,27 @@ def fit(
     if terms.instruments and lines is None:
         chart.remarks.append("The fit is from instruments, so it need not follow the points.")
     if variable is None:
-        _constant(fit, chart, ranges)
+        _constant(fit, chart, ranges, colour)
     elif variable.levels:
-        _by_level(fit, chart, variable, ranges)
+        _by_level(fit, chart, variable, ranges, colour)
     elif lines is not None:
-        _with_candidates(fit, chart, variable, _candidates(lines, group))
+        _with_candidates(fit, chart, _Axis(variable, term), _candidates(lines, group), colour)
     elif group is not None:
-        _by_group(fit, chart, variable, group, bands)
+        _by_group(fit, chart, _Axis(variable, term), group, bands)
     else:
-        _along(fit, chart, variable, ranges)
+        _along(fit, chart, _Axis(variable, term), ranges, colour)
+
+
+def _behind(fit: Fit, term: Node) -> InputVariable:
+    """The one predictor that a term is made from."""
+    name, *others = columns_of(term)
+    variable = predictor_named(fit, "x", name)
+    if others or variable.levels or check(term, fit.design.plan.types) != "number":
+        raise PlainfitError(
+            f"x is {label(term)!r}, but the fit is drawn along a number that one numeric predictor "
+            f"sets.\nUse x={name!r}, plot('added_variable'), or plot('residuals') with this x."
+        )
+    return variable
 
 
 def _range(fit: Fit, settings: Settings, interval: str) -> Floats:
@@ -120,14 +172,16 @@ def adjusted(fit: Fit, sample: PlotSample, free: list[InputVariable]) -> Floats:
     return reference_grid(fit).predicted(settings).fitted + sample.residual
 
 
-def level_dots(chart: Chart, shown: list[int], settings: Floats, values: Floats) -> None:
+def level_dots(
+    fit: Fit, chart: Chart, shown: list[int], settings: Floats, values: Floats, by: str | None
+) -> None:
     """A row of points for each level shown, scattered a little so that they can be told apart."""
     # The spare last place is for rows with no level.
     rows = np.full(max(*shown, int(settings.max())) + 2, np.nan)
     rows[shown] = np.arange(len(shown))
     scatter = np.random.default_rng(0).uniform(-0.28, 0.28, len(values)) * (len(values) > 30)
     places = rows[settings.astype(np.intp)] + scatter
-    chart.dots(values[np.isfinite(places)], places[np.isfinite(places)])
+    dots_by(fit, chart, values, places, by, np.isfinite(places))
 
 
 def shown_levels(chart: Chart, variable: InputVariable) -> list[int]:
@@ -169,10 +223,11 @@ def _fit_name(fit: Fit) -> str:
     return "fitted median" if quantile == 0.5 else f"fitted {quantile:g} quantile"
 
 
-def _described(fit: Fit, chart: Chart, free: list[InputVariable]) -> str:
+def _described(fit: Fit, chart: Chart, free: list[InputVariable], term: Node | None = None) -> str:
     """Set the title, and return what to call the response's axis."""
     name = response_name(fit)
-    chart.title = f"{name} by {' and '.join(each.name for each in free)}"
+    shown = [label(term or free[0].node), *(each.name for each in free[1:])]
+    chart.title = f"{name} by {' and '.join(shown)}"
     held = held_in_words(fit, [each.name for each in free], most=4)
     conditions = [held] if held else []
     if fit.design.absorption is not None:
@@ -202,10 +257,11 @@ def _undetermined(name: str) -> PlainfitError:
     )
 
 
-def _axes(fit: Fit, chart: Chart, variable: InputVariable, response: str) -> Floats:
-    dates = response_dates(fit, "y") | date_axes(fit, x=variable.node)
-    chart.axes(variable.name, response, dates=dates, whole="x" * variable.spread.whole)
-    return np.linspace(variable.spread.min, variable.spread.max, _CURVE_POINTS)
+def _axes(fit: Fit, chart: Chart, axis: _Axis, response: str) -> tuple[Floats, Floats]:
+    dates = response_dates(fit, "y") | date_axes(fit, x=axis.node)
+    is_whole = axis.term is None and axis.variable.spread.whole
+    chart.axes(label(axis.node), response, dates=dates, whole="x" * is_whole)
+    return axis.grid(fit)
 
 
 def _bands(fit: Fit, chart: Chart, x: Floats, settings: Settings, ranges: dict[str, str]) -> None:
@@ -251,32 +307,34 @@ def _mean_line(fit: Fit, variable: InputVariable) -> tuple[float, str]:
     return float(np.average(values[used], weights=weights)), "mean of the points"
 
 
-def _along(fit: Fit, chart: Chart, variable: InputVariable, ranges: dict[str, str]) -> None:
-    grid = _axes(fit, chart, variable, _described(fit, chart, [variable]))
-    chart.line(grid, _curve(fit, {variable: grid}), key=_fit_name(fit))
-    _bands(fit, chart, grid, {variable: grid}, ranges)
+def _along(fit: Fit, chart: Chart, axis: _Axis, ranges: dict[str, str], by: str | None) -> None:
+    variable = axis.variable
+    grid, places = _axes(fit, chart, axis, _described(fit, chart, [variable], axis.term))
+    chart.line(places, _curve(fit, {variable: grid}), key=_fit_name(fit))
+    _bands(fit, chart, places, {variable: grid}, ranges)
     mean, key = _mean_line(fit, variable)
-    chart.guide(grid[[0, -1]], [mean] * 2, key)
+    chart.guide(places[[0, -1]], [mean] * 2, key)
     if fit.data is not None:
         sample = chart.sample(fit)
-        x, y = places_along(fit, variable, sample.block), adjusted(fit, sample, [variable])
-        chart.dots(x, y)
-        _bars(chart, sample, x, y, sample.residual)
+        x, y = axis.places(fit, sample.block), adjusted(fit, sample, [variable])
+        dots_by(fit, chart, x, y, by)
+        if by is None:
+            _bars(chart, sample, x, y, sample.residual)
 
 
-def _with_candidates(fit: Fit, chart: Chart, variable: InputVariable, pairs: Floats) -> None:
-    sample, plan, x_name = chart.sample(fit), fit.design.plan, variable.name
-    simple = simple_fits(fit, (variable.node,), plan.terms.response)[0]
+def _with_candidates(fit: Fit, chart: Chart, axis: _Axis, pairs: Floats, by: str | None) -> None:
+    sample, plan, x_name = chart.sample(fit), fit.design.plan, label(axis.node)
+    simple = simple_fits(fit, (axis.node,), plan.terms.response)[0]
     if not simple.sxx > 0:
         raise PlainfitError(f"{x_name} has gaps or never varies, so no line on it has an SSE.")
-    ends = _axes(fit, chart, variable, response_name(fit))[[0, -1]]
+    ends = _axes(fit, chart, axis, response_name(fit))[1][[0, -1]]
     chart.title = f"Lines through {response_name(fit)} by {x_name}"
     chart.reading = "No line has a smaller sum of squared errors (SSE) than least squares."
     is_own = len(predictors(fit)) == 1 and fit.design.layout.names == ("Intercept", x_name)
     if not is_own or not fit.supports(Ability.SUMS_OF_SQUARES):
         chart.reading += f" This is the simple fit on {x_name} alone, not the model's."
-    x = places_along(fit, variable, sample.block)
-    chart.dots(x, sample.response)
+    x = axis.places(fit, sample.block)
+    dots_by(fit, chart, x, sample.response, by)
     best = simple.y_mean + simple.slope * (ends - simple.x_mean)
     chart.line(ends, best, key=f"least squares: SSE {amount(simple.sse)}")
     for (intercept, slope), colour in zip(pairs.tolist(), _CANDIDATES, strict=False):
@@ -288,10 +346,9 @@ def _with_candidates(fit: Fit, chart: Chart, variable: InputVariable, pairs: Flo
     _bars(chart, sample, x, sample.response, residuals)
 
 
-def _by_group(
-    fit: Fit, chart: Chart, variable: InputVariable, group: InputVariable, bands: bool
-) -> None:
-    grid = _axes(fit, chart, variable, _described(fit, chart, [variable, group]))
+def _by_group(fit: Fit, chart: Chart, axis: _Axis, group: InputVariable, bands: bool) -> None:
+    variable = axis.variable
+    grid, places = _axes(fit, chart, axis, _described(fit, chart, [variable, group], axis.term))
     named, drawn = group.commonest(len(SERIES)), group.commonest(_MOST_LINES)
     if len(group.levels) > len(named):
         are_all = len(drawn) == len(group.levels)
@@ -304,24 +361,26 @@ def _by_group(
     curves = _curve(fit, {variable: np.tile(grid, len(drawn)), group: levels})
     for level, curve in zip(drawn, curves.reshape(len(drawn), -1), strict=True):
         if level not in named:
-            chart.line(grid, curve, DOT, linewidth=0.5, alpha=0.35, zorder=1.5)
+            chart.line(places, curve, DOT, linewidth=0.5, alpha=0.35, zorder=1.5)
             continue
         colour = SERIES[named.index(level)]
-        chart.line(grid, curve, colour, group.labels[level])
+        chart.line(places, curve, colour, group.labels[level])
         if bands and len(drawn) <= 3:
             settings: Settings = {variable: grid, group: group.levels_at([level])}
-            chart.band(grid, _range(fit, settings, "confidence"), colour, 0.2)
+            chart.band(places, _range(fit, settings, "confidence"), colour, 0.2)
     if fit.data is not None:
         sample = chart.sample(fit)
-        x, y = places_along(fit, variable, sample.block), adjusted(fit, sample, [variable, group])
+        x, y = axis.places(fit, sample.block), adjusted(fit, sample, [variable, group])
         own = places_along(fit, group, sample.block)
         rest = ~np.isin(own, named)
-        chart.dots(x[rest], y[rest], "#a9b2bd", len(x))
+        chart.dots(x[rest], y[rest], OTHERS, len(x))
         for level, colour in zip(named, SERIES, strict=False):
             chart.dots(x[own == level], y[own == level], colour, len(x))
 
 
-def _by_level(fit: Fit, chart: Chart, variable: InputVariable, ranges: dict[str, str]) -> None:
+def _by_level(
+    fit: Fit, chart: Chart, variable: InputVariable, ranges: dict[str, str], by: str | None
+) -> None:
     chart.axes(_described(fit, chart, [variable]), "", dates=response_dates(fit, "x"))
     shown = np.array(shown_levels(chart, variable))
     if len(shown) > len(SERIES) and variable.kind == "category":
@@ -337,11 +396,13 @@ def _by_level(fit: Fit, chart: Chart, variable: InputVariable, ranges: dict[str,
     if fit.data is not None:
         sample = chart.sample(fit)
         values = adjusted(fit, sample, [variable])
-        level_dots(chart, shown.tolist(), places_along(fit, variable, sample.block), values)
+        level_dots(
+            fit, chart, shown.tolist(), places_along(fit, variable, sample.block), values, by
+        )
     chart.levels([variable.labels[level] for level in shown])
 
 
-def _constant(fit: Fit, chart: Chart, ranges: dict[str, str]) -> None:
+def _constant(fit: Fit, chart: Chart, ranges: dict[str, str], by: str | None) -> None:
     name, level = response_name(fit), float(reference_grid(fit).predicted({}).fitted[0])
     chart.axes("row", name, dates=response_dates(fit, "y"), whole="x")
     chart.title = f"One guess for every row: {name} = {rounded(level, 4)}"
@@ -352,5 +413,5 @@ def _constant(fit: Fit, chart: Chart, ranges: dict[str, str]) -> None:
     _bands(fit, chart, ends, {}, ranges)
     if fit.data is not None:
         sample = chart.sample(fit)
-        chart.dots(sample.row_numbers, sample.response)
+        dots_by(fit, chart, sample.row_numbers.astype(float), sample.response, by)
         _bars(chart, sample, sample.row_numbers.astype(float), sample.response, sample.residual)

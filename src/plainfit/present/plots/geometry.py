@@ -15,19 +15,27 @@ from plainfit.fitting.fit import Fit
 from plainfit.formatting import fixed, number, share
 from plainfit.formula import Column, Node, label
 from plainfit.linalg import Floats
-from plainfit.predict.neighbours import neighbours
+from plainfit.predict.neighbours import Neighbours, neighbours
 from plainfit.predict.new_rows import open_new, source_of
 from plainfit.predict.profile import formula_columns, predictor_columns, profile
 from plainfit.present.plots.chart import AMBER, BLUE, INK, MUTED, Chart
 from plainfit.present.plots.choices import chosen, date_axes, response_name, variable_named
 from plainfit.present.plots.simple_fits import SimpleFit, simple_fits
-from plainfit.present.plots.ticks import amount
+from plainfit.present.plots.ticks import amount, signed
 
 _MOST_JOINED = 60
+# Past this ratio of their ranges, axes of one scale would flatten the points into a line.
+_MOST_STRETCH = 5
 
 
 def rows(
-    fit: Fit, chart: Chart, x: str | None = None, y: str | None = None, new: Any = None, k: int = 5
+    fit: Fit,
+    chart: Chart,
+    x: str | None = None,
+    y: str | None = None,
+    new: Any = None,
+    k: int = 5,
+    scale: bool = True,
 ) -> None:
     sample, plan = chart.sample(fit), fit.design.plan
     x, y = _two_columns(fit, x, y)
@@ -36,21 +44,28 @@ def rows(
     subject = "the new row" if new is not None else "the first row drawn"
     if new is None:
         new = {name: _cell(fit, name, np.asarray(sample.block.columns[name])) for name in on}
-    found = neighbours(fit, new, k, on)
+    found = neighbours(fit, new, k, on, scale)
     if len(found.measures) > 1:
         raise PlainfitError(f"new has {len(found.measures):,} rows. Give one to draw.")
     given = next(iter(open_new(plan, source_of(fit, new, on), on).table.blocks()))()
     near = [_days_or_numbers(found.cells[0][name]) for name in (x, y)]
     chart.title = f"Rows as points, and those nearest to {subject}"
     chart.reading = (
-        f"Nearness is in standard deviations of {' and '.join(on)}, so units do not count. "
-        "Rows that tie share a point."
+        f"Nearness is in standard deviations of {' and '.join(on)}, so units do not count."
     )
+    if not scale:
+        chart.reading = _in_own_units(found)
+    chart.reading += " Rows that tie share a point."
     kinds = [(letter, Column(name)) for letter, name in zip("xy", (x, y), strict=True)]
     dates = date_axes(fit, **dict(kinds))
     whole = "".join(letter for letter, node in kinds if profile(fit).numbers[node.name].whole)
     chart.axes(x, y, dates=dates, whole=whole)
     chart.dots(np.asarray(sample.block.columns[x]), np.asarray(sample.block.columns[y]))
+    spans = [np.ptp(chart.ax.dataLim.intervalx), np.ptp(chart.ax.dataLim.intervaly)]
+    if not scale and len(on) == 2 and max(spans) <= _MOST_STRETCH * min(spans):
+        chart.ax.set_aspect("equal", adjustable="datalim")
+    elif not scale and len(on) == 2:
+        chart.remarks.append("The axes have different scales, so lengths are not as they look.")
     at = [float(np.asarray(given.columns[name])[0]) for name in on]
     if len(on) == 2:
         ends = [[np.full(len(each), own), each] for own, each in zip(at, near, strict=True)]
@@ -62,6 +77,16 @@ def rows(
     chart.marks(
         near[0], near[1], AMBER, f"the {len(near[0])} nearest", markersize=10, mfc="none", mew=1.5
     )
+
+
+def _in_own_units(found: Neighbours) -> str:
+    words = f"Nearness is in the units of {' and '.join(found.on)}, as they stand."
+    distances = found.measures[0]["distance"]
+    if distances.is_empty() or len(found.differences[0]) < 2:
+        return words
+    across, up = (signed(number(each[-1])) for each in found.differences[0].values())
+    farthest = f"differs by ({across}, {up}), a distance of {number(distances[-1], 3)}"
+    return f"{words} The farthest that is marked {farthest}."
 
 
 def _two_columns(fit: Fit, x: str | None, y: str | None) -> tuple[str, str]:

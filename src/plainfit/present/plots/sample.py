@@ -101,9 +101,7 @@ def _sample(fit: Fit, along: Floats | None) -> PlotSample:
     found = [*picked.wanted, *dict.fromkeys(picked.ends)]
     places, first = np.unique(np.concatenate([each.places for each in found]), return_index=True)
     drawn = np.concatenate([each.drawn for each in found])
-    parts = [each.block.columns for each in found]
-    columns = {name: _joined([part[name] for part in parts]) for name in parts[0]}
-    block, drawn = rows_at(Block(len(drawn), columns), first), drawn[first]
+    block, drawn = rows_at(joined([each.block for each in found]), first), drawn[first]
     drawn = np.isin(np.arange(len(drawn)), _evenly(np.flatnonzero(drawn), SAMPLE_ROWS))
     # Some rows were the farthest only within their own block.
     extreme = np.zeros(len(places), dtype=bool)
@@ -167,6 +165,11 @@ def _ends(along: Floats | None, rows: FittedRows) -> tuple[Indices, Floats]:
         at += [low, high]
         reach += [-float(values[low]), float(values[high])]
     return np.array(at), np.array(reach)
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    columns = {name: _joined([each.columns[name] for each in blocks]) for name in blocks[0].columns}
+    return Block(sum(each.rows for each in blocks), columns)
 
 
 def _joined(parts: Sequence[Values]) -> Values:

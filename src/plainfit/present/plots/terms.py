@@ -12,6 +12,7 @@ from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.inference.coefficients import standardized as in_deviations
 from plainfit.present.plots.chart import BLUE, INK, Chart
 from plainfit.present.plots.choices import chosen, response_dates, response_name
+from plainfit.present.plots.colours import dots_by
 from plainfit.present.plots.ticks import signed
 from plainfit.present.prose.wording import effects_in_words
 
@@ -99,7 +100,7 @@ def added(fit: Fit, chart: Chart, term: str | None = None) -> None:
     chart.line(ends, slope * ends, key=f"slope {signed(number(slope))}")
 
 
-def predicted(fit: Fit, chart: Chart) -> None:
+def predicted(fit: Fit, chart: Chart, by: str | None = None) -> None:
     sample, name = chart.sample(fit), response_name(fit)
     stats = statistics(fit)
     chart.title = f"Actual {name} against predicted"
@@ -111,7 +112,7 @@ def predicted(fit: Fit, chart: Chart) -> None:
     if fit.design.plan.terms.instruments:
         chart.remarks.append("A fit with instruments does not seek the closest predictions.")
     chart.axes(f"predicted {name}", f"actual {name}", dates=response_dates(fit, "xy"))
-    chart.dots(sample.fitted, sample.response)
+    dots_by(fit, chart, sample.fitted, sample.response, by)
     spanned = sample.fitted if np.ptp(sample.fitted) else np.append(sample.response, sample.fitted)
     ends = [spanned.min(), spanned.max()]
     chart.line(ends, ends, key="actual = predicted", linewidth=1.5)

@@ -1,20 +1,23 @@
 """The fit worked by hand, with the user's numbers."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from plainfit.errors import counted
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label
 from plainfit.present.document import Document, Element, Heading, Paragraph
 from plainfit.present.steps import stages
+from plainfit.present.steps.prediction import prediction
 from plainfit.present.steps.workings import Step, Workings, workings
 
 
-def steps(fit: Fit) -> Document:
+def steps(fit: Fit, new: Any = None) -> Document:
     found = workings(fit)
     formula = " ".join(fit.design.plan.spec.formula.split())
     parts: list[Element] = [Paragraph(" ".join(_symbols(found)))]
-    for number, (title, content) in enumerate(_steps(found), 1):
+    last = [] if new is None else [prediction(found, new)]
+    for number, (title, content) in enumerate([*_steps(found), *last], 1):
         parts += [Heading(f"{number}. {title}", level=2), *content]
     return Document(Heading(f"{formula}, step by step"), *parts)
 

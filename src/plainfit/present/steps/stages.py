@@ -12,6 +12,9 @@ from plainfit.present.equation import DIGITS, beside, factor, figure, in_math, w
 from plainfit.present.steps.workings import Step, Workings
 
 _MATRIX_DIGITS = 7
+_INNER_PRODUCT = "The inner product of x and y multiplies them as they stand."
+# A difference that is smaller than its parts by more than this has fewer digits than are shown.
+_MOST_CANCELLED = 1e8
 
 
 def mean_and_median(found: Workings) -> Iterator[Step]:
@@ -61,7 +64,10 @@ def line(found: Workings) -> Iterator[Step]:
     sums = worked(
         f"Sxy = Σ {w}(x - x̄)(y - ȳ) = {sxy}", f"Sxx = Σ {w}(x - x̄)² = {figure(found.sxx)}"
     )
-    yield "The deviations", [Paragraph(words), _deviations(found, spread), sums]
+    yield (
+        "The deviations",
+        [Paragraph(words), _deviations(found, spread), sums, *_inner_product(found)],
+    )
 
     slope = "0" if sxy == "0" else found.coefficient(1)
     intercept = found.coefficient(0)
@@ -75,6 +81,26 @@ def line(found: Workings) -> Iterator[Step]:
         f"ŷ = {intercept} {'-' if slope.startswith('-') else '+'} {slope.lstrip('-')} x",
     )
     yield "The slope and the intercept", [Paragraph(words), coefficients]
+
+
+def _inner_product(found: Workings) -> Iterator[Element]:
+    w, products = found.w, found.products
+    size = abs(found.sxy) if _sxy(found) != "0" else sqrt(found.sxx * found.syy)
+    if abs(products[1, 2]) > _MOST_CANCELLED * size:
+        words = "Here the means make up so nearly all of it that it cannot give Sxy accurately."
+        yield Paragraph(f"{_INNER_PRODUCT} {words}")
+        yield worked(f"Σ {w}xy = {figure(products[1, 2])}")
+        return
+    # The two are subtracted, so they need the digits of their difference, and one to spare.
+    raw, of_means = (
+        beside(each, size / 10) for each in (products[1, 2], products[0, 1] * found.mean)
+    )
+    count = f"({found.count})" if found.is_weighted else found.count
+    yield Paragraph(f"{_INNER_PRODUCT} Less what the means alone would give, it is Sxy again.")
+    yield worked(
+        f"Σ {w}xy = {raw}",
+        f"Σ {w}xy - {count} x̄ ȳ = {raw} - {factor(of_means)} = {_sxy(found)}",
+    )
 
 
 def correlation(found: Workings) -> str:

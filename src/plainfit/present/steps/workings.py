@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plainfit.design.columns import ModelColumn
 from plainfit.errors import counted
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
@@ -103,7 +104,10 @@ class Workings:
         return beside(value, sqrt(self.syy / self.fit.sums.weight))
 
     def coefficient(self, place: int) -> str:
-        value = float(self.fit.solution.estimates[self.columns[place]])
+        return self.precisely(float(self.fit.solution.estimates[self.columns[place]]))
+
+    def precisely(self, value: float) -> str:
+        """With the digits that a term of the equation needs."""
         return number(value, max(DIGITS, min(15, equation_digits(self.fit) + 1)))
 
     def table(
@@ -168,7 +172,7 @@ def _part(fit: Fit, columns: Indices, wanted: int, rows: FittedRows) -> _BlockSu
 
     written = np.ones((len(columns) + 1, rows.count))
     for values, at in zip(written, columns, strict=False):
-        _multiply_out(values, rows, at)
+        multiply_out(values, rows.design.layout.columns[at], rows.selection.atoms, rows.levels)
     written[-1] = rows.net_response
 
     last = np.zeros(len(solution.kept))
@@ -192,12 +196,15 @@ def _part(fit: Fit, columns: Indices, wanted: int, rows: FittedRows) -> _BlockSu
     )
 
 
-def _multiply_out(ones: Floats, rows: FittedRows, at: int) -> None:
-    column = rows.design.layout.columns[at]
+def multiply_out(
+    ones: Floats, column: ModelColumn, atoms: Sequence[Floats], levels: Sequence[Indices]
+) -> Floats:
+    """The column as the user wrote it, in place."""
     for atom, power in column.monomial:
-        ones *= np.asarray(rows.selection.atoms[atom], dtype=np.float64) ** power
+        ones *= np.asarray(atoms[atom], dtype=np.float64) ** power
     for factor, level in column.cell:
-        ones *= rows.levels[factor] == level
+        ones *= levels[factor] == level
+    return ones
 
 
 def _merged(wanted: int, a: _BlockSums, b: _BlockSums) -> _BlockSums:

@@ -6,9 +6,11 @@ from operator import mul
 from string import ascii_lowercase
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from plainfit import formatting
 from plainfit.console import printable
-from plainfit.errors import PlainfitError, counted, listed, require_among
+from plainfit.errors import PlainfitError, counted, listed, require_among, require_switch
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.folds import USUAL_FOLDS
@@ -18,6 +20,7 @@ from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.predict.profile import known_profile, profile, profile_for_predicting
 from plainfit.predict.scoring import Score, score
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
+from plainfit.present.text.centres import Centre, centres
 from plainfit.present.text.scores import in_folds
 from plainfit.summaries.spreads import Misses
 
@@ -47,11 +50,18 @@ class Shown(str):
         return self.html
 
 
-def model_table(fits: Sequence[Fit], format: str, folds: int | str | None, by: str | None) -> str:
+def model_table(
+    fits: Sequence[Fit],
+    format: str,
+    folds: int | str | None,
+    by: str | None,
+    intervals: bool = False,
+) -> str:
     require_among("format", format, _FORMATS)
+    require_switch("intervals", intervals)
     if not fits:
         raise PlainfitError("table() needs at least one model: table(first, second).")
-    document = _document(fits, *_misses(fits, folds, by))
+    document = _document(fits, intervals, *_misses(fits, folds, by))
     text = _FORMATS[format](document)
     shown = Shown(printable(text, markup=True) if format in ("markdown", "html") else text)
     if format in ("text", "html"):
@@ -59,13 +69,21 @@ def model_table(fits: Sequence[Fit], format: str, folds: int | str | None, by: s
     return shown
 
 
-def _document(fits: Sequence[Fit], misses: list[list[str]], on_misses: list[str]) -> Document:
+def _document(
+    fits: Sequence[Fit], intervals: bool, misses: list[list[str]], on_misses: list[str]
+) -> Document:
     header = ["", *(f"({number})" for number in range(1, len(fits) + 1))]
     measures, notes = _fit_rows(fits)
-    rows = [*_setting_rows(fits), *_coefficient_rows(fits), [""] * len(header)]
+    centred = centres(fits)
+    rows = [
+        *_setting_rows(fits, centred),
+        *_coefficient_rows(fits, centred, intervals),
+        [""] * len(header),
+    ]
     rows += [*_absorbed_rows(fits), *_instrument_rows(fits), *measures, *misses]
     shared = _shared_errors(fits)
-    brackets = "Standard errors are in brackets" + (f": {shared}." if shared else ".")
+    what = "95% confidence intervals" if intervals else "Standard errors"
+    brackets = f"{what} are in brackets" + (f": {shared}." if shared else ".")
     return Document(Tabular(header, rows), Bullets([brackets, *notes, *on_misses]))
 
 
@@ -75,7 +93,7 @@ def _shared_errors(fits: Sequence[Fit]) -> str:
     return first if not others and any(fit.design.plan.has_bars for fit in fits) else ""
 
 
-def _setting_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
+def _setting_rows(fits: Sequence[Fit], centred: Sequence[dict[str, Centre]]) -> Iterator[list[str]]:
     plans = [fit.design.plan for fit in fits]
     yield ["Response", *(label(plan.terms.response) for plan in plans)]
     losses = list(map(_loss, fits))
@@ -85,6 +103,8 @@ def _setting_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
         "Where": ["" if plan.where is None else spell(plan.where) for plan in plans],
         "Weights": [plan.spec.weights or "" for plan in plans],
     }
+    for name in dict.fromkeys(name for each in centred for name in each):
+        settings[f"Centre of {name}"] = [each[name].at if name in each else "" for each in centred]
     yield from ([name, *cells] for name, cells in settings.items() if any(cells))
     if not (_shared_errors(fits) or all(fit.errors.is_classical for fit in fits)):
         yield ["Std. errors", *(fit.errors.label for fit in fits)]
@@ -118,8 +138,10 @@ def _loss(fit: Fit) -> dict[str, str]:
     }
 
 
-def _coefficient_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
-    cells = list(map(_coefficient_cells, fits))
+def _coefficient_rows(
+    fits: Sequence[Fit], centred: Sequence[dict[str, Centre]], intervals: bool
+) -> Iterator[list[str]]:
+    cells = [_coefficient_cells(*each, intervals) for each in zip(fits, centred, strict=True)]
     for name in dict.fromkeys(name for each in cells for name in each):
         values, errors = zip(*(each.get(name, ("", "")) for each in cells), strict=True)
         yield [name, *values]
@@ -127,27 +149,34 @@ def _coefficient_rows(fits: Sequence[Fit]) -> Iterator[list[str]]:
             yield ["", *errors]
 
 
-def _coefficient_cells(fit: Fit) -> dict[str, tuple[str, str]]:
+def _coefficient_cells(
+    fit: Fit, centred: dict[str, Centre], intervals: bool
+) -> dict[str, tuple[str, str]]:
     design, table = fit.design, coefficient_columns(fit)
     terms = design.plan.terms
+    names = ("estimate", "std_error", *(("low", "high") if intervals else ()))
+    figures = np.array([table[name] for name in names]).T.tolist()
     cells = {}
     if terms.intercept:
-        cells["Intercept"] = _cell(table["estimate"][0], table["std_error"][0])
+        cells["Intercept"] = _cell(*figures[0])
     for at, term in enumerate(terms.terms):
         columns = design.layout.columns_of_term(at).tolist()
         if len(columns) > _MOST_LEVELS:
             cells[term_label(term)] = (f"{len(columns):,} coefficients", "")
             continue
         for k in columns:
-            cells[table["term"][k]] = _cell(table["estimate"][k], table["std_error"][k])
+            name = f":{table['term'][k]}:"
+            for variable, centre in centred.items():
+                name = name.replace(f":{label(centre.written)}:", f":{variable}:")
+            cells[name[1:-1]] = _cell(*figures[k])
     return cells
 
 
-def _cell(estimate: float, std_error: float) -> tuple[str, str]:
+def _cell(estimate: float, std_error: float, *ends: float) -> tuple[str, str]:
     if isnan(estimate):
         return "not estimated", ""
-    value, error = formatting.with_error(float(estimate), float(std_error))
-    return value, f"({error})"
+    value, error, *interval = formatting.with_error(estimate, std_error, *ends)
+    return value, f"({' to '.join(interval) if interval and not isnan(std_error) else error})"
 
 
 def _fit_rows(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
@@ -161,11 +190,14 @@ def _fit_rows(fits: Sequence[Fit]) -> tuple[list[list[str]], list[str]]:
     r2_marks, marks = _marks(against), _marks(measured)
     within = _within_marks(fits, against)
     within_shares = [formatting.share(each.within_r2) for each in stats]
+    is_tested = not all(isnan(each.f) for each in stats)
     rows = [
         ["Rows", *(f"{each.n:,}" for each in stats)],
         _marked("R²", [formatting.share(each.r2) for each in stats], r2_marks),
         _marked("Adjusted R²", [formatting.share(each.adj_r2) for each in stats], r2_marks),
         *([_marked("Within R²", within_shares, within)] if within else []),
+        _marked("SSE", [formatting.number(each.sse, 6) for each in stats], marks),
+        *([["F", *(formatting.number(each.f) for each in stats)]] if is_tested else []),
         _marked("Residual SD", [formatting.number(each.sigma) for each in stats], marks),
         _marked("AIC", [formatting.fixed(each.aic, 1) for each in stats], marks),
         _marked("BIC", [formatting.fixed(each.bic, 1) for each in stats], marks),

@@ -140,8 +140,11 @@ def placed(name: str, case: Case) -> str:
     return f"{subject} is {distance}, as most such cases are. It is {side} than in {count} of them."
 
 
-def comparables(fit: Fit, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> Document:
-    found = neighbours(fit, new, k, on)
+def comparables(
+    fit: Fit, new: Any, k: int = 5, on: str | Sequence[str] | None = None, scale: bool = True
+) -> Document:
+    found = neighbours(fit, new, k, on, scale)
+    units = "standard deviations" if scale else "the columns' own units"
     names = found.cells[0].columns
     first = list(dict.fromkeys([*columns_of(found.outcome), *found.on]))
     others = [name for name in names if name not in first]
@@ -151,7 +154,7 @@ def comparables(fit: Fit, new: Any, k: int = 5, on: str | Sequence[str] | None =
         Heading("Similar rows"),
         Paragraph(
             f"The nearest rows of {fit.source_name} in {listed(found.on)}. Distance is in "
-            "standard deviations, and a different category counts as one."
+            f"{units}, and a different category counts as one."
         ),
     ]
     for at, (measures, cells) in enumerate(zip(found.measures, found.cells, strict=True), 1):
