@@ -54,7 +54,7 @@ def opened(source: Source, response: str | None, where: str | None) -> tuple[Dat
         return Dataset.open(source, Request(names, everything=True, data_only=True)), None
     if response is None:
         # Any response will do that leaves out no row.
-        left = f"missing({spell(Column(columns_of(parse_condition(str(where)))[0]))})"
+        left = f"missing({spell(Column(columns_of(parse_condition(str(where), of_fit=True))[0]))})"
     else:
         left = spell(Column(response)) if is_name else response
     spec, texts = Spec(f"{left} ~ 1", where), [text for text in (response, where) if text]
@@ -84,11 +84,11 @@ def subject_of(data: Dataset, response: str | None, spec: Spec | None) -> Subjec
         )
     if spec is None:
         return Subject(data, types, response)
-    plan = plan_for(spec, types)
+    plan, learnt = learn(plan_for(spec, types), data)
     node, made = plan.terms.response, {}
     if response is not None and (response := label(node)) not in types:
         made = {response: node}
-    narrowing = partial(_narrowed, Scope(types, learn(plan, data)), plan.where, made)
+    narrowing = partial(_narrowed, Scope(types, learnt), plan.where, made)
     types = {**types, **{name: ColumnType(check(node, types)) for name in made}}
     data = replace(data, narrowings=(narrowing,))
     return Subject(data, types, response, row_columns(node) if made else set())
