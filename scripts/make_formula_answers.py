@@ -34,15 +34,19 @@ def seeded_table():
     random = np.random.default_rng(14)
     columns = {f"x{at}": random.uniform(0.5, 8, ROWS).round(2) for at in range(1, 16)}
     columns |= {f"g{at}": random.choice(list("abc"), ROWS) for at in range(1, 5)}
-    columns |= {name: random.integers(1, 4, ROWS) for name in ("k1", "k2", "k3", "room 1", "room 2")}
-    y = np.exp(columns["x1"] / 8 + (columns["g1"] == "b") / 2 + random.normal(1, 0.3, ROWS)).round(2)
+    columns |= {
+        name: random.integers(1, 4, ROWS) for name in ("k1", "k2", "k3", "room 1", "room 2")
+    }
+    y = np.exp(columns["x1"] / 8 + (columns["g1"] == "b") / 2 + random.normal(1, 0.3, ROWS)).round(
+        2
+    )
     return pd.DataFrame({"y": y, **columns, "sale price": y, "floor area": columns["x1"]})
 
 
 def in_statsmodels(formula, table):
     try:
         return smf.ols(formula, table).fit().fittedvalues
-    except Exception:  # patsy, formulaic and pandas each have their own
+    except Exception:  # noqa: BLE001  (patsy and formulaic each have their own)
         return None
 
 
@@ -62,7 +66,9 @@ def main():
     found = subprocess.check_output(["Rscript", "-e", IN_R], input=given, text=True)
     answers = {
         "lm": dict(zip(of_r, map(digest, json.loads(found)), strict=True)),
-        "statsmodels": {f: digest(in_statsmodels(f, table)) for peer, _, f in lines if peer != "lm"},
+        "statsmodels": {
+            f: digest(in_statsmodels(f, table)) for peer, _, f in lines if peer != "lm"
+        },
     }
     (FOLDER / "answers.json").write_text(json.dumps(answers, separators=(",", ":")) + "\n")
 

@@ -35,6 +35,17 @@ def test_children_regress_to_the_mean():
     assert model.stats.r2**0.5 == approx(0.497012253, abs=1e-9)
 
 
+def test_galtons_adjustments_are_written_in_the_formula():
+    formula = 'height * ifelse(sex == "female", 1.08, 1) ~ I((father + 1.08 * mother) / 2)'
+    model = plainfit.fit(formula, plainfit.example("galton_families"))
+    assert row(model, 1)["estimate"] == approx(0.712584992, abs=1e-9)
+
+
+def test_columns_may_be_named_with_their_table(ames):
+    model = plainfit.fit("housing$price ~ I(housing$bedrooms - mean(housing$bedrooms))", ames)
+    assert list(model.coef.values()) == approx([ames["price"].mean(), 13889.49527])
+
+
 def test_the_slope_between_z_scores_is_the_correlation():
     families = plainfit.example("galton_families")
     model = plainfit.fit("scale(adjusted_height) ~ scale(midparent)", families)

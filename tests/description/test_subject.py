@@ -18,6 +18,12 @@ def test_where_gives_what_the_filtered_table_does(response, tmp_path):
     assert_frame_equal(found, plainfit.describe(kept, response))
 
 
+def test_where_may_learn():
+    assert (
+        plainfit.describe(AMES, where="area > median(area)")["n"][0] == (AMES["area"] > 1442).sum()
+    )
+
+
 def test_an_expression_gives_what_its_column_does():
     found = plainfit.describe(AMES, "log(price)")
     made = AMES.with_columns(pl.col("price").log().alias("log(price)")).drop("price")

@@ -65,7 +65,15 @@ def test_deletion_measures(answer):
     )
 
 
-@pytest.mark.parametrize("other", ["C(cyl, base=8) * C(gear, base=5)", "C(-cyl) * C(-gear)"])
+@pytest.mark.parametrize(
+    "other",
+    [
+        "C(cyl, base=8) * C(gear, base=5)",
+        "C(-cyl) * C(-gear)",
+        "C(cyl, Sum) * C(gear)",
+        "C(cyl, Sum) * C(gear, Sum)",
+    ],
+)
 def test_type_3_is_the_same_under_any_coding_even_with_an_empty_cell(other):
     one, two = (
         plainfit.fit(f"mpg ~ {each}", CARS).anova(3) for each in ("C(cyl) * C(gear)", other)

@@ -181,6 +181,7 @@ class _FormulaParser(Parser):
 
     def after_bars(self) -> tuple[tuple[Term, ...], tuple[Part, Part] | None]:
         absorbed: tuple[Term, ...] = ()
+        has_effects = False
         while self.peek().typed == "|":
             bar = self.take()
             ahead = (self.peek(at) for at in count())
@@ -189,9 +190,14 @@ class _FormulaParser(Parser):
             tildes = [depth for token, depth in zip(part, depths, strict=True) if token.kind == "~"]
             if 0 in tildes:
                 return absorbed, self._instrumented()
-            if absorbed or tildes or [token.typed for token in part] == ["0"]:
+            if has_effects or tildes:
                 raise _too_many_parts(self.at(bar))
-            absorbed = self._absorbed()
+            has_effects = True
+            # As in fixest, 0 stands for none.
+            if [token.typed for token in part] == ["0"]:
+                self.take()
+            else:
+                absorbed = self._absorbed()
         return absorbed, None
 
     def _absorbed(self) -> tuple[Term, ...]:

@@ -126,11 +126,11 @@ def _find_base(base: Literal, levels: Sequence[str], node: Node, types: Types) -
     named = level_named(base, node, types)
     wanted = named if named in levels else as_seen(named)
     if wanted not in levels:
-        raise error_at(
-            base.place,
-            f"{label(node)} has no level {wanted!r} in the rows that the fit uses.",
-            suggestion(wanted, levels) or f"Its levels are {in_quotes(levels)}.",
-        )
+        advice = suggestion(wanted, levels) or f"Its levels are {in_quotes(levels)}."
+        if isinstance(base.value, float) and not any(each[:1].isdigit() for each in levels):
+            advice += " Name the level in quotes, not by its place."
+        message = f"{label(node)} has no level {wanted!r} in the rows that the fit uses."
+        raise error_at(base.place, message, advice)
     return levels.index(wanted)
 
 

@@ -1,5 +1,6 @@
 """The names that a function goes by, and what to say of one that is unknown."""
 
+import re
 from collections.abc import Iterable
 
 from plainfit.errors import in_quotes
@@ -24,6 +25,8 @@ _OTHER_IN_NUMPY = {
 }
 _SYNONYMS = {"factor": "C", "as.factor": "C"}
 _PREFIXES = ("np", "numpy", "math")
+# Such as weight(kg). With a comma or more brackets, it is surely a call.
+_NAME_WITH_UNIT = re.compile(r"[^(]+\([^(),]+\)")
 
 # What other tools' users type out of habit.
 _INSTEAD = {
@@ -35,7 +38,14 @@ _INSTEAD = {
     **dict.fromkeys(("cr", "rcs", "s"), "For a natural cubic spline, write ns(x, 4)."),
     **dict.fromkeys(("d", "D"), "The change from the period before is diff(x)."),
     **dict.fromkeys(("f", "F", "shift"), "Write lag(x) for the period before, or lead(x)."),
-    "cbind": "Fit one response at a time.",
+    "cbind": "Fit one response at a time: y1 ~ x, and then y2 ~ x. Join predictors with '+'.",
+    "nsk": "Write ns(x, 4), with Boundary.knots=[low, high] for other ends.",
+    "Error": "There are no error strata. Write blocks as effects, y ~ x | block, or use cluster.",
+    "sunab": (
+        "For an event study, write i(years_since, ref=-1). For a path in each cohort, which "
+        "sunab() would average, write i(years_since, ref=-1):C(cohort)."
+    ),
+    **dict.fromkeys(("resid", "residuals", "fitted"), "Add that column of rows() to the table."),
     "std": "Write sd(x), which divides by n - 1.",
     "percentile": "Write quantile(x, 0.9), with a share from 0 to 1.",
     "if_else": "Write ifelse(x > 0, 1, 0).",
@@ -57,8 +67,10 @@ def function_named(name: str, place: Place) -> str:
         return function
     advice = _INSTEAD.get(bare) or _suggestion(bare)
     whole = place.text[place.start : place.text.find(")", place.end) + 1]
-    if whole and (" (" in whole or not advice):
-        advice = f"{advice} If this is a column's name, write {back_ticked(whole[:80])}.".lstrip()
+    may_be_name = " (" in whole or (not advice and _NAME_WITH_UNIT.fullmatch(whole))
+    advice = advice or "Work it out first, and add it to the table as a column."
+    if may_be_name:
+        advice += f" If this is a column's name, write {back_ticked(whole[:80])}."
     raise error_at(place, f"There is no function named {name!r}.", advice)
 
 

@@ -123,6 +123,7 @@ class Parser:
         self._tokens = tokenize(text)
         self._position = 0
         self._nesting = 0
+        self._table: str | None = None
 
     def peek(self, ahead: int = 0) -> Token:
         return self._tokens[min(self._position + ahead, len(self._tokens) - 1)]
@@ -176,6 +177,12 @@ class Parser:
         token = self.peek()
         if token.kind not in ("name", "quoted"):
             raise self.unexpected("a column's name")
+        if self.peek(1).typed == "$" and self.peek(2).kind in ("name", "quoted"):
+            return self._column_of_table()
+        if [self.peek(at).kind for at in range(5)] == ["name", ":", ":", "name", "("]:
+            # R's splines::ns(x, 4), whose package makes no difference here.
+            self._position += 3
+            token = self.peek()
         if lags := self.lags():
             if lags[1:]:
                 raise error_at(
@@ -188,6 +195,19 @@ class Parser:
         if token.kind == "quoted" or self.peek().kind != "(":
             return Column(token.content, self.at(token))
         return self._list(token) if token.typed == "c" else self._call(token)
+
+    def _column_of_table(self) -> Column:
+        """R's `houses$price`. The table is the data, whatever it is called."""
+        table, _, column = self.take(), self.take(), self.take()
+        if self._table not in (None, table.content):
+            raise error_at(
+                self.since(table),
+                f"This names a second table, after {self._table}, and a fit reads only one.",
+                "Join them first, and give each column a name of its own. A name with $ in it "
+                "takes back-ticks.",
+            )
+        self._table = table.content
+        return Column(column.content, self.since(table))
 
     def lags(self) -> tuple[Node, ...]:
         """If a call of `lag`, `lead` or `diff` comes next, a variable for each of its distances."""

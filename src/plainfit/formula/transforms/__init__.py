@@ -10,6 +10,7 @@ from plainfit.formula.transforms import (
     gaps,
     order,
     pooling,
+    powers,
     splines,
 )
 from plainfit.formula.transforms.base import Transform
@@ -36,6 +37,7 @@ TRANSFORMS: dict[str, Transform] = {
         splines.BSpline(),
         pooling.Lump(),
         *order.FUNCTIONS,
+        *powers.FUNCTIONS,
         *calendar.FUNCTIONS,
     )
 }
