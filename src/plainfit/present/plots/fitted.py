@@ -100,8 +100,7 @@ def fit(
     colour = None if by is None or is_predictor(fit, by) else by
     group = None if by is None or colour is not None else _group(fit, by)
     if colour is not None:
-        node_named(fit, "by", colour)
-        fit.scanner("Colouring the points")
+        fit.scanner(f"by={colour!r:.60}, which is no predictor,")
     free = [each for each in movable(fit) if each is not group]
     terms = fit.design.plan.terms
     # Lines need a number to run along. Otherwise an endogenous term is the model's subject.

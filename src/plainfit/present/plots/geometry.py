@@ -82,7 +82,7 @@ def rows(
 def _in_own_units(found: Neighbours) -> str:
     words = f"Nearness is in the units of {' and '.join(found.on)}, as they stand."
     distances = found.measures[0]["distance"]
-    if distances.is_empty() or len(found.differences[0]) < 2:
+    if not distances.max() or len(found.differences[0]) < 2:
         return words
     across, up = (signed(number(each[-1])) for each in found.differences[0].values())
     farthest = f"differs by ({across}, {up}), a distance of {number(distances[-1], 3)}"
