@@ -22,6 +22,7 @@ from plainfit.data.text.convert import as_text
 from plainfit.errors import PlainfitError
 from plainfit.files import as_path, atomic_folder, atomic_write
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.rows import FittedRows
 from plainfit.integers import reaches_long, unrounded
 from plainfit.predict.prediction import PredictOptions, Predictor, predictor
 
@@ -165,7 +166,24 @@ def write_rows(fit: Fit, folder: str | os.PathLike[str], full: bool) -> None:
 
     scanner, of_rows, most_rows = row_pass(fit, full, "write_rows()")
     with atomic_folder(folder) as draft:
-        scanner.by_part(of_rows, partial(_write_part, draft), most_rows)
+        if full:
+            # A whole block's table could be gigabytes, so each piece is made as it is written.
+            scanner.by_part(_unchanged, partial(_write_in_turn, draft, of_rows), most_rows)
+        else:
+            scanner.by_part(of_rows, partial(_write_part, draft), most_rows)
+
+
+def _unchanged(rows: T) -> T:
+    return rows
+
+
+def _write_in_turn(
+    folder: Path,
+    table: Callable[[FittedRows], pl.DataFrame],
+    part: int,
+    pieces: Iterator[FittedRows],
+) -> None:
+    _write_part(folder, part, map(table, pieces))
 
 
 def write_predictions(
