@@ -301,6 +301,7 @@ PLOTS = {
 FEATURES = {
     Ability.SUMS_OF_SQUARES: [
         lambda model, *_: model.anova(),
+        lambda model, *_: model.anova(3),
         lambda model, *_: model.predict(NEW, interval="prediction"),
         lambda model, case, _: plainfit.compare(
             fitted({} if case in CHOSEN else case, "y ~ 1"), model
@@ -308,6 +309,7 @@ FEATURES = {
     ],
     Ability.LEVERAGE: [
         lambda model, *_: model.rows(),
+        lambda model, *_: model.rows(full=True),
         lambda model, _, folder: model.write_rows(folder),
     ],
     Ability.CHECKS: [lambda model, *_: model.check()],

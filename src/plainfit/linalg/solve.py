@@ -29,6 +29,7 @@ TEXTBOOK_ROWS = 100
 SMALL_DIGITS = 12
 MOST_DIGITS = 15.0
 PRECISE_ROUNDS = 8
+_MOST_MIXED = 1_000
 _NEGLIGIBLE = 2e-15
 # A coefficient is 0 below the first share of its error, or below the second if it is negligible.
 NO_T, _SLIGHT_T = 1e-10, 1e-7
@@ -170,15 +171,21 @@ def solve(problem: Problem) -> Solution:
     # Reading again leaves the levels of a category as they are, which seldom gains enough.
     if not (tiny or (small and problem.indicators()[1:].any())):
         mixed = problem.dense() | (found.squares < 1e-3 * lengths**2) | found.undecided
-        if proven is not None:
-            mixed &= ~proven
-        basis = np.where(mixed, found.residuals, np.eye(size))
-        again = problem.read_again(basis, mixed)
-        found = eliminate(again[0], basis, problem.slack, rows, proven) if again else found
-        if again and _is_settled(found):
-            solution, _, digits = _solution(problem, found, again[1], "reread")
-            if digits >= wanted:
-                return solution
+        attempts = [mixed]
+        if size <= _MOST_MIXED and not mixed[1:].all():
+            # With slopes by level, writing every column out costs far less than the precise pass.
+            attempts.append(mixed | (np.arange(size) > 0))
+        first = found
+        for mixed in attempts:
+            mixed = mixed if proven is None else mixed & ~proven
+            basis = np.where(mixed, first.residuals, np.eye(size))
+            if not (again := problem.read_again(basis, mixed)):
+                break
+            found = eliminate(again[0], basis, problem.slack, rows, proven)
+            if _is_settled(found):
+                solution, _, digits = _solution(problem, found, again[1], "reread")
+                if digits >= wanted:
+                    return solution
 
     scale = power_of_two_above(lengths)
     precise = problem.read_precisely().apply(lambda part: part / scale[:, None])

@@ -146,7 +146,7 @@ class Search:
                 toll += sign * len(own) * (_BLOCK_TOLL[order] + slight / 3)
                 if keys:
                     is_risky = not order and keys[0][0][0].is_risky
-                    toll += sign * (_TERM_TOLL[order] + slight + _RISKY_TOLL * is_risky)
+                    toll += sign * (_TERM_TOLL[order] + slight + max(8, 0.05 * self.pool.rows) * is_risky)
         gone = _NONE
         if leaving[1:]:
             gone = np.flatnonzero((self.fit.columns == np.concatenate(leaving)[:, None]).any(axis=0))

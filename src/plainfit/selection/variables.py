@@ -150,7 +150,7 @@ def variables_from(node: Node, sample: Sample, scope: Scope) -> Iterator[Variabl
     least = sample.least.get(node.name, np.nan) if isinstance(node, Column) else np.nan
     for nodes in _forms(node, kind, numbers, least):
         bases = [Base(n, np.asarray(evaluate(n, block, scope), dtype=np.float64)) for n in nodes]
-        if bases[1:] and is_call(nodes[0], "clip"):
+        if bases[1:] and nodes[1] == getattr(nodes[0], "arguments", [0])[0]:
             bases[1].is_risky = True
         if varying := tuple(b for b in bases if 0 < np.ptp(np.asarray(b.values)) < 1e100):
             yield Variable(varying)
@@ -188,13 +188,18 @@ def _forms(node: Node, kind: str, values: Floats, least: float) -> Iterator[list
     low, high = _rounded(float(real[tail]), float(real[-1 - tail]))
     reach, clipped = _WILD * (high - low), _call("clip", plain, low, high)
     is_wild = low < high and ((values < low - reach) | (values > high + reach)).any()
-    is_wild = is_wild or (E("CA", 1) and low < high and len(np.unique(real)) > 12)
-    lines = [clipped, plain] if is_wild else [plain]
-    if len(np.unique(real[:: len(real) // 500 + 1])) > 2:
+    is_varied = len(np.unique(real[:: len(real) // 500 + 1])) > 2
+    if not is_wild and not E("CA", 0):
+        low, high = _rounded(float(real[0]), float(real[-1]))
+        clipped = _call("clip", plain, low, high)
+    lines = [clipped] if is_wild or len(np.unique(real)) > 12 else [plain]
+    if is_wild:
+        lines.append(plain)
+    if is_varied:
         if 0 < _WIDE * low <= high:
-            lines.append(_call("log", plain if least > 0 and not is_wild else clipped))
+            lines.append(_call("log", clipped))
         elif low == 0 and high >= 10:
-            lines.append(_call("log1p", plain if least >= 0 and not is_wild else clipped))
+            lines.append(_call("log1p", clipped))
         zeros = np.count_nonzero(real == 0)
         if low == 0 and max(_FEWEST_ROWS, len(real) / 20) <= zeros <= len(real) - _FEWEST_ROWS:
             yield [_call("I", _call(">", plain, 0.0))]

@@ -28,14 +28,12 @@ def chosen(option: str, value: object, known: Collection[str], what: str = "") -
     raise PlainfitError(f"{option} is {value!r:.60}, but must be {wanted}.\n{near}".rstrip())
 
 
-def switch(option: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise PlainfitError(f"{option} is {value!r:.60}, but must be True or False.")
-    return value
-
-
 def response_name(fit: Fit) -> str:
     return label(fit.design.plan.terms.response)
+
+
+def is_predictor(fit: Fit, name: object) -> bool:
+    return isinstance(name, str) and name in predictors(fit)
 
 
 def predictor_named(fit: Fit, option: str, name: object) -> InputVariable:
