@@ -14,6 +14,8 @@ from plainfit.linalg.strips import NARROW, strips_for
 
 # Sums over this many cells stay in the cache.
 _FEW_CELLS = 8_192
+# BLAS makes about this many products in the time that a row takes to be added into one table.
+_PRODUCTS_A_TABLE, _MANY_TABLES, _WRITTEN_ROWS = 60, 100, 2_048
 
 
 def strip_rows(columns: int, largest_table: int) -> int:
@@ -29,6 +31,8 @@ def strip_rows(columns: int, largest_table: int) -> int:
 def cross_products(piece: Piece) -> CrossProducts:
     """Gives up if the first strip has a value that is not finite, which `is_finite` shows."""
     by_cell = _ByCell(piece) if piece.parts else None
+    if by_cell and _MANY_TABLES < by_cell.tables and piece.width**2 < _PRODUCTS_A_TABLE * by_cell.tables:
+        return _written_out(piece)
     step = strip_rows(len(piece.dense) + 1, by_cell.most_cells if by_cell else 0)
     if not by_cell and piece.rows > step:
         # Equal strips, since a short one would hold up the other threads.
@@ -45,6 +49,26 @@ def cross_products(piece: Piece) -> CrossProducts:
     total = strips.total()
     total[0, 0] = piece.rows if piece.weights is None else piece.weights.sum()
     return by_cell.products(total) if by_cell else CrossProducts.of(np.arange(len(total)), total)
+
+
+def _written_out(piece: Piece) -> CrossProducts:
+    """For many slopes in each of a few levels, whose dummies cost less than a table for each pair."""
+    first, total = len(piece.dense) + 1, np.zeros((piece.width, piece.width))
+    for start in range(0, piece.rows, _WRITTEN_ROWS):
+        rows = slice(start, min(start + _WRITTEN_ROWS, piece.rows))
+        strip, places = np.zeros((piece.width, rows.stop - start)), np.arange(rows.stop - start)
+        strip[0] = 1.0
+        for column, feature in zip(strip[1:], piece.dense, strict=False):
+            values, shift = feature if isinstance(feature, tuple) else (feature, 0.0)
+            np.subtract(values[rows], shift, out=column, dtype=np.float64)
+        for part in piece.parts:
+            columns = part.columns.take(piece.cells(part.factors, rows))
+            strip[columns, places] = 1.0 if part.feature is None else _shifted(part, rows)
+        if piece.weights is not None:
+            strip *= np.sqrt(piece.weights[rows])
+        total += strip @ strip.T
+    pairs = np.array(np.nonzero(np.triu(total[first:, first:]))) + first
+    return CrossProducts.of(np.arange(first), total[:first].copy(), pairs, total[*pairs])
 
 
 def products_of(matrix: Matrix, weights: Floats | None, ones: Sequence[int] = ()) -> CrossProducts:
@@ -99,6 +123,7 @@ class _ByCell:
         for (left, first), (right, second) in combinations_with_replacement(self._parts, 2):
             if (factors := self._tabled(left, right)) is not None:
                 self._table(factors, first, second)
+        self.tables = sum(map(len, self._sums.values()))
         self.most_cells = max(1, *(prod(piece.shape(factors)) for factors in self._sums))
 
     def add(self, rows: slice, root: Floats | None, strip: Floats) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from plainfit.blocks import Block, rows_at
 from plainfit.data.passes.dataset import Dataset
+from plainfit.data.passes.progress import Progress
 from plainfit.errors import PlainfitError
 from plainfit.fitting.first_pass import rows_used
 from plainfit.fitting.fit import Fit, shared_result
@@ -87,11 +88,12 @@ def _held_out(fit: Fit, asked: int | str, by: str | None, share: float, data: Da
     return reduce(HeldOut.merge, parts)
 
 
-def _batches(fits: Iterator[Fit | PlainfitError]) -> Iterator[dict[int, Fit | None]]:
+def _batches(fits: Iterator[Fit | PlainfitError], progress: Progress) -> Iterator[dict[int, Fit | None]]:
     """A fold whose fit is refused goes unscored, unless they all are."""
     batch: dict[int, Fit | None] = {}
     refusal, has_any, cells = None, False, 0
     for fold, fit in enumerate(fits):
+        progress.tell(f"fold {fold + 1:,}")
         if cells > _MOST_CELLS:
             yield batch
             batch, cells = {}, 0

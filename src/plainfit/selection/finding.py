@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from math import exp, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,14 @@ from plainfit.selection.pool import Pool
 from plainfit.selection.sample import Sample
 from plainfit.selection.search import Search
 from plainfit.selection.suggestions import Stage
-from plainfit.selection.variables import E, variables_from
+from plainfit.selection.variables import variables_from
 
 # The pool's rows times its squared width, which is what it costs.
 _MOST_WORK, _WIDTHS = 2e10, (900, 1_500)
 # The share of the pool that each stage may fill.
-_ROOM = {Stage.LINES: 0.5, Stage.CURVES: 0.7, Stage.PRODUCTS: 0.9, Stage.VALUES: 1.0}
+_ROOM = {Stage.LINES: 0.5, Stage.CURVES: 0.7, Stage.PRODUCTS: 1.0}
+# A logged model predicts medians, and its misses can be huge, so it must fit clearly better.
+_LOG_MUST_GAIN = 1.15
 
 
 class Path(NamedTuple):
@@ -66,7 +69,7 @@ def found_terms(
 ) -> Found:
     block, nodes = sample.block, [response]
     is_number = isinstance(response, Column) and scope.types[response.name].kind == "number"
-    if may_log and is_number and sample.least[columns_of(response)[0]] > 0:
+    if may_log and is_number and sample.least > 0:
         nodes.append(Call("log", (response,)))
     values = np.array([evaluate(node, block, scope) for node in nodes], dtype=np.float64)
     means, spreads = values.mean(axis=1), values.std(axis=1)
@@ -78,21 +81,27 @@ def found_terms(
         _Scale(node, at > 0, means[at], spreads[at], Search(variables, pool, at + 1))
         for at, node in enumerate(nodes)
     ]
-    by_fold = [rows for rows in rows_by_fold(folds.of(block), folds.count) if len(rows)]
-    # Repeated values could only stand for the groups that are held out.
-    for stage in list(Stage)[: -1 if folds.column or not E("CN", 1) else None]:
-        if stage == Stage.PRODUCTS and scales[1:]:
-            scales = [min(scales, key=lambda each: _badness(each, by_fold, values[0]))]
-        for scale in scales[::-1]:
-            scale.search.run(stage, int(most * _ROOM[stage]))
+    with Progress(None, "Searching") as progress:
+        for stage in Stage:
+            if stage == Stage.PRODUCTS:
+                scales = [min(scales, key=_spread)]
+            for scale in scales:
+                scale.search.run(stage, int(most * _ROOM[stage]), progress)
     (scale,) = scales
     scale.search.prune()
-    structure, (columns, penalties, widths) = scale.search.structure, _in_order(scale.search)
-    misses = _held_out(scale, by_fold, widths) - values[0]
+    by_fold = [rows for rows in rows_by_fold(folds.of(block), folds.count) if len(rows)]
+    return _found(scale, values[0], by_fold, has_groups=folds.column is not None)
+
+
+def _found(scale: _Scale, actual: Floats, by_fold: list[Indices], has_groups: bool) -> Found:
+    """The search takes rows as independent. With groups, only the terms that help new ones stay."""
+    pool, structure = scale.search.pool, scale.search.structure
+    columns, penalties, widths = _in_order(scale.search)
+    misses = _held_out(scale, by_fold) - actual
     squares = np.array([np.square(misses[:, rows]) @ pool.roots[rows] ** 2 for rows in by_fold]).T
     mean, error = pooled_error(squares, np.array([np.sum(pool.roots[rows] ** 2) for rows in by_fold]))
-    path = Path(list(map(structure.spelled, structure.levels)), widths, np.sqrt(mean), error / np.sqrt(4 * mean + 1e-300))
-    size = int(mean.argmin()) if folds.column else len(path.terms)
+    path = Path([structure.spelled(slot, scale.is_log) for slot in structure.levels], widths, np.sqrt(mean), error / np.sqrt(4 * mean + 1e-300))
+    size = int(mean.argmin()) if has_groups else len(path.terms)
     terms = sorted(zip(map(len, structure.levels), range(size), path.terms, strict=False))
     formula = f"{spell(scale.node)} ~ {' + '.join(term for *_, term in terms) or '1'}"
     own = slice(widths[size])
@@ -108,10 +117,10 @@ def _in_order(search: Search) -> tuple[Indices, Floats, list[int]]:
     return columns, penalties[columns], list(accumulate(map(len, terms), initial=1))
 
 
-def _held_out(scale: _Scale, by_fold: list[Indices], widths: list[int]) -> Floats:
-    """For the model's first columns, so many at a time: each row as the other folds predict it."""
+def _held_out(scale: _Scale, by_fold: list[Indices]) -> Floats:
+    """For the model up to each of its terms: each row as the other folds predict it."""
     search, pool = scale.search, scale.search.pool
-    columns, penalties, _ = _in_order(search)
+    columns, penalties, widths = _in_order(search)
     wanted = np.append(columns, search.response)
     whole, fitted = pool.gram[wanted[:, None], wanted], np.zeros((len(widths), pool.rows))
     is_in = np.arange(len(columns))[:, None] < widths
@@ -127,7 +136,7 @@ def _held_out(scale: _Scale, by_fold: list[Indices], widths: list[int]) -> Float
     return np.exp(fitted.clip(max=300.0)) if scale.is_log else fitted
 
 
-def _badness(scale: _Scale, by_fold: list[Indices], actual: Floats) -> float:
-    """Mostly the RMSE. The mean miss steadies it, where a few large values would decide."""
-    misses = (_held_out(scale, by_fold, [len(scale.search.penalties)])[0] - actual) * scale.search.pool.roots
-    return float(np.mean(misses**2) ** ((1 - E("MW", 0.3)) / 2) * np.mean(np.abs(misses)) ** E("MW", 0.3))
+def _spread(scale: _Scale) -> float:
+    """Of its residuals, in the response's units, as Box and Cox compare them."""
+    factor = exp(scale.mean) * _LOG_MUST_GAIN if scale.is_log else 1.0
+    return sqrt(max(scale.search.fit.sse, 0.0)) * scale.spread * factor

@@ -11,11 +11,13 @@ import numpy as np
 
 from plainfit.linalg import Floats, Indices
 from plainfit.selection.structure import Key
-from plainfit.selection.variables import E
+
+# Each finer level of a curve is expected to be this much smaller.
+_FALL = 0.6
 
 
 class Pool:
-    """Its first columns are the constant and the responses. All are times the roots of the weights."""
+    """The constant, the responses and then the blocks, all times the roots of the weights."""
 
     def __init__(self, responses: Floats, weights: Floats | None, most: int) -> None:
         self.rows, self.width = responses.shape[1], len(responses) + 1
@@ -43,11 +45,15 @@ class Pool:
             else:
                 self.columns[own] = last
             self.places[key], self.block[own] = np.arange(own.start, own.stop), own.start
-            self.size[own] = E("DEC", 0.6) ** sum(level for _, level in key)
+            self.size[own] = _FALL ** sum(level for _, level in key)
             self.reach[own] = reduce(np.kron, (base.reach(level) for base, level in key))
             self.width = own.stop
         if self.width > start:
             self._multiply(start)
+
+    def replace(self, at: int, values: Floats) -> None:
+        self.columns[at] = values
+        self.gram[at, : self.width] = self.gram[: self.width, at] = self.columns[: self.width] @ values
 
     def mixed(self, columns: Indices, coefficients: Floats) -> Floats:
         mix = np.zeros(columns.max() + 1)

@@ -28,10 +28,10 @@ _SEED = 1 << 40
 class Sample:
     block: Block
     draws: Floats
-    """The rows with the least are kept, which neither blocks nor the order of merging can change."""
+    """The rows with the least are kept, which no size of block can change."""
     tally: Tally
-    least: Mapping[str, float]
-    """Of each column of numbers, in all the rows that can be fitted."""
+    least: float
+    """Of the response, in all the rows that can be fitted."""
 
 
 def drawn(plan: Plan, data: Dataset) -> Sample:
@@ -50,17 +50,13 @@ def _of_block(plan: Plan, size: int, block: Block) -> Sample:
     block, places = with_places(block)
     if selection.index is not None:
         block, places = rows_at(block, selection.index), places[selection.index]
-    least = {
-        name: float(np.fmin.reduce(values, initial=np.inf, dtype=np.float64))
-        for name, values in block.columns.items()
-        if not isinstance(values, Codes)
-    }
+    least = float(selection.response.min()) if block.rows else np.inf
     return _thinned(size, Sample(block, hashed(places + _SEED), selection.tally, least))
 
 
 def _merged(size: int, a: Sample, b: Sample) -> Sample:
     columns = {name: joined([own, b.block.columns[name]]) for name, own in a.block.columns.items()}
-    least = {name: min(value, b.least[name]) for name, value in a.least.items()}
+    least = min(a.least, b.least)
     block, draws = Block(a.block.rows + b.block.rows, columns), np.append(a.draws, b.draws)
     return _thinned(size, Sample(block, draws, a.tally.merge(b.tally), least))
 

@@ -10,28 +10,34 @@ for as long as any gains more than a toll, which allows for the many that were t
 
 import heapq
 from collections.abc import Iterable, Sequence
-from math import log
+from math import inf, log
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dsyev
 
+from plainfit.data.passes.progress import Progress
+from plainfit.errors import counted
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.submodels import Submodel
 from plainfit.selection.pool import Pool, width_of
-from plainfit.selection.structure import Key, Move, Structure
+from plainfit.selection.structure import Key, Move, Slot, Structure
 from plainfit.selection.suggestions import Stage, suggested
-from plainfit.selection.variables import E, Variable
+from plainfit.selection.variables import Variable
 
 MOST_TERMS, _SPARE_TERMS = 40, 8
 # For a term of one, two and three variables: the toll on the term, and on each of its blocks.
-_TERM_TOLL = (E("T1", 0.5), E("T2", 5.0), E("T3", 9.0))
-_BLOCK_TOLL = (E("C1", 0.5), E("C2", 1.0), E("C3", 2.0))
-# However many the rows, a term must remove this share of the squared error, and a block a third of it.
-_SLIGHT = E("SL", 0.001)
-_RISKY_TOLL = E("LB", 2.0)
+_TERM_TOLL = (-1, 5.0, 9.0)
+_BLOCK_TOLL = (1.5, 1.0, 2.0)
+# However many the rows, a term must remove this share of the SSE, and a block a third of it.
+_SLIGHT = 0.0007
+# An unclipped base must gain this much, and remove this share, where a column has wild values.
+_RISKY_TOLL, _RISKY_SHARE = 8, 0.05
 # Even unshrunk, no new row may get a variance from a term of over this many residual variances.
-_MOST_VARIANCE = (E("P1", 300), E("P2", 30), E("P2", 30))
+_MOST_VARIANCE = 1_000
+_WILD_RESIDUAL = 3
+# A block's variance is drawn towards this share of the residuals', as if by so many coefficients.
+_USUAL_VARIANCE, _USUAL_WEIGHT = 0.02, 2
 _MOST_ROUNDS = 10
 # The variances that a new block may have, over the residuals'.
 _VARIANCES = np.logspace(-5, 2, 15)[:, None]
@@ -51,26 +57,43 @@ class _Step(NamedTuple):
 class Search:
     def __init__(self, variables: Sequence[Variable], pool: Pool, response: int) -> None:
         self.variables, self.pool, self.response = variables, pool, response
-        self.structure = Structure({}, [each.bases[0] for each in variables])
+        self.structure = Structure({}, [bases[0] for bases in variables])
         self.penalties = np.zeros(1)
         """What is added to the squares of each of the model's columns."""
         self.fit = self._plain = Submodel(pool.gram, np.zeros(1, dtype=np.intp), response)
+        self._actual = pool.columns[response].copy()
         self._floor = 1e-13 * pool.rows
-        self._hopeless: set[Move] = set()
+        self._unsafe: set[Move] = set()
 
-    def run(self, stage: Stage, most_width: int) -> None:
+    def run(self, stage: Stage, most_width: int, progress: Progress) -> None:
         pool = self.pool
-        self._hopeless.clear()
+        self._unsafe.clear()
         for _ in range(_MOST_ROUNDS):
             if self.fit.sse <= self._floor:
-                return
-            mix = np.append(-self.fit.coefficients, 1.0)
-            residuals = pool.mixed(np.append(self.fit.columns, self.response), mix)
+                break
+            residuals = self._tamed(_WILD_RESIDUAL if stage > Stage.LINES else inf)
             moves = suggested(self.variables, self.structure, pool, residuals, stage)
             gain = self._descend(self._admitted(moves, most_width))
             self._retune()
-            if gain <= E("ST", 3) * max(_SLIGHT * pool.rows, 1):
-                return
+            progress.tell(counted(len(self.structure.levels), "term"))
+            if gain <= 3 * max(_SLIGHT * pool.rows, 1):
+                break
+        self._tamed(inf)
+
+    def _tamed(self, bound: float) -> Floats:
+        """The residuals, with the response drawn in to within so many of their usual size.
+
+        Otherwise terms would join only to reach a few wild rows.
+        """
+        fitted = self.pool.mixed(self.fit.columns, self.fit.coefficients)
+        residuals = self._actual - fitted
+        if bound < inf:
+            for _ in range(2):
+                reach = bound * np.sqrt(np.mean(residuals**2))
+                residuals = residuals.clip(-reach, reach)
+        self.pool.replace(self.response, fitted + residuals)
+        self._refit(self.fit.columns, self.penalties)
+        return residuals
 
     def prune(self) -> None:
         """Drop what later terms have made idle, and then the least useful of too many."""
@@ -86,7 +109,7 @@ class Search:
         new: dict[Key, None] = {}
         room, admitted = most_width - self.pool.width, []
         for move in dict.fromkeys(moves):
-            if move in self._hopeless or (found := self.structure.after(move)) is None:
+            if move in self._unsafe or (found := self.structure.after(move)) is None:
                 continue
             keys = (key for slot in found[1] for key in found[0].keys(slot))
             lacking = [key for key in keys if key not in self.pool.places and key not in new]
@@ -101,18 +124,17 @@ class Search:
         """Gains seldom rise as terms join, so only the leading move is worked out again."""
         tried = [(step.gain, at) for at, move in enumerate(moves) if (step := self._tried(move))]
         heap, total = sorted((-gain, at) for gain, at in tried if gain > 0), 0.0
-        self._hopeless.update(moves[at] for gain, at in tried if gain < -E("HP", 1e9))
         while heap:
             move = moves[at := heapq.heappop(heap)[1]]
             if (step := self._tried(move)) is None or step.gain <= 0:
                 continue
             if heap and step.gain < -0.9 * heap[0][0]:
                 heapq.heappush(heap, (-step.gain, at))
-            elif self._is_safe(step, len(move.slot)):
+            elif self._is_safe(step):
                 self._take(step)
                 total += step.gain
             else:
-                self._hopeless.add(move)
+                self._unsafe.add(move)
         return total
 
     def _tried(self, move: Move) -> _Step | None:
@@ -132,7 +154,7 @@ class Search:
         gain = rows * log(max(self.fit.sse, self._floor)) - misfit - toll
         return _Step(gain, structure, joining, leaving, penalties)
 
-    def _change(self, after: Structure, slots: list[tuple[int, ...]]) -> tuple[float, Indices, Indices] | None:
+    def _change(self, after: Structure, slots: list[Slot]) -> tuple[float, Indices, Indices] | None:
         """The toll, and the columns that join and leave. None if the pool lacks some."""
         places, slight = self.pool.places, _SLIGHT * self.pool.rows
         toll, joining, leaving = 0.0, [_NONE], [_NONE]
@@ -146,7 +168,7 @@ class Search:
                 toll += sign * len(own) * (_BLOCK_TOLL[order] + slight / 3)
                 if keys:
                     is_risky = not order and keys[0][0][0].is_risky
-                    toll += sign * (_TERM_TOLL[order] + slight + max(8, 0.05 * self.pool.rows) * is_risky)
+                    toll += sign * (_TERM_TOLL[order] + slight + max(_RISKY_TOLL, _RISKY_SHARE * self.pool.rows) * is_risky)
         gone = _NONE
         if leaving[1:]:
             gone = np.flatnonzero((self.fit.columns == np.concatenate(leaving)[:, None]).any(axis=0))
@@ -162,12 +184,12 @@ class Search:
         best = misfits.argmin()
         return float(misfits[best]), 1 / (_VARIANCES[best] * sizes**2)
 
-    def _is_safe(self, step: _Step, order: int) -> bool:
+    def _is_safe(self, step: _Step) -> bool:
         """So that the formula is still a sound one when a user fits it by least squares."""
         if not len(step.joining):
             return True
         left, reach = self._plain.left_of(step.joining, step.leaving)[:-1, :-1], self.pool.reach[step.joining]
-        least = np.maximum(reach**2 / _MOST_VARIANCE[order - 1], 1e-7 * self.pool.rows)
+        least = np.maximum(reach**2 / _MOST_VARIANCE, 1e-7 * self.pool.rows)
         return not dpotrf(left - np.diag(least))[1]
 
     def _take(self, step: _Step) -> None:
@@ -180,10 +202,12 @@ class Search:
 
     def _retune(self) -> None:
         """MacKay's update of every block's variance, now that the others have changed."""
-        blocks, rows = self.pool.block[self.fit.columns], self.pool.rows
+        pool, columns = self.pool, self.fit.columns
+        blocks, usual = pool.block[columns], _USUAL_VARIANCE * pool.size[columns] ** 2
         for _ in range(2):
             slopes, used = self.fit.coefficients, 1 - self.penalties * self.fit.inverse.diagonal()
-            variance = max(self.fit.sse - self.penalties @ slopes**2, self._floor) / (rows - used.sum())
-            sizes = np.bincount(blocks, slopes**2)[blocks] + 1e-200
-            penalties = (variance * np.bincount(blocks, used)[blocks] / sizes).clip(1e-12, 10 * rows)
-            self._refit(self.fit.columns, penalties * (blocks > 0))
+            sse = max(self.fit.sse - self.penalties @ slopes**2, self._floor)
+            squares = np.bincount(blocks, slopes**2)[blocks] * (pool.rows - used.sum()) / sse
+            counts = np.bincount(blocks, used)[blocks]
+            penalties = (counts + _USUAL_WEIGHT) / (squares + _USUAL_WEIGHT * usual)
+            self._refit(columns, penalties * (blocks > 0))

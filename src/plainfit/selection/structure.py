@@ -13,7 +13,8 @@ from itertools import combinations, product
 from typing import NamedTuple, TypeAlias
 
 from plainfit.formula.spelling import spell_term
-from plainfit.selection.variables import Base
+from plainfit.selection.variables import Base, call_of
+from plainfit.formula import is_call
 
 # The variables of a term, by number.
 Slot: TypeAlias = tuple[int, ...]
@@ -43,9 +44,15 @@ class Structure:
         sides = ([(self.bases[at], k) for k in range(n + 1)] for at, n in zip(slot, top, strict=True))
         return list(product(*sides))
 
-    def spelled(self, slot: Slot) -> str:
-        pairs = zip(slot, self.levels[slot], strict=True)
-        return spell_term(self.bases[at].term(level) for at, level in pairs)
+    def spelled(self, slot: Slot, is_logged: bool) -> str:
+        """A guard stays where a far value would be multiplied, or raised to a power."""
+        nodes = []
+        for at, level in zip(slot, self.levels[slot], strict=True):
+            base = self.bases[at]
+            is_needed = (is_logged and not is_call(base.node, "log", "log1p")) or self._is_needed((at,), None)
+            node = base.node if is_needed else base.unguarded or base.node
+            nodes.append(call_of("ns", node, 2.0**level) if level else node)
+        return spell_term(nodes)
 
     def after(self, move: Move) -> "tuple[Structure, list[Slot]] | None":
         """With the slots that change. None if none do, or if a product would lose a part."""

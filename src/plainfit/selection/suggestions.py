@@ -10,17 +10,19 @@ import numpy as np
 from plainfit.linalg import Floats, Indices
 from plainfit.selection.pool import Pool
 from plainfit.selection.structure import Levels, Move, Slot, Structure
-from plainfit.selection.variables import E, Variable
+from plainfit.selection.variables import HIGHEST_LEVEL, Variable
 
-_NEW_PRODUCTS, _MOST_PRODUCT_COLUMNS = int(E("NP", 24)), int(E("PC", 64))
+_NEW_PRODUCTS, _MOST_PRODUCT_COLUMNS = 24, 128
 # Products are looked for among this many columns, and this many of a category's.
 _MOST_FEATURES, _MOST_OF_ONE = 200, 12
+# Where a finer form of a product that is in the model ranks among the new ones.
+_FINER_SCORE = 8.0
 
 
 class Stage(IntEnum):
     """Simpler terms get the first chance to account for the response."""
 
-    LINES, CURVES, PRODUCTS, VALUES = range(4)
+    LINES, CURVES, PRODUCTS = range(3)
 
 
 def suggested(
@@ -31,12 +33,11 @@ def suggested(
         yield Move(slot, None)
         lowered = ((*own[:at], level - 1, *own[at + 1 :]) for at, level in enumerate(own) if level)
         yield from (Move(slot, levels) for levels in lowered)
-    offered = [at for at, each in enumerate(variables) if stage == Stage.VALUES or not each.is_values]
-    signs = {at: _unevenness(variables[at].bases[0].bins, residuals) for at in offered}
-    for at in sorted(offered, key=lambda at: -signs[at]):
-        yield from _alone(variables[at], at, model, signs[at], stage, pool.rows)
+    signs = [_unevenness(bases[0].bins, residuals) for bases in variables]
+    for at in np.argsort(signs)[::-1].tolist():
+        yield from _alone(variables[at], at, model, signs[at], stage)
     if stage >= Stage.PRODUCTS:
-        yield from _products(variables, offered, model, pool, residuals)
+        yield from _products(model, pool, residuals)
 
 
 def _unevenness(bins: Indices, residuals: Floats) -> float:
@@ -51,26 +52,25 @@ def _unevenness(bins: Indices, residuals: Floats) -> float:
     return found
 
 
-def _alone(variable: Variable, at: int, model: Structure, sign: float, stage: Stage, rows: int) -> Iterator[Move]:
+def _alone(variable: Variable, at: int, model: Structure, sign: float, stage: Stage) -> Iterator[Move]:
     slot, base = (at,), model.bases[at]
     (level,) = model.levels.get(slot, (-1,))
-    if variable.is_values and level < 0 and sign < 2:
-        return
-    for other in variable.bases if level >= 0 or sign > 1 else [base]:
+    for other in variable if level >= 0 or sign > 1 else [base]:
         for each in range(max(level - 1, 0), max(level, 0) + 1):
             if other.can_bend(each):
                 yield Move(slot, (each,), other)
-    if stage >= Stage.CURVES and sign > (E("S1", 0.0) if level >= 0 else E("S2", 1.5)):
-        for each in range(max(level, 0) + 1, max(level, 0) + (3 if sign < E("S3", 2) else 6)):
-            if base.can_bend(each):
-                yield Move(slot, (each,), base)
+    if stage >= Stage.CURVES and sign > (0 if level >= 0 else 1.5):
+        # Where the sign is clear, a fine curve may gain though the coarser ones do not.
+        finer = range(max(level, 0) + 1, HIGHEST_LEVEL + 1)[: 2 if sign < 2 else None]
+        yield from (Move(slot, (each,), base) for each in finer if base.can_bend(each))
 
 
 def _products(
-    variables: Sequence[Variable], offered: list[int], model: Structure, pool: Pool, residuals: Floats
+    model: Structure, pool: Pool, residuals: Floats
 ) -> Iterator[Move]:
-    found = [(8.0, move) for move in _finer_products(model)]
-    fresh = sorted(_new_products(variables, offered, model, residuals), key=lambda each: -each[0])
+    found = [(_FINER_SCORE, move) for move in _finer_products(model)]
+    found += _varying_slopes(model, residuals)
+    fresh = sorted(_new_products(model, residuals), key=lambda each: -each[0])
     found += [each for each in fresh if _is_small(model, each[1], pool.rows)][:_NEW_PRODUCTS]
     found.sort(key=lambda each: -each[0])
     yield from (move for _, move in found if _is_small(model, move, pool.rows))
@@ -88,12 +88,29 @@ def _finer_products(model: Structure) -> Iterator[Move]:
             yield Move(slot, tuple(a + b for a, b in zip(own, rises, strict=True)))
 
 
+def _varying_slopes(model: Structure, residuals: Floats) -> Iterator[tuple[float, Move]]:
+    """Lines whose slope changes along one of the leading curves, as finely as that curve does."""
+    alone = {slot[0]: own[0] for slot, own in model.levels.items() if not slot[1:]}
+    lines = [at for at in alone if model.bases[at].width(0) == 1][:8]
+    for curve in [at for at, level in alone.items() if level > 1][:5]:
+        bins = model.bases[curve].bins
+        counts = np.maximum(np.bincount(bins), 1)
+        for line in lines:
+            values = model.bases[line].block(0)[0]
+            apart = values - (np.bincount(bins, values) / counts)[bins]
+            squares, sums = np.bincount(bins, apart * apart), np.bincount(bins, apart * residuals)
+            used = squares > 1e-6
+            if line != curve and (score := np.sum(sums[used] ** 2 / squares[used] - 1.5)) > 5:
+                slot, levels = zip(*sorted([(curve, alone[curve]), (line, 0)]), strict=True)
+                yield score, Move(slot, tuple(map(max, levels, model.levels.get(slot, levels))))
+
+
 def _new_products(
-    variables: Sequence[Variable], offered: list[int], model: Structure, residuals: Floats
+    model: Structure, residuals: Floats
 ) -> Iterator[tuple[float, Move]]:
     """Each with the square of its correlation with the residuals, beyond what chance gives."""
     bases, active = model.bases, [slot[0] for slot in model.levels if not slot[1:]]
-    others = [at for at in offered if at not in active and (variables[at].is_values or bases[at].width(0) == 1)]
+    others = [at for at in range(len(bases)) if at not in active and bases[at].width(0) == 1]
     parts = [(at, 0) for at in active] + [(at, 1) for at in active if bases[at].can_bend(1)]
     parts = [part for part in parts + [(at, 0) for at in others] if bases[part[0]].width(part[1])]
     ends = np.cumsum([min(bases[at].width(level), _MOST_OF_ONE) for at, level in parts])
@@ -102,7 +119,7 @@ def _new_products(
     blocks = [bases[at].block(level)[:_MOST_OF_ONE] for at, level in parts]
     features, starts = np.vstack(blocks, dtype=np.float32), np.append(0, ends[: len(parts) - 1])
     weighted, squares = features * residuals.astype(np.float32), features * features
-    scores = (weighted @ features.T) ** 2 / np.maximum(squares @ squares.T, 1e-6) - E("SS", 1.5)
+    scores = (weighted @ features.T) ** 2 / np.maximum(squares @ squares.T, 1e-6) - 1.5
     scores = np.add.reduceat(np.add.reduceat(scores, starts, 0), starts, 1)
     for i, j in zip(*np.nonzero(np.triu(scores) > 0), strict=True):
         slot, levels = zip(*sorted((parts[i], parts[j])), strict=True)

@@ -1,37 +1,39 @@
 """The ways in which each column may enter a formula.
 
-A variable has a few bases, such as `area`, `clip(area, 500, 4000)` and its log. At level 0 a base is
-a line, or a category's levels. At level k it is `ns(base, 2^k)`. Those knots are nested, so each
-level only adds a block of columns to the one below.
+A variable has a few bases, such as `area`, `clip(area, 500, 4000)` and its log. At level 0 a base
+is a line, or a category's levels. At level k it is `ns(base, 2^k)`. Those knots are nested, so
+each level only adds a block of columns to the one below.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from math import ceil, floor, log10
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.linalg import helmert
 
 from plainfit.blocks import Block, Codes
 from plainfit.description import oddities
-from plainfit.formula import Call, Column, Literal, Node, is_call, learning
+from plainfit.formula import Call, Literal, Node, label, learning
 from plainfit.formula.evaluation import Evaluation, Scope, evaluate, is_missing
-from plainfit.formula.kinds import check
+from plainfit.formula.kinds import check, zone_in
+from plainfit.dates import iso_labels
+from plainfit.design.shifts import LARGEST, SMALLEST
 from plainfit.formula.transforms.imputed import RARE_ROWS
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.splines import natural_basis, quantile_knots
 from plainfit.selection.sample import Sample
 
-import os
-from functools import cache
-E = cache(lambda k, d: float(os.environ.get(k, d)))
-HIGHEST_LEVEL = int(E("HL", 5))
+HIGHEST_LEVEL = 5
 # The share of rows at each end that is clipped, if some lie this far beyond the range of the rest.
 _TAIL, _WILD = 0.002, 0.25
 # A narrower range of ratios makes a logarithm all but a line.
 _WIDE = 3
-_FEWEST_ROWS, _MOST_LEVELS, _BINS = 5, 250, 32
+_FEWEST_ROWS, _FEW_VALUES, _MOST_LEVELS, _BINS = 5, 12, 250, 32
+# So that two levels lie as far apart as a line's values do, a standard deviation either way.
+_CONTRAST_SIZE = 2**0.5
 _DATE_PARTS = ("month", "weekday", "hour")
 
 
@@ -39,13 +41,12 @@ _DATE_PARTS = ("month", "weekday", "hour")
 class Base:
     node: Node
     values: Floats | Codes
+    unguarded: Node | None = None
+    """The same without a `clip` that no fitted row reaches."""
     is_risky: bool = False
     """Whether a wild value would carry it far, where another base would not be."""
     _blocks: list[Floats] = field(default_factory=list)
     _reaches: list[Floats] = field(default_factory=list)
-
-    def term(self, level: int) -> Node:
-        return _call("ns", self.node, 2.0**level) if level else self.node
 
     def block(self, level: int) -> Floats:
         """The columns that this level adds: centred, and if numbers, of unit spread."""
@@ -109,7 +110,7 @@ class Base:
             table, counts = np.zeros((self.width(0), len(values.labels))), self._counts
             contrasts = helmert(len(counts))
             centres = np.average(contrasts, axis=1, weights=list(counts.values()))
-            table[:, list(counts)] = (contrasts - centres[:, None]) * E("CS", 1.4)
+            table[:, list(counts)] = (contrasts - centres[:, None]) * _CONTRAST_SIZE
             return table.take(self.bins, axis=1)
         if not level:
             centred = values - values.mean()
@@ -125,85 +126,79 @@ class Base:
         return block
 
 
-@dataclass(frozen=True, eq=False)
-class Variable:
-    bases: tuple[Base, ...]
-    is_values: bool = False
-    """A category of the values of a number, for one such as a disk's size that takes only some."""
+# The one to try first leads.
+Variable: TypeAlias = tuple[Base, ...]
+
+
+class _Form(NamedTuple):
+    node: Node
+    unguarded: Node | None = None
+    is_risky: bool = False
 
 
 def variables_from(node: Node, sample: Sample, scope: Scope) -> Iterator[Variable]:
     """For one candidate: itself, and any markers or parts of a date."""
-    kind, block = check(node, scope.types), sample.block
-    values = evaluate(node, block, scope)
-    is_code = isinstance(node, Column) and kind == "number" and _is_code(node.name, values)
-    if kind == "category" or is_code:
-        yield from _category(_call("C", node) if is_code else node, sample, scope)
+    kind, values = check(node, scope.types), evaluate(node, sample.block, scope)
+    if isinstance(values, Codes):
+        yield from _category(node, sample, scope)
         return
-    if kind == "date":
+    numbers, name = np.asarray(values, dtype=np.float64), label(node)
+    real = np.sort(numbers[np.isfinite(numbers)])
+    if kind == "number" and oddities.is_code(name, real):
+        yield from _category(call_of("C", node), sample, scope)
+        return
+    gaps = int(np.isnan(numbers).sum())
+    every = [[_Form(call_of("missing", node))]] if _is_marked(gaps, len(numbers)) else []
+    if len(real) and kind == "date":
+        (middle,) = iso_labels(real[[len(real) // 2]], zone_in(node, scope.types))
+        every.append([_Form(call_of("fill", node, middle) if gaps else node)])
         for part in _DATE_PARTS:
-            yield from _category(_call("C", _call(part, node)), sample, scope)
-    numbers = np.asarray(values, dtype=np.float64)
-    if kind == "number" and _repeats(numbers):
-        twins = _category(_call("C", node), sample, scope, (int(E("TW", 4)),))
-        yield from (replace(each, is_values=True) for each in twins)
-    least = sample.least.get(node.name, np.nan) if isinstance(node, Column) else np.nan
-    for nodes in _forms(node, kind, numbers, least):
-        bases = [Base(n, np.asarray(evaluate(n, block, scope), dtype=np.float64)) for n in nodes]
-        if bases[1:] and nodes[1] == getattr(nodes[0], "arguments", [0])[0]:
-            bases[1].is_risky = True
-        if varying := tuple(b for b in bases if 0 < np.ptp(np.asarray(b.values)) < 1e100):
-            yield Variable(varying)
+            yield from _category(call_of("C", call_of(part, node)), sample, scope)
+    elif len(real):
+        every += _forms(node, numbers, real, is_whole=sample.block.rows == sample.tally.used)
+    for forms in every:
+        found = ((form, np.asarray(evaluate(form.node, sample.block, scope), float)) for form in forms)
+        if bases := tuple(Base(f.node, v, *f[1:]) for f, v in found if SMALLEST < np.ptp(v) < LARGEST):
+            yield bases
 
 
-def _is_code(name: str, values: Floats | Codes) -> bool:
-    return not isinstance(values, Codes) and oddities.is_code(name, values[~np.isnan(values)])
+def _is_marked(rows: int, among: int) -> bool:
+    return _FEWEST_ROWS <= rows <= among - _FEWEST_ROWS
 
 
-def _repeats(values: Floats) -> bool:
-    counts = np.unique(values[:: len(values) // 5_000 + 1], return_counts=True)[1]
-    common = counts[counts >= 4 * _FEWEST_ROWS]
-    return 8 < len(counts) < 100 and 2 * (common.sum() - counts.max()) > counts.sum() - counts.max()
-
-
-def _forms(node: Node, kind: str, values: Floats, least: float) -> Iterator[list[Node]]:
-    """The bases of each variable that a column of numbers gives."""
-    real, gaps = np.sort(values[np.isfinite(values)]), int(np.isnan(values).sum())
-    if _FEWEST_ROWS <= gaps <= len(values) - _FEWEST_ROWS:
-        yield [_call("missing", node)]
-    if not len(real):
-        return
-    plain = node
-    if kind == "date":
-        yield [_call("fill", node, _call("median", node)) if gaps else node]
-        return
-    codes = oddities.placeholders_in({getattr(node, "name", ""): real}).values()
-    for code in (code for each in codes for code in each.low + each.high):
-        if np.count_nonzero(real == code) >= _FEWEST_ROWS:
-            yield [_call("I", _call("==", node, code))]
-        real = real[real != code]
-    if gaps:
-        plain = _call("fill", node, float(real[len(real) // 2]))
-    tail = max(1, int(_TAIL * len(real))) * (len(real) > 20)
+def _forms(node: Node, values: Floats, real: Floats, is_whole: bool) -> Iterator[list[_Form]]:
+    """Of each variable that some numbers give. `real` are the finite ones, in order."""
+    for codes in oddities.placeholders_in({label(node): real}).values():
+        for code in codes.low + codes.high:
+            if _is_marked(int(np.count_nonzero(real == code)), len(values)):
+                yield [_Form(call_of("I", call_of("==", _filled(node, values, real), code)))]
+            real = real[real != code]
+    plain, tail = _filled(node, values, real), max(1, int(_TAIL * len(real))) * (len(real) > 20)
     low, high = _rounded(float(real[tail]), float(real[-1 - tail]))
-    reach, clipped = _WILD * (high - low), _call("clip", plain, low, high)
-    is_wild = low < high and ((values < low - reach) | (values > high + reach)).any()
-    is_varied = len(np.unique(real[:: len(real) // 500 + 1])) > 2
-    if not is_wild and not E("CA", 0):
+    reach, distinct = _WILD * (high - low), np.count_nonzero(np.diff(real)) + 1
+    is_wild = bool(reach and ((values < low - reach) | (values > high + reach)).any())
+    if not is_wild:
         low, high = _rounded(float(real[0]), float(real[-1]))
-        clipped = _call("clip", plain, low, high)
-    lines = [clipped] if is_wild or len(np.unique(real)) > 12 else [plain]
+    # Rows outside a sample may be wild, though none within it is.
+    clipped, is_idle = call_of("clip", plain, low, high), is_whole and not is_wild
+    forms = [_Form(clipped, plain if is_idle else None)]
     if is_wild:
-        lines.append(plain)
-    if is_varied:
-        if 0 < _WIDE * low <= high:
-            lines.append(_call("log", clipped))
-        elif low == 0 and high >= 10:
-            lines.append(_call("log1p", clipped))
-        zeros = np.count_nonzero(real == 0)
-        if low == 0 and max(_FEWEST_ROWS, len(real) / 20) <= zeros <= len(real) - _FEWEST_ROWS:
-            yield [_call("I", _call(">", plain, 0.0))]
-    yield lines
+        forms.append(_Form(plain, is_risky=True))
+    elif distinct <= 2 or (is_idle and distinct <= _FEW_VALUES):
+        forms = [_Form(plain)]
+    if distinct > 2 and 0 < _WIDE * low <= high:
+        is_far_from_zero = is_idle and 20 * low > real[len(real) // 2]
+        forms.append(_Form(call_of("log", clipped), call_of("log", plain) if is_far_from_zero else None))
+    elif distinct > 2 and low == 0:
+        if high >= 10:
+            forms.append(_Form(call_of("log1p", clipped), call_of("log1p", plain) if is_idle else None))
+        if _is_marked(zeros := int(np.count_nonzero(real == 0)), len(real)) and 20 * zeros > len(real):
+            yield [_Form(call_of("I", call_of(">", plain, 0.0)))]
+    yield forms
+
+
+def _filled(node: Node, values: Floats, real: Floats) -> Node:
+    return call_of("fill", node, float(real[len(real) // 2])) if np.isnan(values).any() else node
 
 
 def _rounded(low: float, high: float) -> tuple[float, float]:
@@ -217,17 +212,17 @@ def _rounded(low: float, high: float) -> tuple[float, float]:
 
 
 def _category(
-    node: Node, sample: Sample, scope: Scope, steps: Sequence[int] = (1, 6)
+    node: Node, sample: Sample, scope: Scope
 ) -> Iterator[Variable]:
-    """Its bases pool the levels that have fewer than each of `steps` times the fewest rows."""
+    """Its bases pool the levels of a few rows, and those of a few dozen."""
     block, scale = sample.block, sample.tally.used / sample.block.rows
     if is_missing(values := Evaluation(block, scope).unmarked(node)).any():
-        values = evaluate(node := _call("fill", node, "missing"), block, scope)
+        values = evaluate(node := call_of("fill", node, "missing"), block, scope)
     assert isinstance(values, Codes)
     counts = np.sort(np.bincount(values.codes))[::-1]
     counts = counts[counts > 0]
     fewest = max(_FEWEST_ROWS, counts[_MOST_LEVELS] + 1 if len(counts) > _MOST_LEVELS else 0)
-    kept = {int(np.count_nonzero(counts >= step * fewest)): step * fewest for step in steps[::-1]}
+    kept = {int(np.count_nonzero(counts >= step * fewest)): step * fewest for step in (6, 1)}
     # Otherwise `impute` would pool a level that the formula does not.
     is_common = counts[-1] >= max(RARE_ROWS, fewest)
     bases = [
@@ -236,16 +231,16 @@ def _category(
         if count
     ]
     if len(counts) > 1 and bases:
-        yield Variable(tuple(bases))
+        yield tuple(bases)
 
 
 def _lumped(node: Node, rows: int, scale: float, block: Block, scope: Scope) -> Base:
     """`rows` are those of the sample, each of which stands for `scale` in the table."""
-    calls = [_call("lump", node, float(rows))]
+    calls = [call_of("lump", node, float(rows))]
     learnt = learning.finish(calls, learning.summarize(calls, block, scope))
     values = evaluate(calls[0], block, Scope(scope.types, learnt))
-    return Base(_call("lump", node, float(round(rows * scale))), values)
+    return Base(call_of("lump", node, float(round(rows * scale))), values)
 
 
-def _call(function: str, *arguments: Node | float | str) -> Call:
+def call_of(function: str, *arguments: Node | float | str) -> Call:
     return Call(function, tuple(Literal(a) if isinstance(a, float | str) else a for a in arguments))

@@ -16,9 +16,10 @@ _screen = threading.Lock()
 
 
 class Progress:
-    def __init__(self, total: int | None) -> None:
+    def __init__(self, total: int | None, title: str = "Reading") -> None:
         """`total` counts rows, or else whatever `advance` is given as its steps."""
         self._total, self._rows, self._steps = total, 0, 0
+        self._title = title
         self._start = monotonic()
         self._due = self._start + PATIENCE_SECONDS
         self._bar: Bar | None = None
@@ -34,14 +35,17 @@ class Progress:
     def advance(self, rows: int, steps: int | None = None) -> None:
         self._rows += rows
         self._steps += rows if steps is None else steps
+        if (now := monotonic()) >= self._due:
+            rate = self._rows / max(now - self._start, 1e-9)
+            self.tell(f"{self._rows:,} rows, {rate:,.0f} rows/s")
+
+    def tell(self, words: str) -> None:
         if (now := monotonic()) < self._due:
             return
         self._due = now + _REDRAW_SECONDS
         if self._bar is None and _is_watched() and _screen.acquire(blocking=False):
-            self._bar = _started(self._total)
+            self._bar = _started(self._total, self._title)
         if self._bar is not None:
-            rate = self._rows / max(now - self._start, 1e-9)
-            words = f"{self._rows:,} rows, {rate:,.0f} rows/s"
             task = self._bar.task_ids[0]
             self._bar.update(task, completed=self._steps, description=words, refresh=True)
 
@@ -50,14 +54,14 @@ def _is_watched() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
-def _started(total: int | None) -> "Bar":
+def _started(total: int | None, title: str) -> "Bar":
     from rich import progress
     from rich.console import Console
 
     # A notebook's plain output redraws a line as a terminal does, and needs no widgets.
     console = Console(stderr=True, force_terminal=True, force_jupyter=False)
     bar = progress.Progress(
-        "Reading",
+        title,
         progress.BarColumn(30),
         progress.TaskProgressColumn(),
         "{task.description}",

@@ -202,7 +202,9 @@ def is_doubtful(tally: Tally, rule: Rule) -> bool:
     if rule.type.kind == "number":
         unread = {"whole": tally["point?"] + tally["comma?"], "plain": tally["comma?"]}
         may_merge_codes = tally["as label"] and not rule.pattern
-        return bool(tally["word"] or unread.get(rule.style) or may_merge_codes)
+        # Cells that are all gaps say nothing of the kind.
+        is_unknown = not (rule.remembered or any(tally[form] for form in NUMBER_FORMS))
+        return bool(tally["word"] or unread.get(rule.style) or may_merge_codes or is_unknown)
     return bool(rule.type.codes)
 
 
