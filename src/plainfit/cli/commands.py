@@ -14,6 +14,7 @@ from plainfit.cli.options import (
     By,
     Cluster,
     Folds,
+    Impute,
     Lags,
     Quick,
     ReadFlags,
@@ -57,6 +58,7 @@ def fit(
     ] = None,
     where: Where = None,
     weights: Weights = None,
+    impute: Impute = False,
     std_errors: StdErrors = "classical",
     cluster: Cluster = None,
     time: Time = None,
@@ -90,6 +92,7 @@ def fit(
     options: dict[str, Any] = {
         "where": where,
         "weights": weights,
+        "impute": impute,
         "std_errors": std_errors,
         "cluster": cluster,
         "time": time,

@@ -17,10 +17,7 @@ def path(fit: Fit, chart: Chart) -> None:
     along = "strength" if "strength" in columns else "step"
     x, rmse, error = (np.array(columns[k], float) for k in (along, "held_out_rmse", "std_error"))
     chart.title = f"Held-out error at each {along}"
-    chart.reading = (
-        "Lower is better. Models within a standard error of the lowest do about as well."
-    )
-    chart.remarks.append("The lowest point flatters its model: score() allows for that.")
+    chart.reading = "Lower is better. The lowest point flatters its model: score() allows for that."
     weighted = "weighted " if fit.design.plan.spec.weights else ""
     words = "strength of the penalty" if along == "strength" else "step, from the smallest model"
     chart.axes(words, f"{weighted}RMSE in {response_name(fit)}", whole="x" * (along == "step"))

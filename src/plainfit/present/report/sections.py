@@ -68,6 +68,7 @@ def sections(fit: Fit) -> dict[str, Any]:
         "coefficients": _coefficients(fit),
         "measures": [part for part in parts if isinstance(part, Tabular)][-1].rows,
         "is_chosen": fit.estimator.is_chosen,
+        "is_no_better": is_no_better(fit),
         "search": _search(fit),
         "terms": terms,
         "why_no_terms": why_no_terms,
@@ -239,6 +240,7 @@ def call(fit: Fit) -> str:
     options = {
         "where": spec.where,
         "weights": spec.weights,
+        "impute": spec.impute or None,
         "time": spec.time,
         "unit": spec.unit,
         **({"cluster": spec.cluster} if estimator.is_chosen else fit.errors.covariance.arguments),
