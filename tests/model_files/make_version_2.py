@@ -43,7 +43,7 @@ def answers(model):
     kinds = ["calibrated"] if model._fit.estimator.is_chosen else ["calibrated", "confidence"]
     ranges = (model.predict(new, interval=kind) for kind in kinds)
     tables = model.coefficients().drop("term"), *(each.drop("note") for each in ranges)
-    return [value for table in tables for row in table.rows() for value in row]
+    return [value for table in tables for row in table.rows() for value in row if value is not None]
 
 
 def field_list():

@@ -122,7 +122,7 @@ def _needs(plan: Plan) -> Mask:
 
 def _mixes(design: Design, needs: Mask) -> tuple[Floats, Indices]:
     """The columns to search and the response, as sums of the shifted ones; and the terms."""
-    plan, layout, intercept = design.plan, design.layout, int(design.plan.terms.intercept)
+    layout, intercept = design.layout, int(design.plan.terms.intercept)
     owners = np.array([column.term - intercept for column in layout.columns], dtype=np.intp)
     # The last row and column are for the response, which can count on the intercept alone.
     is_sure = np.pad(needs | np.eye(len(needs), dtype=bool), (0, 1))
