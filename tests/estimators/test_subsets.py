@@ -182,7 +182,7 @@ def test_a_spline_stays_under_the_slopes_that_lean_on_it():
 
 def test_blocks_files_and_dask_agree(tmp_path, monkeypatch):
     data, formula = made(5, 400), "y ~ x * h + z + u + v + g"
-    options = {"criterion": "cv", "cluster": "firm", "where": "u > -2", "weights": "w"}
+    options = {"criterion": "cv", "cluster": "firm", "where": "u > -2", "weights": "1 / w"}
     expected = plainfit.select(formula, data, **options)
     assert "each firm kept whole" in str(expected)
     data.write_csv(tmp_path / "a.csv")

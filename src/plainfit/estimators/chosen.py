@@ -52,7 +52,7 @@ class Chosen(Estimator):
         return replace(fit.design.plan.spec, formula=self.candidates)
 
     def searched(self, fit: Fit) -> Dataset:
-        data, wanted = super().searched(fit), self.posed(fit).request
+        data, wanted = super().searched(fit), self.posed(fit).request_among(fit.design.plan.types)
         if set(wanted.names) <= set(data.request.names) and wanted.series == data.request.series:
             return data
         names = tuple(dict.fromkeys((*data.request.names, *wanted.names)))
