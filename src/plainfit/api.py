@@ -104,6 +104,7 @@ def select(
     by: str | None = None,
     where: str | None = None,
     weights: str | None = None,
+    impute: bool = False,
     cluster: str | Sequence[str] | None = None,
     time: str | None = None,
     unit: str | None = None,
@@ -121,7 +122,7 @@ def select(
     """
     from plainfit.estimators.subsets import Subsets
 
-    spec = _spec(formula, where, weights, cluster, time, unit)
+    spec = _spec(formula, where, weights, cluster, time, unit, impute)
     estimator = Subsets(folds, by, search=method, criterion=criterion)
     return Model(estimator.fit(spec, spec.open(as_source(data, client))))
 

@@ -42,7 +42,7 @@ def test_the_reason_for_no_tests_is_given_once(capsys):
 )
 def test_a_penalty_gets_its_arguments(flags, function, expected, capsys, monkeypatch):
     def record(formula, data, **options):
-        assert {name: value for name, value in options.items() if value is not None} == expected
+        assert {name: value for name, value in options.items() if value} == expected
         return plainfit.fit(formula, data)
 
     monkeypatch.setattr(plainfit, function, record, raising=False)

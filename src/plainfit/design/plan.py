@@ -1,6 +1,6 @@
 """What to compute from each block, decided from the formula and the columns' types alone."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
@@ -349,13 +349,13 @@ def _with_every_level(terms: Terms, categories: Container[Node]) -> Iterator[tup
             if node in categories:
                 rest = set(term) - {node}
                 if owes_constant or (
-                    rest and not any(_lies_in(rest, each) for each in terms.terms[:at])
+                    rest and not any(lies_in(rest, each) for each in terms.terms[:at])
                 ):
                     yield at, node
                 owes_constant = False
 
 
-def _lies_in(nodes: set[Node], term: Term) -> bool:
+def lies_in(nodes: Set[Node], term: Term) -> bool:
     calls = [each for each in term if isinstance(each, Call)]
     return all(n in term or any(call.transform.includes(call, n) for call in calls) for n in nodes)
 

@@ -81,7 +81,7 @@ def best(pool: Pool, price: float, most: int, budget: float) -> list[Subset]:
             raise OverBudget
         term, width = order[depth], pool.widths[order[depth]]
         is_live = _is_promising(fits, shares[depth], records)
-        may_keep: Mask = np.logical_and(is_live, doomed & bits[term] == 0)
+        may_keep = is_live & (doomed & bits[term] == 0)
         kept = _Batch(
             depth + 1, fits.taken(may_keep, np.s_[width:]), lost[may_keep], doomed[may_keep]
         )
@@ -103,8 +103,7 @@ def _is_promising(fits: Fits, shares: Floats, records: _Records) -> Mask:
     together = np.sort(fits.rows[..., -1] ** 2 * shares, axis=1).cumsum(axis=1)
     ranks = fits.rank[:, None] - np.arange(1, len(shares) + 1)
     bounds = fits.sse[:, None] + np.maximum(alone, together)
-    is_promising: Mask = records.may_beat(ranks, bounds).any(axis=1)
-    return is_promising
+    return np.asarray(records.may_beat(ranks, bounds).any(axis=1))
 
 
 def _shares(root: Fits, widths: Indices) -> list[Floats]:

@@ -36,8 +36,8 @@ def verdict(fit: Fit) -> str:
     if not _has_terms(fit):
         return f"No term was kept, so this model does no better than {guess}."
     return (
-        f"In rows that had no part in choosing it, this model does no better than {guess}, beyond "
-        "what chance would give. Do not read its terms as findings."
+        f"In rows that had no part in choosing it, this model does no better than {guess}, or too "
+        "little better to tell from chance. Do not read its terms as findings."
     )
 
 
