@@ -62,7 +62,7 @@ def boosted(fitted, held, response, hidden):
     from lightgbm import LGBMRegressor
 
     X = pl.concat([fitted, held]).drop(response, *hidden).to_pandas()
-    X = X.astype({name: "category" for name in X.select_dtypes(exclude=["number", "bool"])})
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
     X.columns = [f"x{at}" for at in range(X.shape[1])]
     model = LGBMRegressor(verbose=-1).fit(X[: len(fitted)], fitted[response].to_numpy())
     return np.mean((model.predict(X[len(fitted) :]) - held[response].to_numpy()) ** 2)

@@ -131,20 +131,24 @@ def auto(
     response: str,
     data: Any,
     *,
+    folds: int | str = 10,
+    by: str | None = None,
     where: str | None = None,
     weights: str | None = None,
-    by: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    unit: str | None = None,
     client: Any = None,
 ) -> Model:
-    """Find a formula that predicts `response`, and fit it.
+    """Find a formula that predicts `response` from a raw table, and fit it.
 
-    `response` is a column, or a formula that names the candidates: `"price ~ . - id"`. With `by`,
-    the search holds out that column's groups whole. The rest is as in `fit`.
+    `response` is a column, or a formula that names the candidates: `"price ~ . - id"`. The rest is
+    as in `select`.
     """
     from plainfit.estimators.auto import Auto, formula_for
 
-    spec = Spec(formula_for(response), where, weights)
-    return Model(Auto(by=by).fit(spec, spec.open(as_source(data, client))))
+    spec = _spec(formula_for(response), where, weights, cluster, time, unit)
+    return Model(Auto(folds, by).fit(spec, spec.open(as_source(data, client))))
 
 
 def fit_arrays(

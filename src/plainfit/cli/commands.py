@@ -7,6 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 import plainfit
+from plainfit.cli.auto import auto
 from plainfit.cli.choosing import ChoiceFlags
 from plainfit.cli.groups import refuse_files, show_groups
 from plainfit.cli.options import (
@@ -303,7 +304,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_plainfit)
-    for command in (compare, demo, describe, fit, predict, score, serve, steps):
+    for command in (auto, compare, demo, describe, fit, predict, score, serve, steps):
         app.command(command.__name__, cls=_Command)(command)
     return app
 

@@ -1,103 +1,190 @@
 """`auto`: search a sample of the rows for a formula, and fit that to them all."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from math import nan
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.plan import Plan, plan_for
+from plainfit.design.response import response_of
+from plainfit.design.selection import select
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, listed, require_text
-from plainfit.estimators.chosen import ChosenTerms, Path
-from plainfit.estimators.least_squares import LeastSquares
-from plainfit.design.selection import select
+from plainfit.estimators.chosen import ChosenTerms, Path, naive
+from plainfit.estimators.least_squares import LeastSquares, effects, explained_squares
+from plainfit.fitting.estimator import Ability, Estimator, Stats
 from plainfit.fitting.first_pass import bind, rows_used, unfit_for_dot
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.folds import dealt
-from plainfit.formula import Column, Node, columns_of, learners, parse, spell
+from plainfit.formula import (
+    Call,
+    Column,
+    Node,
+    columns_of,
+    learners,
+    parse,
+    parse_expression,
+    spell,
+)
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.nodes import has_several_columns
-from plainfit.design.response import response_of
+from plainfit.linalg import Floats
+from plainfit.linalg.solve import Solution
 from plainfit.notes import Note
 from plainfit.selection.finding import Found, found_terms
 from plainfit.selection.sample import Sample, drawn
 from plainfit.selection.screening import left_out
 
+_FEWEST_ROWS = 10
+
 
 @dataclass(frozen=True)
 class Auto(ChosenTerms):
     name = "auto"
+    abilities = frozenset({Ability.MEAN, Ability.CHECKS})
     method = "Linear regression, on terms that a search found"
-    family = "a model that auto chose"
-    folds: int | str = 5
+    family = "a model that auto found"
+    shrinkage: tuple[float, ...] = ()
+    """The way from least squares to its coefficients, along the whitened columns."""
     may_log: bool = True
     """False once the scale is chosen, so that every fold's predictions are on one scale."""
 
     def fit(self, spec: Spec, data: Dataset) -> Fit:
-        return data.with_restarts(partial(self._bound, spec))
+        # The search writes out its own ways with gaps.
+        return data.with_restarts(partial(self._bound, replace(spec, impute=False)))
 
     @property
     def arguments(self) -> Mapping[str, object]:
-        return {}
+        return self.fold_arguments
 
     @property
     def fitted(self) -> str:
         return "Found by auto, and fitted"
 
+    def least_squares(self, fit: Fit) -> Solution:
+        if not self.shrinkage:
+            return fit.solution
+        change = np.array(self.shrinkage)
+        return _moved(fit.solution, -change, fit.solution.sse - float(change @ change))
+
+    def statistics(self, fit: Fit) -> Stats:
+        """Shrunk coefficients have no likelihood to compare, and no exact values to count digits by."""
+        plain = naive(fit)
+        total = explained_squares(plain) + plain.solution.sse
+        r2 = 1 - fit.solution.sse / total if total else nan
+        return replace(Estimator.statistics(self, fit), r2=r2, digits=nan)
+
     def _bound(self, spec: Spec, data: Dataset) -> Fit:
-        spec = replace(spec, impute=False)
         skipped = unfit_for_dot(data) if data.request.everything else {}
         beside = [name for name in (self.folds, self.by) if isinstance(name, str)]
         plan, narrowed, _ = bind(spec, data, beside)
         _refuse_other_parts(plan)
-        skipped = {name: why for name, why in skipped.items() if name not in plan.types}
+        skipped = {n: why for n, why in skipped.items() if n not in (*plan.types, *beside)}
         return narrowed.with_restarts(partial(self._searched, plan, skipped))
 
     def _searched(self, plan: Plan, skipped: Mapping[str, str], data: Dataset) -> Fit:
         spec, response = plan.spec, plan.terms.response
         bare = plan_for(replace(spec, formula=f"{spell(response)} ~ 1"), data.table.types)
-        by = self.by or next(iter(spec.clusters), None)
-        used = partial(rows_used, bare, Scope(bare.types))
-        folds, grouped = dealt(data, self.folds, None if isinstance(self.folds, str) else by, used)
-        sample, scope = drawn(bare, grouped), Scope(grouped.table.types)
-        outcome = response_of(response)
-        values = np.asarray(evaluate(outcome.outcome, sample.block, scope), dtype=np.float64)
-        named = parse(spec.formula).names
-        unnamed = {name: sample.block.columns[name] for name in plan.dot if name not in named}
-        reasons = {**skipped, **left_out(unnamed, scope.types, values, outcome.name)}
+        scope, by = Scope(bare.types), None if isinstance(self.folds, str) else self.groups_in(bare)
+        folds, grouped = dealt(data, self.folds, by, partial(rows_used, bare, scope))
+        sample = drawn(bare, grouped)
+        _refuse_few(sample.tally.used, data.source.name)
+        reasons = {**skipped, **_left_out(plan, sample, scope)}
         candidates = [n for n in _candidates(plan) if reasons.keys().isdisjoint(columns_of(n))]
         weights = select(bare, scope, sample.block).weights
         found = found_terms(response, candidates, self.may_log, sample, scope, folds, weights)
-        listing = " + ".join(map(spell, candidates)) or "1"
-        done = replace(self, candidates=f"{spell(found.response)} ~ {listing}", path=_path(found))
-        plain = LeastSquares().fit(replace(spec, formula=found.formula, impute=True), data)
-        fit = replace(done, may_log=False).finished(_shrunk(plain, found, sample))
-        notes = (*_on_columns(reasons), *_on_the_search(found.response != response, sample, fit))
-        return replace(fit, notes=(*notes, *fit.notes))
+
+        chosen = replace(spec, formula=found.formula, impute=True)
+        request = replace(data.request, names=chosen.request.names)
+        plain = LeastSquares().fit(chosen, data.reopened(request))
+        change = _shrinkage(plain, found, sample)
+        done = replace(
+            self,
+            candidates=f"{spell(found.response)} ~ {' + '.join(map(spell, candidates)) or '1'}",
+            path=_path(found),
+            shrinkage=tuple(change.tolist()),
+            may_log=False,
+        )
+        solution = _moved(plain.solution, change, plain.solution.sse + float(change @ change))
+        notes = *_on_columns(reasons), *_on_the_search(response, found, sample), *plain.notes
+        return done.finished(replace(plain, solution=solution, notes=notes))
 
 
-def _shrunk(fit: Fit, found: Found, sample: Sample) -> Fit:
+def formula_for(response: str) -> str:
+    """From a column's name, a call such as log(price), or a formula."""
+    require_text("response", "" if response is None else response, "a column's name, or a formula")
+    if "~" in response:
+        return response
+    with suppress(PlainfitError):
+        if isinstance(node := parse_expression(response), Call) and node.function.isidentifier():
+            return f"{response} ~ ."
+    return f"{spell(Column(response))} ~ ."
+
+
+def _refuse_other_parts(plan: Plan) -> None:
+    terms = plan.terms
+    if plan.has_bars or terms.offsets or not terms.intercept:
+        raise PlainfitError(
+            "auto takes a response and its candidates, with no bar, offset or + 0.\n"
+            "Write it like price ~ . - id. Then edit model.formula, and give that to fit."
+        )
+    for call in learners(terms.response, *filter(None, [plan.where, plan.weights])):
+        raise PlainfitError(
+            f"auto cannot have {spell(call)} in its response, weights or where, since that learns "
+            "from the rows.\nWrite the number in its place."
+        )
+
+
+def _refuse_few(rows: int, source: str) -> None:
+    if rows < _FEWEST_ROWS:
+        raise PlainfitError(
+            f"auto needs at least {_FEWEST_ROWS} rows to search, and {source} has {rows} that can "
+            "be fitted.\nGive a formula of your own to fit."
+        )
+
+
+def _left_out(plan: Plan, sample: Sample, scope: Scope) -> dict[str, str]:
+    """A column that the user named is never left out."""
+    response, named = response_of(plan.terms.response), parse(plan.spec.formula).names
+    outcome = np.asarray(evaluate(response.outcome, sample.block, scope), dtype=np.float64)
+    columns = {name: sample.block.columns[name] for name in plan.dot if name not in named}
+    return left_out(columns, scope.types, outcome, response.name)
+
+
+def _candidates(plan: Plan) -> Sequence[Node]:
+    """It finds its own curves, so a function that learns stands for its columns."""
+    nodes: list[Node] = []
+    for node in plan.terms.variables:
+        is_own = not (learners(node) or has_several_columns(node))
+        nodes += [node] if is_own else map(Column, columns_of(node))
+    return list(dict.fromkeys(nodes))
+
+
+def _shrinkage(fit: Fit, found: Found, sample: Sample) -> Floats:
     """The search's columns are mixes of the formula's, so its penalties carry over."""
     solution = fit.solution
     if not solution.sse or solution.rank < 2:
-        return fit
+        return np.zeros(solution.rank)
     whitened = fit.design.new_rows(sample.block).matrix.times(solution.whitener) * found.roots
-    known = np.isfinite(whitened).all(axis=0)
-    whitened[:, ~known] = 0.0
     gram = whitened @ whitened.T
-    gram += np.diag(np.full(len(gram), 1e-12 * gram.trace()))
+    # A level may be missing from a sample.
+    gram += np.eye(len(gram)) * 1e-12 * gram.trace()
     mixes = np.linalg.solve(gram, whitened @ found.columns.T)
     # In the search, the weights have a mean of 1.
     penalties = np.diag(found.penalties * fit.sums.weight / fit.sums.rows)
-    plain = solve_triangular(solution.whitener[solution.kept], solution.shifted[solution.kept])
-    change = mixes @ np.linalg.solve(mixes.T @ mixes + penalties, plain @ mixes) - plain
+    plain = np.append(0.0, effects(fit)[1:])
+    change: Floats = mixes @ np.linalg.solve(mixes.T @ mixes + penalties, plain @ mixes) - plain
+    return change
+
+
+def _moved(solution: Solution, change: Floats, sse: float) -> Solution:
     shifted = solution.shifted + solution.whitener @ change
     estimates = solution.estimates + solution.root @ change
-    sse = solution.sse + float(change @ change)
-    return replace(fit, solution=replace(solution, shifted=shifted, estimates=estimates, sse=sse))
+    return replace(solution, shifted=shifted, estimates=estimates, sse=max(sse, 0.0))
 
 
 def _path(found: Found) -> Path:
@@ -112,39 +199,21 @@ def _path(found: Found) -> Path:
     }
 
 
-def formula_for(response: str) -> str:
-    require_text("response", response, "a column's name, or a formula")
-    return response if "~" in response else f"{spell(Column(response))} ~ ."
-
-
-def _refuse_other_parts(plan: Plan) -> None:
-    terms = plan.terms
-    if plan.has_bars or terms.offsets or not terms.intercept or learners(terms.response):
-        raise PlainfitError(
-            "auto takes a response and its candidates, with no bar, offset, + 0, or function that "
-            "learns in the response.\nWrite it like price ~ . - id, and then edit model.formula."
-        )
-
-
-def _candidates(plan: Plan) -> Sequence[Node]:
-    """It finds its own curves, so a function that learns stands for its columns."""
-    nodes: list[Node] = []
-    for node in plan.terms.variables:
-        is_own = not (learners(node) or has_several_columns(node))
-        nodes += [node] if is_own else map(Column, columns_of(node))
-    return list(dict.fromkeys(nodes))
-
-
 def _on_columns(reasons: Mapping[str, str]) -> Iterator[Note]:
     for reason in dict.fromkeys(reasons.values()):
-        names = [name for name, why in reasons.items() if why == reason]
-        saved = "Some columns were left out of the search."
-        yield Note("Left out {}: {}.", listed(names, most=30), reason, shareable=saved)
+        names = listed([name for name, why in reasons.items() if why == reason], most=30)
+        saved = "The search left out a column or more that it should not use."
+        yield Note("Left out {}: {}.", names, reason, shareable=saved)
 
 
-def _on_the_search(is_logged: bool, sample: Sample, fit: Fit) -> Iterator[Note]:
-    if is_logged:
-        yield Note("{} is logged, since that predicted it better.", fit.design.response.name)
+def _on_the_search(asked: Node, found: Found, sample: Sample) -> Iterator[Note]:
+    if found.response != asked:
+        yield Note("{} is logged, since it fits clearly better so.", columns_of(asked)[0])
     if sample.block.rows < sample.tally.used:
         rows = counted(sample.block.rows, "row")
-        yield Note("The terms were found on a sample of {}, and then fitted to all.", rows)
+        yield Note("The terms were found in a sample of {}, and then fitted to all.", rows)
+    if found.size:
+        yield Note(
+            "Coefficients are shrunk where the rows leave them unsure. Fitting the same formula "
+            "gives the unshrunk ones."
+        )

@@ -18,6 +18,7 @@ from plainfit.fitting.fit import Fit, result
 from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.formula import columns_of
+from plainfit.linalg.solve import Solution
 
 # msgspec reads each cell as the first of these that it is.
 Path: TypeAlias = Mapping[str, tuple[bool | int | float | str, ...]]
@@ -96,6 +97,9 @@ class ChosenTerms(Chosen):
     def statistics(self, fit: Fit) -> Stats:
         return replace(LeastSquares().statistics(fit), f=nan, p_value=nan)
 
+    def least_squares(self, fit: Fit) -> Solution:
+        return fit.solution
+
     def fitted_to(self, spec: Spec, data: Dataset) -> Fit:
         """`spec` has the terms that were found, and `data` has their columns among others."""
         return self.finished(LeastSquares().fit(spec, data))
@@ -108,8 +112,10 @@ def naive(fit: Fit) -> Fit:
 
 @result
 def _as_given(fit: Fit) -> Fit:
-    errors = classical_errors(fit.solution.sse, fit.df_residual)
-    return replace(fit, estimator=LeastSquares(), errors=errors)
+    assert isinstance(fit.estimator, ChosenTerms)
+    solution = fit.estimator.least_squares(fit)
+    errors = classical_errors(solution.sse, fit.df_residual)
+    return replace(fit, solution=solution, estimator=LeastSquares(), errors=errors)
 
 
 def path_of(fit: Fit) -> Path:

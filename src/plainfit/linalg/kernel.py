@@ -31,7 +31,11 @@ def strip_rows(columns: int, largest_table: int) -> int:
 def cross_products(piece: Piece) -> CrossProducts:
     """Gives up if the first strip has a value that is not finite, which `is_finite` shows."""
     by_cell = _ByCell(piece) if piece.parts else None
-    if by_cell and _MANY_TABLES < by_cell.tables and piece.width**2 < _PRODUCTS_A_TABLE * by_cell.tables:
+    if (
+        by_cell
+        and by_cell.tables > _MANY_TABLES
+        and piece.width**2 < _PRODUCTS_A_TABLE * by_cell.tables
+    ):
         return _written_out(piece)
     step = strip_rows(len(piece.dense) + 1, by_cell.most_cells if by_cell else 0)
     if not by_cell and piece.rows > step:

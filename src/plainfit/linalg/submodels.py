@@ -17,7 +17,9 @@ REPEATED = 1e-9
 class Submodel:
     """The columns must be independent. Any `penalties` add to their squares, and count in `sse`."""
 
-    def __init__(self, gram: Floats, columns: Indices, response: int, penalties: Floats | None = None) -> None:
+    def __init__(
+        self, gram: Floats, columns: Indices, response: int, penalties: Floats | None = None
+    ) -> None:
         self.gram, self.columns, self.response = gram, columns, response
         rows = gram.take(columns, 0)
         self.inverse = np.empty((0, 0))

@@ -81,14 +81,17 @@ def _held_out(fit: Fit, asked: int | str, by: str | None, share: float, data: Da
     folds, data = dealt(data, asked, by, used, seed)
     wanted = range(min(ceil(share * folds.count - 1e-9), folds.count) or 1)
     sampler = Sampler(fit.sums.rows, MOST_POINTS)
-    parts = (
-        replace(scanner, data=data).run(partial(_of_rows, folds, fits, sampler), HeldOut.merge)
-        for fits in _batches(estimator.refits(fit, data, folds, wanted))
-    )
-    return reduce(HeldOut.merge, parts)
+    with Progress(None, "Holding out") as progress:
+        parts = (
+            replace(scanner, data=data).run(partial(_of_rows, folds, fits, sampler), HeldOut.merge)
+            for fits in _batches(estimator.refits(fit, data, folds, wanted), progress)
+        )
+        return reduce(HeldOut.merge, parts)
 
 
-def _batches(fits: Iterator[Fit | PlainfitError], progress: Progress) -> Iterator[dict[int, Fit | None]]:
+def _batches(
+    fits: Iterator[Fit | PlainfitError], progress: Progress
+) -> Iterator[dict[int, Fit | None]]:
     """A fold whose fit is refused goes unscored, unless they all are."""
     batch: dict[int, Fit | None] = {}
     refusal, has_any, cells = None, False, 0

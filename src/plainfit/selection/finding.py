@@ -10,7 +10,7 @@ from scipy.linalg import cho_factor, solve_triangular
 
 from plainfit.data.passes.progress import Progress
 from plainfit.fitting.folds import Folds, rows_by_fold
-from plainfit.formula import Call, Column, Node, columns_of, spell
+from plainfit.formula import Call, Column, Node, spell
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.submodels import pooled_error
@@ -99,13 +99,22 @@ def _found(scale: _Scale, actual: Floats, by_fold: list[Indices], has_groups: bo
     columns, penalties, widths = _in_order(scale.search)
     misses = _held_out(scale, by_fold) - actual
     squares = np.array([np.square(misses[:, rows]) @ pool.roots[rows] ** 2 for rows in by_fold]).T
-    mean, error = pooled_error(squares, np.array([np.sum(pool.roots[rows] ** 2) for rows in by_fold]))
-    path = Path([structure.spelled(slot, scale.is_log) for slot in structure.levels], widths, np.sqrt(mean), error / np.sqrt(4 * mean + 1e-300))
+    mean, error = pooled_error(
+        squares, np.array([np.sum(pool.roots[rows] ** 2) for rows in by_fold])
+    )
+    path = Path(
+        [structure.spelled(slot, scale.is_log) for slot in structure.levels],
+        widths,
+        np.sqrt(mean),
+        error / np.sqrt(4 * mean + 1e-300),
+    )
     size = int(mean.argmin()) if has_groups else len(path.terms)
     terms = sorted(zip(map(len, structure.levels), range(size), path.terms, strict=False))
     formula = f"{spell(scale.node)} ~ {' + '.join(term for *_, term in terms) or '1'}"
     own = slice(widths[size])
-    return Found(scale.node, formula, path, size, pool.columns[columns[own]], pool.roots, penalties[own])
+    return Found(
+        scale.node, formula, path, size, pool.columns[columns[own]], pool.roots, penalties[own]
+    )
 
 
 def _in_order(search: Search) -> tuple[Indices, Floats, list[int]]:

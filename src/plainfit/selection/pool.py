@@ -53,7 +53,9 @@ class Pool:
 
     def replace(self, at: int, values: Floats) -> None:
         self.columns[at] = values
-        self.gram[at, : self.width] = self.gram[: self.width, at] = self.columns[: self.width] @ values
+        self.gram[at, : self.width] = self.gram[: self.width, at] = (
+            self.columns[: self.width] @ values
+        )
 
     def mixed(self, columns: Indices, coefficients: Floats) -> Floats:
         mix = np.zeros(columns.max() + 1)

@@ -1,6 +1,5 @@
 """The rows that `auto` searches: those that can be fitted, or a seeded sample if they are many."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 

@@ -97,7 +97,9 @@ class Search:
 
     def prune(self) -> None:
         """Drop what later terms have made idle, and then the least useful of too many."""
-        while drops := [s for slot in self.structure.levels if (s := self._tried(Move(slot, None)))]:
+        while drops := [
+            s for slot in self.structure.levels if (s := self._tried(Move(slot, None)))
+        ]:
             best = max(drops, key=lambda step: step.gain)
             if best.gain <= 0 and len(self.structure.levels) <= MOST_TERMS:
                 break
@@ -142,7 +144,9 @@ class Search:
             return None
         (toll, joining, leaving), structure, rows = change, found[0], self.pool.rows
         is_full = len(structure.levels) > MOST_TERMS + _SPARE_TERMS
-        if len(joining) > len(leaving) and (is_full or 2 * (len(self.penalties) + len(joining)) > rows):
+        if len(joining) > len(leaving) and (
+            is_full or 2 * (len(self.penalties) + len(joining)) > rows
+        ):
             return None
         left, penalties = self.fit.left_of(joining, leaving), np.empty(0)
         misfit = rows * log(max(left[-1, -1], self._floor))
@@ -168,10 +172,16 @@ class Search:
                 toll += sign * len(own) * (_BLOCK_TOLL[order] + slight / 3)
                 if keys:
                     is_risky = not order and keys[0][0][0].is_risky
-                    toll += sign * (_TERM_TOLL[order] + slight + max(_RISKY_TOLL, _RISKY_SHARE * self.pool.rows) * is_risky)
+                    toll += sign * (
+                        _TERM_TOLL[order]
+                        + slight
+                        + max(_RISKY_TOLL, _RISKY_SHARE * self.pool.rows) * is_risky
+                    )
         gone = _NONE
         if leaving[1:]:
-            gone = np.flatnonzero((self.fit.columns == np.concatenate(leaving)[:, None]).any(axis=0))
+            gone = np.flatnonzero(
+                (self.fit.columns == np.concatenate(leaving)[:, None]).any(axis=0)
+            )
         return toll, np.concatenate(joining), gone
 
     def _likeliest(self, left: Floats, sizes: Floats) -> tuple[float, Floats]:
@@ -188,17 +198,26 @@ class Search:
         """So that the formula is still a sound one when a user fits it by least squares."""
         if not len(step.joining):
             return True
-        left, reach = self._plain.left_of(step.joining, step.leaving)[:-1, :-1], self.pool.reach[step.joining]
+        left, reach = (
+            self._plain.left_of(step.joining, step.leaving)[:-1, :-1],
+            self.pool.reach[step.joining],
+        )
         least = np.maximum(reach**2 / _MOST_VARIANCE, 1e-7 * self.pool.rows)
         return not dpotrf(left - np.diag(least))[1]
 
     def _take(self, step: _Step) -> None:
         columns = np.append(np.delete(self.fit.columns, step.leaving), step.joining)
-        self.structure, self._plain = step.structure, Submodel(self.pool.gram, columns, self.response)
+        self.structure, self._plain = (
+            step.structure,
+            Submodel(self.pool.gram, columns, self.response),
+        )
         self._refit(columns, np.append(np.delete(self.penalties, step.leaving), step.penalties))
 
     def _refit(self, columns: Indices, penalties: Floats) -> None:
-        self.penalties, self.fit = penalties, Submodel(self.pool.gram, columns, self.response, penalties)
+        self.penalties, self.fit = (
+            penalties,
+            Submodel(self.pool.gram, columns, self.response, penalties),
+        )
 
     def _retune(self) -> None:
         """MacKay's update of every block's variance, now that the others have changed."""

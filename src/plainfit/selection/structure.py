@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from itertools import combinations, product
 from typing import NamedTuple, TypeAlias
 
+from plainfit.formula import is_call
 from plainfit.formula.spelling import spell_term
 from plainfit.selection.variables import Base, call_of
-from plainfit.formula import is_call
 
 # The variables of a term, by number.
 Slot: TypeAlias = tuple[int, ...]
@@ -41,7 +41,9 @@ class Structure:
     def keys(self, slot: Slot) -> list[Key]:
         if (top := self.levels.get(slot)) is None:
             return []
-        sides = ([(self.bases[at], k) for k in range(n + 1)] for at, n in zip(slot, top, strict=True))
+        sides = (
+            [(self.bases[at], k) for k in range(n + 1)] for at, n in zip(slot, top, strict=True)
+        )
         return list(product(*sides))
 
     def spelled(self, slot: Slot, is_logged: bool) -> str:
@@ -49,7 +51,9 @@ class Structure:
         nodes = []
         for at, level in zip(slot, self.levels[slot], strict=True):
             base = self.bases[at]
-            is_needed = (is_logged and not is_call(base.node, "log", "log1p")) or self._is_needed((at,), None)
+            is_needed = (is_logged and not is_call(base.node, "log", "log1p")) or self._is_needed(
+                (at,), None
+            )
             node = base.node if is_needed else base.unguarded or base.node
             nodes.append(call_of("ns", node, 2.0**level) if level else node)
         return spell_term(nodes)

@@ -9,7 +9,7 @@ import numpy as np
 
 from plainfit.linalg import Floats, Indices
 from plainfit.selection.pool import Pool
-from plainfit.selection.structure import Levels, Move, Slot, Structure
+from plainfit.selection.structure import Move, Structure
 from plainfit.selection.variables import HIGHEST_LEVEL, Variable
 
 _NEW_PRODUCTS, _MOST_PRODUCT_COLUMNS = 24, 128
@@ -52,7 +52,9 @@ def _unevenness(bins: Indices, residuals: Floats) -> float:
     return found
 
 
-def _alone(variable: Variable, at: int, model: Structure, sign: float, stage: Stage) -> Iterator[Move]:
+def _alone(
+    variable: Variable, at: int, model: Structure, sign: float, stage: Stage
+) -> Iterator[Move]:
     slot, base = (at,), model.bases[at]
     (level,) = model.levels.get(slot, (-1,))
     for other in variable if level >= 0 or sign > 1 else [base]:
@@ -65,9 +67,7 @@ def _alone(variable: Variable, at: int, model: Structure, sign: float, stage: St
         yield from (Move(slot, (each,), base) for each in finer if base.can_bend(each))
 
 
-def _products(
-    model: Structure, pool: Pool, residuals: Floats
-) -> Iterator[Move]:
+def _products(model: Structure, pool: Pool, residuals: Floats) -> Iterator[Move]:
     found = [(_FINER_SCORE, move) for move in _finer_products(model)]
     found += _varying_slopes(model, residuals)
     fresh = sorted(_new_products(model, residuals), key=lambda each: -each[0])
@@ -105,9 +105,7 @@ def _varying_slopes(model: Structure, residuals: Floats) -> Iterator[tuple[float
                 yield score, Move(slot, tuple(map(max, levels, model.levels.get(slot, levels))))
 
 
-def _new_products(
-    model: Structure, residuals: Floats
-) -> Iterator[tuple[float, Move]]:
+def _new_products(model: Structure, residuals: Floats) -> Iterator[tuple[float, Move]]:
     """Each with the square of its correlation with the residuals, beyond what chance gives."""
     bases, active = model.bases, [slot[0] for slot in model.levels if not slot[1:]]
     others = [at for at in range(len(bases)) if at not in active and bases[at].width(0) == 1]
@@ -127,9 +125,14 @@ def _new_products(
             lacking = sum(at not in active for at in slot)
             yield float(scores[i, j]) - 4 * lacking - 2 * sum(levels), Move(slot, levels)
     places = zip(parts, starts.tolist(), strict=True)
-    lines = {at: row for (at, k), row in places if not k and at in active and bases[at].width(0) == 1}
+    lines = {
+        at: row for (at, k), row in places if not k and at in active and bases[at].width(0) == 1
+    }
     if pairs := [slot for slot in model.levels if len(slot) == 2 and lines.keys() >= set(slot)]:
-        both, rows = np.array([features[lines[a]] * features[lines[b]] for a, b in pairs]), list(lines.values())
+        both, rows = (
+            np.array([features[lines[a]] * features[lines[b]] for a, b in pairs]),
+            list(lines.values()),
+        )
         scores = (both @ weighted[rows].T) ** 2 / np.maximum(both**2 @ squares[rows].T, 1e-6) - 6
         for i, j in zip(*np.nonzero(scores > 0), strict=True):
             slot = tuple(sorted({*pairs[i], list(lines)[j]}))

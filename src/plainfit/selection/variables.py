@@ -14,12 +14,12 @@ import numpy as np
 from scipy.linalg import helmert
 
 from plainfit.blocks import Block, Codes
+from plainfit.dates import iso_labels
 from plainfit.description import oddities
+from plainfit.design.shifts import LARGEST, SMALLEST
 from plainfit.formula import Call, Literal, Node, label, learning
 from plainfit.formula.evaluation import Evaluation, Scope, evaluate, is_missing
 from plainfit.formula.kinds import check, zone_in
-from plainfit.dates import iso_labels
-from plainfit.design.shifts import LARGEST, SMALLEST
 from plainfit.formula.transforms.imputed import RARE_ROWS
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Indices
@@ -157,8 +157,12 @@ def variables_from(node: Node, sample: Sample, scope: Scope) -> Iterator[Variabl
     elif len(real):
         every += _forms(node, numbers, real, is_whole=sample.block.rows == sample.tally.used)
     for forms in every:
-        found = ((form, np.asarray(evaluate(form.node, sample.block, scope), float)) for form in forms)
-        if bases := tuple(Base(f.node, v, *f[1:]) for f, v in found if SMALLEST < np.ptp(v) < LARGEST):
+        found = (
+            (form, np.asarray(evaluate(form.node, sample.block, scope), float)) for form in forms
+        )
+        if bases := tuple(
+            Base(f.node, v, *f[1:]) for f, v in found if SMALLEST < np.ptp(v) < LARGEST
+        ):
             yield bases
 
 
@@ -188,11 +192,17 @@ def _forms(node: Node, values: Floats, real: Floats, is_whole: bool) -> Iterator
         forms = [_Form(plain)]
     if distinct > 2 and 0 < _WIDE * low <= high:
         is_far_from_zero = is_idle and 20 * low > real[len(real) // 2]
-        forms.append(_Form(call_of("log", clipped), call_of("log", plain) if is_far_from_zero else None))
+        forms.append(
+            _Form(call_of("log", clipped), call_of("log", plain) if is_far_from_zero else None)
+        )
     elif distinct > 2 and low == 0:
         if high >= 10:
-            forms.append(_Form(call_of("log1p", clipped), call_of("log1p", plain) if is_idle else None))
-        if _is_marked(zeros := int(np.count_nonzero(real == 0)), len(real)) and 20 * zeros > len(real):
+            forms.append(
+                _Form(call_of("log1p", clipped), call_of("log1p", plain) if is_idle else None)
+            )
+        if _is_marked(zeros := int(np.count_nonzero(real == 0)), len(real)) and 20 * zeros > len(
+            real
+        ):
             yield [_Form(call_of("I", call_of(">", plain, 0.0)))]
     yield forms
 
@@ -211,9 +221,7 @@ def _rounded(low: float, high: float) -> tuple[float, float]:
     return float(f"{ends[0]}e{low_step}"), float(f"{ends[1]}e{step}")
 
 
-def _category(
-    node: Node, sample: Sample, scope: Scope
-) -> Iterator[Variable]:
+def _category(node: Node, sample: Sample, scope: Scope) -> Iterator[Variable]:
     """Its bases pool the levels of a few rows, and those of a few dozen."""
     block, scale = sample.block, sample.tally.used / sample.block.rows
     if is_missing(values := Evaluation(block, scope).unmarked(node)).any():
@@ -226,7 +234,9 @@ def _category(
     # Otherwise `impute` would pool a level that the formula does not.
     is_common = counts[-1] >= max(RARE_ROWS, fewest)
     bases = [
-        Base(node, values) if is_common and count == len(counts) else _lumped(node, rows, scale, block, scope)
+        Base(node, values)
+        if is_common and count == len(counts)
+        else _lumped(node, rows, scale, block, scope)
         for count, rows in reversed(kept.items())
         if count
     ]

@@ -1,0 +1,56 @@
+"""The `auto` command."""
+
+from typing import Annotated
+
+import typer
+
+import plainfit
+from plainfit.cli.options import (
+    AsJson,
+    By,
+    Quick,
+    ReadFlags,
+    Report,
+    Save,
+    Scheduler,
+    Weights,
+    Where,
+    with_reading_flags,
+)
+from plainfit.cli.results import Results, client_of
+from plainfit.errors import PlainfitError
+
+
+@with_reading_flags
+def auto(
+    arguments: Annotated[list[str], typer.Argument(metavar="FILE RESPONSE", hidden=True)],
+    *,
+    where: Where = None,
+    weights: Weights = None,
+    by: By = None,
+    quick: Quick = False,
+    as_json: AsJson = False,
+    report: Report = None,
+    save: Save = None,
+    scheduler: Scheduler = None,
+    reading: ReadFlags,
+) -> None:
+    """Find a formula that predicts a column, fit it and explain it.
+
+    RESPONSE is the column, or a formula that names the candidates.
+
+    \b
+    plainfit auto houses.csv price
+    plainfit auto houses.csv "price ~ . - asking_price" --save model.json
+    """
+    *files, response = arguments
+    if not files:
+        raise PlainfitError(
+            f"Expected a file and then the column to predict, but found only {response!r}.\n"
+            "Write it like: plainfit auto houses.csv price"
+        )
+    source, results = reading.source(files), Results(quick, as_json, report, save)
+    results.check(files, source)
+    with client_of(scheduler) as client:
+        model = plainfit.auto(response, source, where=where, weights=weights, by=by, client=client)
+        results.deliver(model)
