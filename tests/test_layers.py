@@ -20,6 +20,7 @@ LAYERS = [
     {"inference"},
     {"predict"},
     {"checks", "groups"},
+    {"effects"},
     {"present", "storage"},
     {"model", "models", "api", "__init__"},
     {"cli", "serve", "sklearn", "__main__"},

@@ -112,6 +112,46 @@ class Model:
 
         return joint_test(self._fit, hypotheses)
 
+    def estimate(self, *combinations: str, level: float = 0.95) -> pl.DataFrame:
+        """Sums of coefficients, such as `estimate("a + 2*b")`, in the columns of `effects`."""
+        from plainfit.effects.sums import estimate
+
+        return estimate(self._fit, combinations, level)
+
+    def means(
+        self,
+        name: str,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        pairs: bool = False,
+        *,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """The fitted mean at each level of a variable, in the columns of `effects`.
+
+        Other categories count equally, and numbers are at their means, unless `at` sets them.
+        `pairs` gives the differences instead, with Tukey's adjustment.
+        """
+        from plainfit.effects.means import means
+
+        return means(self._fit, name, by, at, pairs, level)
+
+    def effects(
+        self,
+        *names: str,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+    ) -> pl.DataFrame:
+        """Each variable's slope, or its levels' contrasts, averaged over the fitted rows.
+
+        The columns are `term, contrast, estimate, std_error, t, p_value, low, high`. `by` averages
+        within groups of rows, and `at` first sets some variables in every row.
+        """
+        from plainfit.effects.averages import effects
+
+        return effects(self._fit, names, by, at, level)
+
     def rows(self) -> pl.DataFrame:
         """For each input row: `fitted, residual, leverage, studentized, cooks_d, loo_residual`."""
         from plainfit.checks.sums.influence import row_table
@@ -204,16 +244,17 @@ class Model:
 
         return steps(self._fit)
 
-    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
+    def plot(self, kind: str | None = None, name: str | None = None, **options: Any) -> "Figure":
         """A Matplotlib figure, drawn on `ax` if one is given.
 
         The kinds are fit, residuals, qq, distribution, scale, influence, order, coefficients,
         event, added_variable, predicted, rows, index, standardized, loss, projection and descent.
-        The default is fit, or event for an event study.
+        The default is fit, or event for an event study. `plot("effect", name)` draws the
+        prediction along one predictor.
         """
         from plainfit.present.plots import plot
 
-        return plot(self._fit, kind, **options)
+        return plot(self._fit, kind, **options, **({} if name is None else {"name": name}))
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that works offline. The plotted points are in it."""

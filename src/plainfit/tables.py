@@ -23,6 +23,16 @@ def labelled_frame(name: str, labels: tuple[str, ...], columns: Mapping[str, Any
     return _labels(name, labels).hstack(others)
 
 
+def beside(keys: pl.DataFrame, figures: pl.DataFrame) -> pl.DataFrame:
+    """The keys come first. One that has a figure's name, such as t, becomes by_t."""
+    for name in set(keys.columns) & set(figures.columns):
+        free = name
+        while free in (*keys.columns, *figures.columns):
+            free = f"by_{free}"
+        keys = keys.rename({name: free})
+    return keys.hstack(figures)
+
+
 @lru_cache(maxsize=16)
 def _labels(name: str, labels: tuple[str, ...]) -> pl.DataFrame:
     return pl.Series(name, labels, pl.String).to_frame()

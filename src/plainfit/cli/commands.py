@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 import plainfit
+from plainfit.cli.effects import effects
 from plainfit.cli.groups import refuse_files, show_groups
 from plainfit.cli.options import (
     AsJson,
@@ -340,7 +341,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_plainfit)
-    for command in (compare, demo, describe, fit, predict, score, serve, steps):
+    for command in (compare, demo, describe, effects, fit, predict, score, serve, steps):
         app.command(command.__name__, cls=_Command)(command)
     return app
 

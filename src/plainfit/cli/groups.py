@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from plainfit.cli.output import show, show_json
+from plainfit.cli.output import records_of, show, show_json
 from plainfit.errors import PlainfitError, shell_word
 
 if TYPE_CHECKING:
@@ -22,13 +22,9 @@ def refuse_files(by: Sequence[str]) -> None:
 
 
 def show_groups(models: "Models", as_json: bool) -> None:
-    import polars.selectors as cs
-
     if not as_json:
         show(models)
         return
     tables = {"coefficients": models.coefficients(), "stats": models.stats()}
-    # JSON has no dates.
-    iso = cs.temporal().dt.to_string("iso:strict")
-    records = {name: table.with_columns(iso).to_dicts() for name, table in tables.items()}
+    records = {name: records_of(table) for name, table in tables.items()}
     show_json({**records, "notes": models.notes})

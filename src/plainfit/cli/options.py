@@ -94,6 +94,12 @@ def is_formula(text: str) -> bool:
     return "~" in text and not os.path.exists(text)
 
 
+def starts_with_model(arguments: Sequence[str]) -> bool:
+    """Whether they name a saved model, rather than a file and a formula."""
+    is_json = bool(arguments) and arguments[0].lower().endswith(".json")
+    return is_json and not any(map(is_formula, arguments))
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadFlags:
     """The options of `plainfit.read`, for every command that reads a file."""

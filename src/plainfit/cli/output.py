@@ -5,6 +5,10 @@ import json
 import math
 import sys
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def write_any_text() -> None:
@@ -21,6 +25,13 @@ def show(*results: object) -> None:
 
 def show_json(result: Mapping[str, object]) -> None:
     show(json.dumps(_with_nulls(result), indent=2, allow_nan=False))
+
+
+def records_of(table: "pl.DataFrame") -> list[dict[str, Any]]:
+    """JSON has no dates."""
+    import polars.selectors as cs
+
+    return table.with_columns(cs.temporal().dt.to_string("iso:strict")).to_dicts()
 
 
 def _with_nulls(value: object) -> object:

@@ -18,7 +18,7 @@ from plainfit.cli.options import (
     file_and_formula,
     flag,
     folds_of,
-    is_formula,
+    starts_with_model,
     with_reading_flags,
 )
 from plainfit.cli.output import show, show_json
@@ -54,11 +54,7 @@ def score(
     from plainfit.present.text.scores import score_document
 
     asked, rows = folds_of(folds), None
-    if (
-        len(arguments) < 2
-        or any(map(is_formula, arguments))
-        or arguments[0][-5:].lower() != ".json"
-    ):
+    if len(arguments) < 2 or not starts_with_model(arguments):
         files, formula = file_and_formula(arguments, "score")
         model = plainfit.fit(
             formula,

@@ -121,10 +121,10 @@ class Design:
         return np.asarray(evaluate(node, block, self.scope), dtype=np.float64)
 
     def level_numbers(self, factors: Sequence[Codes]) -> list[Indices]:
-        return [
-            np.append(positions(factor.labels, levels), -1).take(factor.codes)
-            for factor, levels in zip(factors, self.levels, strict=True)
-        ]
+        return [self.level_number(*each) for each in enumerate(factors)]
+
+    def level_number(self, factor: int, values: Codes) -> Indices:
+        return np.append(positions(values.labels, self.levels[factor]), -1).take(values.codes)
 
     def matrix(
         self, groups: Mapping[Factors, Sequence[Feature]], levels: Sequence[Indices], rows: int

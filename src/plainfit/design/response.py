@@ -97,6 +97,14 @@ class Response:
         return sum(step.slope < 0 for step in self._steps) % 2 == 1
 
     @property
+    def is_logged(self) -> bool:
+        return self.curve is not None and self.curve.kind != "power"
+
+    def relative(self, changes: Floats | float) -> Floats:
+        """Changes in a logged response, as shares of what is logged."""
+        return np.asarray(np.expm1(changes / self.outer.slope))
+
+    @property
     def line(self) -> Ratio | None:
         """All that lies within the curve, if that is a line in the outcome."""
         first = self.inner[0] if len(self.inner) == 1 else None

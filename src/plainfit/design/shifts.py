@@ -4,8 +4,8 @@ A shift need only be near the mean, so one sample fixes it for the whole table, 
 blocks simply add. If the sample misleads, the digits show it and the solve reads again.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import frexp, ldexp, log10
 from typing import Any
 
@@ -39,7 +39,7 @@ def shifts_from(plan: Plan, sample: Selection) -> Shifts:
     sample, atoms = sample.few, len(sample.atoms)
     values = sample.in_order
     if centred := [recipe for recipe in plan.all_recipes if recipe.centred]:
-        products = [_product(recipe, sample.atoms, (), precisely=False) for recipe in centred]
+        products = [product_of(recipe, sample.atoms, (), precisely=False) for recipe in centred]
         values = np.vstack([values, np.sort(np.array(products))])
     if not values.size:
         values = np.zeros((len(values), 1))
@@ -86,12 +86,12 @@ def features_of(
             if recipe.shifted and power == 1 and len(recipe.monomial) == 1:
                 features.append((atoms[atom], shifts.atoms[atom]))
             else:
-                values = _product(recipe, atoms, shifts.atoms, precisely)
+                values = product_of(recipe, atoms, shifts.atoms, precisely)
                 features.append((values, next(centres) if recipe.centred else 0.0))
     return groups
 
 
-def _product(
+def product_of(
     recipe: Recipe, atoms: Sequence[NDArray[Any]], shifts: Sequence[float], precisely: bool
 ) -> Floats | Extended:
     result: Any = None
@@ -102,6 +102,22 @@ def _product(
         for _ in range(power):
             result = base if result is None else result * base
     return result  # type: ignore[no-any-return]
+
+
+def slope_of_product(
+    recipe: Recipe,
+    atoms: Sequence[NDArray[Any]],
+    shifts: Sequence[float],
+    slopes: Mapping[int, Floats],
+) -> Floats:
+    """By the product rule, from the slopes of the atoms that have any."""
+    total: Any = 0.0
+    for atom, power in recipe.monomial:
+        if atom in slopes:
+            rest = tuple((other, each - (other == atom)) for other, each in recipe.monomial)
+            others: Any = product_of(replace(recipe, monomial=rest), atoms, shifts, False)
+            total = total + power * slopes[atom] * (1.0 if others is None else others)
+    return np.asarray(total)
 
 
 def out_of_range(name: str, size: str) -> PlainfitError:

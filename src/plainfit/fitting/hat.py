@@ -75,7 +75,9 @@ class Hat:
             whitened = matrix.times(self.whitener)
         result: Floats = np.einsum("ij,ij->j", whitened, whitened)
         if self.coded_inverse is not None:
-            result += matrix.coded_only().quadratic(self.coded_inverse)
+            # A mean of rows has its categories' columns written out.
+            part = matrix if len(matrix.dense) == matrix.width else matrix.coded_only()
+            result += part.quadratic(self.coded_inverse)
         return result
 
 

@@ -13,7 +13,7 @@ from plainfit.groups.fits import GroupFits
 from plainfit.groups.keys import key_text
 from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.linalg import Indices
-from plainfit.tables import frame
+from plainfit.tables import beside, frame
 
 _MOST_NOTES, _MOST_NAMED = 8, 3
 
@@ -83,10 +83,5 @@ def _concatenated(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _after_keys(fits: GroupFits, groups: Indices, figures: pl.DataFrame) -> pl.DataFrame:
-    keys, order = fits.shown, groups.argsort(kind="stable")
-    for name in set(keys.columns) & set(figures.columns):
-        free = name
-        while free in (*keys.columns, *figures.columns):
-            free = f"by_{free}"
-        keys = keys.rename({name: free})
-    return keys[groups[order]].hstack(figures[order])
+    order = groups.argsort(kind="stable")
+    return beside(fits.shown[groups[order]], figures[order])

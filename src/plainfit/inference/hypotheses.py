@@ -70,11 +70,23 @@ class _Token(NamedTuple):
 
 def _equations_of(hypotheses: Sequence[str], names: Sequence[str]) -> list[Constraint]:
     """Independent equations that say the same, each starting at a later column than the last."""
+    parsers = _parsers(hypotheses, names)
+    return _checked(_independent(each for parser in parsers for each in parser.equations()))
+
+
+def combinations_of(texts: Sequence[str], names: Sequence[str]) -> list[Constraint]:
+    """One for each text, which is one side of an equation."""
+    return _checked([parser.combination() for parser in _parsers(texts, names)])
+
+
+def _parsers(texts: Sequence[str], names: Sequence[str]) -> Iterator["_Parser"]:
     columns = {name: at for at, name in enumerate(names)}
     spellings = {f"`{name}`": at for name, at in columns.items()} | columns
     lengths = sorted(set(map(len, spellings)), reverse=True)
-    parsers = (_Parser(list(_tokens(text, spellings, lengths, names))) for text in hypotheses)
-    equations = _independent(equation for parser in parsers for equation in parser.equations())
+    return (_Parser(list(_tokens(text, spellings, lengths, names))) for text in texts)
+
+
+def _checked(equations: list[Constraint]) -> list[Constraint]:
     if any(not 1 / _LARGEST < abs(weight) < _LARGEST for e in equations for weight in e.values()):
         raise PlainfitError("The numbers in the hypotheses are too extreme. Change their units.")
     return equations
@@ -155,6 +167,16 @@ class _Parser:
                 return
             if not self._take(","):
                 raise self._expected("a sign such as + or =")
+
+    def combination(self) -> Constraint:
+        text, total = self._waiting[-1].place.text, self._sum(0)
+        if (following := self._waiting[-1]).sign != "end":
+            advice = "Write each like 'a + 2*b', as an argument of its own. test() takes equations."
+            raise error_at(following.place, "Expected one sum of coefficients.", advice)
+        if total.keys() <= {CONSTANT}:
+            advice = "Write it like 'a + 2*b'. Put a name that is a number in back-ticks."
+            raise error_at(Place(text, 0, len(text)), "This has no coefficient in it.", advice)
+        return total
 
     def _sum(self, depth: int) -> Constraint:
         total = self._product(depth)

@@ -73,6 +73,15 @@ class Matrix:
             result += np.bincount(part.columns, part.times(vector), self.width + 1)
         return result[:-1]
 
+    def mean_of_each(self, runs: int) -> Floats:
+        """`Z.T`, with its rows averaged in so many runs of equal length."""
+        result, length = np.zeros((self.width + 1, runs)), self.rows // runs
+        result[self.dense_columns] = self.dense.reshape(-1, runs, length).sum(axis=2)
+        for part in self.coded:
+            places = part.columns, np.arange(self.rows) // length
+            np.add.at(result, places, 1.0 if part.values is None else part.values)
+        return result[:-1] / length
+
     def quadratic(self, symmetric: Floats) -> Floats:
         """`z' A z` for each row z, at a cost that does not grow with the number of levels.
 

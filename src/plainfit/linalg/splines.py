@@ -2,7 +2,7 @@
 
 Between two knots, each column is one polynomial in the share of the way across. The few
 coefficients are found once. A value then costs a look-up and Horner's rule, whatever the knots.
-Knots are sorted and distinct, and include both boundaries.
+Knots are sorted and distinct, and include both boundaries. `slopes` asks for the derivatives.
 """
 
 from functools import lru_cache
@@ -25,18 +25,18 @@ class _Pieces(NamedTuple):
     """By column, power and piece."""
 
 
-def natural_basis(x: Floats, knots: Floats) -> Floats:
+def natural_basis(x: Floats, knots: Floats, slopes: bool = False) -> Floats:
     """Cubic between the knots and straight beyond them, with a column for each gap between two."""
     if len(knots) < 2:
-        return np.asarray(x - knots[0])[None]
-    return _evaluated(x, _natural_pieces(tuple(knots)), knots)
+        return np.asarray(np.ones_like(x) if slopes else x - knots[0])[None]
+    return _evaluated(x, _natural_pieces(tuple(knots)), knots, slopes)
 
 
-def b_spline_basis(x: Floats, knots: Floats, degree: int = 3) -> Floats:
+def b_spline_basis(x: Floats, knots: Floats, degree: int = 3, slopes: bool = False) -> Floats:
     """Past each end, the nearest polynomial goes on. The first B-spline is left out."""
     if len(knots) < 2:
-        return natural_basis(x, knots)
-    return _evaluated(x, _b_pieces(tuple(knots), degree), knots[1:-1])
+        return natural_basis(x, knots, slopes)
+    return _evaluated(x, _b_pieces(tuple(knots), degree), knots[1:-1], slopes)
 
 
 def quantile_knots(sorted_values: Floats, df: int) -> Floats:
@@ -52,7 +52,10 @@ def knots_at(quantiles: Quantiles) -> Floats:
     return np.unique(quantiles.neighbours[0]) if is_crowded else knots
 
 
-def _evaluated(x: Floats, pieces: _Pieces, edges: Floats) -> Floats:
+def _evaluated(x: Floats, pieces: _Pieces, edges: Floats, slopes: bool) -> Floats:
+    if slopes:
+        powers = np.arange(1, pieces.coefficients.shape[1])[:, None]
+        pieces = pieces._replace(coefficients=pieces.coefficients[:, 1:] * powers / pieces.widths)
     if len(edges) > _FEW_KNOTS or len(x) < _MANY_ROWS:
         piece = np.searchsorted(edges, x, side="right")
     else:

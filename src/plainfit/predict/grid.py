@@ -83,6 +83,15 @@ class InputVariable:
         return label(self.node)
 
     @property
+    def term(self) -> str:
+        """Its name, but the column's own for a category that only passes its labels on."""
+        return label(label_source(self.node)) if self.factor is not None else self.name
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.labels == ("",)
+
+    @property
     def varies(self) -> bool:
         return len(self.levels) > 1 or self.spread.max > self.spread.min
 
@@ -173,7 +182,8 @@ class ReferenceGrid:
         return tuple(e for e in self.inputs if e.columns and e.varies and not self._moves_alone(e))
 
     def is_absorbed(self, predictor: InputVariable) -> bool:
-        readers = [each for each in self.inputs if predictor.name in columns_of(each.node)]
+        own = set(columns_of(predictor.node))
+        readers = [each for each in self.inputs if own.issubset(columns_of(each.node))]
         return bool(readers) and all(each in self.absorbed for each in readers)
 
     def _moves_alone(self, input_: InputVariable) -> bool:
@@ -188,10 +198,12 @@ class ReferenceGrid:
             check = Estimability.of(self.fit, self.without)
             return check is None or not check.undetermined(rows).all()
 
-    def predicted(self, settings: Settings, interval: str | None = None) -> Predicted:
+    def predicted(
+        self, settings: Settings, interval: str | None = None, level: float = 0.95
+    ) -> Predicted:
         """At settings of the `predictors`."""
         rows, _ = typical_rows(self.predictors.values(), settings)
-        return self._predictor.predicted(PredictOptions(interval), rows)
+        return self._predictor.predicted(PredictOptions(interval, level), rows)
 
     def contrast(self, *parts: tuple[float, Settings]) -> tuple[Matrix, Floats]:
         """A weighted sum of rows at settings of the `inputs`, as `linear_combination` takes it."""
@@ -206,9 +218,14 @@ class ReferenceGrid:
         whole = replace(matrix, dense=np.sum(dense, axis=0), coded=coded)
         return whole, np.sum(added, axis=0) + shift
 
-    def rows(self, settings: Settings) -> tuple[Matrix, Floats]:
-        """The shifted columns at settings of the `inputs`, and the offset: NaN if unseen."""
-        new = self.fit.design.new_rows(*typical_rows(self.inputs, settings))
+    def rows(
+        self, settings: Settings, among: Iterable[InputVariable] | None = None
+    ) -> tuple[Matrix, Floats]:
+        """The shifted columns at settings of the `inputs`, and the offset: NaN if unseen.
+
+        The settings may be `among` other variables, if those decide every term.
+        """
+        new = self.fit.design.new_rows(*typical_rows(among or self.inputs, settings))
         offset = np.zeros(new.matrix.rows) + (0.0 if new.offset is None else new.offset)
         for numbers in new.levels:
             offset[numbers < 0] = np.nan

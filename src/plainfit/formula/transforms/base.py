@@ -59,6 +59,7 @@ class Transform:
     hides_labels = False  # a model file must not list all that its first argument has
     is_linear = False
     is_logarithm = False
+    is_stepwise = False  # its numbers move only by jumps, so it needs no derivative
     is_binning = False  # its constants are the ends of intervals
 
     def argument(self, parameter: str, node: Node) -> Node:
@@ -94,6 +95,13 @@ class Transform:
         return self.gives
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
+        raise NotImplementedError
+
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        """Of a call that gives numbers, in its argument `at`. What it learnt stays as it is.
+
+        A step has none, and a corner has the mean of its two sides'.
+        """
         raise NotImplementedError
 
     def learns(self, call: Call) -> bool:

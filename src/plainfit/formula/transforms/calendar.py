@@ -20,6 +20,7 @@ class DatePart(Transform):
     name: str
     of_hours: Callable[[NDArray[np.int64]], NDArray[Any]]
     """From the whole hours since 1970 began."""
+    is_stepwise = True
 
     def kind(self, call: Call, kinds: list[Kind], types: Types) -> Kind:
         if kinds[0] != "date":

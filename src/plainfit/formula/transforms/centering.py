@@ -13,6 +13,7 @@ from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import Call, Node, constant_of
 from plainfit.formula.spelling import spell
 from plainfit.formula.transforms.polynomial import RecurrenceLearner, Summary
+from plainfit.linalg import Floats
 
 
 def _mean(call: Call, summary: Summary) -> float:
@@ -77,6 +78,9 @@ class Center(MomentLearner):
         values, *at = (evaluation.numbers(each, call) for each in call.arguments)
         return values - (at or evaluation.state(call))[0]
 
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        return 1.0
+
     def learns(self, call: Call) -> bool:
         return len(call.arguments) == 1
 
@@ -87,6 +91,9 @@ class Scale(MomentLearner):
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         mean, sd = evaluation.state(call)
         return (evaluation.numbers(call.arguments[0]) - float(mean)) / float(sd)
+
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        return 1 / float(evaluation.state(call)[1])
 
 
 FUNCTIONS = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import inf
+from math import inf, log
 
 import numpy as np
 
@@ -19,12 +19,17 @@ from plainfit.linalg import Floats
 class Elementwise(Transform):
     name: str
     function: Callable[..., Floats]
+    slopes: Callable[..., Sequence[Floats | float]]
+    """Its derivative in each argument."""
     defined: str = ""
     """Its domain, with the arguments by number: '{0} > 0'."""
     is_logarithm: bool = False
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         return self.function(*(evaluation.numbers(each, call) for each in call.arguments))
+
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        return self.slopes(*(evaluation.numbers(each, call) for each in call.arguments))[at]
 
     def domain(self, call: Call) -> str | None:
         return self.defined.format(*map(spell, call.arguments)) or None
@@ -39,6 +44,9 @@ class Identity(Transform):
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         return evaluation.of(call.arguments[0])
+
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        return 1.0
 
 
 class Additive(Elementwise):
@@ -68,6 +76,10 @@ class Exponentiation(Transform):
         # By IEEE's rules, NaN^0 and 1^NaN are 1.
         return unknown_where_missing(base**exponent, base, exponent)
 
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        base, power = map(evaluation.numbers, call.arguments)
+        return np.asarray(base**power * np.log(base) if at else power * base ** (power - 1))
+
     def degree(self, call: Call, degrees: Sequence[float]) -> float:
         power = constant_of(call.arguments[1])
         return degrees[0] * power if isinstance(power, float) and power in range(1, 31) else inf
@@ -75,19 +87,21 @@ class Exponentiation(Transform):
 
 FUNCTIONS = (
     Identity(),
-    Elementwise("log", np.log, "{0} > 0", is_logarithm=True),
-    Elementwise("log2", np.log2, "{0} > 0", is_logarithm=True),
-    Elementwise("log10", np.log10, "{0} > 0", is_logarithm=True),
-    Elementwise("log1p", np.log1p, "{0} > -1"),
-    Elementwise("exp", np.exp),
-    Elementwise("sqrt", np.sqrt, "{0} >= 0"),
-    Elementwise("abs", np.abs),
-    Elementwise("offset", np.positive),  # `expand` takes it out of the terms
+    Elementwise("log", np.log, lambda x: [1 / x], "{0} > 0", is_logarithm=True),
+    Elementwise("log2", np.log2, lambda x: [1 / (x * log(2))], "{0} > 0", is_logarithm=True),
+    Elementwise("log10", np.log10, lambda x: [1 / (x * log(10))], "{0} > 0", is_logarithm=True),
+    Elementwise("log1p", np.log1p, lambda x: [1 / (1 + x)], "{0} > -1"),
+    Elementwise("exp", np.exp, lambda x: [np.exp(x)]),
+    Elementwise("sqrt", np.sqrt, lambda x: [0.5 / np.sqrt(x)], "{0} >= 0"),
+    Elementwise("abs", np.abs, lambda x: [np.sign(x)]),
+    Elementwise("offset", np.positive, lambda x: [1.0]),  # `expand` takes it out of the terms
 )
 OPERATORS = (
-    Additive("+", np.add),
-    Additive("-", lambda a, b=None: -a if b is None else a - b),
-    Multiplicative("*", np.multiply),
-    Multiplicative("/", np.divide, "{1} != 0"),
+    Additive("+", np.add, lambda a, b: [1.0, 1.0]),
+    Additive(
+        "-", lambda a, b=None: -a if b is None else a - b, lambda *sides: [1.0, -1.0][-len(sides) :]
+    ),
+    Multiplicative("*", np.multiply, lambda a, b: [b, a]),
+    Multiplicative("/", np.divide, lambda a, b: [1 / b, -a / b / b], "{1} != 0"),
     Exponentiation(),
 )

@@ -12,7 +12,7 @@ from plainfit.formula.kinds import Types, check_alike
 from plainfit.formula.nodes import Call, Node, row_columns
 from plainfit.formula.transforms.base import Transform
 from plainfit.integers import exact, unrounded, with_gaps
-from plainfit.linalg import Mask
+from plainfit.linalg import Floats, Mask
 
 
 class Missing(Transform):
@@ -55,6 +55,9 @@ class Fill(Transform):
         labels = tuple(dict.fromkeys((*values.labels, *text)))
         code = labels.index(text[0]) if text else -1
         return Codes(np.where(values.codes < 0, np.intp(code), values.codes), labels)
+
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        return np.where(is_missing(evaluation.of(call.arguments[0])), 0.0, 1.0)
 
     def degree(self, call: Call, degrees: Sequence[float]) -> float:
         return max(degrees)

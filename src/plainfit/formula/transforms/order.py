@@ -12,6 +12,7 @@ from plainfit.formula.evaluation import Evaluation, State
 from plainfit.formula.kinds import Types, check_alike, check_numbers, with_quoted_dates
 from plainfit.formula.nodes import Call, Column, Literal, Node, constant_of, is_call
 from plainfit.formula.transforms.base import Transform, Wanted
+from plainfit.linalg import Floats
 from plainfit.linalg.order import Quantiles
 
 _INFINITIES = ("Inf", "inf", "np.inf", "numpy.inf", "math.inf")
@@ -93,6 +94,15 @@ class Bound(Transform):
         first, *others = (evaluation.numbers(each, call) for each in call.arguments)
         steps = zip(self.functions, others, strict=False)
         return np.asarray(reduce(lambda values, step: step[0](values, step[1]), steps, first))
+
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        values, *others = (evaluation.numbers(each, call) for each in call.arguments)
+        slope: Floats | float = float(at == 0)
+        for place, (function, other) in enumerate(zip(self.functions, others, strict=False), 1):
+            bounded = function(values, other)
+            stays = np.where(values == other, 0.5, bounded == values)
+            slope, values = stays * slope + (1 - stays) * (place == at), bounded
+        return slope
 
 
 class Clip(Bound):

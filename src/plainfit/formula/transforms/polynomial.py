@@ -107,6 +107,12 @@ class Polynomial(RecurrenceLearner):
             return np.stack([values**power for power in range(1, _degree_of(call) + 1)])
         return orthogonal_columns(in_every_row(values, rows), evaluation.state(call))
 
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        values = in_every_row(evaluation.numbers(call.arguments[0]), evaluation.block.rows)
+        if self.is_powers(call):
+            return np.stack([(k + 1) * values**k for k in range(_degree_of(call))])
+        return orthogonal_slopes(values, evaluation.state(call))
+
     def learns(self, call: Call) -> bool:
         return not self.is_powers(call)
 
@@ -165,6 +171,18 @@ def orthogonal_columns(values: Floats, frozen: Sequence[float]) -> Floats:
             following -= links[j - 1] * columns[j - 1]
         following /= links[j]
     return columns[1:]
+
+
+def orthogonal_slopes(values: Floats, frozen: Sequence[float]) -> Floats:
+    """The derivatives of `orthogonal_columns`, from the derivative of their recurrence."""
+    count, origin, *rest = frozen
+    columns = [1 / math.sqrt(count), *orthogonal_columns(values, frozen)]
+    diagonal, links = np.reshape(rest, (2, -1))
+    slopes = np.zeros((len(columns), len(values)))
+    for j, link in enumerate(links):
+        earlier = links[j - 1] * slopes[j - 1] if j else 0.0
+        slopes[j + 1] = (columns[j] + (values - origin - diagonal[j]) * slopes[j] - earlier) / link
+    return slopes[1:]
 
 
 def column_errors(recurrence: Recurrence) -> Floats:

@@ -29,8 +29,8 @@ class NaturalSpline(Transform):
         """With no knot but the boundaries."""
         return 1
 
-    def basis(self, call: Call, values: Floats, knots: Floats) -> Floats:
-        return natural_basis(values, knots)
+    def basis(self, call: Call, values: Floats, knots: Floats, slopes: bool = False) -> Floats:
+        return natural_basis(values, knots, slopes)
 
     def argument(self, parameter: str, node: Node) -> Node:
         if parameter == "df":
@@ -63,6 +63,10 @@ class NaturalSpline(Transform):
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         values = in_every_row(evaluation.numbers(call.arguments[0]), evaluation.block.rows)
         return self.basis(call, values, np.array(evaluation.state(call)))
+
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        values = in_every_row(evaluation.numbers(call.arguments[0]), evaluation.block.rows)
+        return self.basis(call, values, np.array(evaluation.state(call)), slopes=True)
 
     def learns(self, call: Call) -> bool:
         return True
@@ -100,8 +104,8 @@ class BSpline(NaturalSpline):
     def least_columns(self, call: Call) -> int:
         return int(call.option("degree", 3))
 
-    def basis(self, call: Call, values: Floats, knots: Floats) -> Floats:
-        return b_spline_basis(values, knots, self.least_columns(call))
+    def basis(self, call: Call, values: Floats, knots: Floats, slopes: bool = False) -> Floats:
+        return b_spline_basis(values, knots, self.least_columns(call), slopes)
 
     def option(self, name: str, node: Node) -> Literal:
         if name != "degree":

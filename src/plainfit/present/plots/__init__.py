@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.fitting.fit import Fit
-from plainfit.present.plots import diagnostics, events, fitted, geometry, losses, terms
+from plainfit.present.plots import diagnostics, effect, events, fitted, geometry, losses, terms
 from plainfit.present.plots.chart import Chart
 from plainfit.present.plots.choices import chosen, movable
 
 KINDS: dict[str, Callable[..., None]] = {
     "fit": fitted.fit,
+    "effect": effect.effect,
     "residuals": diagnostics.residuals,
     "qq": diagnostics.qq,
     "distribution": losses.histogram,

@@ -38,7 +38,7 @@ def response_name(fit: Fit) -> str:
 
 
 def predictor_named(fit: Fit, option: str, name: object) -> InputVariable:
-    known = {name: each for name, each in predictors(fit).items() if each.labels != ("",)}
+    known = {name: each for name, each in predictors(fit).items() if not each.is_free_text}
     return known[chosen(option, name, known, "a column on the right of the formula")]
 
 

@@ -34,7 +34,7 @@ from plainfit.present.plots.simple_fits import simple_fits
 from plainfit.present.plots.ticks import amount, signed
 from plainfit.present.prose.wording import effects_in_words
 
-_CURVE_POINTS = 200
+CURVE_POINTS = 200
 _MOST_BARS = 40
 _MOST_LEVELS = 30
 _MOST_LINES = 200
@@ -72,15 +72,7 @@ def fit(
     variable = min(free, key=lambda e: (e.name not in first, bool(e.levels)), default=None)
     if x is not None:
         variable = predictor_named(fit, "x", x)
-    if fit.design.absorption and (variable is None or reference_grid(fit).is_absorbed(variable)):
-        raise PlainfitError(
-            f"Beside {effects_in_words(fit)}, the model does not say what goes with "
-            f"{'any one predictor' if variable is None else variable.name} alone, so there is no "
-            "fit to draw along it.\nUse plot('coefficients') or plot('predicted')."
-        )
-    for each in (variable, group):
-        if each is not None and each.is_redundant:
-            raise _undetermined(each.name)
+    refuse_unmovable(fit, variable, group)
     if wants_lines and (variable is None or variable.levels):
         raise PlainfitError(
             f"{'by' if group else 'lines'} needs a numeric predictor to draw lines along.\n"
@@ -102,6 +94,18 @@ def fit(
         _by_group(fit, chart, variable, group, bands)
     else:
         _along(fit, chart, variable, ranges)
+
+
+def refuse_unmovable(fit: Fit, variable: InputVariable | None, group: InputVariable | None) -> None:
+    if fit.design.absorption and (variable is None or reference_grid(fit).is_absorbed(variable)):
+        raise PlainfitError(
+            f"Beside {effects_in_words(fit)}, the model does not say what goes with "
+            f"{'any one predictor' if variable is None else variable.name} alone, so there is no "
+            "fit to draw along it.\nUse plot('coefficients') or plot('predicted')."
+        )
+    for each in (variable, group):
+        if each is not None and each.is_redundant:
+            raise undetermined(each.name)
 
 
 def _range(fit: Fit, settings: Settings, interval: str) -> Floats:
@@ -191,11 +195,11 @@ def _described(fit: Fit, chart: Chart, free: list[InputVariable]) -> str:
 def _curve(fit: Fit, settings: Settings) -> Floats:
     fitted = reference_grid(fit).predicted(settings).fitted
     if np.isfinite(fitted).sum() < min(len(fitted), 2):
-        raise _undetermined(next(iter(settings)).name)
+        raise undetermined(next(iter(settings)).name)
     return fitted
 
 
-def _undetermined(name: str) -> PlainfitError:
+def undetermined(name: str) -> PlainfitError:
     return PlainfitError(
         f"The data cannot tell how the fit changes with {name} while the other predictors stay "
         "fixed: some terms only ever varied together.\n"
@@ -206,7 +210,7 @@ def _undetermined(name: str) -> PlainfitError:
 def _axes(fit: Fit, chart: Chart, variable: InputVariable, response: str) -> Floats:
     dates = response_dates(fit, "y") | date_axes(fit, x=variable.node)
     chart.axes(variable.name, response, dates=dates, whole="x" * variable.spread.whole)
-    return np.linspace(variable.spread.min, variable.spread.max, _CURVE_POINTS)
+    return np.linspace(variable.spread.min, variable.spread.max, CURVE_POINTS)
 
 
 def _bands(fit: Fit, chart: Chart, x: Floats, settings: Settings, ranges: dict[str, str]) -> None:

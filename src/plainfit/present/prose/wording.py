@@ -30,7 +30,7 @@ class Wording:
         self.response = response = fit.design.response
         self.written = bare_name(plan.terms.response)
         self.scale = f" in {self.written}" if response.curve else ""
-        self.is_ratio = response.curve is not None and response.curve.kind != "power"
+        self.is_ratio = response.is_logged
         kind = check(plan.terms.response, plan.types)
         self._is_share = kind == "boolean" and fit.supports(Ability.MEAN)
         self._is_date, self._zone = kind == "date", zone_in(plan.terms.response, plan.types)
@@ -83,7 +83,7 @@ class Wording:
         if not self.is_ratio:
             return change
         with np.errstate(all="ignore"):
-            return float(np.expm1(change / self.response.outer.slope))
+            return float(self.response.relative(change))
 
     def _amount(self, value: float, digits: int, with_unit: bool = True) -> str:
         if not isfinite(value):

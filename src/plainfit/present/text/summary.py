@@ -14,7 +14,7 @@ from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.inference.wald import overall_test
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 
-_HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")
+HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")
 
 
 # A term with more coefficients than _MOST_LEVELS would push the rest off the screen.
@@ -56,19 +56,19 @@ def _setting(fit: Fit) -> str:
 
 
 def _coefficient_table(coefficients: Mapping[str, Sequence[Any]], has_errors: bool) -> Tabular:
-    header = _HEADER if has_errors else _HEADER[:2]
+    header = HEADER if has_errors else HEADER[:2]
     records = zip(*coefficients.values(), strict=True)
     rows = []
     for term, group in groupby(records, key=lambda record: _LEVEL.sub("", record[0])):
         levels = list(group)
         shown = levels if len(levels) <= _MOST_LEVELS else levels[:_LEVELS_SHOWN]
-        rows += [_coefficient_row(*record)[: len(header)] for record in shown]
+        rows += [coefficient_row(*record)[: len(header)] for record in shown]
         if hidden := len(levels) - len(shown):
             rows.append([f"… and {hidden:,} more for {term}: coefficients() or --json lists all"])
     return Tabular(header, rows)
 
 
-def _coefficient_row(
+def coefficient_row(
     term: str, estimate: float, std_error: float, t: float, p: float, low: float, high: float
 ) -> list[str]:
     if math.isnan(estimate):

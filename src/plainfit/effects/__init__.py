@@ -1,0 +1,1 @@
+"""What each variable does, whatever terms it is in: `effects`, `means` and `estimate`."""

@@ -1,0 +1,166 @@
+"""How the model's columns change with one variable, summed over the rows of a block.
+
+A fitted value is linear in the columns, so the mean slope of the fit is the fit of the columns'
+mean slopes. In `y ~ x + x^2 + z` those are (0, 1, 2 mean(x), 0). Only the columns that move are
+worked out, and what is the same in every row stays one number.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plainfit.blocks import Block, Codes, Values
+from plainfit.design.design import Design
+from plainfit.design.plan import Recipe
+from plainfit.design.shifts import product_of, slope_of_product
+from plainfit.formula import Node, columns_of
+from plainfit.formula.evaluation import Evaluation, evaluate
+from plainfit.formula.slopes import has_slope, slope_of
+from plainfit.linalg import Floats, Indices, Mask
+from plainfit.linalg.piece import Factors
+from plainfit.predict.grid import InputVariable, Value, typical_rows
+
+_ONE = np.ones(())
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Each array has a value for each row, or one for them all."""
+
+    design: Design
+    block: Block
+    atoms: Sequence[NDArray[Any]]
+    levels: Sequence[Indices]
+    offsets: Mapping[Node, Floats]
+    groups: Indices | None
+    """None if there is one."""
+    counts: Floats
+    """The rows in each group."""
+    unseen: Floats
+    """Those that a setting has moved to a level that the data lacks."""
+
+    def at(self, variable: InputVariable, value: Value) -> "Rows":
+        """The same rows, with one variable set."""
+        design, plan = self.design, self.design.plan
+        one, given = typical_rows([variable], {variable: value})
+        columns = {name: _repeated(each, self.block.rows) for name, each in one.columns.items()}
+        block = Block(self.block.rows, {**self.block.columns, **columns})
+        values = {
+            node: given[node]
+            if node in given
+            else evaluate(node, block if columns_of(node)[1:] else one, design.scope)
+            for node in variable.variables
+        }
+        atoms, levels, unseen = list(self.atoms), list(self.levels), self.unseen
+        for at, own in _of_atoms(design, values).items():
+            atoms[at] = own
+        for at, node in enumerate(plan.factors):
+            if isinstance(found := values.get(node), Codes):
+                levels[at] = design.level_number(at, found)
+                unseen = unseen + self._by_group(1.0 * (levels[at] < 0))
+        offsets = {node: np.asarray(values.get(node, own)) for node, own in self.offsets.items()}
+        return replace(
+            self, block=block, atoms=atoms, levels=levels, offsets=offsets, unseen=unseen
+        )
+
+    def without(self, some: Mask) -> "Rows":
+        """They go to a spare group, after the others."""
+        spare = len(self.counts)
+        groups = np.where(some, spare, 0 if self.groups is None else self.groups)
+        counts = np.bincount(groups, minlength=spare + 1).astype(np.float64)
+        return replace(self, groups=groups, counts=counts, unseen=np.append(self.unseen, 0.0))
+
+    def sums(self, variable: InputVariable) -> Floats:
+        """For each group: the sums of the columns that it moves, then of the offsets it moves."""
+        shifts = self.design.shifts
+        centred = (recipe for recipe in self.design.plan.all_recipes if recipe.centred)
+        centres = dict(zip(centred, shifts.centres, strict=True))
+
+        def values(recipe: Recipe | None) -> Any:
+            if recipe is None:
+                return _ONE
+            found: Any = product_of(recipe, self.atoms, shifts.atoms, precisely=False)
+            return found - centres[recipe] if recipe.centred else found
+
+        offsets = [own for node, own in self.offsets.items() if node in variable.variables]
+        return self._summed(variable, values, offsets)
+
+    def slopes(self, variable: InputVariable) -> Floats:
+        """As `sums`, of their derivatives."""
+        design, evaluation = self.design, Evaluation(self.block, self.design.scope)
+        found = {
+            node: slope_of(node, variable.node, evaluation)
+            for node in variable.variables
+            if has_slope(node, variable.node, design.plan.types)
+        }
+        slopes = _of_atoms(design, found)
+
+        def values(recipe: Recipe | None) -> Floats:
+            if recipe is None:
+                return 0 * _ONE
+            return slope_of_product(recipe, self.atoms, design.shifts.atoms, slopes)
+
+        return self._summed(variable, values, [found[n] for n in self.offsets if n in found])
+
+    def _summed(
+        self,
+        variable: InputVariable,
+        values_of: Callable[[Recipe | None], Floats],
+        offsets: Sequence[Floats],
+    ) -> Floats:
+        layout = self.design.layout
+        sums = np.zeros((len(self.counts), layout.width + 1))
+        for factors, feature, recipe in _moved(self.design, variable):
+            values = values_of(recipe)
+            if not factors:
+                columns = np.array(layout.places[(), feature])
+            elif (lookup := layout.lookups.get((factors, feature))) is not None:
+                columns = lookup[tuple(self.levels[factor] for factor in factors)]
+            else:
+                continue
+            if columns.size == 1:
+                sums[:, columns.item()] += self._by_group(values)
+            else:
+                cells = columns if self.groups is None else self.groups * sums.shape[1] + columns
+                weights = np.broadcast_to(values, cells.shape)
+                sums += np.bincount(cells, weights, sums.size).reshape(sums.shape)
+        # Until now the last place held the rows that have no column, as a baseline has none.
+        sums[:, -1] = sum(map(self._by_group, offsets))
+        sums[self.unseen > 0, -1] = np.nan
+        return sums
+
+    def _by_group(self, values: Floats) -> Floats:
+        if values.size == 1:
+            return values.item() * self.counts  # type: ignore[no-any-return]
+        if self.groups is None:
+            return np.array([values.sum()])
+        return np.bincount(self.groups, values, len(self.counts)).astype(np.float64)
+
+
+def _moved(design: Design, variable: InputVariable) -> Iterator[tuple[Factors, int, Recipe | None]]:
+    """The features that move with it. A category's own indicator has no recipe."""
+    plan = design.plan
+    atoms = {at for at, atom in enumerate(plan.atoms) if atom.node in variable.variables}
+    for factors, recipes in plan.recipes.items():
+        if is_moved := any(plan.factors[each] in variable.variables for each in factors):
+            yield factors, 0, None
+        for feature, recipe in enumerate(recipes, 1):
+            if is_moved or any(atom in atoms for atom, _ in recipe.monomial):
+                yield factors, feature, recipe
+
+
+def _of_atoms(design: Design, values: Mapping[Node, Any]) -> dict[int, Floats]:
+    return {
+        at: values[atom.node] if atom.row is None else values[atom.node][atom.row]
+        for at, atom in enumerate(design.plan.atoms)
+        if atom.node in values
+    }
+
+
+def _repeated(one: Values, rows: int) -> Values:
+    if isinstance(one, Codes):
+        return Codes(np.broadcast_to(one.codes, rows), one.labels)
+    return np.broadcast_to(one, rows)
