@@ -22,6 +22,7 @@ from plainfit.checks import is_checkable
 from plainfit.covariance import _COVARIANCES, covariance_named
 from plainfit.data import base
 from plainfit.estimators import _ESTIMATORS, estimator_named
+from plainfit.estimators.chosen import naive
 from plainfit.fitting.estimator import Ability
 from plainfit.present.plots import KINDS
 
@@ -34,6 +35,12 @@ EXAMPLES = {
     # These are chosen by what follows the formula's terms.
     "absorbed": [{"bars": " | firm + shift"}],
     "instrumented": [{"bars": " | v ~ u + I(u^2)"}, {"bars": " | firm + shift | v ~ u"}],
+    # These come from another function of plainfit, which `function` names.
+    "select": [
+        {"function": "select", "criterion": "aic"},
+        {"function": "select", "method": "forward", "criterion": "cv"},
+    ],
+    "auto": [{"function": "auto"}],
     # It comes with an estimator.
     "native": [],
 }
@@ -66,6 +73,8 @@ COVARIANCES = [
     if name != "classical"  # the default
 ]
 PLAIN = [arguments for each in ESTIMATORS.values() for arguments in each]
+# A chosen model has no standard errors, and its folds go by the rows' places.
+CHOSEN = [arguments for arguments in PLAIN if "function" in arguments]
 CASES = PLAIN + [
     arguments | errors
     for estimator, (arguments, *_) in ESTIMATORS.items()
@@ -77,6 +86,8 @@ CASES = PLAIN + [
 DRAWN = PLAIN + [kinds[0] for kinds in COVARIANCES if kinds]
 
 every_case = pytest.mark.parametrize("case", CASES, ids=label)
+every_given_case = pytest.mark.parametrize("case", [c for c in CASES if c not in CHOSEN], ids=label)
+every_chosen_case = pytest.mark.parametrize("case", CHOSEN, ids=label)
 every_estimator = pytest.mark.parametrize("case", PLAIN, ids=label)
 
 
@@ -100,8 +111,8 @@ TABLE = made_table()
 NEW = TABLE.drop_nulls().head(20)
 
 
-def fit(formula, data, bars="", **arguments):
-    return plainfit.fit(formula + bars, data, **arguments)
+def fit(formula, data, bars="", function="fit", **arguments):
+    return getattr(plainfit, function)(formula + bars, data, **arguments)
 
 
 @cache
@@ -119,12 +130,19 @@ def estimates(model):
 
 def assert_same_estimates(found, expected):
     assert list(found.coef) == list(expected.coef)
+    if expected._fit.estimator.is_chosen:
+        assert found.coef == pytest.approx(expected.coef, rel=CLOSE)
+        return
     errors = expected.coefficients()["std_error"].to_numpy()
     assert np.abs((estimates(found) - estimates(expected)) / errors).max() < CLOSE
 
 
 def assert_same_fit(found, expected):
     assert_same_estimates(found, expected)
+    if expected._fit.estimator.is_chosen:
+        assert asdict(found.score()) == pytest.approx(asdict(expected.score()), rel=CLOSE)
+        assert_allclose(found.path()["held_out_rmse"], expected.path()["held_out_rmse"], rtol=CLOSE)
+        return
     errors = np.sqrt(expected.covariance().diagonal())
     apart = (found.covariance() - expected.covariance()) / np.outer(errors, errors)
     assert np.abs(apart).max() < CLOSE
@@ -151,7 +169,7 @@ def test_the_size_of_the_blocks_does_not_matter(case, monkeypatch):
     assert_same_fit(found, expected)
 
 
-@every_case
+@every_given_case
 def test_the_order_of_the_rows_does_not_matter(case):
     shuffled = TABLE.sample(fraction=1, shuffle=True, seed=1)
     if case.get("std_errors") == "bootstrap":  # It draws rows by their places.
@@ -167,7 +185,7 @@ def test_dask_agrees_with_one_machine(case):
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
-@every_case
+@every_given_case
 def test_units_do_not_matter(case, scale):
     def converted(table):
         return table.with_columns(x=(pl.col("x") - 7e3) / scale, y=(pl.col("y") + 3e4) * scale)
@@ -185,7 +203,28 @@ def test_units_do_not_matter(case, scale):
     assert_allclose(mine.to_numpy() / scale - 3e4, theirs, rtol=0, atol=10 * CLOSE)
 
 
-@every_case
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+@every_chosen_case
+def test_units_do_not_matter_to_a_choice(case, scale):
+    converted = TABLE.with_columns(z=pl.col("z") / scale, y=pl.col("y") * scale)
+    found = fit(FORMULA, converted, **case).score(converted).rmse / scale
+    assert found == pytest.approx(fitted(case).score(TABLE).rmse, rel=1e-3)
+
+
+@every_chosen_case
+def test_a_chosen_model_gives_no_tests(case):
+    model = fitted(case)
+    assert (
+        model.coefficients().drop("term", "estimate").null_count().row(0) == (len(model.coef),) * 5
+    )
+    assert np.isnan([model.stats.f, model.stats.p_value]).all() and "Held-out RMSE" in str(model)
+    assert model.path().columns[-3:] == ["held_out_rmse", "std_error", "chosen"]
+    assert model.path()["chosen"].sum() == 1
+    with pytest.raises(PlainfitError, match="same rows chose the model"):
+        model.predict(NEW, interval="confidence")
+
+
+@every_given_case
 def test_whole_weights_give_the_coefficients_of_repeated_rows(case):
     if case in SCALES_BY_WEIGHT:
         root = pl.col("times").sqrt()
@@ -206,7 +245,10 @@ def test_a_saved_model_gives_the_same_bits(case, tmp_path):
     loaded = plainfit.load(tmp_path / "model.json")
     assert loaded.coefficients().equals(model.coefficients())
     assert_array_equal(loaded.covariance(), model.covariance())
-    for interval in ("calibrated", "confidence"):
+    if case in CHOSEN:
+        assert loaded.score() == model.score() and loaded.path().equals(model.path())
+        assert str(loaded.explain()) == str(model.explain())
+    for interval in ["calibrated"] if case in CHOSEN else ["calibrated", "confidence"]:
         assert loaded.predict(NEW, interval=interval).equals(model.predict(NEW, interval=interval))
     assert (repr(loaded.stats), loaded.notes) == (repr(model.stats), model.notes)
     assert str(loaded) == str(model)
@@ -244,6 +286,8 @@ def test_it_plots_and_reports(case, tmp_path):
 @every_estimator
 def test_each_plot_that_needs_no_ability_is_drawn(case):
     for kind in KINDS.keys() - {kind for kinds in PLOTS.values() for kind in kinds}:
+        if kind == ("event" if case in CHOSEN else "path"):
+            continue
         formula = "y ~ i(site, ref=0)" if kind == "event" else "y ~ x"
         assert fitted(case, formula).plot(kind).axes[0].has_data(), kind
 
@@ -258,11 +302,12 @@ FEATURES = {
     Ability.SUMS_OF_SQUARES: [
         lambda model, *_: model.anova(),
         lambda model, *_: model.predict(NEW, interval="prediction"),
-        lambda model, case, _: plainfit.compare(fitted(case, "y ~ 1"), model),
+        lambda model, case, _: plainfit.compare(
+            fitted({} if case in CHOSEN else case, "y ~ 1"), model
+        ),
     ],
     Ability.LEVERAGE: [
         lambda model, *_: model.rows(),
-        lambda model, *_: model.score(),
         lambda model, _, folder: model.write_rows(folder),
     ],
     Ability.CHECKS: [lambda model, *_: model.check()],
@@ -273,11 +318,17 @@ FEATURES = {
     Ability.SANDWICH: [
         lambda model, *_: model.with_std_errors("HC1"),
         lambda model, *_: model.with_std_errors(cluster="firm"),
-        lambda _, case, __: fit("y ~ x", TABLE, std_errors="HC1", **case),
-        lambda _, case, __: fit("y ~ x", TABLE, cluster="firm", **case),
     ],
     Ability.BY_HAND: [lambda model, *_: model.steps()],
     Ability.WALD_TESTS: [lambda model, *_: model.test("x = 0")],
+}
+# For a chosen model, score() and cluster mean something else, and there is no std_errors.
+OF_GIVEN = {
+    Ability.LEVERAGE: [lambda model, *_: model.score()],
+    Ability.SANDWICH: [
+        lambda _, case, __: fit("y ~ x", TABLE, std_errors="HC1", **case),
+        lambda _, case, __: fit("y ~ x", TABLE, cluster="firm", **case),
+    ],
 }
 
 
@@ -287,8 +338,11 @@ def test_a_feature_works_or_gives_the_one_refusal(case, ability, tmp_path):
     model = fitted(case, "y ~ x")
     plots = [lambda model, *_, kind=kind: model.plot(kind) for kind in PLOTS.get(ability, ())]
     refusal = re.escape(model._fit.estimator.refusal(ability, "").partition("\n")[0])
-    for feature in FEATURES[ability] + plots:
-        if is_checkable(model._fit) if ability == Ability.CHECKS else model._fit.supports(ability):
+    works = is_checkable(model._fit) if ability == Ability.CHECKS else model._fit.supports(ability)
+    for feature in (
+        FEATURES[ability] + ([] if case in CHOSEN else OF_GIVEN.get(ability, [])) + plots
+    ):
+        if works or (feature in plots and naive(model._fit).supports(ability)):
             feature(model, case, tmp_path / "out")
         else:
             with pytest.raises(PlainfitError, match=refusal):

@@ -29,12 +29,14 @@ MODELS = {
     "driscoll_kraay": {"std_errors": "DK", "time": "year_built"},
     "absorbed": {"bars": " | neighborhood + quality:bedrooms"},
     "instrumented": {"bars": " | neighborhood | quality ~ year_built", "std_errors": "HC1"},
+    "select": {"function": "select", "bars": " + bedrooms + quality + year_built"},
 }
 
 
 def answers(model):
     new = plainfit.example("ames")[:3]
-    ranges = (model.predict(new, interval=kind) for kind in ("calibrated", "confidence"))
+    kinds = ["calibrated"] if model._fit.estimator.is_chosen else ["calibrated", "confidence"]
+    ranges = (model.predict(new, interval=kind) for kind in kinds)
     tables = model.coefficients().drop("term"), *(each.drop("note") for each in ranges)
     return [value for table in tables for row in table.rows() for value in row]
 
@@ -74,7 +76,7 @@ if __name__ == "__main__":
     expected = json.loads(kept.read_text()) if kept.exists() else {}
     for name, options in MODELS.items():
         if not (path := FOLDER / f"version_2_{name}.json").exists():
-            model = plainfit.fit(
+            model = getattr(plainfit, options.pop("function", "fit"))(
                 FORMULA + options.pop("bars", ""), plainfit.example("ames")[:400], **options
             )
             model.save(path)

@@ -84,6 +84,9 @@ class Subsets(ChosenTerms):
         beside = [name for name in (self.folds, self.by) if isinstance(name, str)]
         plan, narrowed, notes = bind(spec, data, beside)
         refuse_response_as_predictor(plan.terms)
+        for name in beside:
+            # The folds may not be dealt until later, and a slip in a name should not wait.
+            narrowed.with_column(name)
         return narrowed.with_restarts(
             lambda each: self._fitted(plan_for(spec, each.table.types, plan.dot), notes, each)
         )

@@ -1,6 +1,7 @@
 """The whole search: the response's scale first, and then its terms."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,10 @@ from plainfit.fitting.folds import Folds
 from plainfit.formula import Call, Column, Node, spell
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.spelling import spell_term
-from plainfit.linalg import Floats
-from plainfit.linalg.submodels import fold_coefficients, pooled_error
 from plainfit.selection.pool import Pool
 from plainfit.selection.sample import Sample
-from plainfit.selection.search import Search, E
+from plainfit.selection.search import E, Search
 from plainfit.selection.variables import variables_from
-from dataclasses import replace
 
 # The pool's rows times its squared width, which is what it costs.
 _MOST_WORK, _MOST_WIDTH = 2e10, 1_500
@@ -57,11 +55,17 @@ def found_terms(
     for search in searches[::-1]:
         search.run(1, int(most * 0.65))
     if len(scales) > 1:
+
         def compared():
-            plain, logged = (s.held_out() * spreads[at] + means[at] for at, s in enumerate(searches))
+            plain, logged = (
+                s.held_out() * spreads[at] + means[at] for at, s in enumerate(searches)
+            )
             a, b = plain - values[0], np.exp(logged) - values[0]
             w = E("MW", 0.3)
-            return (1-w)*np.log(np.mean(b*b)/np.mean(a*a))/2 + w*np.log(np.mean(abs(b))/np.mean(abs(a)))
+            return (1 - w) * np.log(np.mean(b * b) / np.mean(a * a)) / 2 + w * np.log(
+                np.mean(abs(b)) / np.mean(abs(a))
+            )
+
         c = compared()
         if abs(c) < E("BOTH", 0):
             for search in searches:
@@ -69,7 +73,7 @@ def found_terms(
             c = compared()
         best = int(c < 0)
     search = searches[best]
-    search.run(int(E("MF",3)), most)
+    search.run(int(E("MF", 3)), most)
     search.prune()
     terms = search.terms
     text = " + ".join(spell_term(terms.term(slot)) for slot in sorted(terms.levels, key=len))

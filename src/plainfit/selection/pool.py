@@ -14,7 +14,9 @@ from plainfit.linalg import Floats, Indices
 class Pool:
     """Its first columns are the constant and the responses. The rows are in order of fold."""
 
-    def __init__(self, responses: Floats, weights: Floats | None, folds: Indices, most: int) -> None:
+    def __init__(
+        self, responses: Floats, weights: Floats | None, folds: Indices, most: int
+    ) -> None:
         edges = np.flatnonzero(np.diff(folds, prepend=-1, append=-1))
         self.folds = [slice(*pair) for pair in pairwise(edges.tolist())]
         self.roots = None if weights is None else np.sqrt(weights / weights.mean())

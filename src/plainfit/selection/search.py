@@ -10,10 +10,11 @@ suggest moves, whose columns join the pool. The best move is then made, for as l
 """
 
 import heapq
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations, count, product
+from itertools import combinations, product
 from math import inf, log
 from typing import NamedTuple, TypeAlias
 
@@ -24,7 +25,7 @@ from plainfit.linalg import Floats, Indices
 from plainfit.linalg.submodels import Submodel, fold_coefficients, with_columns
 from plainfit.selection.pool import Pool
 from plainfit.selection.variables import Base, Variable
-import os
+
 E = lambda k, d: float(os.environ.get(k, d))
 
 Slot: TypeAlias = tuple[int, ...]
@@ -34,12 +35,15 @@ Key: TypeAlias = tuple[tuple[Base, int], ...]
 
 MOST_TERMS = 40
 # What a coefficient must gain, in a term of one, two and three variables; and a new term itself.
-_PER_COLUMN, _PER_TERM = (E("C1",3.0), E("C2",4.0), E("C3",5.0)), (E("T1",1.0), E("T2",6.0), E("T3",10.0))
+_PER_COLUMN, _PER_TERM = (
+    (E("C1", 3.0), E("C2", 4.0), E("C3", 5.0)),
+    (E("T1", 1.0), E("T2", 6.0), E("T3", 10.0)),
+)
 # A term must also remove this share of the squared error, however many the rows.
-_SLIGHT = E("SL",0.001)
-_LATER_BASE = E("LB",2.0)
+_SLIGHT = E("SL", 0.001)
+_LATER_BASE = E("LB", 2.0)
 _MOST_ROUNDS, _MOST_PRODUCT_COLUMNS = 12, 64
-_NEW_PRODUCTS = int(E("NP",24))
+_NEW_PRODUCTS = int(E("NP", 24))
 _NONE: Indices = np.empty(0, dtype=np.intp)
 
 
@@ -114,7 +118,9 @@ class Search:
             before = self._misfit(self.fit.sse)
             if self.fit.sse > self._floor:
                 self._descend(self._admitted(self._suggested(most_factors), most_width))
-            if abs(before - self._misfit(self.fit.sse)) <= 2 * _SLIGHT * self.pool.rows * E("ST",1):
+            if abs(before - self._misfit(self.fit.sse)) <= 2 * _SLIGHT * self.pool.rows * E(
+                "ST", 1
+            ):
                 break
 
     def prune(self) -> None:
@@ -141,17 +147,24 @@ class Search:
             at = heapq.heappop(heap)[1]
             if (found := self._tried(moves[at])) is None or found[0] <= 0:
                 continue
-            if heap and found[0] < -E("LZ",0.9) * heap[0][0]:
+            if heap and found[0] < -E("LZ", 0.9) * heap[0][0]:
                 heapq.heappush(heap, (-found[0], at))
             elif self._holds(found[1]):
                 self._take(found[1])
 
     def _holds(self, step: Step) -> bool:
-        if not E("CV", 1) or len(step.slot) < E("CV", 1) or len(step.columns) < len(self.fit.columns):
+        if (
+            not E("CV", 1)
+            or len(step.slot) < E("CV", 1)
+            or len(step.columns) < len(self.fit.columns)
+        ):
             return True
         folds = list(self.pool.by_fold)
         if getattr(self, "_cv", (None,))[0] is not self.fit.columns:
-            self._cv = self.fit.columns, fold_coefficients(folds, self.fit.columns, self.response)[1].sum()
+            self._cv = (
+                self.fit.columns,
+                fold_coefficients(folds, self.fit.columns, self.response)[1].sum(),
+            )
         new = fold_coefficients(folds, step.columns, self.response)[1].sum()
         if new < self._cv[1]:
             self._cv = step.columns, new
@@ -177,13 +190,13 @@ class Search:
                             return None
                         columns.append(pool.places[key])
                         penalty += sign * len(columns[-1]) * _PER_COLUMN[order]
-                        penalty += sign * _SLIGHT * pool.rows * E("SB",0.3)
+                        penalty += sign * _SLIGHT * pool.rows * E("SB", 0.3)
                 if keys:
                     penalty += sign * (_PER_TERM[order] + _SLIGHT * pool.rows)
                     penalty += sign * _LATER_BASE * (not order and keys[0][0][0] in self._later)
         joining, leaving = np.concatenate(added), np.concatenate(dropped)
         width = len(own) + len(joining) - len(leaving)
-        if len(joining) and (2 * width > pool.rows or len(terms.levels) > MOST_TERMS + E("EX",8)):
+        if len(joining) and (2 * width > pool.rows or len(terms.levels) > MOST_TERMS + E("EX", 8)):
             return None
         places = np.flatnonzero((own == leaving[:, None]).any(axis=0)) if len(leaving) else _NONE
         left = self.fit.left_of(joining, places)
@@ -236,12 +249,12 @@ class Search:
     def _alone(self, at: int, sign: float) -> Iterator[Move]:
         slot, variable, base = (at,), self.variables[at], self.terms.bases[at]
         (level,) = self.terms.levels.get(slot, (-1,))
-        if level >= 0 or sign > E("S0",-9):
+        if level >= 0 or sign > E("S0", -9):
             for other in variable.bases if level >= 0 or sign > 1 else variable.bases[:1]:
                 for each in {0, max(level, 0), max(level - 1, 0)}:
                     if not each or other.can_bend(each):
                         yield Move(slot, (each,), other)
-        if sign > (E("S1",0.5) if level >= 0 else E("S2",1.5)):
+        if sign > (E("S1", 0.5) if level >= 0 else E("S2", 1.5)):
             for each in range(max(level + 1, 1), max(level, 0) + 3):
                 if base.can_bend(each):
                     yield Move(slot, (each,), base)
@@ -254,11 +267,15 @@ class Search:
                 for raised in product((0, 1), repeat=len(slot)):
                     wanted = tuple(map(sum, zip(own, raised, strict=True)))
                     if any(raised) and self._allows(slot, wanted):
-                        found.append((E("RU",8), Move(slot, wanted)))
+                        found.append((E("RU", 8), Move(slot, wanted)))
         active = [slot[0] for slot in levels if len(slot) == 1]
         others = [at for at, each in enumerate(self.variables) if at not in active]
-        parts = [(at, level) for at in active for level in (0, 1) if not level or bases[at].can_bend(1)]
-        parts += [(at, 0) for at in others if not self.variables[at].is_category][: max(0, 100 - len(parts))]
+        parts = [
+            (at, level) for at in active for level in (0, 1) if not level or bases[at].can_bend(1)
+        ]
+        parts += [(at, 0) for at in others if not self.variables[at].is_category][
+            : max(0, 100 - len(parts))
+        ]
         some = slice(None)
         blocks = [bases[at].block(level)[:8, some] for at, level in parts]
         parts, blocks = [p for p, b in zip(parts, blocks) if len(b)], [b for b in blocks if len(b)]
@@ -277,14 +294,22 @@ class Search:
             slot, wanted = (a, b), (first, second)
             if a != b and slot not in levels and self._allows(slot, wanted):
                 lacking = (a not in active) + (b not in active)
-                fresh.append((float(scores[i, j]) - 4 * lacking - 2 * (first + second), Move(slot, wanted)))
+                fresh.append(
+                    (float(scores[i, j]) - 4 * lacking - 2 * (first + second), Move(slot, wanted))
+                )
         if most_factors > 2:
-            lines = [i for i, (at, level) in enumerate(parts) if not level and at in active and len(blocks[i]) == 1]
+            lines = [
+                i
+                for i, (at, level) in enumerate(parts)
+                if not level and at in active and len(blocks[i]) == 1
+            ]
             line_of = {parts[i][0]: starts[i] for i in lines}
             pairs = [s for s in levels if len(s) == 2 and all(at in line_of for at in s)]
             if pairs:
                 both = np.array([features[line_of[a]] * features[line_of[b]] for a, b in pairs])
-                z = (both @ weighted[starts[lines]].T) ** 2 / np.maximum((both * both) @ squares[starts[lines]].T, 1e-6)
+                z = (both @ weighted[starts[lines]].T) ** 2 / np.maximum(
+                    (both * both) @ squares[starts[lines]].T, 1e-6
+                )
                 for i, j in zip(*np.nonzero(z > 6), strict=True):
                     slot = tuple(sorted({*pairs[i], parts[lines[j]][0]}))
                     if len(slot) == 3 and slot not in levels:
@@ -320,7 +345,9 @@ def _unevenness(bins: Indices, residuals: Floats) -> float:
     for _ in range(2):
         used = counts > 0
         freedom = max(int(used.sum()) - 1, 1)
-        found = max(found, (float((sums[used] ** 2 / counts[used]).sum()) - freedom) / (2 * freedom) ** 0.5)
+        found = max(
+            found, (float((sums[used] ** 2 / counts[used]).sum()) - freedom) / (2 * freedom) ** 0.5
+        )
         # Wider bins see a gentle curve better.
         edges = np.arange(0, len(counts), len(counts) // 5 + 1)
         counts, sums = np.add.reduceat(counts, edges), np.add.reduceat(sums, edges)

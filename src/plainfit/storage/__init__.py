@@ -65,9 +65,10 @@ def load(path: str | os.PathLike[str], data: Any = None) -> Fit:
 def _attached(fit: Fit, rows: Any) -> Fit:
     """Opened as for a fit, so that a totals row is left out again. Other rows are refused."""
     spec, types = fit.design.plan.spec, fit.design.plan.types
-    asked = spec.request
+    # A search may have read lags that the model does not use.
+    asked, series = spec.request, fit.estimator.posed(fit).request.series
     request = Request(
-        tuple(types), as_labels=asked.as_labels, types=types, where=asked.where, series=asked.series
+        tuple(types), as_labels=asked.as_labels, types=types, where=asked.where, series=series
     )
 
     def verified(data: Dataset) -> Fit:
