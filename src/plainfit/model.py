@@ -248,8 +248,8 @@ class Model:
         """A Matplotlib figure, drawn on `ax` if one is given.
 
         The kinds are fit, residuals, qq, distribution, scale, influence, order, coefficients,
-        event, added_variable, predicted, rows, index, standardized, loss, projection and descent.
-        The default is fit, or event for an event study. `plot("effect", name)` draws the
+        event, added_variable, predicted, rows, index, standardized, loss, projection, descent and
+        path. The default is fit, or event for an event study. `plot("effect", name)` draws the
         prediction along one predictor.
         """
         from plainfit.present.plots import plot

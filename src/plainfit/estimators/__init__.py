@@ -17,6 +17,7 @@ _ESTIMATORS = {
     "auto": ("auto.Auto", None),
     "absorbed": ("absorbed.Absorbed", None),
     "instrumented": ("instruments.TwoStage", None),
+    "select": ("subsets.Subsets", None),
 }
 
 
