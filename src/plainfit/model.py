@@ -232,11 +232,11 @@ class Model:
 
         return similar(self._fit, new, k, on)
 
-    def explain(self) -> "Document":
-        """The fit in plain sentences, in the data's units."""
+    def explain(self, step: Mapping[str, float] | None = None) -> "Document":
+        """The fit in plain sentences, in the data's units. `step` sets the size of some rises."""
         from plainfit.present.prose import explanation
 
-        return explanation(self._fit)
+        return explanation(self._fit, step=step)
 
     def steps(self) -> "Document":
         """The fit worked by hand, with these numbers."""

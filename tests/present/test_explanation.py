@@ -173,6 +173,8 @@ FORMULAS = [
     "y ~ x + I(x + z) + I(x / e)",
     "y ~ I(x > 45) + I(x > 55)",
     'y ~ I(g == "a") + I(g == "b"):x',
+    "y ~ ns(x, 4) * z * h + lump(g, 100) + log(clip(income, 5000, 90000))",
+    "y ~ bs(e, 5) + clip(x, 30, 70) * z + ns(day, 2):x + C(z) + b + income + fill(gaps, 9) + g + h",
 ]
 
 
@@ -187,14 +189,15 @@ def test_every_change_is_a_difference_of_predictions(table, formula):
             value = case.get(each, each.typical)
             if each.kind == "date":
                 value = datetime.datetime(1970, 1, 1) + datetime.timedelta(value)
-            row[bare_name(each.node)] = bool(value) if each.kind == "boolean" else value
+            row[bare_name(each.source)] = bool(value) if each.kind == "boolean" else value
         return curve(model.predict(row)["prediction"].to_numpy())[0]
 
     checked = []
     for effect in effects(model._fit)[0]:
         moves = [(move, {}, move.change) for move in (*effect.moves, effect.missing) if move]
         for each in effect.moderations:
-            moves += [(each.move, {each.moderator: at}, change) for at, change in each.changes]
+            for at, change in each.changes:
+                moves.append((each.move, dict(zip(each.moderators, at, strict=True)), change))
         for move, rest, change in moves:
             start, end = (fitted({effect.input: at, **rest}) for at in (move.start, move.end))
             if not np.isnan(end - start):
@@ -229,7 +232,7 @@ def test_a_loaded_model_says_the_same(table, formula, tmp_path):
 )
 def test_sentences_vary_the_columns_that_terms_share(table, formula, names):
     passages = explained(plainfit.fit(formula, table)._fit).passages
-    assert [each.name for each in passages] == names.split()
+    assert sorted(each.name for each in passages) == sorted(names.split())
 
 
 def test_a_sum_of_columns_moves_with_each_of_them(table):
@@ -287,8 +290,9 @@ def test_dates_are_shown_in_their_own_zone():
 def test_a_parabola_turns_where_algebra_says():
     x = np.arange(2000, 2021.0)
     text = words(plainfit.fit("y ~ x + x^2", {"x": x, "y": 5 - (x - 2013.25) ** 2}))
-    assert "The curve is highest where x is 2013.25." in text
-    assert "From 2004 to 2010: 75 more in y." in text
+    assert "y rises until x is about 2013.25, and then falls." in text
+    assert re.search(r"from 2004 to 2013.25 goes with 85.56[23] more in y; from there", text)
+    assert "from there to 2016, 7.5625 less." in text
 
 
 def test_the_equation_has_the_digits_that_cancelling_terms_need():
@@ -368,7 +372,7 @@ def test_exact_fits_have_no_ranges():
 def test_a_wide_model_explains_its_clearest_predictors():
     X = np.random.default_rng(4).normal(size=(300, 41))
     found = explained(plainfit.fit_arrays(X[:, :40], 5 * X[:, 39] + X[:, 40])._fit)
-    assert len(found.passages) == 15 and found.passages[-1].name == "x40"
+    assert len(found.passages) == 15 and found.passages[0].name == "x40"
     assert "25 others" in found.left_out
 
 
@@ -398,3 +402,124 @@ def test_a_median_that_is_flat_in_one_group_shows_no_difference(slope):
     y = np.where(g, 6.0, 1 + slope * x) + np.resize([0, 0, 0, 0, 0, 1.5, -2.5], 63)
     words = str(plainfit.fit("y ~ x * C(g)", {"x": x, "g": g, "y": y}, quantile=0.5).explain())
     assert "no difference" in words and not re.search(r"\de-\d", words)
+
+
+@pytest.mark.parametrize(
+    ("curve", "formula", "course"),
+    [
+        (np.sqrt, "y ~ sqrt(x)", "y rises, steeply at first and then more gently."),
+        (
+            lambda x: -(x**3),
+            "y ~ poly(x, 3)",
+            "y changes little until x is about 34, and then falls",
+        ),
+        (lambda x: -((x + 40) ** 3), "y ~ I((x + 40)^3)", "y falls, gently at first and then more"),
+        (lambda x: x, "y ~ ns(x, 3)", "y rises at a nearly even pace."),
+        (np.exp, "log(y) ~ ns(x, 3)", "y rises at a nearly even pace, in percentage terms."),
+        (np.exp, "I(-log(y)) ~ ns(x, 3)", "y rises at a nearly even pace"),
+        (
+            lambda x: np.minimum(x, 50),
+            "y ~ pmin(x, 50)",
+            "until x is about 48, and then levels off.",
+        ),
+        (lambda x: abs(x - 30), "y ~ abs(x - 30)", "y falls until x is about 30, and then rises."),
+        (
+            lambda x: -np.maximum(abs(x - 50), 20),
+            "y ~ pmax(abs(x - 50), 20)",
+            "y rises until x is about 28, changes little until about 72, and then falls.",
+        ),
+        (lambda x: np.sin(x / 5), "y ~ ns(x, 20)", "by turns, changing direction 6 times."),
+    ],
+)
+def test_a_curve_is_told_by_its_course(curve, formula, course):
+    x = np.arange(101.0)
+    text = words(plainfit.fit(formula, {"x": x, "y": curve(x)}))
+    assert "As x goes from 0 to 100, " in text and course in text
+
+
+def test_a_turn_that_chance_could_make_is_left_open():
+    x, noise = np.arange(101.0), np.random.default_rng(5).normal(size=101)
+    for size, is_open in ((1, False), (3_000, True)):
+        y = size * (noise - np.polyval(np.polyfit(x, noise, 2), x)) - (x - 60) ** 2 / 10
+        text = words(plainfit.fit("y ~ poly(x, 2)", {"x": x, "y": y}))
+        assert ("leaves open whether it does turn near 60" in text) == is_open
+
+
+def test_no_smooth_course_is_claimed_of_steps(table):
+    for formula in ("y ~ x + I(x > 55)", "y ~ weekday(day)", "y ~ x + cut(x, 3)"):
+        assert "is not a straight line:" in words(plainfit.fit(formula, table))
+
+
+def test_a_line_that_is_clipped_far_out_is_a_line(table):
+    model = plainfit.fit("y ~ clip(x, 30, 70) + log2(clip(income, 4000, 150000))", table)
+    _, slope, doubling = model.coef
+    text = words(model)
+    assert said(text, "of 10 in x goes with") == approx(10 * listed(model, slope), rel=0.005)
+    assert said(text, "of income goes with") == approx(listed(model, doubling), rel=0.005)
+    assert "That holds for x from 30 to 70." in text
+    assert "levels off" in words(plainfit.fit("y ~ clip(x, 0, 52)", table))
+
+
+def test_a_three_way_interaction_is_one_sentence(table):
+    model = plainfit.fit("y ~ z * b * h", table)
+    (passage,) = [each for each in explained(model._fit).passages if each.name == "z"]
+    (sentence,) = passage.details
+    slopes = model.effects("z", by=["b", "h"]).sort("estimate")
+    assert " together: " in sentence
+    for row in (slopes.row(at, named=True) for at in (0, -1)):
+        figures = f"{row['estimate']:.3g} more (95% range: {row['low']:.3g} to {row['high']:.3g}"
+        settings = re.search(
+            re.escape(figures) + r" more\) where (\w is \w+) and (\w is \w+)", sentence
+        )
+        assert set(settings.groups()) == {f"b is {str(row['b']).lower()}", f"h is {row['h']}"}
+
+
+def test_the_predictors_come_in_order_of_what_the_fit_loses_without_them(table):
+    terms = {"e": "e", "g": "g", "z": "z + z:x", "b": "b", "x": "ns(x, 3) + z:x"}
+    model = plainfit.fit("y ~ e + g + z + b + ns(x, 3) + z:x", table)
+    without = {
+        name: plainfit.fit(f"{model.formula} - ({own})", table).stats.sse
+        for name, own in terms.items()
+    }
+    order = [each.name for each in explained(model._fit).passages]
+    assert order == sorted(without, key=without.get, reverse=True)
+
+
+def test_a_wide_model_tells_of_a_category_in_one_sentence(ames):
+    model = plainfit.fit("price ~ . - neighborhood + lump(neighborhood, 10)", ames)
+    (passage,) = [each for each in explained(model._fit).passages if each.name == "neighborhood"]
+    assert (
+        not passage.details and "Against the commonest level, NAmes (443 rows)" in passage.sentence
+    )
+    means = dict(model.means("neighborhood").select("contrast", "estimate").rows())
+    for before, end in (("run from", min), (") to", max)):
+        level = end(means, key=means.get)
+        gap = said(passage.sentence, before)[0]
+        assert gap == approx(means[level] - means["NAmes"], rel=0.005)
+        assert f"for {level} (" in passage.sentence
+
+
+def test_a_chosen_step(table):
+    def stepped(formula, **step):
+        model = plainfit.fit(formula, table)
+        return model, " ".join(model.explain(step).text(100).split())
+
+    model, text = stepped("y ~ income + day", income=2_500, day=14)
+    for before, term, size in (
+        ("of 2,500 in income", "income", 2_500),
+        ("14 days later in day", "day", 14),
+    ):
+        assert said(text, f"{before} goes with") == approx(size * listed(model, term), rel=0.005)
+    assert "of 10,000 in income" in words(model)
+    for formula in ("y ~ log(x)", "y ~ ns(x, 3)"):
+        model, text = stepped(formula, x=5)
+        before, after = model.predict({"x": [49, 54]})["prediction"]
+        assert said(text, "in x from 49 to 54 goes with")[0] == approx(after - before, rel=0.005)
+    assert "increase of 5 in x" in stepped("y ~ x:b | cell", x=5)[1]
+    for step, message in (
+        ({"xx": 1}, "not a variable"),
+        ({"x": 0}, "above zero"),
+        ({"g": 1}, "levels"),
+    ):
+        with pytest.raises(plainfit.PlainfitError, match=message):
+            stepped("y ~ x + g", **step)

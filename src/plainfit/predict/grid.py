@@ -12,7 +12,7 @@ needs, are always columns: `area`, `rooms`, `floors` and `year`.
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import floor, isfinite, log10
+from math import floor, inf, isfinite, log10
 from typing import TypeAlias
 
 import numpy as np
@@ -83,9 +83,14 @@ class InputVariable:
         return label(self.node)
 
     @property
+    def source(self) -> Node:
+        """Its node, or for a category such as `lump(g, 10)`, what gives it its labels."""
+        is_passed_on = self.factor is not None and not isinstance(self.node, AsCategory)
+        return label_source(self.node) if is_passed_on else self.node
+
+    @property
     def term(self) -> str:
-        """Its name, but the column's own for a category that only passes its labels on."""
-        return label(label_source(self.node)) if self.factor is not None else self.name
+        return label(self.source)
 
     @property
     def is_free_text(self) -> bool:
@@ -102,8 +107,10 @@ class InputVariable:
         low = max(spread.mean - spread.sd, (3 * spread.min + spread.mean) / 4)
         high = min(spread.mean + spread.sd, (3 * spread.max + spread.mean) / 4)
         low, high = (_rounded(end, spread, self.kind, self.zone) for end in (low, high))
-        ends = (low if low < middle else spread.min, high if high > middle else spread.max)
-        return tuple(sorted({middle, *ends}))
+        reach = 1.0 if spread.whole else inf
+        low = low if low < middle else max(middle - reach, spread.min)
+        high = high if high > middle else min(middle + reach, spread.max)
+        return tuple(sorted({low, middle, high}))
 
     def commonest(self, most: int) -> list[int]:
         """The places of at most this many levels, in their own order."""

@@ -1,17 +1,22 @@
 """The fit in plain sentences, in the data's units."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from math import inf
+from numbers import Real
 
-from plainfit.errors import counted, listed
+from plainfit.effects.variables import variable_named
+from plainfit.errors import PlainfitError, counted, listed
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import is_call
+from plainfit.predict.grid import reference_grid
 from plainfit.present.document import Bullets, Document, Element, Equation, Heading, Paragraph
 from plainfit.present.equation import equation
 from plainfit.present.prose import overall
-from plainfit.present.prose.effects import effects
+from plainfit.present.prose.effects import MOST_INPUTS, Steps, effects
 from plainfit.present.prose.intercept import intercept_in_words
 from plainfit.present.prose.passages import Joint, Passage, passage
-from plainfit.present.prose.wording import names
+from plainfit.present.prose.wording import bare_name, names
 from plainfit.present.text.chosen import NO_TESTS, is_no_better
 
 
@@ -29,8 +34,11 @@ class Explanation:
     cautions: tuple[str, ...]
 
 
-def explanation(fit: Fit, after_summary: bool = False) -> Document:
-    found, is_chosen = explained(fit), fit.estimator.is_chosen
+def explanation(
+    fit: Fit, after_summary: bool = False, step: Mapping[str, float] | None = None
+) -> Document:
+    found = explained(fit) if step is None else _explained(fit, _steps_of(fit, step))
+    is_chosen = fit.estimator.is_chosen
     parts: list[Element] = [Heading("What the model says")]
     # Whether a chosen model predicts at all comes before what it says.
     parts += [Paragraph(found.fit)] if is_chosen else []
@@ -51,19 +59,19 @@ def explanation(fit: Fit, after_summary: bool = False) -> Document:
 
 @result
 def explained(fit: Fit) -> Explanation:
+    return _explained(fit, {})
+
+
+def _explained(fit: Fit, steps: Steps) -> Explanation:
     if is_no_better(fit):
         return Explanation(equation(fit), (), "", "", overall.fit_in_words(fit), "", (NO_TESTS,))
-    joint = _joint_passages(fit)
-    shown, others = effects(fit, [input_ for each in joint for input_ in each.inputs])
+    joint = _joint_passages(fit, steps)
+    shown, others = effects(fit, [input_ for each in joint for input_ in each.inputs], steps)
     left_out, changes = "", [change for effect in shown for change in effect.changes]
     if others:
-        which = f"first {len(shown)} predictors"
-        if any(change.low < change.high for change in changes):
-            which = f"{len(shown)} predictors with the clearest links"
-        elif fit.estimator.is_chosen:
-            which = f"{len(shown)} predictors that move the fit most"
         left_out = (
-            f"Those are the {which}. The table of coefficients has "
+            f"Those are the {min(len(shown), MOST_INPUTS)} predictors that matter most. "
+            "The table of coefficients has "
             f"{counted(len(others), 'other')}: {listed(names(others), most=5)}."
         )
     return Explanation(
@@ -77,7 +85,26 @@ def explained(fit: Fit) -> Explanation:
     )
 
 
-def _joint_passages(fit: Fit) -> list[Joint]:
+def _steps_of(fit: Fit, step: Mapping[str, float]) -> Steps:
+    example = 'Write it like step={"income": 1000}.'
+    if not isinstance(step, Mapping):
+        raise PlainfitError(f"step is {step!r:.60}, but must map predictors to sizes.\n{example}")
+    inputs = {bare_name(each.source): each for each in reference_grid(fit).inputs}
+    steps = {}
+    for name, size in step.items():
+        if (input_ := variable_named(inputs, "A name in step", name)).levels:
+            raise PlainfitError(
+                f"{name} has levels, which are compared with each other.\nLeave it out of step."
+            )
+        if isinstance(size, bool) or not (isinstance(size, Real) and 0 < float(size) < inf):
+            raise PlainfitError(
+                f"The step for {name} is {size!r:.60}, but must be a number above zero.\n{example}"
+            )
+        steps[input_] = float(size)
+    return steps
+
+
+def _joint_passages(fit: Fit, steps: Steps) -> list[Joint]:
     """Those that only absorbed effects or an `i()` call for. Other fits do not import them."""
     plan = fit.design.plan
     if not (plan.absorbed or any(is_call(node, "i") for node in plan.factors)):
@@ -89,4 +116,4 @@ def _joint_passages(fit: Fit) -> list[Joint]:
     paths = event_paths(fit.design)
     studies = [each for each in paths if each.is_study and fit.solution.kept[each.columns].any()]
     told = {at for path in studies for at in path.columns}
-    return [*(event(fit, path, told) for path in studies), *interactions(fit, told)]
+    return [*(event(fit, path, told) for path in studies), *interactions(fit, told, steps)]

@@ -3,9 +3,9 @@
 Each is a difference between made-up rows, so it agrees with `predict` whatever the formula.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 from math import floor, isnan, log10, nan, sqrt
 from typing import Literal, TypeAlias
 
@@ -14,17 +14,18 @@ import numpy as np
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import calls_in
-from plainfit.inference.coefficients import estimates, std_errors
 from plainfit.inference.combination import Estimability, linear_combination, t_multiplier
-from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Matrix
 from plainfit.predict.grid import InputVariable, ReferenceGrid, Settings, Value, reference_grid
 from plainfit.present.prose import shapes
+from plainfit.present.prose.curves import Course, course_of, places_to_read
+from plainfit.present.prose.ranking import by_importance
 
 LEVEL = 0.95
 MOST_INPUTS = 15
 MOST_LEVELS = 12
-_MOST_MODERATORS = 2
+_FEW_INPUTS, _FEW_LEVELS = 8, 3
+_MOST_MODERATORS, _MOST_TRIED = 2, 8
 # The steps for a date, by their days.
 PERIODS = {
     365.25: "year",
@@ -41,6 +42,8 @@ _ROUNDING = 1e-12
 _NOISE = 1e-10
 
 Shape: TypeAlias = Literal["line", "log", "curve", "levels", "constant", "redundant", "absorbed"]
+# The steps that a reader chose.
+Steps: TypeAlias = Mapping[InputVariable, float]
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,11 @@ class Estimate:
     value: float
     low: float = np.nan
     high: float = np.nan
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its range leaves its sign open."""
+        return self.low < 0 < self.high
 
 
 @dataclass(frozen=True)
@@ -61,13 +69,22 @@ class Move:
 
 @dataclass(frozen=True)
 class Moderation:
-    """One move, at several values of an input that it interacts with."""
+    """One move, at several values of an input that it interacts with, or of two together."""
 
-    moderator: InputVariable
+    moderators: Sequence[InputVariable]
     move: Move
-    changes: Sequence[tuple[Value, Estimate]]
-    gap: Estimate
-    """The last change less the first."""
+    changes: Sequence[tuple[tuple[Value, ...], Estimate]]
+    is_in_doubt: bool = False
+    """Whether the range of the last change less the first includes zero."""
+
+    @property
+    def size(self) -> float:
+        """How much the change varies. Rare levels count for little."""
+        known = [(at, change.value) for at, change in self.changes if not isnan(change.value)]
+        if not known:
+            return 0.0
+        rows = [self.moderators[0].levels.get(at[0], 1) for at, _ in known]
+        return float(f"{np.cov([value for _, value in known], aweights=rows, ddof=0):.7g}")
 
 
 @dataclass(frozen=True)
@@ -88,14 +105,18 @@ class Effect:
     moves: Sequence[Move] = ()
     """With the moderators at their typical values. For levels, from the baseline to each other."""
     step: float = nan
-    """What a line's move adds to the input, or what a logarithm's multiplies it by."""
+    """What a line's move, or a chosen one, adds to the input; or a logarithm's factor."""
+    bounds: tuple[float, float] | None = None
+    """Beyond which a line or a logarithm no longer holds, since the formula clips the input."""
+    is_brief: bool = False
+    """In a wide model, a category's moves start at its commonest level, and few are told."""
     held: Sequence[InputVariable] = ()
     moderators: Sequence[InputVariable] = ()
     moderations: Sequence[Moderation] = ()
     dragged: Sequence[InputVariable] = ()
     """Redundant inputs that move with it."""
-    turn: tuple[float, bool] | None = None
-    """Where a parabola turns within the data, and whether that is its peak."""
+    course: Course | None = None
+    doubted_turns: Sequence[float] = ()
     jumps: Sequence[Move] = ()
     """Each ends at a threshold, and starts there too unless only that one value stands out."""
     missing: Move | None = None
@@ -110,9 +131,9 @@ class Effect:
 
 
 def effects(
-    fit: Fit, told: Collection[InputVariable] = ()
+    fit: Fit, told: Collection[InputVariable] = (), steps: Steps | None = None
 ) -> tuple[list[Effect], list[InputVariable]]:
-    """The effects of the inputs that stand out most, in order, and the inputs left unexplained.
+    """The effects of the inputs that matter most, in that order, and the inputs left unexplained.
 
     Those that are `told` of in other passages are in neither.
     """
@@ -123,75 +144,93 @@ def effects(
     if fit.estimator.is_chosen and not fit.solution.null.size:
         # What a penalty sets to zero is not redundant, and its estimator tells of it.
         inputs = [e for e in inputs if not e.columns or fit.solution.kept[e.columns].any()]
-    chosen = inputs
-    if len(inputs) > MOST_INPUTS:
-        ratios = _prominence(fit)
-        chosen = sorted(inputs, key=lambda each: -ratios[each.columns].max(initial=0.0))
-        chosen = chosen[:MOST_INPUTS]
-    explained = [_effect(grid, each) for each in inputs if each in chosen]
+    inputs, steps = by_importance(fit, inputs), steps or {}
+    chosen = [each for at, each in enumerate(inputs) if at < MOST_INPUTS or each in steps]
+    explained = [_effect(grid, each, steps.get(each)) for each in chosen]
     return explained, [each for each in inputs if each not in chosen]
 
 
-def _prominence(fit: Fit) -> Floats:
-    """Each column's t; or with no errors to go by, how far it moves the fit."""
-    if fit.estimator.is_chosen:
-        sums = fit.sums
-        spreads = (sums.squares - sums.totals**2 / sums.weight)[:-1].clip(0.0)
-        moves: Floats = np.abs(fit.solution.shifted * np.sqrt(spreads))
-        return moves
-    errors = std_errors(fit)
-    return np.nan_to_num(np.abs(estimates(fit)) / np.where(errors, errors, np.nan))
-
-
-def _effect(grid: ReferenceGrid, input_: InputVariable) -> Effect:
+def _effect(grid: ReferenceGrid, input_: InputVariable, chosen_step: float | None) -> Effect:
     if not input_.varies:
         return Effect(input_, "constant")
     if input_ in grid.absorbed:
         return Effect(input_, "absorbed")
     if input_.is_redundant:
         return Effect(input_, "redundant")
-    shape, step, pairs = comparisons(grid, input_)
+    effect, pairs = comparisons(grid, input_, chosen_step)
+    if effect.shape == "curve":
+        effect = _with_course(grid, replace(effect, jumps=_jumps(grid, input_)))
+        if effect.course is not None and chosen_step is None:
+            low, high = input_.stops[0], input_.stops[-1]
+            pairs = list(pairwise([low, *(e for e in effect.course.stops if low < e < high), high]))
+    if len(input_.levels) > _FEW_LEVELS and len(grid.inputs) > _FEW_INPUTS:
+        # A baseline that is first only in the alphabet may have few rows.
+        usual, effect = input_.typical, replace(effect, is_brief=True)
+        pairs = [(usual, level) for level in input_.levels if level != usual]
     moves = _moves(grid, input_, pairs)
     others = [e for e in grid.inputs if e is not input_ and not e.is_redundant and e.varies]
     moderators = [other for other in others if _interact(grid, input_, other)]
-    lead = _lead(grid, input_, moves)
-    effect = Effect(
-        input_,
-        shape,
-        moves,
-        step,
+    lead = _lead(input_, moves)
+    return replace(
+        effect,
+        moves=moves,
         held=[other for other in others if other not in moderators],
         moderators=moderators,
-        moderations=[_moderation(grid, input_, lead, m) for m in moderators[:_MOST_MODERATORS]],
+        moderations=_moderations(grid, input_, lead, moderators),
         dragged=tuple(_dragged(grid, input_, lead)),
         missing=_missing(grid, input_),
-        reversal=_reversal(grid, input_, lead) if len(moves) == 1 else None,
+        reversal=_reversal(grid, input_, lead) if len(moves) == 1 and not effect.course else None,
     )
-    if shape != "curve":
-        return effect
-    return replace(effect, turn=_turn(grid, input_), jumps=_jumps(grid, input_))
 
 
 def comparisons(
-    grid: ReferenceGrid, input_: InputVariable
-) -> tuple[Shape, float, list[tuple[Value, Value]]]:
+    grid: ReferenceGrid, input_: InputVariable, step: float | None = None
+) -> tuple[Effect, list[tuple[Value, Value]]]:
+    """An effect with its shape alone, and the pairs of values that show it."""
     if input_.levels:
         baseline, *others = input_.levels
-        return "levels", nan, [(baseline, level) for level in others]
+        return Effect(input_, "levels"), [(baseline, level) for level in others]
     design, spread, start = grid.fit.design, input_.spread, float(input_.typical)
-    if shapes.degree(input_, design) <= 1:
-        # A power of ten near the usual distance between rows. It leans to 1, the easiest to read.
-        step = 10.0 ** floor(log10(1.5 * spread.sd))
-        if input_.kind == "date":
-            step = next((days for days in PERIODS if days <= 1.5 * spread.sd), min(PERIODS))
-        if spread.whole or (spread.sd > 0.4 and input_.kind != "date"):
-            step = max(step, 1.0)
-        return "line", step, [(start, start + step)]
-    if spread.min > 0 and shapes.degree(input_, design, in_log=True) == 1:
+    # Bounds that only the odd row reaches leave a line a line.
+    clips, (low, high) = shapes.clips(input_)
+    is_within = low <= input_.stops[0] and input_.stops[-1] <= high
+    bounds = max(low, spread.min), min(high, spread.max)
+    line = Effect(input_, "line", bounds=None if bounds == (spread.min, spread.max) else bounds)
+    if is_within and shapes.degree(input_, design, same=clips) <= 1:
+        if start + (size := step or _usual_step(input_)) <= high:
+            return replace(line, step=size), [(start, start + size)]
+    elif is_within and step is None and bounds[0] > 0:
         variation = spread.sd / spread.mean
         factor = 2.0 if variation > 0.7 else 1.1 if variation > 0.07 else 1.01
-        return "log", factor, [(start, start * factor)]
-    return "curve", nan, list(pairwise(input_.stops))
+        if start * factor <= high and shapes.degree(input_, design, in_log=True, same=clips) == 1:
+            return replace(line, shape="log", step=factor), [(start, start * factor)]
+    if step is not None:
+        return Effect(input_, "curve", step=step), [(start, start + step)]
+    return Effect(input_, "curve"), list(pairwise(input_.stops))
+
+
+def _usual_step(input_: InputVariable) -> float:
+    """A power of ten near the usual distance between rows. It leans to 1, the easiest to read."""
+    spread = input_.spread
+    step = 10.0 ** floor(log10(1.5 * spread.sd))
+    if input_.kind == "date":
+        step = next((days for days in PERIODS if days <= 1.5 * spread.sd), min(PERIODS))
+    return max(step, 1.0) if spread.whole or (spread.sd > 0.4 and input_.kind != "date") else step
+
+
+def _with_course(grid: ReferenceGrid, effect: Effect) -> Effect:
+    input_ = effect.input
+    if effect.jumps or shapes.has_steps(input_, grid.fit.design):
+        return effect
+    is_parabola = shapes.degree(input_, grid.fit.design) == 2
+    x = places_to_read(input_, is_parabola)
+    heights = estimated(grid, (1, {input_: x}), (-1, {input_: np.full(len(x), input_.typical)}))
+    course = course_of(input_, x, np.array([each.value for each in heights]), is_parabola)
+    if course is None or len(course.stops) == 2:
+        return replace(effect, course=course)
+    legs = pairwise(_moves(grid, input_, list(pairwise(course.stops))))
+    doubted = [float(a.end) for a, b in legs if a.change.is_open or b.change.is_open]
+    return replace(effect, course=course, doubted_turns=doubted)
 
 
 def _moves(
@@ -202,13 +241,12 @@ def _moves(
     return [Move(*pair, change) for pair, change in zip(pairs, changes, strict=True)]
 
 
-def _lead(grid: ReferenceGrid, input_: InputVariable, moves: Sequence[Move]) -> Move:
-    """The one move that stands for them all: to the commonest level, or along the whole curve."""
-    if len(moves) == 1:
-        return moves[0]
+def _lead(input_: InputVariable, moves: Sequence[Move]) -> Move:
+    """The one move that stands for them all: to the commonest level, or a curve's largest."""
+    known = [move for move in moves if not isnan(move.change.value)] or moves
     if input_.levels:
-        return max(moves, key=lambda move: (not isnan(move.change.value), input_.levels[move.end]))
-    return _moves(grid, input_, [(moves[0].start, moves[-1].end)])[0]
+        return max(known, key=lambda move: input_.levels[move.end])
+    return max(known, key=lambda move: float(f"{abs(move.change.value):.7g}"))
 
 
 def _interact(grid: ReferenceGrid, one: InputVariable, other: InputVariable) -> bool:
@@ -225,30 +263,40 @@ def _interact(grid: ReferenceGrid, one: InputVariable, other: InputVariable) -> 
     return False
 
 
+def _moderations(
+    grid: ReferenceGrid, input_: InputVariable, move: Move, moderators: Sequence[InputVariable]
+) -> list[Moderation]:
+    """For those that change the move most. Two that share a term with it are varied together."""
+    tried = by_importance(grid.fit, moderators)[:_MOST_TRIED] if moderators[1:] else moderators
+    found = [_moderation(grid, input_, move, [each]) for each in tried]
+    found = sorted(found, key=lambda each: -each.size)[:_MOST_MODERATORS]
+    chosen = [each.moderators[0] for each in found]
+    shared = set(input_.columns).intersection(*(each.columns for each in chosen))
+    if len(chosen) > 1 and grid.fit.solution.kept[list(shared)].any():
+        return [_moderation(grid, input_, move, chosen)]
+    return found
+
+
 def _moderation(
-    grid: ReferenceGrid, input_: InputVariable, move: Move, moderator: InputVariable
+    grid: ReferenceGrid, input_: InputVariable, move: Move, moderators: Sequence[InputVariable]
 ) -> Moderation:
-    def change(sign: int, at: Value | list[Value]) -> list[tuple[float, Settings]]:
-        ends = (sign, move.end), (-sign, move.start)
-        return [(weight, {input_: end, moderator: at}) for weight, end in ends]
+    def change(sign: int, cases: Sequence[tuple[Value, ...]]) -> list[tuple[float, Settings]]:
+        at = dict(zip(moderators, map(list, zip(*cases, strict=True)), strict=True))
+        return [(sign, {input_: move.end, **at}), (-sign, {input_: move.start, **at})]
 
-    values: list[Value] = list(moderator.levels or moderator.stops)
-    changes = list(zip(values, estimated(grid, *change(1, values)), strict=True))
-    known = [value for value, change in changes if not isnan(change.value)] or values
-    (gap,) = estimated(grid, *change(1, known[-1]), *change(-1, known[0]))
-    return Moderation(moderator, move, changes, gap)
-
-
-def _turn(grid: ReferenceGrid, input_: InputVariable) -> tuple[float, bool] | None:
-    if shapes.degree(input_, grid.fit.design) != 2:
-        return None
-    low, high = input_.spread.min, input_.spread.max
-    middle, half = (low + high) / 2, (high - low) / 2
-    first, second = (m.change.value for m in _moves(grid, input_, [(low, middle), (middle, high)]))
-    if not abs(second - first) > 0:
-        return None
-    at = middle - half * (first + second) / (2 * (second - first))
-    return (at, second < first) if low < at < high else None
+    values = [
+        each.levels_at(each.commonest(MOST_LEVELS if moderators[1:] else len(each.levels)))
+        or each.stops
+        for each in moderators
+    ]
+    cases = list(product(*values))
+    changes = list(zip(cases, estimated(grid, *change(1, cases)), strict=True))
+    known = [case for case, change in changes if not isnan(change.value)]
+    # Among many levels, the gap between just two says little.
+    if not known or moderators[1:] or len(moderators[0].levels) > 2:
+        return Moderation(moderators, move, changes)
+    (gap,) = estimated(grid, *change(1, known[-1:]), *change(-1, known[:1]))
+    return Moderation(moderators, move, changes, gap.is_open)
 
 
 def _jumps(grid: ReferenceGrid, input_: InputVariable) -> list[Move]:

@@ -19,9 +19,9 @@ from plainfit.predict.grid import InputVariable, ReferenceGrid, Settings, Value,
 from plainfit.present.prose.effects import (
     MOST_INPUTS,
     MOST_LEVELS,
-    Effect,
     Estimate,
     Move,
+    Steps,
     comparisons,
     estimated,
 )
@@ -38,7 +38,7 @@ class _Step:
     words: str
 
 
-def interactions(fit: Fit, told: Collection[int]) -> Iterator[Joint]:
+def interactions(fit: Fit, told: Collection[int], sizes: Steps) -> Iterator[Joint]:
     """`told` are the columns that other passages speak of."""
     grid = reference_grid(fit)
     movers: dict[int, tuple[InputVariable, ...]] = {}
@@ -51,14 +51,17 @@ def interactions(fit: Fit, told: Collection[int]) -> Iterator[Joint]:
         if fit.solution.kept[at] and at not in told and len(group) > 1
         if all(each.varies for each in group) and any(each in grid.absorbed for each in group)
     )
-    found = (_interaction(grid, group, set(movers.values())) for group in groups)
+    found = (_interaction(grid, group, set(movers.values()), sizes) for group in groups)
     yield from islice(filter(None, found), MOST_INPUTS)
 
 
 def _interaction(
-    grid: ReferenceGrid, group: tuple[InputVariable, ...], every: set[tuple[InputVariable, ...]]
+    grid: ReferenceGrid,
+    group: tuple[InputVariable, ...],
+    every: set[tuple[InputVariable, ...]],
+    sizes: Steps,
 ) -> Joint | None:
-    steps = [_steps(grid, each) for each in group]
+    steps = [_steps(grid, each, sizes.get(each)) for each in group]
     cases = list(islice(product(*steps), MOST_LEVELS))
     changes = estimated(grid, *_differences(group, cases))
     if all(isnan(change.value) for change in changes):
@@ -78,7 +81,7 @@ def _interaction(
         lead = f"{which[0]} together go with {words.change(changes[0])}, {beyond}."
         if all(len(each.levels) == 2 for each in group):
             lead += f" This is a difference{' in differences' * (len(group) - 1)}."
-        if changes[0].low < 0 < changes[0].high:
+        if changes[0].is_open:
             lead += " The data leaves the direction open."
         lead += f" {closing}"
     else:
@@ -93,14 +96,14 @@ def _interaction(
     return Joint(Passage(listed(names(group)), sentence, tuple(details)), absorbed, changes)
 
 
-def _steps(grid: ReferenceGrid, input_: InputVariable) -> list[_Step]:
-    shape, step, pairs = comparisons(grid, input_)
+def _steps(grid: ReferenceGrid, input_: InputVariable, size: float | None) -> list[_Step]:
+    effect, pairs = comparisons(grid, input_, size)
     found = []
     for start, end in pairs:
-        if shape == "levels":
+        if effect.shape == "levels":
             words = f"{named(input_)} = {shown(input_, end)} (against {shown(input_, start)})"
         else:
-            words = subject(Effect(input_, shape, step=step), Move(start, end, Estimate(0.0)))
+            words = subject(effect, Move(start, end, Estimate(0.0)))
         found.append(_Step(start, end, words))
     return found
 

@@ -182,7 +182,7 @@ def cautions(fit: Fit, changes: Sequence[Estimate]) -> list[str]:
             "These are associations among the rows, not causes: changing a predictor need not "
             f"change {words.response.name}."
         )
-    if any(each.low < 0 < each.high for each in known):
+    if any(each.is_open for each in known):
         found.append(
             "A range that runs from less to more does not show that there is no link: the data "
             "fits any size within it."

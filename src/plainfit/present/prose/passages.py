@@ -10,6 +10,7 @@ from plainfit.formatting import capitalized, number, percent, rounded
 from plainfit.formula import is_call, spell
 from plainfit.predict.grid import InputVariable, Value, reference_grid
 from plainfit.predict.profile import known_profile
+from plainfit.present.prose.curves import Course
 from plainfit.present.prose.effects import (
     MOST_LEVELS,
     PERIODS,
@@ -30,7 +31,14 @@ from plainfit.present.prose.wording import (
     truth,
 )
 
-_MOST_NAMED = 4
+_MOST_NAMED, _MOST_TURNS = 4, 3
+_DIRECTIONS = {1: "rises", -1: "falls", 0: "changes little"}
+_PACES = {
+    "": "",
+    "even": " at a nearly even pace",
+    "slowing": ", steeply at first and then more gently",
+    "quickening": ", gently at first and then more steeply",
+}
 _RELATIONS = {1: "move together", -1: "move in opposite directions", 0: "are related"}
 _UNKNOWN = "the data cannot tell"
 
@@ -56,24 +64,29 @@ class Joint:
 
 
 def passage(fit: Fit, effect: Effect) -> Passage:
-    name = bare_name(effect.input.node)
+    name = bare_name(effect.input.source)
     if reason := _why_nothing(fit, effect):
         return Passage(name, reason)
     words = Wording(fit)
     remarks = [*_remarks(fit, effect, words), *_features(effect, words)]
-    if len(effect.moves) > 1:
+    conditions, details = _conditions(fit, effect), []
+    if effect.course is not None:
+        sentences = [_capital(conditions, _course(effect, effect.course, words))]
+        sentences += [_along_curve(effect, words), *remarks]
+    elif len(effect.moves) > 1:
         lead, details = _moves(effect, words, has_counts=known_profile(fit) is not None)
-        varied = [_moderation_in_brief(effect, each, words) for each in effect.moderations]
-        sentences, details = (
-            [_capital(_conditions(fit, effect), lead)],
-            [*details, *remarks, *varied],
-        )
+        sentences = [_capital(conditions, lead), *([] if details else remarks)]
+        details += remarks if details else []
     else:
-        sentences = [_capital(_conditions(fit, effect), _one_move(effect, words)), *remarks]
-        details = [item for each in effect.moderations for item in _moderation(effect, each, words)]
-        if doubted := names([each.moderator for each in effect.moderations if _is_in_doubt(each)]):
-            details.append(f"The data leaves open whether it varies with {listed(doubted, 'or')}.")
-    if unshown := effect.moderators[len(effect.moderations) :]:
+        sentences = [_capital(conditions, _one_move(effect, words)), *remarks]
+    if len(effect.moves) == len(effect.moderators) == 1 and effect.course is None:
+        details += _moderation(effect, effect.moderations[0], words)
+    else:
+        details += [_moderation_in_brief(effect, each, words) for each in effect.moderations]
+    if doubted := names([each.moderators[0] for each in effect.moderations if each.is_in_doubt]):
+        details.append(f"The data leaves open whether it varies with {listed(doubted, 'or')}.")
+    told = [each for moderation in effect.moderations for each in moderation.moderators]
+    if unshown := [each for each in effect.moderators if each not in told]:
         details.append(f"It also depends on {listed(names(unshown), most=_MOST_NAMED)}.")
     return Passage(name, " ".join(sentences), tuple(details))
 
@@ -131,9 +144,9 @@ def subject(effect: Effect, move: Move) -> str:
     """A numeric input's move, as the subject of 'goes with'."""
     input_, name = effect.input, named(effect.input)
     if effect.shape == "line" and input_.kind == "date":
-        return f"each {PERIODS[effect.step]} later in {name}"
+        return f"each {PERIODS.get(effect.step, f'{number(effect.step, 15)} days')} later in {name}"
     if effect.shape == "line":
-        return f"each increase of {number(effect.step)} in {name}"
+        return f"each increase of {number(effect.step, 15)} in {name}"
     if effect.shape == "log" and effect.step == 2:
         return f"each doubling of {name}"
     if effect.shape == "log":
@@ -162,8 +175,39 @@ def _one_move(effect: Effect, words: Wording) -> str:
         sentence = f"{these} tend to have {words.change(move.change, than=those)}."
     else:
         sentence = f"{subject(effect, move)} goes with {words.change(move.change)}."
-    is_open = move.change.low < 0 < move.change.high
-    return f"{sentence} The data leaves the direction open." if is_open else sentence
+    return sentence + " The data leaves the direction open." * move.change.is_open
+
+
+def _course(effect: Effect, course: Course, words: Wording) -> str:
+    """'as age goes from 18 to 80, wage rises until age is about 45, and then falls.'"""
+    input_, turns = effect.input, len(course.stops) - 2
+    flip = -1 if words.is_ratio and words.response.outer.slope < 0 else 1
+    *legs, last = [_DIRECTIONS[flip * direction] for direction, _ in course.legs]
+    told = (
+        last + _PACES[course.pace] + ", in percentage terms" * bool(course.pace and words.is_ratio)
+    )
+    if turns > _MOST_TURNS:
+        told = f"rises and falls by turns, changing direction {turns} times"
+    elif legs:
+        until = [f"until {named(input_)} is about", *["until about"] * len(legs)]
+        parts = zip(legs, until, (shown(input_, end) for _, end in course.legs), strict=False)
+        told = f"{', '.join(map(' '.join, parts))}, and then "
+        told += last if course.legs[-1][0] else "levels off"
+    start, end = (shown(input_, course.stops[at]) for at in (0, -1))
+    return f"as {named(input_)} goes from {start} to {end}, {words.changed} {told}."
+
+
+def _along_curve(effect: Effect, words: Wording) -> str:
+    input_, (first, *later) = effect.input, effect.moves
+    usual = "over the usual range" if isnan(effect.step) else ""
+    if not later:
+        return _capital(usual, _one_move(effect, words))
+    rest = (
+        f"; from there to {shown(input_, move.end)}, {outcome(move.change, words)}"
+        for move in later
+    )
+    change = outcome(first.change, words, with_name=True)
+    return _capital(usual, f"{subject(effect, first)} goes with {change}{''.join(rest)}.")
 
 
 def _moves(effect: Effect, words: Wording, has_counts: bool) -> tuple[str, list[str]]:
@@ -181,6 +225,15 @@ def _moves(effect: Effect, words: Wording, has_counts: bool) -> tuple[str, list[
         rows = f" ({counted(input_.levels[value], 'row')})"
         return shown(input_, value) + (rows if has_counts and not effect.moderators else "")
 
+    known = [move for move in effect.moves if not isnan(move.change.value)]
+    if effect.is_brief and len(known) > 1:
+        low, high = (
+            f"{words.change(move.change, named=False)} for {level(move.end)}"
+            for move in (end(known, key=lambda move: move.change.value) for end in (min, max))
+        )
+        others = f"the other {len(known):,}" + " that the data can tell" * (known != effect.moves)
+        lead = f"{words.changed} differs by {name}. Against the commonest level, "
+        return f"{lead}{level(known[0].start)}, {others} run from {low} to {high}.", []
     chosen, remark = _few(input_, [(move.end, move.change) for move in effect.moves])
     lead = f"here is how {words.changed} differs by {name}, against {level(effect.moves[0].start)}"
     lead += f". Of the other {len(effect.moves):,} levels, {remark}:" if remark else ":"
@@ -210,10 +263,12 @@ def _few(
 
 def _features(effect: Effect, words: Wording) -> Iterator[str]:
     input_ = effect.input
-    if effect.turn is not None:
-        at, is_peak = effect.turn
-        is_peak ^= words.is_ratio and words.response.outer.slope < 0
-        yield f"The curve is {'highest' if is_peak else 'lowest'} where {setting(input_, at)}."
+    if effect.doubted_turns and len(effect.doubted_turns) <= _MOST_TURNS:
+        places = listed([shown(input_, each) for each in effect.doubted_turns], "or")
+        yield f"The data leaves open whether it does turn near {places}."
+    if effect.bounds is not None:
+        low, high = (shown(input_, each) for each in effect.bounds)
+        yield f"That holds for {named(input_)} from {low} to {high}."
     for jump in effect.jumps:
         name, at_text = named(input_), shown(input_, jump.end)
         place = f"As {name} passes" if jump.start == jump.end else f"Where {name} is exactly"
@@ -227,39 +282,32 @@ def _features(effect: Effect, words: Wording) -> Iterator[str]:
 
 
 def _moderation(effect: Effect, moderation: Moderation, words: Wording) -> Iterator[str]:
-    moderator = moderation.moderator
-    chosen, remark = _few(moderator, moderation.changes)
+    (moderator,) = moderation.moderators
+    chosen, remark = _few(moderator, [(at, change) for (at,), change in moderation.changes])
     if remark:
         yield f"It varies with {named(moderator)}. Of {len(moderator.levels):,} levels, {remark}."
     for value, change in chosen:
         if remark or value != moderator.typical:
             verb = "" if isnan(change.value) else f"{_verb(effect)} "
-            where = setting(moderator, value) + (" instead" if len(effect.moderators) > 1 else "")
-            yield f"Where {where}, {verb}{outcome(change, words)}."
+            yield f"Where {setting(moderator, value)}, {verb}{outcome(change, words)}."
 
 
 def _moderation_in_brief(effect: Effect, moderation: Moderation, words: Wording) -> str:
-    """One of several moves, at the two ends of a moderator."""
-    input_, moderator, move = effect.input, moderation.moderator, moderation.move
-    sentence = f"These figures vary with {named(moderator)}."
+    """One move, where it is least and where it is greatest."""
+    input_, moderators, move = effect.input, moderation.moderators, moderation.move
+    which = listed(names(moderators)) + " together" * (len(moderators) > 1)
     known = [pair for pair in moderation.changes if not isnan(pair[1].value)]
     if len({outcome(change, words) for _, change in known}) < 2:
-        return sentence
-    if moderator.levels:
-        known.sort(key=lambda pair: pair[1].value)
-    start, end = shown(input_, move.start), shown(input_, move.end)
-    which = f"{end} against {start}" if effect.shape == "levels" else f"{start} to {end}"
+        return f"It depends on {which}."
+    ends = [end(known, key=lambda pair: float(f"{pair[1].value:.9g}")) for end in (min, max)]
     first, last = (
-        f"{outcome(change, words)} where {setting(moderator, value)}"
-        for value, change in (known[0], known[-1])
+        f"{outcome(change, words)} where {listed(list(map(setting, moderators, values)))}"
+        for values, change in sorted(ends, key=known.index)
     )
-    return f"{sentence} The one for {which} goes from {first} to {last}."
-
-
-def _is_in_doubt(moderation: Moderation) -> bool:
-    """Among many levels, the gap between just two says little."""
-    is_one_gap = len(moderation.moderator.levels) <= 2
-    return is_one_gap and moderation.gap.low < 0 < moderation.gap.high
+    start, end = shown(input_, move.start), shown(input_, move.end)
+    own = f"{end} against {start}" if effect.shape == "levels" else f"{start} to {end}"
+    figure = f"the figure for {own}" if effect.moves[1:] else "the figure"
+    return f"It depends on {which}: {figure} goes from {first} to {last}."
 
 
 def _remarks(fit: Fit, effect: Effect, words: Wording) -> Iterator[str]:

@@ -1,23 +1,29 @@
 """How the fitted value depends on one numeric column, read from the formula."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from math import inf
 
 from plainfit.dates import days_of
 from plainfit.design.design import Design
 from plainfit.formula import Call, Column, Literal, Node, calls_in, walk, without_wrapper
 from plainfit.formula.kinds import ORDERINGS
+from plainfit.formula.nodes import constant_of
 from plainfit.predict.grid import InputVariable
 
 _EQUALITIES = ("==", "!=", "in")
 
 
-def degree(input_: InputVariable, design: Design, *, in_log: bool = False) -> float:
-    """As a polynomial in the input, or in its logarithm. Infinite if it is not one."""
+def degree(
+    input_: InputVariable, design: Design, *, in_log: bool = False, same: Collection[Node] = ()
+) -> float:
+    """As a polynomial in the input, or in its logarithm. Infinite if it is not one.
+
+    Some nodes may count as the `same` as the input.
+    """
     plan = design.plan
     if any(node in plan.factors for node in input_.variables):
         return inf
-    degrees = {node: _degree(node, input_.node, in_log) for node in input_.variables}
+    degrees = {node: _degree(node, {input_.node, *same}, in_log) for node in input_.variables}
     of_atoms = {
         at: degrees[atom.node] if atom.row is None else _column_degree(atom.node, atom.row, degrees)
         for at, atom in enumerate(plan.atoms)
@@ -46,6 +52,24 @@ def thresholds(input_: InputVariable) -> list[tuple[float, bool]]:
     return sorted((at, is_exact) for at, is_exact in found if at is not None and low <= at <= high)
 
 
+def clips(input_: InputVariable) -> tuple[list[Node], tuple[float, float]]:
+    """The calls that clip it at fixed numbers, and the stretch within which none does anything."""
+    found: list[Node] = []
+    low, high = -inf, inf
+    for call in calls_in(*input_.variables):
+        ends = [constant_of(each) for each in call.arguments[1:]]
+        is_own = call.function == "clip" and call.arguments[0] == input_.node
+        if is_own and all(isinstance(each, float) for each in ends):
+            found, low, high = [*found, call], max(low, ends[0]), min(high, ends[1])
+    return found, (low, high)
+
+
+def has_steps(input_: InputVariable, design: Design) -> bool:
+    """Whether it is rounded, or put in classes, so that no smooth curve describes it."""
+    is_stepwise = any(call.transform.is_stepwise for call in calls_in(*input_.variables))
+    return is_stepwise or any(node in design.plan.factors for node in input_.variables)
+
+
 def is_sum(node: Node, one: Node, other: Node) -> bool:
     """Whether the node adds up parts, of which none reads both of these."""
     if not (isinstance(node, Call) and {one, other} <= set(walk(node))):
@@ -62,8 +86,8 @@ def _column_degree(node: Node, row: int, degrees: Mapping[Node, float]) -> float
     return degrees[node] / len(node.transform.columns(node)) * (row + 1)
 
 
-def _degree(node: Node, subject: Node, in_log: bool) -> float:
-    if node == subject:
+def _degree(node: Node, subject: Collection[Node], in_log: bool) -> float:
+    if node in subject:
         return inf if in_log else 1
     if not isinstance(node, Call) or node.transform.is_constant:
         return 0
@@ -75,10 +99,10 @@ def _degree(node: Node, subject: Node, in_log: bool) -> float:
     return node.transform.degree(node, parts)
 
 
-def _is_proportional(node: Node, subject: Node) -> bool:
+def _is_proportional(node: Node, subject: Collection[Node]) -> bool:
     """Whether multiplying the subject multiplies the node by a factor that never changes."""
     node = without_wrapper(node)
-    if isinstance(node, Column | Literal) or not _degree(node, subject, False):
+    if isinstance(node, Column | Literal) or node in subject or not _degree(node, subject, False):
         return True
     if node.function == "^":
         base, power = node.arguments

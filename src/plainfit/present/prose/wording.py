@@ -159,7 +159,7 @@ def setting(input_: InputVariable, value: Value) -> str:
 
 
 def named(input_: InputVariable) -> str:
-    return grouped(input_.node)
+    return grouped(input_.source)
 
 
 def names(inputs: Sequence[InputVariable]) -> list[str]:
