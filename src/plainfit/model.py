@@ -254,7 +254,9 @@ class Model:
         """
         from plainfit.present.plots import plot
 
-        return plot(self._fit, kind, **options, **({} if name is None else {"name": name}))
+        if name is not None:
+            options["name"] = name
+        return plot(self._fit, kind, **options)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that works offline. The plotted points are in it."""

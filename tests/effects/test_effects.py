@@ -91,6 +91,7 @@ def test_a_sum_has_the_covariances_error_and_the_tests_p_value(table):
     "terms",
     [
         "x * g * b",
+        "C(g, Sum) * x + b",
         "0 + g:h + I(x * z):g + b:x",
         "x:I(g == 'a') + g + I(b and x > 50) + offset(b * x)",
         "lump(g, 100) * poly(x, 2) + b | firm",
@@ -114,6 +115,15 @@ def test_a_mean_is_the_mean_of_its_cells(table):
     assert model.means("g")["estimate"].to_list() == approx(expected)
     only = model.means("g", at={"h": "v"})["estimate"][0]
     assert only == approx(predicted(model, cells, g="a", h="v").mean())
+
+
+@pytest.mark.parametrize("kind", ["classical", "HC1"])
+def test_errors_with_many_levels(table, kind):
+    model = plainfit.fit(
+        "y ~ x + C(t):C(k)", table.with_columns(k=pl.col("firm") % 5), std_errors=kind
+    )
+    own = model.coefficients().drop_nulls()
+    assert_allclose(figures(model.estimate(*own["term"])), figures(own), rtol=1e-7)
 
 
 def test_many_categories_need_no_list_of_all_their_cells():
@@ -150,7 +160,7 @@ def test_a_variable_that_moves_by_steps_gets_contrasts(table):
     assert found.select("term", "contrast").rows() == [
         ("x", "58 - 40"),
         ("cut(z, [-9, 0, 9])", "(0,9] - (-9,0]"),
-        ("I(w > 0)", "true - false"),
+        ("w > 0", "true - false"),
     ]
     _, first, second, *others = model.coef.values()
     assert found["estimate"].to_list() == approx([first + second, *others])
@@ -181,7 +191,7 @@ def test_keys_keep_their_kinds_and_come_first(table):
 
 
 def test_a_chosen_model_has_no_errors(table):
-    model = plainfit.auto("y ~ x + z + g + b", table)
+    model = plainfit.select("y ~ x + z + g + b + w", table)
     naive = plainfit.fit(model.formula, table)
     for ask in (
         lambda model: model.effects(),

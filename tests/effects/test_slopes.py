@@ -1,6 +1,7 @@
 """Analytic slopes against central differences of `predict`, for every function of a formula."""
 
 import datetime
+import re
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,11 @@ TERMS = [
     "x:I(k in [0, 3]) + x:contains(g, 'a')",
     "x:C(k) + log(x):lump(g, 80) + i(k, z, ref=1)",
     "x * cut(x, 3)",
+    "sin(pi * x / 4) + cos(x * z) + logit(x / 10) + log(x + 1, 3) + as.numeric(x^2)",
+    "x:round(x) + x:floor(x / 2) + log(x):ceiling(x)",
+    "ifelse(x > 4, log(x - 4), x^2) + x:ifelse(z > 1.5, 'a', 'b')",
+    "power(x, 3) + square(Q('x')) + x:relevel(g, 'b') + x:C(k, Treatment(1))",
+    "log(x) * C(k, Sum)",
     "x + day * z + year(day) + month(day) + weekday(day) + hour(day) + ns(day, 3):x",
 ]
 
@@ -57,8 +63,10 @@ def table():
 
 def test_every_function_has_a_case():
     models = [expand(parse(f"y ~ {terms}"), frozenset("g"), ()) for terms in TERMS]
-    used = {call.function for each in models for call in calls_in(*each.variables, *each.offsets)}
-    assert set(TRANSFORMS) - used - {"offset"} == set()
+    used = {call.function for each in models for call in calls_in(*each.variables)}
+    # Some are only other spellings, which leave no call.
+    used |= set(re.findall(r"([\w.]+)\(", " ".join(TERMS)))
+    assert set(TRANSFORMS) - used == set()
 
 
 @pytest.mark.parametrize("terms", TERMS)
@@ -74,3 +82,14 @@ def test_slopes_are_central_differences(table, terms):
         expected = slopes.group_by("k").agg(pl.mean("slope")).sort("k")["slope"].to_list()
         assert slopes["slope"].null_count() == 0
         assert model.effects(name, by="k")["estimate"].to_list() == approx(expected, rel=1e-6)
+
+
+def test_an_imputed_column_has_the_slope_of_the_rows_that_have_it(table):
+    model = plainfit.fit("y ~ poly(gaps, 2) * g + x", table, impute=True)
+    rows = table.filter(pl.col("gaps").is_not_nan())
+    above, below = (
+        model.predict(rows.with_columns(pl.col("gaps") + each))["prediction"].mean()
+        for each in (1e-6, -1e-6)
+    )
+    assert model.effects()["term"].to_list() == ["gaps", "g", "g", "x"]
+    assert model.effects("gaps")["estimate"][0] == approx((above - below) / 2e-6, rel=1e-6)

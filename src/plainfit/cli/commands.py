@@ -15,6 +15,7 @@ from plainfit.cli.options import (
     By,
     Cluster,
     Folds,
+    Impute,
     Lags,
     Quick,
     ReadFlags,
@@ -58,6 +59,7 @@ def fit(
     ] = None,
     where: Where = None,
     weights: Weights = None,
+    impute: Impute = False,
     std_errors: StdErrors = "classical",
     cluster: Cluster = None,
     time: Time = None,
@@ -91,6 +93,7 @@ def fit(
     options: dict[str, Any] = {
         "where": where,
         "weights": weights,
+        "impute": impute,
         "std_errors": std_errors,
         "cluster": cluster,
         "time": time,

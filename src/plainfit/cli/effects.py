@@ -10,6 +10,7 @@ import plainfit
 from plainfit.cli.options import (
     AsJson,
     Cluster,
+    Impute,
     Lags,
     ReadFlags,
     StdErrors,
@@ -43,6 +44,7 @@ def effects(
     pairs: Annotated[bool, typer.Option("--pairs", help="Compare those means in pairs.")] = False,
     where: Where = None,
     weights: Weights = None,
+    impute: Impute = False,
     std_errors: StdErrors = "classical",
     cluster: Cluster = None,
     time: Time = None,
@@ -68,6 +70,7 @@ def effects(
     options: dict[str, Any] = {
         "where": where,
         "weights": weights,
+        "impute": impute or None,
         "std_errors": None if std_errors == "classical" else std_errors,
         "cluster": cluster or None,
         "time": time,

@@ -60,7 +60,7 @@ class Rows:
         for at, node in enumerate(plan.factors):
             if isinstance(found := values.get(node), Codes):
                 levels[at] = design.level_number(at, found)
-                unseen = unseen + self._by_group(1.0 * (levels[at] < 0))
+                unseen = unseen + self._by_group(np.where(levels[at] < 0, 1.0, 0.0))
         offsets = {node: np.asarray(values.get(node, own)) for node, own in self.offsets.items()}
         return replace(
             self, block=block, atoms=atoms, levels=levels, offsets=offsets, unseen=unseen
@@ -134,7 +134,7 @@ class Rows:
 
     def _by_group(self, values: Floats) -> Floats:
         if values.size == 1:
-            return values.item() * self.counts  # type: ignore[no-any-return]
+            return values.item() * self.counts
         if self.groups is None:
             return np.array([values.sum()])
         return np.bincount(self.groups, values, len(self.counts)).astype(np.float64)

@@ -12,7 +12,7 @@ def has_slope(node: Node, subject: Node, types: Types) -> bool:
     """False if it does not move with the subject, or only by jumps, as a condition does."""
     if node == subject or not isinstance(node, Call):
         return node == subject
-    if node.transform.is_constant or node.transform.is_stepwise:
+    if node.transform.is_constant or node.transform.is_stepwise or node.transform.codes_levels:
         return False
     moves = any(has_slope(each, subject, types) for each in node.arguments)
     return moves and check(node, types) in ("number", "date")

@@ -32,7 +32,7 @@ def tukey_p_values(t: Floats, means: float, df: Floats) -> Floats:
 
     beyond = np.exp(_log_beyond(means)(np.minimum(q * np.exp(logs), _WIDEST)))
     chance = np.trapezoid(density(logs) * beyond, logs) / -np.trapezoid(density(own), own)
-    return np.minimum(chance, 1.0)
+    return np.asarray(np.minimum(chance, 1.0))
 
 
 def tukey_multiplier(level: float, means: float, df: Floats) -> Floats:

@@ -9,7 +9,7 @@ from plainfit.effects.variables import variable_named
 from plainfit.errors import PlainfitError, counted, listed
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import is_call
-from plainfit.predict.grid import reference_grid
+from plainfit.predict.grid import InputVariable, reference_grid
 from plainfit.present.document import Bullets, Document, Element, Equation, Heading, Paragraph
 from plainfit.present.equation import equation
 from plainfit.present.prose import overall
@@ -90,7 +90,7 @@ def _steps_of(fit: Fit, step: Mapping[str, float]) -> Steps:
     if not isinstance(step, Mapping):
         raise PlainfitError(f"step is {step!r:.60}, but must map predictors to sizes.\n{example}")
     inputs = {bare_name(each.source): each for each in reference_grid(fit).inputs}
-    steps = {}
+    steps: dict[InputVariable, float] = {}
     for name, size in step.items():
         if (input_ := variable_named(inputs, "A name in step", name)).levels:
             raise PlainfitError(

@@ -26,7 +26,7 @@ class Course:
     stops: tuple[float, ...]
     """Its start, its turns and its end."""
     legs: Sequence[tuple[int, float]]
-    """Whether it rises (1), falls (-1) or changes little (0) on the fit's scale, and up to where."""
+    """Whether the fit rises (1), falls (-1) or changes little (0), and up to where."""
     pace: Literal["", "even", "slowing", "quickening"] = ""
 
 

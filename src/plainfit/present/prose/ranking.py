@@ -28,6 +28,6 @@ def _importance(fit: Fit, input_: InputVariable) -> float:
         # A penalty has no such figure, so it goes by how far the columns move the fit.
         spreads = sums.squares[columns] - sums.totals[columns] ** 2 / sums.weight
         return float(coefficients**2 @ spreads)
-    triangle = np.linalg.qr(solution.whitener[columns].T, mode="r")
+    triangle = np.asarray(np.linalg.qr(solution.whitener[columns].T, mode="r"))
     along = np.linalg.solve(triangle.T, coefficients)
     return float(along @ along - len(columns) * solution.sse / max(fit.df_residual, 1))

@@ -7,7 +7,7 @@ from plainfit.dates import days_of
 from plainfit.design.design import Design
 from plainfit.formula import Call, Column, Literal, Node, calls_in, walk, without_wrapper
 from plainfit.formula.kinds import ORDERINGS
-from plainfit.formula.nodes import constant_of
+from plainfit.formula.nodes import constant_of, unimputed
 from plainfit.predict.grid import InputVariable
 
 _EQUALITIES = ("==", "!=", "in")
@@ -23,7 +23,8 @@ def degree(
     plan = design.plan
     if any(node in plan.factors for node in input_.variables):
         return inf
-    degrees = {node: _degree(node, {input_.node, *same}, in_log) for node in input_.variables}
+    subject = {unimputed(input_.node), *same}
+    degrees = {node: _degree(unimputed(node), subject, in_log) for node in input_.variables}
     of_atoms = {
         at: degrees[atom.node] if atom.row is None else _column_degree(atom.node, atom.row, degrees)
         for at, atom in enumerate(plan.atoms)
@@ -40,7 +41,7 @@ def thresholds(input_: InputVariable) -> list[tuple[float, bool]]:
     Beside each is whether it changes for that value alone, as `x == 0` does.
     """
     found: set[tuple[float | None, bool]] = set()
-    for call in calls_in(*input_.variables):
+    for call in calls_in(*map(unimputed, input_.variables)):
         has_thresholds = call.transform.is_binning or call.function in (*ORDERINGS, *_EQUALITIES)
         if has_thresholds and input_.node in call.arguments:
             for side in call.arguments:
@@ -56,7 +57,7 @@ def clips(input_: InputVariable) -> tuple[list[Node], tuple[float, float]]:
     """The calls that clip it at fixed numbers, and the stretch within which none does anything."""
     found: list[Node] = []
     low, high = -inf, inf
-    for call in calls_in(*input_.variables):
+    for call in calls_in(*map(unimputed, input_.variables)):
         ends = [constant_of(each) for each in call.arguments[1:]]
         is_own = call.function == "clip" and call.arguments[0] == input_.node
         if is_own and all(isinstance(each, float) for each in ends):

@@ -239,6 +239,7 @@ def call(fit: Fit) -> str:
     options = {
         "where": spec.where,
         "weights": spec.weights,
+        "impute": spec.impute or None,
         "time": spec.time,
         "unit": spec.unit,
         **({"cluster": spec.cluster} if estimator.is_chosen else fit.errors.covariance.arguments),
