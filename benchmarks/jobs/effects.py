@@ -1,4 +1,4 @@
-"""Average slopes of a fitted model, with their errors. The fit itself is not timed."""
+"""Average slopes with their errors. Only plainfit's time includes the fit, so nothing is cached."""
 
 from benchmarks import data
 from benchmarks.contenders import prepared_call, r_call
@@ -14,7 +14,7 @@ def entries(scale):
     def prepare():
         import plainfit
 
-        return plainfit.fit(FORMULA, frame).effects
+        return lambda: plainfit.fit(FORMULA, frame).effects()
 
     def answer(table):
         return dict(table.select("term", "estimate").rows())

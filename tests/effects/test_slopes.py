@@ -39,6 +39,7 @@ TERMS = [
     "ifelse(x > 4, log(x - 4), x^2) + x:ifelse(z > 1.5, 'a', 'b')",
     "power(x, 3) + square(Q('x')) + x:relevel(g, 'b') + x:C(k, Treatment(1))",
     "log(x) * C(k, Sum)",
+    "inverse(x) + bcPower(x, 0.5) + bcPower(x + z, 0)",
     "x + day * z + year(day) + month(day) + weekday(day) + hour(day) + ns(day, 3):x",
 ]
 

@@ -56,7 +56,8 @@ class HingesAtFive(Hinges):
 
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
-    for transform in (Hinges(), HingesAtFive(), Elementwise("arccosh", np.arccosh, "{0} >= 1")):
+    arccosh = Elementwise("arccosh", np.arccosh, lambda x: [(x * x - 1) ** -0.5], "{0} >= 1")
+    for transform in (Hinges(), HingesAtFive(), arccosh):
         monkeypatch.setitem(TRANSFORMS, transform.name, transform)
 
 
@@ -88,7 +89,7 @@ def test_new_functions_are_fitted_explained_saved_and_loaded(name, data, tmp_pat
     new = pl.DataFrame({"x": [1.0, 6.0], "z": [2.0, 3.0]})
     predictions = expected.predict(by_hand(new))["prediction"]
     assert_allclose(model.predict(new)["prediction"], predictions)
-    assert "the fitted link between x and y is not a straight line" in str(model.explain())
+    assert "y falls until x is about 5, and then rises" in model.explain().text(1_000)
 
     model.save(tmp_path / "model.json")
     loaded = plainfit.load(tmp_path / "model.json")

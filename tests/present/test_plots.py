@@ -332,14 +332,14 @@ def test_a_quantile_fit_draws_all_that_does_not_rest_on_squared_error(many):
 
 def test_a_saved_model_draws_all_that_needs_no_rows(model):
     found = refusals(pickle.loads(pickle.dumps(model)))
-    assert set(KINDS) - set(found) == {"fit", "coefficients", "projection", "descent"}
+    assert set(KINDS) - set(found) == {"fit", "effect", "coefficients", "projection", "descent"}
     assert all("plainfit.load(path, data)" in message for message in found.values())
 
 
 @pytest.mark.parametrize(
     ("formula", "refused"),
     [
-        ("y ~ 1", {"added_variable", "rows", "index", "standardized", "descent"}),
+        ("y ~ 1", {"effect", "added_variable", "rows", "index", "standardized", "descent"}),
         ("I(2 * x + k) ~ x + k + day", set()),
         ("log(y) ~ 0 + C(k) + poly(x, 2)", set()),
     ],
