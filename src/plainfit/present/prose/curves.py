@@ -16,8 +16,9 @@ from plainfit.linalg import Floats
 from plainfit.predict.grid import InputVariable
 
 _POINTS = 201
-# As shares of the curve's height, and of its length.
-_LEAST_SWING, _LEVEL, _LEAST_STRETCH = 0.1, 0.04, 0.25
+# As shares of the curve's height; and the shares of its length that make a level stretch.
+_LEAST_SWING, _LEVEL = 0.1, 0.04
+_LEVEL_END, _LEVEL_TURN = 0.15, 0.25
 _STEEPER = 1.5
 
 
@@ -52,7 +53,7 @@ def course_of(input_: InputVariable, x: Floats, y: Floats, is_parabola: bool) ->
         direction = int(np.sign(y[at] - y[before]))
         apart = np.flatnonzero(np.abs(y - y[at]) > _LEVEL * height)
         first, last = apart[apart < at].max(initial=0), apart[apart > at].min(initial=len(x) - 1)
-        if is_parabola or last - first < _LEAST_STRETCH * len(x):
+        if is_parabola or last - first < (_LEVEL_TURN if at in turns else _LEVEL_END) * len(x):
             legs += [(direction, stop)] if at else []
         else:
             legs += [(direction, _near(x[first], input_))] if at else []
