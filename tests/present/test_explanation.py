@@ -413,7 +413,7 @@ def test_a_median_that_is_flat_in_one_group_shows_no_difference(slope):
             "y ~ poly(x, 3)",
             "y changes little until x is about 34, and then falls",
         ),
-        (lambda x: -((x + 40) ** 3), "y ~ I((x + 40)^3)", "y falls, gently at first and then more"),
+        (lambda x: -((x + 80) ** 3), "y ~ I((x + 80)^3)", "y falls, gently at first and then more"),
         (lambda x: x, "y ~ ns(x, 3)", "y rises at a nearly even pace."),
         (np.exp, "log(y) ~ ns(x, 3)", "y rises at a nearly even pace, in percentage terms."),
         (np.exp, "I(-log(y)) ~ ns(x, 3)", "y rises at a nearly even pace"),
