@@ -126,7 +126,9 @@ def _subject(grid: ReferenceGrid, variable: InputVariable) -> _Subject:
 def _unit(grid: ReferenceGrid, subject: _Subject) -> float:
     """A usual distance between rows, by which to judge what the data can tell. NaN if nothing."""
     variable = subject.variable
-    if variable.is_redundant or grid.is_absorbed(variable) or not variable.varies:
+    # What a penalty sets to zero is not redundant: its effect is zero.
+    is_redundant = variable.is_redundant and grid.fit.solution.null.size
+    if is_redundant or grid.is_absorbed(variable) or not variable.varies:
         return np.nan
     return 1.0 if subject.values else variable.spread.sd
 
