@@ -72,7 +72,7 @@ class Auto(ChosenTerms):
         return _moved(fit.solution, -change, fit.solution.sse - float(change @ change))
 
     def statistics(self, fit: Fit) -> Stats:
-        """Shrunk coefficients have no likelihood to compare, and no exact values to count digits by."""
+        """Shrunk coefficients have no likelihood, and no exact values to count digits by."""
         plain = naive(fit)
         total = explained_squares(plain) + plain.solution.sse
         r2 = 1 - fit.solution.sse / total if total else nan

@@ -56,7 +56,7 @@ def cross_products(piece: Piece) -> CrossProducts:
 
 
 def _written_out(piece: Piece) -> CrossProducts:
-    """For many slopes in each of a few levels, whose dummies cost less than a table for each pair."""
+    """For many slopes in each of a few levels: dummies cost less than a table for each pair."""
     first, total = len(piece.dense) + 1, np.zeros((piece.width, piece.width))
     for start in range(0, piece.rows, _WRITTEN_ROWS):
         rows = slice(start, min(start + _WRITTEN_ROWS, piece.rows))

@@ -1,10 +1,10 @@
 """A stepwise search over curves and products, on cross products.
 
 Each block's coefficients are taken as draws about zero, with a variance of the block's own. So a
-block that the rows show clearly keeps its size, and a faint one is shrunk. A model is judged by how
-likely it makes the data: twice the log of that is `-n log(SSE + penalty) - log det`, but for constants.
+block that the rows show clearly keeps its size, and a faint one is shrunk. A model is judged by
+how likely it makes the data, which comes to a misfit of `n log(SSE + penalty) + log det`.
 
-In each round the residuals suggest moves, whose columns join the pool. The best move is then made,
+In each round the residuals suggest moves, whose columns join the pool. The best is then made,
 for as long as any gains more than a toll, which allows for the many that were tried.
 """
 

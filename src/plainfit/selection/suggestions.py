@@ -1,4 +1,4 @@
-"""The moves worth trying next, from a quick look at the residuals. The most promising come first."""
+"""The moves worth trying next, from a quick look at the residuals. The best come first."""
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum

@@ -141,6 +141,10 @@ class IfElse(Transform):
         first, second = (np.append(positions(e.labels, labels), -1)[e.codes] for e in sides)
         return Codes(np.where(test == 1, first, np.where(test == 0, second, -1)), labels)
 
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        test = evaluation.numbers(call.arguments[0])
+        return test if at == 1 else 1 - test
+
 
 OPERATORS = (
     Logic("not", lambda a: 1.0 - a),
