@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING
 from plainfit.errors import PlainfitError
 
 if TYPE_CHECKING:
-    from plainfit.api import auto, compare, correlation, describe, fit, fit_arrays, fit_by, load, table
+    from plainfit.api import (
+        auto,
+        compare,
+        correlation,
+        describe,
+        fit,
+        fit_arrays,
+        fit_by,
+        lasso,
+        load,
+        ridge,
+        table,
+    )
     from plainfit.data import read
     from plainfit.examples import example
     from plainfit.model import Model
@@ -24,8 +36,10 @@ __all__ = [
     "fit",
     "fit_arrays",
     "fit_by",
+    "lasso",
     "load",
     "read",
+    "ridge",
     "table",
 ]
 

@@ -16,6 +16,7 @@ from plainfit.estimators import chosen_estimator
 from plainfit.fitting.arrays import from_arrays
 from plainfit.fitting.estimator import Ability, Estimator
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.fitting.standard_errors import Covariance, ErrorOptions
 from plainfit.formula import parse
 from plainfit.model import Model
@@ -123,6 +124,51 @@ def fit_arrays(
     return _fitted(spec, source, *_method(spec, quantile, loss, solver, std_errors, lags))
 
 
+def lasso(
+    formula: str,
+    data: Any,
+    *,
+    strength: float | Sequence[float] | None = None,
+    l1_ratio: float = 1,
+    folds: int | str = USUAL_FOLDS,
+    by: str | None = None,
+    rule: str = "min",
+    where: str | None = None,
+    weights: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    unit: str | None = None,
+    client: Any = None,
+) -> Model:
+    """Fit with a penalty that shrinks the coefficients, and sets the weakest to 0.
+
+    Args:
+        strength: of the penalty, on standardized columns. Cross-validation chooses among several,
+            or by default among 100 that suit the data.
+        l1_ratio: 1 is the lasso, 0 is ridge, and the elastic net lies between.
+        folds: how many, or the column that holds them.
+        by: the column whose groups the folds keep whole. By default it is `cluster`.
+        rule: "min" takes the least held-out error; "1se" the strongest penalty whose error is
+            within one standard error of that.
+
+    The rest is as in `fit`.
+    """
+    from plainfit.estimators.penalized import penalized
+
+    spec = _spec(formula, where, weights, cluster, time, unit)
+    estimator = penalized(strength, l1_ratio, folds, by, rule)
+    return Model(estimator.fit(spec, spec.open(as_source(data, client))))
+
+
+def ridge(formula: str, data: Any, **options: Any) -> Model:
+    """Fit with a penalty that shrinks every coefficient. The options are those of `lasso`."""
+    for name in options.keys() - (lasso.__kwdefaults__ or {}).keys() | options.keys() & {
+        "l1_ratio"
+    }:
+        raise TypeError(f"ridge() got an unexpected keyword argument {name!r}")
+    return lasso(formula, data, l1_ratio=0, **options)
+
+
 def load(path: str | os.PathLike[str], data: Any = None) -> Model:
     """A saved model. With `data`, its rows are attached again, if they are the same rows."""
     from plainfit.storage import load
@@ -183,10 +229,21 @@ def _asked(
     loss: str,
     solver: str,
 ) -> tuple[Spec, Estimator, Covariance]:
+    spec = _spec(formula, where, weights, cluster, time, unit)
+    return spec, *_method(spec, quantile, loss, solver, std_errors, lags)
+
+
+def _spec(
+    formula: str,
+    where: str | None,
+    weights: str | None,
+    cluster: str | Sequence[str] | None,
+    time: str | None,
+    unit: str | None,
+) -> Spec:
     clusters = cluster_names(cluster)
     cluster = clusters if clusters[1:] else next(iter(clusters), None)
-    spec = Spec(formula, where, weights, cluster, time, unit)
-    return spec, *_method(spec, quantile, loss, solver, std_errors, lags)
+    return Spec(formula, where, weights, cluster, time, unit)
 
 
 def _method(

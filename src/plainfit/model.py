@@ -180,10 +180,15 @@ class Model:
 
         return score(self._fit, data, where, folds, by)
 
-    def path(self) -> pl.DataFrame:
-        """For `lasso`, `ridge`, `select` and `auto`: each strength or step, and its error."""
-        from plainfit.estimators.chosen import path_of
+    def path(self, coefficients: bool = False) -> pl.DataFrame:
+        """For `lasso`, `ridge`, `select` and `auto`: each strength or step, and its error.
 
+        With `coefficients`, that of a penalized fit also has a column for each of them.
+        """
+        from plainfit.estimators.chosen import path_of, path_with_coefficients
+
+        if coefficients:
+            return frame(path_with_coefficients(self._fit))
         return frame({name: np.array(each) for name, each in path_of(self._fit).items()})
 
     def similar(self, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> pl.DataFrame:

@@ -34,6 +34,12 @@ class Levels:
     """1 for treatment contrasts; 0 where every level needs a column."""
     is_flag: bool = False
     """A true/false variable's one contrast, which takes the variable's name."""
+    every_level: bool = False
+    """Whether the baseline has a column after all, if there are over two levels."""
+
+    def with_columns(self, count: int) -> range:
+        """Which of so many levels have one."""
+        return range(0 if self.every_level and count > 2 else self.first, count)
 
 
 Coding: TypeAlias = tuple[Numbers | Levels, ...]
@@ -77,7 +83,7 @@ def _choices(
         return [(*column, ()) for column in zip(variable.names, variable.monomials, strict=True)]
     name, factor = variable.name, variable.factor
     names = [name if variable.is_flag else f"{name}[{label}]" for label in levels[factor]]
-    return [(names[level], (), ((factor, level),)) for level in range(variable.first, len(names))]
+    return [(names[level], (), ((factor, level),)) for level in variable.with_columns(len(names))]
 
 
 def lower_monomials(monomial: Monomial, shifted: frozenset[int]) -> Iterator[Monomial]:

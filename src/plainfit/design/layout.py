@@ -25,7 +25,7 @@ class Layout:
         self._plan, self._levels = plan, levels
         self.columns = columns_of_terms(plan.codings, levels)
         self.width = len(self.columns)
-        self.names = _distinct([column.name for column in self.columns])
+        self.names = distinct([column.name for column in self.columns])
         self._span = ColumnSpace(self.columns, list(map(len, levels)), bool(plan.terms.absorbed))
 
         cells = cells_for(plan, levels)
@@ -135,7 +135,7 @@ class Shifting:
 layout_for = lru_cache(maxsize=16)(Layout)
 
 
-def _distinct(names: list[str]) -> tuple[str, ...]:
+def distinct(names: list[str]) -> tuple[str, ...]:
     """A data column may be called `Intercept`, or `g[b]`; back-ticks keep its coefficient apart."""
     seen: dict[str, None] = {}
     for name in names:

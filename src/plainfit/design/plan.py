@@ -217,7 +217,7 @@ def _plan_for(
     numbers = {
         node: _numbers(node, atoms, outline) for node in nodes if not is_category(node, categories)
     }
-    codings = _codings(terms, numbers, factors)
+    codings = _codings(terms, numbers, factors, spec.every_level)
     least = sum(prod(len(v.names) for v in c if isinstance(v, Numbers)) for c in codings)
     if least > MOST_COLUMNS:
         raise too_wide(least, "the formula has too many terms")
@@ -330,7 +330,7 @@ def _with_every_level(terms: Terms, categories: Container[Node]) -> Iterator[tup
 
 
 def _codings(
-    terms: Terms, numbers: Mapping[Node, Numbers], factors: Sequence[Node]
+    terms: Terms, numbers: Mapping[Node, Numbers], factors: Sequence[Node], every_level: bool
 ) -> tuple[Coding, ...]:
     whole = set(_with_every_level(terms, set(factors)))
 
@@ -339,7 +339,9 @@ def _codings(
             return numbers[node]
         contrasts = (at, node) not in whole
         is_flag = contrasts and isinstance(node, AsCategory)
-        return Levels(label(node), factors.index(node), int(contrasts), is_flag)
+        # The reference of an `i()` is part of the question, so it stays.
+        has_all = every_level and not (is_call(node, "i") and node.options)
+        return Levels(label(node), factors.index(node), int(contrasts), is_flag, has_all)
 
     codings = (tuple(coded(at, node) for node in term) for at, term in enumerate(terms.terms))
     return ((), *codings) if terms.intercept else tuple(codings)

@@ -309,6 +309,6 @@ def _advice_to_absorb(plan: Plan, node: Node) -> str:
 
 def _columns(plan: Plan, counts: Sequence[int]) -> int:
     def width(v: Levels | Numbers) -> int:
-        return max(counts[v.factor] - v.first, 0) if isinstance(v, Levels) else len(v.names)
+        return len(v.with_columns(counts[v.factor])) if isinstance(v, Levels) else len(v.names)
 
     return sum(prod(map(width, coding)) for coding in plan.codings)

@@ -37,6 +37,8 @@ class Spec:
     cluster: str | tuple[str, ...] | None = None
     time: str | None = None
     unit: str | None = None
+    every_level: bool = False
+    """Whether a baseline has a column too, as a penalty needs. Two levels still share one."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.formula, str):

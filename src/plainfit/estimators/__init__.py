@@ -17,6 +17,9 @@ _ESTIMATORS = {
     "auto": ("auto.Auto", None),
     "absorbed": ("absorbed.Absorbed", None),
     "instrumented": ("instruments.TwoStage", None),
+    "lasso": ("penalized.Lasso", None),
+    "ridge": ("penalized.Ridge", None),
+    "elastic_net": ("penalized.ElasticNet", None),
 }
 
 

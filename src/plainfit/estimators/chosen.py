@@ -8,6 +8,7 @@ import numpy as np
 
 from plainfit.covariance.classical import Native, classical_errors
 from plainfit.data.passes.dataset import Dataset
+from plainfit.design.layout import distinct
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
 from plainfit.estimators.least_squares import LeastSquares
@@ -15,6 +16,7 @@ from plainfit.fitting.estimator import Ability, Estimator, Stats
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.fitting.standard_errors import StandardErrors
+from plainfit.linalg import Floats
 
 _NO_ERRORS = Native("none, since the same rows chose the model")
 
@@ -29,7 +31,7 @@ class Chosen(Estimator):
     by: str | None = None
     candidates: str = ""
     """The formula that it was given, with any dot spelled out."""
-    path: Mapping[str, tuple[float | str | bool, ...]] = field(default_factory=dict)
+    path: Mapping[str, tuple[float | int | str | bool, ...]] = field(default_factory=dict)
     """The columns of `Model.path`. They end with held_out_rmse, std_error and chosen."""
 
     def posed(self, fit: Fit) -> Spec:
@@ -42,6 +44,13 @@ class Chosen(Estimator):
         names = tuple(dict.fromkeys((*data.request.names, *wanted.names)))
         labels = wanted.as_labels.difference(data.request.names) | data.request.as_labels
         return data.reopened(replace(data.request, names=names, as_labels=labels))
+
+    def coefficients_along(self, fit: Fit) -> Floats:
+        """A row for each row of the path."""
+        raise PlainfitError(
+            f"Coefficients along the path are for lasso and ridge, and this is {self.noun}.\n"
+            "Leave out coefficients."
+        )
 
     def groups(self, fit: Fit) -> str | None:
         return self.by or super().groups(fit)
@@ -87,3 +96,10 @@ def path_of(fit: Fit) -> Mapping[str, tuple[float | str | bool, ...]]:
             "Use plainfit.lasso, ridge, select or auto."
         )
     return fit.estimator.path
+
+
+def path_with_coefficients(fit: Fit) -> dict[str, Floats]:
+    columns = {name: np.array(each) for name, each in path_of(fit).items()}
+    assert isinstance(fit.estimator, Chosen)
+    names = distinct([*columns, *fit.design.layout.names])[len(columns) :]
+    return columns | dict(zip(names, fit.estimator.coefficients_along(fit).T, strict=True))

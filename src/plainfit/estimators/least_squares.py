@@ -162,7 +162,7 @@ def solved(
     data: Dataset,
 ) -> Fit:
     found.tally.refuse_if_unusable(data.source.name, plan.spec.where)
-    design, tally = Design(plan, learnt, shifts, _levels(plan, found)), found.tally
+    design, tally = Design(plan, learnt, shifts, levels_of(plan, found)), found.tally
     problem = RowProblem(design, found, sample, data)
     if 0 in problem.sums.squares.tolist():
         refuse_tiny_values(plan, shifts, sample)
@@ -180,7 +180,7 @@ def _refuse_circular(plan: Plan) -> None:
     refuse_response_as_predictor(plan.terms)
 
 
-def _levels(plan: Plan, found: Gathered) -> Labels:
+def levels_of(plan: Plan, found: Gathered) -> Labels:
     levels = []
     for at, (node, labels) in enumerate(zip(plan.factors, found.labels, strict=True)):
         used = cells_for(plan, found.labels).levels_in_use(found.products, at).tolist()

@@ -37,8 +37,7 @@ class RowProblem:
         self._design, self._sample, self._data = design, sample.few, data
         layout, tally = design.layout, found.tally
         cells = relabelled(design.plan, found.products, found.labels, design.levels)
-        products = cells.select(layout.sources).compact()
-        self.sums = Sums(tally.rows, tally.used, tally.log_weights, products)
+        self.sums = sums_of(design, found._replace(labels=design.levels, products=cells))
         self.gram = self.sums.products.gram()[:-1, :-1]
         self.cell_weights = cells.dense[0].take(layout.supports[:-1])
         self.rows, self.least_weight = tally.used, tally.least_weight
@@ -144,6 +143,12 @@ class RowProblem:
             np.subtract(values, shift, out=features[at], dtype=np.float64)
             which[places[0] if len(places) == 1 else places] = at
         return Ties.of(_weighted(features, sample.weights), self.rows).taken(which)
+
+
+def sums_of(design: Design, found: Gathered) -> Sums:
+    cells, tally = relabelled(design.plan, found.products, found.labels, design.levels), found.tally
+    products = cells.select(design.layout.sources).compact()
+    return Sums(tally.rows, tally.used, tally.log_weights, products)
 
 
 def refuse_out_of_range(design: Design, squares: list[float], weight: float) -> None:

@@ -8,6 +8,7 @@ from math import log, nan, sqrt
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from plainfit.data.passes.dataset import Dataset
+from plainfit.design.plan import Plan
 from plainfit.design.response import Response
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, listed
@@ -158,8 +159,7 @@ class Estimator(ABC):
         """What folds keep whole by default. A level that is held out whole has no prediction."""
         plan = fit.design.plan
         clusters = plan.spec.clusters if self.is_chosen else fit.errors.covariance.clusters
-        levels = columns_of(*plan.factors, *plan.absorbed)
-        return next((name for name in clusters if name not in levels), None)
+        return whole_groups(plan, clusters)
 
     def refits(
         self, fit: "Fit", data: Dataset, folds: Folds, wanted: range
@@ -179,6 +179,12 @@ class Estimator(ABC):
     def refusal(self, ability: Ability, advice: str) -> str:
         without = f"Fit the same formula without {listed(list(self.arguments))} to use it."
         return f"{ability.value}, and this is {self.noun}.\n{advice or without}"
+
+
+def whole_groups(plan: Plan, clusters: tuple[str, ...]) -> str | None:
+    """The first of the clusters whose groups are not levels of the model."""
+    levels = columns_of(*plan.factors, *plan.absorbed)
+    return next((name for name in clusters if name not in levels), None)
 
 
 def attempt(fitting: Callable[..., "Fit"], *arguments: Any) -> "Fit | PlainfitError":

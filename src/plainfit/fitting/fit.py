@@ -116,7 +116,7 @@ class Fit:
     def split(self, whitener: Floats) -> Split | None:
         if self.design.plan.has_bars:
             return None
-        return Split.of(whitener, self.design.layout, self.solution.kept)
+        return Split.of(whitener, self.design.layout)
 
     def hat_with(self, whitener: Floats) -> Hat:
         return Hat.of(whitener, self.split(whitener))

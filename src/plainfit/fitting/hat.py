@@ -32,12 +32,12 @@ class Split:
     coded: Floats
 
     @classmethod
-    def of(cls, whitener: Floats, layout: Layout, kept: Mask) -> "Split | None":
+    def of(cls, whitener: Floats, layout: Layout) -> "Split | None":
         """None where there are too few levels for it to pay."""
         dense = layout.dense_columns
         if layout.width - len(dense) <= _MANY_LEVELS:
             return None
-        axes = np.linalg.qr(whitener[dense[kept[dense]]].T).Q
+        axes = np.linalg.qr(whitener[dense[whitener[dense].any(axis=1)]].T).Q
         along = whitener @ axes
         coded = along @ -axes.T
         coded += whitener

@@ -12,6 +12,7 @@ from plainfit.fitting.estimator import Ability, Stats
 from plainfit.fitting.fit import Fit, result, shared_result
 from plainfit.inference.combination import Combination, t_multiplier
 from plainfit.linalg import Floats
+from plainfit.linalg.penalized.gram import Square
 from plainfit.linalg.solve import row_lengths
 from plainfit.tables import frame
 
@@ -103,15 +104,13 @@ def _squares_about_means(fit: Fit) -> Floats:
     """For the user's columns, whose whitened coordinates are the inverse of the root."""
     solution, weight = fit.solution, fit.sums.weight
     result = np.full(len(solution.kept), np.nan)
+    if fit.design.plan.has_bars or solution.method == "penalized":
+        # The whitener is not that of the columns as they stand. Each is a mix of shifted ones.
+        sums, unshift = fit.overall_sums, fit.design.unshift()
+        centred = sums.products.gram()[:-1, :-1] - np.outer(sums.totals, sums.totals / weight)
+        return Square(centred).mixed(unshift.rows, unshift.undone()).squares()[:-1].clip(0.0)
     if not solution.rank:
         return result
-    if fit.design.plan.has_bars:
-        # The whitener is not that of the columns as they stand. Each is a mix of shifted ones.
-        sums = fit.overall_sums
-        mixes = np.linalg.inv(fit.design.unshift().plain(np.eye(len(result) + 1)))[:, :-1]
-        centred = sums.products.gram()[:-1, :-1] - np.outer(sums.totals, sums.totals / weight)
-        result[:] = np.einsum("ij,ij->j", centred @ mixes, mixes)
-        return result.clip(0.0)
     coordinates = dtrtri(np.triu(solution.root[solution.kept]).T, lower=True, overwrite_c=True)[0].T
     if fit.design.plan.terms.intercept:
         squares = np.einsum("ij,ij->j", coordinates[1:], coordinates[1:])

@@ -54,6 +54,13 @@ class Unshift:
         """The rows, in the quicker form if they are the intercept alone."""
         return slice(1) if self.rows.tolist() == [0] else self.rows
 
+    def undone(self) -> Floats:
+        """The `additions` that turn the user's coefficients into those of shifted columns."""
+        high = self.additions.high
+        if not high[:, self.rows].any():
+            return -high
+        return -solve_triangular(high[:, self.rows], high, unit_diagonal=True)  # type: ignore[no-any-return]
+
     def reach(self, sizes: Floats) -> Floats:
         """The sizes of the parts that `plain` adds up."""
         result = np.abs(sizes)
@@ -107,12 +114,15 @@ class Solution:
     whitener: Floats
     """W: the shifted columns times W are orthonormal, in term order. `root` is W, unshifted."""
     null: Floats
-    """For each redundant column, the mix of shifted columns that is zero in every row."""
+    """For each redundant column, the mix of shifted columns that is zero in every row.
+
+    A penalized fit has none: there the columns that are not kept have coefficients of 0.
+    """
     sse: float
     """Zero when the fit is exact but for the rounding of the data."""
     digits: float
     method: str
-    """'plain', 'reread' or 'precise'."""
+    """'plain', 'reread', 'precise' or 'penalized'."""
 
     @property
     def rank(self) -> int:

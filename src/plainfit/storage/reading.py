@@ -112,7 +112,7 @@ def solution_of(
         other_rows=_is(saved.whitener.other_rows, width - rows.size, rank),
         gaps=saved.whitener.gaps.shape == (rows.size, rank),
         root=_are_places(saved.root_rows, width) and _is(saved.root, len(saved.root_rows), rank),
-        null=_is(saved.null, width, width - rank),
+        null=_is(saved.null, width, 0 if saved.method == "penalized" else width - rank),
     )
     # In the fit's own order in memory, by which BLAS rounds.
     whitener = packing.unfolded(saved.whitener, leans(rows), kept)
@@ -128,7 +128,7 @@ def completed(fit: Fit, found: Profile | None) -> Fit:
     width, rank, small = fit.design.layout.width, fit.solution.rank, errors.small_sample
     size = rank if errors.visible is None else errors.visible.shape[-1]
     _require(
-        rows=max(rank + fit.design.absorbed_rank, 1) <= sums.rows <= sums.rows_read < 2**63,
+        rows=max(fit.estimator.degrees(fit), 1) <= sums.rows <= sums.rows_read < 2**63,
         sums=sums.products.is_finite() and sums.weight > 0 and (sums.squares >= 0).all(),
         std_errors=_are_counts(errors.df, errors.clusters) and (small or not errors.corrected),
         first_stages=bool(errors.first_stages) == bool(plan.terms.instruments),

@@ -1,0 +1,102 @@
+"""Which strengths to try, the held-out error of each, and which one to take."""
+
+from collections import deque
+from collections.abc import Iterator
+from math import nan
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from plainfit import formatting
+from plainfit.estimators.penalized.training import Training
+from plainfit.linalg import Floats
+from plainfit.linalg.penalized.gram import Gram
+from plainfit.linalg.penalized.path import paths
+from plainfit.linalg.penalized.problem import Problem, Standardized
+from plainfit.linalg.submodels import pooled_error
+from plainfit.notes import Note
+
+Path: TypeAlias = dict[str, tuple[Any, ...]]
+
+_COUNT = 100
+# The weakest lasso, as a share of the strongest. These are glmnet's.
+_WEAKEST, _WEAKEST_IF_WIDE = 1e-4, 1e-2
+# Ridge runs from keeping this share of the strongest direction, to losing it of the weakest.
+_RIDGE_SHARE, _LEAST_EIGENVALUE = 1e-3, 1e-6
+# Errors within this share of each other are tied, and the stronger penalty is taken.
+_TIED = 1e-10
+
+
+def grid(problem: Problem, l1_ratio: float, is_wide: bool) -> Floats:
+    """Falling in equal ratios, from a fit of next to nothing to one near least squares."""
+    if not l1_ratio:
+        values = problem.gram.spectrum()[0]
+        most, least = values.max(initial=1.0), max(values.min(initial=1.0), _LEAST_EIGENVALUE)
+        return np.geomspace(most / _RIDGE_SHARE, least * _RIDGE_SHARE, _COUNT)
+    share = _WEAKEST_IF_WIDE if is_wide else _WEAKEST
+    most = (np.abs(problem.target).max(initial=0) or 1.0) / l1_ratio
+    # The ridge part has no units, so it must become weak by a measure of its own.
+    least = share * (most if l1_ratio == 1 else min(most, 1 / (1 - l1_ratio)))
+    return np.geomspace(most, least, _COUNT)
+
+
+def validated(
+    training: Training, strengths: Floats, l1_ratio: float, rule: str
+) -> tuple[Path, Floats]:
+    """With the coefficients, for all the rows, at the strength that is chosen."""
+    held_out: deque[Gram] = deque()
+
+    def tasks() -> Iterator[Standardized]:
+        """One at a time, since they may be large."""
+        yield training.whole
+        for others, own in training.splits():
+            held_out.append(own)
+            yield Standardized.of(others, training.whole.shift)
+
+    found, squares, weights = paths(tasks(), strengths, l1_ratio), [], []
+    overall = next(found)[1]
+    for task, coefficients in found:
+        own = held_out.popleft()
+        squares.append(own.quadratic(task.residual_mixes(coefficients)))
+        weights.append(own.squares()[-1])
+    # In the response's units, the squares of squared errors could overflow.
+    unit = training.whole.problem.response_size or 1.0
+    errors, spreads = pooled_error(np.array(squares).T / unit**2, np.array(weights))
+    best = int((errors <= errors.min() * (1 + _TIED)).argmax())
+    if rule == "1se":
+        best = int((errors <= errors[best] + spreads[best]).argmax())
+    rmse = np.sqrt(errors)
+    std_error = spreads / np.where(rmse, 2 * rmse, 1.0)
+    return _path(strengths, overall, unit * rmse, unit * std_error, best), overall[best]
+
+
+def alone(strength: float, coefficients: Floats) -> Path:
+    """The path of one strength, which nothing was held out for."""
+    return _path(np.array([strength]), coefficients[None], np.array([nan]), np.array([nan]), 0)
+
+
+def _path(strengths: Floats, found: Floats, rmse: Floats, std_error: Floats, best: int) -> Path:
+    columns = {
+        "strength": strengths,
+        "coefficients": np.count_nonzero(found, axis=1),
+        "held_out_rmse": rmse,
+        "std_error": std_error,
+        "chosen": np.arange(len(strengths)) == best,
+    }
+    return {name: tuple(values.tolist()) for name, values in columns.items()}
+
+
+def edge_notes(path: Path, is_given: bool, is_wide: bool) -> Iterator[Note]:
+    strengths, errors = path["strength"], path["held_out_rmse"]
+    if len(strengths) == 1:
+        return
+    if errors[0] <= min(errors) * (1 + _TIED):
+        edge, meaning = "strongest", "No term was found to help in predicting other rows."
+        other = "A stronger one may do better." if is_given and path["coefficients"][0] else ""
+    elif errors[-1] == min(errors):
+        edge, meaning = "weakest", "A penalty gains little here over least squares."
+        other = "A weaker one may do better: give a list as strength." * (is_given or is_wide)
+    else:
+        return
+    size = formatting.number(strengths[0 if edge == "strongest" else -1])
+    yield Note(f"The best strength is the {edge} that was tried, {size}. {other or meaning}")

@@ -1,0 +1,1 @@
+"""The lasso, ridge and the elastic net, solved exactly from cross products."""

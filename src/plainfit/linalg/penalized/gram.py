@@ -1,0 +1,138 @@
+"""A Gram matrix, written out, or left as its rows where those are fewer than its columns."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from plainfit.linalg import ROUNDOFF, Floats, Indices
+from plainfit.linalg.cholesky import Factor
+
+# Columns whose squares differ by more than this would hide each other's eigenvalues.
+_UNEVEN = 1e3
+
+
+@dataclass(frozen=True)
+class Square:
+    values: Floats
+
+    @property
+    def most_rank(self) -> int:
+        return len(self.values)
+
+    def squares(self) -> Floats:
+        return self.values.diagonal()
+
+    def row(self, at: int) -> Floats:
+        return self.values[at]  # type: ignore[no-any-return]
+
+    def among(self, columns: Indices) -> Floats:
+        return self.values.take(columns, 0).take(columns, 1)
+
+    def taken(self, columns: Indices) -> "Square":
+        return Square(self.among(columns))
+
+    def times(self, mixes: Floats) -> Floats:
+        """A vector, or each row of a matrix."""
+        return mixes @ self.values
+
+    def quadratic(self, mixes: Floats) -> Floats:
+        """The squared length of each mix of the columns."""
+        return np.maximum(np.vecdot(mixes @ self.values, mixes), 0.0)  # type: ignore[no-any-return]
+
+    def mixed(self, places: Indices, additions: Floats) -> "Square":
+        """Once each column has gained its `additions` of the columns in `places`."""
+        if not len(places):
+            return self
+        half = np.dot(additions.T, self.values[places])
+        half += self.values
+        half += np.dot(half[:, places], additions)
+        return Square(half)
+
+    def scaled(self, scales: Floats) -> "Square":
+        """Of as many columns as there are scales."""
+        values = self.values[: len(scales), : len(scales)] * scales
+        values *= scales[:, None]
+        return Square(values)
+
+    def solve(self, columns: Indices, ridge: float, right: Floats) -> Floats:
+        return _solved(self.among(columns), ridge, right)
+
+    def spectrum(self) -> tuple[Floats, Floats]:
+        """The eigenvalues that are not zero, and a row for each one's vector."""
+        squares = self.squares()
+        if squares.max(initial=0) > _UNEVEN * squares.min(initial=np.inf, where=squares > 0):
+            factor = Factor.of(self.values)
+            lower = np.tril(factor.lower)
+            root = np.linalg.solve(lower, self.values[factor.others])
+            return _spectrum(root, 0.0)
+        values, vectors = np.linalg.eigh(self.values)
+        real = values > 8 * ROUNDOFF * len(values) * values.max(initial=0)
+        return values[real], vectors.T[real]
+
+
+@dataclass(frozen=True)
+class Root:
+    columns: Floats
+    """A row for each column of the data, times the roots of the weights."""
+
+    @property
+    def most_rank(self) -> int:
+        return min(self.columns.shape)
+
+    def squares(self) -> Floats:
+        return np.vecdot(self.columns, self.columns)  # type: ignore[no-any-return]
+
+    def row(self, at: int) -> Floats:
+        return self.columns @ self.columns[at]  # type: ignore[no-any-return]
+
+    def among(self, columns: Indices) -> Floats:
+        return (own := self.columns[columns]) @ own.T
+
+    def taken(self, columns: Indices) -> "Root":
+        return Root(self.columns[columns])
+
+    def times(self, mixes: Floats) -> Floats:
+        return mixes @ self.columns @ self.columns.T
+
+    def quadratic(self, mixes: Floats) -> Floats:
+        return np.square(mixes @ self.columns).sum(axis=-1)  # type: ignore[no-any-return]
+
+    def mixed(self, places: Indices, additions: Floats) -> "Root":
+        if not len(places):
+            return self
+        return Root(self.columns + np.dot(additions.T, self.columns[places]))
+
+    def scaled(self, scales: Floats) -> "Root":
+        return Root(self.columns[: len(scales)] * scales[:, None])
+
+    def solve(self, columns: Indices, ridge: float, right: Floats) -> Floats:
+        own = self.columns[columns]
+        if not ridge or len(own) <= own.shape[1]:
+            return _solved(own @ own.T, ridge, right)
+        # Woodbury's identity leaves a system of the rows' size.
+        return (right - own @ _solved(own.T @ own, ridge, right @ own)) / ridge
+
+    def spectrum(self) -> tuple[Floats, Floats]:
+        return _spectrum(self.columns.T, 8 * ROUNDOFF * len(self.columns))
+
+
+Gram: TypeAlias = Square | Root
+
+
+def _spectrum(root: Floats, tolerance: float) -> tuple[Floats, Floats]:
+    vectors, sizes, _ = np.linalg.svd(root.T, full_matrices=False)
+    real = sizes > tolerance * sizes.max(initial=0)
+    return sizes[real] ** 2, vectors.T[real]
+
+
+def _solved(square: Floats, ridge: float, right: Floats) -> Floats:
+    """If it is singular, the answer is a very long step along a mix that changes no fit."""
+    diagonal = square.diagonal() + ridge
+    for damping in (0.0, 1e-14, 1e-12, 1e-9, 1e-3) if len(square) else ():
+        square.flat[:: len(square) + 1] = diagonal * (1 + damping)
+        _, found, failure = dposv(square.T, right)
+        if not failure:
+            return found  # type: ignore[no-any-return]
+    return np.zeros(len(right))

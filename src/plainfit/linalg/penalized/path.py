@@ -1,0 +1,81 @@
+"""Coefficients at each of some strengths, by the quickest exact way for the penalty."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from plainfit.linalg import Floats
+from plainfit.linalg.penalized.active_set import minimum
+from plainfit.linalg.penalized.homotopy import lasso_paths, most_steps
+from plainfit.linalg.penalized.problem import Problem, Standardized
+
+# The problems that take their steps together may keep this many numbers.
+_MOST_CELLS = 6_000_000
+# Along a path, each pull is right to this share of the strength.
+_CLOSE = 1e-8
+
+
+def paths(
+    tasks: Iterable[Standardized], strengths: Floats, l1_ratio: float
+) -> Iterator[tuple[Standardized, Floats]]:
+    """Each with a row for each strength. The strengths must fall."""
+    tasks = iter(tasks)
+    for task in tasks:
+        problem = task.problem
+        if l1_ratio == 1:
+            cells = len(problem.target) * (most_steps(problem) + 3 * len(strengths))
+            batch = [task, *islice(tasks, _MOST_CELLS // max(cells, 1))]
+            yield from zip(batch, _lasso([each.problem for each in batch], strengths), strict=True)
+        elif l1_ratio or problem.positive:
+            yield task, _elastic_net(problem, strengths, l1_ratio)
+        else:
+            yield task, _ridge(problem, strengths)
+
+
+def solved(task: Standardized, strength: float, l1_ratio: float) -> Floats:
+    """At one strength, as exactly as the sums allow."""
+    problem, start = task.problem, np.zeros(len(task.scales))
+    if l1_ratio == 1:
+        start = _lasso([problem], np.array([strength]))[0, 0]
+    return polished(problem, strength, l1_ratio, start)
+
+
+def polished(problem: Problem, strength: float, l1_ratio: float, start: Floats) -> Floats:
+    if l1_ratio or problem.positive:
+        return minimum(problem, strength * l1_ratio, strength * (1 - l1_ratio), start)
+    if not strength:
+        return _ridge(problem, np.zeros(1))[0]  # type: ignore[no-any-return]
+    found, used = start * (problem.sizes > 0), np.flatnonzero(problem.sizes)
+    for _ in range(3):
+        found[used] += problem.gram.solve(used, strength, problem.pulls(found, strength)[used])
+        if (np.abs(problem.pulls(found, strength)) <= problem.noise(found)).all():
+            break
+    return found
+
+
+def _lasso(problems: list[Problem], strengths: Floats) -> Floats:
+    if not len(problems[0].target):
+        return np.zeros((len(problems), len(strengths), 0))
+    found, l1 = lasso_paths(problems, strengths), strengths[:, None]
+    for problem, path in zip(problems, found, strict=True):
+        with np.errstate(all="ignore"):
+            faults = problem.faults(path, problem.pulls(path, 0.0), l1)
+            is_right = (faults < _CLOSE * l1 + problem.noise(path)) | (faults == 0)
+        for at in np.flatnonzero(~is_right.all(axis=1)).tolist():
+            start = path[at - 1] if at else np.zeros(path.shape[1])
+            path[at] = minimum(problem, float(strengths[at]), 0.0, start)
+    return found
+
+
+def _elastic_net(problem: Problem, strengths: Floats, l1_ratio: float) -> Floats:
+    found = np.zeros((len(strengths), len(problem.target)))
+    for at, strength in enumerate(strengths.tolist()):
+        found[at] = polished(problem, strength, l1_ratio, found[at - 1])
+    return found
+
+
+def _ridge(problem: Problem, strengths: Floats) -> Floats:
+    values, vectors = problem.gram.spectrum()
+    found: Floats = (vectors @ problem.target / (values + strengths[:, None])) @ vectors
+    return found * (problem.sizes > 0)
