@@ -204,14 +204,15 @@ def _by_fold(
     plan: Plan, shifts: Shifts, selection: Selection, labels: Labels, folds: Folds
 ) -> Iterator[Gathered]:
     own = folds.of(selection.block)
-    read = np.bincount(own, minlength=folds.count)
-    np.subtract.at(read, own[list(selection.block.empty)], 1)
-    used = rows_by_fold(taken(own, selection.index), folds.count)
-    for rows, index in zip(read.tolist(), used, strict=True):
-        part = selection.at(index)
-        logs = 0.0 if part.weights is None else float(np.log(part.weights).sum())
+    used = list(rows_by_fold(taken(own, selection.index), folds.count))
+    read = np.array(list(map(len, used)))
+    if selection.index is not None:
+        read = np.bincount(np.delete(own, selection.block.empty), minlength=folds.count)
+    parts = kernel.cross_products_of_parts(piece_of(plan, shifts, selection), used)
+    for rows, index, products in zip(read.tolist(), used, parts, strict=True):
+        logs = 0.0 if selection.weights is None else float(np.log(selection.weights[index]).sum())
         tally = Tally(rows, len(index), least_weight=selection.tally.least_weight, log_weights=logs)
-        yield Gathered(tally, labels, kernel.cross_products(piece_of(plan, shifts, part)).compact())
+        yield Gathered(tally, labels, products.compact())
 
 
 def without_each_fold(plan: Plan, found: Gathered) -> Iterator[Gathered]:

@@ -41,7 +41,10 @@ class Folds:
     def of(self, block: Block) -> Indices:
         """For each of its rows. The pass must be ordered."""
         if self.column is None or self.groups is None or self.dealt is None:
-            return _pattern(self.count, self.seed).take(_places(block), mode="wrap")
+            pattern = _pattern(self.count, self.seed)
+            if _PLACE in block.columns or block.start is None:
+                return pattern.take(_places(block) % len(pattern))
+            return np.resize(np.roll(pattern, -block.start), block.rows)
         return self.dealt.take(self.groups.find(block.columns[self.column]))
 
     def without(self, data: Dataset, fold: int) -> Dataset:

@@ -43,6 +43,8 @@ class Estimability:
     @classmethod
     def of(cls, fit: Fit, without: Sequence[int] = ()) -> "Estimability | None":
         """None if every row is determined, once the redundant columns in `without` are gone."""
+        if not fit.solution.null.size:
+            return None
         remaining = ~np.isin(np.flatnonzero(~fit.solution.kept), without)
         null = np.ascontiguousarray(fit.solution.null[:, remaining])
         if not null.shape[1]:

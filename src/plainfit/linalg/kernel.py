@@ -10,7 +10,7 @@ from plainfit.linalg import Floats, Indices
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.matrix import Matrix
 from plainfit.linalg.piece import Factors, Part, Piece
-from plainfit.linalg.strips import NARROW, strips_for
+from plainfit.linalg.strips import NARROW, products_of_parts, strips_for
 
 # Sums over this many cells stay in the cache.
 _FEW_CELLS = 8_192
@@ -45,6 +45,14 @@ def cross_products(piece: Piece) -> CrossProducts:
     total = strips.total()
     total[0, 0] = piece.rows if piece.weights is None else piece.weights.sum()
     return by_cell.products(total) if by_cell else CrossProducts.of(np.arange(len(total)), total)
+
+
+def cross_products_of_parts(piece: Piece, parts: Sequence[Indices]) -> list[CrossProducts]:
+    """For each of the sets that its rows are split into, such as folds."""
+    if piece.parts or len(piece.dense) < NARROW or isinstance(piece.dense, np.ndarray):
+        return [cross_products(piece.at(rows)) for rows in parts]
+    totals = products_of_parts(piece.dense, piece.weights, parts)
+    return [CrossProducts.of(np.arange(len(total)), total) for total in totals]
 
 
 def products_of(matrix: Matrix, weights: Floats | None, ones: Sequence[int] = ()) -> CrossProducts:

@@ -40,6 +40,19 @@ class Piece(NamedTuple):
     counts: Sequence[int] = ()
     """Of each category's levels."""
 
+    def at(self, rows: Indices) -> "Piece":
+        def taken(feature: Feature) -> Feature:
+            return feature[0][rows], feature[1]
+
+        dense = self.dense
+        return self._replace(
+            rows=len(rows),
+            dense=dense[:, rows] if isinstance(dense, np.ndarray) else list(map(taken, dense)),
+            weights=None if self.weights is None else self.weights[rows],
+            parts=[p._replace(feature=p.feature and taken(p.feature)) for p in self.parts],
+            codes=[codes[rows] for codes in self.codes],
+        )
+
     def shape(self, factors: Factors) -> tuple[int, ...]:
         return tuple(self.counts[factor] for factor in factors)
 

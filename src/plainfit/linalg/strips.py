@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from plainfit.linalg import Floats
+from plainfit.linalg import Floats, Indices
 from plainfit.linalg.piece import Feature
 
 # Up to this many columns, dot products beat BLAS's symmetric product.
@@ -162,6 +162,31 @@ class _RowStrips(Strips):
         products[1:-1, edge] = products[edge, 1:-1].T
         products[edge, edge] = _summed(np.vecdot(ends[:, None], ends[:, :, None]))
         self._keep(products)
+
+
+def products_of_parts(
+    features: Sequence[Feature], weights: Floats | None, parts: Sequence[Indices]
+) -> list[Floats]:
+    """The parts hold every row once. Each feature is moved once, so that a part's rows lie together."""
+    order = np.concatenate(parts)
+    memory = _reused(len(features) + 2, len(order) // 8 * 8 + 72)[:, : len(order)]
+    moved, spare = memory[:-1], memory[-1]
+    for row, (values, shift) in zip(moved[1:], features, strict=True):
+        # Read in order, it is in the cache for the move. "clip" spares NumPy a copy.
+        np.subtract(values, shift, out=spare, dtype=np.float64).take(order, out=row, mode="clip")
+    moved[0] = 1.0
+    if weights is not None:
+        moved *= np.sqrt(weights[order])
+    sets = np.split(moved, np.cumsum(list(map(len, parts[:-1]))), axis=1)
+    return list(map(_in_runs, sets))
+
+
+def _in_runs(columns: Floats) -> Floats:
+    count = columns.shape[1] // _PRODUCT_ROWS * (len(columns) <= _WIDE)
+    runs, rest = np.split(columns, [count * _PRODUCT_ROWS], axis=1)
+    runs = runs.reshape(len(columns), count, _PRODUCT_ROWS).transpose(1, 0, 2)
+    total: Floats = rest @ rest.T
+    return total + _summed(runs @ runs.transpose(0, 2, 1)) if count else total
 
 
 def _summed(by_run: Floats) -> Floats:
