@@ -49,7 +49,9 @@ def test_the_penalty_is_on_the_columns_as_written(terms, l1_ratio):
     parts = {"x0": rows["x0"], "x1": rows["x1"], "I(x0^2)": rows["x0"] ** 2}
     parts |= {f"g[{level}]": rows["g"] == level for level in "abc"}
     names = [name for name in model.coef if name != "Intercept"]
-    X = np.array([np.prod([parts[p].to_numpy() for p in n.split(":")], axis=0) for n in names], float)
+    X = np.array(
+        [np.prod([parts[p].to_numpy() for p in n.split(":")], axis=0) for n in names], float
+    )
     written = pl.DataFrame({"y": rows["y"], **{f"c{at}": x for at, x in enumerate(X)}})
     formula = "y ~ ." if "Intercept" in model.coef else "y ~ 0 + ."
     plain = plainfit.lasso(formula, written, strength=0.02, l1_ratio=l1_ratio)
@@ -151,7 +153,10 @@ def test_the_digits_are_not_overstated(origin):
     a, b = (each - each.mean() for each in (x, x * x))
     aa, bb = ((1 + Fraction(1e-9)) * (each @ each) for each in (a, b))
     exact = np.array([bb * (a @ y) - (a @ b) * (b @ y), aa * (b @ y) - (a @ b) * (a @ y)])
-    exact, spreads = (exact / (aa * bb - (a @ b) ** 2)).astype(float), np.sqrt([float(aa), float(bb)])
+    exact, spreads = (
+        (exact / (aa * bb - (a @ b) ** 2)).astype(float),
+        np.sqrt([float(aa), float(bb)]),
+    )
     error = np.abs((estimates(model)[1:] - exact) * spreads).max() / np.abs(exact * spreads).max()
     assert error <= 10**-model.stats.digits < 1e-3
 
@@ -163,8 +168,8 @@ def test_a_nearly_exact_fit_keeps_the_digits_of_its_error():
 
 
 def test_a_best_strength_at_an_edge_has_a_note():
-    noise = plainfit.lasso("x4 ~ x2 + x3", made(seed=1))
-    assert noise.formula == "x4 ~ 1" and "No term was found" in noise.notes[0]
+    noise = plainfit.lasso("y ~ x", {"x": [0, 0, 1, 1] * 10, "y": [0, 1, 0, 1.01] * 10})
+    assert noise.formula == "y ~ 1" and "No term was found" in noise.notes[0]
     assert "A weaker one may" in plainfit.lasso("y ~ .", TABLE, strength=[2, 1]).notes[0]
     assert not plainfit.lasso("y ~ .", TABLE).notes
 

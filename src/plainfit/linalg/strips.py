@@ -167,7 +167,7 @@ class _RowStrips(Strips):
 def products_of_parts(
     features: Sequence[Feature], weights: Floats | None, parts: Sequence[Indices]
 ) -> list[Floats]:
-    """The parts hold every row once. Each feature is moved once, so that a part's rows lie together."""
+    """The parts hold every row once. Each feature is moved, so that a part's rows lie together."""
     order = np.concatenate(parts)
     memory = _reused(len(features) + 2, len(order) // 8 * 8 + 72)[:, : len(order)]
     moved, spare = memory[:-1], memory[-1]

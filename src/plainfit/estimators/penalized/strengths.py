@@ -1,6 +1,5 @@
 """Which strengths to try, the held-out error of each, and which one to take."""
 
-from collections import deque
 from collections.abc import Iterator
 from math import nan
 from typing import Any, TypeAlias
@@ -10,8 +9,7 @@ import numpy as np
 from plainfit import formatting
 from plainfit.estimators.penalized.training import Training
 from plainfit.linalg import Floats
-from plainfit.linalg.penalized.gram import Gram
-from plainfit.linalg.penalized.path import paths
+from plainfit.linalg.penalized.path import held_out_squares, paths
 from plainfit.linalg.penalized.problem import Problem, Standardized
 from plainfit.linalg.submodels import pooled_error
 from plainfit.notes import Note
@@ -44,24 +42,13 @@ def validated(
     training: Training, strengths: Floats, l1_ratio: float, rule: str
 ) -> tuple[Path, Floats]:
     """With the coefficients, for all the rows, at the strength that is chosen."""
-    held_out: deque[Gram] = deque()
-
-    def tasks() -> Iterator[Standardized]:
-        """One at a time, since they may be large."""
-        yield training.whole
-        for others, own in training.splits():
-            held_out.append(own)
-            yield Standardized.of(others, training.whole.shift)
-
-    found, squares, weights = paths(tasks(), strengths, l1_ratio), [], []
-    overall = next(found)[1]
-    for task, coefficients in found:
-        own = held_out.popleft()
-        squares.append(own.quadratic(task.residual_mixes(coefficients)))
-        weights.append(own.squares()[-1])
+    shift = training.whole.shift
+    splits = ((Standardized.of(others, shift), own) for others, own in training.splits())
+    squares, weights = held_out_squares(splits, strengths, l1_ratio)
+    ((_, overall),) = paths([training.whole], strengths, l1_ratio)
     # In the response's units, the squares of squared errors could overflow.
     unit = training.whole.problem.response_size or 1.0
-    errors, spreads = pooled_error(np.array(squares).T / unit**2, np.array(weights))
+    errors, spreads = pooled_error(squares / unit**2, weights)
     best = int((errors <= errors.min() * (1 + _TIED)).argmax())
     if rule == "1se":
         best = int((errors <= errors[best] + spreads[best]).argmax())

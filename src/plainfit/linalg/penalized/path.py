@@ -1,5 +1,6 @@
 """Coefficients at each of some strengths, by the quickest exact way for the penalty."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from plainfit.linalg import Floats
 from plainfit.linalg.penalized.active_set import minimum
+from plainfit.linalg.penalized.gram import Gram
 from plainfit.linalg.penalized.homotopy import lasso_paths, most_steps
 from plainfit.linalg.penalized.problem import Problem, Standardized
 
@@ -31,6 +33,26 @@ def paths(
             yield task, _elastic_net(problem, strengths, l1_ratio)
         else:
             yield task, _ridge(problem, strengths)
+
+
+def held_out_squares(
+    splits: Iterable[tuple[Standardized, Gram]], strengths: Floats, l1_ratio: float
+) -> tuple[Floats, Floats]:
+    """The SSE by strength and split, and each one's weight. A split ends with its held-out sums."""
+    waiting: deque[Gram] = deque()
+
+    def tasks() -> Iterator[Standardized]:
+        """A few at a time, since they may be large."""
+        for task, held_out in splits:
+            waiting.append(held_out)
+            yield task
+
+    squares, weights = [], []
+    for task, coefficients in paths(tasks(), strengths, l1_ratio):
+        own = waiting.popleft()
+        squares.append(own.quadratic(task.residual_mixes(coefficients)))
+        weights.append(own.squares()[-1])
+    return np.array(squares).T, np.array(weights)
 
 
 def solved(task: Standardized, strength: float, l1_ratio: float) -> Floats:
