@@ -105,7 +105,7 @@ class Penalized(Chosen):
         mean = 0.0 if intercept else fit.design.shifts.response + sums.totals[-1] / sums.weight
         total = float(sums.centred(-1)[-1] + sums.weight * mean**2)
         r2 = nan if total <= 0 else 1 - stats.sse / total if stats.df_model else 0.0
-        found = vars(stats) | {"r2": r2, "df_model": self.effective - intercept}
+        found = vars(replace(stats, r2=r2, df_model=self.effective - intercept))
         return PenalizedStats(**found, strength=self.strength, l1_ratio=self.l1_ratio)
 
     def share_explained(self, fit: Fit) -> tuple[float, str]:

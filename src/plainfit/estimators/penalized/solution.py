@@ -1,6 +1,5 @@
 """Penalized coefficients as a fit, with the digits that they have and notes on the columns."""
 
-import operator
 from collections.abc import Iterator
 from dataclasses import replace
 from math import sqrt
@@ -103,7 +102,7 @@ def _sse(training: Training, mixes: Floats) -> float:
     if sse >= _CANCELLED * (np.abs(mixes[:-1]) @ np.sqrt(training.sums.squares)) ** 2:
         return sse
     scanner = Scanner(training.design, training.sums, training.data, mixes[:-2])
-    return scanner.run(_squared_residuals, operator.add)
+    return scanner.run(_squared_residuals, float.__add__)
 
 
 def _squared_residuals(rows: FittedRows) -> float:

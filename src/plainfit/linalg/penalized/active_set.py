@@ -32,7 +32,7 @@ def minimum(problem: Problem, l1: float, l2: float, start: Floats) -> Floats:
             excess = np.where(signs, 0.0, problem.outward(pulls) - l1 * (1 + TIED) - noise)
             if not excess.max(initial=0) > 0:
                 break
-            entering = _entering(excess, l1, np.count_nonzero(signs) if l2 else None)
+            entering = _entering(excess, l1, int(np.count_nonzero(signs)) if l2 else None)
             signs[entering], solves = np.sign(pulls[entering]), 0
         while True:
             active = np.flatnonzero(signs)
@@ -56,7 +56,7 @@ def _entering(excess: Floats, l1: float, active: int | None) -> Indices:
     """Without a ridge, only one: several might repeat each other."""
     if active is None:
         return np.flatnonzero(excess >= max(excess.max() - TIED * l1, excess.max() / 2))[:1]
-    count = min(np.count_nonzero(excess > 0), max(_FEWEST_ENTERING, active // 2))
+    count = min(int(np.count_nonzero(excess > 0)), max(_FEWEST_ENTERING, active // 2))
     return np.argpartition(excess, -count)[-count:]
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dposv
 
 from plainfit.linalg import ROUNDOFF, Floats, Indices
@@ -64,8 +65,7 @@ class Square:
         squares = self.squares()
         if squares.max(initial=0) > _UNEVEN * squares.min(initial=np.inf, where=squares > 0):
             factor = Factor.of(self.values)
-            lower = np.tril(factor.lower)
-            root = np.linalg.solve(lower, self.values[factor.others])
+            root: Floats = solve_triangular(factor.lower, self.values[factor.others], lower=True)
             return _spectrum(root, 0.0)
         values, vectors = np.linalg.eigh(self.values)
         real = values > 8 * ROUNDOFF * len(values) * values.max(initial=0)
@@ -79,7 +79,7 @@ class Root:
 
     @property
     def most_rank(self) -> int:
-        return min(self.columns.shape)
+        return int(min(self.columns.shape))
 
     def squares(self) -> Floats:
         return np.vecdot(self.columns, self.columns)  # type: ignore[no-any-return]
