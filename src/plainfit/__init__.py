@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         lasso,
         load,
         ridge,
+        select,
         table,
     )
     from plainfit.data import read
@@ -40,6 +41,7 @@ __all__ = [
     "load",
     "read",
     "ridge",
+    "select",
     "table",
 ]
 

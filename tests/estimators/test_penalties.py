@@ -142,7 +142,9 @@ def test_a_saved_model_gives_the_coefficients_along_its_path(l1_ratio, tmp_path)
     assert path["coefficients"].dtype == pl.Int64
     alone = plainfit.lasso("y ~ .", rows, l1_ratio=l1_ratio, strength=path["strength"][30])
     assert_allclose(path.row(30)[5:], estimates(alone), atol=1e-9)
-    assert alone.path()["held_out_rmse"].to_list() == [None]
+    assert alone.path(coefficients=True)[:, :5].equals(
+        path[:, :5].with_columns(chosen=pl.int_range(100) == 30)
+    )
 
 
 @pytest.mark.parametrize("origin", [0, 1e3, 1e6])

@@ -8,7 +8,6 @@ from math import log, nan, sqrt
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from plainfit.data.passes.dataset import Dataset
-from plainfit.design.plan import Plan
 from plainfit.design.response import Response
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, listed
@@ -105,6 +104,11 @@ class Estimator(ABC):
         """Those of `plainfit.fit` that choose it."""
 
     @property
+    def function(self) -> str:
+        """The function of plainfit that takes those arguments."""
+        return "fit"
+
+    @property
     def noun(self) -> str:
         """What follows 'this is': 'a fit of the 0.9 quantile'."""
         return self.family
@@ -147,6 +151,10 @@ class Estimator(ABC):
     def formula(self, fit: "Fit") -> str:
         return fit.design.plan.without_dot
 
+    def completed(self, fit: "Fit") -> "Estimator":
+        """With any of its figures that are worked out only on demand."""
+        return self
+
     def posed(self, fit: "Fit") -> Spec:
         """What its `fit` is given to do the same with other rows."""
         return replace(fit.design.plan.spec, formula=fit.design.plan.without_dot)
@@ -159,7 +167,8 @@ class Estimator(ABC):
         """What folds keep whole by default. A level that is held out whole has no prediction."""
         plan = fit.design.plan
         clusters = plan.spec.clusters if self.is_chosen else fit.errors.covariance.clusters
-        return whole_groups(plan, clusters)
+        levels = columns_of(*plan.factors, *plan.absorbed)
+        return next((name for name in clusters if name not in levels), None)
 
     def refits(
         self, fit: "Fit", data: Dataset, folds: Folds, wanted: range
@@ -179,12 +188,6 @@ class Estimator(ABC):
     def refusal(self, ability: Ability, advice: str) -> str:
         without = f"Fit the same formula without {listed(list(self.arguments))} to use it."
         return f"{ability.value}, and this is {self.noun}.\n{advice or without}"
-
-
-def whole_groups(plan: Plan, clusters: tuple[str, ...]) -> str | None:
-    """The first of the clusters whose groups are not levels of the model."""
-    levels = columns_of(*plan.factors, *plan.absorbed)
-    return next((name for name in clusters if name not in levels), None)
 
 
 def attempt(fitting: Callable[..., "Fit"], *arguments: Any) -> "Fit | PlainfitError":

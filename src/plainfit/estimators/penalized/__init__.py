@@ -16,12 +16,12 @@ from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, require_among
-from plainfit.estimators.chosen import Chosen
+from plainfit.estimators.chosen import Chosen, Path
 from plainfit.estimators.penalized import strengths
 from plainfit.estimators.penalized.solution import penalized_fit
 from plainfit.estimators.penalized.training import Training, read, standardized_again
 from plainfit.fitting.estimator import Stats, Words
-from plainfit.fitting.fit import Fit
+from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.folds import check_folds
 from plainfit.formula import parse
 from plainfit.formula.spelling import spell_model, spell_term
@@ -56,7 +56,7 @@ class Penalized(Chosen):
                 f"{self.noun}.\nLeave out the bars, and write any effects as terms: + C(firm)."
             )
         spec = replace(spec, every_level=True)
-        training = read(spec, data, self.folds, self.by, is_validated=len(self.given) != 1)
+        training = read(spec, data, self, is_validated=len(self.given) != 1)
         with one_blas_thread():
             path, coefficients = self._searched(training)
             strength = path["strength"][path["chosen"].index(True)]
@@ -68,7 +68,7 @@ class Penalized(Chosen):
         notes = (*fit.notes, *strengths.edge_notes(path, bool(self.given), training.is_wide))
         return found.finished(replace(fit, estimator=found, notes=notes))
 
-    def _searched(self, training: Training) -> tuple[strengths.Path, Floats]:
+    def _searched(self, training: Training) -> tuple[strengths.Columns, Floats]:
         whole = training.whole
         if len(self.given) == 1:
             found = solved(whole, self.given[0], self.l1_ratio)
@@ -80,17 +80,30 @@ class Penalized(Chosen):
         strength = path["strength"][path["chosen"].index(True)]
         return path, polished(whole.problem, strength, self.l1_ratio, start)
 
+    def completed(self, fit: Fit) -> "Penalized":
+        """A strength that was given is set among others only once the path is wanted."""
+        return self if len(self.path["strength"]) > 1 else replace(self, path=_around_given(fit))
+
     def coefficients_along(self, fit: Fit) -> Floats:
-        whole = standardized_again(fit)
+        whole, path = standardized_again(fit), self.completed(fit).path
         with one_blas_thread():
-            ((_, found),) = paths([whole], np.array(self.path["strength"]), self.l1_ratio)
+            ((_, found),) = paths([whole], np.array(path["strength"]), self.l1_ratio)
         estimates = whole.estimates(found)
-        estimates[self.path["chosen"].index(True)] = fit.solution.estimates
+        estimates[path["chosen"].index(True)] = fit.solution.estimates
         return estimates
 
     @property
     def arguments(self) -> Mapping[str, object]:
-        return {"strength": self.given, "l1_ratio": self.l1_ratio}
+        given = {
+            "strength": self.given[0] if len(self.given) == 1 else list(self.given) or None,
+            "l1_ratio": self.l1_ratio if 0 < self.l1_ratio < 1 else None,
+            "rule": None if self.rule == "min" else self.rule,
+        }
+        return {k: value for k, value in given.items() if value is not None} | self.fold_arguments
+
+    @property
+    def function(self) -> str:
+        return "lasso" if self.l1_ratio else "ridge"
 
     def degrees(self, fit: Fit) -> int:
         return self.effective
@@ -165,6 +178,22 @@ class ElasticNet(Penalized):
     @property
     def fitted(self) -> str:
         return "Fitted by the elastic net"
+
+
+@shared_result
+def _around_given(fit: Fit) -> Path:
+    """It stays alone where the rows have gone, or cannot be dealt into folds."""
+    options = fit.estimator
+    assert isinstance(options, Penalized)
+    try:
+        training = read(options.posed(fit), options.searched(fit), options, is_validated=True)
+    except PlainfitError:
+        return options.path
+    with one_blas_thread():
+        grid = strengths.grid(training.whole.problem, options.l1_ratio, training.is_wide)
+        grid = np.union1d(grid, options.given)[::-1]
+        path = strengths.validated(training, grid, options.l1_ratio, options.rule)[0]
+    return {**path, "chosen": tuple((grid == options.strength).tolist())}
 
 
 def penalized(

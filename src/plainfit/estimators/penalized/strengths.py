@@ -14,7 +14,7 @@ from plainfit.linalg.penalized.problem import Problem, Standardized
 from plainfit.linalg.submodels import pooled_error
 from plainfit.notes import Note
 
-Path: TypeAlias = dict[str, tuple[Any, ...]]
+Columns: TypeAlias = dict[str, tuple[Any, ...]]
 
 _COUNT = 100
 # The weakest lasso, as a share of the strongest. These are glmnet's.
@@ -40,7 +40,7 @@ def grid(problem: Problem, l1_ratio: float, is_wide: bool) -> Floats:
 
 def validated(
     training: Training, strengths: Floats, l1_ratio: float, rule: str
-) -> tuple[Path, Floats]:
+) -> tuple[Columns, Floats]:
     """With the coefficients, for all the rows, at the strength that is chosen."""
     shift = training.whole.shift
     splits = ((Standardized.of(others, shift), own) for others, own in training.splits())
@@ -57,12 +57,12 @@ def validated(
     return _path(strengths, overall, unit * rmse, unit * std_error, best), overall[best]
 
 
-def alone(strength: float, coefficients: Floats) -> Path:
+def alone(strength: float, coefficients: Floats) -> Columns:
     """The path of one strength, which nothing was held out for."""
     return _path(np.array([strength]), coefficients[None], np.array([nan]), np.array([nan]), 0)
 
 
-def _path(strengths: Floats, found: Floats, rmse: Floats, std_error: Floats, best: int) -> Path:
+def _path(strengths: Floats, found: Floats, rmse: Floats, std_error: Floats, best: int) -> Columns:
     columns = {
         "strength": strengths,
         "coefficients": np.count_nonzero(found, axis=1),
@@ -73,7 +73,7 @@ def _path(strengths: Floats, found: Floats, rmse: Floats, std_error: Floats, bes
     return {name: tuple(values.tolist()) for name, values in columns.items()}
 
 
-def edge_notes(path: Path, is_given: bool, is_wide: bool) -> Iterator[Note]:
+def edge_notes(path: Columns, is_given: bool, is_wide: bool) -> Iterator[Note]:
     strengths, errors = path["strength"], path["held_out_rmse"]
     if len(strengths) == 1:
         return

@@ -12,9 +12,9 @@ from plainfit.design.plan import Plan, plan_for
 from plainfit.design.shifts import refuse_tiny_values
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted
+from plainfit.estimators.chosen import Chosen
 from plainfit.estimators.least_squares import levels_of
 from plainfit.estimators.problem import refuse_out_of_range, sums_of
-from plainfit.fitting.estimator import whole_groups
 from plainfit.fitting.first_pass import Gathered, bind, gather, learn, rows_used, without_each_fold
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.folds import Folds, dealt
@@ -53,13 +53,13 @@ class Training:
         return isinstance(self.gram, Root)
 
 
-def read(
-    spec: Spec, data: Dataset, folds: int | str, by: str | None, is_validated: bool
-) -> Training:
+def read(spec: Spec, data: Dataset, options: Chosen, is_validated: bool) -> Training:
+    folds, by = options.folds, options.by
+
     def bound(data: Dataset) -> Training:
         plan, data, notes = bind(spec, data, [e for e in (folds, by) if isinstance(e, str)])
         refuse_response_as_predictor(plan.terms)
-        groups = None if isinstance(folds, str) else by or whole_groups(plan, spec.clusters)
+        groups = None if isinstance(folds, str) else options.groups_in(plan)
         if column := folds if isinstance(folds, str) else groups:
             data = data.with_column(column)
 
