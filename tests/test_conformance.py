@@ -40,6 +40,9 @@ EXAMPLES = {
         {"function": "select", "criterion": "aic"},
         {"function": "select", "method": "forward", "criterion": "cv"},
     ],
+    "lasso": [{"function": "lasso"}],
+    "ridge": [{"function": "ridge"}],
+    "elastic_net": [{"function": "lasso", "l1_ratio": 0.5, "strength": 0.01}],
     "auto": [{"function": "auto"}],
     # It comes with an estimator.
     "native": [],
@@ -206,7 +209,10 @@ def test_units_do_not_matter(case, scale):
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 @every_chosen_case
 def test_units_do_not_matter_to_a_choice(case, scale):
-    converted = TABLE.with_columns(z=pl.col("z") / scale, y=pl.col("y") * scale)
+    converted = TABLE.with_columns(z=pl.col("z") / scale)
+    # Of the elastic net's two penalties, only one has the response's units.
+    scale = 1 if "l1_ratio" in case else scale
+    converted = converted.with_columns(pl.col("y") * scale)
     found = fit(FORMULA, converted, **case).score(converted).rmse / scale
     assert found == pytest.approx(fitted(case).score(TABLE).rmse, rel=1e-3)
 
@@ -220,7 +226,7 @@ def test_a_chosen_model_gives_no_tests(case):
     assert np.isnan([model.stats.f, model.stats.p_value]).all() and "Held-out RMSE" in str(model)
     assert model.path().columns[-3:] == ["held_out_rmse", "std_error", "chosen"]
     assert model.path()["chosen"].sum() == 1
-    with pytest.raises(PlainfitError, match="same rows chose the model"):
+    with pytest.raises(PlainfitError, match=model._fit.estimator.untested):
         model.predict(NEW, interval="confidence")
 
 

@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
@@ -214,3 +215,19 @@ def test_refusals(options, message):
 def test_ridge_takes_no_ratio():
     with pytest.raises(TypeError, match=r"ridge\(\) got an unexpected keyword argument 'l1_ratio'"):
         plainfit.ridge("y ~ x0", TABLE, l1_ratio=1)
+
+
+def test_what_is_said_of_shrunk_and_dropped_terms(tmp_path):
+    model = plainfit.lasso("y ~ x0 + x1 + x2", TABLE, strength=0.5)
+    model.report(tmp_path / "report.html")
+    words = " ".join(f"{model} {model.explain()}".split())
+    for phrase in ("shrunk towards zero", "1 coefficient to zero: x2", "2 of 3", "(as given)"):
+        assert phrase in words
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "rows chose the model, so they would" not in words and "as redundant" not in report
+
+
+def test_dask_holds_few_rows_of_many_columns():
+    rows = made(40, 60)
+    found = plainfit.lasso("y ~ .", dd.from_pandas(rows.to_pandas(), npartitions=3))
+    assert_allclose(estimates(found), estimates(plainfit.lasso("y ~ .", rows)), atol=1e-10)

@@ -29,6 +29,9 @@ MODELS = {
     "driscoll_kraay": {"std_errors": "DK", "time": "year_built"},
     "absorbed": {"bars": " | neighborhood + quality:bedrooms"},
     "instrumented": {"bars": " | neighborhood | quality ~ year_built", "std_errors": "HC1"},
+    "lasso": {"function": "lasso", "bars": " + bedrooms + quality", "rule": "1se"},
+    "ridge": {"function": "ridge", "weights": "quality", "strength": [0.01, 0.1, 1]},
+    "elastic_net": {"function": "lasso", "l1_ratio": 0.5, "strength": 0.05},
     "select": {"function": "select", "bars": " + bedrooms + quality + year_built"},
 }
 

@@ -92,13 +92,13 @@ def _record(model: "Model", quick: bool) -> dict[str, object]:
 
 
 def _of_search(model: "Model") -> dict[str, object]:
-    from plainfit.present.text.chosen import NO_TESTS, is_no_better, stated_score
+    from plainfit.present.text.chosen import is_no_better, no_tests, stated_score
 
     score = stated_score(model._fit)
     return {
         "formula": model.formula,
         "score": score and asdict(score),
         "beats_mean": score and not is_no_better(model._fit),
-        "caution": NO_TESTS,
+        "caution": no_tests(model._fit),
         "path": model.path().to_dicts(),
     }

@@ -325,7 +325,9 @@ def _with_every_level(terms: Terms, categories: Container[Node]) -> Iterator[tup
         for node in [node for node in indicators if not node.options] if indicators else term:
             if node in categories:
                 rest = set(term) - {node}
-                if owes_constant or (rest and not any(_lies_in(rest, each) for each in terms.terms[:at])):
+                if owes_constant or (
+                    rest and not any(_lies_in(rest, each) for each in terms.terms[:at])
+                ):
                     yield at, node
                 owes_constant = False
 

@@ -84,7 +84,7 @@ class Chosen(Estimator):
                 "Use it on plainfit.fit(model.formula, data)."
             )
         return (
-            f"would ignore that the same rows chose the model, and this is {self.noun}.\n"
+            f"would ignore that {self.untested}, and this is {self.noun}.\n"
             "For its error on other rows, use score(). For figures that ignore the choice, use "
             "plainfit.fit(model.formula, data)."
         )

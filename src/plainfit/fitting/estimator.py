@@ -94,6 +94,8 @@ class Estimator(ABC):
     """What it predicts, unless that is a `fitted_quantile`."""
     is_chosen: ClassVar[bool] = False
     """Whether the rows choose its terms or penalty, so that only other rows can judge it."""
+    untested: ClassVar[str] = "the same rows chose the model"
+    """If so, why it gives no tests."""
 
     @abstractmethod
     def fit(self, spec: Spec, data: Dataset) -> "Fit": ...

@@ -41,6 +41,7 @@ class PenalizedStats(Stats):
 
 @dataclass(frozen=True)
 class Penalized(Chosen):
+    untested = "a penalty shrank the fit"
     l1_ratio: float = 1.0
     given: tuple[float, ...] = ()
     """The strengths to choose among, falling. With none, they come from the data."""
@@ -129,21 +130,21 @@ class Penalized(Chosen):
         if len(self.given) != 1:
             how = "the least held-out error"
             if self.rule == "1se":
-                how = f"the strongest within one standard error of {how}"
-            how += f" of {len(self.path['strength']):,} tried"
+                how = f"the strongest within a standard error of {how}"
         mix = f", l1_ratio {self.l1_ratio:g}" if 0 < self.l1_ratio < 1 else ""
         yield "Strength", f"{formatting.number(self.strength)}{mix} ({how})"
         if self.l1_ratio:
             first = int(fit.design.plan.terms.intercept)
             kept = fit.solution.kept[first:]
-            yield "Kept", f"{kept.sum():,} of {counted(len(kept), 'coefficient')}; the rest are 0"
+            rest = "" if kept.all() else "; the rest are 0"
+            yield "Kept", f"{kept.sum():,} of {counted(len(kept), 'coefficient')}{rest}"
 
     def in_words(self, fit: Fit, words: Words, has_ties: bool) -> Iterator[str]:
         first = int(fit.design.plan.terms.intercept)
         if fit.solution.kept[first:].any():
             yield (
-                "The coefficients are shrunk towards zero on purpose, which tends to predict new "
-                "rows better. So they usually understate each predictor's part."
+                "The coefficients are shrunk towards zero on purpose, which often predicts new "
+                "rows better. So they tend to understate each predictor's part."
             )
         if self.l1_ratio and (dropped := ~fit.solution.kept).any():
             yield (

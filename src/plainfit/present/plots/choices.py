@@ -119,4 +119,5 @@ def held_in_words(fit: Fit, free: Collection[str], most: int = 8) -> str:
 
 def redundant_in_words(fit: Fit) -> str:
     names = [name for name, each in predictors(fit).items() if each.is_redundant]
-    return f"Left out, as redundant: {listed(names, most=4)}." if names else ""
+    reason = "as redundant" if fit.solution.null.size else "with coefficients of 0"
+    return f"Left out, {reason}: {listed(names, most=4)}." if names else ""

@@ -15,7 +15,7 @@ from plainfit.present.plots.chart import BLUE, INK, Chart
 from plainfit.present.plots.choices import chosen, response_dates, response_name, switch
 from plainfit.present.plots.ticks import signed
 from plainfit.present.prose.wording import effects_in_words
-from plainfit.present.text.chosen import NO_TESTS, stated_score, verdict
+from plainfit.present.text.chosen import no_tests, stated_score, verdict
 
 _MOST_TERMS = 40
 
@@ -39,7 +39,7 @@ def coefficients(
     chart.title = f"Coefficients, with {100 * level:g}% intervals"
     chart.reading = "If an interval crosses zero, that sign is in doubt."
     if fit.estimator.is_chosen:
-        chart.title, chart.reading = "Coefficients", verdict(fit) or NO_TESTS
+        chart.title, chart.reading = "Coefficients", verdict(fit) or no_tests(fit)
     if len(at) > 1 and not standardized:
         chart.reading += " Each term has its own units, so length is not importance."
     if np.isnan(table["low"][at]).any() and not fit.estimator.is_chosen:

@@ -12,7 +12,7 @@ from plainfit.present.prose.effects import effects
 from plainfit.present.prose.intercept import intercept_in_words
 from plainfit.present.prose.passages import Joint, Passage, passage
 from plainfit.present.prose.wording import names
-from plainfit.present.text.chosen import NO_TESTS, is_no_better
+from plainfit.present.text.chosen import is_no_better, no_tests
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ def explanation(fit: Fit, after_summary: bool = False) -> Document:
         found.regression_to_the_mean,
     )
     parts += map(Paragraph, filter(None, closing))
-    if cautions := [each for each in found.cautions if not (after_summary and each == NO_TESTS)]:
+    if cautions := [
+        each for each in found.cautions if not (after_summary and each == no_tests(fit))
+    ]:
         parts += [Heading("How to read this", level=2), Bullets(cautions)]
     return Document(*parts)
 
@@ -52,7 +54,9 @@ def explanation(fit: Fit, after_summary: bool = False) -> Document:
 @result
 def explained(fit: Fit) -> Explanation:
     if is_no_better(fit):
-        return Explanation(equation(fit), (), "", "", overall.fit_in_words(fit), "", (NO_TESTS,))
+        return Explanation(
+            equation(fit), (), "", "", overall.fit_in_words(fit), "", (no_tests(fit),)
+        )
     joint = _joint_passages(fit)
     shown, others = effects(fit, [input_ for each in joint for input_ in each.inputs])
     left_out, changes = "", [change for effect in shown for change in effect.changes]

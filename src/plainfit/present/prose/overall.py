@@ -13,7 +13,7 @@ from plainfit.inference.coefficients import statistics
 from plainfit.predict.profile import known_profile, profile_for_predicting
 from plainfit.present.prose.effects import LEVEL, Estimate
 from plainfit.present.prose.wording import RANGE, Wording, effects_in_words, grouped
-from plainfit.present.text.chosen import NO_TESTS, is_no_better, stated_score, verdict
+from plainfit.present.text.chosen import is_no_better, no_tests, stated_score, verdict
 
 # Below this, "less extreme" would only be a long way to say "unrelated".
 _LEAST_R = 0.05
@@ -193,7 +193,7 @@ def cautions(fit: Fit, changes: Sequence[Estimate]) -> list[str]:
             sentence += f" The ranges allow for {allowed}."
         found.append(sentence)
     if fit.estimator.is_chosen:
-        found.append(NO_TESTS)
+        found.append(no_tests(fit))
     elif fit.solution.sse and any(each.value and isnan(each.low) for each in known):
         found.append(
             "A figure with no range has no standard error, so the data does not show how far off "

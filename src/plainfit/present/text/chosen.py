@@ -10,10 +10,12 @@ from plainfit.formula import label
 from plainfit.predict.profile import known_profile
 from plainfit.predict.scoring import Score, score
 
-NO_TESTS = (
-    "There are no p-values or ranges for the coefficients: the same rows chose the model, so they "
-    "would look surer than they are."
-)
+
+def no_tests(fit: Fit) -> str:
+    return (
+        f"There are no p-values or ranges for the coefficients: {fit.estimator.untested}, so they "
+        "would look surer than they are."
+    )
 
 
 def stated_score(fit: Fit) -> Score | None:

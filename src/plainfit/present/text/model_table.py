@@ -75,10 +75,11 @@ def _document(fits: Sequence[Fit], misses: list[list[str]], on_misses: list[str]
 
 def _on_chosen(fits: Sequence[Fit]) -> Iterator[str]:
     if numbers := [str(at) for at, fit in enumerate(fits, 1) if fit.estimator.is_chosen]:
+        shrank = "or shrank " * any(fit.solution.method == "penalized" for fit in fits)
         yield (
-            f"The same rows chose model{'s' * (len(numbers) > 1)} {listed(numbers)}, so standard "
-            "errors would be too small, and none are given. Only the held-out figures allow for "
-            "the choice."
+            f"The same rows chose {shrank}model{'s' * (len(numbers) > 1)} {listed(numbers)}, so "
+            "standard errors would be too small, and none are given. Only the held-out figures "
+            "allow for the choice."
         )
     for number, fit in enumerate(fits, 1):
         if words := verdict(fit):

@@ -38,7 +38,7 @@ def summary(fit: Fit) -> Document:
         from plainfit.present.text import chosen
 
         parts += map(Paragraph, filter(None, [chosen.verdict(fit)]))
-        measures, notes = [*chosen.held_out_rows(fit), *measures], [chosen.NO_TESTS, *notes]
+        measures, notes = [*chosen.held_out_rows(fit), *measures], [chosen.no_tests(fit), *notes]
     if len(coefficients["term"]):
         parts.append(_coefficient_table(coefficients, has_errors, hides_zeros=is_chosen))
     parts.append(Tabular((), measures, align="ll"))
