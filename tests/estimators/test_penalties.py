@@ -231,3 +231,13 @@ def test_dask_holds_few_rows_of_many_columns():
     rows = made(40, 60)
     found = plainfit.lasso("y ~ .", dd.from_pandas(rows.to_pandas(), npartitions=3))
     assert_allclose(estimates(found), estimates(plainfit.lasso("y ~ .", rows)), atol=1e-10)
+
+
+def test_imputed_gaps_cost_no_rows(tmp_path):
+    gaps = pl.int_range(pl.len()) % 7 == 0
+    rows = TABLE.with_columns(pl.when(~gaps).then(pl.col("x0", "g")), w=pl.col("x3") ** 2 + 1)
+    model = plainfit.lasso("y ~ .", rows, impute=True, weights="1 / w")
+    assert model.stats.n == model.score().n == len(rows) and "w" not in model.coef
+    assert plainfit.fit(model.formula, rows, impute=True).stats.n == len(rows)
+    model.save(tmp_path / "model.json")
+    assert plainfit.load(tmp_path / "model.json").predict(rows).equals(model.predict(rows))

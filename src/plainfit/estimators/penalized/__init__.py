@@ -66,7 +66,7 @@ class Penalized(Chosen):
         found = replace(
             self, candidates=candidates, path=path, strength=strength, effective=effective
         )
-        notes = (*fit.notes, *strengths.edge_notes(path, bool(self.given), training.is_wide))
+        notes = (*fit.notes, *strengths.edge_notes(path, bool(self.given)))
         return found.finished(replace(fit, estimator=found, notes=notes))
 
     def _searched(self, training: Training) -> tuple[strengths.Columns, Floats]:

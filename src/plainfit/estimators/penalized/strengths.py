@@ -73,17 +73,16 @@ def _path(strengths: Floats, found: Floats, rmse: Floats, std_error: Floats, bes
     return {name: tuple(values.tolist()) for name, values in columns.items()}
 
 
-def edge_notes(path: Columns, is_given: bool, is_wide: bool) -> Iterator[Note]:
+def edge_notes(path: Columns, is_given: bool) -> Iterator[Note]:
     strengths, errors = path["strength"], path["held_out_rmse"]
     if len(strengths) == 1:
         return
     if errors[0] <= min(errors) * (1 + _TIED):
-        edge, meaning = "strongest", "No term was found to help in predicting other rows."
-        other = "A stronger one may do better." if is_given and path["coefficients"][0] else ""
+        at, edge, meaning = 0, "strongest", "No term was found to help in predicting other rows."
+        meaning = "A stronger one may do better." if is_given and path["coefficients"][0] else meaning
     elif errors[-1] == min(errors):
-        edge, meaning = "weakest", "A penalty gains little here over least squares."
-        other = "A weaker one may do better: give a list as strength." * (is_given or is_wide)
+        at, edge, meaning = -1, "weakest", "A weaker one may do better, or no penalty at all."
     else:
         return
-    size = formatting.number(strengths[0 if edge == "strongest" else -1])
-    yield Note(f"The best strength is the {edge} that was tried, {size}. {other or meaning}")
+    size = formatting.number(strengths[at])
+    yield Note(f"The best strength is the {edge} that was tried, {size}. {meaning}")
