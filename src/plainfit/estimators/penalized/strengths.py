@@ -79,7 +79,9 @@ def edge_notes(path: Columns, is_given: bool) -> Iterator[Note]:
         return
     if errors[0] <= min(errors) * (1 + _TIED):
         at, edge, meaning = 0, "strongest", "No term was found to help in predicting other rows."
-        meaning = "A stronger one may do better." if is_given and path["coefficients"][0] else meaning
+        meaning = (
+            "A stronger one may do better." if is_given and path["coefficients"][0] else meaning
+        )
     elif errors[-1] == min(errors):
         at, edge, meaning = -1, "weakest", "A weaker one may do better, or no penalty at all."
     else:
