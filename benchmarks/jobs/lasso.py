@@ -1,8 +1,10 @@
-"""The lasso at 100 strengths in 10 folds. All have the same folds and the same strengths.
+"""The lasso at 100 strengths in 10 folds. All have the same folds.
 
-The answer is the least held-out RMSE. The peers stop at their default tolerances.
+The peers keep their default tolerances. LassoCV keeps its own strengths too, which fall to 1e-3 of
+the first, where the others go on to 1e-4. The answer is the held-out RMSE at one that they share.
 """
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -15,20 +17,26 @@ from plainfit.blocks import Block
 from plainfit.fitting.folds import Folds
 
 LASSO_CV = ["scikit-learn LassoCV", "scikit-learn LassoCV, threads"]
+# The places of one strength: 4 x 72 = 3 x 96.
+SHARED, SHARED_IN_LASSO_CV = 72, 96
 
 
 def lasso_cv(name, frame, names, folds, jobs):
     def prepare():
+        from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LassoCV
         from sklearn.model_selection import PredefinedSplit
 
+        warnings.filterwarnings("ignore", category=ConvergenceWarning)
         # It does not standardize, so that is done before the clock starts.
         X, y = frame.select(names).to_numpy(), frame["y"].to_numpy()
         X = np.asfortranarray((X - X.mean(axis=0)) / X.std(axis=0))
         splits = list(PredefinedSplit(folds).split())
-        return lambda: LassoCV(eps=1e-4, cv=splits, precompute=True, n_jobs=jobs).fit(X, y)
+        return lambda: LassoCV(cv=splits, precompute=True, n_jobs=jobs).fit(X, y)
 
-    return prepared_call(name, prepare, lambda m: {"rmse": m.mse_path_.mean(axis=1).min() ** 0.5})
+    return prepared_call(
+        name, prepare, lambda m: {"rmse": m.mse_path_[SHARED_IN_LASSO_CV].mean() ** 0.5}
+    )
 
 
 def entries(rows, columns, scale):
@@ -37,14 +45,16 @@ def entries(rows, columns, scale):
 
     def ours(name, table):
         work = partial(plainfit.lasso, data.formula(names), table)
-        return call(f"plainfit, {name}", work, lambda m: {"rmse": m.path()["held_out_rmse"].min()})
+        return call(
+            f"plainfit, {name}", work, lambda m: {"rmse": m.path()["held_out_rmse"][SHARED]}
+        )
 
     glmnet = r_call(
         "cv.glmnet",
         ["glmnet"],
         frame.with_columns(fold=folds + 1),
         "cv.glmnet(x, d$y, foldid = d$fold, lambda = grid)",
-        "c(rmse = sqrt(min(result$cvm)))",
+        f"c(rmse = sqrt(result$cvm[{SHARED + 1}]))",
         setup=f"x <- as.matrix(d[2:{columns + 1}]); "
         "grid <- glmnet(x, d$y, nlambda = 3)$lambda[1] * 10^seq(0, -4, length.out = 100)",
         slow=rows > 1_000,
