@@ -101,7 +101,7 @@ class Model:
         return coefficients.first_stage(self._fit)
 
     def anova(self, type: int = 2) -> pl.DataFrame:
-        """What each term adds: to those before it (type 1), or to all the others (type 2)."""
+        """What each term adds: to those before it (1), those without it (2), or all others (3)."""
         from plainfit.inference.anova import anova
 
         return anova(self._fit, type)
@@ -112,17 +112,26 @@ class Model:
 
         return joint_test(self._fit, hypotheses)
 
-    def rows(self) -> pl.DataFrame:
-        """For each input row: `fitted, residual, leverage, studentized, cooks_d, loo_residual`."""
+    def vif(self) -> pl.DataFrame:
+        """How much overlap with the other terms inflates each one's variance: `term, vif, df`."""
+        from plainfit.checks.collinearity import vif_table
+
+        return vif_table(self._fit)
+
+    def rows(self, *, full: bool = False) -> pl.DataFrame:
+        """For each input row: `fitted, residual, leverage, studentized, cooks_d, loo_residual`.
+
+        `full` adds `dffits, covratio` and a `dfbetas[term]` for each coefficient.
+        """
         from plainfit.checks.sums.influence import row_table
 
-        return row_table(self._fit)
+        return row_table(self._fit, full)
 
-    def write_rows(self, folder: str | os.PathLike[str]) -> None:
+    def write_rows(self, folder: str | os.PathLike[str], *, full: bool = False) -> None:
         """Write the table of `rows` as a new folder of Parquet files. On Dask, the workers do."""
         from plainfit.present.prediction_files import write_rows
 
-        write_rows(self._fit, folder)
+        write_rows(self._fit, folder, full)
 
     def check(self, cluster: str | None = None) -> "Checks":
         """The assumptions, each with a verdict, the size of any problem, and what to do."""
@@ -191,11 +200,17 @@ class Model:
             return frame(path_with_coefficients(self._fit))
         return frame({name: np.array(each) for name, each in path_of(self._fit).items()})
 
-    def similar(self, new: Any, k: int = 5, on: str | Sequence[str] | None = None) -> pl.DataFrame:
-        """The `k` training rows nearest to a new one, with their `distance`."""
+    def similar(
+        self, new: Any, k: int = 5, on: str | Sequence[str] | None = None, *, scale: bool = True
+    ) -> pl.DataFrame:
+        """The `k` training rows nearest to a new one, with their `distance`.
+
+        It is in standard deviations; or without `scale`, in the columns' own units, and then each
+        number's `difference[column]` is given too.
+        """
         from plainfit.predict.neighbours import similar
 
-        return similar(self._fit, new, k, on)
+        return similar(self._fit, new, k, on, scale)
 
     def explain(self) -> "Document":
         """The fit in plain sentences, in the data's units."""
@@ -203,11 +218,11 @@ class Model:
 
         return explanation(self._fit)
 
-    def steps(self) -> "Document":
-        """The fit worked by hand, with these numbers."""
+    def steps(self, new: Any = None) -> "Document":
+        """The fit worked by hand, with these numbers; and the prediction for one `new` case."""
         from plainfit.present.steps import steps
 
-        return steps(self._fit)
+        return steps(self._fit, new)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """A Matplotlib figure, drawn on `ax` if one is given.
