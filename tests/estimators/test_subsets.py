@@ -162,9 +162,27 @@ def test_rows_that_lack_only_a_term_left_out_come_back():
     assert model.predict({"x0": 1, "x1": 1})["low"][0] is not None
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_an_imputed_column_brings_its_marker(method):
+    place = pl.int_range(pl.len())
+    gaps = {"x": place % 5 > 0, "u": place % 5 > 0, "z": place % 7 > 0, "g": place % 4 > 0}
+    data = made(7, 200).with_columns(pl.when(known).then(name) for name, known in gaps.items())
+    model = plainfit.select("y ~ x * z + u + v + g", data, method=method, impute=True)
+    assert model.stats.n == model.score().n == 200 and "of 6 terms" in model.notes[0]
+    assert model.coef == plainfit.fit(model.formula, data, impute=True).coef
+    for terms, aic in model.path()["terms", "aic"].rows():
+        assert plainfit.fit(f"y ~ {terms or 1}", data, impute=True).stats.aic == pytest.approx(aic)
+
+
+def test_a_spline_stays_under_the_slopes_that_lean_on_it():
+    data = made(8)
+    for terms, aic in plainfit.select("y ~ ns(x, 3) + h + x:h", data).path()["terms", "aic"].rows():
+        assert plainfit.fit(f"y ~ {terms or 1}", data).stats.aic == pytest.approx(aic)
+
+
 def test_blocks_files_and_dask_agree(tmp_path, monkeypatch):
     data, formula = made(5, 400), "y ~ x * h + z + u + v + g"
-    options = {"criterion": "cv", "cluster": "firm", "where": "u > -2", "weights": "w"}
+    options = {"criterion": "cv", "cluster": "firm", "where": "u > -2", "weights": "1 / w"}
     expected = plainfit.select(formula, data, **options)
     assert "each firm kept whole" in str(expected)
     data.write_csv(tmp_path / "a.csv")

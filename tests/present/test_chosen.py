@@ -8,6 +8,7 @@ import pytest
 
 import plainfit
 from plainfit import PlainfitError
+from plainfit.data.formats import files
 from plainfit.present.text.chosen import is_no_better
 
 NO_BETTER = "does no better than the mean"
@@ -77,10 +78,11 @@ def test_it_leads_with_held_out_error_and_says_once_why_it_has_no_tests(tmp_path
     assert "(–)" not in plainfit.table(model, plainfit.fit("y ~ x0", table(200, 0, 1.0, 8)))
 
 
-def test_it_prints_without_the_error_once_its_rows_have_changed():
-    columns = {each.name: each.to_numpy().copy() for each in table(20_000, 0, 1.0, 5)}
-    model = chosen(columns)
-    columns["x0"] *= 2
+def test_it_prints_without_the_error_once_its_rows_are_gone(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "SMALL_BYTES", 0)
+    table(80, 0, 1.0, 5).write_csv(path := tmp_path / "a.csv")
+    model = chosen(path)
+    path.unlink()
     assert "x0" in str(model) and "Held-out" not in str(model) and "x0" in str(model.explain())
     with pytest.raises(PlainfitError):
         model.path()

@@ -110,6 +110,19 @@ def marked(plan: "Plan", learnt: Learnt) -> tuple[str, ...]:
     return tuple(first.values())
 
 
+def added_markers(plan: "Plan") -> set[Term]:
+    return {(_marker(name),) for name in plan.outline.marked}
+
+
+def markers_by_term(plan: "Plan", learnt: Learnt) -> list[list[int]]:
+    """For each term, the places of the markers of the gaps that it fills."""
+    terms, gaps = plan.terms.terms, _gaps(plan, learnt) if plan.spec.impute else {}
+    places = {gaps[n].like: terms.index((_marker(n),)) for n in gaps if (_marker(n),) in terms}
+    filled = (columns_of(*(c for c in calls_in(*t) if isinstance(c, Imputed))) for t in terms)
+    likes = ({gaps[name].like for name in names if name in gaps} for names in filled)
+    return [sorted(places[like] for like in each if like in places) for each in likes]
+
+
 def imputation_notes(plan: "Plan", learnt: Learnt) -> Iterator[Note]:
     gaps = _gaps(plan, learnt)
     pools = {call: Pool.of(learnt[state_name(call)]) for call in _calls(plan, Pooled)}

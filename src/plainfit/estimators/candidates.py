@@ -5,6 +5,7 @@ not the user's, so 10 x is put back into it. `x:z` is never taken without x and 
 shifts, and its digits.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,8 @@ from scipy.linalg.lapack import dpstrf
 
 from plainfit.design.cells import relabelled
 from plainfit.design.design import Design
-from plainfit.design.plan import Plan
+from plainfit.design.imputation import added_markers, markers_by_term
+from plainfit.design.plan import Plan, lies_in
 from plainfit.estimators.least_squares import solution_of
 from plainfit.estimators.problem import RowProblem
 from plainfit.fitting.first_pass import Gathered
@@ -110,15 +112,17 @@ def _needs(plan: Plan) -> Mask:
         if len(term) > 1:
             needs[at, :at] = [other < term for other in terms[:at]]
             for rest in (term - {node} for node in term if _has_levels(plan, node)):
-                holders = [k for k, other in enumerate(terms[:at]) if rest <= other]
-                needs[at, holders[:1]] = True
+                holders = [
+                    k for k, other in enumerate(plan.terms.terms[:at]) if lies_in(rest, other)
+                ]
+                needs[at, holders[:1]] |= rest not in terms[:at]
             needs[at] |= needs[needs[at]].any(axis=0)
     return needs
 
 
 def _mixes(design: Design, needs: Mask) -> tuple[Floats, Indices]:
     """The columns to search and the response, as sums of the shifted ones; and the terms."""
-    plan, layout, intercept = design.plan, design.layout, int(design.plan.terms.intercept)
+    layout, intercept = design.layout, int(design.plan.terms.intercept)
     owners = np.array([column.term - intercept for column in layout.columns], dtype=np.intp)
     # The last row and column are for the response, which can count on the intercept alone.
     is_sure = np.pad(needs | np.eye(len(needs), dtype=bool), (0, 1))
@@ -129,16 +133,25 @@ def _mixes(design: Design, needs: Mask) -> tuple[Floats, Indices]:
     if owed.any():
         among = np.eye(len(rows)) + added[:, rows]
         mixes[rows] -= solve_triangular(among, owed, unit_diagonal=True)
-    if intercept or not plan.spans_constant:
-        return mixes[:, intercept:], owners[intercept:]
-    # With no intercept, whichever category comes first has a column for every level.
-    terms = enumerate(plan.terms.terms)
-    lone = [at for at, (node, *others) in terms if not others and _has_levels(plan, node)]
-    constant = np.zeros((layout.width + 1, 1))
-    for place, weight in layout.sum_for((), layout.width).items():
-        constant[place] = weight
-    ends = owners.searchsorted(lone, "right")
-    return np.insert(mixes, ends, constant, axis=1), np.insert(owners, ends, lone)
+    own = [mixes[:, layout.columns_of_term(at)] for at in range(len(needs))]
+    blocks = [np.hstack(each) for each in _with_company(design, own)]
+    widths = [block.shape[1] for block in blocks]
+    return np.hstack([*blocks, mixes[:, -1:]]), np.repeat(np.arange(len(blocks)), widths)
+
+
+def _with_company(design: Design, own: list[Floats]) -> Iterator[list[Floats]]:
+    """Each term's columns, and those that it brings to any formula that it is in."""
+    plan, layout, constant = design.plan, design.layout, []
+    if plan.spans_constant and not plan.terms.intercept:
+        # Whichever category comes first then has a column for every level.
+        constant = [np.zeros((layout.width + 1, 1))]
+        for place, weight in layout.sum_for((), layout.width).items():
+            constant[0][place] = weight
+    added, markers = added_markers(plan), markers_by_term(plan, design.learnt)
+    for term, columns, places in zip(plan.terms.terms, own, markers, strict=True):
+        is_category = len(term) == 1 and _has_levels(plan, term[0])
+        company = [*(own[at] for at in places), *(constant if is_category else [])]
+        yield [columns[:, :0]] if term in added else [columns, *company]
 
 
 def _useful(pool: Pool) -> Mask:

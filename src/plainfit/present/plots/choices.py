@@ -121,5 +121,6 @@ def held_in_words(fit: Fit, free: Collection[str], most: int = 8) -> str:
 
 def redundant_in_words(fit: Fit) -> str:
     names = [name for name, each in predictors(fit).items() if each.is_redundant]
-    reason = "as redundant" if fit.solution.null.size else "with coefficients of 0"
+    is_zeroed = fit.estimator.is_chosen and not fit.solution.null.size
+    reason = "by the penalty" if is_zeroed else "as redundant"
     return f"Left out, {reason}: {listed(names, most=4)}." if names else ""
