@@ -209,9 +209,8 @@ def lasso(
 
 def ridge(formula: str, data: Any, **options: Any) -> Model:
     """Fit with a penalty that shrinks every coefficient. The options are those of `lasso`."""
-    for name in options.keys() - (lasso.__kwdefaults__ or {}).keys() | options.keys() & {
-        "l1_ratio"
-    }:
+    known = (lasso.__kwdefaults__ or {}).keys() - {"l1_ratio"}
+    for name in options.keys() - known:
         raise TypeError(f"ridge() got an unexpected keyword argument {name!r}")
     return lasso(formula, data, l1_ratio=0, **options)
 

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from plainfit.linalg.kernel import cross_products_of_parts
 from plainfit.linalg.penalized import path
 from plainfit.linalg.penalized.gram import Root, Square
 from plainfit.linalg.penalized.problem import Shift, Standardized
+from plainfit.linalg.piece import Piece
 
 KINDS = ["plain", "correlated", "repeated", "dummies", "ties", "wild", "exact"]
 
@@ -73,3 +75,14 @@ def test_ordinary_paths_need_no_repair(monkeypatch):
             X, y = made(seed)
             tasks = [task_of(X[start:], y[start:]) for start in range(2)]
             assert len(list(path.paths(tasks, np.geomspace(3, 1e-3, 30), 1))) == 2
+
+
+@pytest.mark.parametrize("width", [3, 12, 70])
+def test_the_sums_of_each_fold_are_those_of_its_rows(width):
+    rng = np.random.default_rng(width)
+    X, weights = rng.normal(5, 1, (width, 3_000)).astype(np.float32), rng.uniform(1, 2, 3_000)
+    parts = np.split(rng.permutation(3_000), [2_500, 2_500])
+    piece = Piece(3_000, [(values, 5.0) for values in X], weights, width + 1)
+    columns = np.vstack([np.ones(3_000), X.astype(float) - 5]) * np.sqrt(weights)
+    for rows, found in zip(parts, cross_products_of_parts(piece, parts), strict=True):
+        assert np.allclose(found.gram(), columns[:, rows] @ columns[:, rows].T, 1e-12, 1e-10)
