@@ -14,7 +14,9 @@ if TYPE_CHECKING:
         fit,
         fit_arrays,
         fit_by,
+        lasso,
         load,
+        ridge,
         select,
         table,
     )
@@ -35,8 +37,10 @@ __all__ = [
     "fit",
     "fit_arrays",
     "fit_by",
+    "lasso",
     "load",
     "read",
+    "ridge",
     "select",
     "table",
 ]

@@ -16,6 +16,7 @@ from plainfit.estimators import chosen_estimator
 from plainfit.fitting.arrays import from_arrays
 from plainfit.fitting.estimator import Ability, Estimator
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.fitting.standard_errors import Covariance, ErrorOptions
 from plainfit.formula import parse
 from plainfit.model import Model
@@ -171,6 +172,51 @@ def fit_arrays(
     """
     spec, source = from_arrays(X, y, names, intercept, weights, cluster)
     return _fitted(spec, source, *_method(spec, quantile, loss, solver, std_errors, lags))
+
+
+def lasso(
+    formula: str,
+    data: Any,
+    *,
+    strength: float | Sequence[float] | None = None,
+    l1_ratio: float = 1,
+    folds: int | str = USUAL_FOLDS,
+    by: str | None = None,
+    rule: str = "min",
+    where: str | None = None,
+    weights: str | None = None,
+    impute: bool = False,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    unit: str | None = None,
+    client: Any = None,
+) -> Model:
+    """Fit with a penalty that shrinks the coefficients, and sets the weakest to 0.
+
+    Args:
+        strength: of the penalty, on standardized columns. Cross-validation chooses among several,
+            or by default among 100 that suit the data.
+        l1_ratio: 1 is the lasso, 0 is ridge, and the elastic net lies between.
+        folds: how many, or the column that holds them.
+        by: the column whose groups the folds keep whole. By default it is `cluster`.
+        rule: "min" takes the least held-out error; "1se" the strongest penalty whose error is
+            within one standard error of that.
+
+    The rest is as in `fit`.
+    """
+    from plainfit.estimators.penalized import penalized
+
+    spec = _spec(formula, where, weights, cluster, time, unit, impute)
+    estimator = penalized(strength, l1_ratio, folds, by, rule)
+    return Model(estimator.fit(spec, spec.open(as_source(data, client))))
+
+
+def ridge(formula: str, data: Any, **options: Any) -> Model:
+    """Fit with a penalty that shrinks every coefficient. The options are those of `lasso`."""
+    known = (lasso.__kwdefaults__ or {}).keys() - {"l1_ratio"}
+    for name in options.keys() - known:
+        raise TypeError(f"ridge() got an unexpected keyword argument {name!r}")
+    return lasso(formula, data, l1_ratio=0, **options)
 
 
 def load(path: str | os.PathLike[str], data: Any = None) -> Model:

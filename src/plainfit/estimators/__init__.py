@@ -18,6 +18,9 @@ _ESTIMATORS = {
     "absorbed": ("absorbed.Absorbed", None),
     "instrumented": ("instruments.TwoStage", None),
     "select": ("subsets.Subsets", None),
+    "lasso": ("penalized.Lasso", None),
+    "ridge": ("penalized.Ridge", None),
+    "elastic_net": ("penalized.ElasticNet", None),
 }
 
 

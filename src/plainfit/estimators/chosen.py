@@ -9,6 +9,7 @@ import numpy as np
 
 from plainfit.covariance.classical import Native, classical_errors
 from plainfit.data.passes.dataset import Dataset
+from plainfit.design.layout import distinct
 from plainfit.design.plan import Plan
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
@@ -18,6 +19,7 @@ from plainfit.fitting.fit import Fit, result
 from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.formula import columns_of
+from plainfit.linalg import Floats
 from plainfit.linalg.solve import Solution
 
 # msgspec reads each cell as the first of these that it is.
@@ -61,6 +63,13 @@ class Chosen(Estimator):
         series = data.request.series or wanted.series
         return data.reopened(replace(data.request, names=names, as_labels=labels, series=series))
 
+    def coefficients_along(self, fit: Fit) -> Floats:
+        """A row for each row of the path."""
+        raise PlainfitError(
+            f"Coefficients along the path are for lasso and ridge, and this is {self.noun}.\n"
+            "Leave out coefficients."
+        )
+
     def groups(self, fit: Fit) -> str | None:
         return self.groups_in(fit.design.plan)
 
@@ -76,7 +85,7 @@ class Chosen(Estimator):
                 "Use it on plainfit.fit(model.formula, data)."
             )
         return (
-            f"would ignore that the same rows chose the model, and this is {self.noun}.\n"
+            f"would ignore that {self.untested}, and this is {self.noun}.\n"
             "For its error on other rows, use score(). For figures that ignore the choice, use "
             "plainfit.fit(model.formula, data)."
         )
@@ -125,3 +134,10 @@ def path_of(fit: Fit) -> Path:
             "Use plainfit.lasso, ridge, select or auto."
         )
     return estimator.path
+
+
+def path_with_coefficients(fit: Fit) -> dict[str, Floats]:
+    columns = {name: np.array(each) for name, each in path_of(fit).items()}
+    assert isinstance(fit.estimator, Chosen)
+    names = distinct([*columns, *fit.design.layout.names])[len(columns) :]
+    return columns | dict(zip(names, fit.estimator.coefficients_along(fit).T, strict=True))

@@ -173,7 +173,7 @@ def problem_of(
     plan: Plan, learnt: Learnt, shifts: Shifts, sample: Selection, found: Gathered, data: Dataset
 ) -> tuple[Design, RowProblem]:
     found.tally.refuse_if_unusable(data.source.name, plan.spec.where)
-    design = Design(plan, learnt, shifts, _levels(plan, found))
+    design = Design(plan, learnt, shifts, levels_of(plan, found))
     problem = RowProblem(design, found, sample, data)
     if 0 in problem.sums.squares.tolist():
         refuse_tiny_values(plan, shifts, sample)
@@ -191,7 +191,7 @@ def _refuse_circular(plan: Plan) -> None:
     refuse_response_as_predictor(plan.terms)
 
 
-def _levels(plan: Plan, found: Gathered) -> Labels:
+def levels_of(plan: Plan, found: Gathered) -> Labels:
     levels = []
     for at, (node, labels) in enumerate(zip(plan.factors, found.labels, strict=True)):
         used = cells_for(plan, found.labels).levels_in_use(found.products, at).tolist()
