@@ -143,7 +143,7 @@ class Inputs:
         cuts = (call for call in calls_in(*plan.factors) if call.transform.is_binning)
         numeric = set(columns_of(*plan.variables, *plan.terms.offsets, *cuts))
         names = predictor_columns(plan)
-        self._limits = {
+        self.limits = {
             name: Limits.of(name, profile.numbers[name], plan.types[name])
             for name in names
             if name in numeric and name in profile.numbers
@@ -154,9 +154,11 @@ class Inputs:
             if profile.categories.get(name) and name in numeric and Column(name) not in plan.factors
         }
 
-    def replaced(self, block: Block, notes: Notes) -> None:
-        """Note the rows that are predicted with one value in place of another."""
+    def replaced(self, block: Block, notes: Notes, column: str | None = None) -> None:
+        """Note the rows that are predicted with one value in place of another, in any column."""
         for call in self._replacing:
+            if column is not None and column not in columns_of(call):
+                continue
             for each in call.transform.replaced(call, Evaluation(block, self._design.scope)):
                 if each.labels is None:
                     notes.add(each.rows, each.before)
@@ -166,7 +168,7 @@ class Inputs:
     def outside(self, block: Block, notes: Notes) -> list[Mask]:
         """Note the rows that can be predicted, but only by going beyond the data."""
         found = []
-        for name, limits in self._limits.items():
+        for name, limits in self.limits.items():
             found += limits.check(np.asarray(block.columns[name]), notes)
         for name, levels in self._compared.items():
             category = block.columns[name]

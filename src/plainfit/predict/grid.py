@@ -173,7 +173,7 @@ class ReferenceGrid:
         for each in sorted(found.values(), key=lambda each: -len(each.levels)):
             levels = [level for level, _ in Counter(each.levels).most_common()] or [each.typical]
             rows, _ = typical_rows(found.values(), {each: levels})
-            known = np.isfinite(self._predictor.predicted(PredictOptions(None), rows).fitted)
+            known = np.isfinite(self.predictor.predicted(PredictOptions(None), rows).fitted)
             if known.any():
                 return found | {each.name: replace(each, typical=levels[known.argmax()])}
         return found
@@ -211,7 +211,7 @@ class ReferenceGrid:
     ) -> Predicted:
         """At settings of the `predictors`."""
         rows, _ = typical_rows(self.predictors.values(), settings)
-        return self._predictor.predicted(PredictOptions(interval, level), rows)
+        return self.predictor.predicted(PredictOptions(interval, level), rows)
 
     def contrast(self, *parts: tuple[float, Settings]) -> tuple[Matrix, Floats]:
         """A weighted sum of rows at settings of the `inputs`, as `linear_combination` takes it."""
@@ -240,7 +240,7 @@ class ReferenceGrid:
         return new.matrix, offset
 
     @lazy
-    def _predictor(self) -> Predictor:
+    def predictor(self) -> Predictor:
         if self.without or self.fit.design.absorption:
             # Beside the mean effect, a column that only absorbed inputs move constrains no row.
             free = {at for each in self.inputs if each not in self.absorbed for at in each.columns}

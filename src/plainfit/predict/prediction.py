@@ -39,14 +39,14 @@ from plainfit.predict.shortcut import Projection, Shortcut
 
 _INTERVALS = ("calibrated", "prediction", "confidence", None)
 _EMPTY = np.empty(0)
-_UNDETERMINED = (
+UNDETERMINED = (
     "The data cannot tell: it has no rows like this one, since some of the model's terms only "
     "ever varied together, or never varied."
 )
 _TEXTBOOK = "This is the textbook range: the model kept no rows to calibrate it with."
 _WITHOUT_ROWS = "The default range needs those rows. With interval=None, predict does not."
 _UNCHECKED = "Not checked against the range of the data, which has changed or gone."
-_NOVEL = "This combination of values is outside the data, though no one value is (high leverage)."
+NOVEL = "This combination of values is outside the data, though no one value is (high leverage)."
 
 
 @dataclass(frozen=True)
@@ -138,11 +138,11 @@ class Predictor:
         self._bands: dict[tuple[float, bool], Band] = {}
         is_simple = self._calibrated and Shortcut.suits(fit)
         self._shortcut = Shortcut(fit, found, self._projection) if is_simple else None
-        self._inputs = Inputs(fit.design, found)
-        self._estimability = Estimability.of(fit, without)
-        self._rarity = rarities(fit)
-        self._rounding = 1e-6 * (abs(float(found.novelty[-1])) + 1 / fit.sums.weight)
-        self._outcome_limits = {mean: self._limits(mean) for mean in (False, True)}
+        self.inputs = Inputs(fit.design, found)
+        self.estimability = Estimability.of(fit, without)
+        self.rarity = rarities(fit)
+        self.rounding = 1e-6 * (abs(float(found.novelty[-1])) + 1 / fit.sums.weight)
+        self.outcome_limits = {mean: self._limits(mean) for mean in (False, True)}
         self._most_rows = max(2_048, min(65_536, base.CACHED_CELLS // (plan.width + 4)))
 
     def open(self, new: Any, texts: tuple[str, ...] = ()) -> Dataset:
@@ -167,7 +167,7 @@ class Predictor:
             fitted, variance = projected
             ends = self._banded(options.level, fitted, np.sqrt(variance + 1.0))
             prediction, ends = self._in_own_units(fitted, options.mean), self.response.undo(ends)
-        limits = self._outcome_limits[bool(options.mean)]
+        limits = self.outcome_limits[bool(options.mean)]
         if not (limits.low <= prediction[0] <= limits.high and all(map(isfinite, ends.flat))):
             return None
         return prediction, *self._in_order(ends)
@@ -198,13 +198,13 @@ class Predictor:
             new = self.fit.design.new_rows(block, groups=placed.groups if placed else ())
             shifted, within = self._projection.of(new.matrix)
             fitted = self._fitted(shifted, block, new, placed.unknown if placed else None, notes)
-            self._inputs.replaced(block, notes)
+            self.inputs.replaced(block, notes)
             self._note_extrapolation(block, new, fitted, within, notes)
             variance = within
             if self.fit.design.absorption is not None:
                 variance = within + (placed.variance if placed else 1 / self.fit.sums.weight)
             prediction = self._in_own_units(fitted, options.mean)
-            self._outcome_limits[bool(options.mean)].check(prediction, notes)
+            self.outcome_limits[bool(options.mean)].check(prediction, notes)
             low, high = self._range(options, block, new, fitted, within, variance, notes)
             if self.fit.design.plan.where is not None:
                 note_filter(self.fit.design, block, notes)
@@ -266,19 +266,19 @@ class Predictor:
         self, level: float, fitted: Floats, reach: Floats, has_weight: bool = True
     ) -> Floats:
         if (band := self._bands.get(key := (level, has_weight))) is None:
-            band = self._calibration(has_weight).at_level(level)
+            band = self.calibration(has_weight).at_level(level)
             self._bands = dict([*self._bands.items(), (key, band)][-32:])
         ends = band.at(fitted) * reach
         ends += fitted
         return ends
 
-    def _calibration(self, has_weight: bool) -> Calibration:
+    def calibration(self, has_weight: bool) -> Calibration:
         return (None if has_weight else self.profile.unweighted) or self.profile.calibration
 
     def calibration_of(self, row: Block, variance: Floats) -> tuple[Calibration, float]:
         """For one row: its calibration, and what the quantiles are multiplied by."""
         reach, absent = self._reach(row, variance, Notes(1))
-        return self._calibration(has_weight=absent is None), float(reach[0])
+        return self.calibration(has_weight=absent is None), float(reach[0])
 
     def _reach(self, block: Block, variance: Floats, notes: Notes) -> tuple[Floats, Mask | None]:
         """What the calibration's quantiles are multiplied by, and any rows with no weight."""
@@ -296,7 +296,7 @@ class Predictor:
             fitted += new.offset
         unusable: Mask | None = None
         if not _all_finite(fitted) or any(-1 in levels for levels in new.levels):
-            unusable = self._inputs.unusable(block, new, notes)
+            unusable = self.inputs.unusable(block, new, notes)
             overflowed = ~np.isfinite(fitted) & ~unusable
             notes.add(overflowed, "The values are too large to work with.")
             unusable |= overflowed
@@ -306,9 +306,9 @@ class Predictor:
                 np.nan,
                 unplaced if unusable is None else unplaced | unusable,
             )
-        if self._estimability is not None:
-            undetermined = self._estimability.undetermined(new.matrix)
-            notes.add(undetermined if unusable is None else undetermined & ~unusable, _UNDETERMINED)
+        if self.estimability is not None:
+            undetermined = self.estimability.undetermined(new.matrix)
+            notes.add(undetermined if unusable is None else undetermined & ~unusable, UNDETERMINED)
             fitted[undetermined] = np.nan
         return fitted
 
@@ -318,15 +318,15 @@ class Predictor:
         if self._rows_lost:
             notes.add(None, _UNCHECKED)
             return
-        outside = self._inputs.outside(block, notes)
+        outside = self.inputs.outside(block, notes)
         if not self._is_mixed:
             return
-        values = novelty(variance, new.levels, self._rarity)
-        novel = unseen(values, self.profile.novelty, self._rounding)
+        values = novelty(variance, new.levels, self.rarity)
+        novel = unseen(values, self.profile.novelty, self.rounding)
         if novel is not None:
             for explained in (*outside, np.isnan(fitted)):
                 novel &= ~explained
-            notes.add(novel, _NOVEL)
+            notes.add(novel, NOVEL)
 
     def _own_variance(self, block: Block, notes: Notes) -> Floats | float:
         """The variance of a row about its mean, over sigma squared."""
