@@ -186,15 +186,31 @@ class Model:
         interval: str | None = "calibrated",
         level: float = 0.95,
         mean: bool = False,
+        actual: str | float | None = None,
     ) -> pl.DataFrame:
         """For each new row: `prediction, low, high, note`, in the response's own units.
 
         `interval` is also 'prediction' or 'confidence', as in R, or None. For a transformed
-        response the prediction is a median, unless `mean` is true.
+        response the prediction is a median, unless `mean` is true. `actual` names a column, or is
+        one value, and adds `actual, percentile, verdict`: low, typical or high for such a row.
         """
         from plainfit.predict.prediction import PredictOptions, predict
 
-        return predict(self._fit, new, PredictOptions(interval, level, mean))
+        if actual is None:
+            return predict(self._fit, new, PredictOptions(interval, level, mean))
+        from plainfit.predict.verdict import judged
+
+        return judged(self._fit, new, PredictOptions(interval, level, mean), actual)
+
+    def breakdown(self, case: Any, *, mean: bool = False) -> pl.DataFrame:
+        """Why one case gets its prediction: `term, value, contribution`, in the response's units.
+
+        The first row is a typical row's prediction, and the column adds up to this one's.
+        """
+        from plainfit.predict.cases import breakdown
+        from plainfit.present.text.case import breakdown_table
+
+        return breakdown_table(self._fit, breakdown(self._fit, case, mean))
 
     def write_predictions(
         self,
@@ -204,6 +220,7 @@ class Model:
         interval: str | None = "calibrated",
         level: float = 0.95,
         mean: bool = False,
+        actual: str | float | None = None,
         client: Any = None,
     ) -> None:
         """Write the table of `predict` as a new folder of Parquet files, as `write_rows` does."""
@@ -211,7 +228,7 @@ class Model:
         from plainfit.present.prediction_files import write_predictions
 
         rows = new if client is None else as_source(new, client)
-        write_predictions(self._fit, rows, folder, PredictOptions(interval, level, mean))
+        write_predictions(self._fit, rows, folder, PredictOptions(interval, level, mean), actual)
 
     def score(
         self,
@@ -270,7 +287,7 @@ class Model:
         The kinds are fit, residuals, qq, distribution, scale, influence, order, coefficients,
         event, added_variable, predicted, rows, index, standardized, loss, projection, descent and
         path. The default is fit, or event for an event study. `plot("effect", name)` draws the
-        prediction along one predictor.
+        prediction along one predictor, and `plot("breakdown", case=...)` the reasons for one.
         """
         from plainfit.present.plots import plot
 

@@ -61,7 +61,9 @@ def test_an_actual_value_at_the_end_of_the_range(run, response):
     model.save("m.json")
     high = model.predict({"area": 2000}, level=0.8)["high"][0]
     assert json.loads(run(f"m.json area=2000 --actual {high} --json"))["share_below"] == approx(0.9)
-    assert "lower than in over 99%" in run("m.json area=2000 --actual -1000000")
+    least = model.predict({"area": 2000}, level=0.99)["low"][0]
+    assert "lower than in over 99%" in run(f"m.json area=2000 --actual {least}")
+    assert "is outside the data" in run("m.json area=2000 --actual -1000000")
 
 
 def test_medians_filters_and_unseen_levels_are_said(run):

@@ -13,7 +13,7 @@ import plainfit
 from plainfit import PlainfitError
 from plainfit.predict.cases import one_case
 from plainfit.predict.prediction import PredictOptions
-from plainfit.present.text.prediction import case_in_words
+from plainfit.present.text.case import case_in_words
 
 RELEASED = Path(__file__).parents[1] / "model_files"
 TABLE = shares()

@@ -23,7 +23,7 @@ from plainfit.present.plots.ticks import tick_labels, tick_places
 from plainfit.present.report.explorers import centrable, intercepts
 
 # An event plot needs an i() term, and is tested with the panels.
-KINDS = [kind for kind in plots.KINDS if kind != "event"]
+KINDS = [kind for kind in plots.KINDS if kind not in ("event", "breakdown")]
 
 THREE = {"x": [1, 2, 3], "y": [2, 4, 5]}
 ROWS = 30_000

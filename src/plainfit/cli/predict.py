@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from plainfit.present.prediction_files import Batch
 
 _ROWS_SHOWN, _SIMILAR_ROWS = 20, 5
+_PREDICTED = ("prediction", "low", "high", "note")
 
 
 @with_reading_flags
@@ -35,7 +37,7 @@ def predict(
     ],
     *,
     actual: Annotated[
-        float | None, flag("--actual", "VALUE", "Say where this falls among such cases.")
+        str | None, flag("--actual", "VALUE", "Is it low, typical or high? For a file, a column.")
     ] = None,
     similar: Annotated[
         str | None, flag("--similar", "FILE", "The fitted file: show its nearest rows.")
@@ -64,7 +66,7 @@ def predict(
 
     \b
     plainfit predict model.json bedrooms=2 area=1100 neighborhood=Edwards --actual 180000
-    plainfit predict model.json listings.csv --keep id --out prices.csv
+    plainfit predict model.json listings.csv --keep id --out prices.csv --actual price
     """
     from plainfit.predict.prediction import PredictOptions
     from plainfit.present.prediction_files import Batch
@@ -80,16 +82,17 @@ def predict(
     if out is not None and out != "-":
         refuse_overwriting([path, *files, *getattr(new, "paths", ())], [out])
         _check_out(fit, out, reading)
-    asks_of_one = actual is not None or similar is not None
+    own = None if actual is None else _actual(fit, actual, new, bool(files), reading)
+    asks_of_one = isinstance(own, float) or similar is not None
     if asks_of_one and (out is not None or keep):
         raise PlainfitError(
-            "--actual and --similar speak of one case, and --out and --keep make a table.\n"
-            "Run the command once for each."
+            "--actual VALUE and --similar speak of one case, and --out and --keep make a table.\n"
+            "Run the command once for each, or give --actual the name of a column."
         )
     if asks_of_one or not (files or out is not None or keep):
-        _show_case(fit, new, options, actual, as_json, values, scale)
+        _show_case(fit, new, options, own, as_json, values, scale)
         return
-    batch = Batch.of(fit, new, options, keep or ())
+    batch = Batch.of(fit, new, options, keep or (), own)
     if out is None or out == "-":
         _show_rows(fit, batch, as_json, whole=out == "-")
     elif as_json:
@@ -106,6 +109,24 @@ def new_rows(
     return reading.source(files) if files else _one_row(values, reading), values, files
 
 
+def _actual(fit: "Fit", text: str, new: Any, is_file: bool, reading: ReadFlags) -> str | float:
+    """A column of the rows given, or else a value, read as the response's cells were."""
+    from plainfit.data import as_source
+    from plainfit.data.base import Request
+    from plainfit.predict.verdict import read_actual
+
+    if text in (new if isinstance(new, dict) else as_source(new).open(Request(())).header):
+        return text
+    try:
+        return read_actual(fit, _one_row({"--actual": text}, reading))
+    except PlainfitError:
+        with suppress(ValueError):
+            return float(text)
+        if is_file:  # Then it is refused as a column, with a suggestion.
+            return text
+        raise
+
+
 def _check_out(fit: "Fit", out: str, reading: ReadFlags) -> None:
     """Also catches the inputs that cannot be seen: `--out d?.csv`, or a file that is piped in."""
     from plainfit.data.base import Request
@@ -119,7 +140,7 @@ def _check_out(fit: "Fit", out: str, reading: ReadFlags) -> None:
             header = flags.source([out]).open(Request(())).header
         except PlainfitError:
             continue
-        if header[-4:] == ("prediction", "low", "high", "note"):
+        if _PREDICTED in (header[-4:], header[-7:-3]):
             return
         names = {name.strip().casefold() for name in header}
         if held := [name for name in fit.design.plan.types if name.casefold() in names]:
@@ -174,7 +195,7 @@ def _show_case(
     fit: "Fit",
     new: Any,
     options: "PredictOptions",
-    actual: float | None,
+    actual: str | float | None,
     as_json: bool,
     values: dict[str, str],
     scale: bool,
@@ -182,11 +203,14 @@ def _show_case(
     from plainfit.predict.cases import one_case
     from plainfit.predict.neighbours import similar
     from plainfit.predict.prediction import predictor
-    from plainfit.present.text.prediction import case_in_words, comparables
+    from plainfit.present.text.case import breakdown_table, case_in_words
+    from plainfit.present.text.prediction import comparables
 
-    case = one_case(fit, new, options, actual)
+    case = one_case(fit, new, options, actual, reasons=True)
     if as_json:
         record = {**_heading(fit, options), **asdict(case)}
+        record["percentile"] = 100 * case.share_below
+        record["breakdown"] = case.breakdown and breakdown_table(fit, case.breakdown).to_dicts()
         if fit.data is not None:
             record["similar"] = json.loads(
                 similar(fit, new, _SIMILAR_ROWS, None, scale).write_json()
@@ -194,6 +218,7 @@ def _show_case(
         show_json(record)
         return
     used = {name.casefold() for name in predictor(fit).open(new).table.types}
+    used.add(str(actual).casefold())
     words = case_in_words(fit, case, options, [n for n in values if n.casefold() not in used])
     if fit.data is not None:
         words += comparables(fit, new, _SIMILAR_ROWS, None, scale)

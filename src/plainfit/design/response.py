@@ -125,16 +125,15 @@ class Response:
             fitted = step.undo(fitted)
         return fitted
 
-    def apply(self, outcome: float) -> float:
-        """One value on the fitted scale; infinite beyond the values that the outcome can take."""
+    def apply(self, outcomes: Floats) -> Floats:
+        """On the fitted scale; infinite beyond the values that the outcome can take."""
         with np.errstate(all="ignore"):
-            first, last = self.undo(np.array([-inf, inf])).tolist()
-            if not min(first, last) <= outcome <= max(first, last):
-                return inf if (outcome > last) != self.falls else -inf
-            value = np.array(outcome, dtype=np.float64)
+            least, most = sorted(self.undo(np.array([-inf, inf])).tolist())
+            values = outcomes
             for step in reversed(self._steps):
-                value = step.apply(value)
-        return float(value)
+                values = step.apply(values)
+        top = -inf if self.falls else inf
+        return np.where(outcomes > most, top, np.where(outcomes < least, -top, values))
 
     def smeared(self, residuals: Floats) -> Floats:
         """The values whose mean `mean` needs (Duan's smearing estimate, 1983)."""

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, ndtri, stdtrit
+from scipy.special import chdtrc, ndtr, ndtri, stdtr, stdtrit
 
 from plainfit.linalg import Floats, Indices
 
@@ -92,15 +92,52 @@ class Calibration:
     def at_level(self, level: float) -> "Band":
         return self.band((1 - level) / 2, (1 + level) / 2)
 
-    def share_below(self, fitted: float, residual: float) -> float:
-        """The share of residuals at this fitted value that lie below this one."""
-        low, high = -8.0, 8.0
-        for _ in range(40):
-            middle = (low + high) / 2
-            share = float(ndtr(middle))
-            quantile = self.band(share, share).at(np.array([fitted]))[0, 0]
-            low, high = (middle, high) if quantile < residual else (low, middle)
-        return float(ndtr(low))
+    def shares_below(self, fitted: Floats, residuals: Floats) -> Floats:
+        """The inverse of `band`. A value that many rows share gets the most middling of theirs."""
+        if not len(self.knots):
+            return self._textbook_shares(residuals)
+        beyond = np.maximum([self.knots[0] - fitted, fitted - self.knots[-1]], 0.0)
+        centres = np.where(fitted < self.knots[0], *self.centres)
+        values = centres + (residuals - centres) / (1 + np.dot(self.growth, beyond))
+        place = np.interp(np.nan_to_num(fitted), self.knots, np.arange(len(self.knots)))
+        left = place.astype(np.intp)
+        right, part = np.minimum(left + 1, len(self.knots) - 1), place - left
+        table = np.ascontiguousarray(self.quantiles)
+
+        def quantile(row: Indices | int) -> Floats:
+            first = table.take(row * len(self.knots) + left)
+            found: Floats = first + part * (table.take(row * len(self.knots) + right) - first)
+            return found
+
+        # Outwards from the median, to the last share whose quantile the value is clearly past.
+        middle = len(self.shares) // 2
+        side = np.where(values < quantile(middle), -1, 1)
+        values -= side * (_MARGIN * self.sigma)
+        passed = np.zeros(len(values), dtype=np.intp)
+        for power in reversed(range(middle.bit_length())):
+            further = np.minimum(passed + 2**power, middle)
+            is_past = side * (values - quantile(middle + side * further)) > 0
+            passed = np.where(is_past, further, passed)
+        inner, outer = middle + side * passed, middle + side * np.minimum(passed + 1, middle)
+        start, scores = quantile(inner), ndtri(self.shares)
+        along = np.nan_to_num((values - start) / (quantile(outer) - start)).clip(0, 1)
+        shares: Floats = ndtr(scores[inner] + along * (scores[outer] - scores[inner]))
+        # Past the last, each knot's quantile is the further of that one and the textbook's.
+        far = np.flatnonzero(passed == middle)
+        sign, own = side[far], side[far] * values[far]
+        ends = sign * table[inner[far], np.array([left[far], right[far]])]
+        weight = np.where(ends[0] > ends[1], 1 - part[far], part[far])
+        short = np.maximum(ends.max(axis=0) - own, 0.0)
+        textbook = self._textbook_shares(
+            sign * (own - np.nan_to_num(short * weight / (1 - weight)))
+        )
+        shares[far] = sign * np.maximum(sign * textbook, sign * shares[far])
+        shares[np.isnan(values)] = np.nan
+        return shares
+
+    def _textbook_shares(self, residuals: Floats) -> Floats:
+        scale = self.sigma if self.sigma > 0 else np.nan
+        return np.asarray(stdtr(self.df, (residuals - self.centre) / scale))
 
 
 @dataclass(frozen=True)

@@ -185,10 +185,12 @@ def open_new(
     optional: Iterable[str] = (),
     texts: Sequence[str] = (),
     every_row: bool = True,
+    also: Mapping[str, ColumnType] | None = None,
 ) -> Dataset:
     """`optional` columns are opened if they are there. Of `texts`, unknown ones stay text."""
     types = {**dict.fromkeys(texts, _TEXT), **plan.types} if texts else plan.types
-    wanted, series = tuple(dict.fromkeys([*names, *texts])), plan.spec.request.series
+    types = {**types, **also} if also else types
+    wanted, series = tuple(dict.fromkeys([*names, *texts, *(also or ())])), plan.spec.request.series
     request = Request(wanted, types=types, every_row=every_row, series=series)
     try:
         data = Dataset.of(source, request)
@@ -196,7 +198,7 @@ def open_new(
         advice = suggestion(absent.name, [name for name in absent.available if name not in names])
         if absent.name in names:
             advice = f"The model needs {listed(names, most=20)}. {advice}"
-        elif series and absent.name not in texts:
+        elif series and absent.name not in (*texts, *(also or ())):
             lacking = [name for name in names if name not in absent.available]
             advice = f"{_ways_to_give_lags(lacking, series)} {advice}"
         message = f"No column named {absent.name!r} in {source.name}.\n{advice}"
@@ -207,6 +209,13 @@ def open_new(
             with suppress(MissingColumn, PlainfitError):
                 data = Dataset.of(source, request)
     return data
+
+
+def read_cell(plan: Plan, source: Source, name: str, type_: ColumnType) -> float:
+    """The number or the date in a table of one row."""
+    data = open_new(plan, source, (), also={name: type_})
+    blocks = data.with_restarts(lambda rows: list(rows.stream(lambda block: block)))
+    return next((float(np.asarray(b.columns[name])[0]) for b in blocks if b.rows), np.nan)
 
 
 def _ways_to_give_lags(lacking: Sequence[str], series: Series) -> str:

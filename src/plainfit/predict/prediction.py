@@ -1,6 +1,6 @@
 """Predictions for new rows, each with its range and its note."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import isfinite, isnan, sqrt
@@ -39,6 +39,7 @@ from plainfit.predict.shortcut import Projection, Shortcut
 
 _INTERVALS = ("calibrated", "prediction", "confidence", None)
 _EMPTY = np.empty(0)
+_NUMBER = ColumnType("number")
 _UNDETERMINED = (
     "The data cannot tell: it has no rows like this one, since some of the model's terms only "
     "ever varied together, or never varied."
@@ -89,14 +90,20 @@ class Predicted(NamedTuple):
     variance: Floats
     """Of `fitted`, over sigma squared."""
 
+    def table(self) -> pl.DataFrame:
+        return _table(*self[:4])
+
 
 def predict(fit: Fit, new: Any, options: PredictOptions) -> pl.DataFrame:
     options.check(fit)
     model = predictor(fit)
     if (table := model.lone_row(options, new)) is not None:
         return table
-    of_block = partial(model.frame, options)
-    frames = model.open(new).with_restarts(lambda data: list(data.stream(of_block)))
+    return whole_table(model.open(new), partial(model.frame, options))
+
+
+def whole_table(rows: Dataset, of_block: Callable[[Block], pl.DataFrame]) -> pl.DataFrame:
+    frames = rows.with_restarts(lambda data: list(data.stream(of_block)))
     return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
 
 
@@ -142,12 +149,19 @@ class Predictor:
         self._estimability = Estimability.of(fit, without)
         self._rarity = rarities(fit)
         self._rounding = 1e-6 * (abs(float(found.novelty[-1])) + 1 / fit.sums.weight)
+        outcome = self.response.outcome
+        self.outcome_type = plan.types[outcome.name] if isinstance(outcome, Column) else _NUMBER
         self._outcome_limits = {mean: self._limits(mean) for mean in (False, True)}
         self._most_rows = max(2_048, min(65_536, base.CACHED_CELLS // (plan.width + 4)))
 
-    def open(self, new: Any, texts: tuple[str, ...] = ()) -> Dataset:
+    def open(
+        self, new: Any, texts: tuple[str, ...] = (), also: Mapping[str, ColumnType] | None = None
+    ) -> Dataset:
+        """`also` has further columns that must be there."""
         source = source_of(self.fit, new, self.columns)
-        return open_new(self.fit.design.plan, source, self.columns, self._optional, texts)
+        return open_new(
+            self.fit.design.plan, source, self.columns, self._optional, texts, also=also
+        )
 
     def lone_row(self, options: PredictOptions, new: Any) -> pl.DataFrame | None:
         """For a dict of single values, which is not worth opening as a table."""
@@ -166,7 +180,7 @@ class Predictor:
                 return None
             fitted, variance = projected
             ends = self._banded(options.level, fitted, np.sqrt(variance + 1.0))
-            prediction, ends = self._in_own_units(fitted, options.mean), self.response.undo(ends)
+            prediction, ends = self.in_own_units(fitted, options.mean), self.response.undo(ends)
         limits = self._outcome_limits[bool(options.mean)]
         if not (limits.low <= prediction[0] <= limits.high and all(map(isfinite, ends.flat))):
             return None
@@ -174,7 +188,7 @@ class Predictor:
 
     def frame(self, options: PredictOptions, block: Block) -> pl.DataFrame:
         if block.rows <= self._most_rows:
-            return _table(*self.predicted(options, block)[:4])
+            return self.predicted(options, block).table()
         numbers, notes, start = np.empty((3, block.rows)), [], 0
         for piece in self.pieces(block):
             found = self.predicted(options, piece)
@@ -203,7 +217,7 @@ class Predictor:
             variance = within
             if self.fit.design.absorption is not None:
                 variance = within + (placed.variance if placed else 1 / self.fit.sums.weight)
-            prediction = self._in_own_units(fitted, options.mean)
+            prediction = self.in_own_units(fitted, options.mean)
             self._outcome_limits[bool(options.mean)].check(prediction, notes)
             low, high = self._range(options, block, new, fitted, within, variance, notes)
             if self.fit.design.plan.where is not None:
@@ -234,7 +248,7 @@ class Predictor:
             own = own if variance is within else own + (variance - within)
             ends = self._textbook(fitted, new, within, own).range(options.level)
         is_mean = options.mean and options.interval == "confidence"
-        return self._in_order(self._in_own_units(ends, is_mean))
+        return self._in_order(self.in_own_units(ends, is_mean))
 
     def _in_order(self, ends: Floats) -> tuple[Floats, Floats]:
         return (ends[1], ends[0]) if self.response.falls else (ends[0], ends[1])
@@ -275,10 +289,16 @@ class Predictor:
     def _calibration(self, has_weight: bool) -> Calibration:
         return (None if has_weight else self.profile.unweighted) or self.profile.calibration
 
-    def calibration_of(self, row: Block, variance: Floats) -> tuple[Calibration, float]:
-        """For one row: its calibration, and what the quantiles are multiplied by."""
-        reach, absent = self._reach(row, variance, Notes(1))
-        return self._calibration(has_weight=absent is None), float(reach[0])
+    def calibrations(
+        self, block: Block, variance: Floats
+    ) -> Iterator[tuple[Mask | slice, Calibration, Floats]]:
+        """Some of the rows, their calibration, and what its quantiles are multiplied by."""
+        reach, absent = self._reach(block, variance, Notes(block.rows))
+        if absent is None or absent.all():
+            yield slice(None), self._calibration(has_weight=absent is None), reach
+        else:
+            yield ~absent, self._calibration(has_weight=True), reach[~absent]
+            yield absent, self._calibration(has_weight=False), reach[absent]
 
     def _reach(self, block: Block, variance: Floats, notes: Notes) -> tuple[Floats, Mask | None]:
         """What the calibration's quantiles are multiplied by, and any rows with no weight."""
@@ -351,7 +371,7 @@ class Predictor:
         notes.add(unusable, f"{name} is not a finite weight above zero.")
         return 1 / np.where(unusable, np.nan, weights), absent if absent.any() else None
 
-    def _in_own_units(self, fitted: Floats, mean: bool) -> Floats:
+    def in_own_units(self, fitted: Floats, mean: bool) -> Floats:
         if mean:
             return self.response.mean(fitted, self.profile.smear, self.profile.smear_points)
         return self.response.undo(fitted)
@@ -372,13 +392,13 @@ class Predictor:
         return found._replace(prediction=prediction, low=low, high=high)
 
     def _limits(self, mean: bool) -> Limits:
-        outcome, spread = self.response.outcome, self.profile.outcome
-        types = self.fit.design.plan.types
-        type_ = types[outcome.name] if isinstance(outcome, Column) else ColumnType("number")
-        is_median = self.fit.predicts_median and not mean
-        subject = f"The predicted {'median of ' if is_median else ''}{self.response.name}"
+        which = "median of " if self.fit.predicts_median and not mean else ""
+        return self.outcome_limits(f"The predicted {which}{self.response.name}")
+
+    def outcome_limits(self, subject: str) -> Limits:
+        spread = self.profile.outcome
         margin = 1e-9 * (spread.max - spread.min) + 1e-14 * abs(spread.max)
-        return Limits.of(subject, spread, type_, margin)
+        return Limits.of(subject, spread, self.outcome_type, margin)
 
 
 def _table(prediction: Floats, low: Floats, high: Floats, notes: Notes) -> pl.DataFrame:

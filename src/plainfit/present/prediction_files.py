@@ -24,7 +24,8 @@ from plainfit.files import as_path, atomic_folder, atomic_write
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.integers import reaches_long, unrounded
-from plainfit.predict.prediction import PredictOptions, Predictor, predictor
+from plainfit.predict.prediction import PredictOptions, Predictor
+from plainfit.predict.verdict import COLUMNS, Actual, Judge, answerer
 
 T = TypeVar("T")
 
@@ -56,7 +57,7 @@ class Written:
 class Batch:
     """A table to predict, and those of its columns to copy beside the predictions."""
 
-    model: Predictor
+    model: Predictor | Judge
     data: Dataset
     options: PredictOptions
     keep: tuple[str, ...]
@@ -64,15 +65,21 @@ class Batch:
     """Numeric columns that are copied as text, so that no digit is lost."""
 
     @classmethod
-    def of(cls, fit: Fit, new: Any, options: PredictOptions, keep: Sequence[str] = ()) -> "Batch":
-        options.check(fit)
+    def of(
+        cls,
+        fit: Fit,
+        new: Any,
+        options: PredictOptions,
+        keep: Sequence[str] = (),
+        actual: Actual | None = None,
+    ) -> "Batch":
+        model, names = answerer(fit, options, actual), tuple(dict.fromkeys(keep))
         for name in keep:
-            if name in _OWN_COLUMNS:
+            if name in _OWN_COLUMNS or (actual is not None and name in COLUMNS):
                 raise PlainfitError(
                     f"Cannot keep {name!r}: the predictions have a column of that name.\n"
                     "Rename it in the file, or leave it out."
                 )
-        model, names = predictor(fit), tuple(dict.fromkeys(keep))
         return cls(model, model.open(new, names), options, names)
 
     def frames(self, data: Dataset) -> Iterator[pl.DataFrame]:
@@ -187,10 +194,13 @@ def _write_in_turn(
 
 
 def write_predictions(
-    fit: Fit, new: Any, folder: str | os.PathLike[str], options: PredictOptions
+    fit: Fit,
+    new: Any,
+    folder: str | os.PathLike[str],
+    options: PredictOptions,
+    actual: Actual | None = None,
 ) -> None:
-    options.check(fit)
-    model = predictor(fit)
+    model = answerer(fit, options, actual)
 
     def write(data: Dataset) -> None:
         with atomic_folder(folder) as draft:

@@ -25,7 +25,8 @@ from plainfit.predict.profile import needed_columns
 from plainfit.present.prose import explained
 from plainfit.present.prose.instruments import structural
 from plainfit.present.prose.wording import among
-from plainfit.present.text.prediction import meaning, placed, shown
+from plainfit.present.text.case import case_words
+from plainfit.present.text.prediction import meaning, shown
 
 _OPTIONS = PredictOptions()
 _MOST_CHOICES = 200
@@ -135,7 +136,7 @@ class FormPage:
         if isnan(case.prediction):
             return Answer("", "", "", notes, None)
         prediction, low, high = shown(self._fit, case.prediction, case.low, case.high)
-        actual = "" if isnan(case.actual) else placed(self.response, case)
+        actual = " ".join([(w := case_words(self._fit, case, _OPTIONS)).headline, w.placing])
         if not case.low < case.high:
             return Answer(prediction, "", actual, notes, None)
         sentence = f"{percent(_OPTIONS.level)} of such cases lie between {low} and {high}."

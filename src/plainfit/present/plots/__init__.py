@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.fitting.fit import Fit
 from plainfit.present.plots import (
+    breakdown,
     diagnostics,
     effect,
     events,
@@ -43,6 +44,7 @@ KINDS: dict[str, Callable[..., None]] = {
     "projection": geometry.projection,
     "descent": losses.descent,
     "path": path.path,
+    "breakdown": breakdown.breakdown,
 }
 
 

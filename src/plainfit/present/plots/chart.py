@@ -64,17 +64,17 @@ class Chart:
         self.ax.tick_params(axis="y", length=0)
         self.ax.set_axisbelow(True)
         self.ax.grid(axis="y", color=RULE, linewidth=0.7)
-        room = (self._width() / CHARACTER, self.height * 72 / CHARACTER)
+        room = (self.width() / CHARACTER, self.height * 72 / CHARACTER)
         both = self.ax.xaxis, self.ax.yaxis
         for letter, axis, words, most in zip("xy", both, (x, y), room, strict=True):
-            axis.set_label_text(_cut(words, int(most)), color=INK, size=_SMALL + 0.5, **_AS_TYPED)
+            axis.set_label_text(cut(words, int(most)), color=INK, size=_SMALL + 0.5, **_AS_TYPED)
             is_date, zone = letter in dates, dates.get(letter)
             axis.set_major_locator(Ticks(is_date=is_date, whole=letter in whole, zone=zone))
             axis.set_major_formatter(TickLabels(is_date=is_date, zone=zone))
 
-    def levels(self, names: list[str]) -> None:
+    def levels(self, names: list[str], longest: int = _LONGEST_LEVEL) -> None:
         """A row for each name, from the top down."""
-        shown = [_cut(name, _LONGEST_LEVEL) for name in names]
+        shown = [cut(name, longest) for name in names]
         self.ax.set_yticks(range(len(names)), shown, color=INK, **_AS_TYPED)
         self._longest_level = max(map(len, shown))
         self.ax.set_ylim(len(names) - 0.4, -0.6)
@@ -83,8 +83,8 @@ class Chart:
 
     def columns(self, places: list[float], names: list[str]) -> None:
         """Names along the bottom: all of them, or as many as there is room for."""
-        shown = [_cut(name, 16) for name in names]
-        step = int(len(shown) * (max(map(len, shown)) + 2) * CHARACTER * 1.15 / self._width()) + 1
+        shown = [cut(name, 16) for name in names]
+        step = int(len(shown) * (max(map(len, shown)) + 2) * CHARACTER * 1.15 / self.width()) + 1
         self.ax.set_xticks(places[::step], shown[::step], **_AS_TYPED)
 
     def dots(self, x: ArrayLike, y: ArrayLike, colour: str = DOT, among: int = 0) -> None:
@@ -131,12 +131,12 @@ class Chart:
         across, up = (int(np.sign(each)) + 1 for each in offset)
         sides = {"ha": ("right", "center", "left")[across], "va": ("top", "center", "bottom")[up]}
         style = {"color": INK, "size": _SMALL, "zorder": 5, **sides, **_AS_TYPED, **style}
-        lines = "\n".join(_cut(line, 40) for line in words.split("\n"))
+        lines = "\n".join(cut(line, 40) for line in words.split("\n"))
         self.ax.annotate(lines, at, offset, textcoords="offset points", **style)
 
     def key(self, artist: Artist, words: str) -> None:
         if words:
-            self._keys.append((artist, _cut(words, 60)))
+            self._keys.append((artist, cut(words, 60)))
 
     def add_key(self) -> float:
         """Above the axes, where it hides no data. Returns the points of height that it takes."""
@@ -165,7 +165,7 @@ class Chart:
         return self._key_rows * _LINE_HEIGHT
 
     def add_caption(self) -> None:
-        most = max(int(self._width() / CHARACTER), 24)
+        most = max(int(self.width() / CHARACTER), 24)
         paragraphs = filter(None, [self.reading, " ".join(self.remarks)])
         lines = [line for each in paragraphs for line in textwrap.wrap(for_terminal(each), most)]
         above = self._key_rows * _LINE_HEIGHT + 9
@@ -179,16 +179,16 @@ class Chart:
 
     def _fits(self, names: tuple[str, ...], columns: int) -> bool:
         parts = np.array_split([len(name) for name in names], columns)
-        return bool(sum(part.max() * CHARACTER + 30 for part in parts) <= self._width())
+        return bool(sum(part.max() * CHARACTER + 30 for part in parts) <= self.width())
 
-    def _width(self) -> float:
+    def width(self) -> float:
         """In points, less what long tick labels will take from it."""
         width = self.ax.get_position(original=True).width * self.ax.figure.bbox.width
         taken = max(self._longest_level - 10, 0) * CHARACTER
         return float(width * 72 / self.ax.figure.dpi - taken)
 
 
-def _cut(words: str, most: int) -> str:
+def cut(words: str, most: int) -> str:
     """From the middle, since names that begin alike differ at their ends."""
     words, half = for_terminal(words), max(most // 2, 8)
     return words if len(words) <= 2 * half else f"{words[: half - 1]}…{words[-half:]}"

@@ -168,7 +168,7 @@ def _range(fit: Fit, settings: Settings, interval: str) -> Floats:
     found, response = reference_grid(fit).predicted(settings, interval), fit.design.response
     ends = np.array([found.low, found.high])
     known = ~np.isnan(ends)
-    ends[known] = [response.apply(end) for end in ends[known].tolist()]
+    ends[known] = response.apply(ends[known])
     return ends
 
 

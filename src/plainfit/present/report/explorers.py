@@ -36,7 +36,8 @@ from plainfit.present.plots.sample import PlotSample, plot_sample
 from plainfit.present.plots.simple_fits import SimpleFit, numeric_variables, simple_fits
 from plainfit.present.plots.ticks import tick_labels, tick_places
 from plainfit.present.prose.wording import effects_in_words
-from plainfit.present.text.prediction import case_in_words, meaning
+from plainfit.present.text.case import case_in_words
+from plainfit.present.text.prediction import meaning
 
 Record: TypeAlias = dict[str, Any]
 

@@ -1,7 +1,7 @@
 """Predictions in words and as a short table, and the rows most like a new one."""
 
 from collections.abc import Iterator, Sequence
-from math import floor, isnan, log10
+from math import floor, log10
 from typing import Any
 
 import numpy as np
@@ -14,42 +14,16 @@ from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number, percent
 from plainfit.formula import Column, columns_of, label
 from plainfit.formula.kinds import zone_in
-from plainfit.predict.cases import Case
 from plainfit.predict.neighbours import Neighbours, neighbours
 from plainfit.predict.prediction import PredictOptions, predictor
-from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
+from plainfit.present.document import Document, Element, Heading, Paragraph, Tabular
+from plainfit.present.labels import Labels
 from plainfit.present.prediction_files import Written
 from plainfit.present.prose.wording import day_of
 
-_RANGES = {
-    "calibrated": "{level} of such cases lie between {low} and {high}.",
-    "prediction": "Its {level} prediction interval is {low} to {high}.",
-    "confidence": "Its {level} confidence interval is {low} to {high}; single cases vary more.",
-}
 # Beyond the response and the columns that are compared, others fill the table up to this many.
 _MOST_COLUMNS = 8
 _LONGEST_TEXT = 40
-
-
-def case_in_words(
-    fit: Fit, case: Case, options: PredictOptions, unused: Sequence[str] = ()
-) -> Document:
-    name = fit.design.response.name
-    notes = [*filter(None, [case.note])]
-    if unused:
-        notes.append(f"The model does not use {listed(unused)}.")
-    parts: list[Element] = [Paragraph(f"There is no prediction of {name} for this case.")]
-    if not isnan(case.prediction):
-        prediction, low, high = shown(fit, case.prediction, case.low, case.high)
-        sentences = [f"The predicted {name} is {prediction}."]
-        if options.interval is not None and ABSENT not in (low, high):
-            level = percent(options.level, 6)
-            sentences.append(_RANGES[options.interval].format(level=level, low=low, high=high))
-        parts = [Paragraph(" ".join(sentences))]
-        if not isnan(case.actual):
-            parts.append(Paragraph(placed(name, case)))
-        notes[:0] = filter(None, [meaning(fit, options)])
-    return Document(*parts, *([Bullets(notes)] if notes else []))
 
 
 def meaning(fit: Fit, options: PredictOptions) -> str:
@@ -94,16 +68,23 @@ def rows_in_words(fit: Fit, options: PredictOptions, written: Written, path: str
 
 
 def first_rows(fit: Fit, options: PredictOptions, table: pl.DataFrame, more: bool) -> Document:
-    kept = table.columns[:-4]
+    first = table.columns.index("prediction")
+    judged = table.columns[first + 4 :]
     rows = []
-    for *copied, prediction, low, high, note in table.iter_rows():
-        values = (np.nan if value is None else value for value in (prediction, low, high))
-        cells = (ABSENT if cell is None else str(cell) for cell in copied)
-        rows.append([*cells, *shown(fit, *values), note or ""])
+    for row in table.iter_rows():
+        *values, note = row[first : first + 4]
+        cells = [ABSENT if cell is None else str(cell) for cell in row[:first]]
+        cells += shown(fit, *(np.nan if value is None else value for value in values))
+        if judged:
+            actual, percentile, verdict = row[-3:]
+            own = Labels(fit).amount(fit.design.response.name, actual, 12)
+            cells += own, formatting.fixed(percentile, 1), verdict or ABSENT
+        rows.append([*cells, note or ""])
     remarks = [meaning(fit, options)]
     if more:
         remarks.append(f"These are the first {len(rows)} rows. For all of them, add --out FILE.")
-    grid = Tabular(table.columns, rows, "l" * len(kept) + "rrrl")
+    names = [*table.columns[: first + 3], *judged, "note"]
+    grid = Tabular(names, rows, "l" * first + "rrr" + "rrl" * bool(judged) + "l")
     return Document(grid, *map(Paragraph, filter(None, remarks)))
 
 
@@ -114,30 +95,20 @@ def shown(fit: Fit, prediction: float, low: float, high: float) -> list[str]:
     is_date = isinstance(outcome, Column) and types[outcome.name].kind == "date"
     if is_date and not any(abs(value) > 1e6 for value in values):
         return [day_of(value, zone_in(outcome, types)) for value in values]
-    digits = 4
-    if prediction and high > low:
-        digits = min(15, max(digits, floor(log10(abs(prediction)) - log10(high - low)) + 3))
-    # An end at a value that many rows share, such as zero, lies a hair beyond it.
+    digits = digits_for(*values)
+    return [number(value, digits) for value in without_hairs(*values)]
+
+
+def digits_for(prediction: float, low: float, high: float) -> int:
+    if not (prediction and high > low):
+        return 4
+    return min(15, max(4, floor(log10(abs(prediction)) - log10(high - low)) + 3))
+
+
+def without_hairs(prediction: float, low: float, high: float) -> list[float]:
+    """An end at a value that many rows share, such as zero, lies a hair beyond it."""
     hair = 1e-9 * (high - low)
-    return [number(0.0 if abs(value) < hair else value, digits) for value in values]
-
-
-def placed(name: str, case: Case) -> str:
-    subject = f"An actual {name} of {number(case.actual, 15)}"
-    gap, share = case.actual - case.prediction, case.share_below
-    distance = f"{number(abs(gap))} {'above' if gap > 0 else 'below'} the prediction"
-    if abs(gap) <= 1e-12 * abs(case.actual):
-        return f"{subject} is just what is predicted."
-    if isnan(share):
-        return f"{subject} is {distance}."
-    side, beyond = ("higher", share) if share >= 0.5 else ("lower", 1 - share)
-    count = "over 99%" if beyond > 0.99 else f"about {beyond:.0%}"
-    if round(beyond, 2) == 0.5:
-        return f"{subject} is {distance}, and near the middle of such cases."
-    if (gap > 0) == (side == "higher"):
-        return f"{subject} is {distance}, and {side} than in {count} of such cases."
-    # Only a mean, or a quantile other than the median, can have most cases on one side.
-    return f"{subject} is {distance}, as most such cases are. It is {side} than in {count} of them."
+    return [0.0 if abs(value) < hair else value for value in (prediction, low, high)]
 
 
 def comparables(

@@ -1,0 +1,109 @@
+"""Columns as a reader knows them: by a readable name, with amounts in their units."""
+
+import unicodedata
+from collections.abc import Mapping
+from math import isfinite
+from typing import TypeAlias
+
+import numpy as np
+
+from plainfit.blocks import ColumnType
+from plainfit.dates import iso_labels
+from plainfit.errors import PlainfitError
+from plainfit.fitting.fit import Fit
+from plainfit.formatting import ABSENT, number
+from plainfit.predict.profile import known_profile
+
+# Each column's name, or its name and its unit.
+GivenLabels: TypeAlias = Mapping[str, str | tuple[str, str]]
+_NUMBER = ColumnType("number")
+# Days past this are beyond the calendar.
+_LAST_DAY = 1e6
+
+
+class Labels:
+    """`Labels(fit, {"area": ("Living area", "sq ft"), "price": ("Price", "$")})`.
+
+    A column with no unit of its own has the sign that it was read with, such as $ or %.
+    """
+
+    def __init__(self, fit: Fit, given: GivenLabels | None = None) -> None:
+        if not isinstance(given, Mapping | None):
+            raise PlainfitError(
+                f"labels is a {type(given).__name__}, but must be a dict.\n"
+                'Write it like {"area": ("Living area", "sq ft")}.'
+            )
+        self._fit, self._types = fit, fit.design.plan.types
+        self._given = {column: _pair(column, each) for column, each in (given or {}).items()}
+
+    def name(self, column: str) -> str:
+        return self._given.get(column, ("", ""))[0] or column
+
+    def unit(self, column: str) -> str:
+        notation = self._type(column).notation
+        return self._given.get(column, ("", ""))[1] or (notation.sign if notation else "")
+
+    def amount(self, column: str, value: float | str | None, digits: int = 4) -> str:
+        """An estimate, to so many digits: '$180,000', '1,100 sq ft', '2024-03-31'."""
+        if isinstance(value, str):
+            return value
+        if value is None or not isfinite(value):
+            return ABSENT
+        type_ = self._type(column)
+        if type_.kind == "date" and abs(value) <= _LAST_DAY:
+            from plainfit.present.prose.wording import day_of
+
+            return day_of(value, type_.zone)
+        text = number(value, digits)
+        return _with_unit(
+            text.replace(",", "") if self._is_year(column) else text, self.unit(column)
+        )
+
+    def value(self, column: str, value: float | str | None) -> str:
+        """A row's own value, in full."""
+        type_ = self._type(column)
+        if value is None or isinstance(value, str):
+            return value or "blank"
+        if type_.kind == "boolean" and value in (0, 1):
+            return "yes" if value else "no"
+        if type_.kind == "date" and abs(value) <= _LAST_DAY:
+            return iso_labels(np.array([float(value)]), type_.zone)[0]
+        if isinstance(value, int) and abs(value) >= 10**15:
+            return str(value)
+        return self.amount(column, value, 7 if type_.single else 12)
+
+    def change(self, column: str, value: float, digits: int = 4, signed: bool = False) -> str:
+        """A difference of two amounts: '$12,300', '+3 days'."""
+        unit, text = self.unit(column), number(value, digits)
+        if self._type(column).kind == "date":
+            unit = "day" if text in ("1", "-1") else "days"
+        return "+" * (signed and value > 0) + _with_unit(text, "points" if unit == "%" else unit)
+
+    def _type(self, column: str) -> ColumnType:
+        return self._types.get(column, _NUMBER)
+
+    def _is_year(self, column: str) -> bool:
+        """Whole four-digit values that keep close together usually are."""
+        profile = known_profile(self._fit)
+        spread = profile.numbers.get(column) if profile and not self.unit(column) else None
+        return bool(spread and spread.whole and 1_000 <= spread.min <= spread.max < 2_200)
+
+
+def _pair(column: object, given: object) -> tuple[str, str]:
+    match given:
+        case str(name):
+            return name, ""
+        case (str(name), str(unit)):
+            return name, unit
+    raise PlainfitError(
+        f"The label of {column!r} is {given!r:.60}, but must be a name, or a name and a unit.\n"
+        'Write it like "Living area" or ("Living area", "sq ft").'
+    )
+
+
+def _with_unit(text: str, unit: str) -> str:
+    if unit and unicodedata.category(unit[-1]) == "Sc" and len(unit) <= 3:
+        sign, size = ("-", text[1:]) if text.startswith("-") else ("", text)
+        whole, _, cents = size.partition(".")
+        return f"{sign}{unit}{f'{whole}.{cents}0' if len(cents) == 1 else size}"
+    return text + unit if unit in ("", "%") else f"{text} {unit}"
