@@ -93,6 +93,29 @@ def summary(name, table, response, hidden):
     return means.select("covers", "terms", "seconds", table=pl.lit(name), rows=len(table), **ratios)
 
 
+def wide_tables(rows=20_000, columns=80):
+    """Numbers with a few curves and a product; and Ames's houses, drawn again with some noise."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(columns, rows))
+    y = rng.normal(size=20) @ X[:20] + np.sin(2 * X[0]) + X[1] * X[2] + X[3] ** 2
+    numbers = pl.DataFrame({f"x{at}": each for at, each in enumerate(X)})
+    yield "numbers", numbers.with_columns(y=y + rng.normal(size=rows))
+    houses = table_of(*TUNED[0][:3]).rename({"Sale_Price": "y"})
+    houses = houses[rng.integers(0, len(houses), rows)]
+    areas = [name for name in houses.columns if name.endswith(("_SF", "_Area"))]
+    noisy = [pl.col(name) * rng.lognormal(0, 0.1, rows) for name in [*areas, "y"]]
+    yield "houses", houses.with_columns(noisy).hstack(numbers[:, : columns + 1 - houses.width])
+
+
+def seconds_for(table):
+    def once():
+        start = time.perf_counter()
+        plainfit.auto("y", table)
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(3))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--also", nargs=2, action="append", default=[], metavar=("FILE", "NAME"))
@@ -103,6 +126,8 @@ def main():
     for path, response in parser.parse_args().also:
         table = plainfit.read(path).table().drop_nulls(response)
         sets.setdefault("Files", []).append((path.rpartition("/")[2], table, response, []))
+    for name, table in wide_tables():
+        print(f"20,000 rows x 80 columns of {name}: {seconds_for(table):.2f} s")
     for title, tables in sets.items():
         found = pl.concat(summary(*each) for each in tables)
         small = found.filter(pl.col("rows") < 3_000)["ratio"].median()

@@ -37,6 +37,7 @@ MODELS = {
     "lasso": {"function": "lasso", "bars": " + bedrooms + quality", "rule": "1se"},
     "ridge": {"function": "ridge", "weights": "quality", "strength": [0.01, 0.1, 1]},
     "elastic_net": {"function": "lasso", "l1_ratio": 0.5, "strength": 0.05},
+    "auto": {"function": "auto", "bars": " + quality + neighborhood"},
     "select": {"function": "select", "bars": " + bedrooms + quality + year_built"},
 }
 

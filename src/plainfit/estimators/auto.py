@@ -15,9 +15,9 @@ from plainfit.design.selection import select
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, listed, require_text
 from plainfit.estimators.chosen import ChosenTerms, Path, naive
-from plainfit.estimators.least_squares import LeastSquares, effects, explained_squares
+from plainfit.estimators.least_squares import effects, explained_squares, solved
 from plainfit.fitting.estimator import Ability, Estimator, Stats
-from plainfit.fitting.first_pass import bind, rows_used, unfit_for_dot
+from plainfit.fitting.first_pass import bind, gather, learn, rows_used, unfit_for_dot
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.folds import dealt
 from plainfit.formula import (
@@ -40,6 +40,8 @@ from plainfit.selection.sample import Sample, drawn
 from plainfit.selection.screening import left_out
 
 _FEWEST_ROWS = 10
+# Shrinking moves the coefficients by far more, so further digits would not be worth a pass.
+_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,8 @@ class Auto(ChosenTerms):
     family = "a model that auto found"
     shrinkage: tuple[float, ...] = ()
     """The way from least squares to its coefficients, along the whitened columns."""
-    may_log: bool = True
-    """False once the scale is chosen, so that every fold's predictions are on one scale."""
+    is_repeat: bool = False
+    """True once it has searched, since its `fit` is then only for the error in folds."""
 
     def fit(self, spec: Spec, data: Dataset) -> Fit:
         # The search writes out its own ways with gaps.
@@ -96,18 +98,21 @@ class Auto(ChosenTerms):
         reasons = {**skipped, **_left_out(plan, sample, scope)}
         candidates = [n for n in _candidates(plan) if reasons.keys().isdisjoint(columns_of(n))]
         weights = select(bare, scope, sample.block).weights
-        found = found_terms(response, candidates, self.may_log, sample, scope, folds, weights)
+        groups = folds.groups.find(sample.block.columns[by]) + 1 if by and folds.groups else None
+        found = found_terms(
+            response, candidates, self.is_repeat, sample, scope, folds, weights, groups
+        )
 
         chosen = replace(spec, formula=found.formula, impute=True)
         request = replace(data.request, names=chosen.request.names)
-        plain = LeastSquares().fit(chosen, data.reopened(request))
+        plain = data.reopened(request).with_restarts(partial(_least_squares, chosen))
         change = _shrinkage(plain, found, sample)
         done = replace(
             self,
             candidates=f"{spell(found.response)} ~ {' + '.join(map(spell, candidates)) or '1'}",
             path=_path(found),
             shrinkage=tuple(change.tolist()),
-            may_log=False,
+            is_repeat=True,
         )
         solution = _moved(plain.solution, change, plain.solution.sse + float(change @ change))
         notes = *_on_columns(reasons), *_on_the_search(response, found, sample), *plain.notes
@@ -164,16 +169,23 @@ def _candidates(plan: Plan) -> Sequence[Node]:
     return list(dict.fromkeys(nodes))
 
 
+def _least_squares(spec: Spec, data: Dataset) -> Fit:
+    plan, learnt = learn(plan_for(spec, data.table.types), data)
+    gathered = gather(plan, Scope(plan.types, learnt), data)
+    return solved(plan, learnt, *gathered, [], data, _DIGITS)
+
+
 def _shrinkage(fit: Fit, found: Found, sample: Sample) -> Floats:
     """The search's columns are mixes of the formula's, so its penalties carry over."""
     solution = fit.solution
     if not solution.sse or solution.rank < 2:
         return np.zeros(solution.rank)
-    whitened = fit.design.new_rows(sample.block).matrix.times(solution.whitener) * found.roots
-    gram = whitened @ whitened.T
+    columns, whitener = fit.design.new_rows(sample.block).matrix.to_dense(), solution.whitener
+    columns *= found.roots
+    gram = whitener.T @ (columns @ columns.T) @ whitener
     # A level may be missing from a sample.
     gram += np.eye(len(gram)) * 1e-12 * gram.trace()
-    mixes = np.linalg.solve(gram, whitened @ found.columns.T)
+    mixes = np.linalg.solve(gram, whitener.T @ (columns @ found.columns.T))
     # In the search, the weights have a mean of 1.
     penalties = np.diag(found.penalties * fit.sums.weight / fit.sums.rows)
     plain = np.append(0.0, effects(fit)[1:])
@@ -195,7 +207,7 @@ def _path(found: Found) -> Path:
         "coefficients": tuple(widths),
         "held_out_rmse": tuple(rmse.tolist()),
         "std_error": tuple(std_error.tolist()),
-        "chosen": tuple(at == found.size for at in range(len(widths))),
+        "chosen": tuple(at == len(terms) for at in range(len(widths))),
     }
 
 
@@ -212,7 +224,7 @@ def _on_the_search(asked: Node, found: Found, sample: Sample) -> Iterator[Note]:
     if sample.block.rows < sample.tally.used:
         rows = counted(sample.block.rows, "row")
         yield Note("The terms were found in a sample of {}, and then fitted to all.", rows)
-    if found.size:
+    if found.path.terms:
         yield Note(
             "Coefficients are shrunk where the rows leave them unsure. Fitting the same formula "
             "gives the unshrunk ones."

@@ -160,9 +160,10 @@ def solved(
     found: Gathered,
     notes: list[Note],
     data: Dataset,
+    enough_digits: float = MOST_DIGITS,
 ) -> Fit:
     design, problem = problem_of(plan, learnt, shifts, sample, found, data)
-    solution, tally = solution_of(design, problem), found.tally
+    solution, tally = solution_of(design, problem, enough_digits), found.tally
     last = solution_notes(design, problem.sums, solution, problem.unshift, problem.cell_weights)
     all_notes = (*notes, *row_notes(design, tally), *last)
     errors = classical_errors(solution.sse, tally.used - solution.rank)
@@ -180,9 +181,11 @@ def problem_of(
     return design, problem
 
 
-def solution_of(design: Design, problem: RowProblem) -> Solution:
+def solution_of(
+    design: Design, problem: RowProblem, enough_digits: float = MOST_DIGITS
+) -> Solution:
     with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
-        return solve(problem)
+        return solve(problem, enough_digits)
 
 
 @lru_cache(maxsize=64)

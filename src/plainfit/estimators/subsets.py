@@ -28,13 +28,12 @@ from plainfit.fitting.first_pass import (
     without_each_fold,
 )
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.folds import Folds, check_folds, dealt
+from plainfit.fitting.folds import Folds, check_folds, dealt, pooled_error
 from plainfit.formula import Term, parse
 from plainfit.formula.evaluation import Scope
 from plainfit.formula.spelling import spell_model, spell_term, term_label
 from plainfit.formula.terms import refuse_response_as_predictor
 from plainfit.linalg import Floats
-from plainfit.linalg.submodels import pooled_error
 from plainfit.linalg.subsets import best, stepwise
 from plainfit.linalg.subsets.pool import Subset
 from plainfit.notes import Note

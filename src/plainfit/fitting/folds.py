@@ -17,7 +17,7 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
 from plainfit.errors import PlainfitError, require_text
 from plainfit.formula.evaluation import is_missing
-from plainfit.linalg import Indices
+from plainfit.linalg import Floats, Indices
 from plainfit.summaries.groups import Keys, keys_and_codes, united
 from plainfit.summaries.levels import Index
 from plainfit.summaries.sampling import hashed
@@ -96,6 +96,14 @@ def rows_by_fold(folds: Indices, count: int) -> Iterator[Indices]:
     # NumPy sorts small integers by radix, which is much faster.
     order = folds.astype(np.min_scalar_type(count), copy=False).argsort(kind="stable")
     return iter(np.split(order, np.bincount(folds, minlength=count).cumsum()[:-1]))
+
+
+def pooled_error(squares: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The mean squared error and its standard error, as in glmnet. Folds are the last axis."""
+    used = weights > 0
+    means, shares = squares[..., used] / weights[used], weights[used] / weights.sum()
+    mean: Floats = means @ shares
+    return mean, np.sqrt((means - mean[..., None]) ** 2 @ shares / max(used.sum() - 1, 1))
 
 
 def _of_groups(folds: int | str, seed: int, column: str, groups: Index, has_gaps: bool) -> Folds:

@@ -148,7 +148,7 @@ def _within_rounding(problem: Problem, estimates: Floats) -> Mask:
     return np.asarray(np.abs(estimates) * problem.slack[:-1] <= _NEGLIGIBLE * problem.slack[-1])
 
 
-def solve(problem: Problem) -> Solution:
+def solve(problem: Problem, enough: float = MOST_DIGITS) -> Solution:
     rows, size = problem.rows, len(problem.gram)
     small = rows <= SMALL_ROWS and size <= SMALL_COLUMNS
     is_textbook = small and rows <= TEXTBOOK_ROWS
@@ -161,6 +161,7 @@ def solve(problem: Problem) -> Solution:
         if small
         else 10
     )
+    wanted = min(wanted, enough)
     tiny = rows * size <= TINY_CELLS
 
     found = eliminate(problem.gram, None, problem.slack, rows)

@@ -9,11 +9,10 @@ import numpy as np
 from scipy.linalg import cho_factor, solve_triangular
 
 from plainfit.data.passes.progress import Progress
-from plainfit.fitting.folds import Folds, rows_by_fold
+from plainfit.fitting.folds import Folds, pooled_error, rows_by_fold
 from plainfit.formula import Call, Column, Node, spell
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.linalg import Floats, Indices
-from plainfit.linalg.submodels import pooled_error
 from plainfit.selection.pool import Pool
 from plainfit.selection.sample import Sample
 from plainfit.selection.search import Search
@@ -42,10 +41,8 @@ class Found(NamedTuple):
     response: Node
     formula: str
     path: Path
-    size: int
-    """How many of the path's terms are kept."""
     columns: Floats
-    """Theirs in the sample, times the `roots` of its weights."""
+    """The search's own, in the sample, times the `roots` of its weights."""
     roots: Floats
     penalties: Floats
 
@@ -61,24 +58,28 @@ class _Scale(NamedTuple):
 def found_terms(
     response: Node,
     candidates: Sequence[Node],
-    may_log: bool,
+    is_repeat: bool,
     sample: Sample,
     scope: Scope,
     folds: Folds,
     weights: Floats | None,
+    groups: Indices | None,
 ) -> Found:
+    """If it `is_repeat`, with some rows held out, the response's scale is settled already."""
     block, nodes = sample.block, [response]
     is_number = isinstance(response, Column) and scope.types[response.name].kind == "number"
-    if may_log and is_number and sample.least > 0:
+    if not is_repeat and is_number and sample.least > 0:
         nodes.append(Call("log", (response,)))
     values = np.array([evaluate(node, block, scope) for node in nodes], dtype=np.float64)
     means, spreads = values.mean(axis=1), values.std(axis=1)
     spreads[spreads == 0] = 1.0
     most = int(np.clip((_MOST_WORK / block.rows) ** 0.5, *_WIDTHS))
     pool = Pool((values - means[:, None]) / spreads[:, None], weights, most)
-    variables = [each for node in candidates for each in variables_from(node, sample, scope)]
+    # Rows that are not here may be wild, though none of these is.
+    is_whole = not is_repeat and block.rows == sample.tally.used
+    variables = [v for node in candidates for v in variables_from(node, sample, scope, is_whole)]
     scales = [
-        _Scale(node, at > 0, means[at], spreads[at], Search(variables, pool, at + 1))
+        _Scale(node, at > 0, means[at], spreads[at], Search(variables, pool, at + 1, groups))
         for at, node in enumerate(nodes)
     ]
     with Progress(None, "Searching") as progress:
@@ -90,31 +91,21 @@ def found_terms(
     (scale,) = scales
     scale.search.prune()
     by_fold = [rows for rows in rows_by_fold(folds.of(block), folds.count) if len(rows)]
-    return _found(scale, values[0], by_fold, has_groups=folds.column is not None)
+    return _found(scale, values[0], by_fold)
 
 
-def _found(scale: _Scale, actual: Floats, by_fold: list[Indices], has_groups: bool) -> Found:
-    """The search takes rows as independent. With groups, only the terms that help new ones stay."""
+def _found(scale: _Scale, actual: Floats, by_fold: list[Indices]) -> Found:
     pool, structure = scale.search.pool, scale.search.structure
     columns, penalties, widths = _in_order(scale.search)
     misses = _held_out(scale, by_fold) - actual
     squares = np.array([np.square(misses[:, rows]) @ pool.roots[rows] ** 2 for rows in by_fold]).T
-    mean, error = pooled_error(
-        squares, np.array([np.sum(pool.roots[rows] ** 2) for rows in by_fold])
-    )
-    path = Path(
-        [structure.spelled(slot, scale.is_log) for slot in structure.levels],
-        widths,
-        np.sqrt(mean),
-        error / np.sqrt(4 * mean + 1e-300),
-    )
-    size = int(mean.argmin()) if has_groups else len(path.terms)
-    terms = sorted(zip(map(len, structure.levels), range(size), path.terms, strict=False))
-    formula = f"{spell(scale.node)} ~ {' + '.join(term for *_, term in terms) or '1'}"
-    own = slice(widths[size])
-    return Found(
-        scale.node, formula, path, size, pool.columns[columns[own]], pool.roots, penalties[own]
-    )
+    weights = np.array([np.sum(pool.roots[rows] ** 2) for rows in by_fold])
+    mean, error = pooled_error(squares, weights)
+    terms = {slot: structure.spelled(slot, scale.is_log) for slot in structure.levels}
+    path = Path([*terms.values()], widths, np.sqrt(mean), error / np.sqrt(4 * mean + 1e-300))
+    right = " + ".join(terms[slot] for slot in sorted(terms, key=len)) or "1"
+    formula = f"{spell(scale.node)} ~ {right}"
+    return Found(scale.node, formula, path, pool.columns[columns], pool.roots, penalties)
 
 
 def _in_order(search: Search) -> tuple[Indices, Floats, list[int]]:

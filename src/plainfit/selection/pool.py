@@ -46,7 +46,7 @@ class Pool:
                 self.columns[own] = last
             self.places[key], self.block[own] = np.arange(own.start, own.stop), own.start
             self.size[own] = _FALL ** sum(level for _, level in key)
-            self.reach[own] = reduce(np.kron, (base.reach(level) for base, level in key))
+            self.reach[own] = reduce(_crossed, (b.reach(at)[:, None] for b, at in key))[:, 0]
             self.width = own.stop
         if self.width > start:
             self._multiply(start)

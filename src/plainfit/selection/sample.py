@@ -38,7 +38,7 @@ def drawn(plan: Plan, data: Dataset) -> Sample:
     columns = len(data.table.types)
     size = min(MOST_ROWS, _MOST_CELLS // columns)
     drawing = Pass(partial(_of_block, plan, size), partial(_merged, size), base.block_rows(columns))
-    sample = replace(data, ordered=True).run(drawing)
+    sample: Sample = replace(data, ordered=True).run(drawing)
     sample.tally.refuse_if_unusable(data.source.name, plan.spec.where)
     return sample
 

@@ -19,11 +19,12 @@ from scipy.linalg.lapack import dpotrf, dsyev
 from plainfit.data.passes.progress import Progress
 from plainfit.errors import counted
 from plainfit.linalg import Floats, Indices
-from plainfit.linalg.submodels import Submodel
 from plainfit.selection.pool import Pool, width_of
 from plainfit.selection.structure import Key, Move, Slot, Structure
+from plainfit.selection.submodel import Submodel
 from plainfit.selection.suggestions import Stage, suggested
 from plainfit.selection.variables import Variable
+from plainfit.summaries.groups import sums_by_group
 
 MOST_TERMS, _SPARE_TERMS = 40, 8
 # For a term of one, two and three variables: the toll on the term, and on each of its blocks.
@@ -55,12 +56,15 @@ class _Step(NamedTuple):
 
 
 class Search:
-    def __init__(self, variables: Sequence[Variable], pool: Pool, response: int) -> None:
+    def __init__(
+        self, variables: Sequence[Variable], pool: Pool, response: int, groups: Indices | None
+    ) -> None:
         self.variables, self.pool, self.response = variables, pool, response
         self.structure = Structure({}, [bases[0] for bases in variables])
         self.penalties = np.zeros(1)
         """What is added to the squares of each of the model's columns."""
-        self.fit = self._plain = Submodel(pool.gram, np.zeros(1, dtype=np.intp), response)
+        self.fit = self._plain = Submodel.of(pool.gram, np.zeros(1, dtype=np.intp), response, 0.0)
+        self._groups = groups
         self._actual = pool.columns[response].copy()
         self._floor = 1e-13 * pool.rows
         self._unsafe: set[Move] = set()
@@ -86,13 +90,13 @@ class Search:
         Otherwise terms would join only to reach a few wild rows.
         """
         fitted = self.pool.mixed(self.fit.columns, self.fit.coefficients)
-        residuals = self._actual - fitted
+        residuals: Floats = self._actual - fitted
         if bound < inf:
             for _ in range(2):
                 reach = bound * np.sqrt(np.mean(residuals**2))
                 residuals = residuals.clip(-reach, reach)
         self.pool.replace(self.response, fitted + residuals)
-        self._refit(self.fit.columns, self.penalties)
+        self.fit = self.fit.changed(_NONE, _NONE, 0.0)
         return residuals
 
     def prune(self) -> None:
@@ -104,7 +108,7 @@ class Search:
             if best.gain <= 0 and len(self.structure.levels) <= MOST_TERMS:
                 break
             self._take(best)
-        self._retune()
+        self._retune(3)
 
     def _admitted(self, moves: Iterable[Move], most_width: int) -> list[Move]:
         """Those whose columns the pool has room for, which it is then given."""
@@ -132,7 +136,7 @@ class Search:
                 continue
             if heap and step.gain < -0.9 * heap[0][0]:
                 heapq.heappush(heap, (-step.gain, at))
-            elif self._is_safe(step):
+            elif self._is_safe(step) and self._holds_between_groups(step):
                 self._take(step)
                 total += step.gain
             else:
@@ -205,28 +209,38 @@ class Search:
         least = np.maximum(reach**2 / _MOST_VARIANCE, 1e-7 * self.pool.rows)
         return not dpotrf(left - np.diag(least))[1]
 
+    def _holds_between_groups(self, step: _Step) -> bool:
+        """Rows of a group are alike, so a term could gain just by telling the groups apart."""
+        if self._groups is None or len(step.joining) <= len(step.leaving):
+            return True
+        pool = self.pool
+        kept = self._plain.changed(_NONE, step.leaving, 0.0)
+        wanted = np.append(step.joining, self.response)
+        slopes = pool.gram[wanted[:, None], kept.columns] @ kept.inverse
+        left = pool.columns[wanted] - slopes @ pool.columns[kept.columns]
+        whitened = np.linalg.solve(np.linalg.cholesky(left[:-1] @ left[:-1].T), left[:-1])
+        scores = sums_by_group(whitened, left[-1], self._groups, int(self._groups.max()) + 1)
+        # By chance alone, the sum's square would be about the sum of the squares.
+        wanted_ratio = min(2 + 2 / len(step.joining), np.count_nonzero(scores[:, 0]) / 2)
+        return bool(np.sum(scores.sum(axis=0) ** 2) > wanted_ratio * np.sum(scores**2))
+
     def _take(self, step: _Step) -> None:
-        columns = np.append(np.delete(self.fit.columns, step.leaving), step.joining)
-        self.structure, self._plain = (
-            step.structure,
-            Submodel(self.pool.gram, columns, self.response),
-        )
-        self._refit(columns, np.append(np.delete(self.penalties, step.leaving), step.penalties))
+        _, self.structure, joining, leaving, penalties = step
+        self.penalties = np.append(np.delete(self.penalties, leaving), penalties)
+        self.fit = self.fit.changed(joining, leaving, penalties)
+        self._plain = self._plain.changed(joining, leaving, 0.0)
 
-    def _refit(self, columns: Indices, penalties: Floats) -> None:
-        self.penalties, self.fit = (
-            penalties,
-            Submodel(self.pool.gram, columns, self.response, penalties),
-        )
-
-    def _retune(self) -> None:
+    def _retune(self, rounds: int = 1) -> None:
         """MacKay's update of every block's variance, now that the others have changed."""
         pool, columns = self.pool, self.fit.columns
         blocks, usual = pool.block[columns], _USUAL_VARIANCE * pool.size[columns] ** 2
-        for _ in range(2):
+        for _ in range(rounds):
             slopes, used = self.fit.coefficients, 1 - self.penalties * self.fit.inverse.diagonal()
             sse = max(self.fit.sse - self.penalties @ slopes**2, self._floor)
             squares = np.bincount(blocks, slopes**2)[blocks] * (pool.rows - used.sum()) / sse
             counts = np.bincount(blocks, used)[blocks]
             penalties = (counts + _USUAL_WEIGHT) / (squares + _USUAL_WEIGHT * usual)
-            self._refit(columns, penalties * (blocks > 0))
+            self.penalties = penalties * (blocks > 0)
+            self.fit = Submodel.of(pool.gram, columns, self.response, self.penalties)
+        # Afresh, so that the rounding of updates does not build up.
+        self._plain = Submodel.of(pool.gram, columns, self.response, 0.0)

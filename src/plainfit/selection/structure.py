@@ -9,11 +9,14 @@ A product never stands without its parts, at its own levels or higher.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations, product
+from operator import gt
 from typing import NamedTuple, TypeAlias
 
 from plainfit.formula import is_call
 from plainfit.formula.spelling import spell_term
+from plainfit.lazy import lazy
 from plainfit.selection.variables import Base, call_of
 
 # The variables of a term, by number.
@@ -51,10 +54,9 @@ class Structure:
         nodes = []
         for at, level in zip(slot, self.levels[slot], strict=True):
             base = self.bases[at]
-            is_needed = (is_logged and not is_call(base.node, "log", "log1p")) or self._is_needed(
-                (at,), None
-            )
-            node = base.node if is_needed else base.unguarded or base.node
+            is_raised = is_logged and not is_call(base.node, "log", "log1p")
+            is_guarded = is_raised or (at,) in self._needs
+            node = base.node if is_guarded else base.unguarded or base.node
             nodes.append(call_of("ns", node, 2.0**level) if level else node)
         return spell_term(nodes)
 
@@ -65,7 +67,8 @@ class Structure:
         is_rebased = base is not None and base is not bases[slot[0]]
         if own == wanted and not is_rebased:
             return None
-        if own is not None and self._is_needed(slot, None if is_rebased else wanted):
+        needs = self._needs.get(slot)
+        if needs and (wanted is None or is_rebased or any(map(gt, needs, wanted))):
             return None
         levels, changed = dict(self.levels), [slot]
         if wanted is None:
@@ -73,20 +76,25 @@ class Structure:
             return Structure(levels, bases), changed
         if base is not None and is_rebased:
             bases = [*bases[: slot[0]], base, *bases[slot[0] + 1 :]]
-        for size in range(1, len(slot)):
-            for part in combinations(zip(slot, wanted, strict=True), size):
-                sub, least = zip(*part, strict=True)
-                if (raised := tuple(map(max, least, levels.get(sub, least)))) != levels.get(sub):
-                    levels[sub] = raised
-                    changed.append(sub)
+        for part, least in _parts(slot, wanted):
+            if (raised := tuple(map(max, least, levels.get(part, least)))) != levels.get(part):
+                levels[part] = raised
+                changed.append(part)
         levels[slot] = wanted
         return Structure(levels, bases), changed
 
-    def _is_needed(self, slot: Slot, kept: Levels | None) -> bool:
-        """Whether a product needs more of this term than is kept."""
-        for other, own in self.levels.items():
-            if len(other) > len(slot) and slot[0] in other and slot[-1] in other:
-                needs = (own[other.index(at)] for at in slot)
-                if kept is None or any(a > b for a, b in zip(needs, kept, strict=True)):
-                    return True
-        return False
+    @lazy
+    def _needs(self) -> dict[Slot, Levels]:
+        """For each part of a product, the levels that it must keep."""
+        needs: dict[Slot, Levels] = {}
+        for slot, own in self.levels.items():
+            for part, least in _parts(slot, own):
+                needs[part] = tuple(map(max, least, needs.get(part, least)))
+        return needs
+
+
+@lru_cache(maxsize=4_096)
+def _parts(slot: Slot, levels: Levels) -> list[tuple[Slot, Levels]]:
+    sizes = range(1, len(slot))
+    subsets = (each for size in sizes for each in combinations(range(len(slot)), size))
+    return [(tuple(slot[k] for k in each), tuple(levels[k] for k in each)) for each in subsets]

@@ -7,14 +7,14 @@ from math import inf, prod
 
 import numpy as np
 
-from plainfit.linalg import Floats, Indices
+from plainfit.linalg import Floats
 from plainfit.selection.pool import Pool
 from plainfit.selection.structure import Move, Structure
-from plainfit.selection.variables import HIGHEST_LEVEL, Variable
+from plainfit.selection.variables import HIGHEST_LEVEL, Base, Variable
 
 _NEW_PRODUCTS, _MOST_PRODUCT_COLUMNS = 24, 128
-# Products are looked for among this many columns, and this many of a category's.
-_MOST_FEATURES, _MOST_OF_ONE = 200, 12
+# Products are looked for among this many columns, this many of a category's, and so many rows.
+_MOST_FEATURES, _MOST_OF_ONE, _MOST_ROWS = 200, 12, 10_000
 # Where a finer form of a product that is in the model ranks among the new ones.
 _FINER_SCORE = 8.0
 
@@ -33,18 +33,20 @@ def suggested(
         yield Move(slot, None)
         lowered = ((*own[:at], level - 1, *own[at + 1 :]) for at, level in enumerate(own) if level)
         yield from (Move(slot, levels) for levels in lowered)
-    signs = [_unevenness(bases[0].bins, residuals) for bases in variables]
+    # With many rows, a term that is worth its toll shows more clearly.
+    allowance = min(pool.rows / 10_000, 2)
+    signs = [_unevenness(bases[0], residuals) - allowance for bases in variables]
     for at in np.argsort(signs)[::-1].tolist():
         yield from _alone(variables[at], at, model, signs[at], stage)
     if stage >= Stage.PRODUCTS:
         yield from _products(model, pool, residuals)
 
 
-def _unevenness(bins: Indices, residuals: Floats) -> float:
+def _unevenness(base: Base, residuals: Floats) -> float:
     """How far the bins' mean residuals lie from zero, in standard deviations of chance."""
-    counts, sums, found = np.bincount(bins), np.bincount(bins, residuals), -inf
+    counts, sums, found = base.bin_rows, np.bincount(base.bins, residuals), -inf
     for _ in range(2):
-        freedom = max(np.count_nonzero(counts) - 1, 1)
+        freedom = max(int(np.count_nonzero(counts)) - 1, 1)
         found = max(found, (sums**2 @ (1 / np.maximum(counts, 1)) - freedom) / (2 * freedom) ** 0.5)
         # Wider bins see a gentle curve better.
         edges = np.arange(0, len(counts), len(counts) // 5 + 1)
@@ -94,7 +96,7 @@ def _varying_slopes(model: Structure, residuals: Floats) -> Iterator[tuple[float
     lines = [at for at in alone if model.bases[at].width(0) == 1][:8]
     for curve in [at for at, level in alone.items() if level > 1][:5]:
         bins = model.bases[curve].bins
-        counts = np.maximum(np.bincount(bins), 1)
+        counts = np.maximum(model.bases[curve].bin_rows, 1)
         for line in lines:
             values = model.bases[line].block(0)[0]
             apart = values - (np.bincount(bins, values) / counts)[bins]
@@ -114,9 +116,10 @@ def _new_products(model: Structure, residuals: Floats) -> Iterator[tuple[float, 
     ends = np.cumsum([min(bases[at].width(level), _MOST_OF_ONE) for at, level in parts])
     if len(parts := parts[: ends.searchsorted(_MOST_FEATURES, "right")]) < 2:
         return
-    blocks = [bases[at].block(level)[:_MOST_OF_ONE] for at, level in parts]
+    some = slice(None, None, -(-len(residuals) // _MOST_ROWS))
+    blocks = [bases[at].block(level)[:_MOST_OF_ONE, some] for at, level in parts]
     features, starts = np.vstack(blocks, dtype=np.float32), np.append(0, ends[: len(parts) - 1])
-    weighted, squares = features * residuals.astype(np.float32), features * features
+    weighted, squares = features * residuals[some].astype(np.float32), features * features
     scores = (weighted @ features.T) ** 2 / np.maximum(squares @ squares.T, 1e-6) - 1.5
     scores = np.add.reduceat(np.add.reduceat(scores, starts, 0), starts, 1)
     for i, j in zip(*np.nonzero(np.triu(scores) > 0), strict=True):

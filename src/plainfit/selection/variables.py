@@ -90,7 +90,14 @@ class Base:
         if isinstance(self.values, Codes):
             return self.values.codes.astype(np.intp)
         edges = np.unique(self._sorted[np.arange(_BINS) * len(self._sorted) // _BINS])
-        return edges.searchsorted(self.values)
+        # Among so few edges, comparing with them all is faster than a search.
+        passed = (self.values > edges[:, None]).view(np.uint8)
+        bins: Indices = passed.sum(axis=0, dtype=np.uint8).astype(np.intp)
+        return bins
+
+    @lazy
+    def bin_rows(self) -> Indices:
+        return np.bincount(self.bins)
 
     @lazy
     def _sorted(self) -> Floats:
@@ -99,7 +106,7 @@ class Base:
     @lazy
     def _counts(self) -> dict[int, int]:
         """The rows of each code, the commonest first."""
-        counts = np.bincount(self.bins)
+        counts = self.bin_rows
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         return dict(zip(order.tolist(), counts[order].tolist(), strict=True))
 
@@ -114,7 +121,7 @@ class Base:
             return table.take(self.bins, axis=1)
         if not level:
             centred = values - values.mean()
-            return (centred / np.sqrt(np.mean(centred**2)))[None]
+            return np.atleast_2d(centred / np.sqrt(np.mean(centred**2)))
         lower, knots = np.vstack(self._blocks), self._knots[level]
         if not (new := self.width(level)):
             return lower[:0]
@@ -136,7 +143,7 @@ class _Form(NamedTuple):
     is_risky: bool = False
 
 
-def variables_from(node: Node, sample: Sample, scope: Scope) -> Iterator[Variable]:
+def variables_from(node: Node, sample: Sample, scope: Scope, is_whole: bool) -> Iterator[Variable]:
     """For one candidate: itself, and any markers or parts of a date."""
     kind, values = check(node, scope.types), evaluate(node, sample.block, scope)
     if isinstance(values, Codes):
@@ -155,7 +162,7 @@ def variables_from(node: Node, sample: Sample, scope: Scope) -> Iterator[Variabl
         for part in _DATE_PARTS:
             yield from _category(call_of("C", call_of(part, node)), sample, scope)
     elif len(real):
-        every += _forms(node, numbers, real, is_whole=sample.block.rows == sample.tally.used)
+        every += _forms(node, numbers, real, is_whole)
     for forms in every:
         found = (
             (form, np.asarray(evaluate(form.node, sample.block, scope), float)) for form in forms
@@ -183,7 +190,6 @@ def _forms(node: Node, values: Floats, real: Floats, is_whole: bool) -> Iterator
     is_wild = bool(reach and ((values < low - reach) | (values > high + reach)).any())
     if not is_wild:
         low, high = _rounded(float(real[0]), float(real[-1]))
-    # Rows outside a sample may be wild, though none within it is.
     clipped, is_idle = call_of("clip", plain, low, high), is_whole and not is_wild
     forms = [_Form(clipped, plain if is_idle else None)]
     if is_wild:

@@ -51,6 +51,8 @@ class Dataset:
         mine = self.request
         in_use = frozenset(mine.names) - mine.as_labels if mine.in_use is None else mine.in_use
         request = replace(request, where=request.where or mine.where, in_use=in_use)
+        if self.narrowings:  # they may read any of its columns
+            request = replace(request, names=tuple(dict.fromkeys(request.names + mine.names)))
         opened = Dataset.open(self.source, request, texts)
         return replace(opened, ordered=self.ordered, narrowings=self.narrowings)
 

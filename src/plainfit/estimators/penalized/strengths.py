@@ -8,10 +8,10 @@ import numpy as np
 
 from plainfit import formatting
 from plainfit.estimators.penalized.training import Training
+from plainfit.fitting.folds import pooled_error
 from plainfit.linalg import Floats
 from plainfit.linalg.penalized.path import held_out_squares, paths
 from plainfit.linalg.penalized.problem import Problem, Standardized
-from plainfit.linalg.submodels import pooled_error
 from plainfit.notes import Note
 
 Columns: TypeAlias = dict[str, tuple[Any, ...]]
