@@ -295,11 +295,22 @@ class Model:
             options["name"] = name
         return plot(self._fit, kind, **options)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one HTML file that works offline. The plotted points are in it."""
-        from plainfit.present.report import write_report
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        title: str | None = None,
+        labels: Mapping[str, str | tuple[str, str]] | None = None,
+        case: Any = None,
+    ) -> None:
+        """Write one HTML file that works offline, and in a notebook display it.
 
-        write_report(self._fit, path)
+        `labels` gives columns a readable name, or a name and a unit. With `case`, the page leads
+        with that case. The plotted points are in the file, and so are the rows nearest the case.
+        """
+        from plainfit.present.report import display, write_report
+
+        display(write_report(self._fit, path, title, labels, case), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one JSON file, which holds no rows. `plainfit.load` reads it."""

@@ -10,13 +10,13 @@ from plainfit.cli.options import (
     By,
     Quick,
     ReadFlags,
-    Report,
     Save,
     Scheduler,
     Weights,
     Where,
     with_reading_flags,
 )
+from plainfit.cli.report import ReportFlags
 from plainfit.cli.results import Results, client_of
 from plainfit.errors import PlainfitError
 
@@ -30,7 +30,7 @@ def auto(
     by: By = None,
     quick: Quick = False,
     as_json: AsJson = False,
-    report: Report = None,
+    page: ReportFlags,
     save: Save = None,
     scheduler: Scheduler = None,
     reading: ReadFlags,
@@ -49,7 +49,7 @@ def auto(
             f"Expected a file and then the column to predict, but found only {response!r}.\n"
             "Write it like: plainfit auto houses.csv price"
         )
-    source, results = reading.source(files), Results(quick, as_json, report, save)
+    source, results = reading.source(files), Results(quick, as_json, page, save, reading)
     results.check(files, source)
     with client_of(scheduler) as client:
         model = plainfit.auto(response, source, where=where, weights=weights, by=by, client=client)

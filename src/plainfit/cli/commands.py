@@ -1,6 +1,7 @@
 """The Typer application and its commands. `--help` imports them, so nothing heavy is on top."""
 
 import re
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -20,7 +21,6 @@ from plainfit.cli.options import (
     Lags,
     Quick,
     ReadFlags,
-    Report,
     Save,
     Scheduler,
     StdErrors,
@@ -36,6 +36,7 @@ from plainfit.cli.options import (
 )
 from plainfit.cli.output import show, show_json
 from plainfit.cli.predict import new_rows, predict
+from plainfit.cli.report import ReportFlags
 from plainfit.cli.results import Results, client_of
 from plainfit.cli.score import score
 from plainfit.errors import PlainfitError, shell_word
@@ -43,6 +44,14 @@ from plainfit.examples import example_path
 from plainfit.present.escaping import for_terminal
 
 _DEMO_FORMULA = "price ~ bedrooms + area + pool + year_built"
+_DEMO_LABELS = (
+    "price=Price ($)",
+    "bedrooms=Bedrooms",
+    "area=Living area (sq ft)",
+    "pool=Pool",
+    "year_built=Year built",
+)
+_DEMO_CASE = ("price=180000", "bedrooms=3", "area=1400", "pool=no", "year_built=1975")
 
 
 @with_reading_flags
@@ -76,7 +85,7 @@ def fit(
     choice: ChoiceFlags,
     quick: Quick = False,
     as_json: AsJson = False,
-    report: Report = None,
+    page: ReportFlags,
     save: Save = None,
     scheduler: Scheduler = None,
     reading: ReadFlags,
@@ -105,9 +114,9 @@ def fit(
         "solver": solver,
     }
     function, options = choice.call(by or [], options)
-    source, results = reading.source(files), Results(quick, as_json, report, save)
+    source, results = reading.source(files), Results(quick, as_json, page, save, reading)
     groups = by if function == "fit" else None
-    if groups and (save is not None or report is not None):
+    if groups and (save is not None or page.report is not None):
         refuse_files(groups)
     results.check(files, source)
     with client_of(scheduler) as client:
@@ -267,20 +276,26 @@ def serve(
     serve(model, host, port, announce)
 
 
-def demo(
-    report: Annotated[
-        str, flag("--report", "OUT.html", "Where to write the report.")
-    ] = "plainfit-demo.html",
-) -> None:
-    """Fit house prices in a bundled table, to see what plainfit does."""
-    from plainfit.present.report import check_report_path
+@with_reading_flags
+def demo(*, page: ReportFlags) -> None:
+    """Fit house prices in a bundled table, to see what plainfit does.
 
-    check_report_path(report)
+    It writes plainfit-demo.html, or the file that --report names.
+    """
+    report = "plainfit-demo.html" if page.report is None else page.report
+    page = replace(
+        page,
+        report=report,
+        title=page.title or "Is this house priced right?",
+        label=[*_DEMO_LABELS, *(page.label or ())],
+        case=page.case or list(_DEMO_CASE),
+    )
+    page.check()
     path = example_path("ames")
     model = plainfit.fit(_DEMO_FORMULA, path)
     show("House sales in Ames, Iowa, 2006 to 2010 (Dean De Cock, 2011).\n")
     Results().deliver(model)
-    model.report(report)
+    page.write(model, ReadFlags())
     show(
         f"\nOpen {for_terminal(report)} in a browser for the report, with its plots.",
         "Try another formula, or your own file:\n"

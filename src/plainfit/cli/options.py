@@ -45,7 +45,6 @@ Folds = Annotated[
 By = Annotated[str | None, flag("--by", "COLUMN", "Keep its groups whole in the folds.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, with every digit.")]
 Quick = Annotated[bool, typer.Option("--quick", help="Print the summary alone.")]
-Report = Annotated[str | None, flag("--report", "OUT.html", "Write an interactive report.")]
 Save = Annotated[str | None, flag("--save", "MODEL.json", "Save the model as a file.")]
 Scheduler = Annotated[
     str | None, flag("--scheduler", "ADDRESS", "Have this Dask cluster read the files.")

@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from plainfit.cli.options import refuse_overwriting
+from plainfit.cli.options import ReadFlags, refuse_overwriting
 from plainfit.cli.output import show, show_json
+from plainfit.cli.report import ReportFlags
 from plainfit.present.escaping import for_terminal
 
 if TYPE_CHECKING:
@@ -21,32 +22,31 @@ class Results:
 
     quick: bool = False
     as_json: bool = False
-    report: str | None = None
+    page: ReportFlags = field(default_factory=ReportFlags)
     save: str | None = None
+    reading: ReadFlags = field(default_factory=ReadFlags)
 
     def check(self, files: Sequence[str], source: "Source") -> None:
-        refuse_overwriting([*files, *getattr(source, "paths", ())], [self.save, self.report])
+        inputs = [*files, *getattr(source, "paths", ()), *(self.page.case or ())]
+        refuse_overwriting(inputs, [self.save, self.page.report])
         if self.save is not None:
             from plainfit.storage import check_model_path
 
             check_model_path(self.save)
-        if self.report is not None:
-            from plainfit.present.report import check_report_path
-
-            check_report_path(self.report)
+        self.page.check()
 
     def deliver(self, model: "Model") -> None:
         # The files come first, so that a pager closed early cannot stop them being written.
-        for path, write in ((self.save, model.save), (self.report, model.report)):
-            if path is not None:
-                write(path)
+        if self.save is not None:
+            model.save(self.save)
+        self.page.write(model, self.reading)
         if self.as_json:
             show_json(_record(model, self.quick))
         elif self.quick:
             show(model)
         else:
             _show_fit(model)
-        for path in filter(None, (self.save, self.report)):
+        for path in filter(None, (self.save, self.page.report)):
             print(f"Wrote {for_terminal(path)}", file=sys.stderr)
 
 

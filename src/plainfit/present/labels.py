@@ -1,7 +1,10 @@
 """Columns as a reader knows them: by a readable name, with amounts in their units."""
 
+import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from math import isfinite
 from typing import TypeAlias
 
@@ -9,7 +12,7 @@ import numpy as np
 
 from plainfit.blocks import ColumnType
 from plainfit.dates import iso_labels
-from plainfit.errors import PlainfitError
+from plainfit.errors import PlainfitError, suggestion
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number
 from plainfit.predict.profile import known_profile
@@ -19,6 +22,10 @@ GivenLabels: TypeAlias = Mapping[str, str | tuple[str, str]]
 _NUMBER = ColumnType("number")
 # Days past this are beyond the calendar.
 _LAST_DAY = 1e6
+# In a sentence, a word that follows one of these is English, even if a column has that name.
+_NOT_AFTER = "".join(rf"(?<!\b{word} )" for word in ("[Aa]", "[Aa]n", "[Tt]he", "its", "each"))
+_ENGLISH = frozenset({"a", "A", "F", "p", "t", "in", "is", "of", "row", "rows", "fit", "model"})
+_IN_USE: ContextVar["Labels | None"] = ContextVar("labels", default=None)
 
 
 class Labels:
@@ -74,10 +81,65 @@ class Labels:
 
     def change(self, column: str, value: float, digits: int = 4, signed: bool = False) -> str:
         """A difference of two amounts: '$12,300', '+3 days'."""
-        unit, text = self.unit(column), number(value, digits)
+        text = number(value, digits)
         if self._type(column).kind == "date":
-            unit = "day" if text in ("1", "-1") else "days"
-        return "+" * (signed and value > 0) + _with_unit(text, "points" if unit == "%" else unit)
+            text += " day" if text in ("1", "-1") else " days"
+        else:
+            text = self.around(column, text, is_change=True)
+        return "+" * (signed and value > 0) + text
+
+    def title(self, column: str) -> str:
+        """For an axis or a field: 'Living area (sq ft)'."""
+        name, unit = self.in_terms(column), self.unit(column)
+        return f"{name} ({unit})" if unit else name
+
+    def around(self, column: str, text: str, is_change: bool = False) -> str:
+        """A number that is already written, with the column's unit."""
+        unit = self.unit(column)
+        return _with_unit(text, "points" if is_change and unit == "%" else unit)
+
+    def in_terms(self, text: str) -> str:
+        """A term, or a list of them, with readable names: 'log(Living area):Zone[A]'."""
+        return self._renamed(text, "", frozenset())
+
+    def in_sentences(self, text: str) -> str:
+        """The same, for sentences that were written with the columns' own names."""
+        return self._renamed(text, _NOT_AFTER, _ENGLISH)
+
+    def _renamed(self, text: str, guard: str, skipped: frozenset[str]) -> str:
+        if not self._given:
+            return text
+        # Other columns and the labels match too, and stay: `area` is not found in `lot area`.
+        known = {*self._types, *self._given, *map(self.name, self._given)}
+        columns = sorted(known - skipped, key=len, reverse=True)
+        names = "|".join(map(re.escape, columns)) or "(?!)"
+        pattern = rf"""{guard}(?<![\w\['"])(`?)({names})\1(?![\w(])"""
+        return re.sub(pattern, lambda found: self.name(found[2]), text)
+
+    def refuse_unknown(self) -> None:
+        """A slip in a column's name would otherwise go unnoticed."""
+        header = () if self._fit.data is None else self._fit.data.table.header
+        known = [*self._types, *header, self._fit.design.response.name]
+        for column in self._given if header else ():
+            if column not in known:
+                raise PlainfitError(
+                    f"labels names {column!r}, which is no column of {self._fit.source_name}.\n"
+                    f"{suggestion(str(column), known)}".rstrip()
+                )
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Within this, and in this thread alone, explanations and plots use these labels."""
+        token = _IN_USE.set(self)
+        try:
+            yield
+        finally:
+            _IN_USE.reset(token)
+
+    @property
+    def names(self) -> list[str]:
+        """All that may be shown for a column."""
+        return [*self._types, *(part for pair in self._given.values() for part in pair)]
 
     def _type(self, column: str) -> ColumnType:
         return self._types.get(column, _NUMBER)
@@ -87,6 +149,22 @@ class Labels:
         profile = known_profile(self._fit)
         spread = profile.numbers.get(column) if profile and not self.unit(column) else None
         return bool(spread and spread.whole and 1_000 <= spread.min <= spread.max < 2_200)
+
+
+def labels_in_use() -> Labels | None:
+    return _IN_USE.get()
+
+
+def relabelled(term: str) -> str:
+    return labels.in_terms(term) if (labels := _IN_USE.get()) else term
+
+
+def titled(term: str) -> str:
+    return labels.title(term) if (labels := _IN_USE.get()) else term
+
+
+def in_units(column: str, text: str, is_change: bool = False) -> str:
+    return labels.around(column, text, is_change) if (labels := _IN_USE.get()) else text
 
 
 def _pair(column: object, given: object) -> tuple[str, str]:

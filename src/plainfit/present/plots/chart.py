@@ -1,6 +1,9 @@
 """One set of axes in plainfit's style. It sets nothing global, and reads no name as mathematics."""
 
 import textwrap
+import unicodedata
+from collections import Counter
+from os.path import commonprefix
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +14,7 @@ from numpy.typing import ArrayLike
 from plainfit.fitting.fit import Fit
 from plainfit.linalg import Floats
 from plainfit.present.escaping import for_terminal
+from plainfit.present.labels import titled
 from plainfit.present.plots.sample import PlotSample, plot_sample
 from plainfit.present.plots.ticks import TickLabels, Ticks
 
@@ -67,24 +71,26 @@ class Chart:
         room = (self.width() / CHARACTER, self.height * 72 / CHARACTER)
         both = self.ax.xaxis, self.ax.yaxis
         for letter, axis, words, most in zip("xy", both, (x, y), room, strict=True):
-            axis.set_label_text(cut(words, int(most)), color=INK, size=_SMALL + 0.5, **_AS_TYPED)
+            name = cut(titled(words), int(most))
+            axis.set_label_text(name, color=INK, size=_SMALL + 0.5, **_AS_TYPED)
             is_date, zone = letter in dates, dates.get(letter)
             axis.set_major_locator(Ticks(is_date=is_date, whole=letter in whole, zone=zone))
             axis.set_major_formatter(TickLabels(is_date=is_date, zone=zone))
 
     def levels(self, names: list[str], longest: int = _LONGEST_LEVEL) -> None:
         """A row for each name, from the top down."""
-        shown = [cut(name, longest) for name in names]
+        shown = told_apart(names, longest)
         self.ax.set_yticks(range(len(names)), shown, color=INK, **_AS_TYPED)
-        self._longest_level = max(map(len, shown))
+        self._longest_level = max(map(breadth, shown))
         self.ax.set_ylim(len(names) - 0.4, -0.6)
         self.ax.grid(axis="x", color=RULE, linewidth=0.7)
         self.height = max(0.19 * len(names), min(1.1 + 0.35 * len(names), 3.5))
 
     def columns(self, places: list[float], names: list[str]) -> None:
         """Names along the bottom: all of them, or as many as there is room for."""
-        shown = [cut(name, 16) for name in names]
-        step = int(len(shown) * (max(map(len, shown)) + 2) * CHARACTER * 1.15 / self.width()) + 1
+        shown = told_apart(names, 16)
+        each = (max(map(breadth, shown)) + 2) * CHARACTER * 1.15
+        step = int(len(shown) * each / self.width()) + 1
         self.ax.set_xticks(places[::step], shown[::step], **_AS_TYPED)
 
     def dots(self, x: ArrayLike, y: ArrayLike, colour: str = DOT, among: int = 0) -> None:
@@ -178,7 +184,7 @@ class Chart:
         self.ax.set_title(title, loc="left", pad=pad, y=1, **style)
 
     def _fits(self, names: tuple[str, ...], columns: int) -> bool:
-        parts = np.array_split([len(name) for name in names], columns)
+        parts = np.array_split(list(map(breadth, names)), columns)
         return bool(sum(part.max() * CHARACTER + 30 for part in parts) <= self.width())
 
     def width(self) -> float:
@@ -188,7 +194,28 @@ class Chart:
         return float(width * 72 / self.ax.figure.dpi - taken)
 
 
+def breadth(words: str) -> int:
+    """In characters of the mean width. A Chinese or Japanese one is as wide as two."""
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in words)
+
+
 def cut(words: str, most: int) -> str:
     """From the middle, since names that begin alike differ at their ends."""
     words, half = for_terminal(words), max(most // 2, 8)
-    return words if len(words) <= 2 * half else f"{words[: half - 1]}…{words[-half:]}"
+    if breadth(words) <= 2 * half:
+        return words
+    half = half * len(words) // breadth(words)
+    return f"{words[: half - 1]}…{words[-half:]}"
+
+
+def told_apart(names: list[str], most: int) -> list[str]:
+    """Each is cut short. Those that would then read the same keep the part where they differ."""
+    shown = [cut(name, most) for name in names]
+    for text in [text for text, count in Counter(shown).items() if count > 1]:
+        alike = {at: names[at] for at, each in enumerate(shown) if each == text}
+        if len(set(alike.values())) > 1:
+            shared = commonprefix(list(alike.values()))  # noqa: RUF071
+            start = max(shared.rfind(" ") + 1, len(shared) - 4)
+            for at, name in alike.items():
+                shown[at] = cut(f"…{name[start:]}", most)
+    return shown

@@ -45,7 +45,7 @@ class Distribution:
     bar_edges: Floats
     bars: Floats
     constants: Floats
-    """Rising guesses, with the median among them."""
+    """Rising guesses, with the mean and the median among them."""
     absolute_loss: Floats
 
     def squared_loss(self, constants: Floats) -> Floats:
@@ -57,10 +57,12 @@ def distribution(fit: Fit, of_residuals: bool) -> Distribution:
     sample, scanner = plot_sample(fit), fit.scanner("plot()")
     spread = scanner.run(partial(_spread, of_residuals), Spread.merge)
     bar_edges, origin = _bar_edges(spread), spread.mean
+    if fit.design.plan.weights is not None:
+        origin += scanner.run(partial(_total, of_residuals, origin), add) / fit.sums.weight
     drawn = sample.residual if of_residuals else sample.response
     quantiles = np.quantile(drawn, np.linspace(0, 1, _EDGES))
     even = np.linspace(bar_edges[0], bar_edges[-1], _EDGES)
-    edges = np.unique(np.concatenate([bar_edges, even, quantiles]))
+    edges = np.unique(np.concatenate([bar_edges, even, quantiles, [origin]]))
     cells = scanner.run(partial(_cells, of_residuals, edges, origin), add)
     under, sums, squares = cells.cumsum(axis=1)
     weight, total = float(under[-1]), float(sums[-1])
@@ -101,6 +103,10 @@ def _values(of_residuals: bool, rows: FittedRows) -> Floats:
 
 def _spread(of_residuals: bool, rows: FittedRows) -> Spread:
     return Spread.of(_values(of_residuals, rows))
+
+
+def _total(of_residuals: bool, origin: float, rows: FittedRows) -> float:
+    return float(rows.weighted(_values(of_residuals, rows) - origin).sum())
 
 
 def _cells(of_residuals: bool, edges: Floats, origin: float, rows: FittedRows) -> Floats:

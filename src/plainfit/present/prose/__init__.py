@@ -12,6 +12,7 @@ from plainfit.formula import is_call
 from plainfit.predict.grid import InputVariable, reference_grid
 from plainfit.present.document import Bullets, Document, Element, Equation, Heading, Paragraph
 from plainfit.present.equation import equation
+from plainfit.present.labels import labels_in_use
 from plainfit.present.prose import overall
 from plainfit.present.prose.effects import MOST_INPUTS, Steps, effects
 from plainfit.present.prose.intercept import intercept_in_words
@@ -59,8 +60,13 @@ def explanation(
     return Document(*parts)
 
 
-@result
 def explained(fit: Fit) -> Explanation:
+    """The fit keeps the one without labels."""
+    return _explained(fit, {}) if labels_in_use() else _unlabelled(fit)
+
+
+@result
+def _unlabelled(fit: Fit) -> Explanation:
     return _explained(fit, {})
 
 

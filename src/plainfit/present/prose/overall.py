@@ -11,6 +11,7 @@ from plainfit.formatting import capitalized, p_phrase, percent, rounded, share
 from plainfit.formula import label, spell
 from plainfit.inference.coefficients import statistics
 from plainfit.predict.profile import known_profile, profile_for_predicting
+from plainfit.present.labels import relabelled
 from plainfit.present.prose.effects import LEVEL, Estimate
 from plainfit.present.prose.wording import RANGE, Wording, effects_in_words, grouped
 from plainfit.present.text.chosen import is_no_better, no_tests, stated_score, verdict
@@ -109,19 +110,19 @@ def _typical_miss(fit: Fit, words: Wording) -> Iterator[str]:
 def _rmse(fit: Fit, stats: Stats, rmse: float, words: Wording) -> str:
     plan = fit.design.plan
     weighted = "weighted " if plan.spec.weights else ""
-    sentence = f"The {weighted}root mean square error (RMSE) is {words.size(rmse)}"
+    sentence = f"The {weighted}root mean square error (RMSE) is {words.size(rmse, as_fitted=True)}"
     sentence += words.scale
     if plan.terms.has_constant and not stats.df_model:
         return f"{sentence}, which is the mark for a model with predictors to beat."
     guess = "the offset plus a constant" if plan.terms.offsets else "the mean"
     if plan.terms.absorbed:
-        alone = words.size(sqrt(fit.sums.squares[-1] / fit.sums.weight))
+        alone = words.size(sqrt(fit.sums.squares[-1] / fit.sums.weight), as_fitted=True)
         return f"{sentence}, against {alone} from the effects alone."
     if plan.terms.intercept and fit.supports(Ability.SUMS_OF_SQUARES):
         squares = explained_squares(fit) + fit.solution.sse
     else:
         squares = max(fit.sums.centred(-1)[-1], 0.0)
-    size = words.size(sqrt(squares / fit.sums.weight))
+    size = words.size(sqrt(squares / fit.sums.weight), as_fitted=True)
     return f"{sentence}, against {size} from guessing {guess} for every row."
 
 
@@ -151,11 +152,11 @@ def regression_to_the_mean(fit: Fit) -> str:
         return ""
     divisor = sums.weight * (sums.rows - 1) / sums.rows
     column_sd, response_sd = sqrt(sums.centred(1)[1] / divisor), sqrt(total / divisor)
-    size, written = share(r, 2), Wording(fit).written
+    size, written, column = share(r, 2), Wording(fit).written, relabelled(layout.names[1])
     weighted = "weighted " if fit.design.plan.spec.weights else ""
     return (
         f"The {weighted}correlation is r = {'' if rises else '-'}{size}. So a row that is "
-        f"one standard deviation ({rounded(column_sd)}) above the mean in {layout.names[1]} is "
+        f"one standard deviation ({rounded(column_sd)}) above the mean in {column} is "
         f"predicted to be only {size} of one ({rounded(r * response_sd)}) "
         f"{'above' if rises else 'below'} the mean in {written}. This is regression to the "
         "mean: rows that are extreme in one tend to be less extreme in the other."
@@ -180,7 +181,7 @@ def cautions(fit: Fit, changes: Sequence[Estimate]) -> list[str]:
     elif known:
         found.append(
             "These are associations among the rows, not causes: changing a predictor need not "
-            f"change {words.response.name}."
+            f"change {relabelled(words.response.name)}."
         )
     if any(each.is_open for each in known):
         found.append(
@@ -201,8 +202,8 @@ def cautions(fit: Fit, changes: Sequence[Estimate]) -> list[str]:
         )
     if fit.predicts_median:
         found.append(
-            f"The model is of {words.written}, so what it says of {words.response.name} is about "
-            "a typical row (the median), not the mean."
+            f"The model is of {words.written}, so what it says of "
+            f"{relabelled(words.response.name)} is about a typical row (the median), not the mean."
         )
     if known_profile(fit) is None:
         lack = "'s rows have changed or gone" if fit.has_profile else " kept no rows"

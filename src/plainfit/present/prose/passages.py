@@ -11,6 +11,7 @@ from plainfit.formula import is_call, spell
 from plainfit.formula.nodes import unimputed
 from plainfit.predict.grid import InputVariable, Value, reference_grid
 from plainfit.predict.profile import known_profile
+from plainfit.present.labels import in_units, relabelled
 from plainfit.present.prose.curves import Course
 from plainfit.present.prose.effects import (
     MOST_LEVELS,
@@ -130,7 +131,7 @@ def holding(held: Sequence[InputVariable]) -> list[str]:
 
 
 def _conditions(fit: Fit, effect: Effect) -> str:
-    absorbed = list(fit.design.absorbed_levels)
+    absorbed = list(map(relabelled, fit.design.absorbed_levels))
     clauses = [f"within the same {listed(absorbed)}"] if absorbed else []
     clauses += holding([each for each in effect.held if named(each) not in absorbed])
     if len(effect.moderators) > _MOST_NAMED:
@@ -147,7 +148,7 @@ def subject(effect: Effect, move: Move) -> str:
     if effect.shape == "line" and input_.kind == "date":
         return f"each {PERIODS.get(effect.step, f'{number(effect.step, 15)} days')} later in {name}"
     if effect.shape == "line":
-        return f"each increase of {number(effect.step, 15)} in {name}"
+        return f"each increase of {in_units(input_.name, number(effect.step, 15), True)} in {name}"
     if effect.shape == "log" and effect.step == 2:
         return f"each doubling of {name}"
     if effect.shape == "log":

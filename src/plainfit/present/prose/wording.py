@@ -14,6 +14,7 @@ from plainfit.formula import Call, Literal, Node, is_call, label, spell, without
 from plainfit.formula.kinds import check, zone_in
 from plainfit.formula.nodes import as_written
 from plainfit.predict.grid import InputVariable, Value
+from plainfit.present.labels import in_units, relabelled
 from plainfit.present.prose.effects import LEVEL, Estimate
 from plainfit.summaries.spreads import Spread
 
@@ -34,7 +35,7 @@ class Wording:
         self.is_ratio = response.is_logged
         kind = check(plan.terms.response, plan.types)
         self._is_share = kind == "boolean" and fit.supports(Ability.MEAN)
-        self._is_date, self._zone = kind == "date", zone_in(plan.terms.response, plan.types)
+        self.is_date, self._zone = kind == "date", zone_in(plan.terms.response, plan.types)
         changed, falls = grouped(plan.terms.response), False
         if self.is_ratio:
             changed, falls = self._logged(), response.outer.slope < 0
@@ -70,15 +71,20 @@ class Wording:
             value, *ends = (values if as_fitted else self.response.undo(values)).tolist()
         low, high = sorted(ends)
         digits = max(self._least_digits, _digits(value, low, high))
-        texts = [rounded(each, digits) for each in (value, low, high)]
+        texts = [self._with_unit(rounded(each, digits), as_fitted) for each in (value, low, high)]
         if self._is_share and not as_fitted:
             texts = [percent(each, digits) for each in (value, low, high)]
-        if self._is_date and not as_fitted and not any(abs(values) > _LAST_DAY):
+        if self.is_date and not as_fitted and not any(abs(values) > _LAST_DAY):
             texts = [day_of(each, self._zone) for each in (value, low, high)]
         return f"{texts[0]} ({RANGE}: {texts[1]} to {texts[2]})" if low < high else texts[0]
 
-    def size(self, miss: float) -> str:
-        return rounded(miss) + (" days" if self._is_date else "")
+    def size(self, miss: float, *, as_fitted: bool = False) -> str:
+        text = rounded(miss)
+        return f"{text} days" if self.is_date else self._with_unit(text, as_fitted, is_change=True)
+
+    def _with_unit(self, text: str, as_fitted: bool, is_change: bool = False) -> str:
+        is_transformed = as_fitted and self.response.curve
+        return text if is_transformed else in_units(self.response.name, text, is_change)
 
     def _in_units(self, change: float) -> float:
         if not self.is_ratio:
@@ -92,8 +98,8 @@ class Wording:
         if self.is_ratio:
             return percent(float(f"{abs(value):.{digits}g}") if value > 0 else -value, digits)
         text = rounded(abs(value) * (100 if self._is_share else 1), digits)
-        unit = " percentage points" if self._is_share else " days" if self._is_date else ""
-        return text + (unit if with_unit else "")
+        unit = " percentage points" if self._is_share else " days" if self.is_date else ""
+        return text + unit * with_unit if unit else self._with_unit(text, True, is_change=True)
 
     def _logged(self) -> str:
         """What the percentages are of: what is logged, but for any constant factor."""
@@ -133,7 +139,7 @@ def shown(input_: InputVariable, value: Value) -> str:
         unit = 1 if input_.spread.sd > 5 or input_.spread.whole else 86_400
         clock = wall_clock(np.array([value]), input_.zone)
         return iso_labels(np.rint(clock * unit) / unit)[0]
-    return among(value, input_.spread)
+    return in_units(input_.name, among(value, input_.spread))
 
 
 def day_of(moment: float, zone: str | None) -> str:
@@ -167,7 +173,7 @@ def names(inputs: Sequence[InputVariable]) -> list[str]:
 
 def effects_in_words(fit: Fit) -> str:
     """'the effects of firm and year'."""
-    return f"the effects of {listed(list(fit.design.absorbed_levels))}"
+    return f"the effects of {relabelled(listed(list(fit.design.absorbed_levels)))}"
 
 
 def _statistic(quantile: float | None, falls: bool, name: str) -> str:
@@ -193,4 +199,4 @@ def bare_name(node: Node) -> str:
     node = without_wrapper(as_written(node))
     if is_call(node, "C", "i"):
         return bare_name(node.arguments[0])
-    return label(node)
+    return relabelled(label(node))

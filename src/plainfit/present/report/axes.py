@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Node, label
 from plainfit.linalg import Floats, Indices
+from plainfit.present.labels import relabelled, titled
 from plainfit.present.plots.choices import date_axes
 from plainfit.present.plots.sample import PlotSample, plot_sample
 from plainfit.present.plots.ticks import tick_labels, tick_places
@@ -49,15 +50,17 @@ class Axis:
         is_date, zone = self.is_date, self.zone
         at = tick_places(self.low, self.high, is_date=is_date, whole=self.whole, zone=zone)
         ticks = zip(self.places(at), tick_labels(at, is_date=is_date, zone=zone), strict=True)
-        return {"name": self.name, "ticks": list(ticks)}
+        return {"name": relabelled(self.name), "title": titled(self.name), "ticks": list(ticks)}
 
 
 def stage(across: Axis, up: Axis, x: Floats, y: Floats) -> dict[str, Any]:
     known = np.isfinite(x) & np.isfinite(y)
+    # In the rows' own order, the stages together would tell which values belong to one row.
+    pairs = sorted(zip(across.places(x[known]), up.places(y[known]), strict=True))
     return {
         "x": across.record(),
         "y": up.record(),
-        "points": [across.places(x[known]), up.places(y[known])],
+        "points": [[x for x, _ in pairs], [y for _, y in pairs]],
     }
 
 

@@ -14,6 +14,7 @@ from plainfit.inference.combination import Combination, linear_combination
 from plainfit.linalg import Floats
 from plainfit.predict.grid import InputVariable, typical_rows
 from plainfit.predict.profile import profile
+from plainfit.present.labels import relabelled
 from plainfit.present.plots.choices import held_in_words, is_date, predictors, setting_in_words
 from plainfit.present.plots.ticks import signed
 from plainfit.present.report.axes import Axis, drawn, stage
@@ -97,7 +98,7 @@ def _centring(fit: Fit, atom: int, column: int) -> dict[str, Any] | None:
     values[mean] = setting_in_words(variable, spread.mean, _digits(spread.mean, span))
     return {
         **stage(across, up, x, y),
-        "held": held_in_words(fit, columns_of(node)),
+        "held": relabelled(held_in_words(fit, columns_of(node))),
         "table": _other_intercept(fit, atom, column),
         "mean": mean,
         "zero": int(np.searchsorted(centres, 0)) if 0 in centres else None,

@@ -1,15 +1,4 @@
 
-const data = JSON.parse(document.getElementById("explorer-data").textContent);
-
-function written(value, digits = 4) {
-  const size = Math.abs(value);
-  const options = { maximumSignificantDigits: digits };
-  if (size >= 1e15 || (size > 0 && size < 1e-6)) options.notation = "scientific";
-  else if (size >= 1e7) Object.assign(options, { notation: "compact", compactDisplay: "long" });
-  else if (size >= 1e4) options.maximumSignificantDigits = Math.max(digits, 1 + Math.floor(Math.log10(size)));
-  return value.toLocaleString("en-US", options).replace("-", "−");
-}
-
 // `make` is given the explorer's parts, and returns a function that draws one predictor's view.
 function explorer(name, make) {
   const views = data[name];
@@ -18,15 +7,13 @@ function explorer(name, make) {
   const say = (id, words) => (part(id).textContent = words);
   const stage = new Stage(part("stage"));
   const draw = make({ stage, part, say });
-  let width = 0;
   const show = (fresh) => {
-    const view = views[part("predictor").selectedIndex];
-    width = stage.box.clientWidth;
+    const view = views[part("predictor")?.selectedIndex ?? 0];
     stage.reset(view);
     draw(view, fresh);
   };
-  part("predictor").addEventListener("change", () => show(true));
-  addEventListener("resize", () => ![0, width].includes(stage.box.clientWidth) && show(false));
+  part("predictor")?.addEventListener("change", () => show(true));
+  stage.onResize(() => show(false));
   show(true);
 }
 
@@ -58,17 +45,16 @@ function residuals({ stage, part, say }) {
     const [gap, slopeGap] = [lift * unit[1], (turn * unit[1]) / unit[0]];
     const excess = fit.weight * gap ** 2 + fit.sxx * slopeGap ** 2;
     const slope = turn === -bestSlope ? 0 : fit.slope + slopeGap;
-    const tail = view.flat ? "" : ` ${slope < 0 ? "−" : "+"} ${written(Math.abs(slope))} × ${view.x.name}`;
+    const tail = ` ${slope < 0 ? "−" : "+"} ${written(Math.abs(slope))} × ${view.x.name}`;
     say("line", `Your line: ${view.y.name} = ${written(fit.y_mean + gap - slope * fit.x_mean)}${tail}`);
     say("sse", written(fit.sse + excess));
     part("sse").dataset.value = fit.sse + excess;
     const ratio = excess / fit.sse;
     let share = ratio < 1 ? `${written(100 * ratio, 2)}% above` : `${written(1 + ratio, 2)} times`;
     if (!fit.sse) share = "Above";
-    say("verdict", excess ? `${share} the minimum.` : "That is the minimum. No line does better.");
+    say("verdict", excess ? `${share} the minimum.` : "That is the minimum, and the model's own slope. No line does better.");
     handles.forEach((handle, grip) => {
       const [x, y] = [GRIPS[grip][0], onStage(height(GRIPS[grip][0]))];
-      handle.hidden = view.flat && grip !== 1;
       Object.assign(handle.style, { left: `${stage.x(x)}px`, top: `${stage.y(y)}px` });
       handle.setAttribute("aria-valuenow", Math.round(y / 10));
       handle.setAttribute("aria-valuetext", `SSE ${part("sse").textContent}`);
@@ -92,7 +78,7 @@ function residuals({ stage, part, say }) {
   stage.onDrag(([x, y], down) => {
     // A finger anywhere but on a handle scrolls the page.
     if (down.pointerType === "touch" && !handles.includes(down.target)) return null;
-    const grip = view.flat ? 1 : Math.min(Math.max(Math.floor((3 * x) / SIDE), 0), 2);
+    const grip = Math.min(Math.max(Math.floor((3 * x) / SIDE), 0), 2);
     const offset = onStage(height(GRIPS[grip][0])) - y;
     return ([, now]) => raise(grip, now + offset - height(GRIPS[grip][0]));
   });
@@ -106,28 +92,24 @@ function residuals({ stage, part, say }) {
     moveBars = stage.path("bars", [], { opacity: count > 150 ? 0.3 : 0.9, "stroke-width": count > 150 ? 0.7 : 1.5 });
     stage.path("curve", across(best));
     moveLine = stage.path("yours");
-    const subject = view.flat
-      ? `This line is flat: one guess at ${view.y.name} for every row.`
-      : `This is the simple fit of ${view.y.name} on ${view.x.name} alone.`;
-    say("about", `Drag the line to shrink the sum of the squared bars. Least squares is dashed. ${subject}`);
+    const subject = view.alone
+      ? `This is the simple fit of ${view.y.name} on ${view.x.name} alone.`
+      : `The points are ${view.y.name}, adjusted for the model's other terms, which stay as they were fitted.`;
+    say("about", `Drag the line to shrink the sum of the squared bars. The model's line is dashed. ${subject}`);
     say("least", written(view.fit.sse));
     part("least").dataset.value = view.fit.sse;
     say("mean", written(view.fit.sse + view.fit.sxx * view.fit.slope ** 2));
-    if (fresh) set(view.flat ? (SIDE - view.mean[1]) / 2 : 0, -bestSlope);
+    if (fresh) set(0, -bestSlope);
     else set(lift, turn);
   };
 }
 
-// A marker that stands at one of a view's stops, moved by the slider or by dragging on the stage.
-function marker(stage, slider, onStop) {
-  let view, stop, moveGuide, moveRange, movePin;
+// One of a view's stops, chosen by the slider or by dragging on the stage.
+function stops(stage, slider, onStop) {
+  let view, stop;
   function go(to) {
     slider.value = stop = to;
     slider.setAttribute("aria-valuetext", view.values[stop]);
-    const [x, y, low, high] = [view.at[stop], ...view.curves.map((curve) => curve[stop])];
-    moveGuide([[[x, 0], [x, y ?? SIDE], [0, y]]]);
-    moveRange([[[x, low], [x, high]]]);
-    movePin([[[x, y], [x, y]]]);
     onStop(view, stop);
   }
   function toNearest([x]) {
@@ -142,41 +124,41 @@ function marker(stage, slider, onStop) {
   function draw(shown, start) {
     view = shown;
     slider.max = view.at.length - 1;
-    [moveGuide, moveRange, movePin] = ["guide", "yours", "pin"].map((kind) => stage.path(kind));
     go(start ?? stop);
   }
   return { go, draw };
 }
 
-function probe({ stage, part, say }) {
-  const { go, draw } = marker(stage, part("slider"), (view, stop) => {
-    if (view.levels) part("level").selectedIndex = stop;
-    say("setting", `${view.x.name} = ${view.values[stop]}`);
-    say("sentence", view.sentences[stop]);
-    say("note", view.notes[view.note[stop]]);
+function constant({ stage, part, say }) {
+  let moveGuide, movePins;
+  const { go, draw } = stops(stage, part("slider"), (view, stop) => {
+    const x = view.at[stop];
+    moveGuide([[[x, 0], [x, SIDE]]]);
+    movePins.forEach((move, at) => move([[0, 0].map(() => [x, view.curves[at][stop]])]));
+    const here = ["mean", "median"].filter((name) => view[name] === stop);
+    say("setting", `Guess: ${view.values[stop]}${here.length ? `, the ${here.join(" and the ")}` : ""}`);
+    ["squared", "absolute"].forEach((name, at) => say(name, view.losses[at][stop]));
+    const least = here.map((name) => `No other guess has less ${name === "mean" ? "squared" : "absolute"} error.`);
+    say("verdict", least.join(" "));
   });
-  part("level").addEventListener("change", () => go(part("level").selectedIndex));
   return (view, fresh) => {
-    const [middle, low, high] = view.curves;
-    if (view.levels) {
-      const wide = { "stroke-width": Math.min(10, (0.7 * stage.width) / view.at.length) };
-      stage.path("ranges", view.at.map((x, i) => [[x, low[i]], [x, high[i]]]), wide);
-      stage.path("levels", view.at.map((x, i) => [[x, middle[i]], [x, middle[i]]]), wide);
-      part("level").replaceChildren(...view.values.map((level) => new Option(level)));
-    } else {
-      stage.curveWithBand(view.at, view.curves);
-    }
-    part("slider").parentNode.hidden = view.levels;
-    part("level").parentNode.hidden = !view.levels;
-    say("name", view.x.name);
-    const points = view.points[0].length ? " Points are the fit plus each row's residual." : "";
-    say("held", view.extent + (view.held && ` The others are held at ${view.held}.${points}`));
-    draw(view, fresh ? view.start : null);
+    const kinds = ["squared", "absolute"];
+    kinds.forEach((kind, at) => stage.path(`curve ${kind}`, [view.at.map((x, i) => [x, view.curves[at][i]])]));
+    moveGuide = stage.path("guide");
+    movePins = kinds.map((kind) => stage.path(`pin ${kind}`));
+    for (const name of ["mean", "median"]) part(name).onclick = () => go(view[name]);
+    draw(view, fresh ? view.mean : null);
   };
 }
 
 function centering({ stage, part, say }) {
-  const { go, draw } = marker(stage, part("slider"), (view, stop) => {
+  let moveGuide, moveRange, movePin;
+  const { go, draw } = stops(stage, part("slider"), (view, stop) => {
+    const [x, y, low, high] = [view.at[stop], ...view.curves.map((curve) => curve[stop])];
+    moveGuide([[[x, 0], [x, y ?? SIDE], [0, y]]]);
+    moveRange([[[x, low], [x, high]]]);
+    movePin([[[x, y], [x, y]]]);
+    say("table", stop === view.zero ? view.table : "");
     say("setting", `Centre: ${view.x.name} = ${view.values[stop]}${stop === view.mean ? ", the mean" : ""}`);
     say("intercept", view.intercepts[stop][0]);
     say("interval", view.intercepts[stop][1]);
@@ -184,6 +166,7 @@ function centering({ stage, part, say }) {
   });
   return (view, fresh) => {
     stage.curveWithBand(view.at, view.curves);
+    [moveGuide, moveRange, movePin] = ["guide", "yours", "pin"].map((kind) => stage.path(kind));
     say("slope", view.slope);
     say("held", view.held && `The others are centred or held at ${view.held}.`);
     part("zero").hidden = view.zero === null;
@@ -193,10 +176,18 @@ function centering({ stage, part, say }) {
   };
 }
 
-document.getElementById("explore")?.removeAttribute("hidden");
+for (const section of document.querySelectorAll(".scripted")) section.hidden = false;
+if (data.probe) probe(data.probe);
+explorer("constant", constant);
 explorer("residuals", residuals);
-explorer("probe", probe);
 explorer("centering", centering);
 addEventListener("beforeprint", () => {
   for (const details of document.querySelectorAll("details")) details.open = true;
 });
+// In a notebook's frame, a link to a section would load the notebook's own address.
+for (const link of window.top === window ? [] : document.querySelectorAll("a[href^='#']")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    document.getElementById(link.getAttribute("href").slice(1)).scrollIntoView();
+  });
+}

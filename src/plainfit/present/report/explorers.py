@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from plainfit.blocks import Block
+from plainfit.blocks import Block, Kind
 from plainfit.estimators.chosen import naive
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formula import Node
 from plainfit.formula.nodes import unimputed
 from plainfit.predict.grid import InputVariable
+from plainfit.present.labels import Labels
 from plainfit.present.plots.losses import distribution
 from plainfit.present.plots.simple_fits import SimpleFit
 from plainfit.present.plots.ticks import amount
@@ -20,13 +21,13 @@ from plainfit.present.report.centering import centrings
 from plainfit.present.report.probe import probe
 from plainfit.summaries.spreads import Spread
 
-_MOST_LINES = 20
+_MOST_LINES, _GUESSES = 20, 80
 
 
-def explorers(fit: Fit, case: Block | None = None) -> dict[str, Any]:
+def explorers(fit: Fit, labels: Labels, case: Block | None = None) -> dict[str, Any]:
     points = fit.sums.rows if fit.data is None else len(drawn(fit)[1])
     return {
-        "probe": probe(fit, case),
+        "probe": probe(fit, labels, case),
         "constant": [] if fit.data is None else _constant(fit),
         "residuals": _lines(fit),
         "centering": centrings(fit),
@@ -48,7 +49,7 @@ def _lines(fit: Fit) -> list[dict[str, Any]]:
         for atom, power in column.monomial
         if power == 1 and plan.atoms[atom].row is None
     ]
-    lines.sort(key=lambda each: -each[1].slope ** 2 * each[1].sxx)
+    lines.sort(key=lambda each: -(each[1].slope ** 2) * each[1].sxx)
     return [_line_to_drag(fit, *each) for each in lines[:_MOST_LINES] if each[1].sxx > 0]
 
 
@@ -81,15 +82,16 @@ def _constant(fit: Fit) -> list[dict[str, Any]]:
     sd = (found.squares / found.weight) ** 0.5
     if not (sd > 0 and found.absolute_loss.min() > 0):
         return []
-    ends = found.constants.searchsorted([found.mean - 1.5 * sd, found.mean + 1.5 * sd])
-    near = slice(max(ends[0] - 1, 0), ends[1] + 1)
-    guesses, first = np.unique(found.constants[near], return_index=True)
-    absolute = found.absolute_loss[near][first]
+    stops, sides = found.constants, np.array([-1.5, 1.5]) * sd + found.mean
+    wanted = [found.mean, found.median, *np.linspace(*sides, _GUESSES)]
+    nearest = np.abs(stops[:, None] - wanted).argmin(axis=0)
+    places = np.unique(nearest)
+    guesses, absolute = stops[places], found.absolute_loss[places]
     losses = np.array([found.squared_loss(guesses), absolute])
     ratios = losses / losses.min(axis=1, keepdims=True)
     across = Axis.of(fit, node, guesses)
     up = Axis("loss ÷ its least value", 0.9, min(float(ratios.max()), 2.5))
-    kind: Any = "date" if across.is_date else "number"
+    kind: Kind = "date" if across.is_date else "number"
     spread = Spread.of(np.array([found.mean - sd, found.mean + sd]))
     variable = InputVariable(unimputed(node), kind, found.mean, spread, across.zone)
     return [
@@ -99,7 +101,7 @@ def _constant(fit: Fit) -> list[dict[str, Any]]:
             "curves": list(map(up.places, ratios)),
             "values": [shown(variable, guess) for guess in guesses.tolist()],
             "losses": [list(map(amount, each)) for each in losses.tolist()],
-            "mean": int(guesses.searchsorted(found.mean)),
-            "median": int(guesses.searchsorted(found.median)),
+            "mean": int(places.searchsorted(nearest[0])),
+            "median": int(places.searchsorted(nearest[1])),
         }
     ]

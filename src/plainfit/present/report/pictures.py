@@ -12,8 +12,9 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from plainfit.fitting.fit import Fit
+from plainfit.present.labels import labels_in_use
 from plainfit.present.plots import KINDS
-from plainfit.present.plots.chart import CHARACTER, Chart
+from plainfit.present.plots.chart import CHARACTER, Chart, breadth
 from plainfit.present.plots.sample import plot_sample
 
 # In points. At this width the words are over 10 pixels high on a phone.
@@ -32,7 +33,7 @@ class Picture:
     svg: Markup
 
 
-def picture(fit: Fit, kind: str, **options: Any) -> Picture:
+def picture(fit: Fit, kind: str, width: int = _WIDTH, **options: Any) -> Picture:
     """The same whatever the user's own Matplotlib settings, which are put back afterwards."""
     if fit.data is not None:
         # The settings are shared by all threads, so the long read of the rows comes first.
@@ -42,27 +43,30 @@ def picture(fit: Fit, kind: str, **options: Any) -> Picture:
     with _SETTINGS_LOCK, matplotlib.rc_context(settings), warnings.catch_warnings():
         # Matplotlib only measures the words. The browser draws them, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(_WIDTH / 72, 3))
+        figure = Figure(figsize=(width / 72, 3))
         chart = Chart(figure.add_axes((0.13, 0.1, 0.85, 0.8)))
         KINDS[kind](fit, chart, **options)
-        _lay_out(figure, chart)
+        _lay_out(figure, chart, width)
         text = StringIO()
         figure.savefig(text, format="svg", dpi=_DOTS_AN_INCH, metadata=_NO_METADATA)
     svg = _UNWANTED.sub("", text.getvalue()[text.getvalue().index("<svg") :])
-    return Picture(chart.title, " ".join([chart.reading, *chart.remarks]).strip(), Markup(svg))
+    title, caption = chart.title, " ".join([chart.reading, *chart.remarks]).strip()
+    if labels := labels_in_use():
+        title, caption = labels.in_sentences(title), labels.in_sentences(caption)
+    return Picture(title, caption, Markup(svg))
 
 
-def _lay_out(figure: Figure, chart: Chart) -> None:
+def _lay_out(figure: Figure, chart: Chart, width: int) -> None:
     """From the lengths of the labels, since a layout engine would draw everything twice."""
     ax = chart.ax
     labels = ax.yaxis.get_major_formatter().format_ticks(list(ax.yaxis.get_majorticklocs()))
-    left = max(map(len, labels), default=0) * CHARACTER * 1.15 + (26 if ax.get_ylabel() else 12)
+    left = max(map(breadth, labels), default=0) * CHARACTER * 1.15 + (26 if ax.get_ylabel() else 12)
     right = _RIGHT + chart.beside * CHARACTER * 1.15
     inner = chart.height * 72 if chart.height > 3.5 else min(chart.height * 72, _TALLEST)
     height = inner + _BOTTOM + chart.add_key() + 10
     figure.set_figheight(height / 72)
-    ax.set_position((left / _WIDTH, _BOTTOM / height, 1 - (left + right) / _WIDTH, inner / height))
+    ax.set_position((left / width, _BOTTOM / height, 1 - (left + right) / width, inner / height))
     # Given their places, the labels need not measure the ticks to find them.
     ax.xaxis.set_label_coords(0.5, -21 / inner)
-    ax.yaxis.set_label_coords((13 - left) / (_WIDTH - left - right), 0.5)
+    ax.yaxis.set_label_coords((13 - left) / (width - left - right), 0.5)
     ax.set_title("", y=1)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from plainfit import formatting
-from plainfit.checks import Finding, findings, is_checkable
+from plainfit.checks import Finding
 from plainfit.covariance import with_covariance
 from plainfit.covariance.classical import Classical
 from plainfit.data.source import DEFAULTS, FileSource
@@ -20,13 +20,14 @@ from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.inference.anova import anova
 from plainfit.inference.coefficients import coefficient_columns, standardized, statistics
-from plainfit.predict.profile import profile_for_predicting
 from plainfit.present.document import Paragraph, Tabular
+from plainfit.present.labels import Labels, relabelled
 from plainfit.present.plots import leading_kind
 from plainfit.present.plots.choices import predictors
 from plainfit.present.plots.ticks import amount, signed
 from plainfit.present.prose import explained
 from plainfit.present.report.pictures import Picture, picture
+from plainfit.present.report.reliance import made_checks
 from plainfit.present.text.checks import described, pasted, title
 from plainfit.present.text.chosen import is_no_better, stated_score
 from plainfit.present.text.summary import summary
@@ -43,11 +44,10 @@ _MOST_STAGES = 2
 _SHORT = 60
 
 
-def sections(fit: Fit) -> dict[str, Any]:
+def sections(fit: Fit, labels: Labels) -> dict[str, Any]:
     parts = summary(fit).parts
     setting = next(part.words for part in parts if isinstance(part, Paragraph))
-    checkable = fit.data is not None and is_checkable(fit)
-    unchecked = () if checkable or fit.data is None else ("residuals", "order")
+    unchecked = () if made_checks(fit) or fit.data is None else ("residuals", "order")
     # With no predictor, the response's own mean and median are all there is to tell.
     alone = fit.data is not None and not predictors(fit)
     terms, why_no_terms = _terms(fit)
@@ -59,7 +59,7 @@ def sections(fit: Fit) -> dict[str, Any]:
         "setting": setting,
         "figures": _figures(fit),
         "explanation": explanation,
-        "equation": re.split(r"\s+(?=[-+] )", explanation.equation.plain),
+        "equation": re.split(r"\s+(?=[-+] )", labels.in_sentences(explanation.equation.plain)),
         "overview": _overview(fit),
         # With effects or instruments, how closely it fits is not the point.
         "opens_with_fit": not fit.design.plan.has_bars,
@@ -72,13 +72,18 @@ def sections(fit: Fit) -> dict[str, Any]:
         "search": _search(fit),
         "terms": terms,
         "why_no_terms": why_no_terms,
-        "checks": [_check(naive(fit), each) for each in findings(fit)] if checkable else [],
+        "checks": [_check(naive(fit), each, labels) for each in made_checks(fit)],
         "unchecked": [picture(fit, kind) for kind in unchecked],
         "has_rows": fit.data is not None,
         "rows_used": f"{fit.sums.rows:,}",
         "rows_read": f"{fit.sums.rows_read:,}",
         "notes": fit.all_notes,
         "call": call(fit),
+        "glossary": [
+            (name, labels.title(name))
+            for name in fit.design.plan.types
+            if labels.name(name) != name
+        ],
     }
 
 
@@ -93,8 +98,6 @@ def _figures(fit: Fit) -> list[tuple[str, str]]:
         figures.append((formatting.percent(share), meaning + against))
     for stage in fit.errors.first_stages[:_MOST_STAGES]:
         figures.append((formatting.number(stage.f, 3), f"first-stage F for {stage.endogenous}"))
-    if math.isfinite(miss := profile_for_predicting(fit).typical_miss):
-        figures.append((formatting.rounded(miss), f"typical miss in {fit.design.response.name}"))
     return figures
 
 
@@ -104,8 +107,7 @@ def _held_out_figures(fit: Fit) -> list[tuple[str, str]]:
     first = signed(formatting.percent(found.r2)), "of the variation in held-out rows (R²)"
     if is_no_better(fit):
         first = "No better", "than the mean, in held-out rows"
-    meaning = f"typical miss in {fit.design.response.name}, in held-out rows"
-    return [first, (formatting.rounded(found.median_error), meaning)]
+    return [first]
 
 
 def _search(fit: Fit) -> Picture | None:
@@ -141,7 +143,7 @@ def _coefficients(fit: Fit) -> list[dict[str, Any]]:
         value, spread, *ends = map(signed, formatting.with_error(estimate, error, low, high))
         rows.append(
             {
-                "term": term,
+                "term": relabelled(term),
                 "estimate": None if math.isnan(estimate) else value,
                 "interval": formatting.ABSENT if math.isnan(error) else " to ".join(ends),
                 "error": spread,
@@ -181,7 +183,7 @@ def _terms(fit: Fit) -> tuple[list[dict[str, Any]], str]:
         return [], str(refusal)
     rows = [
         {
-            "term": term,
+            "term": relabelled(term),
             "df": f"{df:,}",
             "squares": amount(squares),
             "pre": formatting.ABSENT
@@ -196,16 +198,19 @@ def _terms(fit: Fit) -> tuple[list[dict[str, Any]], str]:
     return rows, ""
 
 
-def _check(fit: Fit, finding: Finding) -> dict[str, Any]:
+def _check(fit: Fit, finding: Finding, labels: Labels) -> dict[str, Any]:
     """Each piece of advice is a sentence, and what to paste if there is anything."""
-    words = finding.size.removeprefix("Not checked: ")
+    words = labels.in_sentences(finding.size.removeprefix("Not checked: "))
     return {
         "name": finding.check,
         "title": title(finding),
         "verdict": finding.verdict if finding.made else "not checked",
         "words": words if finding.made else _capitalized(words),
         "evidence": _capitalized(described(finding).removeprefix(finding.size)[2:-1]),
-        "advice": [(each.words, pasted(each) if each.option else "") for each in finding.advice],
+        "advice": [
+            (labels.in_sentences(each.words), pasted(each) if each.option else "")
+            for each in finding.advice
+        ],
         "picture": _evidence(fit, finding) if finding.made else None,
     }
 

@@ -1,4 +1,3 @@
-"use strict";
 
 // Axes on which both coordinates run from 0 to SIDE. Python has already placed everything there.
 const SIDE = 1000;
@@ -11,10 +10,6 @@ function shape(parent, tag, attributes = {}, words = "") {
   return parent.appendChild(node);
 }
 
-function cut(words, most) {
-  return words.length > most ? `${words.slice(0, Math.max(most - 1, 1))}…` : words;
-}
-
 class Stage {
   constructor(box) {
     this.box = box;
@@ -23,11 +18,11 @@ class Stage {
 
   // Drawn at the size that it is shown, so that its words are as large on a phone.
   reset(view) {
-    const width = this.box.clientWidth;
+    const width = (this.drawnAt = this.box.clientWidth);
     const height = Math.max(270, Math.round(width * 0.62));
     const longest = Math.max(0, ...view.y.ticks.map(([, label]) => label.length));
     [this.left, this.top] = [longest * CHARACTER + 12, 30];
-    [this.width, this.height] = [width - this.left - 14, height - this.top - 42];
+    [this.width, this.height] = [Math.max(width - this.left - 14, 1), height - this.top - 42];
     this.svg.replaceChildren();
     this.svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
     this.svg.setAttribute("aria-label", `${view.y.name} against ${view.x.name}`);
@@ -86,6 +81,10 @@ class Stage {
     this.box.onlostpointercapture = () => (this.box.onpointermove = null);
   }
 
+  onResize(draw) {
+    addEventListener("resize", () => ![0, this.drawnAt].includes(this.box.clientWidth) && draw());
+  }
+
   drawAxes(view, height) {
     const write = (x, y, anchor, words, kind = "tick") =>
       shape(this.svg, "text", { x, y, "text-anchor": anchor, class: kind }, words);
@@ -96,14 +95,15 @@ class Stage {
       write(this.left - 7, this.y(place) + 4, "end", label);
     }
     rule("axis", this.y(0));
-    const room = Math.floor(this.width / CHARACTER);
-    const named = view.values?.length <= 8 ? view.at.map((at, i) => [at, view.values[i]]) : [];
-    for (const [place, label] of view.levels ? named : view.x.ticks) {
-      const words = view.levels ? cut(label, Math.floor(room / named.length)) : label;
-      write(this.x(place), this.y(0) + 17, "middle", words);
+    for (const [place, label] of view.x.ticks) write(this.x(place), this.y(0) + 17, "middle", label);
+    const names = [write(0, 14, "start", view.y.title, "name"), write(this.x(SIDE / 2), height - 5, "middle", view.x.title, "name")];
+    // Measured, since some scripts' letters are twice as wide. Names often differ only at the end.
+    for (const name of names) {
+      const letters = [...name.textContent];
+      for (let half = letters.length >> 1; half > 1 && name.getComputedTextLength() > this.width; half--) {
+        name.textContent = [...letters.slice(0, half - 1), "…", ...letters.slice(1 - half)].join("");
+      }
     }
-    write(0, 14, "start", cut(view.y.name, room), "name");
-    write(this.x(SIDE / 2), height - 5, "middle", cut(view.x.name, room), "name");
   }
 
   shadeBeyond(low, high) {

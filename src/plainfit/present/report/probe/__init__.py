@@ -8,8 +8,11 @@ from plainfit.blocks import Block
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label
+from plainfit.linalg import Floats
+from plainfit.predict.cautions import Limits
 from plainfit.predict.grid import InputVariable, reference_grid, typical_rows
 from plainfit.predict.prediction import PredictOptions
+from plainfit.present.labels import Labels
 from plainfit.present.plots.choices import (
     is_date,
     movable,
@@ -29,10 +32,12 @@ from plainfit.present.text.prediction import meaning
 _MOST_FIELDS, _MOST_WITH_POINTS = 60, 20
 
 
-def probe(fit: Fit, case: Block | None = None) -> dict[str, Any] | None:
+def probe(fit: Fit, labels: Labels, case: Block | None = None) -> dict[str, Any] | None:
     """It starts at the case, or else at typical values."""
     start, _ = typical_rows(predictors(fit).values(), {})
-    start = start if case is None else Block(1, {name: case.columns[name] for name in start.columns})
+    start = (
+        start if case is None else Block(1, {name: case.columns[name] for name in start.columns})
+    )
     variance = reference_grid(fit).predictor.predicted(PredictOptions(None), start).variance[0]
     offered = by_importance(fit, movable(fit))[:_MOST_FIELDS]
     while fields := [field_of(each, start) for each in offered]:
@@ -45,33 +50,60 @@ def probe(fit: Fit, case: Block | None = None) -> dict[str, Any] | None:
         return {
             **sums,
             "steps": steps.records,
-            "fields": [_field(fit, each, start, at) for at, each in enumerate(fields)],
+            "fields": [_field(fit, labels, each, start, at) for at, each in enumerate(fields)],
             "residuals": _residuals(fit),
-            "terms": _terms(fit),
-            "response": _response(fit),
-            "about": _about(fit, offered, case is not None, sums["leverage"] is None),
+            "terms": list(map(labels.in_terms, _terms(fit))),
+            "response": _response(fit, labels),
+            "limits": _worded(reference_grid(fit).predictor.prediction_limits[False], labels),
+            "about": _about(fit, labels, offered, case is not None, sums["leverage"] is None),
         }
     return None
 
 
-def _field(fit: Fit, field: Field, start: Block, place: int) -> dict[str, Any]:
-    variable, spread = field.variable, field.variable.spread
+def _field(fit: Fit, labels: Labels, field: Field, start: Block, place: int) -> dict[str, Any]:
+    variable, spread, column = field.variable, field.variable.spread, field.variable.name
     record = record_of(fit, field, start)
-    record |= {"name": variable.name + (" (UTC)" if variable.zone else ""), "points": []}
-    if fit.data is not None and field.levels is None and place < _MOST_WITH_POINTS:
+    title = labels.title(column) + " (UTC)" * bool(variable.zone and field.levels is None)
+    record |= {"name": labels.name(column), "title": title, "points": [], "extent": ""}
+    if field.levels is not None:
+        if len(field.labels) < len(variable.levels):
+            record["extent"] = f"These are the commonest of {len(variable.levels):,} levels."
+        return record | {"notes": list(map(labels.in_sentences, record["notes"]))}
+    if fit.data is not None and place < _MOST_WITH_POINTS:
         sample, at = drawn(fit)
-        shares = (places_along(fit, variable, sample.block)[at] - spread.min) / (spread.max - spread.min)
-        record["points"] = rounded(np.rint(SIDE * shares))
-    return record
+        x = places_along(fit, variable, sample.block)[at] - spread.min
+        x = np.rint(SIDE * x / (spread.max - spread.min))
+        # By residual, since the rows' own order would tell which values belong to one row.
+        record["points"] = rounded(x[np.lexsort((x, _residual_places(fit)[0]))])
+    ends = (labels.value(column, float(f"{end:.8g}")) for end in (spread.min, spread.max))
+    unit = labels.change(column, record["unit"])
+    return record | {
+        "extent": f"The data runs from {' to '.join(ends)}.",
+        "oneMore": f"{unit} later" if record["date"] else f"{unit} more",
+        "gap": labels.in_sentences(record["gap"]),
+        "limits": _worded(reference_grid(fit).predictor.inputs.limits.get(column), labels),
+    }
+
+
+def _worded(limits: Limits | None, labels: Labels) -> dict[str, Any] | None:
+    if limits is None:
+        return None
+    sentences = {name: labels.in_sentences(vars(limits)[name]) for name in ("too_low", "too_high")}
+    return vars(limits) | sentences
+
+
+def _residual_places(fit: Fit) -> tuple[Floats, float]:
+    """In thousandths of their span, like all the points. Also that unit."""
+    if fit.data is None:
+        return np.empty(0), 0.0
+    sample, at = drawn(fit)
+    unit = float(np.ptp(sample.residual[at])) / SIDE or 1.0
+    return np.rint(sample.residual[at] / unit), unit
 
 
 def _residuals(fit: Fit) -> dict[str, Any]:
-    """In thousandths of their span, like all the points."""
-    if fit.data is None:
-        return {"unit": 0, "places": []}
-    sample, at = drawn(fit)
-    unit = float(np.ptp(sample.residual[at])) / SIDE or 1.0
-    return {"unit": unit, "places": rounded(np.rint(sample.residual[at] / unit))}
+    places, unit = _residual_places(fit)
+    return {"unit": unit, "places": rounded(np.sort(places))}
 
 
 def _terms(fit: Fit) -> list[str]:
@@ -80,21 +112,28 @@ def _terms(fit: Fit) -> list[str]:
     return ["Intercept"] * terms.intercept + [":".join(map(label, each)) for each in terms.terms]
 
 
-def _response(fit: Fit) -> dict[str, Any]:
+def _response(fit: Fit, labels: Labels) -> dict[str, Any]:
     response, plan = fit.design.response, fit.design.plan
     return {
-        "name": response.name,
-        "written": label(plan.terms.response),
+        "name": labels.in_terms(response.name),
+        "title": labels.title(response.name),
+        "written": labels.in_terms(label(plan.terms.response)),
+        # What goes before and after a number.
+        "form": labels.around(response.name, "\0").split("\0"),
+        "change": labels.change(response.name, 77).rsplit("77", 1),
         "date": is_date(fit, response.outcome) and "day",
         "effects": f"{effects_in_words(fit)}, at their mean" if plan.absorbed else "",
     }
 
 
-def _about(fit: Fit, offered: list[InputVariable], is_case: bool, is_rough: bool) -> str:
-    words = [meaning(fit, PredictOptions()).partition(" For a mean,")[0], redundant_in_words(fit)]
+def _about(
+    fit: Fit, labels: Labels, offered: list[InputVariable], is_case: bool, is_rough: bool
+) -> str:
+    statistic = meaning(fit, PredictOptions()).partition(" For a mean,")[0]
+    words = list(map(labels.in_sentences, (statistic, redundant_in_words(fit))))
     if fit.design.absorption is not None:
         words.append(f"Predictions and points are with {effects_in_words(fit)} at their mean.")
-    if held := [each.name for each in movable(fit) if each not in offered]:
+    if held := [labels.name(each.name) for each in movable(fit) if each not in offered]:
         where = "as in the case" if is_case else "at typical values"
         words.append(f"This page cannot vary {listed(held, most=6)}, held {where}.")
     if is_rough:

@@ -42,7 +42,6 @@ def algebra(fit: Fit, steps: Steps, start_variance: float) -> dict[str, Any]:
         "meanWeight": 1 if has_weight else mean_weight(fit),
         "band": {name: _listed(values) for name, values in vars(band).items()},
         "undo": _undo(fit),
-        "limits": vars(model.prediction_limits[False]),
         "mixes": check and {name: _listed(values.T) for name, values in vars(check).items()},
         "undetermined": UNDETERMINED,
         "novelty": {

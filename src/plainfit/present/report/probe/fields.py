@@ -55,7 +55,9 @@ def field_of(variable: InputVariable, start: Block) -> Field:
     if (level := level_in(value)) not in levels:
         # The case's own level is offered too, though it is rare, new or missing.
         rows, levels = joined([rows, own]), [*levels, level]
-        labels.append(level if isinstance(level, str) else "(missing)" if isnan(level) else f"{level:g}")
+        labels.append(
+            level if isinstance(level, str) else "(missing)" if isnan(level) else str(level)
+        )
     return Field(variable, levels.index(level), rows.columns[variable.name], tuple(labels))
 
 
@@ -78,14 +80,12 @@ def record_of(fit: Fit, field: Field, start: Block) -> dict[str, Any]:
     is_daily = is_date and spread.whole
     step = 1.0 if is_daily or (spread.whole and span >= 20 and power < 0) else 10.0**power
     ends = np.ceil(low / step) * step, np.floor((spread.max + beyond) / step) * step
-    limits = reference_grid(fit).predictor.inputs.limits.get(variable.name)
     return {
         "start": compact(field.start),
         "slider": [float(f"{each:.15g}") for each in (*ends, step)],
         "data": [spread.min, spread.max],
         # One more is no help where all the data lies within one.
         "unit": 1 if span >= 2 or spread.whole else 10.0 ** floor(log10(span / 2)),
-        "limits": limits and vars(limits),
         "gap": _notes(fit, variable, np.array([np.nan]), start)[0],
         "date": is_date and ("day" if is_daily else "time"),
     }

@@ -127,7 +127,10 @@ class Steps:
 
     def _values(self, node: Node, factor: int | None, operand: Node | None, x: Floats) -> Floats:
         given: dict[Node, Values] = {}
-        if isinstance(operand, Column) and (levels := self._fields[operand.name].levels) is not None:
+        if (
+            isinstance(operand, Column)
+            and (levels := self._fields[operand.name].levels) is not None
+        ):
             given[operand] = taken(levels, x.astype(np.intp))
         elif operand is not None:
             given[operand] = x

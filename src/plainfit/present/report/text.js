@@ -1,0 +1,50 @@
+"use strict";
+
+const data = JSON.parse(document.getElementById("explorer-data").textContent);
+const DAY = 86400000;
+
+function made(parent, tag, properties = {}) {
+  return parent.appendChild(Object.assign(document.createElement(tag), properties));
+}
+
+// As Python writes numbers: so many digits, and all those before the point.
+function figure(value, digits = 4, useGrouping = true) {
+  const size = Math.abs(value);
+  const whole = size >= 1 && size < 1e15 ? 1 + Math.floor(Math.log10(size)) : 1;
+  const options = { maximumSignificantDigits: Math.max(digits, whole), useGrouping };
+  if (size >= 1e15 || (size > 0 && size < 1e-6)) options.notation = "scientific";
+  return (value + 0).toLocaleString("en-US", options).replace("-", "−");
+}
+
+function written(value, digits = 4) {
+  if (!(Math.abs(value) >= 1e7 && Math.abs(value) < 1e15)) return figure(value, digits);
+  const options = { maximumSignificantDigits: digits, notation: "compact", compactDisplay: "long" };
+  return value.toLocaleString("en-US", options).replace("-", "−");
+}
+
+function dateOf(days, kind) {
+  const moment = new Date(Math.round(days * DAY));
+  if (Number.isNaN(moment.getTime())) return "–";
+  return moment.toISOString().slice(0, kind === "day" ? 10 : 19).replace("T", " ");
+}
+
+// `form` is what goes before and after a number, such as ["$", ""].
+function inUnits([before, after], value, digits, plus = "") {
+  const size = figure(Math.abs(value), digits);
+  const cents = before && /\.\d$/.test(size) ? "0" : "";
+  return `${value < 0 ? "−" : plus}${before}${size}${cents}${after}`;
+}
+
+// NaN for a gap, and null for what is not plainly a value: "1,5" might be 1.5 or 15.
+function typed(text, date) {
+  text = text.trim().replace("−", "-");
+  if (!text) return NaN;
+  if (date) {
+    const [, day, time] = text.match(/^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d)?))?$/) ?? [];
+    const days = Date.parse(`${day}T${time ?? "00:00"}Z`) / DAY;
+    return dateOf(days, "day") === day && !(time && date === "day") ? days : null;
+  }
+  const isPlain = /^[-+]?([1-9]\d{0,2}(,\d{3})+(\.\d*)?|\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(text);
+  const value = Number(text.replaceAll(",", ""));
+  return isPlain && Number.isFinite(value) ? value : null;
+}
