@@ -10,6 +10,7 @@ from matplotlib.text import Text
 import plainfit
 from plainfit.fitting.estimator import Ability, Estimator
 from plainfit.predict.grid import reference_grid
+from plainfit.present.labels import Labels
 from plainfit.present.report.explorers import explorers
 from plainfit.serve.page import fields_of
 
@@ -25,7 +26,8 @@ def test_all_name_the_same_typical_value():
     assert round(AMES["lot_area"].mean(), -3) == 10_000 != round(AMES["lot_area"].mean())
     assert "lot_area is 10,000" in " ".join(str(model.explain()).split())
     assert "lot_area = 10,000" in words(model.plot())
-    assert explorers(model._fit)["probe"][0]["held"] == "lot_area = 10,000"
+    fields = explorers(model._fit, Labels(model._fit))["probe"]["fields"]
+    assert {each["name"]: each["start"] for each in fields}["lot_area"] == 10_000
     assert fields_of(model._fit)[1].default == "10000"
 
 

@@ -20,7 +20,7 @@ from plainfit.present.plots.diagnostics import smoothed
 from plainfit.present.plots.losses import distribution
 from plainfit.present.plots.sample import plot_sample
 from plainfit.present.plots.ticks import tick_labels, tick_places
-from plainfit.present.report.explorers import centrable, intercepts
+from plainfit.present.report.centering import centrable, intercepts
 
 # An event plot needs an i() term, and is tested with the panels.
 KINDS = [kind for kind in plots.KINDS if kind not in ("event", "breakdown")]

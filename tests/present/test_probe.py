@@ -114,6 +114,13 @@ def test_it_equals_predict_for_a_model_that_was_found(probe, rows):
     agrees(page, model, case | {"x": 7.125})
 
 
+def test_it_starts_at_the_case_s_absorbed_effects(probe, rows):
+    model, case = plainfit.fit("y ~ x + z | many", rows), {"x": 2, "z": 3, "many": "level 3"}
+    page = probe(model, case=case)
+    enter(page, x=4.5)
+    agrees(page, model, case | {"x": 4.5})
+
+
 def test_values_slide_in_fractions_and_stay(probe, rows):
     model = plainfit.fit("y ~ rooms + x + g", rows)
     page = probe(model, labels={"y": ("Rent", "$")})

@@ -60,6 +60,8 @@ def exact(page, name):
 
 def test_the_answer_comes_first_and_nothing_is_fetched(shown, houses):
     assert shown.locator("h2").all_inner_texts() == [
+        "In short",
+        "Try a case",
         "What the model says",
         "Coefficients",
         "What each term adds",
@@ -68,7 +70,7 @@ def test_the_answer_comes_first_and_nothing_is_fetched(shown, houses):
         "What was left out or assumed",
         "The call that made it",
     ]
-    assert shown.locator("#answer .verdict").count() == 6
+    assert shown.locator("#checks .verdicts .verdict").count() == 6
     assert shown.locator(".check svg").count() == 6
     assert [url for url in shown.urls if not url.startswith("data:")] == [houses[1].as_uri()]
     policy = shown.get_attribute("meta[http-equiv=Content-Security-Policy]", "content")
@@ -118,8 +120,9 @@ def test_a_finger_drags_a_handle_and_the_probe_but_otherwise_scrolls(shown):
         screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
         return shown.evaluate("scrollY") - before
 
+    shown.focus("#probe input")
     flat, sentence = exact(shown, "sse"), shown.inner_text("#probe-sentence")
-    assert swipe(".handle:last-child", 0, -60) == 0
+    assert swipe("#residuals .handle:last-child", 0, -60) == 0
     tilted = exact(shown, "sse")
     assert exact(shown, "least") < tilted != flat
     assert swipe("#probe-stage", 80, 0) == 0
@@ -128,8 +131,8 @@ def test_a_finger_drags_a_handle_and_the_probe_but_otherwise_scrolls(shown):
     assert exact(shown, "sse") == tilted
 
 
-def test_dragging_changes_the_sse_and_never_goes_under_the_minimum(shown, ames):
-    shown.select_option("#residuals-predictor", "area")
+def test_dragging_changes_the_sse_and_never_goes_under_the_minimum(page, ames, tmp_path):
+    shown = reported(page, plainfit.fit("price ~ area", ames), tmp_path)
     assert "simple fit of price on area alone" in shown.inner_text("#residuals-about")
     x, y = ames["area"].to_numpy(), ames["price"].to_numpy()
     least = np.polyfit(x, y, 1, full=True)[1][0]
@@ -163,9 +166,13 @@ def test_the_explorers_work_by_keyboard(shown):
     shown.keyboard.press("Tab")
     shown.keyboard.press("Enter")
     assert exact(shown, "sse") == exact(shown, "least")
-    for name, result in (("probe", "sentence"), ("centering", "intercept")):
+    for name, result in (
+        ("probe", "sentence"),
+        ("centering", "intercept"),
+        ("constant", "squared"),
+    ):
         before = shown.inner_text(f"#{name}-{result}")
-        shown.press(f"#{name}-slider", "ArrowRight")
+        shown.press(f"#{name} [type=range]", "ArrowRight")
         assert shown.inner_text(f"#{name}-{result}") != before
 
 
@@ -176,15 +183,17 @@ def test_the_probe_equals_predict(shown, houses):
         assert numbers_in(shown, "#probe-sentence") == pytest.approx(expected, abs=0.5)
         assert shown.text_content("#probe-note") == (note or "")
 
-    shown.select_option("#probe-predictor", "area")
-    assert "334 to 5642" in shown.inner_text("#probe-held")
-    assert "bedrooms = 3 and building_type = 1Fam" in shown.inner_text("#probe-held")
+    area, kind = (shown.get_by_label(name, exact=True) for name in ("area", "building_type"))
+    area.focus()
+    assert "334 to 5,642" in shown.inner_text("#probe-caption")
+    assert shown.get_by_label("bedrooms", exact=True).input_value() == "3"
+    assert kind.input_value() == "1Fam"
     for key in ("ArrowRight", "PageUp", "Home", "End"):
-        shown.press("#probe-slider", key)
-        agrees(area=numbers_in(shown, "#probe-setting")[0])
+        shown.get_by_label("area, slider").press(key)
+        agrees(area=float(area.input_value()))
     assert "above the range of the data" in shown.inner_text("#probe-note")
-    shown.select_option("#probe-predictor", "building_type")
-    shown.select_option("#probe-level", "Duplex")
+    shown.click("#probe-reset")
+    kind.select_option("Duplex")
     agrees(building_type="Duplex")
 
 
@@ -193,11 +202,12 @@ def test_centering_moves_the_intercept_as_a_refit_does(shown, ames):
     for key in ("ArrowRight", "End", "Home"):
         shown.press("#centering-slider", key)
         centre = numbers_in(shown, "#centering-setting")[0]
-        formula = f"price ~ I(area - {centre}) + I(bedrooms - 3) + building_type"
+        formula = f"price ~ I(area - ({centre})) + I(bedrooms - 3) + building_type"
         table = plainfit.fit(formula, ames, std_errors="HC3").coefficients()
         found = numbers_in(shown, "#centering .scores")
         assert found[:3] == pytest.approx(table["estimate", "low", "high"].row(0), abs=0.5)
         assert found[3] == pytest.approx(table["estimate"][1], abs=0.05)
+    assert centre < 0
 
 
 def test_it_fits_a_phone_and_prints_without_controls(shown):
@@ -219,11 +229,10 @@ def test_names_and_levels_show_as_typed(page, tmp_path):
     }
     reported(page, plainfit.fit(f"`{names[1]}` ~ `{names[0]}` + g", frame), tmp_path)
     assert page.errors == [] and page.locator("script").count() == 2
-    assert page.inner_text("h1") == "`$a_b$` ~ `</script><b>` + g"
+    assert page.inner_text("#formula") == "`$a_b$` ~ `</script><b>` + g"
     assert {*names, "_x"} <= set(page.locator("#answer svg text").all_text_contents())
     assert {*names[:2]} <= set(page.locator("#residuals-stage text").all_text_contents())
-    page.select_option("#probe-predictor", "g")
-    assert set(page.locator("#probe-level option").all_inner_texts()) == {*names, "_x"}
+    assert set(page.locator("#probe option").all_inner_texts()) == {*names, "_x"}
 
 
 def test_an_estimators_model_is_told_how_to_get_a_report(tmp_path):
@@ -238,11 +247,11 @@ def test_an_estimators_model_is_told_how_to_get_a_report(tmp_path):
 @pytest.mark.parametrize(
     ("make", "explorers", "words"),
     [
-        (lambda: plainfit.fit("y ~ x", THREE), 3, "not checked"),
+        (lambda: plainfit.fit("y ~ x", THREE), 4, "not checked"),
         (lambda: plainfit.fit("y ~ 1", THREE), 1, "no term to leave out"),
-        (lambda: plainfit.fit("y ~ x", THREE, where="x < 3"), 3, "2 of the 3 rows"),
+        (lambda: plainfit.fit("y ~ x", THREE, where="x < 3"), 4, "2 of the 3 rows"),
         (lambda: plainfit.fit("log(y) ~ x", THREE, quantile=0.5), 3, "gets no verdicts"),
-        (lambda: plainfit.fit("y ~ x + w", THREE | {"w": [2, 4, 6]}), 3, "as redundant: w"),
+        (lambda: plainfit.fit("y ~ x + w", THREE | {"w": [2, 4, 6]}), 4, "as redundant: w"),
         (lambda: pickle.loads(pickle.dumps(plainfit.fit("y ~ x", THREE))), 2, "holds no rows"),
     ],
 )

@@ -23,7 +23,7 @@ from plainfit.present.text.prediction import meaning
 
 _COMPARABLES, _MOST_COMPARED, _MOST_REASONS = 5, 6, 7
 # In points. The waterfall has long names beside its bars.
-_WIDE = 420
+_WIDE = 500
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Comparables:
 class Subject:
     row: Block
     words: CaseWords
-    notes: list[str]
+    note: str
+    meaning: str
     gauge: dict[str, Any] | None
     waterfall: Picture | None
     typical: str
@@ -60,7 +61,8 @@ def subject(fit: Fit, new: Any, labels: Labels) -> Subject:
     return Subject(
         row,
         words,
-        [labels.in_sentences(each) for each in (case.note, said) if each],
+        labels.in_sentences(case.note or ""),
+        labels.in_sentences(said),
         _gauge(fit, case, labels),
         picture(fit, "breakdown", _WIDE, case=new, labels=labels) if words.reasons else None,
         labels.amount(response.name, typical),
@@ -109,6 +111,9 @@ def _comparables(fit: Fit, new: Any, row: Block, case: Case, labels: Labels) -> 
 
 
 def _cell(labels: Labels, name: str, value: Any) -> str:
-    if isinstance(value, int | float):
-        return labels.value(name, value if value == value else None)
-    return labels.value(name, None if value is None else str(value))
+    if value is None or value != value:
+        return labels.value(name, None)
+    if isinstance(value, float):
+        # Fractions that a computer worked out run to many digits.
+        value = round(value, 2) if abs(value) > 10_000 else float(f"{value:.6g}")
+    return labels.value(name, value if isinstance(value, int | float) else str(value))

@@ -8,7 +8,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.formatting import capitalized, percent
 from plainfit.predict.grid import InputVariable, Value, reference_grid
 from plainfit.predict.profile import profile_for_predicting
-from plainfit.present.prose import shapes
+from plainfit.present.labels import relabelled
 from plainfit.present.prose.effects import Estimate, estimated
 from plainfit.present.prose.ranking import by_importance, importance
 from plainfit.present.prose.wording import Wording, bare_name, grouped, names, shown
@@ -33,6 +33,7 @@ class Ranked:
 class Opening:
     ranked: list[Ranked]
     others: str
+    absorbed: str
     miss: str
     """The amount alone."""
     about_miss: str
@@ -53,7 +54,9 @@ def opening(fit: Fit) -> Opening:
         for each, size in zip(first, sizes, strict=True)
     ]
     others = f"These matter less: {listed(names(rest), most=8)}." if rest else ""
-    return Opening(ranked, others, *_miss(fit), can_rely(fit), cannot_rely(fit))
+    factors = relabelled(listed(list(fit.design.absorbed_levels)))
+    absorbed = factors and f"The model also allows for every difference by {factors}."
+    return Opening(ranked, others, absorbed, *_miss(fit), can_rely(fit), cannot_rely(fit))
 
 
 def _link(fit: Fit, input_: InputVariable, size: float) -> str:
@@ -63,15 +66,19 @@ def _link(fit: Fit, input_: InputVariable, size: float) -> str:
     (change,) = estimated(grid, (1, {input_: end}), (-1, {input_: start}))
     if isnan(change.value):
         return "The data cannot tell its part from that of the others."
-    is_curved = not input_.levels and all(
-        shapes.degree(input_, fit.design, in_log=each) > 1 for each in (False, True)
-    )
-    if (not size and fit.solution.sse) or (change.is_open and not is_curved):
+    is_steady = bool(input_.levels) or _keeps_its_direction(fit, input_)
+    if (not size and fit.solution.sse) or (change.is_open and is_steady):
         return "No clear link: chance could explain what shows here."
     first, last = (_plainly(input_, value) for value in (start, end))
     told = f"{last} rather than {first}: {words.change(Estimate(change.value))}."
     told = capitalized(told) if input_.kind == "boolean" else told
-    return told + " The pace changes along the way." * is_curved
+    return told if is_steady else f"{told} It both rises and falls along the way."
+
+
+def _keeps_its_direction(fit: Fit, input_: InputVariable) -> bool:
+    stops: list[Value] = list(input_.stops)
+    steps = estimated(reference_grid(fit), (1, {input_: stops[1:]}), (-1, {input_: stops[:-1]}))
+    return not steps[0].value * steps[-1].value < 0
 
 
 def _plainly(input_: InputVariable, value: Value) -> str:
@@ -101,10 +108,10 @@ def _miss(fit: Fit) -> tuple[str, str]:
     name = grouped(fit.design.response.outcome)
     if not (miss and fit.solution.sse):
         return words.size(0.0), f"It predicts {name} exactly in over half of the {rows}."
-    about = f"In half of the {rows}, the predicted {name} is off by less. In half, by more."
-    if score is None and known.left_out_miss > _LARGER * miss:
-        about += f" For a new case, expect about {words.size(known.left_out_miss)}."
+    about = f"Half of the predictions of {name} were closer than this, in the {rows}."
     outcome = known.outcome
     if outcome.min > 0 and not words.is_date and miss > 0.005 * outcome.mean:
-        about += f" The usual miss is {percent(miss / outcome.mean)} of the average {name}."
+        about += f" It is {percent(miss / outcome.mean)} of the average {name}."
+    if score is None and known.left_out_miss > _LARGER * miss:
+        about += f" For a new case, expect about {words.size(known.left_out_miss)}."
     return words.size(miss), about

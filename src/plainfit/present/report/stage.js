@@ -95,7 +95,10 @@ class Stage {
       write(this.left - 7, this.y(place) + 4, "end", label);
     }
     rule("axis", this.y(0));
-    for (const [place, label] of view.x.ticks) write(this.x(place), this.y(0) + 17, "middle", label);
+    for (const [place, label] of view.x.ticks) {
+      const fits = this.x(place) + (label.length * CHARACTER) / 2 <= this.drawnAt;
+      if (fits) write(this.x(place), this.y(0) + 17, "middle", label);
+    }
     const names = [write(0, 14, "start", view.y.title, "name"), write(this.x(SIDE / 2), height - 5, "middle", view.x.title, "name")];
     // Measured, since some scripts' letters are twice as wide. Names often differ only at the end.
     for (const name of names) {

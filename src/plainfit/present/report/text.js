@@ -7,19 +7,27 @@ function made(parent, tag, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));
 }
 
+// Making a format takes far longer than using one.
+const formats = new Map();
+function formatted(value, options) {
+  const key = JSON.stringify(options);
+  if (!formats.has(key)) formats.set(key, new Intl.NumberFormat("en-US", options));
+  return formats.get(key).format(value + 0).replace("-", "−");
+}
+
 // As Python writes numbers: so many digits, and all those before the point.
 function figure(value, digits = 4, useGrouping = true) {
   const size = Math.abs(value);
   const whole = size >= 1 && size < 1e15 ? 1 + Math.floor(Math.log10(size)) : 1;
   const options = { maximumSignificantDigits: Math.max(digits, whole), useGrouping };
   if (size >= 1e15 || (size > 0 && size < 1e-6)) options.notation = "scientific";
-  return (value + 0).toLocaleString("en-US", options).replace("-", "−");
+  return formatted(value, options);
 }
 
 function written(value, digits = 4) {
   if (!(Math.abs(value) >= 1e7 && Math.abs(value) < 1e15)) return figure(value, digits);
   const options = { maximumSignificantDigits: digits, notation: "compact", compactDisplay: "long" };
-  return value.toLocaleString("en-US", options).replace("-", "−");
+  return formatted(value, options);
 }
 
 function dateOf(days, kind) {

@@ -21,9 +21,8 @@ from plainfit.present.plots.choices import (
     redundant_in_words,
 )
 from plainfit.present.prose.ranking import by_importance
-from plainfit.present.prose.wording import effects_in_words
 from plainfit.present.report.axes import SIDE, drawn
-from plainfit.present.report.probe.algebra import algebra
+from plainfit.present.report.probe.algebra import algebra, effects_of
 from plainfit.present.report.probe.fields import Field, field_of, record_of
 from plainfit.present.report.probe.lookup import rounded
 from plainfit.present.report.probe.steps import Steps, Untabulated
@@ -39,11 +38,12 @@ def probe(fit: Fit, labels: Labels, case: Block | None = None) -> dict[str, Any]
         start if case is None else Block(1, {name: case.columns[name] for name in start.columns})
     )
     variance = reference_grid(fit).predictor.predicted(PredictOptions(None), start).variance[0]
+    effects = effects_of(fit, case)
     offered = by_importance(fit, movable(fit))[:_MOST_FIELDS]
     while fields := [field_of(each, start) for each in offered]:
         steps = Steps(fit.design, fields, start)
         try:
-            sums = algebra(fit, steps, variance)
+            sums = algebra(fit, steps, variance, effects)
         except Untabulated as refusal:
             offered = [each for each in offered if each.name not in refusal.names]
             continue
@@ -53,9 +53,11 @@ def probe(fit: Fit, labels: Labels, case: Block | None = None) -> dict[str, Any]
             "fields": [_field(fit, labels, each, start, at) for at, each in enumerate(fields)],
             "residuals": _residuals(fit),
             "terms": list(map(labels.in_terms, _terms(fit))),
-            "response": _response(fit, labels),
+            "response": _response(fit, labels) | {"effects": effects.words},
             "limits": _worded(reference_grid(fit).predictor.prediction_limits[False], labels),
-            "about": _about(fit, labels, offered, case is not None, sums["leverage"] is None),
+            "about": _about(
+                fit, labels, offered, effects.words, case is not None, sums["leverage"] is None
+            ),
         }
     return None
 
@@ -75,7 +77,7 @@ def _field(fit: Fit, labels: Labels, field: Field, start: Block, place: int) -> 
         x = np.rint(SIDE * x / (spread.max - spread.min))
         # By residual, since the rows' own order would tell which values belong to one row.
         record["points"] = rounded(x[np.lexsort((x, _residual_places(fit)[0]))])
-    ends = (labels.value(column, float(f"{end:.8g}")) for end in (spread.min, spread.max))
+    ends = (labels.amount(column, end, 5) for end in (spread.min, spread.max))
     unit = labels.change(column, record["unit"])
     return record | {
         "extent": f"The data runs from {' to '.join(ends)}.",
@@ -122,17 +124,20 @@ def _response(fit: Fit, labels: Labels) -> dict[str, Any]:
         "form": labels.around(response.name, "\0").split("\0"),
         "change": labels.change(response.name, 77).rsplit("77", 1),
         "date": is_date(fit, response.outcome) and "day",
-        "effects": f"{effects_in_words(fit)}, at their mean" if plan.absorbed else "",
     }
 
 
 def _about(
-    fit: Fit, labels: Labels, offered: list[InputVariable], is_case: bool, is_rough: bool
+    fit: Fit,
+    labels: Labels,
+    offered: list[InputVariable],
+    effects: str,
+    is_case: bool,
+    is_rough: bool,
 ) -> str:
     statistic = meaning(fit, PredictOptions()).partition(" For a mean,")[0]
     words = list(map(labels.in_sentences, (statistic, redundant_in_words(fit))))
-    if fit.design.absorption is not None:
-        words.append(f"Predictions and points are with {effects_in_words(fit)} at their mean.")
+    words.append(effects and f"Predictions and points are with {effects}.")
     if held := [labels.name(each.name) for each in movable(fit) if each not in offered]:
         where = "as in the case" if is_case else "at typical values"
         words.append(f"This page cannot vary {listed(held, most=6)}, held {where}.")

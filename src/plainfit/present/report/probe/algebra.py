@@ -1,16 +1,20 @@
 """The sums and products that take the formula's variables to a prediction and its range."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from plainfit.blocks import Block
 from plainfit.design.plan import Recipe
 from plainfit.fitting.fit import Fit
 from plainfit.formula import columns_of
 from plainfit.linalg import Floats
+from plainfit.predict.absorbed import Placer
+from plainfit.predict.cautions import Notes
 from plainfit.predict.grid import reference_grid
 from plainfit.predict.prediction import NOVEL, UNDETERMINED, PredictOptions
 from plainfit.predict.profile import mean_weight
+from plainfit.present.prose.wording import effects_in_words
 from plainfit.present.report.probe.lookup import compact, rounded, tabulated
 from plainfit.present.report.probe.steps import Steps
 
@@ -18,7 +22,30 @@ from plainfit.present.report.probe.steps import Steps
 _MOST_FOR_LEVERAGE = 40_000
 
 
-def algebra(fit: Fit, steps: Steps, start_variance: float) -> dict[str, Any]:
+class Effects(NamedTuple):
+    """The absorbed ones."""
+
+    parts: Floats
+    """What they take from each column, and from the response."""
+    variance: float = 0.0
+    words: str = ""
+
+
+def effects_of(fit: Fit, case: Block | None) -> Effects:
+    """The case's own, so that Probe starts at its prediction; or else their mean."""
+    absorption, parts = fit.design.absorption, np.zeros((fit.design.layout.width + 1, 1))
+    if absorption is None:
+        return Effects(parts[:, 0])
+    placed = None if case is None else Placer(fit).placed(case, None, Notes(1))
+    if placed is None or placed.unknown[0]:
+        words = f"{effects_in_words(fit)} at their mean"
+        return Effects(absorption.means, 1 / fit.sums.weight, words)
+    absorption.take_from(parts, placed.groups)
+    words = f"{effects_in_words(fit)} as in the case"
+    return Effects(-parts[:, 0], float(placed.variance[0]), words)
+
+
+def algebra(fit: Fit, steps: Steps, start_variance: float, effects: Effects) -> dict[str, Any]:
     design, model = fit.design, reference_grid(fit).predictor
     plan, weights = design.plan, design.plan.weights
     atoms = [steps.number(atom.node) + (atom.row or 0) for atom in plan.atoms]
@@ -26,19 +53,16 @@ def algebra(fit: Fit, steps: Steps, start_variance: float) -> dict[str, Any]:
     offsets = [steps.number(node) for node in plan.terms.offsets]
     has_weight = weights is None or set(columns_of(weights)) <= set(model.columns)
     band = model.calibration(has_weight).at_level(PredictOptions().level)
-    means = np.zeros(design.layout.width + 1)
-    if design.absorption is not None:
-        means = design.absorption.means
     check, novelty = model.estimability, model.profile.novelty
     return {
         "needed": [*atoms, *levels, *offsets],
         "offsets": offsets,
         "weight": steps.number(weights) if weights is not None and has_weight else None,
-        "columns": _columns(fit, atoms, levels, means),
-        "constant": design.shifts.response + means[-1],
+        "columns": _columns(fit, atoms, levels, effects.parts),
+        "constant": design.shifts.response + effects.parts[-1],
         "leverage": _leverage(fit),
         "variance": compact(start_variance),
-        "ofEffects": 0 if design.absorption is None else 1 / fit.sums.weight,
+        "ofEffects": effects.variance,
         "meanWeight": 1 if has_weight else mean_weight(fit),
         "band": {name: _listed(values) for name, values in vars(band).items()},
         "undo": _undo(fit),
@@ -57,7 +81,9 @@ def _listed(values: Floats, digits: int = 12) -> list[Any]:
     return rounded(values, digits) if values.ndim == 1 else [_listed(row, digits) for row in values]
 
 
-def _columns(fit: Fit, atoms: list[int], levels: list[int], means: Floats) -> list[dict[str, Any]]:
+def _columns(
+    fit: Fit, atoms: list[int], levels: list[int], effects: Floats
+) -> list[dict[str, Any]]:
     """A shifted column is the product of its `parts`, `less` a centre, in the rows of its cell."""
     design, solution = fit.design, fit.solution
     recipes, records = _recipes(fit), []
@@ -69,7 +95,7 @@ def _columns(fit: Fit, atoms: list[int], levels: list[int], means: Floats) -> li
             "cell": [[levels[factor], level] for factor, level in column.cell],
             "parts": [[atoms[a], power, shifts.get(a, 0)] for a, power in recipe.monomial],
             "less": centre,
-            "mean": means[at],
+            "effect": effects[at],
             "shifted": solution.shifted[at],
             "estimate": np.nan_to_num(solution.estimates[at]),
         }

@@ -49,7 +49,7 @@ function columnOf({ cell = [], parts = [], less = 0 }, values, isShifted) {
 function fittedAt(model, fields) {
   const values = variablesOf(model, fields);
   if (!values) return { fitted: NaN, fault: "far" };
-  const row = model.columns.map((column) => columnOf(column, values, true) - (column.mean ?? 0));
+  const row = model.columns.map((column) => columnOf(column, values, true) - (column.effect ?? 0));
   const offset = model.offsets.reduce((sum, at) => sum + values[at], 0);
   const fitted = model.columns.reduce((sum, { shifted = 0 }, at) => sum + shifted * row[at], model.constant + offset);
   if (!Number.isFinite(fitted) || model.needed.some((at) => !Number.isFinite(values[at]))) {

@@ -114,7 +114,7 @@ function probe(model) {
     if (field.levels) return "";
     const change = inOwnUnits(model, fittedAt(model, changed(at, values[at] + field.unit)).fitted) - prediction;
     if (!Number.isFinite(change)) return "";
-    const size = Math.abs(change) <= 1e-8 * Math.abs(prediction) ? "nothing" : inUnits(response.change, Math.abs(change), 3);
+    const size = Math.abs(change) <= 1e-8 * Math.abs(prediction) ? "nothing" : inUnits(response.change, Math.abs(change), 3).replace(/^1 days$/, "1 day");
     return `${field.oneMore} ${change < 0 && size !== "nothing" ? "takes away" : "adds"} ${size}.`;
   }
 
@@ -155,7 +155,7 @@ function probe(model) {
     part("stage").hidden = Boolean(field.levels);
     part("levels").hidden = !field.levels;
     const rest = fields.length > 1 ? ", with the rest of the case as it is" : "";
-    const points = field.points.length ? " Points are the fit plus each row's residual." : "";
+    const points = field.points.length ? " Each point is a real row, adjusted to match the rest of the case." : "";
     part("caption").textContent = `The prediction and its range by ${field.name}${rest}. ${field.extent}${points}`;
     (field.levels ? drawLevels : drawCurve)(field);
   }
@@ -181,7 +181,10 @@ function probe(model) {
   function drawCurve(field) {
     const [least, most] = field.data;
     const [left, right] = field.slider;
-    const xs = Array.from({ length: CURVE_POINTS + 1 }, (_, at) => left + ((right - left) * at) / CURVE_POINTS);
+    // Day by day where that is quick, or a weekly pattern would be drawn as a slower one.
+    const isDaily = field.date === "day" && (right - left) * model.columns.length < 20000;
+    const count = isDaily ? right - left : CURVE_POINTS;
+    const xs = Array.from({ length: count + 1 }, (_, at) => left + ((right - left) * at) / count);
     const found = xs.map((x) => predictedAt(model, changed(focus, x)));
     const rows = field.points.map((place) => (place === null ? NaN : least + ((most - least) * place) / SIDE));
     const fits = new Map([...new Set(rows)].map((x) => [x, fittedAt(model, changed(focus, x)).fitted]));
