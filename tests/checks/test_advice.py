@@ -64,9 +64,8 @@ def test_terms_are_added_and_dropped_before_the_bar():
     x, noise, rest = np.random.default_rng(0).normal(size=(3, 400))
     data = {"y": x**2 + rest, "x": x, "twin": x + noise / 20, "g": np.arange(400) % 9}
     found = plainfit.fit("y ~ x + twin  |  g", data).check().records()
-    assert found[0]["advice"].startswith("y ~ x + twin + x^2")
-    assert found[0]["advice"].endswith("|  g") or found[0]["advice"].endswith("| g")
-    assert found[5]["advice"].split("|")[0].strip() in ("y ~ x + twin - x", "y ~ x + twin - twin")
+    assert found[0]["advice"] == "y ~ ns(x, 2) + twin | g"
+    assert found[5]["advice"] in ("y ~ x | g", "y ~ twin | g")
 
 
 def test_a_series_is_given_its_time_only_where_that_would_be_accepted():

@@ -159,12 +159,12 @@ def test_a_far_row_is_found_among_gaps_filters_weights_and_levels():
 def test_a_true_curve_is_still_one_beside_a_far_row():
     x, noise = normal(2)
     data = {"x": np.append(x, 30), "y": np.append(x**2 + noise, -40)}
-    assert checked("y ~ x", data)["linearity"]["advice"] == "y ~ x + x^2"
+    assert checked("y ~ x", data)["linearity"]["advice"].startswith("y ~ ns(")
 
 
 @pytest.mark.parametrize(
     ("terms", "advice"),
-    [("x", "x + x^2 + x^3"), ("z + x", "z + x + x^2 + x^3"), ("poly(x, 1)", "poly(x, 3)")],
+    [("x", "ns(x, 8)"), ("z + x", "z + ns(x, 8)"), ("poly(x, 1)", "ns(x, 8)")],
 )
 def test_an_s_shaped_curve_is_a_curve_in_its_predictor(terms, advice):
     (z, noise), x = normal(2), np.random.default_rng(0).permutation(np.linspace(-3, 3, 200))
@@ -227,7 +227,8 @@ def test_an_s_shape_is_found_in_a_weak_predictor(rows, weights):
         sse(y, x**0, x, z, *powers, weights=w if weights else 1.0) for powers in ([], [x**2, x**3])
     )
     assert found["statistic"] == pytest.approx((before - after) / 2 / (after / (rows - 5)))
-    assert (found["advice"], found["adjusted_for"]) == ("y ~ x + z + x^2 + x^3", "5 tests")
+    assert found["advice"] == f"y ~ ns(x, {5 if rows == 40 else 8}) + z"
+    assert found["adjusted_for"] == "5 tests"
 
 
 def test_a_median_is_not_advised_where_it_follows_the_far_row():

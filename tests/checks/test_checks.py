@@ -89,15 +89,15 @@ def test_a_trivial_departure_in_a_million_rows_is_no_problem(departure):
 @pytest.mark.parametrize(
     ("formula", "power", "advice"),
     [
-        ("y ~ a + `b c`", 2, "y ~ a + `b c` + `b c`^2"),
-        ("y ~ .", 2, "y ~ . + `b c`^2"),
-        ("y ~ a + `b c` + `b c`^2", 3, "y ~ a + `b c` + `b c`^2 + `b c`^3"),
-        ("y ~ a + poly(`b c`, 2)", 3, "y ~ a + poly(`b c`, 3)"),
-        ("y ~ a + I(`b c` / 2)", 2, "y ~ a + I(`b c` / 2) + I((`b c`/2)^2)"),
-        ("y ~ a + scale(`b c`)", 2, "y ~ a + scale(`b c`) + scale(`b c`)^2"),
+        ("y ~ a + `b c`", 2, "y ~ a + ns(`b c`, 2)"),
+        ("y ~ .", 2, "y ~ a + ns(`b c`, 2)"),
+        ("y ~ a + `b c` + `b c`^2", 3, "y ~ a + ns(`b c`, 8)"),
+        ("y ~ a + poly(`b c`, 2)", 3, "y ~ a + ns(`b c`, 8)"),
+        ("y ~ a + I(`b c` / 2)", 2, "y ~ a + ns(`b c`/2, 2)"),
+        ("y ~ a + scale(`b c`)", 2, "y ~ a + ns(scale(`b c`), 2)"),
     ],
 )
-def test_the_advised_power_removes_the_bend(formula, power, advice):
+def test_the_advised_curve_removes_the_bend(formula, power, advice):
     a, b, noise = normal(3)
     data = {"y": 9 * a + 0.5 * b**power + noise, "a": a, "b c": b}
     assert checked(formula, data)["linearity"]["advice"] == advice
@@ -143,8 +143,10 @@ def test_units_change_nothing(unit):
 
 def test_house_prices_get_logs_and_robust_errors():
     ames = plainfit.example("ames")
+    dated = checked("price ~ area + year_built", ames)["constant_variance"]
+    assert dated["advice"] == 'std_errors="HC3"\nlog(price) ~ log(area) + year_built'
     found = checked("price ~ area + bedrooms", ames)["constant_variance"]
-    assert found["advice"] == 'std_errors="HC3"\nlog(price) ~ area + bedrooms'
+    assert found["advice"] == 'std_errors="HC3"'
     classical, robust = (
         plainfit.fit("price ~ area + bedrooms", ames, std_errors=kind).coefficients()["std_error"][
             1
@@ -235,7 +237,9 @@ def test_identifiers_and_postcodes_are_pointed_out():
     data = {"y": x + noise, "x": x, "id": np.arange(400), "zip": 4_100 + np.arange(400) % 12}
     found = checked("y ~ x + id + zip", data)["linearity"]
     assert found["verdict"] == "note"
-    assert set(found["advice"].splitlines()) == {"y ~ x + id + zip - id", "y ~ x + id + C(zip)"}
+    assert set(found["advice"].splitlines()) == {"y ~ x + zip", "y ~ x + id"}
+    data["y"] += data["zip"] % 2
+    assert "y ~ x + id + C(zip)" in checked("y ~ x + id + zip", data)["linearity"]["advice"]
 
 
 @pytest.mark.parametrize(
@@ -277,9 +281,10 @@ def test_every_form_of_the_result():
 
 def test_advice_for_the_command_line_is_quoted_for_a_shell():
     ames = plainfit.example("ames").rename({"price": "it's $5"})
-    text = plainfit.fit("`it's $5` ~ area", ames).check().document(command_line=True).text()
+    model = plainfit.fit("`it's $5` ~ area + year_built", ames)
+    text = model.check().document(command_line=True).text()
     lines = [shlex.split(line) for line in text.splitlines() if line[:4] == "    " != line[1:5]]
-    assert ["--std-errors", "HC3"] in lines and ["log(`it's $5`) ~ area"] in lines
+    assert ["--std-errors", "HC3"] in lines and ["log(`it's $5`) ~ log(area) + year_built"] in lines
 
 
 def panel():
@@ -319,28 +324,26 @@ def test_each_problem_of_the_demo_has_advice_for_a_shell():
     formula, ames = "price ~ bedrooms + area + pool + year_built", plainfit.example("ames")
     found = checked(formula, ames)
     assert found["independence"]["advice"] == f'cluster="neighborhood"\n{formula} | neighborhood'
-    assert found["linearity"]["advice"].splitlines() == [
-        "price ~ (bedrooms + area + pool + year_built)^2",
-        "log(price) ~ bedrooms + area + pool + year_built",
-    ]
+    assert found["linearity"]["advice"] == "log(price) ~ bedrooms + log(area) + pool + year_built"
     assert "()" not in plainfit.fit(formula, ames).check().document(command_line=True).text()
 
 
 def test_postcodes_are_pointed_out_when_few_repeat_or_a_file_is_sorted_by_them(tmp_path):
     x, noise = normal(2, 60_000)
     data = pl.DataFrame({"y": x + noise, "x": x, "zip": 10_000 + np.arange(60_000) // 2})
-    assert checked("y ~ x + zip", data)["linearity"]["advice"] == "y ~ x + zip - zip"
+    assert checked("y ~ x + zip", data)["linearity"]["advice"] == "y ~ x"
     data.with_columns(pl.col("zip") // 2_000).write_csv(path := tmp_path / "sorted.csv")
     assert checked("y ~ x + zip", path)["linearity"]["advice"] == "y ~ x + C(zip)"
 
 
-def test_unequal_spread_and_skew_take_one_pass(monkeypatch):
+def test_unequal_spread_and_skew_take_one_pass_and_one_to_try_advice(monkeypatch):
     x, noise = normal(2, 20_000)
     data = {"y": x + np.exp(x / 2 + noise / 2), "x": x, "w": 1 + np.arange(20_000) % 3}
     model, passes = plainfit.fit("y ~ x", data, weights="w"), []
     make = Scanner._pass
-    monkeypatch.setattr(Scanner, "_pass", lambda *given: passes.append(1) or make(*given))
+    monkeypatch.setattr(Scanner, "_pass", lambda *all_: passes.append(all_[0].sums) or make(*all_))
     found = {row["check"]: row for row in model.check().records()}
-    assert {"constant_variance", "normality"} <= set(problems(found)) and len(passes) == 1
+    assert {"constant_variance", "normality"} <= set(problems(found))
+    assert [each.rows for each in passes].count(20_000) == 2
     ratio = (model.with_std_errors("HC3").covariance()[1, 1] / model.covariance()[1, 1]) ** 0.5
     assert f"for x are {ratio:.1f} times larger" in found["constant_variance"]["size"]

@@ -11,6 +11,7 @@ from plainfit.checks.independence import by_order, independence
 from plainfit.checks.linearity import linearity
 from plainfit.checks.normality import normality
 from plainfit.checks.outliers import influence, steering
+from plainfit.checks.proposals import tried
 from plainfit.checks.sums.diagnostics import Diagnostics, diagnostics
 from plainfit.checks.suspects import with_labels, with_placeholders
 from plainfit.checks.variance import constant_variance
@@ -31,8 +32,11 @@ def is_checkable(fit: Fit) -> bool:
 
 def findings(fit: Fit, cluster: str | None = None) -> tuple[Finding, ...]:
     require_text("cluster", cluster)
-    if (as_given := naive(fit)) is not fit:
-        return tuple(_for_chosen(fit, each) for each in findings(as_given, cluster))
+    found = _untried(as_given := naive(fit), cluster)
+    return tried(fit, found if as_given is fit else [_for_chosen(fit, each) for each in found])
+
+
+def _untried(fit: Fit, cluster: str | None) -> tuple[Finding, ...]:
     if fit.design.plan.terms.instruments:
         from plainfit.checks.instruments import instrument_findings
 
@@ -58,7 +62,9 @@ def _for_chosen(fit: Fit, finding: Finding) -> Finding:
         if each.option == "cluster" and fit.estimator.groups(fit) is None:
             words = "Keep the groups whole in the folds, or the held-out error may be too low"
             advice.append(Advice(words, "by", each.value))
-        elif each.option not in ("cluster", "std_errors", "quantile"):
+        elif finding.check == "collinearity":
+            advice.append(Advice("The search kept both, since each adds to the predictions."))
+        elif each.option not in ("cluster", "std_errors"):
             advice.append(each)
     return replace(finding, advice=tuple(advice))
 

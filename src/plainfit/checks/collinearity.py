@@ -17,6 +17,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from plainfit.checks import remedies
 from plainfit.checks.finding import Advice, Finding, multiple, percent, unchecked
+from plainfit.checks.proposals import Need, Proposal
 from plainfit.errors import listed
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
@@ -189,10 +190,21 @@ def _overlap(
     size += " Predictions are not harmed, but the two are hard to tell apart."
     if worst.per_column < _LARGE:
         return Finding(_NAME, "note", size, *values, terms=names)
-    plan, unwanted = fit.design.plan, _reads(worst.term)
-    formula = remedies.dropping(plan, [t for t in plan.terms.terms if unwanted <= _reads(t)])
-    advice = (Advice("If you need only one of them, drop the other", "formula", formula),)
+    advice = (_dropping_one(fit, worst, partner),)
     return Finding(_NAME, "problem", size, *values, advice=advice, terms=names)
+
+
+def _dropping_one(fit: Fit, *pair: Inflation) -> Advice:
+    plan = fit.design.plan
+    unwanted = ([t for t in plan.terms.terms if _reads(each.term) <= _reads(t)] for each in pair)
+    formulas = [remedies.dropping(plan, terms) for terms in unwanted]
+    return Proposal(
+        "If you need only one of them, drop the other",
+        "formula",
+        need=Need.NO_COST,
+        subject=f"Dropping {pair[0].label} or {pair[1].label}",
+        rivals=lambda _: formulas,
+    )
 
 
 def _reads(term: Term) -> frozenset[str]:

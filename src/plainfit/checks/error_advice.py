@@ -5,6 +5,7 @@ from dataclasses import replace
 from plainfit.checks.finding import Advice
 from plainfit.checks.likeness import likeness, time_columns
 from plainfit.checks.panel import clusters_of, fits_each_mean, is_nested, numbered, time_of
+from plainfit.checks.proposals import Need, Proposal
 from plainfit.checks.sums.diagnostics import ALPHA
 from plainfit.covariance import chosen_covariance, with_covariance
 from plainfit.covariance.bartlett import Bartlett
@@ -66,7 +67,8 @@ def for_panel(fit: Fit, unit: str, words: str) -> tuple[Advice, ...]:
     if found and found.p_value < ALPHA and found.shared >= _WORTH_ABSORBING:
         terms = replace(plan.terms, absorbed=(*plan.terms.absorbed, (column_named(unit),)))
         words = f"Or absorb {unit}, if the predictors of interest vary within it"
-        advice += (Advice(words, "formula", spell_model(terms, map(spell_term, terms.terms))),)
+        formula = spell_model(terms, map(spell_term, terms.terms))
+        advice += (Proposal(words, "formula", formula, need=Need.NOTHING, reads=(unit,)),)
     units = found.groups if found else len(numbered(fit, unit))
     return advice + for_periods(fit) if units < ENOUGH_CLUSTERS else advice
 

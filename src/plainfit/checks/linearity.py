@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import fdtrc, fdtri
 
 from plainfit.checks import panel, remedies
+from plainfit.checks.curves import curves, variable_of
 from plainfit.checks.finding import (
     Advice,
     Finding,
@@ -22,6 +23,8 @@ from plainfit.checks.finding import (
     unchecked,
     verdict,
 )
+from plainfit.checks.logs import is_skewed_upward, log_response
+from plainfit.checks.proposals import Need, Proposal
 from plainfit.checks.sums.diagnostics import (
     ALPHA,
     FITTED_2,
@@ -37,7 +40,7 @@ from plainfit.checks.sums.powers import NextPower
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
-from plainfit.formula import Call, is_call, label, spell
+from plainfit.formula import label
 from plainfit.formula.spelling import spell_model, spell_term
 from plainfit.linalg import Floats
 
@@ -113,7 +116,7 @@ def linearity(fit: Fit, sums: Diagnostics) -> Finding:
         chief.f,
         chief.p_value,
         _advice(fit, sums, named) if result == "problem" else (),
-        tuple(_variable(bend.powers[0]) for bend in named),
+        _variables(named),
         adjusted=bonferroni(chief.p_value, tests, "tests"),
         looks_like="a curve" * (result != "ok"),
     )
@@ -266,7 +269,8 @@ def _without_intercept(fit: Fit, level: _Bend, tests: int) -> Finding:
     adjusted = bonferroni(level.p_value, tests, "tests")
     if level.removed < _LARGE:
         return Finding(_NAME, "note", f"{size} That is little.", *values, adjusted=adjusted)
-    advice = Advice("Add the intercept", "formula", remedies.with_intercept(fit.design.plan))
+    formula, subject = remedies.with_intercept(fit.design.plan), "An intercept"
+    advice = Proposal("Add the intercept", "formula", formula, need=Need.NO_COST, subject=subject)
     sign = "a missing intercept"
     return Finding(_NAME, "problem", size, *values, (advice,), adjusted=adjusted, looks_like=sign)
 
@@ -275,39 +279,32 @@ def _size(chief: _Bend, named: list[_Bend]) -> str:
     gain = f"would remove {percent(chief.removed)} of the squared error."
     if not named:
         return f"The residuals curve with the fitted values, in no one predictor: a curve {gain}"
-    first, *others = (_variable(bend.powers[0]) for bend in named)
+    first, *others = _variables(named)
     also = f" It also bends in {listed(others)}." if others else ""
     return f"The relation with {first} bends: a curve {gain}{also}"
 
 
-def _variable(power: NextPower) -> str:
-    return label(power.node.arguments[0] if is_call(power.node, "poly") else power.node)
+def _variables(named: list[_Bend]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(label(variable_of(bend.powers[0].node)) for bend in named))
 
 
 def _advice(fit: Fit, sums: Diagnostics, named: list[_Bend]) -> tuple[Advice, ...]:
-    plan = fit.design.plan
-    powers = [power for bend in named for power in bend.powers if power.degree <= _HIGHEST_DEGREE]
-    logged = remedies.log_response(fit, sums, "Try the response on a log scale")
+    """One change of shape: each is tried only if those before it do not help."""
+    shape = _interactions(fit)
+    for variable in reversed(dict.fromkeys(variable_of(bend.powers[0].node) for bend in named)):
+        curve = Proposal(
+            f"Give {label(variable)} a curve",
+            "formula",
+            need=Need.GAIN,
+            subject=f"A new curve in {label(variable)}",
+            rivals=partial(curves, fit.design, variable),
+            otherwise=shape,
+        )
+        shape = (curve,)
     # With no predictor to blame, a curve that turns upward is what logs straighten.
-    convex = not powers and sums.with_first[FITTED_2, RESIDUAL] > 0
-    logged = logged if convex or remedies.is_skewed_upward(sums) else ()
-    if not powers:
-        fallback = Advice("Look for an interaction, or another scale for the response.")
-        return (*_interactions(fit), *logged) or (fallback,)
-    if is_call(poly := powers[0].node, "poly"):
-        degree = max(power.degree for power in powers if power.node == poly)
-        formula = remedies.replacing(plan, poly, remedies.next_polynomial(poly, degree))
-    else:
-        added = [_written(power) for power in powers if not is_call(power.node, "poly")]
-        formula = remedies.adding(plan, " + ".join(added))
-    return (Advice("Add the curve", "formula", formula), *logged)
-
-
-def _written(power: NextPower) -> str:
-    bare = isinstance(power.node, Call) and not power.node.function.isidentifier()
-    text = f"({spell(power.node)})" if bare else spell(power.node)
-    text += f"^{power.degree}" if power.degree > 1 else ""
-    return f"I({text})" if bare else text
+    if (not named and sums.with_first[FITTED_2, RESIDUAL] > 0) or is_skewed_upward(sums):
+        shape += log_response(fit, sums, "Take logs, to straighten the curve", linearity)
+    return shape or (Advice("Look for an interaction, or another scale for the response."),)
 
 
 def _interactions(fit: Fit) -> tuple[Advice, ...]:
@@ -324,4 +321,5 @@ def _interactions(fit: Fit) -> tuple[Advice, ...]:
     else:
         pairs = (spell_term(a + b) for a, b in combinations(terms, 2))
         formula = remedies.adding(plan, " + ".join(pairs))
-    return (Advice("Let the predictors interact", "formula", formula),)
+    words, subject = "Let the predictors interact", "Letting the predictors interact"
+    return (Proposal(words, "formula", formula, need=Need.GAIN, subject=subject),)

@@ -5,6 +5,7 @@ from math import exp
 
 from plainfit.checks import remedies
 from plainfit.checks.finding import Advice, Finding, obstacle, percent, unchecked, verdict
+from plainfit.checks.logs import is_skewed_upward, log_response
 from plainfit.checks.sums.diagnostics import ALPHA, REPEATED, Diagnostics
 from plainfit.errors import counted
 from plainfit.fitting.fit import Fit
@@ -87,9 +88,8 @@ def _described(shape: _Shape) -> str:
 
 
 def _advice(fit: Fit, sums: Diagnostics) -> tuple[Advice, ...]:
-    logged = remedies.log_response(fit, sums, "Logs often remove an upward skew")
-    return (
-        (logged if remedies.is_skewed_upward(sums) else ())
-        or remedies.median_fit(fit, "Fit the median, which long tails do not pull")
-        or (Advice("Keep to the calibrated ranges that predictions have by default."),)
-    )
+    ranges = Advice("Keep to the calibrated ranges that predictions have by default.")
+    median = remedies.median_fit(fit, "Fit the median, which long tails do not pull", (ranges,))
+    if not is_skewed_upward(sums):
+        return median
+    return log_response(fit, sums, "Take logs, to lessen the skew", normality, median)

@@ -1,52 +1,53 @@
 """The model with one thing changed, in its formula or its standard errors, and shared advice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import log
 
 import numpy as np
 
 from plainfit.checks.finding import Advice, multiple
-from plainfit.checks.sums.diagnostics import Diagnostics
+from plainfit.checks.proposals import Need, Proposal
 from plainfit.covariance import with_covariance
 from plainfit.covariance.classical import Classical
-from plainfit.design.plan import Plan
+from plainfit.design.plan import Plan, plan_for
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.formatting import one_line
-from plainfit.formula import Call, Column, Literal, Node, Term, parse, spell
-from plainfit.formula.lags import sources_of
+from plainfit.formula import Column, Node, Term, parse, spell
 from plainfit.formula.nodes import unimputed
 from plainfit.formula.spelling import spell_model, spell_term, term_label
-from plainfit.formula.tokens import tokenize
 from plainfit.inference.coefficients import std_errors
 
-# A logarithm is close to a straight line over a narrower range, so it would change little.
-_WIDE_RANGE = 3.0
-_SKEWED = 0.3
 _MEDIAN_COLUMNS = 200
 
 
 def adding(plan: Plan, text: str) -> str:
-    return _after_terms(plan, f" + {text}")
+    typed = one_line(plan.spec.formula)
+    end = parse(typed).end_of_terms
+    return f"{typed[:end]} + {text}{typed[end:]}"
 
 
 def dropping(plan: Plan, terms: Sequence[Term]) -> str:
-    return _after_terms(plan, "".join(f" - {spell_term(term)}" for term in terms))
-
-
-def _after_terms(plan: Plan, text: str) -> str:
-    typed = one_line(plan.spec.formula)
-    end = parse(typed).end_of_terms
-    return typed[:end] + text + typed[end:]
+    return with_terms(plan, (term for term in plan.terms.terms if term not in terms))
 
 
 def replacing(plan: Plan, old: Node, new: Node) -> str:
-    terms = (
-        [new if old in (node, unimputed(node)) else node for node in term]
-        for term in plan.terms.terms
-    )
-    return spell_model(plan.terms, map(spell_term, terms))
+    terms = (tuple(new if unimputed(n) == old else n for n in term) for term in plan.terms.terms)
+    return with_terms(plan, terms)
+
+
+def with_terms(plan: Plan, terms: Iterable[Term]) -> str:
+    """The formula with these terms for its own. It keeps its dot, where that is shorter."""
+    markers = {f"missing({spell(Column(name))})" for name in plan.outline.marked}
+    wanted = [text for text in dict.fromkeys(map(spell_term, terms)) if text not in markers]
+    formulas = [spell_model(plan.terms, wanted)]
+    if parse(plan.spec.formula).has_dot:
+        bare = replace(plan.spec, formula=spell_model(plan.terms, ["."]), impute=False)
+        dot = list(map(spell_term, plan_for(bare, plan.types, plan.dot).terms.terms))
+        kept = " - ".join([".", *(text for text in dot if text not in wanted)])
+        formulas.append(spell_model(plan.terms, [kept, *(t for t in wanted if t not in dot)]))
+    return min(formulas, key=len)
 
 
 def with_intercept(plan: Plan) -> str:
@@ -59,42 +60,16 @@ def narrowed(plan: Plan, condition: str) -> str:
     return f"({earlier.strip()}) and {condition}" if earlier else condition
 
 
-def log_response(fit: Fit, sums: Diagnostics, words: str) -> tuple[Advice, ...]:
-    """Advice to take logs, for a positive response with a wide range."""
-    plan = fit.design.plan
-    response = plan.terms.response
-    if not (
-        isinstance(response, Column)
-        and plan.spans_constant
-        and not plan.terms.offsets
-        and response.name not in sources_of(*plan.terms.variables)
-        and 0 < _WIDE_RANGE * sums.least <= sums.most
-    ):
-        return ()
-    logged = Call("log", (response,))
-    if any(logged in term for term in plan.terms.terms):
-        return ()
-    typed = one_line(plan.spec.formula)
-    tilde = next(token for token in tokenize(typed) if token.typed == "~")
-    return (Advice(words, "formula", f"{spell(logged)} ~ {typed[tilde.end :].lstrip()}"),)
-
-
-def is_skewed_upward(sums: Diagnostics) -> bool:
-    rows, _, squares, cubes, _ = sums.moments
-    return bool(cubes * rows**0.5 > _SKEWED * squares**1.5)
-
-
-def median_fit(fit: Fit, words: str) -> tuple[Advice, ...]:
+def median_fit(fit: Fit, words: str, otherwise: tuple[Advice, ...] = ()) -> tuple[Advice, ...]:
     """Advice to fit the median, where none of the model's options stands in the way."""
     plain = fit.errors.is_classical and fit.design.plan.spec.weights is None
     plain = plain and not (fit.estimator.arguments or fit.design.plan.has_bars)
-    narrow = 0 < fit.design.layout.width <= _MEDIAN_COLUMNS
-    return (Advice(words, "quantile", 0.5),) if plain and narrow else ()
-
-
-def next_polynomial(poly: Call, degree: int) -> Call:
-    variable, old = poly.arguments[:2]
-    return replace(poly, arguments=(variable, Literal(float(degree), old.place)))
+    if not (plain and 0 < fit.design.layout.width <= _MEDIAN_COLUMNS):
+        return otherwise
+    subject = "Fitting the median"
+    return (
+        Proposal(words, "quantile", 0.5, need=Need.NO_COST, subject=subject, otherwise=otherwise),
+    )
 
 
 @dataclass(frozen=True)

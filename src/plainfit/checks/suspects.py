@@ -8,6 +8,7 @@ import numpy as np
 
 from plainfit.checks import remedies
 from plainfit.checks.finding import Advice, Finding, percent
+from plainfit.checks.proposals import Need, Proposal
 from plainfit.checks.sums.diagnostics import Diagnostics
 from plainfit.checks.sums.influence import RawColumns
 from plainfit.description import oddities
@@ -35,12 +36,20 @@ def with_labels(fit: Fit, sums: Diagnostics, finding: Finding) -> Finding:
             continue
         kind = "an identifier" if identifier else "a code"
         words = f"{name} looks like {kind}, so a slope for it has no meaning."
-        if identifier or _too_many_levels(fit, values):
-            terms = [t for t in plan.terms.terms if name in columns_of(*t)]
-            advice = Advice(f"Leave {name} out", "formula", remedies.dropping(plan, terms))
-        else:
-            formula = remedies.replacing(plan, node, Call("C", (node,)))
-            advice = Advice(f"Treat {name} as a category", "formula", formula)
+        formula = remedies.dropping(plan, [t for t in plan.terms.terms if name in columns_of(*t)])
+        subject = f"Leaving {name} out"
+        advice = Proposal(
+            f"Leave {name} out", "formula", formula, need=Need.NO_COST, subject=subject
+        )
+        if not (identifier or _too_many_levels(fit, values)):
+            advice = Proposal(
+                f"Treat {name} as a category",
+                "formula",
+                remedies.replacing(plan, node, Call("C", (node,))),
+                need=Need.NO_COST,
+                subject=f"Treating {name} as a category",
+                otherwise=(advice,),
+            )
         finding = _with(finding, words, advice, [name])
     return finding
 

@@ -11,9 +11,9 @@ from math import isnan, sqrt
 import numpy as np
 from scipy.special import chdtrc
 
-from plainfit.checks import remedies
 from plainfit.checks.error_advice import clustering
 from plainfit.checks.finding import Advice, Finding, Verdict, obstacle, percent, unchecked
+from plainfit.checks.logs import log_response
 from plainfit.checks.panel import absorbed_columns, unit_of
 from plainfit.checks.remedies import ErrorChange, error_change
 from plainfit.checks.sums.diagnostics import ALPHA, ONE, POWERS, REPEATED, SQUARED, Diagnostics
@@ -81,7 +81,7 @@ def constant_variance(fit: Fit, sums: Diagnostics | None) -> Finding:
     else:
         size += " That is little."
     if sums and spread.evident and large and spread.grows_with_fit:
-        advice += remedies.log_response(fit, sums, "Logs often even out a spread that grows")
+        advice += log_response(fit, sums, "Take logs, to even out the spread", constant_variance)
     found = Finding(_NAME, result, size, *values, advice, (change.term,) if change else ())
     return replace(found, looks_like="an uneven spread")
 

@@ -1,6 +1,6 @@
 """The rows of some groups, gathered in one pass and held, each group as a table of its own."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -8,12 +8,12 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from plainfit.blocks import Block, Codes, ColumnType, Values, rows_at, taken
-from plainfit.data import base
-from plainfit.data.base import Request, Source, Table, loader_of
+from plainfit.blocks import Block, Codes, Values, rows_at, taken
+from plainfit.data.base import Request, Source, Table
+from plainfit.data.held import HeldTable
 from plainfit.data.panel import joined
 from plainfit.data.passes.dataset import Dataset
-from plainfit.data.passes.loop import pieces, rows_of
+from plainfit.data.passes.loop import rows_of
 from plainfit.groups.keys import By, Keyed
 from plainfit.linalg import Indices
 
@@ -34,7 +34,7 @@ class HeldRows:
         source = _GroupSource(name, self.data, self.by, self.keys[at])
         return Dataset(source, request, self.table(at, request))
 
-    def table(self, at: int, request: Request) -> "_HeldTable":
+    def table(self, at: int, request: Request) -> "HeldTable":
         types = {
             name: type_
             for name, type_ in self.data.table.types.items()
@@ -43,7 +43,7 @@ class HeldRows:
         block = rows_of(self.block, int(self.edges[at]), int(self.edges[at + 1]))
         # Copied, so that one model does not keep the rows of all the others.
         columns = {name: _own(block.columns[name]) for name in types}
-        return _HeldTable(replace(block, columns=columns), types, _header(self.data))
+        return HeldTable(replace(block, columns=columns), types, _header(self.data))
 
 
 def held_rows(data: Dataset, by: By, wanted: pl.DataFrame | None = None) -> HeldRows:
@@ -99,20 +99,6 @@ def _own(values: Values) -> Values:
         return values[np.arange(len(values))]
     used, codes = np.unique(np.append(values.codes, -1), return_inverse=True)
     return Codes(codes[:-1] - 1, tuple(values.labels[code] for code in used[1:].tolist()))
-
-
-class _HeldTable(Table):
-    def __init__(
-        self, block: Block, types: Mapping[str, ColumnType], header: tuple[str, ...]
-    ) -> None:
-        self._block, self.types, self.header, self.rows = block, types, header, block.rows
-
-    def sample(self) -> Block:
-        rows = self._block.rows
-        return rows_at(self._block, np.arange(0, rows, -(-rows // base.SAMPLE_ROWS) or 1))
-
-    def blocks(self) -> Iterator[Callable[[], Block]]:
-        return map(loader_of, pieces(self._block, base.block_rows(len(self.types))))
 
 
 class _GroupSource(Source):

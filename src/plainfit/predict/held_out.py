@@ -115,7 +115,7 @@ def _of_rows(
         for fold, own in enumerate(rows_by_fold(codes, folds.count)):
             wanted += len(own) * (fold in fits)
             if len(own) and (fit := fits.get(fold)) is not None:
-                fitted[own], variance[own] = _as_new(fit, rows_at(rows.block, index[own]))
+                fitted[own], variance[own] = as_new(fit, rows_at(rows.block, index[own]))
         outcome = rows.values(response.outcome)
         misses = response.undo(fitted) - outcome
         rest = 1 / (1 + rows.weighted(variance))
@@ -131,7 +131,19 @@ def _of_rows(
         )
 
 
-def _as_new(fit: Fit, block: Block) -> tuple[Floats, Floats]:
+def fitted_in_folds(fit: Fit, block: Block, count: int, by: str | None) -> Floats:
+    """Each row's fitted value from the other folds, or NaN. `block` is the whole of the table."""
+    data, fitted = fit.scanner("The error in folds").data, np.full(block.rows, np.nan)
+    folds, data = dealt(data, count, by, lambda _: None)
+    places = rows_by_fold(folds.of(replace(block, start=0)), folds.count)
+    fits = fit.estimator.refits(fit, data, folds, range(folds.count))
+    for own, each in zip(places, fits, strict=True):
+        if isinstance(each, Fit):
+            fitted[own] = as_new(each, rows_at(block, own))[0]
+    return fitted
+
+
+def as_new(fit: Fit, block: Block) -> tuple[Floats, Floats]:
     """Fitted values, NaN where the fit has none, and their variance over sigma squared."""
     placed = None
     if fit.design.absorption is not None:

@@ -4,15 +4,15 @@ y ~ a + b + b^2   ->   a^2 and b^3
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
-from math import inf
 
 import numpy as np
 
 from plainfit.design.design import Design
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Call, Node
+from plainfit.formula.spelling import state_name
 from plainfit.linalg import Floats, Indices
 
 # Between these, a column's fourth power neither overflows nor underflows.
@@ -47,6 +47,31 @@ class NextPower:
             out *= np.subtract(rows.selection.atoms[atom], centre, dtype=np.float64) / scale
 
 
+@dataclass(frozen=True, kw_only=True)
+class NextWave(NextPower):
+    """For a spline: a cosine that turns once more than it can, at an even pace from knot to knot.
+
+    A power would look only at the far ends, where a natural spline is straight on purpose. The
+    cosines are the Chebyshev polynomials of the first of them, which so plays the variable.
+    """
+
+    argument: Node
+    knots: tuple[float, ...]
+
+    def raised(self) -> "NextWave":
+        return replace(self, degree=self.degree + 1)
+
+    def variable(self, rows: FittedRows, at: Indices) -> Floats:
+        return np.cos(self._angles(rows)[at])
+
+    def write(self, rows: FittedRows, out: Floats) -> None:
+        np.cos(self.degree * self._angles(rows), out=out)
+
+    def _angles(self, rows: FittedRows) -> Floats:
+        angles = np.linspace(0, np.pi, len(self.knots))
+        return np.asarray(np.interp(rows.values(self.argument), self.knots, angles))
+
+
 def write_powers(powers: Sequence[NextPower], rows: FittedRows, out: Floats) -> None:
     """Threads wait for each other between calls, so the usual case is made in one."""
     places = [power.dense_row for power in powers]
@@ -78,11 +103,14 @@ def next_powers(design: Design) -> tuple[NextPower, ...]:
     by_node: dict[Node, list[int]] = {}
     for atom in sorted(present):
         by_node.setdefault(plan.atoms[atom].node, []).append(atom)
-    powers = []
+    powers: list[NextPower] = []
     for node, (first, *others) in by_node.items():
         if isinstance(node, Call) and plan.atoms[first].row is not None:
-            if node.transform.degree(node, [1] * len(node.arguments)) == inf:
-                continue  # Columns that are not a polynomial have no next power.
+            if (argument := node.transform.curve_of(node)) is None:
+                continue
+            if knots := tuple(node.transform.knots(design.learnt.get(state_name(node), ()))):
+                powers.append(NextWave(node, len(others) + 2, (), argument=argument, knots=knots))
+                continue
             # An orthogonal polynomial's first column times its last is of one degree more.
             last = others[-1] if others else first
             powers.append(NextPower(node, len(others) + 2, (factor(first), factor(last))))

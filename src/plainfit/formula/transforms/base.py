@@ -152,6 +152,14 @@ class Transform:
         """Whether its columns span those of another variable, which then counts as present."""
         return False
 
+    def curve_of(self, call: Call) -> Node | None:
+        """The variable in which its columns draw a curve, if they do."""
+        return None
+
+    def knots(self, state: State) -> Sequence[float]:
+        """Where the pieces of that curve end, if it has pieces."""
+        return ()
+
     def is_powers(self, call: Call) -> bool:
         """Whether its columns are x, x^2 and so on, which the fit can then shift to keep digits."""
         return False

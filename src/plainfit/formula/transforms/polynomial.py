@@ -124,6 +124,9 @@ class Polynomial(RecurrenceLearner):
     def columns(self, call: Call) -> Sequence[str]:
         return [f"[{power}]" for power in range(1, _degree_of(call) + 1)]
 
+    def curve_of(self, call: Call) -> Node:
+        return call.arguments[0]
+
     def is_powers(self, call: Call) -> bool:
         return "raw" in dict(call.options)
 

@@ -96,6 +96,12 @@ class NaturalSpline(Transform):
             return is_alike and not len(self.columns(call)) % len(self.columns(node))
         return node == call.arguments[0]
 
+    def curve_of(self, call: Call) -> Node:
+        return call.arguments[0]
+
+    def knots(self, state: State) -> Sequence[float]:
+        return tuple(map(float, state))
+
     def learnt_columns(self, call: Call, state: State) -> Sequence[str]:
         return _numbered(self.least_columns(call) + len(state) - 2 if state[1:] else 1)
 

@@ -72,7 +72,8 @@ class Checks:
         if advice := self._distinct_advice():
             parts.append(Heading("What to try, one change at a time", level=2))
             problems = {each.check for each in self.findings if each.verdict == "problem"}
-            if problems - {"collinearity"} > {"linearity"}:
+            can_mend = any(f.check == "linearity" and each.option for f, each in advice)
+            if can_mend and problems - {"collinearity"} > {"linearity"}:
                 parts.append(Paragraph("Start with linearity: a wrong shape can cause the rest."))
         for finding, each in advice:
             parts.append(Paragraph(f"{title(finding)}: {lowered(each.words)}"))
