@@ -16,6 +16,7 @@ from plainfit.estimators import chosen_estimator
 from plainfit.fitting.arrays import from_arrays
 from plainfit.fitting.estimator import Ability, Estimator
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.fitting.standard_errors import Covariance, ErrorOptions
 from plainfit.formula import parse
 from plainfit.model import Model
@@ -104,6 +105,7 @@ def select(
     by: str | None = None,
     where: str | None = None,
     weights: str | None = None,
+    impute: bool = False,
     cluster: str | Sequence[str] | None = None,
     time: str | None = None,
     unit: str | None = None,
@@ -121,7 +123,7 @@ def select(
     """
     from plainfit.estimators.subsets import Subsets
 
-    spec = _spec(formula, where, weights, cluster, time, unit)
+    spec = _spec(formula, where, weights, cluster, time, unit, impute)
     estimator = Subsets(folds, by, search=method, criterion=criterion)
     return Model(estimator.fit(spec, spec.open(as_source(data, client))))
 
@@ -130,20 +132,24 @@ def auto(
     response: str,
     data: Any,
     *,
+    folds: int | str = 10,
+    by: str | None = None,
     where: str | None = None,
     weights: str | None = None,
-    by: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    unit: str | None = None,
     client: Any = None,
 ) -> Model:
-    """Find a formula that predicts `response`, and fit it.
+    """Find a formula that predicts `response` from a raw table, and fit it.
 
-    `response` is a column, or a formula that names the candidates: `"price ~ . - id"`. With `by`,
-    the search holds out that column's groups whole. The rest is as in `fit`.
+    `response` is a column, or a formula that names the candidates: `"price ~ . - id"`. The rest is
+    as in `select`.
     """
     from plainfit.estimators.auto import Auto, formula_for
 
-    spec = Spec(formula_for(response), where, weights)
-    return Model(Auto(by=by).fit(spec, spec.open(as_source(data, client))))
+    spec = _spec(formula_for(response), where, weights, cluster, time, unit)
+    return Model(Auto(folds, by).fit(spec, spec.open(as_source(data, client))))
 
 
 def fit_arrays(
@@ -166,6 +172,51 @@ def fit_arrays(
     """
     spec, source = from_arrays(X, y, names, intercept, weights, cluster)
     return _fitted(spec, source, *_method(spec, quantile, loss, solver, std_errors, lags))
+
+
+def lasso(
+    formula: str,
+    data: Any,
+    *,
+    strength: float | Sequence[float] | None = None,
+    l1_ratio: float = 1,
+    folds: int | str = USUAL_FOLDS,
+    by: str | None = None,
+    rule: str = "min",
+    where: str | None = None,
+    weights: str | None = None,
+    impute: bool = False,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    unit: str | None = None,
+    client: Any = None,
+) -> Model:
+    """Fit with a penalty that shrinks the coefficients, and sets the weakest to 0.
+
+    Args:
+        strength: of the penalty, on standardized columns. Cross-validation chooses among several,
+            or by default among 100 that suit the data.
+        l1_ratio: 1 is the lasso, 0 is ridge, and the elastic net lies between.
+        folds: how many, or the column that holds them.
+        by: the column whose groups the folds keep whole. By default it is `cluster`.
+        rule: "min" takes the least held-out error; "1se" the strongest penalty whose error is
+            within one standard error of that.
+
+    The rest is as in `fit`.
+    """
+    from plainfit.estimators.penalized import penalized
+
+    spec = _spec(formula, where, weights, cluster, time, unit, impute)
+    estimator = penalized(strength, l1_ratio, folds, by, rule)
+    return Model(estimator.fit(spec, spec.open(as_source(data, client))))
+
+
+def ridge(formula: str, data: Any, **options: Any) -> Model:
+    """Fit with a penalty that shrinks every coefficient. The options are those of `lasso`."""
+    known = (lasso.__kwdefaults__ or {}).keys() - {"l1_ratio"}
+    for name in options.keys() - known:
+        raise TypeError(f"ridge() got an unexpected keyword argument {name!r}")
+    return lasso(formula, data, l1_ratio=0, **options)
 
 
 def load(path: str | os.PathLike[str], data: Any = None) -> Model:

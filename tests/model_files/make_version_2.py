@@ -34,6 +34,10 @@ MODELS = {
     },
     "absorbed": {"bars": " | neighborhood + quality:bedrooms"},
     "instrumented": {"bars": " | neighborhood | quality ~ year_built", "std_errors": "HC1"},
+    "lasso": {"function": "lasso", "bars": " + bedrooms + quality", "rule": "1se"},
+    "ridge": {"function": "ridge", "weights": "quality", "strength": [0.01, 0.1, 1]},
+    "elastic_net": {"function": "lasso", "l1_ratio": 0.5, "strength": 0.05},
+    "auto": {"function": "auto", "bars": " + quality + neighborhood"},
     "select": {"function": "select", "bars": " + bedrooms + quality + year_built"},
 }
 
@@ -43,7 +47,7 @@ def answers(model):
     kinds = ["calibrated"] if model._fit.estimator.is_chosen else ["calibrated", "confidence"]
     ranges = (model.predict(new, interval=kind) for kind in kinds)
     tables = model.coefficients().drop("term"), *(each.drop("note") for each in ranges)
-    return [value for table in tables for row in table.rows() for value in row]
+    return [value for table in tables for row in table.rows() for value in row if value is not None]
 
 
 def field_list():

@@ -9,6 +9,7 @@ import numpy as np
 
 from plainfit.covariance.classical import Native, classical_errors
 from plainfit.data.passes.dataset import Dataset
+from plainfit.design.layout import distinct
 from plainfit.design.plan import Plan
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
@@ -18,6 +19,8 @@ from plainfit.fitting.fit import Fit, result
 from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.formula import columns_of
+from plainfit.linalg import Floats
+from plainfit.linalg.solve import Solution
 
 # msgspec reads each cell as the first of these that it is.
 Path: TypeAlias = Mapping[str, tuple[bool | int | float | str, ...]]
@@ -52,13 +55,20 @@ class Chosen(Estimator):
         return replace(fit.design.plan.spec, formula=self.candidates)
 
     def searched(self, fit: Fit) -> Dataset:
-        data, wanted = super().searched(fit), self.posed(fit).request
+        data, wanted = super().searched(fit), self.posed(fit).request_among(fit.design.plan.types)
         if set(wanted.names) <= set(data.request.names) and wanted.series == data.request.series:
             return data
         names = tuple(dict.fromkeys((*data.request.names, *wanted.names)))
         labels = wanted.as_labels.difference(data.request.names) | data.request.as_labels
         series = data.request.series or wanted.series
         return data.reopened(replace(data.request, names=names, as_labels=labels, series=series))
+
+    def coefficients_along(self, fit: Fit) -> Floats:
+        """A row for each row of the path."""
+        raise PlainfitError(
+            f"Coefficients along the path are for lasso and ridge, and this is {self.noun}.\n"
+            "Leave out coefficients."
+        )
 
     def groups(self, fit: Fit) -> str | None:
         return self.groups_in(fit.design.plan)
@@ -75,7 +85,7 @@ class Chosen(Estimator):
                 "Use it on plainfit.fit(model.formula, data)."
             )
         return (
-            f"would ignore that the same rows chose the model, and this is {self.noun}.\n"
+            f"would ignore that {self.untested}, and this is {self.noun}.\n"
             "For its error on other rows, use score(). For figures that ignore the choice, use "
             "plainfit.fit(model.formula, data)."
         )
@@ -96,6 +106,9 @@ class ChosenTerms(Chosen):
     def statistics(self, fit: Fit) -> Stats:
         return replace(LeastSquares().statistics(fit), f=nan, p_value=nan)
 
+    def least_squares(self, fit: Fit) -> Solution:
+        return fit.solution
+
     def fitted_to(self, spec: Spec, data: Dataset) -> Fit:
         """`spec` has the terms that were found, and `data` has their columns among others."""
         return self.finished(LeastSquares().fit(spec, data))
@@ -108,8 +121,10 @@ def naive(fit: Fit) -> Fit:
 
 @result
 def _as_given(fit: Fit) -> Fit:
-    errors = classical_errors(fit.solution.sse, fit.df_residual)
-    return replace(fit, estimator=LeastSquares(), errors=errors)
+    assert isinstance(fit.estimator, ChosenTerms)
+    solution = fit.estimator.least_squares(fit)
+    errors = classical_errors(solution.sse, fit.df_residual)
+    return replace(fit, solution=solution, estimator=LeastSquares(), errors=errors)
 
 
 def path_of(fit: Fit) -> Path:
@@ -119,3 +134,10 @@ def path_of(fit: Fit) -> Path:
             "Use plainfit.lasso, ridge, select or auto."
         )
     return estimator.path
+
+
+def path_with_coefficients(fit: Fit) -> dict[str, Floats]:
+    columns = {name: np.array(each) for name, each in path_of(fit).items()}
+    assert isinstance(fit.estimator, Chosen)
+    names = distinct([*columns, *fit.design.layout.names])[len(columns) :]
+    return columns | dict(zip(names, fit.estimator.coefficients_along(fit).T, strict=True))

@@ -160,9 +160,10 @@ def solved(
     found: Gathered,
     notes: list[Note],
     data: Dataset,
+    enough_digits: float = MOST_DIGITS,
 ) -> Fit:
     design, problem = problem_of(plan, learnt, shifts, sample, found, data)
-    solution, tally = solution_of(design, problem), found.tally
+    solution, tally = solution_of(design, problem, enough_digits), found.tally
     last = solution_notes(design, problem.sums, solution, problem.unshift, problem.cell_weights)
     all_notes = (*notes, *row_notes(design, tally), *last)
     errors = classical_errors(solution.sse, tally.used - solution.rank)
@@ -173,16 +174,18 @@ def problem_of(
     plan: Plan, learnt: Learnt, shifts: Shifts, sample: Selection, found: Gathered, data: Dataset
 ) -> tuple[Design, RowProblem]:
     found.tally.refuse_if_unusable(data.source.name, plan.spec.where)
-    design = Design(plan, learnt, shifts, _levels(plan, found))
+    design = Design(plan, learnt, shifts, levels_of(plan, found))
     problem = RowProblem(design, found, sample, data)
     if 0 in problem.sums.squares.tolist():
         refuse_tiny_values(plan, shifts, sample)
     return design, problem
 
 
-def solution_of(design: Design, problem: RowProblem) -> Solution:
+def solution_of(
+    design: Design, problem: RowProblem, enough_digits: float = MOST_DIGITS
+) -> Solution:
     with one_blas_thread() if design.layout.width in _THREADED_BLAS else nullcontext():
-        return solve(problem)
+        return solve(problem, enough_digits)
 
 
 @lru_cache(maxsize=64)
@@ -191,7 +194,7 @@ def _refuse_circular(plan: Plan) -> None:
     refuse_response_as_predictor(plan.terms)
 
 
-def _levels(plan: Plan, found: Gathered) -> Labels:
+def levels_of(plan: Plan, found: Gathered) -> Labels:
     levels = []
     for at, (node, labels) in enumerate(zip(plan.factors, found.labels, strict=True)):
         used = cells_for(plan, found.labels).levels_in_use(found.products, at).tolist()

@@ -11,6 +11,7 @@ import numpy as np
 from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.design import Design
+from plainfit.design.imputation import added_markers
 from plainfit.design.plan import Plan, plan_for
 from plainfit.design.selection import Selection
 from plainfit.design.spec import Spec
@@ -27,13 +28,12 @@ from plainfit.fitting.first_pass import (
     without_each_fold,
 )
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.folds import Folds, check_folds, dealt
-from plainfit.formula import parse
+from plainfit.fitting.folds import Folds, check_folds, dealt, pooled_error
+from plainfit.formula import Term, parse
 from plainfit.formula.evaluation import Scope
 from plainfit.formula.spelling import spell_model, spell_term, term_label
 from plainfit.formula.terms import refuse_response_as_predictor
 from plainfit.linalg import Floats
-from plainfit.linalg.submodels import pooled_error
 from plainfit.linalg.subsets import best, stepwise
 from plainfit.linalg.subsets.pool import Subset
 from plainfit.notes import Note
@@ -95,8 +95,7 @@ class Subsets(ChosenTerms):
         search = _Search(self, plan, data, with_folds=self.criterion == "cv")
         path = search.path()
         at = int(np.argmin(path["held_out_rmse"])) if self.criterion == "cv" else search.lowest()
-        terms = search.terms(search.subsets[at])
-        formula = spell_model(plan.terms, (spell_term(plan.terms.terms[k]) for k in terms))
+        formula = spell_model(plan.terms, map(spell_term, search.terms(search.subsets[at])))
         path["chosen"] = tuple(each == at for each in range(len(search.subsets)))
         estimator = replace(self, candidates=plan.without_dot, path=path)
         fit = estimator.fitted_to(replace(plan.spec, formula=formula), data)
@@ -135,8 +134,8 @@ class _Search:
         self._all, self.subsets = self._subsets(design, problem, is_first=not options.path)
         self._errors = None if folds is None else self._held_out(folds, sample, data)
 
-    def terms(self, subset: Subset) -> list[int]:
-        return self._all.with_needs(subset.terms)
+    def terms(self, subset: Subset) -> list[Term]:
+        return [self._plan.terms.terms[at] for at in self._all.with_needs(subset.terms)]
 
     def lowest(self) -> int:
         """By AIC or BIC, which `path` cannot give for an exact fit."""
@@ -145,7 +144,7 @@ class _Search:
         return min(range(len(scores)), key=lambda at: (scores[at], len(self.subsets[at].terms)))
 
     def path(self) -> dict[str, tuple[Any, ...]]:
-        rows, every, names = self._rows, self._all, list(map(term_label, self._plan.terms.terms))
+        rows, every = self._rows, self._all
         sse = np.array([each.sse * (each.sse > every.pool.least_sse) for each in self.subsets])
         ranks = np.array([each.rank for each in self.subsets])
         sizes, total = ranks + self._intercept, sse.max()
@@ -156,7 +155,7 @@ class _Search:
         variance = every.sse / (rows - every.rank) if every.sse and rows > every.rank else nan
         columns = {
             "step": np.arange(len(sse)),
-            "terms": np.array([" + ".join(names[k] for k in self.terms(s)) for s in self.subsets]),
+            "terms": np.array([" + ".join(map(term_label, self.terms(s))) for s in self.subsets]),
             "coefficients": sizes,
             **{name: found[name] for name in ("r2", "adj_r2", "aic", "bic")},
             "cp": sse / variance - rows + 2 * sizes,
@@ -165,8 +164,9 @@ class _Search:
         return {name: tuple(values.tolist()) for name, values in columns.items()}
 
     def notes(self, at: int, rows_fitted: int) -> Iterator[Note]:
-        terms, taken = self._plan.terms.terms, set(self.terms(self.subsets[at]))
-        others = [term_label(term) for k, term in enumerate(terms) if k not in taken]
+        taken, markers = set(self.terms(self.subsets[at])), added_markers(self._plan)
+        terms = [term for term in self._plan.terms.terms if term not in markers]
+        others = [term_label(term) for term in terms if term not in taken]
         yield Note(
             "The search kept {} of {}{}.",
             len(taken),

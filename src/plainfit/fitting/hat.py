@@ -32,12 +32,12 @@ class Split:
     coded: Floats
 
     @classmethod
-    def of(cls, whitener: Floats, layout: Layout, kept: Mask) -> "Split | None":
+    def of(cls, whitener: Floats, layout: Layout) -> "Split | None":
         """None where there are too few levels for it to pay."""
         dense = layout.dense_columns
         if layout.width - len(dense) <= _MANY_LEVELS:
             return None
-        axes = np.linalg.qr(whitener[dense[kept[dense]]].T).Q
+        axes = np.linalg.qr(whitener[dense[whitener[dense].any(axis=1)]].T).Q
         along = whitener @ axes
         coded = along @ -axes.T
         coded += whitener
@@ -75,7 +75,9 @@ class Hat:
             whitened = matrix.times(self.whitener)
         result: Floats = np.einsum("ij,ij->j", whitened, whitened)
         if self.coded_inverse is not None:
-            result += matrix.coded_only().quadratic(self.coded_inverse)
+            # A mean of rows has its categories' columns written out.
+            part = matrix if len(matrix.dense) == matrix.width else matrix.coded_only()
+            result += part.quadratic(self.coded_inverse)
         return result
 
 

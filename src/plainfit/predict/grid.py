@@ -12,7 +12,7 @@ needs, are always columns: `area`, `rooms`, `floors` and `year`.
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import floor, isfinite, log10
+from math import floor, inf, isfinite, log10
 from typing import TypeAlias
 
 import numpy as np
@@ -84,6 +84,20 @@ class InputVariable:
         return label(self.node)
 
     @property
+    def source(self) -> Node:
+        """Its node, or for a category such as `lump(g, 10)`, what gives it its labels."""
+        is_passed_on = self.factor is not None and not isinstance(self.node, AsCategory)
+        return label_source(self.node) if is_passed_on else self.node
+
+    @property
+    def term(self) -> str:
+        return label(self.source)
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.labels == ("",)
+
+    @property
     def varies(self) -> bool:
         return len(self.levels) > 1 or self.spread.max > self.spread.min
 
@@ -94,8 +108,10 @@ class InputVariable:
         low = max(spread.mean - spread.sd, (3 * spread.min + spread.mean) / 4)
         high = min(spread.mean + spread.sd, (3 * spread.max + spread.mean) / 4)
         low, high = (_rounded(end, spread, self.kind, self.zone) for end in (low, high))
-        ends = (low if low < middle else spread.min, high if high > middle else spread.max)
-        return tuple(sorted({middle, *ends}))
+        reach = 1.0 if spread.whole else inf
+        low = low if low < middle else max(middle - reach, spread.min)
+        high = high if high > middle else min(middle + reach, spread.max)
+        return tuple(sorted({low, middle, high}))
 
     def commonest(self, most: int) -> list[int]:
         """The places of at most this many levels, in their own order."""
@@ -174,7 +190,8 @@ class ReferenceGrid:
         return tuple(e for e in self.inputs if e.columns and e.varies and not self._moves_alone(e))
 
     def is_absorbed(self, predictor: InputVariable) -> bool:
-        readers = [each for each in self.inputs if predictor.name in columns_of(each.node)]
+        own = set(columns_of(predictor.node))
+        readers = [each for each in self.inputs if own.issubset(columns_of(each.node))]
         return bool(readers) and all(each in self.absorbed for each in readers)
 
     def _moves_alone(self, input_: InputVariable) -> bool:
@@ -189,10 +206,12 @@ class ReferenceGrid:
             check = Estimability.of(self.fit, self.without)
             return check is None or not check.undetermined(rows).all()
 
-    def predicted(self, settings: Settings, interval: str | None = None) -> Predicted:
+    def predicted(
+        self, settings: Settings, interval: str | None = None, level: float = 0.95
+    ) -> Predicted:
         """At settings of the `predictors`."""
         rows, _ = typical_rows(self.predictors.values(), settings)
-        return self._predictor.predicted(PredictOptions(interval), rows)
+        return self._predictor.predicted(PredictOptions(interval, level), rows)
 
     def contrast(self, *parts: tuple[float, Settings]) -> tuple[Matrix, Floats]:
         """A weighted sum of rows at settings of the `inputs`, as `linear_combination` takes it."""
@@ -207,9 +226,14 @@ class ReferenceGrid:
         whole = replace(matrix, dense=np.sum(dense, axis=0), coded=coded)
         return whole, np.sum(added, axis=0) + shift
 
-    def rows(self, settings: Settings) -> tuple[Matrix, Floats]:
-        """The shifted columns at settings of the `inputs`, and the offset: NaN if unseen."""
-        new = self.fit.design.new_rows(*typical_rows(self.inputs, settings))
+    def rows(
+        self, settings: Settings, among: Iterable[InputVariable] | None = None
+    ) -> tuple[Matrix, Floats]:
+        """The shifted columns at settings of the `inputs`, and the offset: NaN if unseen.
+
+        The settings may be `among` other variables, if those decide every term.
+        """
+        new = self.fit.design.new_rows(*typical_rows(among or self.inputs, settings))
         offset = np.zeros(new.matrix.rows) + (0.0 if new.offset is None else new.offset)
         for numbers in new.levels:
             offset[numbers < 0] = np.nan

@@ -14,8 +14,10 @@ from plainfit.formula.kinds import Types, label_source, zone_in
 from plainfit.formula.nodes import Call, Column, columns_of
 from plainfit.formula.spelling import label
 from plainfit.formula.transforms.base import Replaced, Transform, are_numbers
+from plainfit.formula.transforms.gaps import Fill
 from plainfit.formula.transforms.order import OrderStatistic
 from plainfit.formula.transforms.pooling import Counts, Lump, Pool, outcome
+from plainfit.linalg import Floats
 from plainfit.linalg.order import Quantiles
 
 # A level is rare if it has fewer rows than both of these.
@@ -36,6 +38,9 @@ class Median(OrderStatistic):
         if values.dtype.kind != "f" or not (gaps := np.isnan(values)).any():
             return values
         return np.where(gaps, evaluation.state(call)[0], values)
+
+    def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
+        return Fill().derivative(call, evaluation, at)
 
     def from_quantiles(self, call: Call, found: Quantiles, types: Types) -> State:
         is_boolean = types[columns_of(call)[0]].kind == "boolean"

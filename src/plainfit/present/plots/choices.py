@@ -37,7 +37,7 @@ def is_predictor(fit: Fit, name: object) -> bool:
 
 
 def predictor_named(fit: Fit, option: str, name: object) -> InputVariable:
-    known = {name: each for name, each in predictors(fit).items() if each.labels != ("",)}
+    known = {name: each for name, each in predictors(fit).items() if not each.is_free_text}
     return known[chosen(option, name, known, "a column on the right of the formula")]
 
 
@@ -121,4 +121,6 @@ def held_in_words(fit: Fit, free: Collection[str], most: int = 8) -> str:
 
 def redundant_in_words(fit: Fit) -> str:
     names = [name for name, each in predictors(fit).items() if each.is_redundant]
-    return f"Left out, as redundant: {listed(names, most=4)}." if names else ""
+    is_zeroed = fit.estimator.is_chosen and not fit.solution.null.size
+    reason = "by the penalty" if is_zeroed else "as redundant"
+    return f"Left out, {reason}: {listed(names, most=4)}." if names else ""

@@ -39,7 +39,7 @@ from plainfit.present.plots.ticks import amount, signed
 from plainfit.present.prose.wording import effects_in_words
 from plainfit.present.text.chosen import verdict
 
-_CURVE_POINTS = 200
+CURVE_POINTS = 200
 _MOST_BARS = 40
 _MOST_LEVELS = 30
 _MOST_LINES = 200
@@ -64,7 +64,7 @@ class _Axis(NamedTuple):
     def grid(self, fit: Fit) -> tuple[Floats, Floats]:
         """Values of the predictor, and their places, about evenly along the axis."""
         name, spread = self.variable.name, self.variable.spread
-        grid = places = np.linspace(spread.min, spread.max, _CURVE_POINTS)
+        grid = places = np.linspace(spread.min, spread.max, CURVE_POINTS)
         for last in (False, False, True) if self.term else ():
             places = self.places(fit, Block(len(grid), {name: grid}))
             if not np.isfinite(places).all() or len(set(np.sign(np.diff(places))) - {0}) != 1:
@@ -115,15 +115,7 @@ def fit(
     term = None if x is None or is_predictor(fit, x) else node_named(fit, "x", x)
     if x is not None:
         variable = predictor_named(fit, "x", x) if term is None else _behind(fit, term)
-    if fit.design.absorption and (variable is None or reference_grid(fit).is_absorbed(variable)):
-        raise PlainfitError(
-            f"Beside {effects_in_words(fit)}, the model does not say what goes with "
-            f"{'any one predictor' if variable is None else variable.name} alone, so there is no "
-            "fit to draw along it.\nUse plot('coefficients') or plot('predicted')."
-        )
-    for each in (variable, group):
-        if each is not None and each.is_redundant:
-            raise _undetermined(each.name)
+    refuse_unmovable(fit, variable, group)
     if wants_lines and (variable is None or variable.levels):
         raise PlainfitError(
             f"{'by' if group else 'lines'} needs a numeric predictor to draw lines along.\n"
@@ -157,6 +149,18 @@ def _behind(fit: Fit, term: Node) -> InputVariable:
             f"sets.\nUse x={name!r}, plot('added_variable'), or plot('residuals') with this x."
         )
     return variable
+
+
+def refuse_unmovable(fit: Fit, variable: InputVariable | None, group: InputVariable | None) -> None:
+    if fit.design.absorption and (variable is None or reference_grid(fit).is_absorbed(variable)):
+        raise PlainfitError(
+            f"Beside {effects_in_words(fit)}, the model does not say what goes with "
+            f"{'any one predictor' if variable is None else variable.name} alone, so there is no "
+            "fit to draw along it.\nUse plot('coefficients') or plot('predicted')."
+        )
+    for each in (variable, group):
+        if each is not None and each.is_redundant:
+            raise undetermined(each.name)
 
 
 def _range(fit: Fit, settings: Settings, interval: str) -> Floats:
@@ -249,11 +253,11 @@ def _described(fit: Fit, chart: Chart, free: list[InputVariable], term: Node | N
 def _curve(fit: Fit, settings: Settings) -> Floats:
     fitted = reference_grid(fit).predicted(settings).fitted
     if np.isfinite(fitted).sum() < min(len(fitted), 2):
-        raise _undetermined(next(iter(settings)).name)
+        raise undetermined(next(iter(settings)).name)
     return fitted
 
 
-def _undetermined(name: str) -> PlainfitError:
+def undetermined(name: str) -> PlainfitError:
     return PlainfitError(
         f"The data cannot tell how the fit changes with {name} while the other predictors stay "
         "fixed: some terms only ever varied together.\n"

@@ -68,6 +68,7 @@ def sections(fit: Fit) -> dict[str, Any]:
         "coefficients": _coefficients(fit),
         "measures": [part for part in parts if isinstance(part, Tabular)][-1].rows,
         "is_chosen": fit.estimator.is_chosen,
+        "is_no_better": is_no_better(fit),
         "search": _search(fit),
         "terms": terms,
         "why_no_terms": why_no_terms,

@@ -10,10 +10,12 @@ from plainfit.formula import label
 from plainfit.predict.profile import known_profile
 from plainfit.predict.scoring import Score, score
 
-NO_TESTS = (
-    "There are no p-values or ranges for the coefficients: the same rows chose the model, so they "
-    "would look surer than they are."
-)
+
+def no_tests(fit: Fit) -> str:
+    return (
+        f"There are no p-values or ranges for the coefficients: {fit.estimator.untested}, so they "
+        "would look surer than they are."
+    )
 
 
 def stated_score(fit: Fit) -> Score | None:
@@ -36,8 +38,8 @@ def verdict(fit: Fit) -> str:
     if not _has_terms(fit):
         return f"No term was kept, so this model does no better than {guess}."
     return (
-        f"In rows that had no part in choosing it, this model does no better than {guess}, beyond "
-        "what chance would give. Do not read its terms as findings."
+        f"In rows that had no part in choosing it, this model does no better than {guess}, or too "
+        "little better to tell from chance. Do not read its terms as findings."
     )
 
 

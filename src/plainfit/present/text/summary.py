@@ -15,7 +15,7 @@ from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.inference.wald import overall_test
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 
-_HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")
+HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")
 
 
 # A term with more coefficients than _MOST_LEVELS would push the rest off the screen.
@@ -38,7 +38,7 @@ def summary(fit: Fit) -> Document:
         from plainfit.present.text import chosen
 
         parts += map(Paragraph, filter(None, [chosen.verdict(fit)]))
-        measures, notes = [*chosen.held_out_rows(fit), *measures], [chosen.NO_TESTS, *notes]
+        measures, notes = [*chosen.held_out_rows(fit), *measures], [chosen.no_tests(fit), *notes]
     if len(coefficients["term"]):
         parts.append(_coefficient_table(coefficients, has_errors, hides_zeros=is_chosen))
     parts.append(Tabular((), measures, align="ll"))
@@ -65,7 +65,7 @@ def _setting(fit: Fit) -> str:
 def _coefficient_table(
     coefficients: Mapping[str, Sequence[Any]], has_errors: bool, hides_zeros: bool
 ) -> Tabular:
-    header = _HEADER if has_errors else _HEADER[:2]
+    header = HEADER if has_errors else HEADER[:2]
     records = list(zip(*coefficients.values(), strict=True))
     zeros = sum(record[1] == 0 for record in records) * hides_zeros
     if zeros > _LEVELS_SHOWN:
@@ -74,7 +74,7 @@ def _coefficient_table(
     for term, group in groupby(records, key=lambda record: _LEVEL.sub("", record[0])):
         levels = list(group)
         shown = levels if len(levels) <= _MOST_LEVELS else levels[:_LEVELS_SHOWN]
-        rows += [_coefficient_row(*record)[: len(header)] for record in shown]
+        rows += [coefficient_row(*record)[: len(header)] for record in shown]
         if hidden := len(levels) - len(shown):
             rows.append([f"… and {hidden:,} more for {term}: coefficients() or --json lists all"])
     if zeros > _LEVELS_SHOWN:
@@ -82,7 +82,7 @@ def _coefficient_table(
     return Tabular(header, rows)
 
 
-def _coefficient_row(
+def coefficient_row(
     term: str, estimate: float, std_error: float, t: float, p: float, low: float, high: float
 ) -> list[str]:
     if math.isnan(estimate):
