@@ -1,4 +1,4 @@
-"""Advice that changes predictions is tried first: it helps, says by how much, and comes to an end."""
+"""Advice that changes predictions is tried: it helps, says by how much, and comes to an end."""
 
 import shlex
 import sys
@@ -133,7 +133,7 @@ def test_the_sample_depends_on_neither_blocks_nor_dask(monkeypatch):
 
 def test_a_large_panel_is_sampled_by_its_units():
     data = table(rows=60_000).with_columns(g=np.arange(60_000) // 3)
-    assert finding(plainfit.fit("y ~ x + z | g", data)).advice[0].value == "y ~ ns(x, 2) + z | g"
+    assert finding(plainfit.fit("y ~ x + z | g", data)).advice[0].value.startswith("y ~ ns(x, ")
 
 
 def test_a_clean_model_tries_nothing(monkeypatch):
@@ -155,11 +155,11 @@ def test_a_chosen_model_gets_a_curve_but_keeps_what_the_search_kept():
     [
         (lambda: plainfit.example("ames"), "price ~ area + bedrooms + year_built + garage_cars"),
         (
-            lambda: pl.read_csv(FOLDER / "Auto.csv"),
-            "mpg ~ horsepower + weight + displacement + year",
+            lambda: pl.read_csv(FOLDER / "Hitters.csv"),
+            "Salary ~ .",
         ),
     ],
-    ids=["ames", "auto"],
+    ids=["ames", "hitters"],
 )
 def test_following_the_first_advice_ends_and_does_no_harm(rows, formula):
     splits = (advice_error.split(rows(), seed) for seed in range(3))

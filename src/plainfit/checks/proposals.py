@@ -92,7 +92,7 @@ def _outcome(fit: Fit, trial: Trial, proposal: Proposal) -> Advice:
         effect = _effect(fit, best[2], in_figures=not fit.estimator.is_chosen)
         words = f"{proposal.words}. {that} {effect}"
         if fit.estimator.is_chosen and fit.design.plan.spec.impute:
-            words += ". Fit it with gaps imputed"
+            words += ". Fit it with impute, as this model was"
         return Advice(words, proposal.option, best[0])
     if need is Need.NOTHING:
         return Advice(proposal.words, proposal.option, proposal.value)

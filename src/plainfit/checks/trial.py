@@ -30,7 +30,7 @@ _ROWS, _ROWS_EACH, _FEWEST = 6_000, 10, 5
 # A fit of the median, or of a wide model, is slow, so it gets fewer folds.
 _FOLDS, _FEW_FOLDS, _WIDE = 5, 3, 100
 # A gain is clear if it is this many standard errors, once the few largest are cut down to the rest.
-_CLEAR, _ONE_IN = 1.5, 400
+_CLEAR, _ONE_IN = 1.0, 400
 # A new row is put as far past a column's end as that lies past this share of the rows.
 _TAIL = 0.02
 _ALIKE = 1.5
