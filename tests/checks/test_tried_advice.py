@@ -102,6 +102,19 @@ def test_a_finding_stands_when_nothing_helps():
     assert "log of price was tried, and is not advised" in found.advice[1].words
 
 
+@pytest.mark.parametrize("seed", [3, 4])
+def test_a_curve_under_a_log_is_not_left_to_run_away(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.exponential(size=300)
+    data = {"x": x, "y": np.exp(x / 4 + 0.08 * x**2 + rng.normal(size=300) / 2)}
+    formula = finding(plainfit.fit("log(y) ~ x", data)).advice[0].value
+    free, advised = (
+        plainfit.fit(each, data).predict({"x": 2 * x.max()})["prediction"][0]
+        for each in ("log(y) ~ ns(x, 2)", formula)
+    )
+    assert advised < 2 * data["y"].max() < free
+
+
 def test_a_median_is_advised_only_where_it_costs_nothing():
     rng = np.random.default_rng(0)
     x = rng.normal(size=1_000)

@@ -45,6 +45,10 @@ def curves(design: Design, variable: Node, trial: Trial) -> Iterator[str]:
     forms = [each for each in (logged, clipped) if each]
     bases = [inner, *forms[:1]] if clipped and not trial.is_wide else [inner]
     forms += [Call("ns", (base, Literal(float(size)))) for size in sizes for base in bases]
+    if design.response.curve is not None and (values := _values(plan, inner, trial)):
+        # Under a log, even a straight end runs away. These stay level past the data.
+        level = _clip(inner, values[0], values[-1], values[-1] - values[0])
+        forms += [Call("ns", (level, Literal(float(size)))) for size in sizes[:2]]
     terms = [tuple(map(unimputed, term)) for term in plan.terms.terms]
     for form in forms:
         alone = [(form,) if at in own else term for at, term in enumerate(terms)]
@@ -116,6 +120,9 @@ def _clipped(plan: Plan, node: Node, trial: Trial) -> Node | None:
     is_far = low - least > (middle - low) / 2, most - high > (high - middle) / 2
     if low == high or not any(is_far):
         return None
-    bounds = low if is_far[0] else least, high if is_far[1] else most
-    digits = 2 - floor(log10(high - low))
-    return Call("clip", (node, *(Literal(round(each, digits)) for each in bounds)))
+    return _clip(node, low if is_far[0] else least, high if is_far[1] else most, high - low)
+
+
+def _clip(node: Node, low: float, high: float, spread: float) -> Node:
+    digits = 2 - floor(log10(spread or 1.0))
+    return Call("clip", (node, Literal(round(low, digits)), Literal(round(high, digits))))
