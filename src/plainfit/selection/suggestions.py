@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from itertools import product
+from itertools import combinations, product
 from math import inf, prod
 
 import numpy as np
@@ -17,6 +17,7 @@ _NEW_PRODUCTS, _MOST_PRODUCT_COLUMNS = 24, 128
 _MOST_FEATURES, _MOST_OF_ONE, _MOST_ROWS = 200, 12, 10_000
 # Where a finer form of a product that is in the model ranks among the new ones.
 _FINER_SCORE = 8.0
+_TWINS = 0.9
 
 
 class Stage(IntEnum):
@@ -73,9 +74,9 @@ def _products(model: Structure, pool: Pool, residuals: Floats) -> Iterator[Move]
     found = [(_FINER_SCORE, move) for move in _finer_products(model)]
     found += _varying_slopes(model, residuals)
     fresh = sorted(_new_products(model, residuals), key=lambda each: -each[0])
-    found += [each for each in fresh if _is_small(model, each[1], pool.rows)][:_NEW_PRODUCTS]
+    found += [each for each in fresh if _is_sound(model, each[1], pool.rows)][:_NEW_PRODUCTS]
     found.sort(key=lambda each: -each[0])
-    yield from (move for _, move in found if _is_small(model, move, pool.rows))
+    yield from (move for _, move in found if _is_sound(model, move, pool.rows))
     # Those of earlier rounds cost no more rows.
     places = {base: at for at, base in enumerate(model.bases)}
     for key in list(pool.places):
@@ -143,9 +144,13 @@ def _new_products(model: Structure, residuals: Floats) -> Iterator[tuple[float, 
                 yield float(scores[i, j]), Move(slot, (0, 0, 0))
 
 
-def _is_small(model: Structure, move: Move, rows: int) -> bool:
+def _is_sound(model: Structure, move: Move, rows: int) -> bool:
     assert move.levels is not None
     pairs = [(model.bases[at], level) for at, level in zip(move.slot, move.levels, strict=True)]
     width = prod(base.width(0) * 2**level for base, level in pairs)
     is_possible = all(base.can_bend(level) for base, level in pairs)
-    return is_possible and width <= min(_MOST_PRODUCT_COLUMNS, rows / 10 + 1)
+    if not (is_possible and width <= min(_MOST_PRODUCT_COLUMNS, rows / 10 + 1)):
+        return False
+    # The product of near twins is only a curve, and goes wild in a row where they part.
+    lines = (base.block(0)[0, :: rows // 2_000 + 1] for base, _ in pairs if base.width(0) == 1)
+    return all((a @ b) ** 2 <= _TWINS**2 * (a @ a) * (b @ b) for a, b in combinations(lines, 2))
