@@ -184,7 +184,7 @@ def test_blocks_files_and_dask_agree(tmp_path, monkeypatch):
     data, formula = made(5, 400), "y ~ x * h + z + u + v + g"
     options = {"criterion": "cv", "cluster": "firm", "where": "u > -2", "weights": "1 / w"}
     expected = plainfit.select(formula, data, **options)
-    assert "each firm kept whole" in str(expected)
+    assert "each firm kept whole" in " ".join(str(expected).split())
     data.write_csv(tmp_path / "a.csv")
     monkeypatch.setattr(base, "block_rows", lambda columns: 150)
     for source in (data, tmp_path / "a.csv", dd.from_pandas(data.to_pandas(), npartitions=2)):

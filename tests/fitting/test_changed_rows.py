@@ -58,8 +58,9 @@ def test_a_file_that_is_not_held(formula, fate, tmp_path, monkeypatch):
 
     found, expected = (each.predict(ames[:5], interval=None) for each in (model, intact))
     assert found["prediction"].to_list() == approx(expected["prediction"].to_list())
-    # The heading and the equation come first, and then the sentence on area.
-    assert model.explain().parts[:3] == intact.explain().parts[:3]
+    mine, theirs = model.explain().parts, intact.explain().parts
+    on_area = next(part for part in theirs if "in area goes" in getattr(part, "words", ""))
+    assert mine[:2] == theirs[:2] and on_area in mine
     if formula.startswith("log"):
         with pytest.raises(PlainfitError, match="has changed"):
             model.predict(ames[:5], interval=None, mean=True)

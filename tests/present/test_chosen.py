@@ -54,7 +54,8 @@ def test_nor_is_noise_that_groups_share():
 def test_an_offset_is_not_to_the_credit_of_the_terms():
     data = table(100, 0).with_columns(y=pl.col("y") + 9 * pl.col("x0"))
     model = chosen(data, "y ~ . - x0 + offset(9 * x0)")
-    assert model.score().r2 > 0.9 and "no better than the offset plus a constant" in str(model)
+    assert model.score().r2 > 0.9
+    assert "no better than the offset plus a constant" in " ".join(str(model).split())
 
 
 def test_on_noise_it_says_so_and_tells_of_no_term(tmp_path):

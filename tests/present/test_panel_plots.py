@@ -120,7 +120,7 @@ def test_each_kind_is_drawn_or_refused(formula, refused):
             model.plot(kind)
         except PlainfitError:
             found.add(kind)
-    assert found == refused | {"event", "projection", "descent"}
+    assert found == refused | {"event", "path", "projection", "descent"}
     with pytest.raises(PlainfitError, match=r"steps\(\)"):
         model.steps()
 

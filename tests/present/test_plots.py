@@ -22,8 +22,8 @@ from plainfit.present.plots.sample import plot_sample
 from plainfit.present.plots.ticks import tick_labels, tick_places
 from plainfit.present.report.explorers import centrable, intercepts
 
-# An event plot needs an i() term, and is tested with the panels.
-KINDS = [kind for kind in plots.KINDS if kind != "event"]
+# An event plot needs an i() term, and a path needs a search. Each is tested with those.
+KINDS = [kind for kind in plots.KINDS if kind not in ("event", "path")]
 
 THREE = {"x": [1, 2, 3], "y": [2, 4, 5]}
 ROWS = 30_000

@@ -5,6 +5,7 @@ from scipy.special import betaincinv, ndtri
 
 from plainfit.blocks import Codes
 from plainfit.errors import PlainfitError, counted
+from plainfit.estimators.chosen import naive
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import capitalized
@@ -139,6 +140,7 @@ def _normal_scores(ranks: Floats, count: int) -> Floats:
 
 
 def influence(fit: Fit, chart: Chart) -> None:
+    fit = naive(fit)
     fit.estimator.require(Ability.LEVERAGE, "plot('influence')")
     sample = chart.sample(fit)
     leverage, size, cooks = sample.leverage, sample.studentized, sample.cooks_d
