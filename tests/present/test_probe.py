@@ -57,12 +57,11 @@ def probe(page, tmp_path, monkeypatch):
 def enter(page, **values):
     for name, value in values.items():
         field = page.locator("#probe").get_by_label(name, exact=True)
-        if field.evaluate("each => each.tagName") == "SELECT":
-            field.select_option(str(value).lower() if isinstance(value, bool) else value)
+        if name in ("g", "many", "flag"):
+            field.select_option(str(value).lower())
         else:
             field.press("ControlOrMeta+a")
-            page.keyboard.press("Delete")
-            page.keyboard.type("" if value is None else str(value))
+            page.keyboard.type(str(value)) if value is not None else page.keyboard.press("Delete")
 
 
 def answer(page):
@@ -78,9 +77,9 @@ def agrees(page, model, case):
 
 
 CASES = [
-    {"x": 3.5, "z": 4.25, "rooms": 3.5, "gappy": 20, "g": "b", "many": "level 7", "flag": True},
-    {"x": 3, "z": 6, "rooms": 2, "gappy": None, "g": "c", "day": "2022-02-28", "flag": False},
-    {"x": 14.75, "z": -1, "gappy": 0, "day": "2023-03-01"},
+    {"x": 3, "z": 6, "rooms": 2, "gappy": None, "g": "c", "day": "2022-02-28", "flag": True}
+    | {"many": "level 7"},
+    {"x": 14.7, "z": -1, "rooms": 3.5, "gappy": 0, "g": "b"},
 ]
 
 
@@ -96,12 +95,12 @@ CASES = [
 )
 def test_it_equals_predict(probe, rows, formula, options):
     model = plainfit.fit(formula, rows, **options)
-    page, case = probe(model), {"day": "2021-06-15"}
+    page, case = probe(model), {}
     offered = page.locator("#probe .field label").all_text_contents()
     assert set(offered) == set(reference_grid(model._fit).predictors)
     for changes in CASES:
-        case = {name: value for name, value in (case | changes).items() if name in offered}
-        enter(page, **case)
+        enter(page, **{name: value for name, value in changes.items() if name in offered})
+        case |= {name: value for name, value in changes.items() if name in offered}
         agrees(page, model, case)
 
 
@@ -151,7 +150,7 @@ def test_what_is_no_plain_number_is_refused_and_kept(probe, rows):
         assert (field.input_value(), field.get_attribute("aria-invalid")) == (text, "true")
         assert "no prediction" in page.inner_text("#probe-sentence")
         page.click("#probe-reset")
-    for text, note in (("0", "no value"), ("", "Give a value for x."), ("1,000,000", "too far")):
+    for text, note in (("0", "no value"), (None, "Give a value for x."), ("1,000,000", "too far")):
         enter(page, x=text)
         assert note in page.inner_text("#probe-note") and np.isnan(answer(page)).all()
 

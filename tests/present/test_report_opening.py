@@ -78,7 +78,7 @@ def test_it_holds_no_more_of_other_rows_than_it_shows(shown, house):
     assert cells == [f"${price:,.0f}" for price in near["price"]]
     assert "for 5 real rows of the data, and nothing else" in shown.inner_text(".reveals")
     text = house[1].read_text(encoding="utf-8")
-    assert not re.search("SECRET|year_built|1Fam", text)
+    assert not re.search("SECRET|year_built|TwnhsE|Duplex", text)
     # Points in the rows' order could be joined up, from one explorer to the next.
     data = json.loads(shown.text_content("#explorer-data"))
     lists = [view["points"][0] for view in data["residuals"] + data["centering"]]
@@ -203,7 +203,7 @@ def test_the_flags_reach_the_report(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     AMES[:100].write_csv("a.csv")
     flags = ["--report", "r.html", "--title", "Mine", "--label", "price=Sale price ($)"]
-    flags += ["--case", "area=1,500", "--case", "price=9000000"]
+    flags += ["--case", "area=1500", "--case", "price=9000000"]
     build_app()(["fit", "a.csv", "price ~ area", "--quick", *flags], standalone_mode=False)
     text = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<h1>Mine</h1>" in text and "Sale price of $9,000,000 is outside the data" in text

@@ -65,7 +65,7 @@ def _page(fit: Fit, title: str | None, labels: Labels, case: Subject | None) -> 
     script = "".join(map(_packaged, _SCRIPTS))
     isolation = Isolation([*labels.names, *chain(*fit.design.levels)])
     name = labels.in_terms(fit.design.response.name)
-    found = explorers(fit, labels, case and case.row)
+    found = explorers(fit, labels, case.row if case else None)
     page = _template().render(
         **sections(fit, labels),
         title=title or f"{name}: {'one case, against the data' if case else 'what the data shows'}",

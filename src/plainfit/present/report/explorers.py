@@ -82,8 +82,8 @@ def _constant(fit: Fit) -> list[dict[str, Any]]:
     sd = (found.squares / found.weight) ** 0.5
     if not (sd > 0 and found.absolute_loss.min() > 0):
         return []
-    stops, sides = found.constants, np.array([-1.5, 1.5]) * sd + found.mean
-    wanted = [found.mean, found.median, *np.linspace(*sides, _GUESSES)]
+    stops, evenly = found.constants, found.mean + sd * np.linspace(-1.5, 1.5, _GUESSES)
+    wanted = [found.mean, found.median, *evenly]
     nearest = np.abs(stops[:, None] - wanted).argmin(axis=0)
     places = np.unique(nearest)
     guesses, absolute = stops[places], found.absolute_loss[places]

@@ -105,7 +105,7 @@ def _columns(
 
 def _recipes(fit: Fit) -> dict[int, tuple[Recipe, float]]:
     """For each column that has numbers in it, in the order of `features_of`."""
-    design, found = fit.design, {}
+    design, found = fit.design, dict[int, tuple[Recipe, float]]()
     centres, layout = iter(design.shifts.centres), design.layout
     dense = layout.dense_columns[int(design.plan.terms.intercept) :].tolist()
     for factors, recipes in design.plan.recipes.items():

@@ -108,7 +108,8 @@ def _fitted(function: Function, starts: Floats, ends: Floats, is_stepwise: bool)
 
 def _merged(starts: Floats, pieces: Floats, end: float) -> Table | None:
     """Neighbours that hold the same constant become one piece."""
-    is_flat, first = ~pieces[..., 1:].any(axis=(0, 2)), np.nan_to_num(pieces[..., 0], nan=np.inf)
+    is_flat = np.count_nonzero(pieces[..., 1:], axis=(0, 2)) == 0
+    first = np.nan_to_num(pieces[..., 0], nan=np.inf)
     repeats = is_flat[1:] & is_flat[:-1] & (first[:, 1:] == first[:, :-1]).all(axis=0)
     kept = np.append(True, ~repeats)
     table = Table(np.append(starts[kept], end), pieces[:, kept])
