@@ -11,7 +11,7 @@ import plainfit
 from plainfit.fitting.estimator import Ability, Estimator
 from plainfit.predict.grid import reference_grid
 from plainfit.present.report.explorers import explorers
-from plainfit.serve.page import fields_of
+from plainfit.serve.fields import fields_of
 
 AMES = plainfit.example("ames")[:300]
 

@@ -4,10 +4,14 @@ from dataclasses import dataclass, replace
 from math import isfinite, nan
 from typing import Any
 
+import numpy as np
+
 from plainfit.blocks import Block
 from plainfit.data.passes.dataset import Dataset
+from plainfit.design.absorbed import absorbed_values, levels_of
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
+from plainfit.formula import Node
 from plainfit.predict.breakdown import Breakdown, of_row
 from plainfit.predict.prediction import PredictOptions, predictor
 from plainfit.predict.verdict import Actual, Judge, answerer, verdicts
@@ -38,7 +42,8 @@ def one_case(
 ) -> Case:
     """With `reasons`, it has its `breakdown`."""
     judge = answerer(fit, options, actual)
-    row = judge.open(new).with_restarts(only_row)
+    row = None if isinstance(actual, str) else predictor(fit).lone_block(new)
+    row = row or judge.open(new).with_restarts(only_row)
     found = predictor(fit).predicted(options, row)
     prediction, low, high = (float(values[0]) for values in found[:3])
     case = Case(prediction, low, high, found.notes.series().item())
@@ -65,6 +70,22 @@ def breakdown(fit: Fit, new: Any, mean: bool = False) -> Breakdown:
         reason = case.note or "The model has no prediction for a typical row."
         raise PlainfitError(f"There is no prediction to break down for this case.\n{reason}")
     return case.breakdown
+
+
+def at_fault(fit: Fit, new: Any) -> tuple[list[Node], list[Node]]:
+    """Of a case with no prediction: the variables that are undefined, and those that are unseen."""
+    design, plan = fit.design, fit.design.plan
+    row = predictor(fit).open(new).with_restarts(only_row)
+    with np.errstate(all="ignore"):
+        numbers = (*plan.variables, *plan.terms.offsets)
+        undefined = [node for node in numbers if not np.isfinite(design.numbers(node, row)).all()]
+        levels = list(zip(plan.factors, design.new_rows(row).levels, strict=True))
+        if design.absorption is not None:
+            values = absorbed_values(plan, design.scope, row)
+            groups = levels_of(plan, design.absorption.groupings, values)
+            terms = zip(plan.terms.absorbed, groups, strict=True)
+            levels += [(node, level) for term, level in terms for node in term]
+    return undefined, [node for node, level in levels if level[0] < 0]
 
 
 def only_row(data: Dataset) -> Block:

@@ -165,12 +165,15 @@ class Predictor:
 
     def lone_row(self, options: PredictOptions, new: Any) -> pl.DataFrame | None:
         """For a dict of single values, which is not worth opening as a table."""
-        if not (type(new) is dict and SINGLE_VALUES.issuperset(map(type, new.values()))):
-            return None
-        if options.interval == "calibrated" and (found := self._by_shortcut(options, new)):
+        is_quick = options.interval == "calibrated" and _is_lone(new)
+        if is_quick and (found := self._by_shortcut(options, new)):
             return _table(*found, Notes(1))
-        block = block_of(new, (*self.columns, *self._optional), self.fit.design.plan.types)
+        block = self.lone_block(new)
         return None if block is None else self.frame(options, block)
+
+    def lone_block(self, new: Any) -> Block | None:
+        names = (*self.columns, *self._optional)
+        return block_of(new, names, self.fit.design.plan.types) if _is_lone(new) else None
 
     def _by_shortcut(
         self, options: PredictOptions, new: dict[str, Any]
@@ -399,6 +402,10 @@ class Predictor:
         spread = self.profile.outcome
         margin = 1e-9 * (spread.max - spread.min) + 1e-14 * abs(spread.max)
         return Limits.of(subject, spread, self.outcome_type, margin)
+
+
+def _is_lone(new: Any) -> bool:
+    return type(new) is dict and SINGLE_VALUES.issuperset(map(type, new.values()))
 
 
 def _table(prediction: Floats, low: Floats, high: Floats, notes: Notes) -> pl.DataFrame:

@@ -14,17 +14,20 @@ from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.fitting.fit import Fit
 from plainfit.predict.new_rows import SINGLE_VALUES
 from plainfit.predict.prediction import PredictOptions, predict, predictor
+from plainfit.predict.verdict import judged
 from plainfit.present.escaping import for_terminal
 from plainfit.serve.page import FormPage
 
 MOST_BYTES = 10_000_000
 
 _HEADERS = {
-    # The page has no script, so none may run.
+    # Only the page's own script may run.
     "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; "
-        "base-uri 'none'; frame-ancestors 'none'"
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
+    # Another model may be served here next.
+    "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
@@ -41,6 +44,7 @@ _SWITCH = {"true": True, "false": False}
 def app_for(fit: Fit, local: bool) -> Flask:
     app, page = Flask(__package__), FormPage(fit)
     app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters["printable"] = for_terminal
     if local:
         app.before_request(_refuse_other_hosts)
@@ -48,7 +52,8 @@ def app_for(fit: Fit, local: bool) -> Flask:
     @app.get("/")
     def form() -> tuple[str, int]:
         filled = page.filled(request.args)
-        return render_template("page.html", page=page, filled=filled), 400 if filled.errors else 200
+        status = 400 if filled.refusal or (filled.errors and not filled.answer) else 200
+        return render_template("page.html", page=page, filled=filled), status
 
     @app.post("/predict", endpoint="predict")
     def answer() -> Response:
@@ -89,23 +94,28 @@ def predictions(fit: Fit, body: bytes, query: Mapping[str, str]) -> str:
     """An object is one row and gets an object; an array of them gets an array."""
     options, given = _options(query), _parsed(body)
     options.check(fit)
-    if type(given) is dict:
-        new: Any = {name: values[0] for name, values in _columns(fit, [given]).items()}
-    elif type(given) is list:
-        new = _columns(fit, given)
-    else:
+    if type(given) not in (dict, list):
         raise PlainfitError("Send one row as a JSON object, or several as an array of objects.")
+    actual = query.get("actual", None if "actual" in predictor(fit).columns else "actual")
+    new: Any = _columns(fit, [given] if type(given) is dict else given, actual)
+    if type(given) is dict:
+        new = {name: values[0] for name, values in new.items()}
     if given == []:
         return "[]"
-    table = predict(fit, new, options)
+    if actual is not None and actual in new:
+        table = judged(fit, new, options, actual)
+    elif "actual" in query:
+        raise PlainfitError(f"actual is {actual!r}, but no row has a value of that name.")
+    else:
+        table = predict(fit, new, options)
     return json.dumps(table.row(0, named=True)) if type(given) is dict else table.write_json()
 
 
 def _options(query: Mapping[str, str]) -> PredictOptions:
     for name in query:
-        if name not in ("interval", "level", "mean"):
+        if name not in ("interval", "level", "mean", "actual"):
             raise PlainfitError(
-                f"There is no option named {name!r}: there are interval, level and mean.\n"
+                f"There is no option named {name!r}: only interval, level, mean and actual.\n"
                 "A row's values go in the body."
             )
     interval, level = query.get("interval", "calibrated"), query.get("level", "0.95")
@@ -127,8 +137,8 @@ def _parsed(body: bytes) -> Any:
         raise PlainfitError(f"The body is not valid JSON: {error}.") from None
 
 
-def _columns(fit: Fit, rows: Sequence[Any]) -> dict[str, list[Any]]:
-    """Those that the model knows. A row may hold anything else, which is passed over."""
+def _columns(fit: Fit, rows: Sequence[Any], actual: str | None) -> dict[str, list[Any]]:
+    """Those that the model knows, and `actual`. A row may hold anything else, which is passed over."""
     if len(rows) > MOST_ROWS:
         raise PlainfitError(
             f"There are {len(rows):,} rows, and the limit is {MOST_ROWS:,}.\n"
@@ -146,7 +156,7 @@ def _columns(fit: Fit, rows: Sequence[Any]) -> dict[str, list[Any]]:
                 f"Row {number:,} has no {absent!r}.\nThe model needs {listed(needed, most=20)}; "
                 f"give null for a value that is missing. {advice}".rstrip()
             )
-    known = fit.design.plan.types
+    known = dict.fromkeys([*fit.design.plan.types, *filter(None, [actual])])
     names = [name for name in known if name in required or any(name in row for row in rows)]
     columns = {name: [row.get(name) for row in rows] for name in names}
     for name, values in columns.items():

@@ -168,8 +168,8 @@ def main_reasons(fit: Fit, found: Breakdown, labels: Labels, most: int) -> tuple
     if predictor(fit).outcome_type.kind == "date":
         decimals = min(decimals, 1)
     return tuple(
-        Reason(*words, labels.change(column, round(size, decimals), 15, signed=True), size)
-        for *words, size in rows
+        Reason(name, own, usual, labels.change(column, round(size, decimals), 15, True), size)
+        for name, own, usual, size in rows
     )
 
 
