@@ -148,3 +148,18 @@ def test_a_full_disk(run, out):
 )
 def test_refusals(run, line, message):
     assert message in run(line, 2)
+
+
+def test_a_verdict_for_a_case_and_for_each_row_of_a_file(run, monkeypatch):
+    text = run("m.json x=7 z=1 y=14 --actual y")
+    assert "y of 14 is high" in text and "this case usual adds" in text and "not use" not in text
+    found = json.loads(run("m.json x=7 z=1 --actual 14 --json"))
+    assert sum(row["contribution"] for row in found["breakdown"]) == approx(found["prediction"])
+    assert found["verdict"] == "high" and found["percentile"] > 90
+    for _ in range(2):
+        run("m.json a.csv --actual y --keep x --out p.csv")
+    expected = plainfit.load("m.json").predict(DATA, actual="y")
+    assert pl.read_csv("p.csv").drop("x", "note").equals(expected.drop("note"))
+    assert "No column named 'why'" in run("m.json a.csv --actual why", 2)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert "actual percentile verdict note" in run("m.json a.csv --actual y")

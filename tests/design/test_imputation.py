@@ -154,7 +154,7 @@ def test_it_explains_checks_plots_and_reports(formula, tmp_path):
     assert "impute=True" in (tmp_path / "report.html").read_text(encoding="utf-8")
     page = FormPage(model._fit)
     answer = page.filled({field.key: "" for field in page.fields}).answer
-    assert answer.prediction and "x is missing" in answer.notes
+    assert answer.prediction and "x is missing" in " ".join(answer.blanks)
 
 
 def test_each_group_is_filled_from_its_own_rows():

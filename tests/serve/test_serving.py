@@ -78,7 +78,7 @@ def odd_address(tmp_path_factory):
 def test_a_lag_is_asked_for_by_its_name(tmp_path):
     model = plainfit.fit("y ~ lag(y)", ODD)
     client = serve.create_app(saved(model, tmp_path)).test_client()
-    assert re.search(r"<label[^>]*>\s*lag\(y, 1\)", client.get("/").text)
+    assert re.search(r"<label[^>]*><bdi>lag\(y, 1\)", client.get("/").text)
     found = client.post("/predict", json={"lag(y, 1)": 9}).json
     assert found == model.predict({"y": [9, None]}).row(1, named=True)
 
@@ -207,7 +207,8 @@ def test_the_form_by_keyboard_alone(page, address, model):  # noqa: F811
     answer = page.inner_text("#answer")
     assert page.inner_text(".prediction") == f"{prediction:,.0f}"
     assert f"95% of such cases lie between {low:,.0f} and {high:,.0f}." in answer
-    assert f"180,000 is {180_000 - prediction:,.0f} above the prediction" in answer
+    assert f"It is {180_000 - prediction:,.0f} above the prediction" in answer
+    assert "180,000 is high" in answer
     assert page.get_by_label("neighborhood").input_value() == "Edwards"
     assert page.errors == [] and all(url.startswith(address) for url in page.urls)
 
@@ -236,4 +237,4 @@ def test_every_kind_of_field_and_names_that_look_like_markup(page, odd_address):
     row = {TAG: 2.5, "town": TAG, "pool": True, "day": datetime.date(2024, 1, 9), "actual": None}
     expected = plainfit.fit(ODD_FORMULA, ODD).predict(row)["prediction"][0]
     assert float(page.inner_text(".prediction")) == pytest.approx(expected, rel=5e-4)
-    assert page.locator("b, script").count() == 0 and page.errors == []
+    assert page.locator("b, script:not([src='/static/page.js'])").count() == 0 and page.errors == []

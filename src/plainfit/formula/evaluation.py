@@ -12,7 +12,6 @@ from plainfit.dates import days_of, microseconds, moments
 from plainfit.formula.kinds import Types, check, is_version_1, zone_in
 from plainfit.formula.levels import as_codes
 from plainfit.formula.nodes import Call, Column, Literal, Node, columns_of, without_wrapper
-from plainfit.formula.spelling import state_name
 from plainfit.integers import LongInteger, exact, unrounded
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats, Mask
@@ -74,7 +73,7 @@ class Evaluation:
 
     def state(self, call: Call) -> State:
         """What the call learnt."""
-        return self.scope.learnt[state_name(call)]
+        return self.scope.learnt[call.state_name]
 
     def numbers(self, node: Node, within: Call | None = None) -> Floats:
         return np.asarray(self.stored(node, within or node), dtype=np.float64)

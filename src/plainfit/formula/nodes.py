@@ -4,6 +4,8 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
+from plainfit.lazy import lazy
+
 if TYPE_CHECKING:
     from plainfit.formula.transforms.base import Transform
 
@@ -73,6 +75,13 @@ class Call:
         import plainfit.formula.transforms as registry
 
         return registry.TRANSFORMS[self.function]
+
+    @lazy
+    def state_name(self) -> str:
+        """Kept, since spelling it afresh takes a tenth of the time to predict one row."""
+        from plainfit.formula.spelling import state_name
+
+        return state_name(self)
 
     def option(self, name: str, default: Any = None) -> Any:
         return next((given.value for key, given in self.options if key == name), default)

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping
-from math import isfinite
+from math import floor, isfinite, log10
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from plainfit.dates import iso_labels
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, number
+from plainfit.formula import columns_of
 from plainfit.predict.profile import known_profile
 
 # Each column's name, or its name and its unit.
@@ -34,6 +35,7 @@ class Labels:
                 'Write it like {"area": ("Living area", "sq ft")}.'
             )
         self._fit, self._types = fit, fit.design.plan.types
+        self._absorbed = columns_of(*fit.design.plan.absorbed)
         self._given = {column: _pair(column, each) for column, each in (given or {}).items()}
 
     def name(self, column: str) -> str:
@@ -54,7 +56,7 @@ class Labels:
             from plainfit.present.prose.wording import day_of
 
             return day_of(value, type_.zone)
-        text = number(value, digits)
+        text = number(value, digits + self._lacks_cent(column, value, digits))
         return _with_unit(
             text.replace(",", "") if self._is_year(column) else text, self.unit(column)
         )
@@ -72,6 +74,13 @@ class Labels:
             return str(value)
         return self.amount(column, value, 7 if type_.single else 12)
 
+    def decimals(self, column: str, value: float, digits: int = 4) -> int:
+        """How many `amount` gives this value, so that what stands beside it can have as many."""
+        return _decimals(value, digits) + self._lacks_cent(column, value, digits)
+
+    def _lacks_cent(self, column: str, value: float, digits: int) -> bool:
+        return _decimals(value, digits) == 1 and _is_money(self.unit(column))
+
     def change(self, column: str, value: float, digits: int = 4, signed: bool = False) -> str:
         """A difference of two amounts: '$12,300', '+3 days'."""
         unit, text = self.unit(column), number(value, digits)
@@ -83,7 +92,9 @@ class Labels:
         return self._types.get(column, _NUMBER)
 
     def _is_year(self, column: str) -> bool:
-        """Whole four-digit values that keep close together usually are."""
+        """Whole four-digit values that keep close together usually are. So may a level be."""
+        if column in self._absorbed:
+            return True
         profile = known_profile(self._fit)
         spread = profile.numbers.get(column) if profile and not self.unit(column) else None
         return bool(spread and spread.whole and 1_000 <= spread.min <= spread.max < 2_200)
@@ -101,8 +112,16 @@ def _pair(column: object, given: object) -> tuple[str, str]:
     )
 
 
+def _decimals(value: float, digits: int) -> int:
+    return max(digits - 1 - floor(log10(abs(value) or 1.0)), 0)
+
+
+def _is_money(unit: str) -> bool:
+    return 0 < len(unit) <= 3 and unicodedata.category(unit[-1]) == "Sc"
+
+
 def _with_unit(text: str, unit: str) -> str:
-    if unit and unicodedata.category(unit[-1]) == "Sc" and len(unit) <= 3:
+    if _is_money(unit):
         sign, size = ("-", text[1:]) if text.startswith("-") else ("", text)
         whole, _, cents = size.partition(".")
         return f"{sign}{unit}{f'{whole}.{cents}0' if len(cents) == 1 else size}"

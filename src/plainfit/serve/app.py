@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, render_template, request
+from markupsafe import Markup
 from werkzeug.exceptions import HTTPException
 
 from plainfit.errors import PlainfitError, listed, suggestion
@@ -46,6 +47,7 @@ def app_for(fit: Fit, local: bool) -> Flask:
     app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters["printable"] = for_terminal
+    explanation = Markup(app.jinja_env.get_template("explanation.html").render(page=page))
     if local:
         app.before_request(_refuse_other_hosts)
 
@@ -53,7 +55,9 @@ def app_for(fit: Fit, local: bool) -> Flask:
     def form() -> tuple[str, int]:
         filled = page.filled(request.args)
         status = 400 if filled.refusal or (filled.errors and not filled.answer) else 200
-        return render_template("page.html", page=page, filled=filled), status
+        return render_template(
+            "page.html", page=page, filled=filled, explanation=explanation
+        ), status
 
     @app.post("/predict", endpoint="predict")
     def answer() -> Response:
@@ -138,7 +142,7 @@ def _parsed(body: bytes) -> Any:
 
 
 def _columns(fit: Fit, rows: Sequence[Any], actual: str | None) -> dict[str, list[Any]]:
-    """Those that the model knows, and `actual`. A row may hold anything else, which is passed over."""
+    """Those that the model knows, and `actual`. Anything else in a row is passed over."""
     if len(rows) > MOST_ROWS:
         raise PlainfitError(
             f"There are {len(rows):,} rows, and the limit is {MOST_ROWS:,}.\n"

@@ -107,12 +107,21 @@ class FormField:
             raise PlainfitError("Give a value.")
         return value
 
+    def cell(self, value: float | str | None) -> float | str | None:
+        """A choice among whole numbers, or of yes or no, as a value that needs no more reading."""
+        if isinstance(value, str) and self.choices:
+            if self.type.kind == "boolean" and value.lower() in _ANSWERS:
+                return value.lower() == "true"
+            if self.type.kind == "number" and _WHOLE.fullmatch(value):
+                return int(value)
+        return value
+
     def _number(self, text: str, plan: Plan) -> float | None:
         is_plain = _PLAIN.fullmatch(text)
         # With a decimal comma, 1.500 is not what Python takes it for.
         if not is_plain or (_has_decimal_comma(self.type) and not _WHOLE.fullmatch(text)):
             with suppress(PlainfitError):
-                return self._cell(text, plan)
+                return self._as_read(text, plan)
         if is_plain:
             return _finite(exact(number_of(text)))
         if (digits := _THOUSANDS.fullmatch(text)) and not _notation(self.type).decimal:
@@ -124,16 +133,20 @@ class FormField:
         raise PlainfitError(f"Give a number alone, such as 1500 or {example}.")
 
     def _date(self, text: str, plan: Plan) -> float | str | None:
-        if (day := days_of(text, self.type.zone)) is None:
+        if (day := days_of(text, self.type.zone)) is not None and not self.is_actual:
+            return text
+        if day is None:
             try:
-                day = self._cell(text, plan)
+                day = self._as_read(text, plan)
             except PlainfitError:
                 raise PlainfitError(
                     "Give a date with its year first, such as 2024-03-31."
                 ) from None
-        return day if day is None or self.is_actual else text
+        return (
+            day if day is None or self.is_actual else iso_labels(np.array([day]), self.type.zone)[0]
+        )
 
-    def _cell(self, text: str, plan: Plan) -> float | None:
+    def _as_read(self, text: str, plan: Plan) -> float | None:
         """As the command reads it."""
         value = read_cell(plan, as_source({"cell": text}), "cell", self.type)
         return None if isnan(value) else _finite(value)

@@ -1,14 +1,15 @@
 """What the page shows: the fields as they were filled in, and the answer."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import isfinite, isnan
+from math import isfinite, isnan, nan
 from typing import Any
 
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import percent
-from plainfit.formula import columns_of, label
+from plainfit.formula import columns_of
 from plainfit.predict.cases import Case, at_fault, one_case
 from plainfit.predict.prediction import PredictOptions, predictor
 from plainfit.present.labels import Labels
@@ -25,13 +26,12 @@ _OWN_KEYS = ("actual", "again")
 
 @dataclass(frozen=True)
 class Bar:
-    """Places along an axis that spans the data and the answer, in per cent."""
+    """Places along an axis, in per cent."""
 
-    data: tuple[float, float]
     range: tuple[float, float]
-    typical: tuple[float, float] | None
     prediction: float
-    actual: float | None
+    typical: tuple[float, float] | None = None
+    actual: float | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Answer:
     """Each name with its value, as it was read."""
     words: CaseWords
     notes: str
+    blanks: list[str]
     bar: Bar | None
 
     @property
@@ -61,7 +62,6 @@ class FormPage:
     def __init__(self, fit: Fit) -> None:
         self._fit, self._labels = fit, Labels(fit)
         model, plan = predictor(fit), fit.design.plan
-        self._outcome = model.profile.outcome
         self.response = model.response.name
         self.formula = " ".join(fit.estimator.formula(fit).split())
         self.rows = counted(fit.sums.rows, "row")
@@ -74,10 +74,6 @@ class FormPage:
         self.imputes = len(self.fields) > 1 and not any(field.required for field in self.fields)
         # No level of an absorbed factor is typical.
         self.example = "an example" if plan.absorbed else "a typical case"
-        ends = (
-            self._labels.amount(self.response, e) for e in (self._outcome.min, self._outcome.max)
-        )
-        self.span = " to ".join(ends) if fit.has_profile else ""
         self.explanation = explained(fit)
 
     def filled(self, query: Mapping[str, str]) -> Filled:
@@ -94,9 +90,11 @@ class FormPage:
         if errors:
             return Filled(texts, {} if is_example else errors, None, is_example)
         actual = values.pop(self.actual)
-        row = {field.name: value for field, value in values.items()}
+        row = {field.name: field.cell(value) for field, value in values.items()}
         try:
-            case = one_case(self._fit, row, _OPTIONS, actual and float(actual), reasons=True)
+            case = one_case(
+                self._fit, row, _OPTIONS, actual and float(actual), reasons=not is_example
+            )
         except PlainfitError as refusal:
             return Filled(texts, {}, None, is_example, str(refusal))
         if isnan(case.prediction):
@@ -105,7 +103,9 @@ class FormPage:
             (f.name, self._shown(f, value)) for f, value in values.items() if value is not None
         ]
         words = case_words(self._fit, case, _OPTIONS, self._labels)
-        return Filled(texts, errors, Answer(named, words, case.note or "", self._bar(case)), is_example)
+        notes, blanks = _notes_and_blanks(case.note or "", row)
+        answer = Answer(named, words, notes, blanks, _bar(case))
+        return Filled(texts, errors, answer, is_example)
 
     def _shown(self, field: FormField, value: float | str) -> str:
         return (
@@ -114,26 +114,41 @@ class FormPage:
 
     def _faults(self, row: dict[str, Any]) -> dict[FormField, str]:
         undefined, unseen = at_fault(self._fit, row)
-        found = dict.fromkeys(columns_of(*unseen), "The model has seen no case with this.")
-        for node in undefined:
-            words = f"The model needs {label(node)}, which cannot be worked out for this."
-            found |= dict.fromkeys(columns_of(node), words)
+        found = dict.fromkeys(columns_of(*unseen), "The model has seen no case with this value.")
+        found |= dict.fromkeys(columns_of(*undefined), "The model cannot use this value.")
         return {field: found[field.name] for field in self.fields if field.name in found}
 
-    def _bar(self, case: Case) -> Bar | None:
-        if not (self.span and case.low < case.high):
-            return None
-        values = (self._outcome.min, self._outcome.max, case.low, case.high, case.prediction)
-        judged = (case.typical_low, case.typical_high, case.actual)
-        # An actual value far outside the data would shrink all else to a dot, so it is left off.
-        known = [value for value in (*values, *judged[:2]) if isfinite(value)]
-        start, length = min(known), max(known) - min(known)
-        places = [round((value - start) / length * 100, 2) for value in (*values, *judged)]
-        least, most, low, high, prediction, first, last, actual = places
-        typical = (first, last) if isfinite(first + last) and not case.is_outside else None
-        return Bar(
-            (least, most), (low, high), typical, prediction, actual if 0 <= actual <= 100 else None
-        )
+
+def _bar(case: Case) -> Bar | None:
+    if not case.low < case.high:
+        return None
+    values: tuple[float, ...] = (
+        case.low,
+        case.high,
+        case.prediction,
+        case.typical_low,
+        case.typical_high,
+    )
+    # A value far outside the data would shrink all else to a dot.
+    values += (nan if case.is_outside else case.actual,)
+    known = [value for value in values if isfinite(value)]
+    start, length = min(known), max(known) - min(known)
+    places = (round(8 + 84 * (value - start) / length, 2) for value in values)
+    low, high, prediction, first, last, actual = places
+    if not isfinite(first + last + actual):
+        return Bar((low, high), prediction)
+    return Bar((low, high), prediction, (first, last), actual)
+
+
+def _notes_and_blanks(note: str, row: Mapping[str, object]) -> tuple[str, list[str]]:
+    """Thirty sentences on what stands in for a blank would bury a warning."""
+    names = [re.escape(name) for name, value in row.items() if value is None]
+    if not names:
+        return note, []
+    sentence = re.compile(rf"(?:^|(?<=\. ))(?:{'|'.join(names)}) is missing, so .*?\.(?: |$)")
+    return sentence.sub("", note).strip(), list(
+        dict.fromkeys(map(str.strip, sentence.findall(note)))
+    )
 
 
 def _given(field: FormField, query: Mapping[str, str]) -> str | None:

@@ -27,15 +27,15 @@ def breakdown(
     found, response = cases.breakdown(fit, case), fit.design.response
     reasons = main_reasons(fit, found, labels, _MOST_BARS)
     name, unit = labels.name(response.name), labels.unit(response.name)
-    chart.title = f"From a typical {name} to this case's"
-    chart.reading = "Each bar is what one difference from a typical case adds, or takes away."
+    chart.title = f"What makes this case's predicted {name}"
+    chart.reading = "Each bar is what one difference from the usual values adds, or takes away."
     dates = date_axes(fit, x=response.outcome)
     chart.axes(f"predicted {name}{f' ({unit})' * bool(unit)}", "", dates=dates)
     names = [
         f"{cut(each.name, _LONGEST_NAME)}: {cut(each.value, _LONGEST_VALUE)}".removesuffix(": ")
         for each in reasons
     ]
-    chart.levels(["a typical case", *names, "this case"], _LONGEST_NAME + _LONGEST_VALUE + 2)
+    chart.levels(["with the usual values", *names, "this case"], _LONGEST_NAME + _LONGEST_VALUE + 2)
     chart.height = 0.9 + 0.28 * len(reasons)
     chart.ax.grid(axis="y", visible=False)
 

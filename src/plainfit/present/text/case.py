@@ -5,7 +5,7 @@ The command, the form and the report all take their sentences from `case_words`.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import floor, isfinite, isnan, log10
+from math import ceil, inf, isfinite, isnan
 from typing import NamedTuple
 
 import polars as pl
@@ -29,6 +29,16 @@ _RANGES = {
     "confidence": "Its {level} confidence interval is {low} to {high}; single cases vary more.",
 }
 _MOST_REASONS = 5
+
+
+class _Side(NamedTuple):
+    verdict: str
+    of_gap: str
+    of_rank: str
+
+
+_SIDES = _Side("low", "below", "lower"), _Side("high", "above", "higher")
+_DATE_SIDES = _Side("early", "before", "earlier"), _Side("late", "after", "later")
 
 
 class Reason(NamedTuple):
@@ -86,7 +96,7 @@ def case_words(
         words = replace(words, verdict=verdict, headline=headline, placing=placing)
     if case.breakdown and (reasons := main_reasons(fit, case.breakdown, labels, most)):
         typical = amounts.of(case.breakdown.typical)
-        start = f"A typical case is predicted at {typical}. What makes this one different:"
+        start = f"A case with the usual values is predicted at {typical}. This one differs:"
         words = replace(words, start=start, reasons=reasons)
     return words
 
@@ -110,19 +120,24 @@ def _judged(
     fit: Fit, case: Case, options: PredictOptions, amounts: _Amounts
 ) -> tuple[str, str, str]:
     """The verdict, the words for it, and the sentences that back it."""
-    labels, column, _ = amounts
-    gap, spread = case.actual - case.prediction, predictor(fit).profile.outcome
-    is_same = labels.value(column, case.actual) == amounts.of(case.prediction)
-    is_same |= abs(gap) <= 1e-12 * abs(case.actual)
-    side = "above" if gap > 0 else "below"
-    distance = f"{labels.change(column, abs(gap))} {side} the prediction"
+    labels, column, digits = amounts
+    model = predictor(fit)
+    spread, is_date = model.profile.outcome, model.outcome_type.kind == "date"
+    sides = _DATE_SIDES if is_date else _SIDES
+    # The gap is that from the prediction as it is shown.
+    gap = case.actual - case.prediction
+    gap = round(gap, labels.decimals(column, case.prediction or gap, digits))
+    if is_date:
+        gap = ceil(case.actual - case.prediction - 1e-6) if spread.whole else gap
+    is_same = not gap or labels.value(column, case.actual) == amounts.of(case.prediction)
+    distance = f"{labels.change(column, abs(gap), 15)} {sides[gap > 0].of_gap} the prediction"
     if case.is_outside:
         least, most = (amounts.apart(end, case.actual) for end in (spread.min, spread.max))
+        reason = f"The data run from {least} to {most}, so it is not ranked."
         return (
             "outside",
             "outside the data",
-            f"The rows that the model learnt from run from {least} to {most}, so it is not ranked "
-            f"among them. It is {'as predicted' if is_same else distance}.",
+            f"{reason} It is {'as predicted' if is_same else distance}.",
         )
     if case.verdict is None:
         return "", "as predicted" if is_same else distance, ""
@@ -130,25 +145,26 @@ def _judged(
     is_typical = case.verdict == "typical"
     low, high = (amounts.of(end) if is_typical else amounts.apart(end, case.actual) for end in ends)
     sentences = [
-        "It is as predicted." if is_same else _ranked(distance, gap, case),
+        "It is as predicted." if is_same else _ranked(distance, gap, case, sides),
         f"The middle {percent(HIGH - LOW)}, from {low} to {high}, count as typical.",
     ]
+    word = "typical" if is_typical else sides[case.verdict == "high"].verdict
     is_inside = options.interval != "confidence" and case.low <= case.actual <= case.high
     if is_inside and not is_typical:
         level = percent(options.level, 6)
-        sentences.append(f"The {level} range is wider: it takes in some {case.verdict} ones too.")
-    return case.verdict, f"{case.verdict} for a case like this", " ".join(sentences)
+        sentences.append(f"The {level} range is wider: it takes in some {word} ones too.")
+    return case.verdict, f"{word} for a case like this", " ".join(sentences)
 
 
-def _ranked(distance: str, gap: float, case: Case) -> str:
+def _ranked(distance: str, gap: float, case: Case, sides: tuple[_Side, _Side]) -> str:
     share = case.share_below
-    side, beyond = ("higher", share) if share >= 0.5 else ("lower", 1 - share)
+    side, beyond = sides[share >= 0.5].of_rank, max(share, 1 - share)
     count = "over 99%" if beyond > 0.99 else f"about {beyond:.0%}"
     if round(beyond, 2) == HIGH:
         count = f"just {'under' if case.verdict == 'typical' else 'over'} {beyond:.0%}"
     if round(beyond, 2) == 0.5:
         return f"It is {distance}, and near the middle of such cases."
-    if (gap > 0) == (side == "higher"):
+    if (gap > 0) == (share >= 0.5):
         return f"It is {distance}, and {side} than in {count} of such cases."
     # Only a mean, or a quantile other than the median, can have most cases on one side.
     return f"It is {distance}, as most such cases are. It is {side} than in {count} of them."
@@ -163,8 +179,10 @@ def main_reasons(fit: Fit, found: Breakdown, labels: Labels, most: int) -> tuple
         rows.append((counted(len(rest), "other"), "", "", sum(p.contribution for p in rest)))
     # All to one decimal place, so that they can be added by eye.
     sizes = [abs(size) for *_, size in rows if size and isfinite(size)]
-    decimals = max(3 - floor(log10(max(sizes, default=1.0))), 0)
     column = fit.design.response.name
+    decimals = labels.decimals(column, max(sizes, default=1.0))
+    if 0 < (spread := predictor(fit).profile.outcome.sd) < inf:
+        decimals = min(decimals, labels.decimals(column, spread))
     if predictor(fit).outcome_type.kind == "date":
         decimals = min(decimals, 1)
     return tuple(
@@ -203,7 +221,7 @@ def case_in_words(
     parts: list[Element] = [Paragraph(" ".join(each).strip()) for each in sentences if each[0]]
     if words.reasons:
         rows = [list(reason[:4]) for reason in words.reasons]
-        parts.append(Tabular(["", "this case", "typical", "adds"], rows, "lllr"))
+        parts.append(Tabular(["", "this case", "usual", "adds"], rows, "lllr"))
     notes = [
         words.prediction and meaning(fit, options),
         case.note,
