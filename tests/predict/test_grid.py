@@ -12,7 +12,7 @@ from plainfit.fitting.estimator import Ability, Estimator
 from plainfit.predict.grid import reference_grid
 from plainfit.present.labels import Labels
 from plainfit.present.report.explorers import explorers
-from plainfit.serve.page import fields_of
+from plainfit.serve.fields import fields_of
 
 AMES = plainfit.example("ames")[:300]
 
