@@ -82,3 +82,11 @@ def test_several_arguments_are_spelled_for_the_command():
     words = ["--cluster", "firm", "--cluster", "the year", "--std-errors", "HC1"]
     assert shlex.split(pasted(two_way, command_line=True)) == words
     assert pasted(two_way) == 'cluster=["firm", "the year"], std_errors="HC1", lags=None'
+
+
+def test_no_check_advises_against_what_another_advises(reference_data):
+    listings = reference_data / "houses" / "airbnb-vancouver-2015.csv"
+    table = plainfit.fit("price ~ bedrooms + accommodates + room_type", listings).check().table()
+    words = " ".join(table["advice_in_words"].drop_nulls())
+    assert "log(price) ~" in table["advice"][0] and "held-out RMSE" in words
+    assert "log of price was tried" not in words

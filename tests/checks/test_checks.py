@@ -271,7 +271,8 @@ def test_every_form_of_the_result():
     checks = plainfit.fit(f"y ~ `{name}`", {"y": x * x + noise, name: x}).check()
     table = checks.table()
     assert " ".join(table.columns) == (
-        "check verdict statistic p_value size advice test adjusted_for unadjusted_p_value"
+        "check verdict statistic p_value size advice test adjusted_for unadjusted_p_value "
+        "advice_in_words"
     )
     assert table["check"].to_list() == NAMES
     assert json.loads(json.dumps(checks.records(), allow_nan=False)) == table.to_dicts()

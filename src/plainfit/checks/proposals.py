@@ -56,6 +56,9 @@ def tried(fit: Fit, found: Sequence[Finding]) -> tuple[Finding, ...]:
 
     reads = [n for f in found for a in f.advice if isinstance(a, Proposal) for n in a.reads]
 
+    turned_down: dict[Advice, str] = {}
+    advised: set[str] = set()
+
     def settled(advice: Iterable[Advice]) -> Iterator[Advice]:
         for each in advice:
             if not isinstance(each, Proposal):
@@ -65,10 +68,18 @@ def tried(fit: Fit, found: Sequence[Finding]) -> tuple[Finding, ...]:
                 yield from settled(each.otherwise)
                 continue
             yield (outcome := _outcome(fit, trial(tuple(reads)), each))
-            if not outcome.option:
+            if outcome.option:
+                advised.add(each.subject)
+            else:
+                turned_down[outcome] = each.subject
                 yield from settled(each.otherwise)
 
-    return tuple(replace(each, advice=tuple(settled(each.advice))) for each in found)
+    outcomes = [tuple(settled(each.advice)) for each in found]
+    # What one check advises, another must not advise against.
+    return tuple(
+        replace(each, advice=tuple(a for a in own if turned_down.get(a) not in advised))
+        for each, own in zip(found, outcomes, strict=True)
+    )
 
 
 def _outcome(fit: Fit, trial: Trial, proposal: Proposal) -> Advice:

@@ -51,5 +51,5 @@ class Submodel:
 
 
 def _inverse(gram: Floats, penalties: Floats | float) -> Floats:
-    inverse: Floats = np.linalg.inv(gram + np.eye(len(gram)) * penalties)
-    return (inverse + inverse.T) / 2
+    inverse = np.linalg.inv(gram + np.eye(len(gram)) * penalties)
+    return np.asarray(inverse + inverse.T, dtype=np.float64) / 2

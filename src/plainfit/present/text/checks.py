@@ -24,6 +24,7 @@ _SCHEMA = {
     "test": pl.String,
     "adjusted_for": pl.String,
     "unadjusted_p_value": pl.Float64,
+    "advice_in_words": pl.String,
 }
 _UNSEEN = (
     "No check can see a missing predictor, errors in the predictors, or how the rows were chosen."
@@ -44,7 +45,7 @@ class Checks:
         """A row for each check.
 
         The columns are `check, verdict, statistic, p_value, size, advice, test, adjusted_for,
-        unadjusted_p_value`.
+        unadjusted_p_value, advice_in_words`.
         """
         return pl.DataFrame(self.records(), schema=_SCHEMA)
 
@@ -61,6 +62,7 @@ class Checks:
                 "test": finding.test or None,
                 "adjusted_for": finding.adjusted and finding.adjusted.reason,
                 "unadjusted_p_value": _finite(finding.p_value),
+                "advice_in_words": "\n".join(each.words for each in finding.advice) or None,
             }
             for finding in self.findings
         ]
