@@ -131,6 +131,13 @@ def test_a_logged_response_misses_in_its_own_units():
     assert opening(model._fit).miss == f"{round(misses.median(), -2):,.0f}"
 
 
+def test_levels_that_are_noise_are_not_said_to_matter():
+    draws = np.random.default_rng(1)
+    for _ in range(6):
+        model = plainfit.fit("y ~ C(g)", {"y": draws.normal(size=600), "g": np.arange(600) % 30})
+        assert opening(model._fit).ranked[0].words.startswith("No clear link")
+
+
 def test_it_is_dark_in_dark_mode_and_fits_a_phone(shown):
     shown.emulate_media(color_scheme="dark")
     shown.set_viewport_size({"width": 360, "height": 700})

@@ -19,6 +19,8 @@ _MOST_RANKED, _MOST_COMPARED = 6, 30
 # A level with fewer rows would often be an extreme by chance.
 _FEWEST_ROWS = 10
 _LARGER = 1.1
+# In standard deviations of what chance gives.
+_SURE = 2
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,10 @@ def _link(fit: Fit, input_: InputVariable, size: float) -> str:
     if isnan(change.value):
         return "The data cannot tell its part from that of the others."
     is_steady = bool(input_.levels) or _keeps_its_direction(fit, input_)
-    if (not size and fit.solution.sse) or (change.is_open and is_steady):
+    # The two ends of many levels lie far apart by chance alone, so all of them are judged at once.
+    spread = sqrt(2 * len(input_.columns)) * fit.residual_variance
+    chance = _SURE * spread if len(input_.levels) > 2 else 0.0
+    if (fit.solution.sse and size**2 <= chance) or (change.is_open and is_steady):
         return "No clear link: chance could explain what shows here."
     first, last = (_plainly(input_, value) for value in (start, end))
     told = f"{last} rather than {first}: {words.change(Estimate(change.value))}."

@@ -49,7 +49,7 @@ def can_rely(fit: Fit) -> list[str]:
         found.append(words)
     checks = made_checks(fit)
     if checks and all(each.made and each.verdict != "problem" for each in checks):
-        found.append("None of the checks found a problem.")
+        found.append("No check found a problem.")
     return found
 
 

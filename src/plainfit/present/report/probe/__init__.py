@@ -138,7 +138,8 @@ def _about(
     statistic = meaning(fit, PredictOptions()).partition(" For a mean,")[0]
     words = list(map(labels.in_sentences, (statistic, redundant_in_words(fit))))
     words.append(effects and f"Predictions and points are with {effects}.")
-    if held := [labels.name(each.name) for each in movable(fit) if each not in offered]:
+    texts = [each for each in predictors(fit).values() if each.is_free_text]
+    if held := [labels.name(each.name) for each in (*movable(fit), *texts) if each not in offered]:
         where = "as in the case" if is_case else "at typical values"
         words.append(f"This page cannot vary {listed(held, most=6)}, held {where}.")
     if is_rough:
