@@ -139,6 +139,7 @@ def test_a_full_disk(run, out):
         ("m.json a.csv --actual 3", "several rows"),
         ("m.json a.csv --actual 3 --out p.csv", "once for each"),
         ("m.json x=1 z=2 --actual nan", "finite"),
+        ("m.json x=1 z=2 --actual 180k", "does not read as one value of y"),
         ("m.json x=1 z=2 --level 90", "between 0 and 1"),
         ("m.json a.csv --out a.csv", "being read"),
         ("m.json a.csv --out p.xlsx", ".csv or .parquet"),

@@ -168,7 +168,7 @@ def test_blanks_do_not_bury_a_warning(app):
     client = app(plainfit.fit("price ~ .", AMES, impute=True)).test_client()
     text = client.get("/?area=9000").text
     assert re.search(r'"note">area is above the range[^<]*</p>', text)
-    assert "for the 10 blanks" in text and text.count("<button>") == 2
+    assert text.count(" is missing, so ") == 10 and text.count("<button>") == 2
 
 
 def test_a_decimal_comma_is_written_as_it_is_read(app):

@@ -13,6 +13,7 @@ from werkzeug.exceptions import HTTPException
 
 from plainfit.errors import PlainfitError, listed, suggestion
 from plainfit.fitting.fit import Fit
+from plainfit.formatting import one_line
 from plainfit.predict.new_rows import SINGLE_VALUES
 from plainfit.predict.prediction import PredictOptions, predict, predictor
 from plainfit.predict.verdict import judged
@@ -46,7 +47,7 @@ def app_for(fit: Fit, local: bool) -> Flask:
     app, page = Flask(__package__), FormPage(fit)
     app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.filters["printable"] = for_terminal
+    app.jinja_env.filters["printable"] = lambda text: for_terminal(one_line(text))
     explanation = Markup(app.jinja_env.get_template("explanation.html").render(page=page))
     if local:
         app.before_request(_refuse_other_hosts)
