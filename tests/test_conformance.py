@@ -295,7 +295,7 @@ def test_each_plot_that_needs_no_ability_is_drawn(case):
         if kind == ("event" if case in CHOSEN else "path"):
             continue
         formula = "y ~ i(site, ref=0)" if kind == "event" else "y ~ x"
-        options = {"case": {"x": 1}} if kind == "breakdown" else {}
+        options = {"case": NEW[:1]} if kind == "breakdown" else {}
         assert fitted(case, formula).plot(kind, **options).axes[0].has_data(), kind
 
 

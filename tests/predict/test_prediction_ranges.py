@@ -32,13 +32,13 @@ def by_fifth(model, table, level):
 
 
 def test_ames():
-    ours, textbook = coverage.held_out(coverage.AMES, plainfit.example("ames"), "price", 2)
+    ours, textbook, _ = coverage.held_out(coverage.AMES, plainfit.example("ames"), "price", 2)
     assert coverage.holds(ours, textbook) and ours.score <= 0.85 * textbook.score
 
 
 def test_vancouver(reference_data):
     table = coverage.listings(reference_data / "houses" / "airbnb-vancouver-2015.csv")
-    ours, textbook = coverage.held_out(coverage.VANCOUVER, table, "price", 2)
+    ours, textbook, _ = coverage.held_out(coverage.VANCOUVER, table, "price", 2)
     assert coverage.holds(ours, textbook) and ours.score <= 0.85 * textbook.score
 
 
