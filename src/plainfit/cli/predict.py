@@ -124,7 +124,11 @@ def _actual(fit: "Fit", text: str, new: Any, is_file: bool, reading: ReadFlags) 
             return float(text)
         if is_file:  # Then it is refused as a column, with a suggestion.
             return text
-        raise
+        raise PlainfitError(
+            f"--actual is {text!r}, which does not read as one value of "
+            f"{fit.design.response.name}.\n"
+            "Write a number like 180000 or 2.5, or a date like 2024-03-31."
+        ) from None
 
 
 def _check_out(fit: "Fit", out: str, reading: ReadFlags) -> None:
