@@ -8,7 +8,7 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[1] / "src" / "plainfit"
 
 LAYERS = [
-    {"console", "lazy", "notes"},
+    {"console", "displayed", "lazy", "notebook", "notes"},
     {"errors", "blocks", "dates", "examples", "files", "formatting", "integers", "tables"},
     {"formula", "linalg"},
     {"data", "summaries"},

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from plainfit.displayed import Displayed, Layout
 from plainfit.errors import PlainfitError
 
 if TYPE_CHECKING:
@@ -46,6 +47,15 @@ __all__ = [
 ]
 
 _HOMES = {"Model": "model", "Models": "models", "example": "examples", "read": "data"}
+
+
+def _lay_out(result: Displayed) -> Layout:
+    from plainfit.present.text.results import document_of
+
+    return document_of(result)
+
+
+Displayed.lay_out = _lay_out
 
 
 def __getattr__(name: str) -> object:

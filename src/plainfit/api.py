@@ -20,6 +20,7 @@ from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.fitting.standard_errors import Covariance, ErrorOptions
 from plainfit.formula import parse
 from plainfit.model import Model
+from plainfit.tables import Table
 
 if TYPE_CHECKING:
     from plainfit.models import Models
@@ -264,7 +265,7 @@ def describe(data: Any, response: str | None = None, *, where: str | None = None
     """
     from plainfit.description.description import description
 
-    return description(as_source(data), response, where).table
+    return Table(description(as_source(data), response, where).table)
 
 
 def correlation(data: Any) -> pl.DataFrame:

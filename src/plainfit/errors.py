@@ -17,6 +17,12 @@ class PlainfitError(ValueError):
     def __str__(self) -> str:
         return printable(super().__str__())
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows. A refusal is about the call, so our own frames would only bury it."""
+        from plainfit.notebook import callers
+
+        return [*callers(self.__traceback__), f"\nPlainfitError: {self}"]
+
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """'Did you mean ...?' for the known names nearest to `name`, or '' if none is near."""

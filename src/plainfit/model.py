@@ -14,13 +14,14 @@ import polars as pl
 from plainfit.covariance import chosen_covariance, with_covariance
 from plainfit.data import as_source
 from plainfit.design.spec import cluster_names
+from plainfit.displayed import Notes
 from plainfit.fitting.estimator import Stats
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import ErrorOptions
 from plainfit.inference import coefficients
 from plainfit.inference.coefficients import statistics
 from plainfit.linalg import Floats
-from plainfit.tables import frame, labelled_frame
+from plainfit.tables import Table, frame, labelled_frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,7 +59,7 @@ class Model:
     @property
     def notes(self) -> tuple[str, ...]:
         """Sentences on all that was dropped or assumed."""
-        return self._fit.all_notes
+        return Notes(self._fit.all_notes)
 
     def coefficients(self, level: float = 0.95) -> pl.DataFrame:
         """A row for each term: `term, estimate, std_error, t, p_value, low, high`."""
@@ -94,7 +95,7 @@ class Model:
         """A row for each absorbed level: `factor, level, estimate`."""
         from plainfit.inference.fixed_effects import fixed_effects
 
-        return fixed_effects(self._fit)
+        return Table(fixed_effects(self._fit))
 
     def first_stage(self) -> pl.DataFrame:
         """How strong the instruments are for each column: `endogenous, f, df, p_value`."""
@@ -165,7 +166,7 @@ class Model:
         """
         from plainfit.checks.sums.influence import row_table
 
-        return row_table(self._fit, full)
+        return Table(row_table(self._fit, full))
 
     def write_rows(self, folder: str | os.PathLike[str], *, full: bool = False) -> None:
         """Write the table of `rows` as a new folder of Parquet files. On Dask, the workers do."""
@@ -194,7 +195,7 @@ class Model:
         """
         from plainfit.predict.prediction import PredictOptions, predict
 
-        return predict(self._fit, new, PredictOptions(interval, level, mean))
+        return Table(predict(self._fit, new, PredictOptions(interval, level, mean)))
 
     def write_predictions(
         self,
@@ -250,7 +251,7 @@ class Model:
         """
         from plainfit.predict.neighbours import similar
 
-        return similar(self._fit, new, k, on, scale)
+        return Table(similar(self._fit, new, k, on, scale))
 
     def explain(self, step: Mapping[str, float] | None = None) -> "Document":
         """The fit in plain sentences, in the data's units. `step` sets the size of some rises."""
@@ -273,10 +274,13 @@ class Model:
         prediction along one predictor.
         """
         from plainfit.present.plots import plot
+        from plainfit.present.plots.showing import show_once
 
         if name is not None:
             options["name"] = name
-        return plot(self._fit, kind, **options)
+        figure = plot(self._fit, kind, **options)
+        show_once(figure)
+        return figure
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file that works offline. The plotted points are in it."""

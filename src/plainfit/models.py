@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from plainfit.displayed import Notes
 from plainfit.errors import PlainfitError, in_quotes, listed
 from plainfit.groups import tables
 from plainfit.groups.fits import GroupFits
 from plainfit.lazy import lazy
 from plainfit.model import Model
+from plainfit.tables import Table
 
 if TYPE_CHECKING:
     from plainfit.present.document import Document
@@ -37,7 +39,7 @@ class Models(Mapping[Any, Model]):
     @property
     def notes(self) -> tuple[str, ...]:
         """Sentences on all that was dropped or assumed. `stats` has each group's own."""
-        return tables.all_notes(self._fits)
+        return Notes(tables.all_notes(self._fits))
 
     def coefficients(self, level: float = 0.95) -> pl.DataFrame:
         """The `by` columns, then `term, estimate, std_error, t, p_value, low, high`."""
@@ -59,7 +61,7 @@ class Models(Mapping[Any, Model]):
         from plainfit.groups.prediction import predict_groups
         from plainfit.predict.prediction import PredictOptions
 
-        return predict_groups(self._fits, new, PredictOptions(interval, level, mean))
+        return Table(predict_groups(self._fits, new, PredictOptions(interval, level, mean)))
 
     def __getitem__(self, key: Any) -> Model:
         """The group's model, as `plainfit.fit` gives it for those rows alone."""

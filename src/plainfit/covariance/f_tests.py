@@ -13,6 +13,7 @@ from scipy.linalg.lapack import dpotrf
 from scipy.special import fdtrc
 
 from plainfit.covariance.contrasts import coordinates, corrections
+from plainfit.displayed import Displayed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.standard_errors import StandardErrors, stata_is_sound
 from plainfit.linalg import Floats
@@ -24,8 +25,8 @@ _SINGULAR = 1e-12
 _LEAST_DF = 0.5
 
 
-@dataclass(frozen=True)
-class JointTest:
+@dataclass(frozen=True, repr=False)
+class JointTest(Displayed):
     f: float
     df: int
     """The number of independent constraints."""

@@ -23,6 +23,7 @@ from plainfit.data.options import Options, marker_set, name_list
 from plainfit.data.source import DEFAULTS, FileSource, GridSource
 from plainfit.data.text.labels import label_notes
 from plainfit.errors import PlainfitError
+from plainfit.tables import DataTable
 
 __all__ = ["array_source", "as_source", "label_notes", "read"]
 
@@ -97,7 +98,7 @@ class Input(Source):
 
     def table(self) -> pl.DataFrame:
         """The columns as a fit understands them, without totals and empty rows."""
-        return cleaned(self.current())
+        return DataTable(cleaned(self.current()))
 
 
 def _source(data: Any, options: Options) -> Source:

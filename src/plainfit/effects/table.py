@@ -9,7 +9,7 @@ from plainfit.design.response import Response
 from plainfit.inference.coefficients import with_tests
 from plainfit.inference.combination import Combination
 from plainfit.linalg import Floats
-from plainfit.tables import beside, frame
+from plainfit.tables import Table, beside, frame
 
 Figures = dict[str, Floats]
 
@@ -43,5 +43,5 @@ def table(
 ) -> pl.DataFrame:
     """`labels` are each row's term and contrast."""
     schema = {"term": pl.String, "contrast": pl.String}
-    rows = pl.DataFrame(labels, schema, orient="row").hstack(frame(figures))
+    rows = Table(labels, schema, orient="row").hstack(frame(figures))
     return beside(pl.DataFrame(keys), rows) if keys else rows

@@ -43,7 +43,7 @@ _NO_SCALE = 1e-9
 _ERRORS = Native("Huber's, which assume an even spread")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class HuberStats(Stats):
     """Sigma, R², F and the likelihood belong to least squares, and are NaN."""
 

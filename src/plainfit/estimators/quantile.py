@@ -31,7 +31,7 @@ _THIN_TAIL = 5
 NID = Native("robust to unequal spread (nid)")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class QuantileStats(Stats):
     """Sigma, R² and F belong to least squares, and are NaN. The likelihood is quantreg's."""
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.response import Response
 from plainfit.design.spec import Spec
+from plainfit.displayed import Displayed
 from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.folds import Folds
 from plainfit.formula import columns_of
@@ -31,8 +32,8 @@ class Ability(Enum):
     BY_HAND = "rests on squared error in the columns as they stand"
 
 
-@dataclass(frozen=True)
-class Stats:
+@dataclass(frozen=True, repr=False)
+class Stats(Displayed):
     n: int
     df_model: int
     df_residual: int

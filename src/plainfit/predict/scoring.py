@@ -13,6 +13,7 @@ from plainfit.data import as_source
 from plainfit.data.base import Series
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import conditions
+from plainfit.displayed import Displayed
 from plainfit.errors import PlainfitError, counted, require_text
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
@@ -35,8 +36,8 @@ from plainfit.summaries import merged_fields
 from plainfit.summaries.spreads import Misses, Sizes
 
 
-@dataclass(frozen=True)
-class Score:
+@dataclass(frozen=True, repr=False)
+class Score(Displayed):
     """In the response's own units. Rows count equally, whatever their weights."""
 
     n: int

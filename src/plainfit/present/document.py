@@ -20,9 +20,19 @@ from plainfit.present.escaping import (
     for_terminal,
     lines_for_terminal,
 )
-from plainfit.present.grid import Tabular, wrapped
+from plainfit.present.grid import Tabular, wrapped, wrapped_formula
 
-__all__ = ["Bullets", "Code", "Document", "Element", "Equation", "Heading", "Paragraph", "Tabular"]
+__all__ = [
+    "Bullets",
+    "Code",
+    "Document",
+    "Element",
+    "Equation",
+    "Formula",
+    "Heading",
+    "Paragraph",
+    "Tabular",
+]
 
 # Long lines of prose are hard to read, however wide the terminal is.
 _PROSE_WIDTH = 100
@@ -30,16 +40,21 @@ _PROSE_WIDTH = 100
 # These classes keep a notebook's MathJax from typesetting a name such as `$a_b$`.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
-# No colours of its own, so that it suits light and dark notebooks.
+# No colours of its own, so that it suits light and dark notebooks. Jupyter gives code no margins,
+# which would join it to the paragraph after it, not to the one that brings it in.
 _STYLE = """<style>
-.plainfit{max-width:56em;line-height:1.45}
+.plainfit{line-height:1.45;max-width:100%}
+.plainfit>:not(.table){max-width:56em}
 .plainfit .table{overflow-x:auto;margin:.8em 0}
-div.plainfit table{border-collapse:collapse;margin:0;font-size:inherit;table-layout:auto}
+div.plainfit table{border-collapse:collapse;margin:0;font-size:inherit;table-layout:auto;
+width:max-content}
 div.plainfit th,div.plainfit td{padding:.2em .7em;vertical-align:top;text-align:left}
 div.plainfit thead th{border-bottom:1px solid}
 div.plainfit .number{text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}
 div.plainfit .remark{font-style:italic;opacity:.75}
-div.plainfit pre{white-space:pre-wrap}
+div.plainfit td.words{max-width:34em;overflow-wrap:anywhere}
+div.plainfit pre{white-space:pre-wrap;margin:.5em 0 1.4em 2em}
+div.plainfit p:has(+pre){margin-bottom:0}
 </style>"""
 
 
@@ -125,6 +140,17 @@ class Code:
 
     def latex(self) -> str:
         return "\\\\\n".join(rf"\texttt{{{for_latex(line)}}}" for line in self.lines.split("\n"))
+
+
+class Formula(Code):
+    """Wrapped only where a line break leaves its meaning as it was."""
+
+    def text(self, width: int) -> str:
+        lines = wrapped_formula(printable(for_terminal(self.lines)), min(width, _PROSE_WIDTH) - 4)
+        return _indented("\n".join(lines))
+
+    def html(self) -> str:
+        return Code("\n".join(wrapped_formula(self.lines, _PROSE_WIDTH - 12))).html()
 
 
 @dataclass(frozen=True)

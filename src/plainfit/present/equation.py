@@ -14,6 +14,8 @@ from math import ceil, floor, log10, prod
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
 from plainfit.formula import label
+from plainfit.formula.spelling import term_label
+from plainfit.present.collapsed import collapsed, is_spline
 from plainfit.present.document import Equation
 from plainfit.present.escaping import for_terminal
 
@@ -66,7 +68,7 @@ def math_number(text: str) -> str:
 
 
 def equation(fit: Fit) -> Equation:
-    """A category with many levels, and the terms of a very wide model, are cut short."""
+    """A long spline, a category with many levels and a very wide model are cut short."""
     response = for_terminal(label(fit.design.plan.terms.response))
     pieces = list(_pieces(fit))
     if len(pieces) > _MOST_PIECES:
@@ -109,10 +111,15 @@ def _pieces(fit: Fit) -> Iterator[tuple[str, str, str]]:
     layout, terms = fit.design.layout, fit.design.plan.terms
     kept = [at for at in range(layout.width) if fit.solution.kept[at]]
     digits = equation_digits(fit) if kept else 0
+    as_one = collapsed(fit)
     for term, group in groupby(kept, key=lambda at: layout.columns[at].term):
-        places = list(group)
+        places, index = list(group), term - terms.intercept
+        if index in as_one and any(map(is_spline, terms.terms[index])):
+            curve = for_terminal(f"(a curve: {term_label(terms.terms[index])})")
+            yield "+", curve, math_name(curve)
+            continue
         if len(places) > _MOST_LEVELS and layout.columns[places[0]].cell:
-            nodes = terms.terms[term - terms.intercept]
+            nodes = terms.terms[index]
             factors = [label(node) for node in nodes if node in fit.design.plan.factors]
             numbers = [label(node) for node in nodes if node not in fit.design.plan.factors]
             amount = f"(a {'slope' if numbers else 'number'} for each {' and '.join(factors)})"

@@ -19,9 +19,16 @@ from itertools import zip_longest
 from plainfit.console import printable
 from plainfit.present.escaping import for_html, for_latex, for_markdown, for_terminal
 
+GAP_ROW = "…"
+"""Alone in a row, it stands for rows that are left out."""
+
 _CLASSES = {"l": "words", "r": "number"}
 _GAP = "  "
 _NARROWEST_WRAPPED = 24
+_NARROWEST_NAME = 12
+# Where a table is continued below, a column of sentences gets at least this much room.
+_SENTENCES = 40
+_QUOTED = r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 # What follows a number's units digit: its fraction, exponent, per cent sign or closing bracket.
 _NUMBER = re.compile(r"[(<>+-]?\d[\d,]*((?:\.\d+)?(?:e[+-]\d+)?[%)]?)")
 
@@ -37,17 +44,18 @@ class Tabular:
 
     By default the first column is words and the others are numbers.
     """
+    keys: int = 1
+    """How many columns name the row. They are repeated where a wide table is continued below."""
 
     def text(self, width: int) -> str:
         sides = self._sides()
-        header = [printable(for_terminal(cell)) for cell in self.header]
-        plain = [[printable(for_terminal(cell)) for cell in row] for row in self.rows]
-        rows = _on_the_point(plain, sides)
-        if _total(_widths([header, *rows], sides)) > width:
-            rows = plain
-        widths = _narrowed([header, *rows], sides, width)
-        lines = [*_lines(header, widths, sides, width), "─" * _total(widths)] if header else []
-        return "\n".join(lines + [line for r in rows for line in _lines(r, widths, sides, width)])
+        table = [[printable(for_terminal(c)) for c in row] for row in (self.header, *self.rows)]
+        if _fitted(table, sides, width) or len(sides) <= self.keys + 1:
+            return _text(table, sides, width)
+        return "\n\n".join(
+            _text(_part(table, part, self.keys), "".join(sides[at] for at in part), width)
+            for part in _parts(table, sides, width, self.keys)
+        )
 
     def html(self) -> str:
         sides = self._sides()
@@ -91,6 +99,74 @@ def wrapped(text: str, width: int) -> list[str]:
     if _width(text) <= width:
         return [text]
     return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+
+
+def wrapped_formula(formula: str, width: int) -> list[str]:
+    """Broken before a term, or within one that is too long; never within quotes or back-ticks."""
+    terms: list[list[str]] = []
+    depth = 0
+    for word in re.findall(rf"(?:{_QUOTED}|\S)+", formula):
+        if not terms or (word == "+" and not depth):
+            terms.append([])
+        terms[-1].append(word)
+        bare = re.sub(_QUOTED, "", word)
+        depth += bare.count("(") - bare.count(")")
+    lines: list[str] = []
+    for words in terms:
+        for piece in [term] if _width(term := " ".join(words)) <= width else words:
+            if lines and _width(f"{lines[-1]} {piece}") <= width:
+                lines[-1] += f" {piece}"
+            else:
+                lines.append(piece)
+    return lines
+
+
+def _text(table: Sequence[Sequence[str]], sides: str, width: int) -> str:
+    """The first row is the header."""
+    header, *plain = table
+    rows: Sequence[Sequence[str]] = _on_the_point(plain, sides)
+    if _total(_widths([header, *rows], sides)) > width:
+        rows = plain
+    widths = _fitted([header, *rows], sides, width) or _narrowed([header, *rows], sides, width)
+    lines = [*_lines(header, widths, sides, width), "─" * _total(widths)] if header else []
+    return "\n".join(lines + [line for r in rows for line in _lines(r, widths, sides, width)])
+
+
+def _fitted(rows: Sequence[Sequence[str]], sides: str, width: int) -> list[int] | None:
+    """Widths that fit, if there are any. At the last, long names get a line of their own."""
+    widths = _narrowed(rows, sides, width)
+    excess = _total(widths) - width
+    if excess <= 0:
+        return widths
+    if sides[0] == "l" and widths[0] - excess >= _NARROWEST_NAME:
+        return [widths[0] - excess, *widths[1:]]
+    return None
+
+
+def _parts(rows: Sequence[Sequence[str]], sides: str, width: int, keys: int) -> list[list[int]]:
+    """The columns of each part of a table that is too wide."""
+    header, *body = rows
+    widths = _widths([header, *_on_the_point(body, sides)], sides)
+    rooms = [_NARROWEST_WRAPPED] * keys + [_SENTENCES] * (len(sides) - keys)
+    needs = [min(w, rooms[at]) if sides[at] == "l" else w for at, w in enumerate(widths)]
+    parts = [list(range(keys + 1))]
+    for at in range(keys + 1, len(sides)):
+        if _total([needs[each] for each in (*parts[-1], at)]) > width:
+            parts.append(list(range(keys)))
+        parts[-1].append(at)
+    return parts
+
+
+def _part(rows: Sequence[Sequence[str]], part: Sequence[int], keys: int) -> list[list[str]]:
+    """A remark goes where it starts. Later parts leave out the rows that have nothing to add."""
+    header, *body = ([row[at] for at in part if at < len(row)] for row in rows)
+    if part[keys] > keys:
+        body = [
+            cells
+            for cells, row in zip(body, rows[1:], strict=True)
+            if any(cells[keys:]) or list(row) == [GAP_ROW]
+        ]
+    return [header, *body]
 
 
 def _width(text: str) -> int:
@@ -144,7 +220,7 @@ def _shortfall(cell: str, longest_tail: int) -> int:
     return max(longest_tail - len(_tail(cell)), 0) if _NUMBER.fullmatch(cell) else 0
 
 
-def _on_the_point(rows: list[list[str]], sides: str) -> list[list[str]]:
+def _on_the_point(rows: Sequence[Sequence[str]], sides: str) -> list[list[str]]:
     tails = _longest_tails(rows, sides)
     return [
         [cell + " " * _shortfall(cell, tail) for cell, tail in zip(row, tails, strict=False)]
@@ -171,12 +247,21 @@ def _narrowed(rows: Sequence[Sequence[str]], sides: str, width: int) -> list[int
 def _lines(row: Sequence[str], widths: Sequence[int], sides: str, width: int) -> list[str]:
     cells, remark = _split(row, sides)
     pieces = list(map(wrapped, cells, widths))
+    # Beside figures alone, a name that wrapped would look like two rows.
+    name = pieces[0] if pieces and "l" in sides[1:] else cells[:1]
+    if len(row) > 1 and max(map(_width, name), default=0) > widths[0]:
+        return [*_own_lines(row[0], width), *_lines(["", *row[1:]], widths, sides, width)]
     if remark is not None:
         room = width - _total([*widths[: len(cells)], 0])
         pieces.append(wrapped(remark, max(room, _NARROWEST_WRAPPED)))
         sides = sides[: len(cells)] + "l"
     lines = zip_longest(*pieces, fillvalue="")
     return [_GAP.join(map(_padded, line, widths, sides)).rstrip() for line in lines] or [""]
+
+
+def _own_lines(name: str, width: int) -> list[str]:
+    """A name that is longer than any line is broken where it must be."""
+    return textwrap.wrap(name, width, break_on_hyphens=False, subsequent_indent=_GAP)
 
 
 def _html_cells(row: Sequence[str], sides: str, tails: Sequence[int]) -> str:

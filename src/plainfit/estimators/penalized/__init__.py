@@ -31,7 +31,7 @@ from plainfit.linalg.penalized.path import paths, polished, solved
 MOST_STRENGTHS = 1_000
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class PenalizedStats(Stats):
     """R² is of the rows that were fitted. Sigma, F and the likelihood are NaN."""
 

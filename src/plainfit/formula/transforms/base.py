@@ -63,6 +63,7 @@ class Transform:
     replaces = False  # has something to say in `replaced`
     is_linear = False
     is_logarithm = False
+    is_spline = False  # its columns make a curve together, and mean little apart
     is_stepwise = False  # its numbers move only by jumps, so it needs no derivative
     is_binning = False  # its constants are the ends of intervals
 

@@ -24,6 +24,7 @@ class NaturalSpline(Transform):
     name, example = "ns", "ns(x, 4) or ns(x, knots=[10, 20])"
     parameters = ("x", "df")
     options: Mapping[str, object] = {"knots": None, _BOUNDARY: None}
+    is_spline = True
 
     def least_columns(self, call: Call) -> int:
         """With no knot but the boundaries."""

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from io import BytesIO
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -18,6 +17,7 @@ from plainfit.present.plots import (
     geometry,
     losses,
     path,
+    showing,
     terms,
 )
 from plainfit.present.plots.chart import Chart
@@ -50,7 +50,10 @@ class PlotFigure(Figure):
     """It needs no pyplot until it is shown, so that none is kept or displayed twice."""
 
     def show(self, warn: bool = True) -> None:
-        """Open it in a window, and in a script wait until that is closed."""
+        """Put it in a notebook; or open a window, and in a script wait until that is closed."""
+        if showing.is_inline():
+            showing.show(self)
+            return
         from matplotlib import pyplot
 
         if self.canvas.manager is None:
@@ -58,10 +61,12 @@ class PlotFigure(Figure):
             pyplot.figure(FigureClass=adopt)
         pyplot.show()
 
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        showing.excuse(self)
+        super().savefig(*arguments, **options)
+
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        image = BytesIO()
-        self.savefig(image, format="png", dpi=2 * self.dpi)
-        return image.getvalue(), {"width": round(self.get_figwidth() * self.dpi)}
+        return showing.png(self)
 
 
 def leading_kind(fit: Fit) -> str:

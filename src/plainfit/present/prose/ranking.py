@@ -1,6 +1,6 @@
 """Which inputs matter most."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,16 +11,16 @@ from plainfit.predict.grid import InputVariable
 
 def by_importance(fit: Fit, inputs: Sequence[InputVariable]) -> list[InputVariable]:
     """Those that tie, but for rounding, stay in the formula's order."""
-    return sorted(inputs, key=lambda each: -float(f"{_importance(fit, each):.7g}"))
+    return sorted(inputs, key=lambda each: -float(f"{importance(fit, each.columns):.7g}"))
 
 
-def _importance(fit: Fit, input_: InputVariable) -> float:
-    """What the squared error would gain without all its terms, beyond what chance gives so many.
+def importance(fit: Fit, places: Iterable[int]) -> float:
+    """What the squared error would gain without these columns, beyond what chance gives so many.
 
     For one column, that orders as t does under classical errors.
     """
     solution, sums = fit.solution, fit.sums
-    columns = [at for at in input_.columns if solution.kept[at]]
+    columns = [at for at in places if solution.kept[at]]
     if not columns:
         return -np.inf
     coefficients = solution.shifted[columns]

@@ -13,6 +13,7 @@ from plainfit.checks.finding import lowered
 from plainfit.errors import counted, shell_word
 from plainfit.fitting.fit import Fit
 from plainfit.present.document import Code, Document, Element, Heading, Paragraph, Tabular
+from plainfit.tables import Table
 
 _SCHEMA = {
     "check": pl.String,
@@ -46,7 +47,7 @@ class Checks:
         The columns are `check, verdict, statistic, p_value, size, advice, test, adjusted_for,
         unadjusted_p_value`.
         """
-        return pl.DataFrame(self.records(), schema=_SCHEMA)
+        return Table(self.records(), schema=_SCHEMA)
 
     def records(self) -> list[dict[str, Any]]:
         """The rows of `table()`, ready for JSON."""

@@ -10,7 +10,7 @@ from plainfit.errors import counted
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label
 from plainfit.present.document import Document, Heading, Paragraph, Tabular
-from plainfit.present.text.summary import HEADER, coefficient_row
+from plainfit.present.text.terms import HEADER, coefficient_row
 
 _FIGURES = ("estimate", "std_error", "t", "p_value", "low", "high")
 

@@ -19,6 +19,7 @@ from plainfit.formula.spelling import term_label
 from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.predict.profile import known_profile, profile, profile_for_predicting
 from plainfit.predict.scoring import Score, score
+from plainfit.present.collapsed import collapsed
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
 from plainfit.present.text.centres import Centre, centres
 from plainfit.present.text.chosen import verdict
@@ -180,9 +181,10 @@ def _coefficient_cells(
     figures = np.array([table[name] for name in names]).T.tolist()
     if terms.intercept:
         cells["Intercept"] = _cell(*figures[0])
+    as_one = collapsed(fit)
     for at, term in enumerate(terms.terms):
         columns = design.layout.columns_of_term(at).tolist()
-        if len(columns) > _MOST_LEVELS:
+        if at in as_one or len(columns) > _MOST_LEVELS:
             cells[term_label(term)] = (f"{len(columns):,} coefficients", "")
             continue
         for k in columns:

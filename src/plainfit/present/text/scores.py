@@ -17,19 +17,26 @@ def score_document(fit: Fit, score: Score, folds: int | str | None, by: str | No
     if score.unscored:
         lack = "a value or a prediction" if folds is None else "a prediction from the other folds"
         setting += f" Not scored, for lack of {lack}: {counted(score.unscored, 'row')}."
-    rows = [
-        ("Typical miss", score.median_error, "half of the rows miss by less"),
-        ("Mean miss (MAE)", score.mae, ""),
-        ("RMSE", score.rmse, "large misses count for more"),
-        ("Bias", score.bias, "the mean of prediction less actual"),
-    ]
-    cells = [(name, formatting.number(value), words) for name, value, words in rows]
-    if isfinite(score.r2):
-        cells.append(("R²", formatting.share(score.r2), "against the mean of these rows"))
-    if isfinite(score.coverage):
-        cells.append(("Coverage", formatting.percent(score.coverage, 3), "lie in their 95% range"))
+    cells = [(name, value, words) for name, _, value, words in score_rows(score)]
     heading = Heading(formatting.one_line(fit.design.plan.spec.formula))
     return Document(heading, Paragraph(setting), Tabular((), cells, "lrl"))
+
+
+def score_rows(score: Score) -> list[tuple[str, str, str, str]]:
+    """Each figure's name, field, value and meaning."""
+    errors = [
+        ("Typical miss", "median_error", "half of the rows miss by less"),
+        ("Mean miss (MAE)", "mae", ""),
+        ("RMSE", "rmse", "large misses count for more"),
+        ("Bias", "bias", "the mean of prediction less actual"),
+    ]
+    rows = [(name, key, formatting.number(getattr(score, key)), why) for name, key, why in errors]
+    if isfinite(score.r2):
+        rows.append(("R²", "r2", formatting.share(score.r2), "against the mean of these rows"))
+    if isfinite(score.coverage):
+        share = formatting.percent(score.coverage, 3)
+        rows.append(("Coverage", "coverage", share, "lie in their 95% range"))
+    return rows
 
 
 def in_folds(fit: Fit, folds: int | str, by: str | None) -> str:

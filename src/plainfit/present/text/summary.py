@@ -1,10 +1,7 @@
 """The printed summary of a fit: what was fitted, the coefficients, how well it fits, the notes."""
 
 import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterator
 
 from plainfit import formatting
 from plainfit.errors import counted, listed
@@ -13,15 +10,19 @@ from plainfit.fitting.fit import Fit
 from plainfit.formula import label
 from plainfit.inference.coefficients import coefficient_columns, statistics
 from plainfit.inference.wald import overall_test
-from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
+from plainfit.present.document import (
+    Bullets,
+    Document,
+    Element,
+    Formula,
+    Heading,
+    Paragraph,
+    Tabular,
+)
+from plainfit.present.text.terms import coefficient_table
 
-HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")
-
-
-# A term with more coefficients than _MOST_LEVELS would push the rest off the screen.
-_MOST_LEVELS = 40
-_LEVELS_SHOWN = 10
-_LEVEL = re.compile(r"\[.*?\](?=:|\Z)", re.DOTALL)
+# A longer formula is no title.
+_LONGEST_TITLE = 160
 
 
 def summary(fit: Fit) -> Document:
@@ -30,24 +31,33 @@ def summary(fit: Fit) -> Document:
     setting = _setting(fit) + (
         f" Standard errors: {errors.covariance.description(errors)}." if has_errors else ""
     )
-    formula = fit.design.plan.spec.formula
-    parts: list[Element] = [Heading(formatting.one_line(formula)), Paragraph(setting)]
+    parts: list[Element] = [*_title(fit), Paragraph(setting)]
     measures, notes = list(_fit_rows(fit)), list(fit.all_notes)
-    if is_chosen := fit.estimator.is_chosen:
+    terms = [coefficient_table(fit, coefficients, has_errors)] if len(coefficients["term"]) else []
+    if fit.estimator.is_chosen:
         # Only a chosen model's summary reads the rows again.
         from plainfit.present.text import chosen
 
         parts += map(Paragraph, filter(None, [chosen.verdict(fit)]))
-        measures, notes = [*chosen.held_out_rows(fit), *measures], [chosen.no_tests(fit), *notes]
-    if len(coefficients["term"]):
-        parts.append(_coefficient_table(coefficients, has_errors, hides_zeros=is_chosen))
-    parts.append(Tabular((), measures, align="ll"))
+        parts += [Tabular((), [*chosen.held_out_rows(fit), *measures], align="ll"), *terms]
+        notes.insert(0, chosen.no_tests(fit))
+    else:
+        parts += [*terms, Tabular((), measures, align="ll")]
     if fit.predicts_median:
         units = fit.design.response.name
         notes.append(f"Predictions come back in the units of {units}, as medians.")
     if notes:
         parts += [Heading("Notes", level=2), Bullets(notes)]
     return Document(*parts)
+
+
+def _title(fit: Fit) -> list[Element]:
+    plan = fit.design.plan
+    formula = formatting.one_line(plan.spec.formula)
+    if len(formula) <= _LONGEST_TITLE:
+        return [Heading(formula)]
+    terms = counted(len(plan.terms.terms), "term")
+    return [Heading(f"A model of {label(plan.terms.response)}, with {terms}"), Formula(formula)]
 
 
 def _setting(fit: Fit) -> str:
@@ -60,35 +70,6 @@ def _setting(fit: Fit) -> str:
     roles = (("time", spec.time), ("unit", spec.unit))
     panel = listed([f"the {role} is {name}" for role, name in roles if name is not None])
     return f"{sentence}; {panel}." if panel else f"{sentence}."
-
-
-def _coefficient_table(
-    coefficients: Mapping[str, Sequence[Any]], has_errors: bool, hides_zeros: bool
-) -> Tabular:
-    header = HEADER if has_errors else HEADER[:2]
-    records = list(zip(*coefficients.values(), strict=True))
-    zeros = sum(record[1] == 0 for record in records) * hides_zeros
-    if zeros > _LEVELS_SHOWN:
-        records = [record for record in records if record[1] != 0]
-    rows = []
-    for term, group in groupby(records, key=lambda record: _LEVEL.sub("", record[0])):
-        levels = list(group)
-        shown = levels if len(levels) <= _MOST_LEVELS else levels[:_LEVELS_SHOWN]
-        rows += [coefficient_row(*record)[: len(header)] for record in shown]
-        if hidden := len(levels) - len(shown):
-            rows.append([f"… and {hidden:,} more for {term}: coefficients() or --json lists all"])
-    if zeros > _LEVELS_SHOWN:
-        rows.append([f"… and {zeros:,} more", "0"])
-    return Tabular(header, rows)
-
-
-def coefficient_row(
-    term: str, estimate: float, std_error: float, t: float, p: float, low: float, high: float
-) -> list[str]:
-    if math.isnan(estimate):
-        return [term, "not estimated"]
-    value, error, *ends = formatting.with_error(estimate, std_error, low, high)
-    return [term, value, error, formatting.fixed(t), formatting.p_value(p), *ends]
 
 
 def _fit_rows(fit: Fit) -> Iterator[tuple[str, str]]:
