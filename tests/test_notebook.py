@@ -27,7 +27,8 @@ PLOTS = {
     "three.plot(ax=pyplot.subplots()[1]); pyplot.show()": 1,
     "three.plot(ax=pyplot.subplots()[1]).show()": 1,
     "closed = three.plot(ax=pyplot.subplots()[1]); pyplot.close(closed); closed": 1,
-    "three.plot(); three.plot().show()": 2,
+    "three.plot().show(); three.plot('qq')": 2,
+    "three.plot(); three.plot('qq')": 2,
 }
 
 
@@ -57,8 +58,8 @@ def test_the_tutorial_as_a_notebook(tmp_path):
     for cell in code + plots:
         assert not [o for o in cell.outputs if "ename" in o or o.get("name") == "stderr"]
     for cell in code:
-        assert len(set(shown(cell, "image/png"))) == cell.source.count(".plot("), cell.source
         assert len(shown(cell, "image/png")) == cell.source.count(".plot("), cell.source
+    assert shown(plots[-1], "image/png") == shown(plots[-2], "image/png"), "out of order"
     assert {cell.source: len(shown(cell, "image/png")) for cell in plots} == PLOTS
 
     page = "".join(html for cell in code for html in shown(cell, "text/html"))

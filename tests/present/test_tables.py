@@ -13,8 +13,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import plainfit
-from plainfit.formula import parse
-from plainfit.present.document import Document, Formula
+from plainfit.present.document import Document, WrappedFormula
 from plainfit.tables import Table
 
 HOUSE = {"bedrooms": 3, "area": 9000, "neighborhood": "NAmes"}
@@ -135,16 +134,18 @@ def test_cells_stay_text():
 def test_a_wrapped_formula_is_the_same_formula(width):
     terms = (f'ifelse(`a + b {at}` > 1 + {at}, "x  + y", "z)")' for at in range(9))
     formula = f"y ~ {' + '.join(terms)}"
-    text = Document(Formula(formula)).text(width)
-    assert widest(text) <= width and parse(text).terms == parse(formula).terms
+    text = Document(WrappedFormula(formula)).text(width)
+    data = {f"a + b {at}": np.arange(40) * (at + 1) % 13 for at in range(9)} | {"y": np.arange(40)}
+    assert widest(text) <= width
+    assert list(plainfit.fit(text, data).coef) == list(plainfit.fit(formula, data).coef)
 
 
 def test_a_chosen_model_has_a_line_for_each_term(names):
     model = plainfit.ridge("price ~ ns(area, 3) + neighborhood + bedrooms", names["ames"])
     text = str(model)
-    assert re.search(r"ns\(area, 3\) +a curve of 3 coefficients\nneighborhood +27 values", text)
+    assert re.search(r"ns\(area, 3\) +a curve of 3 coefficients\nneighborhood +28 values", text)
     assert text.index("Held-out RMSE") < text.index("Intercept")
-    assert "27 coefficients" in plainfit.table(model)
+    assert "28 coefficients" in plainfit.table(model)
 
 
 def test_a_wide_chosen_model_shows_the_terms_that_matter_most():

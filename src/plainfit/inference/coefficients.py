@@ -14,7 +14,7 @@ from plainfit.inference.combination import Combination, t_multiplier
 from plainfit.linalg import Floats
 from plainfit.linalg.penalized.gram import Square
 from plainfit.linalg.solve import row_lengths
-from plainfit.tables import frame
+from plainfit.tables import Table, frame
 
 # A column whose spread is a smaller share of its squares never varies.
 _CONSTANT = 1e-14
@@ -73,7 +73,7 @@ def first_stage(fit: Fit) -> pl.DataFrame:
             "first_stage() needs instruments, and this model has none.\n"
             "Name them after a bar in the formula: y ~ w | x ~ z."
         )
-    return pl.DataFrame(list(map(asdict, fit.errors.first_stages))).fill_nan(None)
+    return Table(pl.DataFrame(list(map(asdict, fit.errors.first_stages))).fill_nan(None))
 
 
 def _root_times_middle(fit: Fit) -> Floats:

@@ -28,10 +28,10 @@ __all__ = [
     "Document",
     "Element",
     "Equation",
-    "Formula",
     "Heading",
     "Paragraph",
     "Tabular",
+    "WrappedFormula",
 ]
 
 # Long lines of prose are hard to read, however wide the terminal is.
@@ -48,10 +48,11 @@ _STYLE = """<style>
 .plainfit .table{overflow-x:auto;margin:.8em 0}
 div.plainfit table{border-collapse:collapse;margin:0;font-size:inherit;table-layout:auto;
 width:max-content}
-div.plainfit th,div.plainfit td{padding:.2em .7em;vertical-align:top;text-align:left}
+div.plainfit th,div.plainfit td{padding:.2em .7em;vertical-align:top}
+div.plainfit table .words{text-align:left}
 div.plainfit thead th{border-bottom:1px solid}
-div.plainfit .number{text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}
-div.plainfit .remark{font-style:italic;opacity:.75}
+div.plainfit table .number{text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}
+div.plainfit table .remark{text-align:left;font-style:italic;opacity:.75}
 div.plainfit td.words{max-width:34em;overflow-wrap:anywhere}
 div.plainfit pre{white-space:pre-wrap;margin:.5em 0 1.4em 2em}
 div.plainfit p:has(+pre){margin-bottom:0}
@@ -142,7 +143,7 @@ class Code:
         return "\\\\\n".join(rf"\texttt{{{for_latex(line)}}}" for line in self.lines.split("\n"))
 
 
-class Formula(Code):
+class WrappedFormula(Code):
     """Wrapped only where a line break leaves its meaning as it was."""
 
     def text(self, width: int) -> str:

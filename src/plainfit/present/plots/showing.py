@@ -63,7 +63,8 @@ def _is_left_to_pyplot(figure: Figure) -> bool:
 
 
 def _display(figure: Figure) -> None:
-    is_last_value = notebook.shell().displayhook.is_active
+    # The kernel's hook holds a message only while it writes a cell's last value.
+    is_last_value = getattr(notebook.shell().displayhook, "msg", None) is not None
     if not is_last_value:
         _publish(figure)
     elif figure not in _shown:

@@ -14,10 +14,10 @@ from plainfit.present.document import (
     Bullets,
     Document,
     Element,
-    Formula,
     Heading,
     Paragraph,
     Tabular,
+    WrappedFormula,
 )
 from plainfit.present.text.terms import coefficient_table
 
@@ -57,7 +57,10 @@ def _title(fit: Fit) -> list[Element]:
     if len(formula) <= _LONGEST_TITLE:
         return [Heading(formula)]
     terms = counted(len(plan.terms.terms), "term")
-    return [Heading(f"A model of {label(plan.terms.response)}, with {terms}"), Formula(formula)]
+    return [
+        Heading(f"A model of {label(plan.terms.response)}, with {terms}"),
+        WrappedFormula(formula),
+    ]
 
 
 def _setting(fit: Fit) -> str:
