@@ -174,7 +174,8 @@ def test_heights_are_predicted_from_a_series():
         model.predict(frame["midparent"].rename(None))
 
 
-def test_models_centred_at_several_values_share_their_slope_in_a_table(ames):
+def test_models_centred_at_several_values_share_their_slope_in_a_table(ames, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     terms = ["bedrooms", "center(bedrooms)", "center(bedrooms, 2)", "I(bedrooms + 10)"]
     table = plainfit.table(*(plainfit.fit(f"price ~ {t}", ames) for t in terms), intervals=True)
     lines = [" ".join(line.split()) for line in table.splitlines()]

@@ -71,4 +71,4 @@ def test_the_tutorial_as_a_notebook(tmp_path):
     lines = "\n".join(error.traceback).splitlines()
     assert re.fullmatch(r"Cell In\[\d+\], line 3", lines[0]) and len(lines) < 12
     assert lines[3].strip() == "plainfit.fit('price ~ bedroms', ames)"
-    assert lines[-1] == "Did you mean 'bedrooms'?"
+    assert lines[-1] == "Did you mean 'bedrooms' or 'bathrooms'?"

@@ -66,7 +66,7 @@ def sections(fit: Fit) -> dict[str, Any]:
         "is_event_study": leading_kind(fit) == "event",
         "spread": picture(fit, "distribution", of="response") if alone else None,
         "coefficients": _coefficients(fit),
-        "measures": [part for part in parts if isinstance(part, Tabular)][-1].rows,
+        "measures": next(p.rows for p in parts if isinstance(p, Tabular) and not p.header),
         "is_chosen": fit.estimator.is_chosen,
         "is_no_better": is_no_better(fit),
         "search": _search(fit),
