@@ -72,7 +72,7 @@ def test_it_logs_a_response_whose_errors_grow_with_it():
     assert plainfit.auto("sqrt(y)", rows.drop("truth")).formula.startswith("sqrt(y) ~")
 
 
-@pytest.mark.parametrize("scale", [1e-9, 1e9])
+@pytest.mark.parametrize("scale", [1e-9, 1e9, 1e100])
 def test_units_do_not_matter(scale):
     rows = table(lambda a, b, **_: np.sin(2 * a) * 3 + a * b)
     other = rows.with_columns(pl.col("a", "y") * scale)
@@ -239,3 +239,16 @@ def test_the_raw_house_files(reference_data):
     assert model.stats.n == 2_930 and model.stats.r2 > 0.92
     assert "Left out Order and PID: an identifier." in model.notes
     assert len(plainfit.fit(model.formula, reference_data / "houses" / "AmesHousing.txt").coef) > 50
+
+
+def test_weights_may_be_an_expression():
+    rows = table(lambda a, **_: a, rows=100)
+    model = plainfit.auto("y ~ a + b", rows, weights="1 / c")
+    expected = plainfit.auto("y ~ a + b", rows.with_columns(w=1 / pl.col("c")), weights="w")
+    assert dict(model.coef) == approx(dict(expected.coef))
+
+
+def test_the_fewest_rows_can_still_be_held_out():
+    rows = table(lambda a, **_: 5 * a, rows=10)
+    model = plainfit.auto("y ~ a", rows)
+    assert model.score().n == 10 and model.predict(rows)["low"].null_count() == 0

@@ -94,7 +94,8 @@ class Auto(ChosenTerms):
         scope, by = Scope(bare.types), None if isinstance(self.folds, str) else self.groups_in(bare)
         folds, grouped = dealt(data, self.folds, by, partial(rows_used, bare, scope))
         sample = drawn(bare, grouped)
-        _refuse_few(sample.tally.used, data.source.name)
+        if not self.is_repeat:
+            _refuse_few(sample.tally.used, data.source.name)
         reasons = {**skipped, **_left_out(plan, sample, scope)}
         candidates = [n for n in _candidates(plan) if reasons.keys().isdisjoint(columns_of(n))]
         weights = select(bare, scope, sample.block).weights
@@ -104,7 +105,7 @@ class Auto(ChosenTerms):
         )
 
         chosen = replace(spec, formula=found.formula, impute=True)
-        request = replace(data.request, names=chosen.request.names)
+        request = replace(data.request, names=chosen.request_among(plan.types).names)
         plain = data.reopened(request).with_restarts(partial(_least_squares, chosen))
         change = _shrinkage(plain, found, sample)
         done = replace(

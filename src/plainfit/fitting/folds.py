@@ -103,7 +103,9 @@ def pooled_error(squares: Floats, weights: Floats) -> tuple[Floats, Floats]:
     used = weights > 0
     means, shares = squares[..., used] / weights[used], weights[used] / weights.sum()
     mean: Floats = means @ shares
-    return mean, np.sqrt((means - mean[..., None]) ** 2 @ shares / max(used.sum() - 1, 1))
+    # These are fourth powers of the response, which could overflow or vanish if formed.
+    spread = np.hypot.reduce((means - mean[..., None]) * np.sqrt(shares), axis=-1, initial=0.0)
+    return mean, spread / max(used.sum() - 1, 1) ** 0.5
 
 
 def _of_groups(folds: int | str, seed: int, column: str, groups: Index, has_gaps: bool) -> Folds:
