@@ -148,8 +148,9 @@ def auto(
     """
     from plainfit.estimators.auto import Auto, formula_for
 
-    spec = _spec(formula_for(response), where, weights, cluster, time, unit)
-    return Model(Auto(folds, by).fit(spec, spec.open(as_source(data, client))))
+    source = as_source(data, client)
+    spec = _spec(formula_for(response, source), where, weights, cluster, time, unit)
+    return Model(Auto(folds, by).fit(spec, spec.open(source)))
 
 
 def fit_arrays(

@@ -252,3 +252,17 @@ def test_the_fewest_rows_can_still_be_held_out():
     rows = table(lambda a, **_: 5 * a, rows=10)
     model = plainfit.auto("y ~ a", rows)
     assert model.score().n == 10 and model.predict(rows)["low"].null_count() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "left"),
+    [
+        ("~ cost", "~ cost", "`~ cost`"),
+        ("log(y)", "log(y)", "`log(y)`"),
+        ("net cost", "`net cost`", "`net cost`"),
+        ("y", "y - b", "y - b"),
+    ],
+)
+def test_the_response_is_a_column_of_any_name_or_an_expression(name, given, left):
+    rows = table(lambda a, **_: 3 * a, rows=60).select("a", "b", pl.col("y").alias(name))
+    assert plainfit.auto(given, rows).formula == f"{left} ~ a"

@@ -8,6 +8,7 @@ from math import nan
 
 import numpy as np
 
+from plainfit.data.base import MissingColumn, Request, Source
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.plan import Plan, plan_for
 from plainfit.design.response import response_of
@@ -21,7 +22,6 @@ from plainfit.fitting.first_pass import bind, gather, learn, rows_used, unfit_fo
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.folds import dealt
 from plainfit.formula import (
-    Call,
     Column,
     Node,
     columns_of,
@@ -120,14 +120,20 @@ class Auto(ChosenTerms):
         return done.finished(replace(plain, solution=solution, notes=notes))
 
 
-def formula_for(response: str) -> str:
-    """From a column's name, a call such as log(price), or a formula."""
+def formula_for(response: str, source: Source) -> str:
+    """From a column's name, an expression, or a formula. A name wins, whatever it looks like."""
     require_text("response", "" if response is None else response, "a column's name, or a formula")
-    if "~" in response:
-        return response
-    with suppress(PlainfitError):
-        if isinstance(node := parse_expression(response), Call) and node.function.isidentifier():
-            return f"{response} ~ ."
+    try:
+        if not response.isidentifier():
+            Dataset.of(source, Request((response,)))
+    except MissingColumn as absent:
+        if "~" in response:
+            return response
+        # Otherwise it is likelier a slip for a name, and is refused as one.
+        with suppress(PlainfitError):
+            node = parse_expression(response)
+            if "(" in response or "`" in response or {*columns_of(node)} <= {*absent.available}:
+                return f"{spell(node)} ~ ."
     return f"{spell(Column(response))} ~ ."
 
 
