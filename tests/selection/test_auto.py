@@ -266,3 +266,45 @@ def test_the_fewest_rows_can_still_be_held_out():
 def test_the_response_is_a_column_of_any_name_or_an_expression(name, given, left):
     rows = table(lambda a, **_: 3 * a, rows=60).select("a", "b", pl.col("y").alias(name))
     assert plainfit.auto(given, rows).formula == f"{left} ~ a"
+
+
+def with_gaps(rows, *names):
+    is_kept = pl.int_range(pl.len()) % 10 > 0
+    return rows.with_columns(pl.when(is_kept).then(pl.col(name)).alias(name) for name in names)
+
+
+def test_columns_that_lack_the_same_rows_can_all_join():
+    rows = table(lambda g, b, **_: 4 * (g == "p") + 4 * (b > 0), rows=300, noise=0.3)
+    rows = rows.select(
+        "y", "g", h=pl.when(pl.col("b") > 0).then(pl.lit("u")).otherwise(pl.lit("v"))
+    )
+    model = plainfit.auto("y", rows := with_gaps(rows, "g", "h"))
+    assert model.stats.r2 > 0.8
+    assert not np.isnan(list(plainfit.fit(model.formula, rows).coef.values())).any()
+
+
+def test_a_date_with_gaps_gives_all_its_parts():
+    rng = np.random.default_rng(0)
+    days = pl.Series(rng.integers(18_000, 19_500, 400)).cast(pl.Date)
+    y = 4 * (days.dt.weekday() > 5) + 4 * (days.dt.month() % 2) + rng.normal(size=400)
+    formula = plainfit.auto("y", with_gaps(pl.DataFrame({"y": y, "d": days}), "d")).formula
+    assert "weekday(" in formula and "month(" in formula
+
+
+def test_gaps_are_not_taken_for_a_level_named_missing():
+    rows = with_gaps(table(lambda g, **_: 4 * (g == "p"), rows=200, noise=0.1), "g")
+    rows = rows.with_columns(pl.col("g").replace("p", "missing"))
+    rows = rows.with_columns(y=pl.when(pl.col("g").is_null()).then(-4.0).otherwise("y"))
+    assert predicted(plainfit.auto("y ~ g", rows), {"g": ["missing", None]}) == approx([4, -4], 0.1)
+
+
+def test_a_gap_is_filled_with_a_short_number():
+    rows = with_gaps(table(lambda c, **_: c, rows=100), "c")
+    assert f"fill(c, {rows['c'].quantile(0.5, 'higher'):.4g})" in found(rows).formula
+
+
+def test_a_wild_value_outside_the_sample_does_not_flatten_a_column_of_two_values(monkeypatch):
+    rows = table(lambda b, **_: 5 * (b > 0), rows=2_000).select("y", z=1.0 * (pl.col("b") > 0))
+    rows[1_234, "z"] = 99_999
+    monkeypatch.setattr(sample, "MOST_ROWS", 100)
+    assert predicted(plainfit.auto("y", rows), {"z": [0, 1]}) == approx([0, 5], abs=0.2)

@@ -13,16 +13,16 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.linalg import helmert
 
-from plainfit.blocks import Block, Codes
+from plainfit.blocks import Block, Codes, taken
 from plainfit.dates import iso_labels
 from plainfit.description import oddities
 from plainfit.design.shifts import LARGEST, SMALLEST
-from plainfit.formula import Call, Literal, Node, label, learning
+from plainfit.formula import Call, Literal, Node, columns_of, label, learning
 from plainfit.formula.evaluation import Evaluation, Scope, evaluate, is_missing
 from plainfit.formula.kinds import check, zone_in
 from plainfit.formula.transforms.imputed import RARE_ROWS
 from plainfit.lazy import lazy
-from plainfit.linalg import Floats, Indices
+from plainfit.linalg import Floats, Indices, Mask
 from plainfit.linalg.splines import natural_basis, quantile_knots
 from plainfit.selection.sample import Sample
 
@@ -158,11 +158,13 @@ def variables_from(node: Node, sample: Sample, scope: Scope, is_whole: bool) -> 
     every = [[_Form(call_of("missing", node))]] if _is_marked(gaps, len(numbers)) else []
     if len(real) and kind == "date":
         (middle,) = iso_labels(real[[len(real) // 2]], zone_in(node, scope.types))
-        every.append([_Form(call_of("fill", node, middle) if gaps else node)])
+        # The parts are of the filled date, since a level for the gaps in each would repeat.
+        filled = call_of("fill", node, middle) if gaps else node
+        every.append([_Form(filled)])
         for part in _DATE_PARTS:
-            yield from _category(call_of("C", call_of(part, node)), sample, scope)
+            yield from _category(call_of("C", call_of(part, filled)), sample, scope)
     elif len(real):
-        every += _forms(node, numbers, real, is_whole)
+        every += _forms(node, numbers, real, is_whole or kind == "boolean")
     for forms in every:
         found = (
             (form, np.asarray(evaluate(form.node, sample.block, scope), float)) for form in forms
@@ -194,7 +196,7 @@ def _forms(node: Node, values: Floats, real: Floats, is_whole: bool) -> Iterator
     forms = [_Form(clipped, plain if is_idle else None)]
     if is_wild:
         forms.append(_Form(plain, is_risky=True))
-    elif distinct <= 2 or (is_idle and distinct <= _FEW_VALUES):
+    elif is_idle and distinct <= _FEW_VALUES:
         forms = [_Form(plain)]
     if distinct > 2 and 0 < _WIDE * low <= high:
         is_far_from_zero = is_idle and 20 * low > real[len(real) // 2]
@@ -214,7 +216,13 @@ def _forms(node: Node, values: Floats, real: Floats, is_whole: bool) -> Iterator
 
 
 def _filled(node: Node, values: Floats, real: Floats) -> Node:
-    return call_of("fill", node, float(real[len(real) // 2])) if np.isnan(values).any() else node
+    """With the median, to about four digits if it is a fraction."""
+    if not np.isnan(values).any():
+        return node
+    middle = float(real[len(real) // 2])
+    if not middle.is_integer() and (size := min(abs(middle), real[-1] - real[0])):
+        middle = round(middle, 3 - floor(log10(size)))
+    return call_of("fill", node, middle)
 
 
 def _rounded(low: float, high: float) -> tuple[float, float]:
@@ -228,10 +236,33 @@ def _rounded(low: float, high: float) -> tuple[float, float]:
 
 
 def _category(node: Node, sample: Sample, scope: Scope) -> Iterator[Variable]:
-    """Its bases pool the levels of a few rows, and those of a few dozen."""
+    """Its gaps are a level of their own, unless another term has one for the very same rows."""
+    values = Evaluation(sample.block, scope).unmarked(node)
+    assert isinstance(values, Codes)
+    nodes = [node]
+    if (gaps := is_missing(values)).any():
+        present = np.bincount(values.codes[~gaps], minlength=len(values.labels))
+        labels = {text for text, rows in zip(values.labels, present, strict=True) if rows}
+        fillers = ["missing"]
+        while fillers[0] in labels:
+            fillers[0] = f"({fillers[0]})"
+        if len(labels) > 1 and _are_shared(gaps, node, sample.block):
+            fillers.append(values.labels[present.argmax()])
+        nodes = [call_of("fill", node, filler) for filler in fillers]
+    if bases := tuple(base for each in nodes for base in _poolings(each, sample, scope)):
+        yield bases
+
+
+def _are_shared(gaps: Mask, node: Node, block: Block) -> bool:
+    first, own = gaps.argmax(keepdims=True), columns_of(node)
+    others = (values for name, values in block.columns.items() if name not in own)
+    return any(is_missing(taken(v, first))[0] and (is_missing(v) == gaps).all() for v in others)
+
+
+def _poolings(node: Node, sample: Sample, scope: Scope) -> list[Base]:
+    """With the levels of a few rows pooled, and with those of a few dozen."""
     block, scale = sample.block, sample.tally.used / sample.block.rows
-    if is_missing(values := Evaluation(block, scope).unmarked(node)).any():
-        values = evaluate(node := call_of("fill", node, "missing"), block, scope)
+    values = evaluate(node, block, scope)
     assert isinstance(values, Codes)
     counts = np.sort(np.bincount(values.codes))[::-1]
     counts = counts[counts > 0]
@@ -246,8 +277,7 @@ def _category(node: Node, sample: Sample, scope: Scope) -> Iterator[Variable]:
         for count, rows in reversed(kept.items())
         if count
     ]
-    if len(counts) > 1 and bases:
-        yield tuple(bases)
+    return bases if len(counts) > 1 else []
 
 
 def _lumped(node: Node, rows: int, scale: float, block: Block, scope: Scope) -> Base:
