@@ -308,3 +308,27 @@ def test_a_wild_value_outside_the_sample_does_not_flatten_a_column_of_two_values
     rows[1_234, "z"] = 99_999
     monkeypatch.setattr(sample, "MOST_ROWS", 100)
     assert predicted(plainfit.auto("y", rows), {"z": [0, 1]}) == approx([0, 5], abs=0.2)
+
+
+def left_out(y, **columns):
+    """Of 200 rows, with a column of noise beside these."""
+    noise = np.random.default_rng(9).normal(size=200)
+    notes = plainfit.auto("y", {"y": y, "noise": noise} | columns).notes
+    return {name for name in columns if any(f"Left out {name}:" in note for note in notes)}
+
+
+def test_counters_and_plain_leaks_are_left_out():
+    x = np.sort(np.random.default_rng(0).uniform(1, 50, 200))
+    assert left_out(np.sin(x), n=np.arange(1, 201)) == {"n"}
+    assert left_out(x.round(), exact=np.log(x)) == {"exact"}
+    assert left_out(x, copy=np.where(np.arange(200) == 50, 0, x)) == {"copy"}
+
+
+def test_real_predictors_are_not_taken_for_the_response():
+    x, error, other = np.random.default_rng(0).uniform(1, 50, (3, 200))
+    assert not left_out(x.cumsum(), year=np.arange(1800, 2000))
+    assert not left_out(x + error / 120, x=x, small=other / 2_000)
+    assert not left_out(x + error / 30, y_last_year=x)
+    assert not left_out(x, endless=np.where(other > 45, np.inf, other))
+    rows = {"pop2020": x + error / 30, "pop2010": x, "other": other}
+    assert "pop2010" in plainfit.auto("pop2020", rows).formula

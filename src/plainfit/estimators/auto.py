@@ -20,7 +20,7 @@ from plainfit.estimators.least_squares import effects, explained_squares, solved
 from plainfit.fitting.estimator import Ability, Estimator, Stats
 from plainfit.fitting.first_pass import bind, gather, learn, rows_used, unfit_for_dot
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.folds import dealt
+from plainfit.fitting.folds import dealt, with_places
 from plainfit.formula import (
     Column,
     Node,
@@ -164,7 +164,7 @@ def _left_out(plan: Plan, sample: Sample, scope: Scope) -> dict[str, str]:
     response, named = response_of(plan.terms.response), parse(plan.spec.formula).names
     outcome = np.asarray(evaluate(response.outcome, sample.block, scope), dtype=np.float64)
     columns = {name: sample.block.columns[name] for name in plan.dot if name not in named}
-    return left_out(columns, scope.types, outcome, response.name)
+    return left_out(columns, scope.types, outcome, response.name, with_places(sample.block)[1])
 
 
 def _candidates(plan: Plan) -> Sequence[Node]:

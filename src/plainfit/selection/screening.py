@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from plainfit.blocks import Codes, Values
+from plainfit.blocks import Codes, Kind, Values
 from plainfit.description import oddities
 from plainfit.formula.evaluation import is_missing
 from plainfit.formula.kinds import Types
-from plainfit.linalg import Floats
+from plainfit.linalg import Floats, Indices
 
 IDENTIFIER = "an identifier"
+COUNTER = "it only counts the rows"
+COPY = "equal to the response in nearly every row"
 FREE_TEXT = "text whose values seldom repeat"
 CONSTANT = "the same in every row"
 RESTATES = "it rises or falls with the response without exception, so it only restates it"
@@ -22,17 +24,23 @@ _FEWEST_ROWS = 30
 _PROBES, _NEAR_COPY = 16, 0.99
 # A sum or product must give the response this closely, as a share of its spread, in most rows.
 _ROUNDING, _MOST_ROWS = 0.02, 0.98
+# A response with fewer values could be parted cleanly by a real predictor.
+_FEWEST_VALUES = 10
+_EARLIER = {"last", "prev", "previous", "prior", "lag", "lagged", "baseline"}
 
 
 def left_out(
-    columns: Mapping[str, Values], types: Types, outcome: Floats, name: str
+    columns: Mapping[str, Values], types: Types, outcome: Floats, name: str, places: Indices
 ) -> dict[str, str]:
-    """`outcome` is the response in its own units, and `name` is its name."""
+    """`outcome` is the response in its own units, `name` its name, and `places` the rows'."""
     order, reasons = outcome.argsort(), {}
     for column, values in columns.items():
-        reason = _unfit(column, values, types[column].kind == "number")
-        if reason is None and len(outcome) >= _FEWEST_ROWS and len(columns) > 1:
-            reason = _restatement(column, values, outcome, order, name)
+        kind = types[column].kind
+        reason = _unfit(column, values, kind == "number")
+        is_judged = reason is None and len(outcome) >= _FEWEST_ROWS and len(columns) > 1
+        if is_judged and not _is_clock(column, values, kind):
+            is_counter = kind == "number" and _counts(np.asarray(values), places)
+            reason = COUNTER if is_counter else _restatement(column, values, outcome, order, name)
         if reason is not None:
             reasons[column] = reason
     numbers = {
@@ -62,29 +70,55 @@ def _unfit(name: str, values: Values, is_number: bool) -> str | None:
     return IDENTIFIER if is_number and oddities.is_identifier(name, present) else None
 
 
+def _is_clock(name: str, values: Values, kind: Kind) -> bool:
+    """The time of a series. A response may well rise in every period, as a population does."""
+    if isinstance(values, Codes) or not (kind == "date" or oddities.is_named_as_time(name)):
+        return False
+    return _is_monotone(values[~is_missing(values)])
+
+
+def _counts(values: Floats, places: Indices) -> bool:
+    return any((values == places + first).all() for first in (0, 1))
+
+
+def _is_monotone(values: Floats) -> bool:
+    return bool((values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all())
+
+
+@np.errstate(all="ignore")
 def _restatement(
-    column: str, values: Values, outcome: Floats, order: np.ndarray, name: str
+    column: str, values: Values, outcome: Floats, order: Indices, name: str
 ) -> str | None:
     known = order[~is_missing(values)[order]]
     if len(known) < _FEWEST_ROWS:
         return None
     y = outcome[known]
     x = values.codes[known] if isinstance(values, Codes) else values[known].astype(np.float64)
-    changes = np.flatnonzero(x[1:] != x[:-1])
+    if not len(changes := np.flatnonzero(x[1:] != x[:-1])):
+        return None
     if isinstance(values, Codes):
         keeps_order = len(changes) + 1 == np.count_nonzero(np.bincount(x))
-    else:
-        steps = np.diff(x)[changes]
-        keeps_order = bool((steps > 0).all() or (steps < 0).all())
-    if keeps_order and len(changes) and _are_cuts(y, changes):
+        return RESTATES if keeps_order and _are_cuts(y, changes) else None
+    if (_is_monotone(x[np.append(changes, -1)]) and _are_cuts(y, changes)) or _is_rounded(y, x):
         return RESTATES
-    if isinstance(values, Codes) or not (len(changes) and _words(name) <= _words(column)):
-        return None
-    with np.errstate(all="ignore"):
-        return NEAR_COPY if abs(np.corrcoef(x, y)[0, 1]) > _NEAR_COPY else None
+    # By values and not rows, since two amounts that are mostly zero are mostly equal.
+    firsts = np.flatnonzero(np.diff(y, prepend=-np.inf))
+    if len(firsts) >= _FEWEST_ROWS and np.mean((x == y)[firsts]) >= _MOST_ROWS:
+        return COPY
+    own, theirs = _words(column), _words(name)
+    is_named_after = theirs <= own and _EARLIER.isdisjoint(own - theirs)
+    return NEAR_COPY if is_named_after and abs(np.corrcoef(x, y)[0, 1]) > _NEAR_COPY else None
 
 
-def _are_cuts(y: Floats, changes: np.ndarray) -> bool:
+def _is_rounded(y: Floats, x: Floats) -> bool:
+    """Whether each value of y, which is in order, has a stretch of x to itself."""
+    starts = np.flatnonzero(np.diff(y, prepend=-np.inf))
+    low, high = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
+    are_apart = (low[1:] > high[:-1]).all() or (high[1:] < low[:-1]).all()
+    return bool(are_apart and len(starts) >= _FEWEST_VALUES)
+
+
+def _are_cuts(y: Floats, changes: Indices) -> bool:
     """Bands of a response touch. Groups that really differ, as two species do, lie apart."""
     gaps = np.diff(y)
     if not gaps[changes].all():
@@ -115,9 +149,23 @@ def _parts(numbers: Mapping[str, Floats], outcome: Floats) -> Iterator[tuple[lis
                     for second in np.flatnonzero(near.sum(axis=1) > _PROBES / 2).tolist():
                         apart = np.abs(rest - sign * x[second])
                         fits = np.mean(apart[np.isfinite(apart)] <= allowed) >= _MOST_ROWS
-                        if fits and first != second and np.nanmax(np.abs(rest)) > allowed:
+                        alone = rest, y - sign * x[second]
+                        if (
+                            fits
+                            and first != second
+                            and all(_mends(e, apart, allowed) for e in alone)
+                        ):
                             yield [names[first], names[second]], operation
 
 
+def _mends(misses: Floats, apart: Floats, allowed: float) -> bool:
+    """Whether a pair fits where one part misses. Otherwise that part is just a good predictor."""
+    is_missed = np.abs(misses) > allowed
+    return bool(
+        is_missed.any() and np.mean(apart[is_missed] < np.abs(misses[is_missed]) / 2) > 0.75
+    )
+
+
 def _words(name: str) -> set[str]:
-    return set(oddities.words_of(name)) or {re.sub(r"\s", "", name)}
+    """Digits count, so that `pop2010` is not named after `pop2020`. So do other alphabets."""
+    return {*oddities.words_of(name), *re.findall(r"\d+|[^\W\da-z_]+", name.lower())} or {name}
