@@ -332,3 +332,10 @@ def test_real_predictors_are_not_taken_for_the_response():
     assert not left_out(x, endless=np.where(other > 45, np.inf, other))
     rows = {"pop2020": x + error / 30, "pop2010": x, "other": other}
     assert "pop2010" in plainfit.auto("pop2020", rows).formula
+
+
+def test_it_warns_of_copied_rows_but_not_of_rows_that_match_by_chance():
+    rows = table(lambda a, **_: a, rows=50)
+    assert "75% of the rows repeat" in " ".join(found(pl.concat([rows] * 4)).notes)
+    coarse = rows.select("g", pl.col("y").round())
+    assert "repeat" not in " ".join(plainfit.auto("y", coarse).notes)

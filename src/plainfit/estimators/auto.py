@@ -36,10 +36,10 @@ from plainfit.linalg import Floats
 from plainfit.linalg.solve import Solution
 from plainfit.notes import Note
 from plainfit.selection.finding import Found, found_terms
-from plainfit.selection.sample import Sample, drawn
+from plainfit.selection.sample import Sample, copies_in, drawn
 from plainfit.selection.screening import left_out
 
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _MANY_COPIES = 10, 0.1
 # Shrinking moves the coefficients by far more, so further digits would not be worth a pass.
 _DIGITS = 6
 
@@ -98,10 +98,10 @@ class Auto(ChosenTerms):
             _refuse_few(sample.tally.used, data.source.name)
         reasons = {**skipped, **_left_out(plan, sample, scope)}
         candidates = [n for n in _candidates(plan) if reasons.keys().isdisjoint(columns_of(n))]
-        weights = select(bare, scope, sample.block).weights
+        selection = select(bare, scope, sample.block)
         groups = folds.groups.find(sample.block.columns[by]) + 1 if by and folds.groups else None
         found = found_terms(
-            response, candidates, self.is_repeat, sample, scope, folds, weights, groups
+            response, candidates, self.is_repeat, sample, scope, folds, selection.weights, groups
         )
 
         chosen = replace(spec, formula=found.formula, impute=True)
@@ -117,6 +117,8 @@ class Auto(ChosenTerms):
         )
         solution = _moved(plain.solution, change, plain.solution.sse + float(change @ change))
         notes = *_on_columns(reasons), *_on_the_search(response, found, sample), *plain.notes
+        if folds.column is None and not self.is_repeat:
+            notes += tuple(_on_copies(candidates, sample, selection.response))
         return done.finished(replace(plain, solution=solution, notes=notes))
 
 
@@ -223,6 +225,18 @@ def _on_columns(reasons: Mapping[str, str]) -> Iterator[Note]:
         names = listed([name for name, why in reasons.items() if why == reason], most=30)
         saved = "The search left out a column or more that it should not use."
         yield Note("Left out {}: {}.", names, reason, shareable=saved)
+
+
+def _on_copies(candidates: Sequence[Node], sample: Sample, response: Floats) -> Iterator[Note]:
+    columns = [sample.block.columns[name] for name in columns_of(*candidates)]
+    share = copies_in(columns, response) / len(response)
+    if columns and share > _MANY_COPIES:
+        yield Note(
+            "{} of the rows repeat another in the response and every candidate. A row's copy then "
+            "helps to predict it, so the held-out error may be far too low. Remove the copies, or "
+            "name their groups with by.",
+            f"{share:.0%}",
+        )
 
 
 def _on_the_search(asked: Node, found: Found, sample: Sample) -> Iterator[Note]:

@@ -1,9 +1,11 @@
 """The rows that `auto` searches: those that can be fitted, or a seeded sample if they are many."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from plainfit.blocks import Block, Codes, Values, rows_at
 from plainfit.data import base
@@ -21,6 +23,7 @@ from plainfit.summaries.sampling import hashed
 MOST_ROWS, _MOST_CELLS = 40_000, 10_000_000
 # So that the draws are not those that deal the folds.
 _SEED = 1 << 40
+_FEW_OUTCOMES = 40
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Sample:
     tally: Tally
     least: float
     """Of the response, in all the rows that can be fitted."""
+
+
+def copies_in(columns: Iterable[Values], outcome: Floats) -> int:
+    """Rows that repeat another in every column. 0 if the outcomes are so few that chance would."""
+    if (distinct := len(np.unique(outcome))) == len(outcome):
+        return 0
+    cells = [v.codes if isinstance(v, Codes) else v.astype(np.float64) for v in columns]
+    rows = pl.DataFrame([outcome, *cells], orient="col").n_unique()
+    return len(outcome) - rows if 2 * distinct > max(rows, _FEW_OUTCOMES) else 0
 
 
 def drawn(plan: Plan, data: Dataset) -> Sample:
