@@ -260,7 +260,7 @@ def test_the_fewest_rows_can_still_be_held_out():
         ("~ cost", "~ cost", "`~ cost`"),
         ("log(y)", "log(y)", "`log(y)`"),
         ("net cost", "`net cost`", "`net cost`"),
-        ("y", "y - b", "y - b"),
+        ("y", "y + 1", "I(y + 1)"),
     ],
 )
 def test_the_response_is_a_column_of_any_name_or_an_expression(name, given, left):
@@ -286,7 +286,7 @@ def test_columns_that_lack_the_same_rows_can_all_join():
 def test_a_date_with_gaps_gives_all_its_parts():
     rng = np.random.default_rng(0)
     days = pl.Series(rng.integers(18_000, 19_500, 400)).cast(pl.Date)
-    y = 4 * (days.dt.weekday() > 5) + 4 * (days.dt.month() % 2) + rng.normal(size=400)
+    y = 4 * (days.dt.weekday() // 6 + days.dt.month() % 2).to_numpy() + rng.normal(size=400)
     formula = plainfit.auto("y", with_gaps(pl.DataFrame({"y": y, "d": days}), "d")).formula
     assert "weekday(" in formula and "month(" in formula
 
