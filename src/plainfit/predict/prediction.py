@@ -1,7 +1,7 @@
 """Predictions for new rows, each with its range and its note."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import isfinite, isnan, sqrt
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from plainfit.blocks import Block, ColumnType
+from plainfit.blocks import Block, ColumnType, rows_at
 from plainfit.covariance.contrasts import ContrastErrors
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
@@ -33,6 +33,7 @@ from plainfit.predict.profile import (
     profile,
     profile_for_predicting,
     rarities,
+    stand_ins,
     unseen,
 )
 from plainfit.predict.shortcut import Projection, Shortcut
@@ -123,7 +124,9 @@ class Predictor:
         self._rows_lost = fit.has_profile and not self._calibrated
         plan = fit.design.plan
         self.response = fit.design.response
-        self.columns = predictor_columns(plan) if averaged else needed_columns(plan)
+        self._stand_ins = stand_ins(fit, found)
+        self._every_column = predictor_columns(plan) if averaged else needed_columns(plan)
+        self.columns = tuple(name for name in self._every_column if name not in self._stand_ins)
         self._is_mixed, self._placer = len(predictor_columns(plan)) > 1, None
         if plan.absorbed and not averaged:
             from plainfit.predict.absorbed import Placer
@@ -146,7 +149,7 @@ class Predictor:
         self._most_rows = max(2_048, min(65_536, base.CACHED_CELLS // (plan.width + 4)))
 
     def open(self, new: Any, texts: tuple[str, ...] = ()) -> Dataset:
-        source = source_of(self.fit, new, self.columns)
+        source = source_of(self.fit, new, self._every_column)
         return open_new(self.fit.design.plan, source, self.columns, self._optional, texts)
 
     def lone_row(self, options: PredictOptions, new: Any) -> pl.DataFrame | None:
@@ -184,6 +187,13 @@ class Predictor:
             start += piece.rows
         return _table(numbers[0], numbers[1], numbers[2], Notes.joined(notes))
 
+    def completed(self, block: Block) -> Block:
+        """With the columns that change no prediction, and so need not be given."""
+        if not self._stand_ins:
+            return block
+        idle = rows_at(Block(1, self._stand_ins), np.zeros(block.rows, dtype=np.intp))
+        return replace(block, columns={**block.columns, **idle.columns})
+
     def pieces(self, block: Block) -> Iterator[Block]:
         """Short enough for their columns to stay in the cache."""
         return pieces(block, self._most_rows)
@@ -192,6 +202,7 @@ class Predictor:
         notes = Notes(block.rows)
         if not block.rows:
             return Predicted(_EMPTY, _EMPTY, _EMPTY, notes, _EMPTY, _EMPTY)
+        block = self.completed(block)
         with np.errstate(all="ignore"):
             placer = self._placer
             placed = None if placer is None else placer.placed(block, options.interval, notes)
