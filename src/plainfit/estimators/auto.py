@@ -229,8 +229,7 @@ def _on_columns(reasons: Mapping[str, str]) -> Iterator[Note]:
 
 def _on_copies(candidates: Sequence[Node], sample: Sample, response: Floats) -> Iterator[Note]:
     columns = [sample.block.columns[name] for name in columns_of(*candidates)]
-    share = copies_in(columns, response) / len(response)
-    if columns and share > _MANY_COPIES:
+    if (share := copies_in(columns, response) / len(response)) > _MANY_COPIES:
         yield Note(
             "{} of the rows repeat another in the response and every candidate. A row's copy then "
             "helps to predict it, so the held-out error may be far too low. Remove the copies, or "

@@ -23,7 +23,6 @@ from plainfit.summaries.sampling import hashed
 MOST_ROWS, _MOST_CELLS = 40_000, 10_000_000
 # So that the draws are not those that deal the folds.
 _SEED = 1 << 40
-_FEW_OUTCOMES = 40
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,15 @@ class Sample:
 
 
 def copies_in(columns: Iterable[Values], outcome: Floats) -> int:
-    """Rows that repeat another in every column. 0 if the outcomes are so few that chance would."""
-    if (distinct := len(np.unique(outcome))) == len(outcome):
-        return 0
+    """Rows that repeat another in every column.
+
+    0 if rows that match in the columns often differ in outcome, since they then match by chance.
+    """
     cells = [v.codes if isinstance(v, Codes) else v.astype(np.float64) for v in columns]
-    rows = pl.DataFrame([outcome, *cells], orient="col").n_unique()
-    return len(outcome) - rows if 2 * distinct > max(rows, _FEW_OUTCOMES) else 0
+    if not cells or len(np.unique(outcome)) == len(outcome):
+        return 0
+    alike, same = (pl.DataFrame(c, orient="col").n_unique() for c in (cells, [outcome, *cells]))
+    return len(outcome) - same if alike > 0.9 * same else 0
 
 
 def drawn(plan: Plan, data: Dataset) -> Sample:
