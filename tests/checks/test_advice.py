@@ -64,9 +64,8 @@ def test_terms_are_added_and_dropped_before_the_bar():
     x, noise, rest = np.random.default_rng(0).normal(size=(3, 400))
     data = {"y": x**2 + rest, "x": x, "twin": x + noise / 20, "g": np.arange(400) % 9}
     found = plainfit.fit("y ~ x + twin  |  g", data).check().records()
-    assert found[0]["advice"].startswith("y ~ x + twin + x^2")
-    assert found[0]["advice"].endswith("|  g") or found[0]["advice"].endswith("| g")
-    assert found[5]["advice"].split("|")[0].strip() in ("y ~ x + twin - x", "y ~ x + twin - twin")
+    assert found[0]["advice"] == "y ~ ns(x, 2) + twin | g"
+    assert found[5]["advice"] in ("y ~ x | g", "y ~ twin | g")
 
 
 def test_a_series_is_given_its_time_only_where_that_would_be_accepted():
@@ -83,3 +82,11 @@ def test_several_arguments_are_spelled_for_the_command():
     words = ["--cluster", "firm", "--cluster", "the year", "--std-errors", "HC1"]
     assert shlex.split(pasted(two_way, command_line=True)) == words
     assert pasted(two_way) == 'cluster=["firm", "the year"], std_errors="HC1", lags=None'
+
+
+def test_no_check_advises_against_what_another_advises(reference_data):
+    listings = reference_data / "houses" / "airbnb-vancouver-2015.csv"
+    table = plainfit.fit("price ~ bedrooms + accommodates + room_type", listings).check().table()
+    words = " ".join(table["advice_in_words"].drop_nulls())
+    assert "log(price) ~" in table["advice"][0] and "held-out RMSE" in words
+    assert "log of price was tried" not in words

@@ -24,6 +24,7 @@ _SCHEMA = {
     "test": pl.String,
     "adjusted_for": pl.String,
     "unadjusted_p_value": pl.Float64,
+    "advice_in_words": pl.String,
 }
 _UNSEEN = (
     "No check can see a missing predictor, errors in the predictors, or how the rows were chosen."
@@ -44,7 +45,7 @@ class Checks:
         """A row for each check.
 
         The columns are `check, verdict, statistic, p_value, size, advice, test, adjusted_for,
-        unadjusted_p_value`.
+        unadjusted_p_value, advice_in_words`.
         """
         return pl.DataFrame(self.records(), schema=_SCHEMA)
 
@@ -61,6 +62,7 @@ class Checks:
                 "test": finding.test or None,
                 "adjusted_for": finding.adjusted and finding.adjusted.reason,
                 "unadjusted_p_value": _finite(finding.p_value),
+                "advice_in_words": "\n".join(each.words for each in finding.advice) or None,
             }
             for finding in self.findings
         ]
@@ -72,7 +74,8 @@ class Checks:
         if advice := self._distinct_advice():
             parts.append(Heading("What to try, one change at a time", level=2))
             problems = {each.check for each in self.findings if each.verdict == "problem"}
-            if problems - {"collinearity"} > {"linearity"}:
+            can_mend = any(f.check == "linearity" and each.option for f, each in advice)
+            if can_mend and problems - {"collinearity"} > {"linearity"}:
                 parts.append(Paragraph("Start with linearity: a wrong shape can cause the rest."))
         for finding, each in advice:
             parts.append(Paragraph(f"{title(finding)}: {lowered(each.words)}"))
