@@ -243,11 +243,12 @@ def test_imputed_gaps_cost_no_rows(tmp_path):
     assert plainfit.load(tmp_path / "model.json").predict(rows).equals(model.predict(rows))
 
 
-def test_a_prediction_needs_no_column_that_the_lasso_dropped():
+@pytest.mark.parametrize("impute", [False, True])
+def test_a_prediction_needs_no_column_that_the_lasso_dropped(impute):
     rng = np.random.default_rng(0)
     rows = {"a": rng.normal(size=80), "b": rng.uniform(1, 9, 80), "g": rng.choice(list("pqr"), 80)}
     rows["y"] = 3 * rows["a"] + rng.normal(size=80)
-    model = plainfit.lasso("y ~ a + log(b) + g", rows, strength=0.6)
+    model = plainfit.lasso("y ~ a + log(b) + g", rows, strength=0.6, impute=impute)
     assert model.formula == "y ~ a"
     expected = model.predict({"a": 0.5, "b": 2.0, "g": "p"})
     assert expected["prediction"][0] == pytest.approx(model.coef["Intercept"] + model.coef["a"] / 2)

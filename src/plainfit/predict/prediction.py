@@ -23,6 +23,7 @@ from plainfit.inference.combination import Combination, Estimability, check_leve
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.calibration import Band, Calibration
 from plainfit.predict.cautions import Inputs, Limits, Notes, note_filter
+from plainfit.predict.dropped import stand_ins
 from plainfit.predict.new_rows import SINGLE_VALUES, block_of, open_new, source_of
 from plainfit.predict.profile import (
     known_profile,
@@ -33,7 +34,6 @@ from plainfit.predict.profile import (
     profile,
     profile_for_predicting,
     rarities,
-    stand_ins,
     unseen,
 )
 from plainfit.predict.shortcut import Projection, Shortcut

@@ -9,7 +9,7 @@ from math import inf, nan, sqrt
 
 import numpy as np
 
-from plainfit.blocks import Codes, Values
+from plainfit.blocks import Codes
 from plainfit.design.plan import Plan
 from plainfit.design.response import smear_points
 from plainfit.errors import PlainfitError
@@ -17,8 +17,7 @@ from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.hat import is_full
 from plainfit.fitting.rows import FittedRows
-from plainfit.formula import Column, Node, columns_of, variables_of
-from plainfit.integers import LONG
+from plainfit.formula import Column, Node, columns_of
 from plainfit.linalg import Floats, Indices, Mask
 from plainfit.predict.calibration import MOST_POINTS, Calibration, calibrate
 from plainfit.predict.held_out import of_search
@@ -139,28 +138,6 @@ def predictor_columns(plan: Plan) -> tuple[str, ...]:
 def needed_columns(plan: Plan) -> tuple[str, ...]:
     """All that a prediction needs."""
     return tuple(dict.fromkeys((*predictor_columns(plan), *columns_of(*plan.absorbed))))
-
-
-def stand_ins(fit: Fit, found: Profile) -> dict[str, Values]:
-    """For each column whose coefficients a penalty made 0: one value that a fitted row had."""
-    plan, layout, solution = fit.design.plan, fit.design.layout, fit.solution
-    if solution.method != "penalized" or solution.kept.all():
-        return {}
-    terms = plan.terms
-    used = (
-        t for at, t in enumerate(terms.terms) if solution.kept[layout.columns_of_term(at)].any()
-    )
-    # Values from different rows may not go together, as in log(a - b).
-    joint = (node for node in terms.variables if columns_of(node)[1:])
-    others = *terms.offsets, terms.response, *filter(None, [plan.where, plan.weights])
-    needed = set(columns_of(*variables_of(list(used)), *joint, *others))
-    values: dict[str, Values] = {}
-    for name in (name for name in predictor_columns(plan) if name not in needed):
-        if levels := found.categories.get(name):
-            values[name] = Codes(np.zeros(1, np.intp), (max(levels, key=levels.__getitem__),))
-        elif name in found.numbers and abs(least := found.numbers[name].min) < LONG:
-            values[name] = np.array([least])
-    return values
 
 
 def formula_columns(plan: Plan) -> tuple[str, ...]:
