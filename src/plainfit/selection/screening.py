@@ -93,11 +93,11 @@ def _restatement(
     if len(known) < _FEWEST_ROWS:
         return None
     y = outcome[known]
-    x = values.codes[known] if isinstance(values, Codes) else values[known].astype(np.float64)
+    x = (values.codes if isinstance(values, Codes) else values)[known].astype(np.float64)
     if not len(changes := np.flatnonzero(x[1:] != x[:-1])):
         return None
     if isinstance(values, Codes):
-        keeps_order = len(changes) + 1 == np.count_nonzero(np.bincount(x))
+        keeps_order = len(changes) + 1 == np.count_nonzero(np.bincount(values.codes[known]))
         return RESTATES if keeps_order and _are_cuts(y, changes) else None
     if (_is_monotone(x[np.append(changes, -1)]) and _are_cuts(y, changes)) or _is_rounded(y, x):
         return RESTATES

@@ -254,7 +254,7 @@ def _category(node: Node, sample: Sample, scope: Scope) -> Iterator[Variable]:
 
 
 def _are_shared(gaps: Mask, node: Node, block: Block) -> bool:
-    first, own = gaps.argmax(keepdims=True), columns_of(node)
+    first, own = np.flatnonzero(gaps)[:1], columns_of(node)
     others = (values for name, values in block.columns.items() if name not in own)
     return any(is_missing(taken(v, first))[0] and (is_missing(v) == gaps).all() for v in others)
 
