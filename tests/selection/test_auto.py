@@ -72,7 +72,7 @@ def test_it_logs_a_response_whose_errors_grow_with_it():
     assert plainfit.auto("sqrt(y)", rows.drop("truth")).formula.startswith("sqrt(y) ~")
 
 
-@pytest.mark.parametrize("scale", [1e-9, 1e9])
+@pytest.mark.parametrize("scale", [1e-9, 1e9, 1e100])
 def test_units_do_not_matter(scale):
     rows = table(lambda a, b, **_: np.sin(2 * a) * 3 + a * b)
     other = rows.with_columns(pl.col("a", "y") * scale)
@@ -239,3 +239,103 @@ def test_the_raw_house_files(reference_data):
     assert model.stats.n == 2_930 and model.stats.r2 > 0.92
     assert "Left out Order and PID: an identifier." in model.notes
     assert len(plainfit.fit(model.formula, reference_data / "houses" / "AmesHousing.txt").coef) > 50
+
+
+def test_weights_may_be_an_expression():
+    rows = table(lambda a, **_: a, rows=100)
+    model = plainfit.auto("y ~ a + b", rows, weights="1 / c")
+    expected = plainfit.auto("y ~ a + b", rows.with_columns(w=1 / pl.col("c")), weights="w")
+    assert dict(model.coef) == approx(dict(expected.coef))
+
+
+def test_the_fewest_rows_can_still_be_held_out():
+    rows = table(lambda a, **_: 5 * a, rows=10)
+    model = plainfit.auto("y ~ a", rows)
+    assert model.score().n == 10 and model.predict(rows)["low"].null_count() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "left"),
+    [
+        ("~ cost", "~ cost", "`~ cost`"),
+        ("log(y)", "log(y)", "`log(y)`"),
+        ("net cost", "`net cost`", "`net cost`"),
+        ("y", "y + 1", "I(y + 1)"),
+    ],
+)
+def test_the_response_is_a_column_of_any_name_or_an_expression(name, given, left):
+    rows = table(lambda a, **_: 3 * a, rows=60).select("a", "b", pl.col("y").alias(name))
+    assert plainfit.auto(given, rows).formula == f"{left} ~ a"
+
+
+def with_gaps(rows, *names):
+    is_kept = pl.int_range(pl.len()) % 10 > 0
+    return rows.with_columns(pl.when(is_kept).then(pl.col(name)).alias(name) for name in names)
+
+
+def test_columns_that_lack_the_same_rows_can_all_join():
+    rows = table(lambda g, b, **_: 4 * (g == "p") + 4 * (b > 0), rows=300, noise=0.3)
+    rows = rows.select(
+        "y", "g", h=pl.when(pl.col("b") > 0).then(pl.lit("u")).otherwise(pl.lit("v"))
+    )
+    model = plainfit.auto("y", rows := with_gaps(rows, "g", "h"))
+    assert model.stats.r2 > 0.8
+    assert not np.isnan(list(plainfit.fit(model.formula, rows).coef.values())).any()
+
+
+def test_a_date_with_gaps_gives_all_its_parts():
+    rng = np.random.default_rng(0)
+    days = pl.Series(rng.integers(18_000, 19_500, 400)).cast(pl.Date)
+    y = 4 * (days.dt.weekday() // 6 + days.dt.month() % 2).to_numpy() + rng.normal(size=400)
+    formula = plainfit.auto("y", with_gaps(pl.DataFrame({"y": y, "d": days}), "d")).formula
+    assert "weekday(" in formula and "month(" in formula
+
+
+def test_gaps_are_not_taken_for_a_level_named_missing():
+    rows = with_gaps(table(lambda g, **_: 4 * (g == "p"), rows=200, noise=0.1), "g")
+    rows = rows.with_columns(pl.col("g").replace("p", "missing"))
+    rows = rows.with_columns(y=pl.when(pl.col("g").is_null()).then(-4.0).otherwise("y"))
+    assert predicted(plainfit.auto("y ~ g", rows), {"g": ["missing", None]}) == approx([4, -4], 0.1)
+
+
+def test_a_gap_is_filled_with_a_short_number():
+    rows = with_gaps(table(lambda c, **_: c, rows=100), "c")
+    assert f"fill(c, {rows['c'].quantile(0.5, 'higher'):.4g})" in found(rows).formula
+
+
+def test_a_wild_value_outside_the_sample_does_not_flatten_a_column_of_two_values(monkeypatch):
+    rows = table(lambda b, **_: 5 * (b > 0), rows=2_000).select("y", z=1.0 * (pl.col("b") > 0))
+    rows[1_234, "z"] = 99_999
+    monkeypatch.setattr(sample, "MOST_ROWS", 100)
+    assert predicted(plainfit.auto("y", rows), {"z": [0, 1]}) == approx([0, 5], abs=0.2)
+
+
+def left_out(y, **columns):
+    """Of 200 rows, with a column of noise beside these."""
+    noise = np.random.default_rng(9).normal(size=200)
+    notes = plainfit.auto("y", {"y": y, "noise": noise} | columns).notes
+    return {name for name in columns if any(f"Left out {name}:" in note for note in notes)}
+
+
+def test_counters_and_plain_leaks_are_left_out():
+    x = np.sort(np.random.default_rng(0).uniform(1, 50, 200))
+    assert left_out(np.sin(x), n=np.arange(1, 201)) == {"n"}
+    assert left_out(x.round(), exact=np.log(x)) == {"exact"}
+    assert left_out(x, copy=np.where(np.arange(200) == 50, 0, x)) == {"copy"}
+
+
+def test_real_predictors_are_not_taken_for_the_response():
+    x, error, other = np.random.default_rng(0).uniform(1, 50, (3, 200))
+    assert not left_out(x.cumsum(), year=np.arange(1800, 2000))
+    assert not left_out(x + error / 120, x=x, small=other / 2_000)
+    assert not left_out(x + error / 30, y_last_year=x)
+    assert not left_out(x, endless=np.where(other > 45, np.inf, other))
+    rows = {"pop2020": x + error / 30, "pop2010": x, "other": other}
+    assert "pop2010" in plainfit.auto("pop2020", rows).formula
+
+
+def test_it_warns_of_copied_rows_but_not_of_rows_that_match_by_chance():
+    rows = table(lambda a, **_: a, rows=50)
+    assert "75% of the rows repeat" in " ".join(found(pl.concat([rows] * 4)).notes)
+    coarse = rows.select("g", pl.col("y").round())
+    assert "repeat" not in " ".join(plainfit.auto("y", coarse).notes)
