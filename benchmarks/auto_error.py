@@ -74,7 +74,8 @@ def measured(table, response, hidden, seed):
     model = plainfit.auto(response, fitted)
     seconds = time.perf_counter() - start
     found, actual = model.predict(held, level=LEVEL), held[response]
-    assert not found["prediction"].null_count()
+    if lacking := found["prediction"].null_count():
+        raise ValueError(f"{lacking} rows have no prediction of {response}.")
     return {
         "own": ((found["prediction"] - actual) ** 2).mean(),
         "peer": boosted(fitted, held, response, hidden),
@@ -119,6 +120,11 @@ def seconds_for(table):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--also", nargs=2, action="append", default=[], metavar=("FILE", "NAME"))
+    parser.add_argument("--speed", action="store_true", help="only time two wide tables")
+    if parser.parse_args().speed:
+        for name, table in wide_tables():
+            print(f"20,000 rows x 80 columns of {name}: {seconds_for(table):.2f} s")
+        return
     sets = {
         title: [(name, table_of(package, name, y), y, hidden) for package, name, y, hidden in each]
         for title, each in (("Tuned on", TUNED), ("Set aside", SET_ASIDE))
@@ -126,8 +132,6 @@ def main():
     for path, response in parser.parse_args().also:
         table = plainfit.read(path).table().drop_nulls(response)
         sets.setdefault("Files", []).append((path.rpartition("/")[2], table, response, []))
-    for name, table in wide_tables():
-        print(f"20,000 rows x 80 columns of {name}: {seconds_for(table):.2f} s")
     for title, tables in sets.items():
         found = pl.concat(summary(*each) for each in tables)
         small = found.filter(pl.col("rows") < 3_000)["ratio"].median()

@@ -138,6 +138,8 @@ def test_units_change_nothing(unit):
     plain, scaled = (
         plainfit.fit("y ~ a + b", each).check().table() for each in (data, data * unit)
     )
+    # The words give the RMSE, in its units.
+    scaled, plain = (each.drop("advice_in_words") for each in (scaled, plain))
     assert_frame_equal(scaled, plain, rel_tol=1e-6, abs_tol=0)
 
 

@@ -204,7 +204,7 @@ def test_more_columns_than_rows():
     X = np.random.default_rng(1).normal(size=(300, 60))
     rows = pl.DataFrame({f"x{at}": each for at, each in enumerate(X)})
     model = plainfit.auto("y", rows.with_columns(y=5 * pl.col("x7") + pl.Series(X[:, 0][:60])))
-    assert model.coef["x7"] == approx(5, abs=0.5) and len(model.coef) <= 30
+    assert model.coef["x7"] == approx(5, abs=0.5) and len(model.coef) <= 5
 
 
 @pytest.mark.parametrize(

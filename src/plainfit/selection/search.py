@@ -64,6 +64,8 @@ class Search:
         self.penalties = np.zeros(1)
         """What is added to the squares of each of the model's columns."""
         self.fit = self._plain = Submodel.of(pool.gram, np.zeros(1, dtype=np.intp), response, 0.0)
+        # Among more candidates than rows, some look good by chance alone.
+        self._crowding = 2 * log(1 + 10 * (len(variables) / pool.rows) ** 2)
         self._groups = groups
         self._actual = pool.columns[response].copy()
         self._floor = 1e-13 * pool.rows
@@ -178,6 +180,7 @@ class Search:
                     is_risky = not order and keys[0][0][0].is_risky
                     toll += sign * (
                         _TERM_TOLL[order]
+                        + self._crowding
                         + slight
                         + max(_RISKY_TOLL, _RISKY_SHARE * self.pool.rows) * is_risky
                     )
