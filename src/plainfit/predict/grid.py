@@ -108,7 +108,7 @@ class InputVariable:
         low = max(spread.mean - spread.sd, (3 * spread.min + spread.mean) / 4)
         high = min(spread.mean + spread.sd, (3 * spread.max + spread.mean) / 4)
         low, high = (_rounded(end, spread, self.kind, self.zone) for end in (low, high))
-        reach = 1.0 if spread.whole else inf
+        reach = spread.grain or inf
         low = low if low < middle else max(middle - reach, spread.min)
         high = high if high > middle else min(middle + reach, spread.max)
         return tuple(sorted({low, middle, high}))
@@ -402,12 +402,14 @@ def _rounded(value: float, spread: Spread, kind: Kind, zone: str | None = None) 
         return value
     if zone is not None:
         clock, low, high = wall_clock(np.array([value, spread.min, spread.max]), zone).tolist()
-        local = replace(spread, min=low, max=high, whole=False)
+        local = replace(spread, min=low, max=high, whole=False, fraction=0.0)
         return float(moments(np.array([_rounded(clock, local, kind)]), zone)[0])
     place = floor(log10(spread.sd))
     for decimals in range(-place, 17 - place):
         if spread.whole or (kind == "date" and spread.sd >= 1):
             decimals = 0 if kind == "date" else min(decimals, 0)
+        if spread.fraction and decimals > 0:
+            return spread.on_grain(value)
         near = round(value, decimals) + 0.0
         is_close = abs(near - value) <= spread.sd / 4 or (spread.whole and not decimals)
         if is_close and spread.min <= near <= spread.max:

@@ -28,6 +28,8 @@ class Spread:
     """About the mean."""
     whole: bool = True
     """Every value is a whole number."""
+    fraction: float = 0.0
+    """Or else a half or a quarter, if every value is a multiple of it, as bathrooms are."""
 
     @classmethod
     def of(cls, values: NDArray[Any]) -> "Spread":
@@ -39,8 +41,8 @@ class Spread:
             return cls.of(values[np.isfinite(values)])
         mean = low if low == high else float(values.mean())
         apart = values - mean
-        whole = low.is_integer() and high.is_integer() and bool((values == np.rint(values)).all())
-        return cls(len(values), low, high, mean, float(np.dot(apart, apart)), whole)
+        grain = _grain(values, low, high)
+        return cls(len(values), low, high, mean, float(np.dot(apart, apart)), grain == 1, grain % 1)
 
     def merge(self, other: "Spread") -> "Spread":
         if not (self.count and other.count):
@@ -53,7 +55,17 @@ class Spread:
             self.mean + gap * (other.count / count),
             self.squares + other.squares + gap * gap * (self.count * other.count / count),
             self.whole and other.whole,
+            min(self.grain, other.grain) % 1,
         )
+
+    @property
+    def grain(self) -> float:
+        """What every value is a multiple of, or zero."""
+        return 1.0 if self.whole else self.fraction
+
+    def on_grain(self, value: float) -> float:
+        """The nearest value that a row could have."""
+        return round(value / self.grain) * self.grain if self.grain else value
 
     @property
     def sd(self) -> float:
@@ -63,6 +75,15 @@ class Spread:
     def binary(self) -> bool:
         """The values are 0 and 1, and both occur."""
         return self.whole and (self.min, self.max) == (0, 1)
+
+
+def _grain(values: Floats, low: float, high: float) -> float:
+    for grain in (1.0, 0.5, 0.25):
+        if not (low % grain or high % grain):
+            counts = values if grain == 1 else values / grain
+            if (counts == np.rint(counts)).all():
+                return grain
+    return 0.0
 
 
 @dataclass(frozen=True)

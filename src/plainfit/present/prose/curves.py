@@ -94,4 +94,6 @@ def _near(value: float, input_: InputVariable) -> float:
     """To a round value, within a tenth of a standard deviation or so."""
     spread = input_.spread
     decimals = -floor(log10(spread.sd / 3))
-    return round(float(value), min(decimals, 0) if spread.whole else decimals) + 0.0
+    if spread.grain and decimals > 0:
+        return spread.on_grain(float(value))
+    return round(float(value), decimals) + 0.0

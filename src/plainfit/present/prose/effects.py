@@ -216,7 +216,7 @@ def _usual_step(input_: InputVariable) -> float:
     step = 10.0 ** floor(log10(1.5 * spread.sd))
     if input_.kind == "date":
         step = next((days for days in PERIODS if days <= 1.5 * spread.sd), min(PERIODS))
-    return max(step, 1.0) if spread.whole or (spread.sd > 0.4 and input_.kind != "date") else step
+    return max(step, 1.0 if spread.sd > 0.4 and input_.kind != "date" else spread.grain)
 
 
 def _with_course(grid: ReferenceGrid, effect: Effect) -> Effect:
