@@ -7,13 +7,14 @@ hold only our symbols and numbers. Users' names go in paragraphs and tables, whi
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from math import ceil, floor, log10, prod
 
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
-from plainfit.formula import label
+from plainfit.formula import Call, Node, columns_of, label
+from plainfit.formula.transforms.splines import NaturalSpline
 from plainfit.present.document import Equation
 from plainfit.present.escaping import for_terminal
 
@@ -66,7 +67,7 @@ def math_number(text: str) -> str:
 
 
 def equation(fit: Fit) -> Equation:
-    """A category with many levels, and the terms of a very wide model, are cut short."""
+    """A spline, a category with many levels, and the terms of a very wide model, are cut short."""
     response = for_terminal(label(fit.design.plan.terms.response))
     pieces = list(_pieces(fit))
     if len(pieces) > _MOST_PIECES:
@@ -111,12 +112,10 @@ def _pieces(fit: Fit) -> Iterator[tuple[str, str, str]]:
     digits = equation_digits(fit) if kept else 0
     for term, group in groupby(kept, key=lambda at: layout.columns[at].term):
         places = list(group)
-        if len(places) > _MOST_LEVELS and layout.columns[places[0]].cell:
-            nodes = terms.terms[term - terms.intercept]
-            factors = [label(node) for node in nodes if node in fit.design.plan.factors]
-            numbers = [label(node) for node in nodes if node not in fit.design.plan.factors]
-            amount = f"(a {'slope' if numbers else 'number'} for each {' and '.join(factors)})"
-            parts = [for_terminal(part) for part in (amount, *numbers)]
+        nodes = terms.terms[term - terms.intercept] if term >= terms.intercept else ()
+        has_many_levels = len(places) > _MOST_LEVELS and layout.columns[places[0]].cell
+        if has_many_levels or any(map(_is_spline, nodes)):
+            parts = [for_terminal(part) for part in _in_brief(fit, nodes)]
             yield "+", " × ".join(parts), r" \times ".join(map(math_name, parts))
             continue
         for at in places:
@@ -129,6 +128,20 @@ def _pieces(fit: Fit) -> Iterator[tuple[str, str, str]]:
     for node in terms.offsets:
         name = for_terminal(f"offset({label(node)})")
         yield "+", name, math_name(name)
+
+
+def _is_spline(node: Node) -> bool:
+    return isinstance(node, Call) and isinstance(node.transform, NaturalSpline)
+
+
+def _in_brief(fit: Fit, nodes: Sequence[Node]) -> list[str]:
+    """A term in words, and the numbers that multiply it. No one can work a spline's columns."""
+    factors = [node for node in nodes if node in fit.design.plan.factors]
+    curved = " and ".join(columns_of(*filter(_is_spline, nodes)))
+    numbers = [label(node) for node in nodes if not (node in factors or _is_spline(node))]
+    amount = f"curve in {curved}" if curved else "slope" if numbers else "number"
+    each = f" for each {' and '.join(map(label, factors))}" if factors else ""
+    return [f"(a {amount}{each})", *numbers]
 
 
 def figure(value: float) -> str:
