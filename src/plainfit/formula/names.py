@@ -39,7 +39,7 @@ _INSTEAD = {
     **dict.fromkeys(("d", "D"), "The change from the period before is diff(x)."),
     **dict.fromkeys(("f", "F", "shift"), "Write lag(x) for the period before, or lead(x)."),
     "cbind": "Fit one response at a time: y1 ~ x, and then y2 ~ x. Join predictors with '+'.",
-    "nsk": "Write ns(x, 4), with Boundary.knots=[low, high] for other ends.",
+    "nsk": "Write ns(x, 4), with Boundary.knots=[low, high] at the 5% and 95% quantiles.",
     "Error": "There are no error strata. Write blocks as effects, y ~ x | block, or use cluster.",
     "sunab": (
         "For an event study, write i(years_since, ref=-1). For a path in each cohort, which "
