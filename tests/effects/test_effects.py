@@ -284,3 +284,9 @@ def test_the_command(table, tmp_path, capsys):
     assert "takes no --where" in run(saved, file, "--where", "x > 1", code=2)
     assert "one variable" in run(file, formula, "--means", code=2)
     assert "NAME=VALUE" in run(file, formula, "--at", "x", code=2)
+
+
+def test_a_number_that_is_no_level_gets_the_levels_and_no_guess():
+    model = plainfit.fit("y ~ C(k)", {"y": [1, 2, 4, 3], "k": [8, 8, 9, 9]})
+    with pytest.raises(PlainfitError, match="They are '8' and '9'"):
+        model.means("k", at={"k": 99})

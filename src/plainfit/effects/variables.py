@@ -79,7 +79,8 @@ def _value_of(variable: InputVariable, given: Any) -> Value:
     value = label_of(given) if variable.kind == "category" else _number_of(variable, given)
     is_number = variable.kind == "number" and variable.factor is None
     if variable.levels and not is_number and value not in variable.levels:
-        advice = suggestion(str(given), variable.labels)
+        # 9 looks like 99, but is no likelier to be meant than any other number.
+        advice = suggestion(str(given), variable.labels) if isinstance(given, str) else ""
         raise PlainfitError(
             f"at gives {variable.name} the value {given!r:.60}, which is not one of its levels.\n"
             f"{advice or f'They are {in_quotes(variable.labels, most=16)}.'}"
