@@ -291,8 +291,7 @@ def test_a_parabola_turns_where_algebra_says():
     x = np.arange(2000, 2021.0)
     text = words(plainfit.fit("y ~ x + x^2", {"x": x, "y": 5 - (x - 2013.25) ** 2}))
     assert "y rises until x is about 2013.25, and then falls." in text
-    assert re.search(r"from 2004 to 2013.25 goes with 85.56[23] more in y; from there", text)
-    assert "from there to 2016, 7.5625 less." in text
+    assert "from 2004 to 2013 goes with 85.5 more in y; from there to 2016, 7.5 less." in text
 
 
 def test_the_equation_has_the_digits_that_cancelling_terms_need():
@@ -414,9 +413,36 @@ def test_a_median_that_is_flat_in_one_group_shows_no_difference(slope):
             "y changes little until x is about 34, and then falls",
         ),
         (lambda x: -((x + 80) ** 3), "y ~ I((x + 80)^3)", "y falls, gently at first and then more"),
-        (lambda x: x, "y ~ ns(x, 3)", "y rises at a nearly even pace."),
-        (np.exp, "log(y) ~ ns(x, 3)", "y rises at a nearly even pace, in percentage terms."),
-        (np.exp, "I(-log(y)) ~ ns(x, 3)", "y rises at a nearly even pace"),
+        (lambda x: x, "y ~ ns(x, 3)", "y rises at an even pace."),
+        (lambda x: x + x * x / 2e3, "y ~ ns(x, 3)", "y rises at a nearly even pace."),
+        (
+            lambda x: x + 35 * np.minimum(x, 20),
+            "y ~ x + I(x > 20):I(x - 20)",
+            "y rises, steeply at",
+        ),
+        (
+            lambda x: x + 20 * np.sin(x / 4),
+            "y ~ x + sin(x / 4)",
+            "rises overall, with ups and downs",
+        ),
+        (
+            lambda x: 500 * (x > 40) - x,
+            "y ~ x + I(x > 40)",
+            "falls at an even pace, apart from a jump.",
+        ),
+        (
+            lambda x: 9 * (x == 0) - x,
+            "y ~ x + I(x == 0)",
+            "falls at an even pace, apart from a jump.",
+        ),
+        (
+            lambda x: (x > 9) + 2.0 * (x >= 40),
+            "y ~ I(x > 9) + I(x >= 40)",
+            "does not change, apart from",
+        ),
+        (lambda x: x // 10, "y ~ floor(x / 10)", "y rises, with jumps on the way."),
+        (np.exp, "log(y) ~ ns(x, 3)", "y rises at an even pace, in percentage terms."),
+        (np.exp, "I(-log(y)) ~ ns(x, 3)", "y rises at an even pace"),
         (
             lambda x: np.minimum(x, 50),
             "y ~ pmin(x, 50)",
@@ -428,7 +454,7 @@ def test_a_median_that_is_flat_in_one_group_shows_no_difference(slope):
             "y ~ pmax(abs(x - 50), 20)",
             "y rises until x is about 28, changes little until about 72, and then falls.",
         ),
-        (lambda x: np.sin(x / 5), "y ~ ns(x, 20)", "by turns, changing direction 6 times."),
+        (lambda x: np.sin(x / 5), "y ~ ns(x, 20)", "y rises and falls by turns."),
     ],
 )
 def test_a_curve_is_told_by_its_course(curve, formula, course):
@@ -446,8 +472,8 @@ def test_a_turn_that_chance_could_make_is_left_open():
 
 
 def test_no_smooth_course_is_claimed_of_steps(table):
-    for formula in ("y ~ x + I(x > 55)", "y ~ weekday(day)", "y ~ x + cut(x, 3)"):
-        assert "is not a straight line:" in words(plainfit.fit(formula, table))
+    for formula in ("y ~ weekday(day)", "y ~ x + cut(x, 3)"):
+        assert "with jumps on the way." in words(plainfit.fit(formula, table))
 
 
 def test_a_line_that_is_clipped_far_out_is_a_line(table):
@@ -460,8 +486,45 @@ def test_a_line_that_is_clipped_far_out_is_a_line(table):
     assert "levels off" in words(plainfit.fit("y ~ clip(x, 0, 52)", table))
 
 
+def test_a_filled_and_clipped_line_is_a_line_with_no_figure_for_its_gaps(table):
+    model = plainfit.fit("y ~ clip(fill(gaps, 50), 30, 59)", table)
+    text = words(model)
+    assert said(text, "of 10 in gaps goes with") == approx(
+        10 * listed(model, [*model.coef][1]), rel=0.005
+    )
+    assert "is missing" not in text
+
+
+@pytest.mark.parametrize("grain", [0.5, 0.25])
+def test_only_values_that_rows_can_have_are_named(table, grain):
+    baths = table.with_columns(baths=(pl.col("e") / 3 / grain).round() * grain)
+    model = plainfit.fit("I(y + 30 * (baths - 1.3)^2 * (1 + b)) ~ ns(baths, 3) * b", baths)
+    found = re.findall(r"baths (?:is|is about|from|goes from) (\d+\.?\d*)", words(model))
+    assert len(found) > 4 and all(float(value) % grain == 0 for value in found)
+
+
+def test_a_slight_or_doubtful_dependence_gets_no_figures(table):
+    y = (pl.col("x") - 20) ** 2 * (1 + pl.col("b") / 50)
+    slight = words(plainfit.fit("y ~ ns(x, 3) * b", table.with_columns(y=y)))
+    assert "The model lets it vary with b." in slight and "depends on b" not in slight
+    doubtful = words(plainfit.fit("y ~ z * b * h", table))
+    assert "leaves open whether it varies with" in doubtful and "depends on" not in doubtful
+
+
+def test_groups_that_do_not_differ_have_the_same():
+    model = plainfit.fit("y ~ g", {"g": list("aabb"), "y": [1, 3, 1, 3]})
+    assert "tend to have the same y as rows with g = a" in words(model)
+
+
+def test_a_spline_is_one_piece_of_the_equation(table):
+    text = words(plainfit.fit("y ~ ns(log(x), 4) * g + bs(e, 4):z", table))
+    assert (
+        "+ (a curve in x) " in text and "+ (a curve in x for each g) + (a curve in e) × z" in text
+    )
+
+
 def test_a_three_way_interaction_is_one_sentence(table):
-    model = plainfit.fit("y ~ z * b * h", table)
+    model = plainfit.fit("I(y + 9 * z * b) ~ z * b * h", table)
     (passage,) = [each for each in explained(model._fit).passages if each.name == "z"]
     (sentence,) = passage.details
     slopes = model.effects("z", by=["b", "h"]).sort("estimate")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import floor, log10
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,13 @@ _POINTS = 201
 _LEAST_SWING, _LEVEL = 0.1, 0.04
 _LEVEL_END, _LEVEL_TURN = 0.15, 0.25
 _STEEPER = 1.5
+_MOST_TURNS = 3
+# Of the curve's height: above rounding, and below any bend that a reader could see.
+EXACT = 1e-6
+
+Pace: TypeAlias = Literal[
+    "", "flat", "straight", "even", "slowing", "quickening", "uneven", "steps"
+]
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,8 @@ class Course:
     """Its start, its turns and its end."""
     legs: Sequence[tuple[int, float]]
     """Whether the fit rises (1), falls (-1) or changes little (0), and up to where."""
-    pace: Literal["", "even", "slowing", "quickening"] = ""
+    pace: Pace = ""
+    """If it is uneven or in steps, the legs tell only which ways it goes."""
 
 
 def places_to_read(input_: InputVariable, is_parabola: bool) -> Floats:
@@ -39,6 +47,20 @@ def places_to_read(input_: InputVariable, is_parabola: bool) -> Floats:
         low = max(low, _near(spread.mean - 3 * spread.sd, input_))
         high = min(high, _near(spread.mean + 3 * spread.sd, input_))
     return np.linspace(low, high, _POINTS)
+
+
+def places_rows_take(input_: InputVariable, x: Floats) -> Floats:
+    """Between the values that rows can have, as between 2 and 3 rooms, a curve means nothing."""
+    return np.unique([input_.spread.on_grain(each) for each in x.tolist()])
+
+
+def course_in_steps(x: Floats, y: Floats) -> Course | None:
+    """None if it is flat, or the data cannot tell all of it."""
+    if not (height := float(np.ptp(y))) > 0:
+        return None
+    steps, end = np.diff(y), float(x[-1])
+    ways = [way for way in (1, -1) if (way * steps > EXACT * height).any()]
+    return Course((float(x[0]), end), [(way, end) for way in ways], "steps")
 
 
 def course_of(input_: InputVariable, x: Floats, y: Floats, is_parabola: bool) -> Course | None:
@@ -53,18 +75,28 @@ def course_of(input_: InputVariable, x: Floats, y: Floats, is_parabola: bool) ->
         direction = int(np.sign(y[at] - y[before]))
         apart = np.flatnonzero(np.abs(y - y[at]) > _LEVEL * height)
         first, last = apart[apart < at].max(initial=0), apart[apart > at].min(initial=len(x) - 1)
-        if is_parabola or last - first < (_LEVEL_TURN if at in turns else _LEVEL_END) * len(x):
+        width = last - first
+        # The end of a gentle slope is no more level than the stretch before it.
+        beside = y[max(first - width, 0) : last + width + 1]
+        is_level = np.ptp(beside) > (1 + _STEEPER) * _LEVEL * height
+        is_level &= width >= (_LEVEL_TURN if at in turns else _LEVEL_END) * len(x)
+        if is_parabola or not is_level:
             legs += [(direction, stop)] if at else []
         else:
             legs += [(direction, _near(x[first], input_))] if at else []
             legs.append((0, _near(x[last], input_) if at < len(x) - 1 else stop))
     ends = [stops[0], *(end for _, end in legs)]
-    if any(start >= end for each in (stops, ends) for start, end in pairwise(each)):
-        return None  # its features lie too close together for round values to tell apart
+    is_crowded = any(start >= end for each in (stops, ends) for start, end in pairwise(each))
+    if is_crowded or len(turns) > _MOST_TURNS:
+        # Its features are too many to list, or too close for round values to tell apart.
+        rise = y[-1] - y[0]
+        ways = [int(np.sign(rise))] if abs(rise) > height / 2 else [1, -1]
+        pace: Pace = "uneven" if turns else ""
+        return Course((stops[0], stops[-1]), [(way, stops[-1]) for way in ways], pace)
     if legs[1:]:
         return Course(stops, legs)
-    if np.abs(y - np.linspace(y[0], y[-1], len(y))).max() < _LEVEL * height:
-        return Course(stops, legs, "even")
+    if (bend := np.abs(y - np.linspace(y[0], y[-1], len(y))).max() / height) < _LEVEL:
+        return Course(stops, legs, "straight" if bend < EXACT else "even")
     early, middle, late = np.diff(y[np.linspace(0, len(y) - 1, 4).astype(int)]) * legs[0][0]
     if early > max(middle, _STEEPER * late):
         return Course(stops, legs, "slowing")

@@ -5,7 +5,7 @@ Each is a difference between made-up rows, so it agrees with `predict` whatever 
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from itertools import combinations, pairwise, product
 from math import floor, isnan, log10, nan, sqrt
 from typing import Literal, TypeAlias
 
@@ -13,13 +13,21 @@ import numpy as np
 
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
-from plainfit.formula import calls_in
+from plainfit.formula import calls_in, is_call
 from plainfit.formula.nodes import unimputed
 from plainfit.inference.combination import Estimability, linear_combination, t_multiplier
+from plainfit.linalg import Floats
 from plainfit.linalg.matrix import Matrix
 from plainfit.predict.grid import InputVariable, ReferenceGrid, Settings, Value, reference_grid
 from plainfit.present.prose import shapes
-from plainfit.present.prose.curves import Course, course_of, places_to_read
+from plainfit.present.prose.curves import (
+    EXACT,
+    Course,
+    course_in_steps,
+    course_of,
+    places_rows_take,
+    places_to_read,
+)
 from plainfit.present.prose.ranking import by_importance
 
 LEVEL = 0.95
@@ -27,6 +35,8 @@ MOST_INPUTS = 15
 MOST_LEVELS = 12
 _FEW_INPUTS, _FEW_LEVELS = 8, 3
 _MOST_MODERATORS, _MOST_TRIED = 2, 8
+# A change that varies by less than this share of its size is much the same throughout.
+_SLIGHT = 0.15
 # The steps for a date, by their days.
 PERIODS = {
     365.25: "year",
@@ -76,7 +86,12 @@ class Moderation:
     move: Move
     changes: Sequence[tuple[tuple[Value, ...], Estimate]]
     is_in_doubt: bool = False
-    """Whether the range of the last change less the first includes zero."""
+    """Whether the range of every difference between the changes includes zero."""
+
+    @property
+    def is_slight(self) -> bool:
+        known = [change.value for _, change in self.changes if not isnan(change.value)]
+        return not known or max(known) - min(known) <= _SLIGHT * max(map(abs, known))
 
     @property
     def size(self) -> float:
@@ -163,7 +178,8 @@ def _effect(grid: ReferenceGrid, input_: InputVariable, chosen_step: float | Non
         effect = _with_course(grid, replace(effect, jumps=_jumps(grid, input_)))
         if effect.course is not None and chosen_step is None:
             low, high = input_.stops[0], input_.stops[-1]
-            pairs = list(pairwise([low, *(e for e in effect.course.stops if low < e < high), high]))
+            turns = map(input_.spread.on_grain, effect.course.stops)
+            pairs = list(pairwise([low, *(at for at in turns if low < at < high), high]))
     if len(input_.levels) > _FEW_LEVELS and len(grid.inputs) > _FEW_INPUTS:
         # A baseline that is first only in the alphabet may have few rows.
         usual, effect = input_.typical, replace(effect, is_brief=True)
@@ -198,8 +214,9 @@ def comparisons(
     bounds = max(low, spread.min), min(high, spread.max)
     line = Effect(input_, "line", bounds=None if bounds == (spread.min, spread.max) else bounds)
     if is_within and shapes.degree(input_, design, same=clips) <= 1:
-        if start + (size := step or _usual_step(input_)) <= high:
-            return replace(line, step=size), [(start, start + size)]
+        size = step or _usual_step(input_)
+        if (first := min(start, high - size)) >= bounds[0]:
+            return replace(line, step=size), [(first, first + size)]
     elif is_within and step is None and bounds[0] > 0:
         variation = spread.sd / spread.mean
         factor = 2.0 if variation > 0.7 else 1.1 if variation > 0.07 else 1.01
@@ -220,18 +237,30 @@ def _usual_step(input_: InputVariable) -> float:
 
 
 def _with_course(grid: ReferenceGrid, effect: Effect) -> Effect:
-    input_ = effect.input
-    if effect.jumps or shapes.has_steps(input_, grid.fit.design):
-        return effect
-    is_parabola = shapes.degree(input_, grid.fit.design) == 2
+    input_, design = effect.input, grid.fit.design
+    is_parabola = shapes.degree(input_, design) == 2
     x = places_to_read(input_, is_parabola)
-    heights = estimated(grid, (1, {input_: x}), (-1, {input_: np.full(len(x), input_.typical)}))
-    course = course_of(input_, x, np.array([each.value for each in heights]), is_parabola)
-    if course is None or len(course.stops) == 2:
+    if shapes.has_steps(input_, design):
+        return replace(effect, course=course_in_steps(x, _heights(grid, input_, x)))
+    read = x if is_parabola else places_rows_take(input_, x)
+    # The course is what is left without the jumps, so each is read from just past it.
+    is_jump = np.isin(read, [jump.end for jump in effect.jumps])
+    y = _heights(grid, input_, read + _hair(input_) * is_jump)
+    for jump in effect.jumps:
+        y -= jump.change.value * (read >= jump.end) * (jump.start == jump.end)
+    if effect.jumps and np.ptp(y) <= EXACT * max(abs(e.change.value) for e in effect.jumps):
+        return replace(effect, course=Course((x[0], x[-1]), [(0, x[-1])], "flat"))
+    course = course_of(input_, x, np.interp(x, read, y), is_parabola)
+    if course is None or len(course.stops) == 2 or effect.jumps:
         return replace(effect, course=course)
     legs = pairwise(_moves(grid, input_, list(pairwise(course.stops))))
     doubted = [float(a.end) for a, b in legs if a.change.is_open or b.change.is_open]
     return replace(effect, course=course, doubted_turns=doubted)
+
+
+def _heights(grid: ReferenceGrid, input_: InputVariable, x: Floats) -> Floats:
+    found = estimated(grid, (1, {input_: x}), (-1, {input_: np.full(len(x), input_.typical)}))
+    return np.array([each.value for each in found])
 
 
 def _moves(
@@ -293,16 +322,20 @@ def _moderation(
     cases = list(product(*values))
     changes = list(zip(cases, estimated(grid, *change(1, cases)), strict=True))
     known = [case for case, change in changes if not isnan(change.value)]
-    # Among many levels, the gap between just two says little.
-    if not known or moderators[1:] or len(moderators[0].levels) > 2:
+    if not 1 < len(known) <= MOST_LEVELS:
         return Moderation(moderators, move, changes)
-    (gap,) = estimated(grid, *change(1, known[-1:]), *change(-1, known[:1]))
-    return Moderation(moderators, move, changes, gap.is_open)
+    firsts, seconds = zip(*combinations(known, 2), strict=True)
+    gaps = [e for e in estimated(grid, *change(1, seconds), *change(-1, firsts)) if e.value]
+    return Moderation(moderators, move, changes, bool(gaps) and all(e.is_open for e in gaps))
+
+
+def _hair(input_: InputVariable) -> float:
+    spread = input_.spread
+    return max(1e-9 * spread.sd, 1e-14 * max(abs(spread.min), abs(spread.max)))
 
 
 def _jumps(grid: ReferenceGrid, input_: InputVariable) -> list[Move]:
-    spread = input_.spread
-    hair = max(1e-9 * spread.sd, 1e-14 * max(abs(spread.min), abs(spread.max)))
+    spread, hair = input_.spread, _hair(input_)
     pairs: list[tuple[Value, Value]] = []
     shown = []
     for at, is_exact in shapes.thresholds(input_):
@@ -320,9 +353,9 @@ def _jumps(grid: ReferenceGrid, input_: InputVariable) -> list[Move]:
 
 def _missing(grid: ReferenceGrid, input_: InputVariable) -> Move | None:
     has_gaps = 0 < input_.spread.count < grid.fit.sums.rows
-    # A gap that is only imputed has no estimate of its own.
+    # A gap that is only filled has no estimate of its own.
     calls = calls_in(*map(unimputed, input_.variables))
-    if not (has_gaps and any(call.transform.sees_gaps for call in calls)):
+    if not (has_gaps and any(is_call(call, "missing") for call in calls)):
         return None
     move = _moves(grid, input_, [(input_.typical, nan)])[0]
     return None if isnan(move.change.value) else move

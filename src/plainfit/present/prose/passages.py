@@ -32,14 +32,16 @@ from plainfit.present.prose.wording import (
     truth,
 )
 
-_MOST_NAMED, _MOST_TURNS = 4, 3
+_MOST_NAMED = 4
 _DIRECTIONS = {1: "rises", -1: "falls", 0: "changes little"}
 _PACES = {
     "": "",
+    "straight": " at an even pace",
     "even": " at a nearly even pace",
     "slowing": ", steeply at first and then more gently",
     "quickening": ", gently at first and then more steeply",
 }
+_ROUGH = {"uneven": " overall, with ups and downs on the way", "steps": ", with jumps on the way"}
 _RELATIONS = {1: "move together", -1: "move in opposite directions", 0: "are related"}
 _UNKNOWN = "the data cannot tell"
 
@@ -70,26 +72,38 @@ def passage(fit: Fit, effect: Effect) -> Passage:
         return Passage(name, reason)
     words = Wording(fit)
     remarks = [*_remarks(fit, effect, words), *_features(effect, words)]
+    is_simple = len(effect.moves) == len(effect.moderators) == 1 and effect.course is None
     conditions, details = _conditions(fit, effect), list[str]()
     if effect.course is not None:
         sentences = [_capital(conditions, _course(effect, effect.course, words))]
-        sentences += [_along_curve(effect, words), *remarks]
+        is_all_said = effect.course.pace == "flat" and isnan(effect.step)
+        sentences += [*([] if is_all_said else [_along_curve(effect, words)]), *remarks]
     elif len(effect.moves) > 1:
         lead, details = _moves(effect, words, has_counts=known_profile(fit) is not None)
         sentences = [_capital(conditions, lead), *([] if details else remarks)]
         details += remarks if details else []
     else:
         sentences = [_capital(conditions, _one_move(effect, words)), *remarks]
-    if len(effect.moves) == len(effect.moderators) == 1 and effect.course is None:
+    clear = [each for each in effect.moderations if not (each.is_in_doubt or each.is_slight)]
+    if is_simple:
         details += _moderation(effect, effect.moderations[0], words)
     else:
-        details += [_moderation_in_brief(effect, each, words) for each in effect.moderations]
-    if doubted := names([each.moderators[0] for each in effect.moderations if each.is_in_doubt]):
-        details.append(f"The data leaves open whether it varies with {listed(doubted, 'or')}.")
-    told = [each for moderation in effect.moderations for each in moderation.moderators]
-    if unshown := [each for each in effect.moderators if each not in told]:
-        details.append(f"It also depends on {listed(names(unshown), most=_MOST_NAMED)}.")
+        details += [_moderation_in_brief(effect, each, words) for each in clear]
+    (details or sentences).extend(_unclear(effect, effect.moderations if is_simple else clear))
     return Passage(name, " ".join(sentences), tuple(details))
+
+
+def _unclear(effect: Effect, shown: Sequence[Moderation]) -> Iterator[str]:
+    """On the moderators that the data leaves in doubt, and those that get no figures."""
+    doubted = [each for each in effect.moderations if each.is_in_doubt]
+    if doubted:
+        which = listed(names([m for each in doubted for m in each.moderators]), "or")
+        figure = _figure(effect, doubted[0].move) if effect.moves[1:] else "it"
+        yield f"The data leaves open whether {figure} varies with {which}."
+    told = [m for each in (*shown, *doubted) for m in each.moderators]
+    if others := names([each for each in effect.moderators if each not in told]):
+        lets = "also lets" if told else "lets"
+        yield f"The model {lets} it vary with {listed(others, most=_MOST_NAMED)}."
 
 
 def _why_nothing(fit: Fit, effect: Effect) -> str:
@@ -181,19 +195,29 @@ def _one_move(effect: Effect, words: Wording) -> str:
 
 def _course(effect: Effect, course: Course, words: Wording) -> str:
     """'as age goes from 18 to 80, wage rises until age is about 45, and then falls.'"""
-    input_, turns = effect.input, len(course.stops) - 2
+    input_ = effect.input
     flip = -1 if words.is_ratio and words.response.outer.slope < 0 else 1
     *legs, last = [_DIRECTIONS[flip * direction] for direction, _ in course.legs]
-    told = (
-        last + _PACES[course.pace] + ", in percentage terms" * bool(course.pace and words.is_ratio)
-    )
-    if turns > _MOST_TURNS:
-        told = f"rises and falls by turns, changing direction {turns} times"
+    if course.pace in _ROUGH and not legs:
+        told = last + _ROUGH[course.pace]
+    elif course.pace in _ROUGH:
+        told = "rises and falls" + (_ROUGH["steps"] if course.pace == "steps" else " by turns")
     elif legs:
         until = [f"until {named(input_)} is about", *["until about"] * len(legs)]
         parts = zip(legs, until, (shown(input_, end) for _, end in course.legs), strict=False)
         told = f"{', '.join(map(' '.join, parts))}, and then "
         told += last if course.legs[-1][0] else "levels off"
+    elif course.pace == "flat":
+        told = "does not change"
+    else:
+        told = last + _PACES[course.pace]
+        told += ", in percentage terms" * bool(course.pace and words.is_ratio)
+    jumps = [
+        each for each in effect.jumps if course.stops[0] <= float(each.end) <= course.stops[-1]
+    ]
+    if jumps and course.pace != "steps":
+        which = "jumps" if jumps[1:] else "a jump"
+        told = f"{told}, apart from {which}"
     start, end = (shown(input_, course.stops[at]) for at in (0, -1))
     return f"as {named(input_)} goes from {start} to {end}, {words.changed} {told}."
 
@@ -214,7 +238,7 @@ def _along_curve(effect: Effect, words: Wording) -> str:
 def _moves(effect: Effect, words: Wording, has_counts: bool) -> tuple[str, list[str]]:
     input_, name = effect.input, named(effect.input)
     if effect.shape == "curve":
-        lead = f"the fitted link between {name} and {words.changed} is not a straight line:"
+        lead = f"here is how {words.changed} changes as {name} rises:"
         return lead, [
             f"From {shown(input_, move.start)} to {shown(input_, move.end)}: "
             f"{outcome(move.change, words, with_name=True)}."
@@ -264,7 +288,7 @@ def _few(
 
 def _features(effect: Effect, words: Wording) -> Iterator[str]:
     input_ = effect.input
-    if effect.doubted_turns and len(effect.doubted_turns) <= _MOST_TURNS:
+    if effect.doubted_turns:
         places = listed([shown(input_, each) for each in effect.doubted_turns], "or")
         yield f"The data leaves open whether it does turn near {places}."
     if effect.bounds is not None:
@@ -295,20 +319,21 @@ def _moderation(effect: Effect, moderation: Moderation, words: Wording) -> Itera
 
 def _moderation_in_brief(effect: Effect, moderation: Moderation, words: Wording) -> str:
     """One move, where it is least and where it is greatest."""
-    input_, moderators, move = effect.input, moderation.moderators, moderation.move
+    moderators = moderation.moderators
     which = listed(names(moderators)) + " together" * (len(moderators) > 1)
     known = [pair for pair in moderation.changes if not isnan(pair[1].value)]
-    if len({outcome(change, words) for _, change in known}) < 2:
-        return f"It depends on {which}."
     ends = [end(known, key=lambda pair: float(f"{pair[1].value:.9g}")) for end in (min, max)]
     first, last = (
         f"{outcome(change, words)} where {listed(list(map(setting, moderators, values)))}"
         for values, change in sorted(ends, key=known.index)
     )
-    start, end = shown(input_, move.start), shown(input_, move.end)
+    return f"It depends on {which}: {_figure(effect, moderation.move)} goes from {first} to {last}."
+
+
+def _figure(effect: Effect, move: Move) -> str:
+    start, end = shown(effect.input, move.start), shown(effect.input, move.end)
     own = f"{end} against {start}" if effect.shape == "levels" else f"{start} to {end}"
-    figure = f"the figure for {own}" if effect.moves[1:] else "the figure"
-    return f"It depends on {which}: {figure} goes from {first} to {last}."
+    return f"the figure for {own}" if effect.moves[1:] else "the figure"
 
 
 def _remarks(fit: Fit, effect: Effect, words: Wording) -> Iterator[str]:

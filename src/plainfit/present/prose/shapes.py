@@ -5,7 +5,17 @@ from math import inf
 
 from plainfit.dates import days_of
 from plainfit.design.design import Design
-from plainfit.formula import Call, Column, Literal, Node, calls_in, walk, without_wrapper
+from plainfit.formula import (
+    AsCategory,
+    Call,
+    Column,
+    Literal,
+    Node,
+    calls_in,
+    is_call,
+    walk,
+    without_wrapper,
+)
 from plainfit.formula.kinds import ORDERINGS
 from plainfit.formula.nodes import constant_of, unimputed
 from plainfit.predict.grid import InputVariable
@@ -59,16 +69,22 @@ def clips(input_: InputVariable) -> tuple[list[Node], tuple[float, float]]:
     low, high = -inf, inf
     for call in calls_in(*map(unimputed, input_.variables)):
         ends = [constant_of(each) for each in call.arguments[1:]]
-        is_own = call.function == "clip" and call.arguments[0] == input_.node
+        is_own = call.function == "clip" and _unfilled(call.arguments[0]) == input_.node
         if is_own and all(isinstance(each, float) for each in ends):
             found, low, high = [*found, call], max(low, ends[0]), min(high, ends[1])
     return found, (low, high)
 
 
+def _unfilled(node: Node) -> Node:
+    return node.arguments[0] if is_call(node, "fill") else node
+
+
 def has_steps(input_: InputVariable, design: Design) -> bool:
     """Whether it is rounded, or put in classes, so that no smooth curve describes it."""
     is_stepwise = any(call.transform.is_stepwise for call in calls_in(*input_.variables))
-    return is_stepwise or any(node in design.plan.factors for node in input_.variables)
+    # A condition may only bend a line, as in `I(x > 5):I(x - 5)`.
+    classes = (node for node in input_.variables if not isinstance(node, AsCategory))
+    return is_stepwise or any(node in design.plan.factors for node in classes)
 
 
 def is_sum(node: Node, one: Node, other: Node) -> bool:

@@ -52,7 +52,9 @@ class Wording:
         digits = max(self._least_digits, _digits(value, near, far))
         text = f"{self._amount(value, digits)} {_side(value)}" if value else "no difference"
         text += f" in {self.changed}" if named else ""
-        text += f" {'than' if value else 'from'} {than}" if than else ""
+        text += f" than {than}" if than else ""
+        if than and not value:
+            text = f"the same {self.changed.removeprefix('the ')} as {than}"
         if isnan(near) or near == far:
             return text
         if near * far > 0:
