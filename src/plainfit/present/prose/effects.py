@@ -247,7 +247,7 @@ def _with_course(grid: ReferenceGrid, effect: Effect) -> Effect:
     is_jump = np.isin(read, [jump.end for jump in effect.jumps])
     y = _heights(grid, input_, read + _hair(input_) * is_jump)
     for jump in effect.jumps:
-        y -= jump.change.value * (read >= jump.end) * (jump.start == jump.end)
+        y -= jump.change.value * (read >= float(jump.end)) * (jump.start == jump.end)
     if effect.jumps and np.ptp(y) <= EXACT * max(abs(e.change.value) for e in effect.jumps):
         return replace(effect, course=Course((x[0], x[-1]), [(0, x[-1])], "flat"))
     course = course_of(input_, x, np.interp(x, read, y), is_parabola)
