@@ -8,6 +8,7 @@ from math import nan
 
 import numpy as np
 
+from plainfit.data.base import MissingColumn, Request, Source
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.plan import Plan, plan_for
 from plainfit.design.response import response_of
@@ -19,9 +20,8 @@ from plainfit.estimators.least_squares import effects, explained_squares, solved
 from plainfit.fitting.estimator import Ability, Estimator, Stats
 from plainfit.fitting.first_pass import bind, gather, learn, rows_used, unfit_for_dot
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.folds import dealt
+from plainfit.fitting.folds import dealt, with_places
 from plainfit.formula import (
-    Call,
     Column,
     Node,
     columns_of,
@@ -36,10 +36,10 @@ from plainfit.linalg import Floats
 from plainfit.linalg.solve import Solution
 from plainfit.notes import Note
 from plainfit.selection.finding import Found, found_terms
-from plainfit.selection.sample import Sample, drawn
+from plainfit.selection.sample import Sample, copies_in, drawn
 from plainfit.selection.screening import left_out
 
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _MANY_COPIES = 10, 0.1
 # Shrinking moves the coefficients by far more, so further digits would not be worth a pass.
 _DIGITS = 6
 
@@ -94,17 +94,18 @@ class Auto(ChosenTerms):
         scope, by = Scope(bare.types), None if isinstance(self.folds, str) else self.groups_in(bare)
         folds, grouped = dealt(data, self.folds, by, partial(rows_used, bare, scope))
         sample = drawn(bare, grouped)
-        _refuse_few(sample.tally.used, data.source.name)
+        if not self.is_repeat:
+            _refuse_few(sample.tally.used, data.source.name)
         reasons = {**skipped, **_left_out(plan, sample, scope)}
         candidates = [n for n in _candidates(plan) if reasons.keys().isdisjoint(columns_of(n))]
-        weights = select(bare, scope, sample.block).weights
+        selection = select(bare, scope, sample.block)
         groups = folds.groups.find(sample.block.columns[by]) + 1 if by and folds.groups else None
         found = found_terms(
-            response, candidates, self.is_repeat, sample, scope, folds, weights, groups
+            response, candidates, self.is_repeat, sample, scope, folds, selection.weights, groups
         )
 
         chosen = replace(spec, formula=found.formula, impute=True)
-        request = replace(data.request, names=chosen.request.names)
+        request = replace(data.request, names=chosen.request_among(plan.types).names)
         plain = data.reopened(request).with_restarts(partial(_least_squares, chosen))
         change = _shrinkage(plain, found, sample)
         done = replace(
@@ -116,17 +117,25 @@ class Auto(ChosenTerms):
         )
         solution = _moved(plain.solution, change, plain.solution.sse + float(change @ change))
         notes = *_on_columns(reasons), *_on_the_search(response, found, sample), *plain.notes
+        if folds.column is None and not self.is_repeat:
+            notes += tuple(_on_copies(candidates, sample, selection.response))
         return done.finished(replace(plain, solution=solution, notes=notes))
 
 
-def formula_for(response: str) -> str:
-    """From a column's name, a call such as log(price), or a formula."""
+def formula_for(response: str, source: Source) -> str:
+    """From a column's name, an expression, or a formula. A name wins, whatever it looks like."""
     require_text("response", "" if response is None else response, "a column's name, or a formula")
-    if "~" in response:
-        return response
-    with suppress(PlainfitError):
-        if isinstance(node := parse_expression(response), Call) and node.function.isidentifier():
-            return f"{response} ~ ."
+    try:
+        if not response.isidentifier():
+            Dataset.of(source, Request((response,)))
+    except MissingColumn as absent:
+        if "~" in response:
+            return response
+        # Otherwise it is likelier a slip for a name, and is refused as one.
+        with suppress(PlainfitError):
+            node = parse_expression(response)
+            if "(" in response or "`" in response or {*columns_of(node)} <= {*absent.available}:
+                return f"{spell(node)} ~ ."
     return f"{spell(Column(response))} ~ ."
 
 
@@ -157,7 +166,7 @@ def _left_out(plan: Plan, sample: Sample, scope: Scope) -> dict[str, str]:
     response, named = response_of(plan.terms.response), parse(plan.spec.formula).names
     outcome = np.asarray(evaluate(response.outcome, sample.block, scope), dtype=np.float64)
     columns = {name: sample.block.columns[name] for name in plan.dot if name not in named}
-    return left_out(columns, scope.types, outcome, response.name)
+    return left_out(columns, scope.types, outcome, response.name, with_places(sample.block)[1])
 
 
 def _candidates(plan: Plan) -> Sequence[Node]:
@@ -216,6 +225,17 @@ def _on_columns(reasons: Mapping[str, str]) -> Iterator[Note]:
         names = listed([name for name, why in reasons.items() if why == reason], most=30)
         saved = "The search left out a column or more that it should not use."
         yield Note("Left out {}: {}.", names, reason, shareable=saved)
+
+
+def _on_copies(candidates: Sequence[Node], sample: Sample, response: Floats) -> Iterator[Note]:
+    columns = [sample.block.columns[name] for name in columns_of(*candidates)]
+    if (share := copies_in(columns, response) / len(response)) > _MANY_COPIES:
+        yield Note(
+            "{} of the rows repeat another in the response and every candidate. A row's copy then "
+            "helps to predict it, so the held-out error may be far too low. Remove the copies, or "
+            "name their groups with by.",
+            f"{share:.0%}",
+        )
 
 
 def _on_the_search(asked: Node, found: Found, sample: Sample) -> Iterator[Note]:

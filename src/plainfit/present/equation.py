@@ -13,8 +13,8 @@ from math import ceil, floor, log10, prod
 
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
-from plainfit.formula import Call, Node, columns_of, label
-from plainfit.formula.transforms.splines import NaturalSpline
+from plainfit.formula import Node, columns_of, label
+from plainfit.present.collapsed import is_spline
 from plainfit.present.document import Equation
 from plainfit.present.escaping import for_terminal
 
@@ -114,7 +114,7 @@ def _pieces(fit: Fit) -> Iterator[tuple[str, str, str]]:
         places = list(group)
         nodes = terms.terms[term - terms.intercept] if term >= terms.intercept else ()
         has_many_levels = len(places) > _MOST_LEVELS and layout.columns[places[0]].cell
-        if has_many_levels or any(map(_is_spline, nodes)):
+        if has_many_levels or any(map(is_spline, nodes)):
             parts = [for_terminal(part) for part in _in_brief(fit, nodes)]
             yield "+", " × ".join(parts), r" \times ".join(map(math_name, parts))
             continue
@@ -130,15 +130,11 @@ def _pieces(fit: Fit) -> Iterator[tuple[str, str, str]]:
         yield "+", name, math_name(name)
 
 
-def _is_spline(node: Node) -> bool:
-    return isinstance(node, Call) and isinstance(node.transform, NaturalSpline)
-
-
 def _in_brief(fit: Fit, nodes: Sequence[Node]) -> list[str]:
     """A term in words, and the numbers that multiply it. No one can work a spline's columns."""
     factors = [node for node in nodes if node in fit.design.plan.factors]
-    curved = " and ".join(columns_of(*filter(_is_spline, nodes)))
-    numbers = [label(node) for node in nodes if not (node in factors or _is_spline(node))]
+    curved = " and ".join(columns_of(*filter(is_spline, nodes)))
+    numbers = [label(node) for node in nodes if not (node in factors or is_spline(node))]
     amount = f"curve in {curved}" if curved else "slope" if numbers else "number"
     each = f" for each {' and '.join(map(label, factors))}" if factors else ""
     return [f"(a {amount}{each})", *numbers]
