@@ -157,6 +157,7 @@ def test_a_wide_chosen_model_shows_the_terms_that_matter_most():
 
 def test_a_long_spline_is_one_line_everywhere_but_in_coefficients(names):
     model = plainfit.fit("price ~ ns(area, 8)", names["ames"])
-    for text in (str(model), str(model.explain()), plainfit.table(model)):
+    for text in (str(model), plainfit.table(model)):
         assert "ns(area, 8)" in text and "[1]" not in text
+    assert "+ (a curve in area)\n" in str(model.explain())
     assert "ns(area, 8)[8]" in str(model.coefficients())
