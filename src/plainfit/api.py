@@ -20,6 +20,7 @@ from plainfit.fitting.folds import USUAL_FOLDS
 from plainfit.fitting.standard_errors import Covariance, ErrorOptions
 from plainfit.formula import parse
 from plainfit.model import Model
+from plainfit.tables import Table
 
 if TYPE_CHECKING:
     from plainfit.models import Models
@@ -148,8 +149,9 @@ def auto(
     """
     from plainfit.estimators.auto import Auto, formula_for
 
-    spec = _spec(formula_for(response), where, weights, cluster, time, unit)
-    return Model(Auto(folds, by).fit(spec, spec.open(as_source(data, client))))
+    source = as_source(data, client)
+    spec = _spec(formula_for(response, source), where, weights, cluster, time, unit)
+    return Model(Auto(folds, by).fit(spec, spec.open(source)))
 
 
 def fit_arrays(
@@ -264,7 +266,7 @@ def describe(data: Any, response: str | None = None, *, where: str | None = None
     """
     from plainfit.description.description import description
 
-    return description(as_source(data), response, where).table
+    return Table(description(as_source(data), response, where).table)
 
 
 def correlation(data: Any) -> pl.DataFrame:
