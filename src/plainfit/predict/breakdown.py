@@ -86,8 +86,10 @@ def _only(values: Values) -> Value | None:
 
 def _shares(fit: Fit, values: Mapping[str, Value | None]) -> dict[Group, float] | None:
     """On the scale of the fit, for the predictors that differ from the typical row's."""
-    variables = reference_grid(fit).predictors
-    groups = {frozenset([name]) for name, each in variables.items() if values[name] != each.typical}
+    typical = {name: each.typical for name, each in reference_grid(fit).predictors.items()}
+    # A column that a penalty dropped need not be given.
+    values = {**typical, **values}
+    groups = {frozenset([name]) for name in typical if values[name] != typical[name]}
     while True:
         terms = {frozenset(g for g in groups if g & term) for term in _terms(fit)}
         if len(joined := max(terms, key=len, default=frozenset())) <= _MOST_SHARING:

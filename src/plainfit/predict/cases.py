@@ -75,7 +75,7 @@ def breakdown(fit: Fit, new: Any, mean: bool = False) -> Breakdown:
 def at_fault(fit: Fit, new: Any) -> tuple[list[Node], list[Node]]:
     """Of a case with no prediction: the variables that are undefined, and those that are unseen."""
     design, plan = fit.design, fit.design.plan
-    row = predictor(fit).open(new).with_restarts(only_row)
+    row = predictor(fit).completed(predictor(fit).open(new).with_restarts(only_row))
     with np.errstate(all="ignore"):
         numbers = (*plan.variables, *plan.terms.offsets)
         undefined = [node for node in numbers if not np.isfinite(design.numbers(node, row)).all()]

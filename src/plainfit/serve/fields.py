@@ -192,6 +192,8 @@ def fields_of(fit: Fit) -> tuple[FormField, ...]:
         if name not in fields:
             control: Control = "number" if plan.types[name].kind == "number" else "text"
             fields[name] = FormField(name, plan.types[name], control, required=True)
+    # There is no need to ask for what a penalty dropped.
+    fields = {name: field for name, field in fields.items() if name in predictor(fit).columns}
     hint = "It only sets how wide the range is. Leave it blank for a usual case."
     for name in plan.weight_columns:
         control = "text" if plan.types[name].kind in ("category", "date") else "number"
