@@ -211,7 +211,7 @@ class Model:
         from plainfit.predict.cases import breakdown
         from plainfit.present.text.case import breakdown_table
 
-        return Table(breakdown_table(self._fit, breakdown(self._fit, case, mean)))
+        return breakdown_table(self._fit, breakdown(self._fit, case, mean))
 
     def write_predictions(
         self,

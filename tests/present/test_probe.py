@@ -113,6 +113,13 @@ def test_it_equals_predict_for_a_model_that_was_found(probe, rows):
     agrees(page, model, case | {"x": 7.125})
 
 
+def test_a_case_needs_no_column_that_the_penalty_left_out(probe, rows):
+    model = plainfit.lasso("log(y) ~ z * g + x + rooms", rows, strength=0.03)
+    case = {"z": 4, "g": "b", "x": 2}
+    assert not model.coef["rooms"]
+    agrees(probe(model, case=case), model, case)
+
+
 def test_it_starts_at_the_case_s_absorbed_effects(probe, rows):
     model, case = plainfit.fit("y ~ x + z | many", rows), {"x": 2, "z": 3, "many": "level 3"}
     page = probe(model, case=case)

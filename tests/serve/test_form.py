@@ -186,3 +186,12 @@ def test_json_gives_the_verdict_when_an_actual_is_sent(app):
     assert [row["verdict"] for row in found] == ["high", None]
     assert "no row has" in client.post("/predict?actual=asked", json=HOUSE).json["error"]
     assert "verdict" not in client.post("/predict", json=HOUSE | {"price": 1}).json
+
+
+def test_what_a_penalty_dropped_is_neither_asked_for_nor_a_reason(app):
+    model = plainfit.lasso("price ~ log(area) + year_sold + pool", AMES, strength=10_000)
+    assert model.breakdown({"area": 900})["term"].to_list() == ["typical row", "area"]
+    client = app(model).test_client()
+    text = client.get("/?area=900").text
+    assert 'class="reasons"' in text and "x.year_sold" not in text
+    assert "cannot use this value" in client.get("/?area=0").text

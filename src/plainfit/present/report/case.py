@@ -88,7 +88,7 @@ def _comparables(fit: Fit, new: Any, row: Block, case: Case, labels: Labels) -> 
     """Nearest in the columns that matter most, which are the columns shown."""
     ranked = by_importance(fit, list(reference_grid(fit).predictors.values()))
     # Free text would say more of a row than its likeness needs.
-    names = [each.name for each in ranked if not each.is_free_text and not each.is_redundant]
+    names = [each.name for each in ranked if not each.is_free_text and each.name in row.columns]
     on = list(dict.fromkeys([*columns_of(*fit.design.plan.absorbed), *names]))[:_MOST_COMPARED]
     if fit.data is None or not on:
         return None

@@ -13,7 +13,7 @@ from plainfit.predict.absorbed import Placer
 from plainfit.predict.cautions import Notes
 from plainfit.predict.grid import reference_grid
 from plainfit.predict.prediction import NOVEL, UNDETERMINED, PredictOptions
-from plainfit.predict.profile import mean_weight
+from plainfit.predict.profile import mean_weight, predictor_columns
 from plainfit.present.prose.wording import effects_in_words
 from plainfit.present.report.probe.lookup import compact, rounded, tabulated
 from plainfit.present.report.probe.steps import Steps
@@ -70,7 +70,7 @@ def algebra(fit: Fit, steps: Steps, start_variance: float, effects: Effects) -> 
         "undetermined": UNDETERMINED,
         "novelty": {
             "rarity": [[levels[at], rounded(parts)] for at, parts in model.rarity.items()],
-            "most": rounded(novelty) if len(model.columns) > 1 else [],
+            "most": rounded(novelty) if len(predictor_columns(plan)) > 1 else [],
             "rounding": compact(model.rounding),
             "note": NOVEL,
         },
