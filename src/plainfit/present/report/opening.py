@@ -20,7 +20,7 @@ _MOST_RANKED, _MOST_COMPARED = 6, 30
 _FEWEST_ROWS = 10
 _LARGER = 1.1
 # In standard deviations of what chance gives.
-_SURE = 2
+_SURE = 3
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ def probe(fit: Fit, labels: Labels, case: Block | None = None) -> dict[str, Any]
     """It starts at the case, or else at typical values."""
     start, _ = typical_rows(predictors(fit).values(), {})
     start = (
-        start if case is None else Block(1, {name: case.columns.get(name, own) for name, own in start.columns.items()})
+        start
+        if case is None
+        else Block(1, {name: case.columns.get(name, own) for name, own in start.columns.items()})
     )
     variance = reference_grid(fit).predictor.predicted(PredictOptions(None), start).variance[0]
     effects = effects_of(fit, case)
