@@ -1,4 +1,4 @@
-"""What docs/matching.md says of statsmodels and scikit-learn."""
+"""What docs/guides/from-r.md says of statsmodels and scikit-learn."""
 
 import numpy as np
 import pandas as pd

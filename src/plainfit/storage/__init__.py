@@ -1,4 +1,6 @@
-"""The model file: JSON with a format version, no rows and no code. docs/model-file.md defines it.
+"""The model file: JSON with a format version, no rows and no code.
+
+docs/reference/model-file.md defines it.
 
 A file that one release wrote must open in every later one. `schema` says what may change.
 """
