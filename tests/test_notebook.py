@@ -33,7 +33,8 @@ PLOTS = {
 
 
 def tutorial_cells():
-    pieces = re.split(r"^```(?:python)?\n", TUTORIAL.read_text(encoding="utf-8"), flags=re.M)
+    text = re.sub(r"^```text\n.*?^```\n", "", TUTORIAL.read_text("utf-8"), flags=re.M | re.S)
+    pieces = re.split(r"^```(?:python)?\n", text, flags=re.M)
     kinds = (v4.new_markdown_cell, v4.new_code_cell)
     return [kinds[at % 2](piece.strip()) for at, piece in enumerate(pieces)]
 

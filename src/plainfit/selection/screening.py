@@ -1,4 +1,4 @@
-"""The columns that `auto` must not use, each with its reason. The rules are in docs/reference/auto.md."""
+"""The columns that `auto` must not use, and why. The rules are in docs/reference/auto.md."""
 
 import re
 from collections.abc import Iterator, Mapping
