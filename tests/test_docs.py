@@ -1,6 +1,9 @@
 """Every Python block in the README and the docs runs: a page at a time, from top to bottom."""
 
+import os
 import re
+import subprocess
+import sysconfig
 import textwrap
 from pathlib import Path
 
@@ -25,6 +28,16 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     run_page(page)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the lines are for a POSIX shell")
+def test_the_shell_lines_of_the_readme_run_as_typed_in_an_empty_folder(tmp_path):
+    blocks = re.findall(r"^```sh\n(.*?)^```", PAGES[0].read_text(encoding="utf-8"), re.M | re.S)
+    lines = [line for line in "".join(blocks).splitlines() if not line.startswith(("uv ", "pip "))]
+    assert len(lines) >= 3
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    script = "\n".join(lines)
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
 
 
 def test_blocks_share_names_and_a_failure_gives_its_line(tmp_path):

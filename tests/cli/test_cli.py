@@ -14,6 +14,7 @@ from pytest import approx
 
 import plainfit
 from plainfit.cli import main
+from plainfit.examples import example_path
 
 X = [1, 2, 3, 4, 5, 6, 7, 8]
 Y = [3, 5, 4, 8, 9, 12, 11, 15]
@@ -154,6 +155,27 @@ def test_control_characters_never_reach_the_terminal(run):
     Path("odd.csv").write_text(TABLE.replace(",b\n", ",b\x1b[2J\n"))
     assert r"g[b\x1b[2J]" in run("fit odd.csv 'y ~ g'")
     assert "\x1b" not in run("fit odd.csv 'y ~ g'") + run("fit a.csv 'y ~ `\x1b[2J`'", code=2)
+
+
+def test_an_example_is_written_with_its_credit_and_replaces_no_other_file(run):
+    for _ in range(2):
+        assert "De Cock" in run("example houses")
+    assert Path("houses.csv").read_bytes() == example_path("ames").read_bytes()
+    assert "not replaced" in run("example castle --out a.csv", 2)
+    assert Path("a.csv").read_text() == TABLE
+    assert "Cannot write" in run("example castle --out nowhere/b.csv", 2)
+    assert "Did you mean 'houses'" in run("example house", 2)
+    assert "needs a table's name" in run("example --out b.csv", 2)
+    names = {line.split()[0] for line in run("example").splitlines()}
+    assert names == {"houses", *(path.stem for path in example_path("ames").parent.glob("*.csv"))}
+    assert sorted(os.listdir()) == ["a.csv", "houses.csv"]
+
+
+def test_an_example_in_a_pipe_keeps_its_credit_apart(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["example", "castle", "--out", "-"])
+    out, errors = capsys.readouterr()
+    assert out == example_path("castle").read_text() and "Hoekstra" in errors
 
 
 def test_the_demo_ends_with_a_command_that_works(run):

@@ -10,6 +10,7 @@ import plainfit
 from plainfit.cli.auto import auto
 from plainfit.cli.choosing import ChoiceFlags
 from plainfit.cli.effects import effects
+from plainfit.cli.example import example
 from plainfit.cli.groups import refuse_files, show_groups
 from plainfit.cli.options import (
     AsJson,
@@ -39,7 +40,7 @@ from plainfit.cli.predict import new_rows, predict
 from plainfit.cli.results import Results, client_of
 from plainfit.cli.score import score
 from plainfit.errors import PlainfitError, shell_word
-from plainfit.examples import example_path
+from plainfit.examples import CREDITS, example_path
 from plainfit.present.escaping import for_terminal
 
 _DEMO_FORMULA = "price ~ bedrooms + area + pool + year_built"
@@ -278,7 +279,7 @@ def demo(
     check_report_path(report)
     path = example_path("ames")
     model = plainfit.fit(_DEMO_FORMULA, path)
-    show("House sales in Ames, Iowa, 2006 to 2010 (Dean De Cock, 2011).\n")
+    show(CREDITS["ames"] + "\n")
     Results().deliver(model)
     model.report(report)
     show(
@@ -305,7 +306,8 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_plainfit)
-    for command in (auto, compare, demo, describe, effects, fit, predict, score, serve, steps):
+    commands = auto, compare, demo, describe, effects, example, fit, predict, score, serve, steps
+    for command in commands:
         app.command(command.__name__, cls=_Command)(command)
     return app
 
@@ -326,5 +328,6 @@ def _plainfit(
 
     \b
     plainfit demo
+    plainfit example houses
     plainfit fit houses.csv "price ~ bedrooms + area + neighborhood"
     """
