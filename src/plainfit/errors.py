@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
+from typing import Any
 
 from plainfit.console import printable
 
@@ -80,3 +82,13 @@ def require_text(option: str, value: object, wanted: str = "a column's name") ->
 def require_among(option: str, value: object, choices: Collection[str | None]) -> None:
     if not ((value is None or isinstance(value, str)) and value in choices):
         raise PlainfitError(f"{option} is {value!r}, but must be {in_quotes(choices, 'or')}.")
+
+
+def one_or_several(option: str, given: object, most: int, advice: str) -> list[Any]:
+    """A vast range, or an endless generator, is refused without being listed."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [given]
+    values = list(islice(given, most + 1))
+    if len(values) > most:
+        raise PlainfitError(f"{option} has too many values: the limit is {most:,}.\n{advice}")
+    return values

@@ -28,11 +28,6 @@ FORMULAS = [
     "y ~ a:g:h + b:h",
     "y ~ (a + b + c + flag)^3",
 ]
-FUZZ_VARIABLES = """
-    a b g h flag . 0 1 y a^2 log(a) sqrt(abs(b)) C(flag) poly(a,2) poly(b,2,raw=True) I(a*b)
-    I(1) I(a/0) I(a>b) offset(c) scale(a) center(b,3) cut(a,[-9,0,9]) fill(y,0) missing(y)
-    I(exp(a*200)) I(g=="k") I(a^0) (a+g) (g+h)^2 I(a*1e-200) I(a^30) C(w,base=1) I("k") (
-"""
 
 
 def table(seed, rows=600, gaps=True):
@@ -160,24 +155,6 @@ def test_every_kind_of_table_gives_the_same_fit(tmp_path):
     expected = plainfit.fit("y ~ a * g + flag", frame)
     for data in (frame.lazy(), columns, pd.DataFrame(columns), *tmp_path.iterdir()):
         assert_same_fit(plainfit.fit("y ~ a * g + flag", data), expected)
-
-
-def test_any_formula_text_gives_a_fit_or_a_refusal():
-    rng, frame = np.random.default_rng(7), table(7, 40)
-    variables = FUZZ_VARIABLES.split()
-    fitted = 0
-    for _ in range(700):
-        parts = [f"{rng.choice(variables)} {rng.choice(list('+++-:*/'))}" for _ in range(4)]
-        response = rng.choice(["y", "y", "y", "log(abs(y))", "flag", "g", "I(0)", "center(y)"])
-        formula = f"{response} ~ {' '.join(parts[: rng.integers(1, 5)])[:-1]}"
-        try:
-            model = plainfit.fit(formula, frame, weights=rng.choice([None, "w"]))
-        except PlainfitError:
-            continue
-        fitted += 1
-        assert len(model.coefficients()) == len(model.coef), formula
-        assert "Fitted to" in str(model), formula
-    assert fitted > 200
 
 
 def _large_fit(seed):

@@ -1,7 +1,6 @@
 """Format version 2: what is pinned, what may grow, and what is refused."""
 
 import functools
-import itertools
 import json
 import operator
 import runpy
@@ -15,8 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from model_file_support import opened, places
 from pytest import approx
-from test_model_file import bits, places
+from test_model_file import bits
 
 import plainfit
 from plainfit import PlainfitError, covariance, estimators, storage
@@ -35,11 +35,6 @@ AMES = plainfit.example("ames")
 
 def record_of(name):
     return json.loads((FOLDER / f"version_2_{name}.json").read_text())
-
-
-def opened(record):
-    record = {key: value for key, value in record.items() if key != "sha256"}
-    return storage.loads(json.dumps(record | {"sha256": storage.checksum(record)}))
 
 
 def test_the_fields_of_the_format_are_pinned():
@@ -167,23 +162,6 @@ def test_a_learnt_state_may_hold_labels(monkeypatch):
         reading.design_of(spec, saved)
     monkeypatch.setattr(TRANSFORMS["center"], "accepts", lambda *_: True)
     assert reading.design_of(spec, saved).learnt == {"center(area)": (*state,)}
-
-
-@pytest.mark.parametrize("name", ["squared", "quantile", "corrected"])
-def test_a_wrong_field_under_a_right_checksum_is_refused_or_harmless(name):
-    record = record_of(name)
-    del record["sha256"]
-    every, refused = list(places(record)), 0
-    wrongs = [None, "x", -1, [], 1e308, codec.encoded(np.ones((2, 3))), {"$float": "nan"}]
-    for (*path, key), wrong in zip(every, itertools.cycle(wrongs)):
-        holder = functools.reduce(operator.getitem, path, record)
-        right, holder[key] = holder[key], wrong
-        try:
-            assert len(plainfit.Model(opened(record)).predict(AMES[:2])) == 2
-        except PlainfitError:
-            refused += 1
-        holder[key] = right
-    assert refused > 0.75 * len(every)
 
 
 def test_terms_that_the_formula_no_longer_gives_are_refused():

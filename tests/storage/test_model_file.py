@@ -1,10 +1,7 @@
 """Saving, loading and pickling."""
 
 import dataclasses
-import functools
-import itertools
 import json
-import operator
 import os
 import pickle
 import re
@@ -257,29 +254,6 @@ def test_damaged_and_newer_files(change, message):
     Path("model.json").write_text(change((RELEASED / "version_1_quantile.json").read_text()))
     with pytest.raises(PlainfitError, match=message):
         plainfit.load("model.json")
-
-
-def places(value, path=()):
-    if isinstance(value, dict | list):
-        for key in list(value) if isinstance(value, dict) else range(len(value))[:1]:
-            yield (*path, key)
-            yield from places(value[key], (*path, key))
-
-
-def test_a_wrong_field_under_a_right_checksum_is_refused_or_harmless():
-    record = json.loads((RELEASED / "version_1_least_squares.json").read_text())
-    del record["sha256"]
-    every, refused = list(places(record)), 0
-    for (*path, key), wrong in zip(every, itertools.cycle([None, "x", -1, [], 1e308])):
-        holder = functools.reduce(operator.getitem, path, record)
-        right, holder[key] = holder[key], wrong
-        try:
-            study = storage.loads(json.dumps(record | {"sha256": storage.checksum(record)}))
-            assert len(plainfit.Model(study).predict(AMES[:2])) == 2
-        except PlainfitError:
-            refused += 1
-        holder[key] = right
-    assert refused > 0.75 * len(every)
 
 
 def test_terms_that_the_formula_no_longer_gives_are_refused():

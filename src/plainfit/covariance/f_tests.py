@@ -100,7 +100,7 @@ def _standardized(along: Floats, covariance: Floats, variance: float) -> Floats:
     size = max(variance, covariance.diagonal().max())
     if failed or not factor.diagonal().min() ** 2 > _SINGULAR * size:
         return along * nan
-    return np.asarray(solve_triangular(factor, along, lower=True))
+    return np.asarray(solve_triangular(factor, along, lower=True, check_finite=False))
 
 
 def _tested(scores: Floats, freedom: float) -> JointTest:

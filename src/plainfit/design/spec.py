@@ -28,6 +28,7 @@ from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import compared_with_dates, matched_with_codes
 from plainfit.formula.lags import lags_in, sources_of
 from plainfit.formula.parser import parse_weights
+from plainfit.formula.terms import expand
 from plainfit.formula.tokens import back_ticked
 from plainfit.linalg import Mask
 
@@ -146,6 +147,9 @@ def _request(spec: Spec, weights: tuple[str, ...]) -> Request:
         labels |= codes.difference(parsed.names)
         labels -= compared_with_dates(condition)
     sources = sources_of(*spec.lagged)
+    if sources and not parsed.has_dot:
+        # Too many terms are refused now, since opening the table works out and holds every lag.
+        expand(parsed, frozenset())
     request = Request(
         tuple(dict.fromkeys([*names, *sources, *weights, *spec.roles])),
         as_labels=frozenset(labels.difference([*weights, spec.time, *sources])),

@@ -14,6 +14,7 @@ from plainfit.blocks import Block, rows_at
 from plainfit.effects.changes import Rows
 from plainfit.effects.table import figures_of, table, with_percentages
 from plainfit.effects.variables import (
+    MOST_SETTINGS,
     Choices,
     choices_of,
     crossed,
@@ -81,6 +82,7 @@ def effects(
     labels = [(each.variable.term, text) for each in subjects for text in each.contrasts]
     settings, grouping = choices_of(variables, at), None
     cases = prod(map(len, settings.values()))
+    refuse_too_many(cases, MOST_SETTINGS, "settings", [each.name for each in settings])
     most = _MOST_SUMS // (fit.design.layout.width + 2)
     refuse_too_many(cases * len(labels), most, "figures", [each.name for each in chosen])
     if by is not None:

@@ -1,6 +1,6 @@
 """The variables that a user names, and the values that `at` gives them."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from itertools import product
 from math import isfinite, nan
@@ -14,11 +14,12 @@ from plainfit.blocks import ColumnType
 from plainfit.data.cleaned import series_of
 from plainfit.data.text.labels import label_of
 from plainfit.dates import days_of, iso_labels
-from plainfit.errors import PlainfitError, in_quotes, listed, suggestion
+from plainfit.errors import PlainfitError, in_quotes, listed, one_or_several, suggestion
 from plainfit.formula import Column, columns_of, spell_number
 from plainfit.predict.grid import InputVariable, ReferenceGrid, Value
 
 Choices = dict[InputVariable, list[Value]]
+MOST_SETTINGS = 10_000
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 
@@ -67,7 +68,7 @@ def choices_of(variables: Mapping[str, InputVariable], at: Mapping[str, Any] | N
     found: Choices = {}
     for name, given in (at or {}).items():
         variable = variable_named(variables, "A name in at", name)
-        values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        values = one_or_several(f"{name}, in at,", given, MOST_SETTINGS, "Give fewer.")
         found[variable] = list(dict.fromkeys(_value_of(variable, each) for each in values))
         if not found[variable]:
             raise PlainfitError(f"at gives {name} no value.\nGive one, or a list of several.")

@@ -50,6 +50,7 @@ class Auto(ChosenTerms):
     abilities = frozenset({Ability.MEAN, Ability.CHECKS})
     method = "Linear regression, on terms that a search found"
     family = "a model that auto found"
+    path_columns = ("step", "held_out_rmse", "std_error", "chosen")
     shrinkage: tuple[float, ...] = ()
     """The way from least squares to its coefficients, along the whitened columns."""
     is_repeat: bool = False
@@ -66,6 +67,10 @@ class Auto(ChosenTerms):
     @property
     def fitted(self) -> str:
         return "Found by auto, and fitted"
+
+    def suits(self, fit: Fit) -> bool:
+        is_whole = len(self.shrinkage) in (0, fit.solution.rank)
+        return super().suits(fit) and is_whole and bool(np.isfinite(self.shrinkage).all())
 
     def least_squares(self, fit: Fit) -> Solution:
         if not self.shrinkage:

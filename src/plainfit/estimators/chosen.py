@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import nan
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 
@@ -34,6 +34,8 @@ class Chosen(Estimator):
 
     abilities = frozenset({Ability.MEAN})
     is_chosen = True
+    path_columns: ClassVar[tuple[str, ...]] = ("step", "chosen")
+    """Those that its path has from the start."""
     folds: int | str = USUAL_FOLDS
     by: str | None = None
     candidates: str = ""
@@ -50,6 +52,14 @@ class Chosen(Estimator):
         """Those that are not the defaults."""
         given = {"folds": None if self.folds == USUAL_FOLDS else self.folds, "by": self.by}
         return {name: value for name, value in given.items() if value is not None}
+
+    def suits(self, fit: Fit) -> bool:
+        return (
+            self.path.keys() >= {*self.path_columns}
+            and len(set(map(len, self.path.values()))) == 1
+            and all(_fits_column(name, cell) for name, cells in self.path.items() for cell in cells)
+            and self.path["chosen"].count(True) == 1
+        )
 
     def posed(self, fit: Fit) -> Spec:
         return replace(fit.design.plan.spec, formula=self.candidates)
@@ -112,6 +122,12 @@ class ChosenTerms(Chosen):
     def fitted_to(self, spec: Spec, data: Dataset) -> Fit:
         """`spec` has the terms that were found, and `data` has their columns among others."""
         return self.finished(LeastSquares().fit(spec, data))
+
+
+def _fits_column(name: str, cell: object) -> bool:
+    if name in ("terms", "change"):
+        return isinstance(cell, str)
+    return isinstance(cell, float) or (isinstance(cell, int) and 0 <= cell < 2**63)
 
 
 def naive(fit: Fit) -> Fit:

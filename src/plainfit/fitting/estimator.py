@@ -153,6 +153,10 @@ class Estimator(ABC):
     def formula(self, fit: "Fit") -> str:
         return fit.design.plan.without_dot
 
+    def suits(self, fit: "Fit") -> bool:
+        """Whether its fields, which a model file gave, could be those of this fit."""
+        return True
+
     def completed(self, fit: "Fit") -> "Estimator":
         """With any of its figures that are worked out only on demand."""
         return self

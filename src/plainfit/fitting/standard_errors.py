@@ -63,7 +63,7 @@ class SmallSample:
         else:
             first, second = np.indices((count, count)).reshape(2, -1)
             variance = self._variances(contrasts[first], contrasts[second]).sum()
-        return count * (count + 1) / float(variance)
+        return count * (count + 1) / float(variance) if variance else inf
 
     def is_swayed(self, contrasts: Floats) -> bool:
         """Whether single clusters hold two fifths of what is known of every mix of two contrasts.

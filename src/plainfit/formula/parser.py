@@ -123,6 +123,7 @@ class Parser:
         self._tokens = tokenize(text)
         self._position = 0
         self._nesting = 0
+        self._lags = 0
         self._table: str | None = None
 
     def peek(self, ahead: int = 0) -> Token:
@@ -244,8 +245,9 @@ class Parser:
             raise misuse(function, self.since(first), f"reaches at most {FARTHEST:,} periods")
         way = 1 if wholes[0] <= wholes[-1] else -1
         distances = range(wholes[0], wholes[-1] + way, way) if is_range else wholes
-        if len(distances) > MOST_LAGS:
-            raise misuse(function, self.since(first), f"gives at most {MOST_LAGS:,} terms")
+        self._lags += len(distances)
+        if self._lags > MOST_LAGS:
+            raise misuse(function, self.since(first), f"gives at most {MOST_LAGS:,} terms in all")
         return distances
 
     def combine(self, function: str, operands: tuple[Node, ...], first: Token) -> Call:

@@ -130,6 +130,7 @@ def completed(fit: Fit, found: Profile | None) -> Fit:
     _require(
         rows=max(fit.estimator.degrees(fit), 1) <= sums.rows <= sums.rows_read < 2**63,
         sums=sums.products.is_finite() and sums.weight > 0 and (sums.squares >= 0).all(),
+        estimator=fit.estimator.suits(fit),
         std_errors=_are_counts(errors.df, errors.clusters) and (small or not errors.corrected),
         first_stages=bool(errors.first_stages) == bool(plan.terms.instruments),
         middle=errors.middle.shape == (rank, rank) if errors.middle.ndim else not errors.middle < 0,

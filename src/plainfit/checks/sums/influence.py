@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.data import base
-from plainfit.errors import require_switch
+from plainfit.errors import PlainfitError, require_switch
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
@@ -34,6 +34,8 @@ from plainfit.tables import frame
 
 # If the other rows keep less than this share of the squared error, what they keep is rounding.
 _ALL_THE_ERROR = 1e-14
+# Two gigabytes.
+_MOST_DFBETAS = 250_000_000
 _SPOT_ROWS = 2_000
 # How many rows of each kind are kept.
 MOST = 20
@@ -100,6 +102,11 @@ def studentized(scaled: Floats, df: int) -> Floats:
 def row_table(fit: Fit, full: bool) -> pl.DataFrame:
     """A row for each input row, null where the fit left it out."""
     scanner, of_rows, most_rows = row_pass(fit, full, "rows()")
+    if full and (cells := fit.sums.rows_read * fit.design.layout.width) > _MOST_DFBETAS:
+        raise PlainfitError(
+            f"rows(full=True) would hold {cells:,} dfbetas, one for each row and coefficient, and "
+            f"the limit is {_MOST_DFBETAS:,}.\nUse write_rows(folder, full=True), which has none."
+        )
     return pl.concat(list(scanner.stream(of_rows, most_rows)), rechunk=False)
 
 

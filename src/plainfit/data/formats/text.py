@@ -97,7 +97,8 @@ def _separator(lines: Sequence[str], name: str) -> str:
         return candidates[0] if candidates else ","
     import clevercsv
 
-    sample = "".join(filled)
+    # CleverCSV stops at a NUL, which says nothing about the separator.
+    sample = "".join(filled).replace("\0", "")
     sample = sample[: sample.find("\n", SNIFFED_CHARACTERS) + 1 or None]
     dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
     if dialect is None:

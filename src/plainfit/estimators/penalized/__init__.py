@@ -15,7 +15,7 @@ from plainfit import formatting
 from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import Spec
-from plainfit.errors import PlainfitError, counted, require_among
+from plainfit.errors import PlainfitError, counted, one_or_several, require_among
 from plainfit.estimators.chosen import Chosen, Path
 from plainfit.estimators.penalized import strengths
 from plainfit.estimators.penalized.solution import penalized_fit
@@ -42,6 +42,7 @@ class PenalizedStats(Stats):
 @dataclass(frozen=True)
 class Penalized(Chosen):
     untested = "a penalty shrank the fit"
+    path_columns = ("strength", "held_out_rmse", "std_error", "chosen")
     l1_ratio: float = 1.0
     given: tuple[float, ...] = ()
     """The strengths to choose among, falling. With none, they come from the data."""
@@ -80,6 +81,10 @@ class Penalized(Chosen):
         path, start = strengths.validated(training, grid, self.l1_ratio, self.rule)
         strength = path["strength"][path["chosen"].index(True)]
         return path, polished(whole.problem, strength, self.l1_ratio, start)
+
+    def suits(self, fit: Fit) -> bool:
+        are_positive = all(0 < each < inf for each in (self.strength, *self.given))
+        return super().suits(fit) and are_positive and 0 <= self.l1_ratio <= 1
 
     def completed(self, fit: Fit) -> "Penalized":
         """A strength that was given is set among others only once the path is wanted."""
@@ -216,20 +221,15 @@ def penalized(
 def _given(strength: object) -> tuple[float, ...]:
     if strength is None:
         return ()
-    is_list = isinstance(strength, Iterable) and not isinstance(strength, str)
-    values = np.ravel(strength).tolist() if isinstance(strength, np.ndarray) else None
-    values = values or (list(strength) if is_list else [strength])  # type: ignore[call-overload]
+    given = np.ravel(strength) if isinstance(strength, np.ndarray) else strength
+    values = one_or_several("strength", given, MOST_STRENGTHS, "Give fewer, in equal ratios.")
+    values = [each.item() if isinstance(each, np.generic) else each for each in values]
     for value in values or [strength]:
         if not (_is_number(value) and 0 < value < inf):
             raise PlainfitError(
                 f"strength is {value!r}, but must be a number above 0, or a list of them.\n"
                 "Leave it out to have it chosen. For no penalty at all, use plainfit.fit."
             )
-    if len(values) > MOST_STRENGTHS:
-        raise PlainfitError(
-            f"strength has {len(values):,} values, and the limit is {MOST_STRENGTHS:,}.\n"
-            "Give fewer, in equal ratios."
-        )
     return tuple(sorted(set(map(float, values)), reverse=True))
 
 

@@ -22,7 +22,7 @@ import numpy as np
 
 from plainfit.blocks import Block, Values
 from plainfit.errors import counted
-from plainfit.formula.evaluation import Evaluation, Scope, in_every_row
+from plainfit.formula.evaluation import Evaluation, Scope, State, in_every_row
 from plainfit.formula.learning import finite_values
 from plainfit.formula.messages import error_at
 from plainfit.formula.nodes import Call, Node, constant_of
@@ -126,6 +126,12 @@ class Polynomial(RecurrenceLearner):
     def stand_in(self, call: Call) -> tuple[float, ...]:
         degree = _degree_of(call)
         return Recurrence(1, 0.0, (0.0,) * degree, (1.0,) * degree).frozen(degree)
+
+    def accepts(self, call: Call, state: State) -> bool:
+        if not super().accepts(call, state):
+            return False
+        count, links = state[0], state[-_degree_of(call) :]
+        return min(count, *links) > 0
 
     def columns(self, call: Call) -> Sequence[str]:
         return [f"[{power}]" for power in range(1, _degree_of(call) + 1)]
