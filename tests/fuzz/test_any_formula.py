@@ -5,6 +5,7 @@ from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
+import pytest
 from fuzz_support import filled, fuzz, garbled, mostly, or_refusal, words
 from hypothesis import strategies as st
 
@@ -156,3 +157,9 @@ HYPOTHESES = filled("{a}  {a} = {a}  {a} = {n}  {a} = {a} = {a}", a=SUMS, n=PART
 @fuzz(100, st.lists(mostly(HYPOTHESES, garbled(HYPOTHESES, PIECES), 3), max_size=2))
 def test_any_text_as_a_hypothesis(texts):
     str(or_refusal(MODEL.test, *texts)), or_refusal(MODEL.estimate, *texts)
+
+
+@pytest.mark.parametrize("formula", ["y ~ offset(1e300)", "y ~ I(x + 1e300)", "I(y + 1e300) ~ x"])
+def test_a_vast_constant_is_refused(formula):
+    with pytest.raises(plainfit.PlainfitError, match="too large to square"):
+        plainfit.fit(formula, TABLE)

@@ -154,9 +154,11 @@ def sums_of(design: Design, found: Gathered) -> Sums:
 def refuse_out_of_range(design: Design, squares: list[float], weight: float) -> None:
     if not SMALLEST < weight < LARGEST:
         raise out_of_range("the weights", "small" if weight < 1 else "large")
-    for name, square in zip((*design.layout.names, None), squares, strict=True):
-        if square and not SMALLEST**2 < square < LARGEST**2:
-            size = "small" if square < 1 else "large"
+    names, shifts = (*design.layout.names, None), design.column_shifts.tolist()
+    for name, square, shift in zip(names, squares, shifts, strict=True):
+        # The shift takes all the size out of a column that never varies.
+        if abs(shift) > LARGEST or (square and not SMALLEST**2 < square < LARGEST**2):
+            size = "small" if 0 < square < 1 else "large"
             raise out_of_range(name or label(design.plan.terms.response), size)
 
 

@@ -4,7 +4,7 @@ They minimize `SSE / 2n + strength * (l1_ratio * sum|b| + (1 - l1_ratio) / 2 * s
 the coefficients of the user's columns once each has a standard deviation of 1.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from math import inf, nan
 from numbers import Real
