@@ -138,6 +138,8 @@ def test_units_change_nothing(unit):
     plain, scaled = (
         plainfit.fit("y ~ a + b", each).check().table() for each in (data, data * unit)
     )
+    # The words give the RMSE, in its units.
+    scaled, plain = (each.drop("advice_in_words") for each in (scaled, plain))
     assert_frame_equal(scaled, plain, rel_tol=1e-6, abs_tol=0)
 
 
@@ -271,7 +273,8 @@ def test_every_form_of_the_result():
     checks = plainfit.fit(f"y ~ `{name}`", {"y": x * x + noise, name: x}).check()
     table = checks.table()
     assert " ".join(table.columns) == (
-        "check verdict statistic p_value size advice test adjusted_for unadjusted_p_value"
+        "check verdict statistic p_value size advice test adjusted_for unadjusted_p_value "
+        "advice_in_words"
     )
     assert table["check"].to_list() == NAMES
     assert json.loads(json.dumps(checks.records(), allow_nan=False)) == table.to_dicts()

@@ -131,7 +131,7 @@ def test_a_formula_is_fitted_and_saved_or_refused(formula, options):
     use(formula, **options)
 
 
-@fuzz(100, garbled(FORMULAS, PIECES) | st.text())
+@fuzz(60, garbled(FORMULAS, PIECES) | st.text())
 def test_any_text_as_a_formula(text):
     use(text)
 

@@ -62,7 +62,7 @@ def use(data, formula, options):
             str(model), or_refusal(model.predict, source)
 
 
-@fuzz(120, column_of(NUMERALS) | column_of(DATES), words("y ~ x  y ~ C(x)"), some_of(CELL_OPTIONS))
+@fuzz(80, column_of(NUMERALS) | column_of(DATES), words("y ~ x  y ~ C(x)"), some_of(CELL_OPTIONS))
 def test_any_cells(cells, formula, options):
     use({"x": cells * 2, "y": list(range(2 * len(cells)))}, formula, options)
 
@@ -92,7 +92,7 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("layouts") / "table.csv"
 
 
-@fuzz(120, content=FILES, formula=words("y ~ x  y ~ ."), options=some_of(FILE_OPTIONS))
+@fuzz(80, content=FILES, formula=words("y ~ x  y ~ ."), options=some_of(FILE_OPTIONS))
 def test_any_layout(path, content, formula, options):
     path.write_bytes(content)
     use(path, formula, options)

@@ -1,9 +1,11 @@
 """The rows that `auto` searches: those that can be fitted, or a seeded sample if they are many."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import polars as pl
 
 from plainfit.blocks import Block, Codes, Values, rows_at
 from plainfit.data import base
@@ -31,6 +33,18 @@ class Sample:
     tally: Tally
     least: float
     """Of the response, in all the rows that can be fitted."""
+
+
+def copies_in(columns: Iterable[Values], outcome: Floats) -> int:
+    """Rows that repeat another in every column.
+
+    0 if rows that match in the columns often differ in outcome, since they then match by chance.
+    """
+    cells = [v.codes if isinstance(v, Codes) else v.astype(np.float64) for v in columns]
+    if not cells or len(np.unique(outcome)) == len(outcome):
+        return 0
+    alike, same = (pl.DataFrame(c, orient="col").n_unique() for c in (cells, [outcome, *cells]))
+    return len(outcome) - same if alike > 0.9 * same else 0
 
 
 def drawn(plan: Plan, data: Dataset) -> Sample:

@@ -13,6 +13,7 @@ from plainfit.checks.finding import lowered
 from plainfit.errors import counted, shell_word
 from plainfit.fitting.fit import Fit
 from plainfit.present.document import Code, Document, Element, Heading, Paragraph, Tabular
+from plainfit.tables import Table
 
 _SCHEMA = {
     "check": pl.String,
@@ -24,6 +25,7 @@ _SCHEMA = {
     "test": pl.String,
     "adjusted_for": pl.String,
     "unadjusted_p_value": pl.Float64,
+    "advice_in_words": pl.String,
 }
 _UNSEEN = (
     "No check can see a missing predictor, errors in the predictors, or how the rows were chosen."
@@ -44,9 +46,9 @@ class Checks:
         """A row for each check.
 
         The columns are `check, verdict, statistic, p_value, size, advice, test, adjusted_for,
-        unadjusted_p_value`.
+        unadjusted_p_value, advice_in_words`.
         """
-        return pl.DataFrame(self.records(), schema=_SCHEMA)
+        return Table(self.records(), schema=_SCHEMA)
 
     def records(self) -> list[dict[str, Any]]:
         """The rows of `table()`, ready for JSON."""
@@ -61,6 +63,7 @@ class Checks:
                 "test": finding.test or None,
                 "adjusted_for": finding.adjusted and finding.adjusted.reason,
                 "unadjusted_p_value": _finite(finding.p_value),
+                "advice_in_words": "\n".join(each.words for each in finding.advice) or None,
             }
             for finding in self.findings
         ]
