@@ -67,3 +67,8 @@ def _labels(name: str, labels: tuple[str, ...]) -> pl.DataFrame:
 def _series(name: str, values: Any) -> pl.Series:
     is_floats = isinstance(values, np.ndarray) and values.dtype.kind == "f"
     return pl.Series(name, values, nan_to_null=is_floats)
+
+
+def unnamed(series: pl.Series) -> pl.Series:
+    """Polars takes a name such as ^x$ for a pattern, and most methods of that Series then fail."""
+    return series.alias("")

@@ -42,7 +42,7 @@ def near(value):
 
 
 def unpacked(value):
-    with suppress(ValueError, zlib.error):
+    with suppress(ValueError, OverflowError, zlib.error):
         return np.atleast_1d(codec.decoded(value, NDArray))
 
 

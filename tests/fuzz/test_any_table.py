@@ -101,3 +101,14 @@ def test_any_layout(path, content, formula, options):
 def test_a_nul_does_not_stop_the_search_for_the_separator(path):
     path.write_bytes(b"y\tx\tg\n2\t1,5\ta\n7\t2,5\t\0b\n4\t3\tc\n")
     assert plainfit.read(path).table()["x"].to_list() == [1.5, 2.5, 3]
+
+
+@pytest.mark.parametrize("cells", ["123", "abc"])
+def test_a_name_is_never_taken_for_a_pattern(path, cells):
+    path.write_text("y,z,^x$\n" + "".join(f"{k * k % 7},{k},{cells[k % 3]}\n" for k in range(12)))
+    table = plainfit.read(path).table()
+    model = plainfit.fit("y ~ z + `^x$`", table)
+    groups = plainfit.fit_by("y ~ z", table, "^x$").coefficients()
+    for each in (table, groups, model.effects("z", by="^x$"), model.means("z", by="^x$")):
+        assert "^x$" in str(each)
+    assert str(plainfit.correlation(table))

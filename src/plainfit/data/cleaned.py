@@ -15,6 +15,7 @@ from plainfit.data.text.convert import as_text
 from plainfit.dates import MIXED, microseconds
 from plainfit.errors import PlainfitError
 from plainfit.integers import LONG, to_polars
+from plainfit.tables import unnamed
 
 # What pandas and Dask call a stored index that has no name.
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -43,8 +44,8 @@ def series_of(name: str, values: Values, type_: ColumnType) -> pl.Series:
         return as_text(values).alias(name)
     if type_.kind == "date":
         return _dates(values, type_.zone).alias(name)
-    series = to_polars(values).alias(name)
-    return series.cast(pl.Boolean) if type_.kind == "boolean" else series
+    series = to_polars(values)
+    return (series.cast(pl.Boolean) if type_.kind == "boolean" else series).alias(name)
 
 
 def _dates(days: NDArray[Any], zone: str | None) -> pl.Series:
@@ -57,14 +58,15 @@ def _dates(days: NDArray[Any], zone: str | None) -> pl.Series:
 
 
 def joined(parts: Sequence[pl.Series], type_: ColumnType) -> pl.Series:
+    name, parts = parts[0].name, list(map(unnamed, parts))
     if type_.kind == "number" and not type_.single and any(part.count() for part in parts):
         whole = [_whole(part) for part in parts]
         parts = whole if all(part.dtype.is_integer() for part in whole) else parts
     column = pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series()
-    if type_.levels is None:
-        return column
-    levels = dict.fromkeys([*type_.levels, *column.drop_nulls().unique().sort()])
-    return column.cast(pl.Enum(list(levels)))
+    if type_.levels is not None:
+        levels = dict.fromkeys([*type_.levels, *column.drop_nulls().unique().sort()])
+        column = column.cast(pl.Enum(list(levels)))
+    return column.alias(name)
 
 
 def _whole(part: pl.Series) -> pl.Series:

@@ -103,7 +103,7 @@ def effects(
         order = grouping.order(found.keys)
         sums, key_columns = sums[order], found.keys[order.repeat(cases * len(labels))].get_columns()
     places = np.tile(np.arange(cases).repeat(len(labels)), len(sums))
-    key_columns += [key_column(*each).gather(places) for each in crossed(settings).items()]
+    key_columns += [key_column(*each)[places] for each in crossed(settings).items()]
     units = [_unit(grid, each) for each in subjects for _ in each.contrasts]
     scale = np.tile(units, len(sums) * cases)
     with np.errstate(all="ignore"):

@@ -77,7 +77,7 @@ def means(
         figures = with_own_units(figures_of(found, level), fit.design.response)
         contrasts = labels
     places = np.arange(families).repeat(len(contrasts)) * len(labels)
-    keys = [key_column(each, cases[each]).gather(places) for each in groups]
+    keys = [key_column(each, cases[each])[places] for each in groups]
     return table(keys, [(subject.term, each) for each in contrasts] * families, figures)
 
 

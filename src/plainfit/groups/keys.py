@@ -20,6 +20,7 @@ from plainfit.formula.evaluation import is_missing
 from plainfit.integers import from_polars, unrounded
 from plainfit.linalg import Indices
 from plainfit.summaries.groups import keys_and_codes
+from plainfit.tables import unnamed
 
 _TRIED_ROWS = 1_024
 
@@ -149,7 +150,7 @@ def with_keys(data: Dataset, names: Sequence[str], schema: Mapping[str, pl.DataT
 
 def _ranks(keys: pl.DataFrame) -> Indices:
     """Each row's place among the distinct rows, sorted."""
-    ranks, *others = (each.rank("dense").to_numpy().astype(np.intp) - 1 for each in keys)
+    ranks, *others = (unnamed(each).rank("dense").to_numpy().astype(np.intp) - 1 for each in keys)
     for own in others:
         ranks = np.unique(ranks * len(keys) + own, return_inverse=True)[1]
     return ranks

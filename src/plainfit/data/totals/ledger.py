@@ -18,6 +18,7 @@ from plainfit.data.totals.suspicion import filled_rows, is_text, sums_a_run
 from plainfit.errors import PlainfitError, listed
 from plainfit.formatting import capitalized
 from plainfit.linalg import Floats, Indices, Mask
+from plainfit.tables import unnamed
 
 # A row's key is its position in its file, with the file's number above this many bits.
 FILE_BITS = 40
@@ -221,7 +222,11 @@ class _Search:
         values = np.array(page.numbers, dtype=np.float64).T
         filled = filled_rows(page.numbers, slice(None))
         self.in_use |= {(file, at) for at in page.places}
-        texts = {at: as_text(c) for at, c in chunk.cells.items() if not isinstance(c, np.ndarray)}
+        texts = {
+            at: unnamed(as_text(c))
+            for at, c in chunk.cells.items()
+            if not isinstance(c, np.ndarray)
+        }
         labels, commonness = np.full(chunk.rows, -1), np.full(chunk.rows, np.inf)
         for at, text in texts.items():
             self._find_labels(file, at, text, labels, commonness)

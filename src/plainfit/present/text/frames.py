@@ -10,7 +10,7 @@ from plainfit import formatting
 from plainfit.errors import counted, listed
 from plainfit.present.document import Document, Paragraph, Tabular
 from plainfit.present.grid import GAP_ROW
-from plainfit.tables import DataTable
+from plainfit.tables import DataTable, unnamed
 
 # A row for each term or column is there to be read, and a row for each row of data is not.
 _MOST_ROWS, _MOST_NAMED_ROWS, _HEAD, _TAIL = 100, 500, 10, 5
@@ -100,7 +100,11 @@ def _are_years(values: list[float | None]) -> bool:
 
 def _together(columns: list[pl.Series]) -> dict[str, list[str]]:
     """The figures that are written to suit each other: an estimate, its error and its range."""
-    floats = {each.name: each.fill_null(nan).to_list() for each in columns if each.dtype.is_float()}
+    floats = {
+        each.name: unnamed(each).fill_null(nan).to_list()
+        for each in columns
+        if each.dtype.is_float()
+    }
     if {"estimate", "std_error"} <= floats.keys():
         centre, errors = "estimate", floats["std_error"]
     elif {"prediction", "low", "high"} <= floats.keys():
