@@ -61,7 +61,9 @@ def test_an_actual_value_at_the_end_of_the_range(run, response):
     model.save("m.json")
     high = model.predict({"area": 2000}, level=0.8)["high"][0]
     assert json.loads(run(f"m.json area=2000 --actual {high} --json"))["share_below"] == approx(0.9)
-    assert "lower than in over 99%" in run("m.json area=2000 --actual -1000000")
+    least = model.predict({"area": 2000}, level=0.99)["low"][0]
+    assert "lower than in over 99%" in run(f"m.json area=2000 --actual {least}")
+    assert "is outside the data" in run("m.json area=2000 --actual -1000000")
 
 
 def test_medians_filters_and_unseen_levels_are_said(run):
@@ -137,6 +139,7 @@ def test_a_full_disk(run, out):
         ("m.json a.csv --actual 3", "several rows"),
         ("m.json a.csv --actual 3 --out p.csv", "once for each"),
         ("m.json x=1 z=2 --actual nan", "finite"),
+        ("m.json x=1 z=2 --actual 180k", "does not read as one value of y"),
         ("m.json x=1 z=2 --level 90", "between 0 and 1"),
         ("m.json a.csv --out a.csv", "being read"),
         ("m.json a.csv --out p.xlsx", ".csv or .parquet"),
@@ -146,3 +149,18 @@ def test_a_full_disk(run, out):
 )
 def test_refusals(run, line, message):
     assert message in run(line, 2)
+
+
+def test_a_verdict_for_a_case_and_for_each_row_of_a_file(run, monkeypatch):
+    text = run("m.json x=7 z=1 y=14 --actual y")
+    assert "y of 14 is high" in text and "this case usual adds" in text and "not use" not in text
+    found = json.loads(run("m.json x=7 z=1 --actual 14 --json"))
+    assert sum(row["contribution"] for row in found["breakdown"]) == approx(found["prediction"])
+    assert found["verdict"] == "high" and found["percentile"] > 90
+    for _ in range(2):
+        run("m.json a.csv --actual y --keep x --out p.csv")
+    expected = plainfit.load("m.json").predict(DATA, actual="y")
+    assert pl.read_csv("p.csv").drop("x", "note").equals(expected.drop("note"))
+    assert "No column named 'why'" in run("m.json a.csv --actual why", 2)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert "actual percentile verdict note" in run("m.json a.csv --actual y")
