@@ -131,7 +131,7 @@ class Polynomial(RecurrenceLearner):
         if not super().accepts(call, state):
             return False
         count, links = state[0], state[-_degree_of(call) :]
-        return min(count, *links) > 0
+        return all(each > 0 for each in (count, *links))
 
     def columns(self, call: Call) -> Sequence[str]:
         return [f"[{power}]" for power in range(1, _degree_of(call) + 1)]
