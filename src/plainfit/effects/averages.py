@@ -14,6 +14,7 @@ from plainfit.blocks import Block, rows_at
 from plainfit.effects.changes import Rows
 from plainfit.effects.table import figures_of, table, with_percentages
 from plainfit.effects.variables import (
+    MOST_SETTINGS,
     Choices,
     choices_of,
     crossed,
@@ -81,6 +82,7 @@ def effects(
     labels = [(each.variable.term, text) for each in subjects for text in each.contrasts]
     settings, grouping = choices_of(variables, at), None
     cases = prod(map(len, settings.values()))
+    refuse_too_many(cases, MOST_SETTINGS, "settings", [each.name for each in settings])
     most = _MOST_SUMS // (fit.design.layout.width + 2)
     refuse_too_many(cases * len(labels), most, "figures", [each.name for each in chosen])
     if by is not None:
@@ -101,7 +103,7 @@ def effects(
         order = grouping.order(found.keys)
         sums, key_columns = sums[order], found.keys[order.repeat(cases * len(labels))].get_columns()
     places = np.tile(np.arange(cases).repeat(len(labels)), len(sums))
-    key_columns += [key_column(*each).gather(places) for each in crossed(settings).items()]
+    key_columns += [key_column(*each)[places] for each in crossed(settings).items()]
     units = [_unit(grid, each) for each in subjects for _ in each.contrasts]
     scale = np.tile(units, len(sums) * cases)
     with np.errstate(all="ignore"):
