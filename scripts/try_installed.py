@@ -31,4 +31,11 @@ assert math.isclose(slope, -29149.10966, rel_tol=1e-9)
 model = plainfit.fit("price ~ bedrooms + area + pool + neighborhood", ames)
 model.save("model.json")
 assert plainfit.load("model.json").predict(ames).equals(model.predict(ames))
-print("The installed package fits, reports, saves and predicts.")
+
+found = plainfit.auto("price ~ area + quality + neighborhood", ames.head(400))
+found.report("found.html", case={"area": 1500, "quality": 6, "neighborhood": "NAmes"})
+assert found.score().r2 > 0.7
+# By Frisch, Waugh and Lovell, absorbing a category leaves the slopes as they are.
+within = plainfit.fit("price ~ bedrooms + area + pool | neighborhood", ames)
+assert math.isclose(within.coef["area"], model.coef["area"], rel_tol=1e-9)
+print("The installed package fits, searches, reports, saves and predicts.")
