@@ -178,3 +178,28 @@ def test_it_has_no_answer_where_predict_has_none(probe, rows):
         enter(page, g="a", flag=flag)
         agrees(page, model, {"g": "a", "flag": flag})
     assert "The data cannot tell" in page.inner_text("#probe-note")
+
+
+def test_it_has_the_true_cents_and_adds_nothing_to_a_blank(probe):
+    table = {"y": [168.78, 170.78, 172.78, 168.78], "x": [0, 1, 2, None]}
+    model = plainfit.fit("y ~ fill(x, 0)", table)
+    page = probe(model, labels={"y": ("y", "$")}, case={"x": 1})
+    assert page.evaluate("inUnits(['$', ''], 168.78, 4)") == "$168.78"
+    assert page.inner_text("#probe-field-0-remark") == "1 more adds $2."
+    enter(page, x=None)
+    assert page.inner_text("#probe-field-0-remark") == ""
+
+
+@pytest.mark.parametrize("kind", ["lasso", "huber"])
+def test_it_equals_predict_and_the_breakdown_for_other_losses(probe, rows, kind):
+    formula, case = "y ~ z * g + rooms + day", {"z": 6, "g": "b", "rooms": 3.5, "day": "2022-02-28"}
+    if kind == "lasso":
+        model = plainfit.lasso(formula, rows, rule="1se")
+        assert model.coefficients().filter(term="day")["estimate"].item() == 0
+        del case["day"]
+    else:
+        model = plainfit.fit(formula, rows, loss="huber")
+    page = probe(model, case=case)
+    enter(page, z=7)
+    agrees(page, model, case := case | {"z": 7})
+    assert model.breakdown(case)["contribution"].sum() == pytest.approx(answer(page)[0])

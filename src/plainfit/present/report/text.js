@@ -38,7 +38,9 @@ function dateOf(days, kind) {
 
 // `form` is what goes before and after a number, such as ["$", ""].
 function inUnits([before, after], value, digits, plus = "") {
-  const size = figure(Math.abs(value), digits);
+  // Money that is shown to a tenth gets its true cent, not a zero.
+  const lacksCent = Boolean(before) && digits - Math.floor(Math.log10(Math.abs(value))) === 2;
+  const size = figure(Math.abs(value), digits + lacksCent);
   const cents = before && /\.\d$/.test(size) ? "0" : "";
   return `${value < 0 ? "−" : plus}${before}${size}${cents}${after}`;
 }

@@ -111,7 +111,7 @@ function probe(model) {
   function remarkOn(at, prediction) {
     const field = fields[at];
     if (controls[at].isBad) return field.date ? `Write it like ${asTyped(field, field.data[1])}.` : "Write a number alone, like 1500 or 2.5.";
-    if (field.levels) return "";
+    if (field.levels || Number.isNaN(values[at])) return "";
     const change = inOwnUnits(model, fittedAt(model, changed(at, values[at] + field.unit)).fitted) - prediction;
     if (!Number.isFinite(change)) return "";
     const size = Math.abs(change) <= 1e-8 * Math.abs(prediction) ? "nothing" : inUnits(response.change, Math.abs(change), 3).replace(/^1 days$/, "1 day");
