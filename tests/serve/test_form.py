@@ -195,3 +195,11 @@ def test_what_a_penalty_dropped_is_neither_asked_for_nor_a_reason(app):
     text = client.get("/?area=900").text
     assert 'class="reasons"' in text and "x.year_sold" not in text
     assert "cannot use this value" in client.get("/?area=0").text
+
+
+def test_a_blank_that_the_formula_fills_is_told(app):
+    client = app(plainfit.fit("price ~ fill(year_built, 1970) + area", AMES)).test_client()
+    text = client.get("/?area=1100").text
+    assert "Blanks were filled in" in text and text.count("year_built is missing, so") == 1
+    assert "<bdi>year_<wbr>built</bdi>" in text
+    assert "Blanks were" not in client.get("/?area=1100&year_built=1950").text
