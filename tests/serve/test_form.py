@@ -203,3 +203,10 @@ def test_a_blank_that_the_formula_fills_is_told(app):
     assert "Blanks were filled in" in text and text.count("year_built is missing, so") == 1
     assert "<bdi>year_<wbr>built</bdi>" in text
     assert "Blanks were" not in client.get("/?area=1100&year_built=1950").text
+
+
+def test_a_comma_is_refused_with_what_to_type(app):
+    client = app().test_client()
+    assert "Write 180000, with no comma." in client.get("/?actual=$180,000").text
+    assert "Write -1500, with no comma." in client.get("/?area=-1,500").text
+    assert "Write 1500" not in client.get("/?area=1,500k").text

@@ -113,6 +113,8 @@ def _actual(fit: "Fit", text: str, new: Any, is_file: bool, reading: ReadFlags) 
     """A column of the rows given, or else a value, read as the response's cells were."""
     from plainfit.data import as_source
     from plainfit.data.base import Request
+    from plainfit.predict.new_rows import comma_advice
+    from plainfit.predict.prediction import predictor
     from plainfit.predict.verdict import read_actual
 
     if text in (new if isinstance(new, dict) else as_source(new).open(Request(())).header):
@@ -124,10 +126,11 @@ def _actual(fit: "Fit", text: str, new: Any, is_file: bool, reading: ReadFlags) 
             return float(text)
         if is_file:  # Then it is refused as a column, with a suggestion.
             return text
+        advice = comma_advice(text, predictor(fit).outcome_type)
+        advice = advice or "Write a number like 180000 or 2.5, or a date like 2024-03-31."
         raise PlainfitError(
             f"--actual is {text!r}, which does not read as one value of "
-            f"{fit.design.response.name}.\n"
-            "Write a number like 180000 or 2.5, or a date like 2024-03-31."
+            f"{fit.design.response.name}.\n{advice}"
         ) from None
 
 

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -216,6 +217,15 @@ def read_cell(plan: Plan, source: Source, name: str, type_: ColumnType) -> float
     data = open_new(plan, source, (), also={name: type_})
     blocks = data.with_restarts(lambda rows: list(rows.stream(lambda block: block)))
     return next((float(np.asarray(b.columns[name])[0]) for b in blocks if b.rows), np.nan)
+
+
+def comma_advice(text: str, type_: ColumnType) -> str:
+    """What to type for a number like 180,000, where the fitted data showed no decimal mark."""
+    digits = re.fullmatch(r"\W*?(-?[0-9]{1,3}),([0-9]{3})\W*", text)
+    if not digits or (type_.notation and type_.notation.decimal):
+        return ""
+    whole, fraction = "".join(digits.groups()), float(".".join(digits.groups()))
+    return f"Write {whole}, with no comma. If the comma is a decimal point, write {fraction:g}."
 
 
 def _ways_to_give_lags(lacking: Sequence[str], series: Series) -> str:

@@ -27,7 +27,7 @@ from plainfit.integers import exact, number_of
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats
 from plainfit.predict.grid import InputVariable, reference_grid
-from plainfit.predict.new_rows import read_cell
+from plainfit.predict.new_rows import comma_advice, read_cell
 from plainfit.predict.prediction import predictor
 from plainfit.predict.profile import needed_columns
 from plainfit.present.escaping import for_html, for_terminal
@@ -37,7 +37,6 @@ _MOST_CHOICES = 200
 _ANSWERS = {"true": "yes", "false": "no"}
 _WHOLE = re.compile(r"-?[0-9]+")
 _PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_THOUSANDS = re.compile(r"[^0-9]*([0-9]{1,3}),([0-9]{3})[^0-9]*")
 # What a browser's control can hold. It would wipe anything else.
 _HOLDS = {
     "date": re.compile(r"\d{4}-\d\d-\d\d"),
@@ -124,11 +123,8 @@ class FormField:
                 return self._as_read(text, plan)
         if is_plain:
             return _finite(exact(number_of(text)))
-        if (digits := _THOUSANDS.fullmatch(text)) and not _notation(self.type).decimal:
-            whole, fraction = "".join(digits.groups()), float(".".join(digits.groups()))
-            raise PlainfitError(
-                f"A comma may mark thousands or decimals. Write {whole}, or {fraction:g}."
-            )
+        if advice := comma_advice(text, self.type):
+            raise PlainfitError(advice)
         example = "2,5" if _has_decimal_comma(self.type) else "2.5"
         raise PlainfitError(f"Give a number alone, such as 1500 or {example}.")
 
