@@ -161,3 +161,9 @@ def test_a_long_spline_is_one_line_everywhere_but_in_coefficients(names):
         assert "ns(area, 8)" in text and "[1]" not in text
     assert "+ (a curve in area)\n" in str(model.explain())
     assert "ns(area, 8)[8]" in str(model.coefficients())
+
+
+def test_describe_prints_dates_as_dates():
+    table = {"sold": ["2024-03-01", "2024-03-03", "2024-03-08"], "price": [1, 2, 6]}
+    text = str(plainfit.describe(table))
+    assert all(f"2024-03-0{day}" in text for day in (1, 3, 4, 8)) and "3.606 days" in text

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from math import nan
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from plainfit import formatting
+from plainfit.dates import iso_labels
 from plainfit.errors import counted, listed
 from plainfit.present.document import Document, Paragraph, Tabular
 from plainfit.present.grid import GAP_ROW
@@ -45,6 +47,7 @@ def frame_document(table: pl.DataFrame) -> Document:
         cells = {each.name: [_kind(each), *map(_as_stored, each)] for each in columns}
     else:
         cells = {each.name: _cells(each) for each in columns} | _together(columns)
+        cells |= _described_dates(shown, cells)
     header, rows = list(cells), [list(row) for row in zip(*cells.values(), strict=True)]
     align = "".join("r" if each.dtype.is_numeric() else "l" for each in columns)
     keys = _keys(header) if is_named else 1
@@ -115,6 +118,22 @@ def _together(columns: list[pl.Series]) -> dict[str, list[str]]:
     if centre == "estimate" and "t" in floats:
         cells["t"] = list(map(formatting.fixed, floats["t"]))
     return cells
+
+
+def _described_dates(table: pl.DataFrame, cells: dict[str, list[str]]) -> dict[str, list[str]]:
+    """`describe` holds a date as days since 1970, in the columns that it shares with numbers."""
+    if table.schema.get("kind") != pl.String:
+        return {}
+    found = {}
+    for name in {"mean", "median", "sd", "min", "max"} & cells.keys():
+        found[name] = list(cells[name])
+        for at, (kind, days) in enumerate(table.select("kind", name).iter_rows()):
+            if kind == "date" and isinstance(days, float):
+                is_span = name == "sd"
+                found[name][at] = (
+                    f"{cell(name, days)} days" if is_span else iso_labels(np.floor([days]))[0]
+                )
+    return found
 
 
 def _kind(column: pl.Series) -> str:
