@@ -220,3 +220,11 @@ def test_the_flags_reach_the_report(tmp_path, monkeypatch):
     ):
         with pytest.raises(PlainfitError, match=words):
             ReportFlags(**given).check()
+
+
+def test_a_shrunk_line_is_not_offered_as_the_least():
+    model = plainfit.auto(
+        "price ~ area + neighborhood", plainfit.example("ames"), where="area < 900"
+    )
+    assert any("shrunk" in note for note in model.notes)
+    assert explorers_of(model)["residuals"] == []

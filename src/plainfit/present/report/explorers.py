@@ -40,6 +40,8 @@ def _lines(fit: Fit) -> list[dict[str, Any]]:
     """One for each slope, the strongest first. Only least squares makes that line the best."""
     plan, solution = fit.design.plan, fit.solution
     is_least = naive(fit).supports(Ability.SUMS_OF_SQUARES) and not plan.has_bars
+    # Some other line beats one that `auto` has shrunk.
+    is_least = is_least and solution.sse <= naive(fit).solution.sse * (1 + 1e-9)
     if fit.data is None or not (is_least and plan.spans_constant):
         return []
     lines = [

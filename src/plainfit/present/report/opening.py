@@ -109,7 +109,7 @@ def _miss(fit: Fit) -> tuple[str, str]:
     if not (isfinite(miss) and fit.df_residual) or (fit.estimator.is_chosen and score is None):
         return "", ""
     rows = counted(fit.sums.rows if score is None else score.n, "row")
-    rows += "" if score is None else " that were kept back to test it"
+    rows += "" if score is None else ", each predicted by a model that had not seen it"
     name = grouped(fit.design.response.outcome)
     if not (miss and fit.solution.sse):
         return words.size(0.0), f"It predicts {name} exactly in over half of the {rows}."
