@@ -17,6 +17,7 @@ from plainfit.cli.report import ReportFlags
 from plainfit.present.labels import Labels
 from plainfit.present.plots.chart import told_apart
 from plainfit.present.report import display
+from plainfit.present.report.case import subject
 from plainfit.present.report.explorers import explorers
 from plainfit.present.report.opening import opening
 
@@ -228,3 +229,9 @@ def test_a_shrunk_line_is_not_offered_as_the_least():
     )
     assert any("shrunk" in note for note in model.notes)
     assert explorers_of(model)["residuals"] == []
+
+
+def test_a_value_outside_the_data_is_left_off_the_bar():
+    fit = plainfit.fit("y ~ x", {"y": [1, 3, 2, 5, 4], "x": [1, 2, 3, 4, 5]})._fit
+    gauge = subject(fit, {"x": 3, "y": 1e9}, Labels(fit)).gauge
+    assert (gauge["low"], gauge["high"], gauge["own"]) == (0, 100, "")
