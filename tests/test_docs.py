@@ -105,7 +105,7 @@ def folder(tmp_path, monkeypatch):
 def test_the_examples_run_and_print_what_is_shown(page, folder):
     # The README starts from an empty folder. The other pages take its houses.csv for granted.
     if page != README:
-        plainfit.example("ames").write_csv("houses.csv")
+        plainfit.example("houses").write_csv("houses.csv")
     names = run_page(page)
     if page.name == "teaching.md":
         calls = re.findall(r"\| `([^`]+)` \|$", page.read_text(encoding="utf-8"), re.M)
@@ -116,8 +116,8 @@ def test_the_examples_run_and_print_what_is_shown(page, folder):
 
 @each_of([page for page in PAGES if page.name not in FOR_MAINTAINERS])
 def test_a_page_opens_with_an_example_and_its_output(page):
-    opening = page.read_text(encoding="utf-8").splitlines()[:40]
-    assert any(example.shown and example.line < len(opening) for example in examples(page))
+    opening = "\n".join(page.read_text(encoding="utf-8").splitlines()[:40])
+    assert re.search(r"^```\n\n(```text|!\[)", opening, re.M)
 
 
 def prose(page):

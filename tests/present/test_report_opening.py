@@ -17,6 +17,7 @@ from plainfit.cli.report import ReportFlags
 from plainfit.present.labels import Labels
 from plainfit.present.plots.chart import told_apart
 from plainfit.present.report import display
+from plainfit.present.report.case import subject
 from plainfit.present.report.explorers import explorers
 from plainfit.present.report.opening import opening
 
@@ -220,3 +221,17 @@ def test_the_flags_reach_the_report(tmp_path, monkeypatch):
     ):
         with pytest.raises(PlainfitError, match=words):
             ReportFlags(**given).check()
+
+
+def test_a_shrunk_line_is_not_offered_as_the_least():
+    model = plainfit.auto(
+        "price ~ area + neighborhood", plainfit.example("ames"), where="area < 900"
+    )
+    assert any("shrunk" in note for note in model.notes)
+    assert explorers_of(model)["residuals"] == []
+
+
+def test_a_value_outside_the_data_is_left_off_the_bar():
+    fit = plainfit.fit("y ~ x", {"y": [1, 3, 2, 5, 4], "x": [1, 2, 3, 4, 5]})._fit
+    gauge = subject(fit, {"x": 3, "y": 1e9}, Labels(fit)).gauge
+    assert (gauge["low"], gauge["high"], gauge["own"]) == (0, 100, "")
