@@ -1,4 +1,4 @@
-"""Sizes past those of docs/limits.md are refused before the work begins."""
+"""Sizes past those of docs/reference/limits.md are refused before the work begins."""
 
 import itertools
 
