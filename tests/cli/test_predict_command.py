@@ -163,4 +163,5 @@ def test_a_verdict_for_a_case_and_for_each_row_of_a_file(run, monkeypatch):
     assert pl.read_csv("p.csv").drop("x", "note").equals(expected.drop("note"))
     assert "No column named 'why'" in run("m.json a.csv --actual why", 2)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "200")
     assert "actual percentile verdict note" in run("m.json a.csv --actual y")

@@ -68,7 +68,7 @@ def test_a_version_1_file_names_no_typical_miss():
 
 def test_a_score_counts_the_rows_that_it_leaves_out():
     score = plainfit.fit("y ~ x", EIGHT).score({"x": [1, None, None, 4], "y": [3, 5, 4, 8]})
-    assert (score.n, score.unscored) == (2, 2) and "unscored=2" in str(score)
+    assert (score.n, score.unscored) == (2, 2) and "Not scored: 2 rows" in str(score)
 
     model = plainfit.fit("y ~ log(x) + g", EIGHT)
     new = {"x": [1, 2, -3, 4, 5, None], "y": [3, None, 4, 8, 9, 1], "g": list("aaazab")}

@@ -1,13 +1,14 @@
 """The whole search: the response's scale first, then its terms, and how each fares in folds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from math import exp, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 
+from plainfit.data.passes.blas import one_blas_thread
 from plainfit.data.passes.progress import Progress
 from plainfit.fitting.folds import Folds, pooled_error, rows_by_fold
 from plainfit.formula import Call, Column, Node, spell
@@ -20,7 +21,7 @@ from plainfit.selection.suggestions import Stage
 from plainfit.selection.variables import variables_from
 
 # The pool's rows times its squared width, which is what it costs.
-_MOST_WORK, _WIDTHS = 2e10, (900, 1_500)
+_MOST_WORK, _WIDTHS = 1.6e10, (900, 1_500)
 # The share of the pool that each stage may fill.
 _ROOM = {Stage.LINES: 0.5, Stage.CURVES: 0.7, Stage.PRODUCTS: 1.0}
 # A logged model predicts medians, and its misses can be huge, so it must fit clearly better.
@@ -97,8 +98,8 @@ def found_terms(
 def _found(scale: _Scale, actual: Floats, by_fold: list[Indices]) -> Found:
     pool, structure = scale.search.pool, scale.search.structure
     columns, penalties, widths = _in_order(scale.search)
-    misses = _held_out(scale, by_fold) - actual
-    squares = np.array([np.square(misses[:, rows]) @ pool.roots[rows] ** 2 for rows in by_fold]).T
+    pairs = zip(_held_out(scale, by_fold), by_fold, strict=True)
+    squares = np.array([(fitted - actual[at]) ** 2 @ pool.roots[at] ** 2 for fitted, at in pairs]).T
     weights = np.array([np.sum(pool.roots[rows] ** 2) for rows in by_fold])
     mean, error = pooled_error(squares, weights)
     terms = {slot: structure.spelled(slot, scale.is_log) for slot in structure.levels}
@@ -117,23 +118,24 @@ def _in_order(search: Search) -> tuple[Indices, Floats, list[int]]:
     return columns, penalties[columns], list(accumulate(map(len, terms), initial=1))
 
 
-def _held_out(scale: _Scale, by_fold: list[Indices]) -> Floats:
-    """For the model up to each of its terms: each row as the other folds predict it."""
+def _held_out(scale: _Scale, by_fold: list[Indices]) -> Iterator[Floats]:
+    """Each fold's rows as the others predict them, by the model up to each of its terms."""
     search, pool = scale.search, scale.search.pool
     columns, penalties, widths = _in_order(search)
     wanted = np.append(columns, search.response)
-    whole, fitted = pool.gram[wanted[:, None], wanted], np.zeros((len(widths), pool.rows))
+    whole, table = pool.gram[wanted][:, wanted], pool.columns[wanted]
     is_in = np.arange(len(columns))[:, None] < widths
-    table = pool.columns[wanted]
-    for rows in by_fold if by_fold[1:] else ():
+    for rows in by_fold:
         own = table.take(rows, axis=1)
         others = whole - own @ own.T
         # One factor serves them all, since each model's is a corner of it.
-        factor = cho_factor(others[:-1, :-1] + np.diag(penalties + 1e-9 * pool.rows))[0]
-        along = solve_triangular(factor, others[-1, :-1], trans="T")
-        fitted[:, rows] = solve_triangular(factor, along[:, None] * is_in).T @ own[:-1]
-    fitted = fitted / pool.roots * scale.spread + scale.mean
-    return np.exp(fitted.clip(max=300.0)) if scale.is_log else fitted
+        with one_blas_thread():
+            factor = cholesky(others[:-1, :-1] + np.diag(penalties + 1e-9 * pool.rows))
+            along = solve_triangular(factor, others[-1, :-1], trans="T")
+            slopes = solve_triangular(factor, along[:, None] * is_in)
+        fitted = slopes.T @ own[:-1]
+        fitted = fitted / pool.roots[rows] * scale.spread + scale.mean
+        yield np.exp(fitted.clip(max=300.0)) if scale.is_log else fitted
 
 
 def _spread(scale: _Scale) -> float:

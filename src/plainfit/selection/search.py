@@ -14,7 +14,6 @@ from math import inf, log
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dsyev
 
 from plainfit.data.passes.progress import Progress
 from plainfit.errors import counted
@@ -40,6 +39,8 @@ _WILD_RESIDUAL = 3
 # A block's variance is drawn towards this share of the residuals', as if by so many coefficients.
 _USUAL_VARIANCE, _USUAL_WEIGHT = 0.02, 2
 _MOST_ROUNDS = 10
+# A move that loses this share of a term's least toll is not tried again in the same stage.
+_HOPELESS = 0.8
 # The variances that a new block may have, over the residuals'.
 _VARIANCES = np.logspace(-5, 2, 15)[:, None]
 _NONE: Indices = np.empty(0, dtype=np.intp)
@@ -66,14 +67,14 @@ class Search:
         self.fit = self._plain = Submodel.of(pool.gram, np.zeros(1, dtype=np.intp), response, 0.0)
         # Among more candidates than rows, some look good by chance alone.
         self._crowding = 2 * log(1 + 10 * (len(variables) / pool.rows) ** 2)
-        self._groups = groups
+        self._groups, self._is_tamed = groups, False
         self._actual = pool.columns[response].copy()
         self._floor = 1e-13 * pool.rows
-        self._unsafe: set[Move] = set()
+        self._settled: set[Move] = set()
 
     def run(self, stage: Stage, most_width: int, progress: Progress) -> None:
         pool = self.pool
-        self._unsafe.clear()
+        self._settled.clear()
         for _ in range(_MOST_ROUNDS):
             if self.fit.sse <= self._floor:
                 break
@@ -84,7 +85,8 @@ class Search:
             progress.tell(counted(len(self.structure.levels), "term"))
             if gain <= 3 * max(_SLIGHT * pool.rows, 1):
                 break
-        self._tamed(inf)
+        if self._is_tamed:
+            self._tamed(inf)
 
     def _tamed(self, bound: float) -> Floats:
         """The residuals, with the response drawn in to within so many of their usual size.
@@ -97,8 +99,9 @@ class Search:
             for _ in range(2):
                 reach = bound * np.sqrt(np.mean(residuals**2))
                 residuals = residuals.clip(-reach, reach)
-        self.pool.replace(self.response, fitted + residuals)
-        self.fit = self.fit.changed(_NONE, _NONE, 0.0)
+        if bound < inf or self._is_tamed:
+            self.pool.replace(self.response, fitted + residuals)
+            self.fit, self._is_tamed = self.fit.changed(_NONE, _NONE, 0.0), bound < inf
         return residuals
 
     def prune(self) -> None:
@@ -117,7 +120,7 @@ class Search:
         new: dict[Key, None] = {}
         room, admitted = most_width - self.pool.width, []
         for move in dict.fromkeys(moves):
-            if move in self._unsafe or (found := self.structure.after(move)) is None:
+            if move in self._settled or (found := self.structure.after(move)) is None:
                 continue
             keys = (key for slot in found[1] for key in found[0].keys(slot))
             lacking = [key for key in keys if key not in self.pool.places and key not in new]
@@ -132,6 +135,8 @@ class Search:
         """Gains seldom rise as terms join, so only the leading move is worked out again."""
         tried = [(step.gain, at) for at, move in enumerate(moves) if (step := self._tried(move))]
         heap, total = sorted((-gain, at) for gain, at in tried if gain > 0), 0.0
+        far = _HOPELESS * max(_SLIGHT * self.pool.rows, 10)
+        self._settled.update(moves[at] for gain, at in tried if gain < -far)
         while heap:
             move = moves[at := heapq.heappop(heap)[1]]
             if (step := self._tried(move)) is None or step.gain <= 0:
@@ -142,7 +147,7 @@ class Search:
                 self._take(step)
                 total += step.gain
             else:
-                self._unsafe.add(move)
+                self._settled.add(move)
         return total
 
     def _tried(self, move: Move) -> _Step | None:
@@ -193,7 +198,8 @@ class Search:
 
     def _likeliest(self, left: Floats, sizes: Floats) -> tuple[float, Floats]:
         """The misfit with some new columns, and their penalties, at the best of the variances."""
-        squares, axes, _ = dsyev(left[:-1, :-1] * sizes * sizes[:, None])
+        # Not by SciPy, whose own BLAS threads would spin on the cores that NumPy's need.
+        squares, axes = np.linalg.eigh(left[:-1, :-1] * sizes * sizes[:, None])
         along, sse = np.square((left[-1, :-1] * sizes) @ axes), left[-1, -1]
         grown = np.maximum(squares, 0.0) * _VARIANCES
         rest = np.maximum(sse - (_VARIANCES / (1 + grown)) @ along, self._floor)
@@ -210,7 +216,7 @@ class Search:
             self.pool.reach[step.joining],
         )
         least = np.maximum(reach**2 / _MOST_VARIANCE, 1e-7 * self.pool.rows)
-        return not dpotrf(left - np.diag(least))[1]
+        return bool(np.linalg.eigvalsh(left - np.diag(least))[0] > 0)
 
     def _holds_between_groups(self, step: _Step) -> bool:
         """Rows of a group are alike, so a term could gain just by telling the groups apart."""

@@ -22,8 +22,7 @@ class _Limit:
         self.before: list[tuple[Any, int]] = []
 
     def restore(self) -> None:
-        for library, threads in self.before:
-            library.set_num_threads(threads)
+        _set(self.before)
 
 
 _limit = _Limit()
@@ -36,6 +35,15 @@ def _libraries() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+def _set(settings: list[tuple[Any, int]]) -> None:
+    from threadpoolctl import OpenBLASController
+
+    for library, threads in settings:
+        library.set_num_threads(threads)
+    # Otherwise threadpoolctl ignores every other thread, such as the one that will restore it.
+    OpenBLASController.clear_controlling_thread()
+
+
 class one_blas_thread:
     def __enter__(self) -> None:
         self._limit = limit = _limit
@@ -43,8 +51,7 @@ class one_blas_thread:
             if not limit.users:
                 # The controller's own `limit` gathers a full report, which shows in a small fit.
                 limit.before = [(library, library.num_threads) for library in _libraries()]
-                for library, _ in limit.before:
-                    library.set_num_threads(1)
+                _set([(library, 1) for library, _ in limit.before])
             limit.users += 1
 
     def __exit__(self, *_: object) -> None:
