@@ -205,7 +205,7 @@ def test_help_and_version_import_no_numerical_library(flag):
     command = [sys.executable, "-X", "importtime", "-m", "plainfit", flag]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & {"numpy", "polars", "scipy"}
 
 

@@ -9,17 +9,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from plainfit.cli.output import write_any_text
+from plainfit.cli.output import INTERRUPTED, PIPE_CLOSED, REFUSED, write_any_text
 from plainfit.errors import PlainfitError
 from plainfit.present.escaping import lines_for_terminal
 
-_PIPE_CLOSED, _REFUSED, _INTERRUPTED = 1, 2, 130
 # Windows has no SIGHUP, and only Windows has SIGBREAK.
 _STOPS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command and exit. Typer keeps a closed pipe, and Ctrl-C within a command, quiet."""
+    """Run the command and exit. Click keeps a closed pipe quiet."""
     write_any_text()
     # Most of a short run is imports, whose objects the collector would search again and again.
     gc.set_threshold(200_000)
@@ -29,18 +28,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
             # Imported here so that Ctrl-C during start-up is quiet too.
             from plainfit.cli.commands import build_app
 
-            # Globs are matched where files are read. Typer would match `--missing *` too.
+            # Globs are matched where files are read. Click would match `--missing *` too.
             build_app()(arguments, prog_name="plainfit", windows_expand_args=False)
     except PlainfitError as refusal:
         _refuse(str(refusal))
     except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED)
     except OSError as error:
         # Left open, it would fail again at exit.
         with suppress(OSError):
             sys.stdout.close()
         if sys.platform == "win32" and error.errno == errno.EINVAL:
-            sys.exit(_PIPE_CLOSED)
+            sys.exit(PIPE_CLOSED)
         action = "write the output" if error.filename is None else f"use {error.filename}"
         _refuse(f"Cannot {action}: {error.strerror or error}.")
 
@@ -48,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _refuse(message: str) -> NoReturn:
     with suppress(OSError):
         print(lines_for_terminal(message), file=sys.stderr)
-    sys.exit(_REFUSED)
+    sys.exit(REFUSED)
 
 
 @contextmanager

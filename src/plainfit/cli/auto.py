@@ -1,10 +1,10 @@
 """The `auto` command."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
-import typer
-
 import plainfit
+from plainfit.cli.flags import positional
 from plainfit.cli.options import (
     AsJson,
     By,
@@ -14,16 +14,14 @@ from plainfit.cli.options import (
     Scheduler,
     Weights,
     Where,
-    with_reading_flags,
 )
 from plainfit.cli.report import ReportFlags
 from plainfit.cli.results import Results, client_of
 from plainfit.errors import PlainfitError
 
 
-@with_reading_flags
 def auto(
-    arguments: Annotated[list[str], typer.Argument(metavar="FILE RESPONSE", hidden=True)],
+    arguments: Annotated[Sequence[str], positional("FILE RESPONSE")],
     *,
     where: Where = None,
     weights: Weights = None,

@@ -1,39 +1,33 @@
-"""The Typer application and its commands. `--help` imports them, so nothing heavy is on top."""
+"""The application, and its shorter commands. `--help` imports them, so nothing heavy is on top."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
-import typer
-from typer.core import TyperCommand
+import click
 
 import plainfit
 from plainfit.cli.auto import auto
 from plainfit.cli.choosing import ChoiceFlags
 from plainfit.cli.effects import effects
 from plainfit.cli.example import example
+from plainfit.cli.flags import as_command, flag, positional, repeated
 from plainfit.cli.groups import refuse_files, show_groups
 from plainfit.cli.options import (
     AsJson,
     By,
-    Cluster,
+    FitFlags,
     Folds,
-    Impute,
-    Lags,
     Quick,
     ReadFlags,
     Save,
     Scheduler,
-    StdErrors,
-    Time,
-    Unit,
     Weights,
     Where,
     file_and_formula,
     files_and_formulas,
-    flag,
     folds_of,
-    with_reading_flags,
+    given,
 )
 from plainfit.cli.output import show, show_json
 from plainfit.cli.predict import new_rows, predict
@@ -55,34 +49,18 @@ _DEMO_LABELS = (
 _DEMO_CASE = ("price=180000", "bedrooms=3", "area=1400", "pool=no", "year_built=1975")
 
 
-@with_reading_flags
 def fit(
-    arguments: Annotated[list[str], typer.Argument(metavar="FILE FORMULA", hidden=True)],
+    arguments: Annotated[Sequence[str], positional("FILE FORMULA")],
     *,
     by: Annotated[
-        list[str] | None,
-        flag(
+        Sequence[str],
+        repeated(
             "--by",
             "COLUMN",
-            "A model for each group. May be repeated. "
-            "With --select, --lasso or --ridge: the groups that folds keep whole.",
+            "A model for each group; with --select, --lasso or --ridge, groups for the folds.",
         ),
-    ] = None,
-    where: Where = None,
-    weights: Weights = None,
-    impute: Impute = False,
-    std_errors: StdErrors = "classical",
-    cluster: Cluster = None,
-    time: Time = None,
-    unit: Unit = None,
-    lags: Lags = None,
-    quantile: Annotated[
-        float | None, flag("--quantile", "SHARE", "Fit this quantile; 0.5 is the median.")
-    ] = None,
-    loss: Annotated[str, flag("--loss", "NAME", "What the fit minimizes.")] = "squared",
-    solver: Annotated[
-        str, flag("--solver", "KIND", "exact, or gradient for gradient descent.")
-    ] = "exact",
+    ] = (),
+    fitting: FitFlags,
     choice: ChoiceFlags,
     quick: Quick = False,
     as_json: AsJson = False,
@@ -101,20 +79,7 @@ def fit(
     plainfit fit houses.csv "price ~ ." --select best
     """
     files, formula = file_and_formula(arguments, "fit")
-    options: dict[str, Any] = {
-        "where": where,
-        "weights": weights,
-        "impute": impute,
-        "std_errors": std_errors,
-        "cluster": cluster,
-        "time": time,
-        "unit": unit,
-        "lags": lags,
-        "quantile": quantile,
-        "loss": loss,
-        "solver": solver,
-    }
-    function, options = choice.call(by or [], options)
+    function, options = choice.call(by, given(fitting))
     source, results = reading.source(files), Results(quick, as_json, page, save, reading)
     groups = by if function == "fit" else None
     if groups and (save is not None or page.report is not None):
@@ -127,24 +92,17 @@ def fit(
             results.deliver(getattr(plainfit, function)(formula, source, client=client, **options))
 
 
-@with_reading_flags
 def compare(
-    arguments: Annotated[list[str], typer.Argument(metavar="FILE FORMULA FORMULA...", hidden=True)],
+    arguments: Annotated[Sequence[str], positional("FILE FORMULA FORMULA...")],
     *,
-    where: Where = None,
-    weights: Weights = None,
-    std_errors: StdErrors = "classical",
-    cluster: Cluster = None,
-    time: Time = None,
-    unit: Unit = None,
-    lags: Lags = None,
+    fitting: FitFlags,
     folds: Folds = None,
     by: By = None,
     as_table: Annotated[
-        bool, typer.Option("--table", help="Set any models side by side, with no test.")
+        bool, flag("--table", None, "Set any models side by side, with no test.")
     ] = False,
     intervals: Annotated[
-        bool, typer.Option("--intervals", help="In --table: intervals, not standard errors.")
+        bool, flag("--intervals", None, "In --table: intervals, not standard errors.")
     ] = False,
     as_json: AsJson = False,
     reading: ReadFlags,
@@ -173,20 +131,7 @@ def compare(
     if as_table and as_json:
         raise PlainfitError("--table has no JSON form. For each model's, use plainfit fit --json.")
     source = reading.source(files)
-    models = [
-        plainfit.fit(
-            formula,
-            source,
-            where=where,
-            weights=weights,
-            std_errors=std_errors,
-            cluster=cluster,
-            time=time,
-            unit=unit,
-            lags=lags,
-        )
-        for formula in formulas
-    ]
+    models = [plainfit.fit(formula, source, **given(fitting)) for formula in formulas]
     if as_table:
         show(plainfit.table(*models, intervals=intervals, folds=folds_of(folds), by=by))
         return
@@ -197,9 +142,8 @@ def compare(
         show(comparison_document(found))
 
 
-@with_reading_flags
 def describe(
-    files: Annotated[list[str], typer.Argument(metavar="FILE", hidden=True)],
+    files: Annotated[Sequence[str], positional("FILE")],
     *,
     response: Annotated[
         str | None,
@@ -228,16 +172,14 @@ def describe(
         show(description_document(found))
 
 
-@with_reading_flags
 def steps(
-    arguments: Annotated[list[str], typer.Argument(metavar="FILE FORMULA", hidden=True)],
+    arguments: Annotated[Sequence[str], positional("FILE FORMULA")],
     *,
     where: Where = None,
     weights: Weights = None,
     new: Annotated[
-        list[str] | None,
-        flag("--new", "NAME=VALUE", "Work out this case's prediction. May be repeated."),
-    ] = None,
+        Sequence[str], repeated("--new", "NAME=VALUE", "Work out this case's prediction.")
+    ] = (),
     reading: ReadFlags,
 ) -> None:
     """Work a fit by hand, with the file's numbers.
@@ -252,13 +194,13 @@ def steps(
 
 
 def serve(
-    model: Annotated[str, typer.Argument(metavar="MODEL.json", hidden=True)],
+    model: Annotated[str, positional("MODEL.json", many=False)],
     *,
     host: Annotated[
         str, flag("--host", "ADDRESS", "0.0.0.0 opens it to the network.")
     ] = "127.0.0.1",
     port: Annotated[
-        int, typer.Option("--port", metavar="NUMBER", min=0, max=65_535, help="0 for any free one.")
+        int, flag("--port", "NUMBER", "0 for any free one.", type=click.IntRange(0, 65_535))
     ] = 8000,
 ) -> None:
     """Serve a saved model as a web form, and as JSON at POST /predict.
@@ -277,7 +219,6 @@ def serve(
     serve(model, host, port, announce)
 
 
-@with_reading_flags
 def demo(*, page: ReportFlags) -> None:
     """Fit house prices in a bundled table, to see what plainfit does.
 
@@ -288,8 +229,8 @@ def demo(*, page: ReportFlags) -> None:
         page,
         report=report,
         title=page.title or "Is this house priced right?",
-        label=[*_DEMO_LABELS, *(page.label or ())],
-        case=page.case or list(_DEMO_CASE),
+        label=[*_DEMO_LABELS, *page.label],
+        case=page.case or _DEMO_CASE,
     )
     page.check()
     path = example_path("ames")
@@ -304,45 +245,20 @@ def demo(*, page: ReportFlags) -> None:
     )
 
 
-class _Command(TyperCommand):
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        """Each argument as its metavar spells it: `FILE FORMULA`, not `{FILE FORMULA}...`."""
-        pieces = super().collect_usage_pieces(ctx)
-        return [re.sub(r"^\{(.*)\}(\.\.\.)?$", r"\1", piece) for piece in pieces]
+_HELP = """Linear regression from a file and a formula: fast, exact, checked and explained.
+
+\b
+plainfit demo
+plainfit example houses
+plainfit fit houses.csv "price ~ bedrooms + area + neighborhood"
+"""
 
 
-def build_app() -> typer.Typer:
-    # Rich's help would take a formula's square brackets for markup, and is slow to import.
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
+def build_app() -> click.Group:
+    commands = auto, compare, demo, describe, effects, example, fit, predict, score, serve, steps
+    app = click.Group(
+        commands=[as_command(each) for each in commands],
+        help=_HELP,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback()(_plainfit)
-    commands = auto, compare, demo, describe, effects, example, fit, predict, score, serve, steps
-    for command in commands:
-        app.command(command.__name__, cls=_Command)(command)
-    return app
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        show(f"plainfit {plainfit.__version__}")
-        raise typer.Exit
-
-
-def _plainfit(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Linear regression from a file and a formula: fast, exact, checked and explained.
-
-    \b
-    plainfit demo
-    plainfit example houses
-    plainfit fit houses.csv "price ~ bedrooms + area + neighborhood"
-    """
+    return click.version_option(package_name="plainfit", message="plainfit %(version)s")(app)

@@ -2,56 +2,32 @@
 
 import os
 from collections.abc import Sequence
-from typing import Annotated, Any
-
-import typer
+from glob import glob
+from typing import Annotated
 
 import plainfit
+from plainfit.cli.flags import flag, positional, repeated
 from plainfit.cli.options import (
     AsJson,
-    Cluster,
-    Impute,
-    Lags,
+    FitFlags,
     ReadFlags,
-    StdErrors,
-    Time,
-    Unit,
-    Weights,
-    Where,
     files_and_formulas,
-    flag,
+    given,
+    refuse_for_saved_model,
     starts_with_model,
-    with_reading_flags,
 )
 from plainfit.cli.output import records_of, show, show_json
 from plainfit.errors import PlainfitError
 
 
-@with_reading_flags
 def effects(
-    arguments: Annotated[
-        list[str],
-        typer.Argument(metavar="(FILE FORMULA | MODEL.json [FILE]) [NAME]...", hidden=True),
-    ],
+    arguments: Annotated[Sequence[str], positional("(FILE FORMULA | MODEL.json [FILE]) [NAME]...")],
     *,
-    by: Annotated[
-        list[str] | None, flag("--by", "COLUMN", "A figure for each group. May be repeated.")
-    ] = None,
-    at: Annotated[
-        list[str] | None, flag("--at", "NAME=VALUE", "Set a variable. May be repeated.")
-    ] = None,
-    means: Annotated[bool, typer.Option("--means", help="The mean at each level of NAME.")] = False,
-    pairs: Annotated[bool, typer.Option("--pairs", help="Compare those means in pairs.")] = False,
-    where: Where = None,
-    weights: Weights = None,
-    impute: Impute = False,
-    std_errors: StdErrors = "classical",
-    cluster: Cluster = None,
-    time: Time = None,
-    unit: Unit = None,
-    lags: Lags = None,
-    quantile: Annotated[float | None, flag("--quantile", "SHARE", "Fit this quantile.")] = None,
-    loss: Annotated[str, flag("--loss", "NAME", "What the fit minimizes.")] = "squared",
+    by: Annotated[Sequence[str], repeated("--by", "COLUMN", "A figure for each group.")] = (),
+    at: Annotated[Sequence[str], repeated("--at", "NAME=VALUE", "Set a variable.")] = (),
+    means: Annotated[bool, flag("--means", None, "The mean at each level of NAME.")] = False,
+    pairs: Annotated[bool, flag("--pairs", None, "Compare those means in pairs.")] = False,
+    fitting: FitFlags,
     as_json: AsJson = False,
     reading: ReadFlags,
 ) -> None:
@@ -67,30 +43,12 @@ def effects(
     """
     from plainfit.present.text.effects import effects_document
 
-    options: dict[str, Any] = {
-        "where": where,
-        "weights": weights,
-        "impute": impute or None,
-        "std_errors": None if std_errors == "classical" else std_errors,
-        "cluster": cluster or None,
-        "time": time,
-        "unit": unit,
-        "lags": lags,
-        "quantile": quantile,
-        "loss": None if loss == "squared" else loss,
-    }
-    options = {name: value for name, value in options.items() if value is not None}
-    settings, of_means = _settings(at or ()), means or pairs
+    settings, of_means = _settings(at), means or pairs
     if not starts_with_model(arguments):
         files, (formula, *names) = files_and_formulas(arguments, "effects")
-        model = plainfit.fit(formula, reading.source(files), **options)
-    elif options:
-        flags = ", ".join(f"--{name.replace('_', '-')}" for name in options)
-        raise PlainfitError(
-            f"A saved model is already fitted, and takes no {flags}.\n"
-            "Leave that out, or give a file and a formula."
-        )
+        model = plainfit.fit(formula, reading.source(files), **given(fitting))
     else:
+        refuse_for_saved_model(given(fitting))
         files = [each for each in arguments[1:] if _is_path(each)]
         names = [each for each in arguments[1:] if each not in files]
         if not (files or of_means):
@@ -129,6 +87,4 @@ def _settings(texts: Sequence[str]) -> dict[str, list[str]]:
 
 def _is_path(text: str) -> bool:
     """Rather than a variable's name."""
-    from glob import glob
-
     return text == "-" or os.path.exists(text) or bool(glob(os.path.expanduser(text)))

@@ -3,9 +3,7 @@
 import sys
 from typing import Annotated
 
-import typer
-
-from plainfit.cli.options import flag
+from plainfit.cli.flags import flag, positional
 from plainfit.cli.output import show
 from plainfit.errors import PlainfitError
 from plainfit.examples import CREDITS, example_path
@@ -14,7 +12,7 @@ from plainfit.present.escaping import for_terminal
 
 
 def example(
-    name: Annotated[str | None, typer.Argument(metavar="NAME", hidden=True)] = None,
+    name: Annotated[str | None, positional("[NAME]", many=False)] = None,
     *,
     out: Annotated[
         str | None, flag("--out", "FILE", "Where to write it, or - for standard output.")

@@ -1,22 +1,18 @@
 """Arguments and options that several commands share."""
 
 import csv
-import inspect
 import os
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, is_dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 import plainfit
-from plainfit.errors import PlainfitError, in_quotes
+from plainfit.cli.flags import flag, repeated
+from plainfit.errors import PlainfitError, in_quotes, listed
 
-
-def flag(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help)
-
+if TYPE_CHECKING:
+    from plainfit.data.base import Source
 
 Where = Annotated[
     str | None, flag("--where", "CONDITION", 'Use only these rows, as in "price > 0".')
@@ -24,33 +20,16 @@ Where = Annotated[
 Weights = Annotated[
     str | None, flag("--weights", "COLUMN", 'Precision weights: a column, or as in "1 / variance".')
 ]
-Impute = Annotated[
-    bool, typer.Option("--impute", help="Fill the predictors' gaps, and pool rare levels.")
-]
-StdErrors = Annotated[
-    str, flag("--std-errors", "KIND", "classical, HC0 to HC3, HAC, DK or bootstrap.")
-]
-Cluster = Annotated[
-    list[str] | None,
-    flag("--cluster", "COLUMN", "Cluster the standard errors by this. May be repeated."),
-]
-Time = Annotated[str | None, flag("--time", "COLUMN", "The order for lag(), HAC and DK.")]
-Unit = Annotated[str | None, flag("--unit", "COLUMN", "Names each series of a panel.")]
-Lags = Annotated[
-    int | None, flag("--lags", "NUMBER", "For HAC and DK: how far apart errors may be alike.")
-]
 Folds = Annotated[
     str | None, flag("--folds", "NUMBER", "How many folds to hold out, or the column of folds.")
 ]
 By = Annotated[str | None, flag("--by", "COLUMN", "Keep its groups whole in the folds.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, with every digit.")]
-Quick = Annotated[bool, typer.Option("--quick", help="Print the summary alone.")]
+AsJson = Annotated[bool, flag("--json", None, "Print one JSON object, with every digit.")]
+Quick = Annotated[bool, flag("--quick", None, "Print the summary alone.")]
 Save = Annotated[str | None, flag("--save", "MODEL.json", "Save the model as a file.")]
 Scheduler = Annotated[
     str | None, flag("--scheduler", "ADDRESS", "Have this Dask cluster read the files.")
 ]
-if TYPE_CHECKING:
-    from plainfit.data.base import Source
 
 
 def files_and_formulas(arguments: Sequence[str], command: str) -> tuple[list[str], list[str]]:
@@ -110,6 +89,55 @@ def starts_with_model(arguments: Sequence[str]) -> bool:
     return is_json and not any(map(is_formula, arguments))
 
 
+def given(flags: Any) -> dict[str, Any]:
+    """The fields of a class of flags that differ from their defaults."""
+    values = ((field, getattr(flags, field.name)) for field in fields(flags))
+    return {field.name: value for field, value in values if value != field.default}
+
+
+def spelled(names: Iterable[str], last: str = "and") -> str:
+    return listed([f"--{name.replace('_', '-')}" for name in names], last)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitFlags:
+    """The options of `plainfit.fit`, for every command that takes a formula."""
+
+    where: Where = None
+    weights: Weights = None
+    impute: Annotated[
+        bool, flag("--impute", None, "Fill the predictors' gaps, and pool rare levels.")
+    ] = False
+    std_errors: Annotated[
+        str, flag("--std-errors", "KIND", "classical, HC0 to HC3, HAC, DK or bootstrap.")
+    ] = "classical"
+    cluster: Annotated[
+        Sequence[str], repeated("--cluster", "COLUMN", "Cluster the standard errors by this.")
+    ] = ()
+    time: Annotated[str | None, flag("--time", "COLUMN", "The order for lag(), HAC and DK.")] = None
+    unit: Annotated[str | None, flag("--unit", "COLUMN", "Names each series of a panel.")] = None
+    lags: Annotated[
+        int | None,
+        flag("--lags", "NUMBER", "For HAC and DK: how far apart errors may be alike.", type=int),
+    ] = None
+    quantile: Annotated[
+        float | None,
+        flag("--quantile", "SHARE", "Fit this quantile; 0.5 is the median.", type=float),
+    ] = None
+    loss: Annotated[str, flag("--loss", "NAME", "What the fit minimizes.")] = "squared"
+    solver: Annotated[str, flag("--solver", "KIND", "exact, or gradient for gradient descent.")] = (
+        "exact"
+    )
+
+
+def refuse_for_saved_model(options: Mapping[str, object]) -> None:
+    if options:
+        raise PlainfitError(
+            f"A saved model is already fitted, and takes no {spelled(options, 'or')}.\n"
+            "Leave that out, or give a file and a formula."
+        )
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadFlags:
     """The options of `plainfit.read`, for every command that reads a file."""
@@ -123,10 +151,11 @@ class ReadFlags:
         str | None, flag("--encoding", "NAME", "If the file is not UTF-8: cp1252, utf-16, ...")
     ] = None
     missing: Annotated[
-        list[str] | None, flag("--missing", "TEXT", "A cell that means missing. May be repeated.")
-    ] = None
+        Sequence[str], repeated("--missing", "TEXT", "A cell that means missing.")
+    ] = ()
     header_row: Annotated[
-        int | None, flag("--header-row", "NUMBER", "The line that holds the column names.")
+        int | None,
+        flag("--header-row", "NUMBER", "The line that holds the column names.", type=int),
     ] = None
     names: Annotated[
         str | None, flag("--names", "A,B,...", "Column names, for a file with no header.")
@@ -142,36 +171,19 @@ class ReadFlags:
         flag("--stray", "ACTION", "For cells that do not fit their column: refuse or missing."),
     ] = None
     labels: Annotated[
-        bool, typer.Option("--labels/--no-labels", help="Stata and SPSS: labels, or their codes.")
+        bool, flag("--labels/--no-labels", None, "Stata and SPSS: labels, or their codes.")
     ] = True
     first_year: Annotated[
-        int | None, flag("--first-year", "YEAR", "The earliest year that 55 in 3/25/55 can mean.")
+        int | None,
+        flag("--first-year", "YEAR", "The earliest year that 55 in 3/25/55 can mean.", type=int),
     ] = None
 
     def source(self, files: Sequence[str]) -> "Source":
         """Each of `files` is a path, a folder or a glob; `-` is standard input."""
         from plainfit.data import as_source
 
-        options = {name: value for name, value in asdict(self).items() if value not in (None, [])}
+        options = given(self)
         if self.names is not None:
             rows = csv.reader(self.names.splitlines(), skipinitialspace=True)
             options["names"] = [name for row in rows for name in row]
         return as_source(plainfit.read(list(files), **options))
-
-
-def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of ReadFlags, or any such class, in place of a parameter of it."""
-    own = inspect.signature(command).parameters.values()
-    kinds: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
-    flags = {name: inspect.signature(kind).parameters for name, kind in kinds.items()}
-    parameters = [each for p in own for each in flags.get(p.name, {p.name: p}).values()]
-
-    def run(**arguments: Any) -> None:
-        for name, kind in kinds.items():
-            arguments[name] = kind(**{field: arguments.pop(field) for field in flags[name]})
-        command(**arguments)
-
-    run.__name__, run.__doc__ = command.__name__, command.__doc__
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return run

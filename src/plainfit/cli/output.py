@@ -1,4 +1,4 @@
-"""Results go to standard output, as text or as JSON."""
+"""Results go to standard output, as text or as JSON. The exit code tells why there are none."""
 
 import io
 import json
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import polars as pl
 
+PIPE_CLOSED, REFUSED, INTERRUPTED = 1, 2, 130
+
 
 def write_any_text() -> None:
     """UTF-8, as files are read: the locale's encoding may not hold a name, or a table's rules."""
@@ -19,7 +21,7 @@ def write_any_text() -> None:
 
 
 def show(*results: object) -> None:
-    # Flushed now, while Typer is still there to keep a closed pipe quiet.
+    # Flushed now, while Click is still there to keep a closed pipe quiet.
     print(*results, sep="\n\n", flush=True)
 
 

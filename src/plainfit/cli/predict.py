@@ -13,9 +13,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from plainfit.cli.options import AsJson, ReadFlags, flag, refuse_overwriting, with_reading_flags
+from plainfit.cli.flags import flag, positional, repeated
+from plainfit.cli.options import (
+    AsJson,
+    ReadFlags,
+    refuse_overwriting,
+)
 from plainfit.cli.output import show, show_json
 from plainfit.errors import PlainfitError
 from plainfit.files import as_path, check_writable
@@ -30,11 +33,8 @@ _ROWS_SHOWN, _SIMILAR_ROWS = 20, 5
 _PREDICTED = ("prediction", "low", "high", "note")
 
 
-@with_reading_flags
 def predict(
-    arguments: Annotated[
-        list[str], typer.Argument(metavar="MODEL.json (FILE | NAME=VALUE...)", hidden=True)
-    ],
+    arguments: Annotated[Sequence[str], positional("MODEL.json (FILE | NAME=VALUE...)")],
     *,
     actual: Annotated[
         str | None, flag("--actual", "VALUE", "Is it low, typical or high? For a file, a column.")
@@ -44,20 +44,20 @@ def predict(
     ] = None,
     scale: Annotated[
         bool,
-        typer.Option("--scale/--no-scale", help="Nearness in standard deviations, or own units."),
+        flag("--scale/--no-scale", None, "Nearness in standard deviations, or own units."),
     ] = True,
     out: Annotated[
         str | None, flag("--out", "FILE", "Write the predictions as .csv or .parquet.")
     ] = None,
-    keep: Annotated[
-        list[str] | None, flag("--keep", "COLUMN", "Copy this column too. May be repeated.")
-    ] = None,
-    level: Annotated[float, flag("--level", "SHARE", "Of cases within the range.")] = 0.95,
+    keep: Annotated[Sequence[str], repeated("--keep", "COLUMN", "Copy this column too.")] = (),
+    level: Annotated[
+        float, flag("--level", "SHARE", "Of cases within the range.", type=float)
+    ] = 0.95,
     interval: Annotated[
         str, flag("--interval", "KIND", "calibrated, prediction, confidence or none.")
     ] = "calibrated",
     mean: Annotated[
-        bool, typer.Option("--mean", help="For a log or sqrt model: the mean, not the median.")
+        bool, flag("--mean", None, "For a log or sqrt model: the mean, not the median.")
     ] = False,
     as_json: AsJson = False,
     reading: ReadFlags,
@@ -92,7 +92,7 @@ def predict(
     if asks_of_one or not (files or out is not None or keep):
         _show_case(fit, new, options, own, as_json, values, scale)
         return
-    batch = Batch.of(fit, new, options, keep or (), own)
+    batch = Batch.of(fit, new, options, keep, own)
     if out is None or out == "-":
         _show_rows(fit, batch, as_json, whole=out == "-")
     elif as_json:
@@ -188,7 +188,7 @@ def _values_and_files(
 def _one_row(values: dict[str, str], reading: ReadFlags) -> Any:
     """Only a file takes the flags on how to read a cell, so with any of them it becomes one."""
     flags = replace(reading, sheet=None, separator=None, encoding=None, header_row=None, names=None)
-    if not values or replace(flags, missing=flags.missing or None) == ReadFlags():
+    if not values or flags == ReadFlags():
         return values
     flags = replace(flags, separator=",", header_row=1)
     with tempfile.TemporaryDirectory(prefix="plainfit-") as folder:
@@ -253,7 +253,6 @@ def _show_rows(fit: "Fit", batch: "Batch", as_json: bool, whole: bool) -> None:
 
 
 def _heading(fit: "Fit", options: "PredictOptions") -> dict[str, object]:
-
     response, quantile = fit.design.response, fit.estimator.fitted_quantile
     share = None if options.mean else response.quantile(quantile)
     statistic = fit.estimator.statistic

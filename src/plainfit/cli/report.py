@@ -1,10 +1,14 @@
 """The flags of a report, for every command that writes one."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from plainfit.cli.options import ReadFlags, flag
+from plainfit.cli.flags import flag, repeated
+from plainfit.cli.options import (
+    ReadFlags,
+)
 from plainfit.cli.predict import new_rows
 from plainfit.errors import PlainfitError
 
@@ -19,13 +23,11 @@ class ReportFlags:
     )
     title: Annotated[str | None, flag("--title", "TEXT", "The report's title.")] = None
     label: Annotated[
-        list[str] | None,
-        flag("--label", "COLUMN=NAME", 'As in "area=Living area (sq ft)". May be repeated.'),
-    ] = None
+        Sequence[str], repeated("--label", "COLUMN=NAME", 'As in "area=Living area (sq ft)".')
+    ] = ()
     case: Annotated[
-        list[str] | None,
-        flag("--case", "NAME=VALUE", "A case to lead the report. Repeat it, or give a file."),
-    ] = None
+        Sequence[str], repeated("--case", "NAME=VALUE", "A case to lead the report, or its file.")
+    ] = ()
 
     def check(self) -> None:
         if self.report is None:
@@ -47,7 +49,7 @@ class ReportFlags:
     def _labels(self) -> dict[str, tuple[str, str]]:
         """Brackets at the end of a name hold its unit."""
         labels = {}
-        for text in self.label or ():
+        for text in self.label:
             if not (found := re.fullmatch(r"(.+?)=(.*?) *(?:\(([^()]*)\))?", text, re.DOTALL)):
                 raise PlainfitError(
                     f"Expected COLUMN=NAME after --label, but found {text!r}.\n"

@@ -27,7 +27,7 @@ class Results:
     reading: ReadFlags = field(default_factory=ReadFlags)
 
     def check(self, files: Sequence[str], source: "Source") -> None:
-        inputs = [*files, *getattr(source, "paths", ()), *(self.page.case or ())]
+        inputs = [*files, *getattr(source, "paths", ()), *self.page.case]
         refuse_overwriting(inputs, [self.save, self.page.report])
         if self.save is not None:
             from plainfit.storage import check_model_path
