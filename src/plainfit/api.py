@@ -63,37 +63,39 @@ def fit(
         solver: "exact", or "gradient" for gradient descent.
         client: a Dask client, whose workers then read the files.
     """
-    spec, estimator, covariance = _asked(
-        formula,
-        where,
-        weights,
-        std_errors,
-        cluster,
-        time,
-        unit,
-        lags,
-        quantile,
-        loss,
-        solver,
-        impute,
-    )
-    return _fitted(spec, as_source(data, client), estimator, covariance)
+    spec = _spec(formula, where, weights, cluster, time, unit, impute)
+    method = _method(spec, quantile, loss, solver, std_errors, lags)
+    return _fitted(spec, as_source(data, client), *method)
 
 
-def fit_by(formula: str, data: Any, by: str | Sequence[str], **options: Any) -> "Models":
+def fit_by(
+    formula: str,
+    data: Any,
+    by: str | Sequence[str],
+    *,
+    where: str | None = None,
+    weights: str | None = None,
+    impute: bool = False,
+    std_errors: str = "classical",
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    unit: str | None = None,
+    lags: int | None = None,
+    quantile: float | None = None,
+    loss: str = "squared",
+    solver: str = "exact",
+    client: Any = None,
+) -> "Models":
     """Fit the formula to each group of rows that share their values of the columns `by`.
 
-    The options are those of `fit`.
+    The rest is as in `fit`.
     """
     from plainfit.groups.fits import fit_groups
     from plainfit.models import Models
 
-    defaults = fit.__kwdefaults__ or {}
-    for name in options.keys() - defaults.keys():
-        raise TypeError(f"fit_by() got an unexpected keyword argument {name!r}")
-    options = defaults | options
-    client = options.pop("client")
-    return Models(fit_groups(*_asked(formula, **options), data, client, by))
+    spec = _spec(formula, where, weights, cluster, time, unit, impute)
+    method = _method(spec, quantile, loss, solver, std_errors, lags)
+    return Models(fit_groups(spec, *method, data, client, by))
 
 
 def select(
@@ -274,24 +276,6 @@ def correlation(data: Any) -> pl.DataFrame:
     from plainfit.description.correlation import correlation
 
     return correlation(as_source(data))
-
-
-def _asked(
-    formula: str,
-    where: str | None,
-    weights: str | None,
-    std_errors: str,
-    cluster: str | Sequence[str] | None,
-    time: str | None,
-    unit: str | None,
-    lags: int | None,
-    quantile: float | None,
-    loss: str,
-    solver: str,
-    impute: bool = False,
-) -> tuple[Spec, Estimator, Covariance]:
-    spec = _spec(formula, where, weights, cluster, time, unit, impute)
-    return spec, *_method(spec, quantile, loss, solver, std_errors, lags)
 
 
 def _spec(

@@ -209,6 +209,14 @@ def test_help_and_version_import_no_numerical_library(flag):
     assert not imported & {"numpy", "polars", "scipy"}
 
 
+def test_a_quick_fit_imports_nothing_slow_that_it_does_not_use():
+    command = [sys.executable, "-X", "importtime", "-m", "plainfit", "fit", "a.csv", "y ~ x"]
+    log = subprocess.run([*command, "--quick"], capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    slow = {"matplotlib", "pandas", "rich", "scipy.sparse", "unittest", "numpy.f2py.rules"}
+    assert "polars" in imported and not imported & {*slow, "plainfit.present.prose"}
+
+
 def test_standard_input_and_a_locale_that_knows_only_ascii():
     done = subprocess.run(
         [*PROGRAM, "fit", "-", "y ~ x", "--quick"],

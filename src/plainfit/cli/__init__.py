@@ -1,8 +1,6 @@
 """The `plainfit` command."""
 
-import atexit
 import errno
-import gc
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from plainfit.cli.output import INTERRUPTED, PIPE_CLOSED, REFUSED, write_any_text
+from plainfit.cli.startup import spare_the_collector
 from plainfit.errors import PlainfitError
 from plainfit.present.escaping import lines_for_terminal
 
@@ -20,9 +19,7 @@ _STOPS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command and exit. Click keeps a closed pipe quiet."""
     write_any_text()
-    # Most of a short run is imports, whose objects the collector would search again and again.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    spare_the_collector()
     try:
         with _stopping_cleanly():
             # Imported here so that Ctrl-C during start-up is quiet too.

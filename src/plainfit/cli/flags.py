@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from plainfit.cli.output import INTERRUPTED
+from plainfit.cli.startup import defer_unused_numpy
 
 Declaration = Callable[[inspect.Parameter], click.Parameter]
 
@@ -53,6 +54,7 @@ def as_command(function: Callable[..., None]) -> click.Command:
         for name, kind in kinds.items():
             values[name] = kind(**{field: values.pop(field) for field in fields[name]})
         try:
+            defer_unused_numpy()
             function(**values)
         except KeyboardInterrupt:  # Click would print "Aborted!", and exit with 1.
             sys.exit(INTERRUPTED)

@@ -151,14 +151,14 @@ def gather(
     if (
         found.tally.used
         and (table := data.table.unwatched())
-        and _may_hold_giant(plan, shifts, sample.thinned(base.SAMPLE_ROWS), found.products.dense)
+        and _may_hold_total(plan, shifts, sample.thinned(base.SAMPLE_ROWS), found.products.dense)
     ):
         counting = Pass(operator.attrgetter("rows"), operator.add, base.block_rows(1))
         replace(data, table=table).run(counting)
     return shifts, sample, found
 
 
-def _may_hold_giant(plan: Plan, shifts: Shifts, sample: Selection, dense: Floats) -> bool:
+def _may_hold_total(plan: Plan, shifts: Shifts, sample: Selection, dense: Floats) -> bool:
     """Whether a row could be the sum of the others, which swells the squares past the sample's."""
     if not isinstance(plan.terms.response, Column):
         return True  # a logarithm would hide it

@@ -12,7 +12,6 @@ from plainfit.fitting.fit import Fit
 from plainfit.formula.spelling import term_label
 from plainfit.present.collapsed import collapsed
 from plainfit.present.document import Tabular
-from plainfit.present.prose.ranking import importance
 
 HEADER = ("term", "estimate", "std. error", "t", "p", "95% low", "95% high")
 
@@ -72,6 +71,8 @@ def _lesser(fit: Fit, places: Mapping[int, Sequence[int]]) -> set[int]:
     terms = [term for term in places if term >= 0]
     if not fit.estimator.is_chosen or len(terms) <= _MOST_CHOSEN_TERMS:
         return set()
+    from plainfit.present.prose.ranking import importance  # slow to import
+
     terms.sort(key=lambda term: -importance(fit, places[term]))
     return set(terms[_CHOSEN_TERMS_SHOWN:])
 
