@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import plainfit
 from plainfit.cli import main
 
 TABLE = """x,y,z,g,day
@@ -64,3 +65,16 @@ def test_compare_points_to_the_table(run):
     assert "--table" in run("compare a.csv 'y ~ x' 'log(y) ~ x'", 2)
     assert "Leave-one-out RMSE" in run("compare a.csv 'y ~ x' 'log(y) ~ x' --table")
     assert "two formulas or more" in run("compare a.csv 'y ~ x'", 2)
+
+
+def test_compare_and_score_take_the_flags_of_fit(run):
+    filled = plainfit.fit("y ~ x + z", "a.csv", impute=True)
+    models = json.loads(run("compare a.csv 'y ~ x' 'y ~ x + z' --impute --json"))["models"]
+    assert models[1]["sse"] == pytest.approx(filled.stats.sse)
+
+    by_group = plainfit.fit("y ~ x", "a.csv").score(folds=10, by="g")
+    found = json.loads(run("score a.csv 'y ~ x' --cluster g --json"))
+    assert found["rmse"] == pytest.approx(by_group.rmse)
+
+    filled.save("m.json")
+    assert "takes no --impute or --lags." in run("score m.json a.csv --lags 2 --impute", 2)
