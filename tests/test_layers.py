@@ -30,6 +30,7 @@ DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 # The only imports allowed between two parts of one layer.
 BESIDE = {
     ("formula", "linalg"),
+    ("blocks", "integers"),
     ("examples", "errors"),
     ("files", "errors"),
     ("models", "model"),

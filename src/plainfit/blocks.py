@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from plainfit.integers import concatenated
 from plainfit.notes import Note
 
 Kind: TypeAlias = Literal["number", "boolean", "date", "category"]
@@ -82,6 +83,30 @@ class Codes:
     codes: NDArray[np.signedinteger[Any]]
     labels: tuple[str, ...]
 
+    @staticmethod
+    def merging(codes: NDArray[Any], labels: Sequence[str]) -> "Codes":
+        """From labels that may repeat."""
+        raw, distinct = Codes(codes, tuple(labels)), tuple(dict.fromkeys(labels))
+        return raw if len(distinct) == len(labels) else Codes(raw.among(distinct), distinct)
+
+    def among(self, labels: Sequence[str]) -> NDArray[np.intp]:
+        """Where each row's label stands among these; -1 if it is missing or is not there."""
+        return np.append(positions(self.labels, labels), -1).take(self.codes)
+
+    def filled(self, label: str) -> "Codes":
+        labels = tuple(dict.fromkeys((*self.labels, label)))
+        return Codes(np.where(self.codes < 0, np.intp(labels.index(label)), self.codes), labels)
+
+
+def united_labels(parts: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], list[NDArray[np.intp]]]:
+    """All the labels, and where those of each part stand among them."""
+    first = tuple(parts[0])
+    if all(part == first for part in parts[1:]):
+        return first, [np.arange(len(first))] * len(parts)
+    every = list(chain.from_iterable(parts))
+    labels = tuple(dict.fromkeys(every))
+    return labels, np.split(positions(every, labels), np.cumsum(list(map(len, parts[:-1]))))
+
 
 def positions(labels: Sequence[str], among: Sequence[str]) -> NDArray[np.intp]:
     """Where each label stands among others, or -1."""
@@ -123,3 +148,14 @@ def taken(values: V, rows: NDArray[np.intp] | slice | None) -> V:
 def rows_at(block: Block, index: NDArray[np.intp]) -> Block:
     """A copy of these rows, which does not keep the block alive."""
     return Block(len(index), {name: taken(values, index) for name, values in block.columns.items()})
+
+
+def joined(parts: Sequence[Values]) -> Values:
+    """One column from its blocks."""
+    if len(parts) == 1:
+        return parts[0]
+    if categories := [part for part in parts if isinstance(part, Codes)]:
+        labels, places = united_labels([part.labels for part in categories])
+        pairs = zip(places, categories, strict=True)
+        return Codes(np.concatenate([np.append(new, -1)[old.codes] for new, old in pairs]), labels)
+    return concatenated([part for part in parts if not isinstance(part, Codes)])

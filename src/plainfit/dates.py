@@ -21,6 +21,7 @@ MIXED = "mixed"
 _UNSHIFTED = ("UTC", MIXED)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECONDS_A_DAY = 86_400e6
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Many zones have had the same offsets for decades. These are the ones that people know them by.
 _WELL_KNOWN = (
     *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Halifax")),
@@ -30,7 +31,7 @@ _WELL_KNOWN = (
 _YEAR_MONTH = re.compile(r"([0-9]{4})-([0-9]{2})")
 _WRITTEN = re.compile(
     r"(?i)\d{1,4}([-/.])\d{1,2}\1\d{2,4}\b|\d{1,2}[-/]\d{4}$|\d{4}[/m]\d{1,2}$"
-    r"|(\d{1,4}\W*)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W+\d"
+    rf"|(\d{{1,4}}\W*)?({'|'.join(MONTHS)})[a-z]*\W+\d"
 )
 
 
@@ -45,7 +46,7 @@ def wall_clock(days: NDArray[Any], zone: str | None) -> NDArray[Any]:
         return days
     if zone[0] in "+-":
         return np.asarray((microseconds(days) + _fixed(zone)) / MICROSECONDS_A_DAY)
-    return _days(_times(days).dt.convert_time_zone(zone).dt.replace_time_zone(None))
+    return _days(datetimes(days).dt.convert_time_zone(zone).dt.replace_time_zone(None))
 
 
 def moments(clock: NDArray[Any], zone: str | None) -> NDArray[Any]:
@@ -54,7 +55,7 @@ def moments(clock: NDArray[Any], zone: str | None) -> NDArray[Any]:
         return clock
     if zone[0] in "+-":
         return np.asarray((microseconds(clock) - _fixed(zone)) / MICROSECONDS_A_DAY)
-    times, day = _times(clock), pl.Series([int(MICROSECONDS_A_DAY)]).cast(pl.Duration("us"))
+    times, day = datetimes(clock), pl.Series([int(MICROSECONDS_A_DAY)]).cast(pl.Duration("us"))
     found = times.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
     if found.null_count() > times.null_count():
         # A time that the clocks skipped keeps the offset of the day before, as in Python.
@@ -63,7 +64,7 @@ def moments(clock: NDArray[Any], zone: str | None) -> NDArray[Any]:
     return _days(found)
 
 
-def _times(days: NDArray[Any]) -> pl.Series:
+def datetimes(days: NDArray[Any]) -> pl.Series:
     counts = pl.Series(microseconds(days), nan_to_null=True).cast(pl.Int64, strict=False)
     return counts.cast(pl.Datetime("us"))
 

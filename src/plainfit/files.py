@@ -13,6 +13,10 @@ from typing import BinaryIO
 from plainfit.errors import PlainfitError
 
 _OPENING_BYTES = 65_536
+_FOR_A_FILE = (
+    "Name a file in a folder that exists, has room and can be written to, and that no other "
+    "program holds open."
+)
 
 
 def as_path(path: str | os.PathLike[str]) -> Path:
@@ -55,18 +59,15 @@ def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise PlainfitError(f"{os.fspath(path)} already exists.\nName a new or empty folder.")
     # Not a TemporaryDirectory, which workers that run as another user could not enter.
     draft = target.with_name(f".plainfit-{os.urandom(8).hex()}")
+    advice = "Name a folder whose parent exists, has room, and can be written to by every worker."
     try:
-        draft.mkdir()
-        yield draft
-        # Windows renames nothing onto a folder, however empty.
-        with suppress(FileNotFoundError):
-            target.rmdir()
-        draft.rename(target)
-    except OSError as error:
-        raise PlainfitError(
-            f"Cannot write {os.fspath(path)}: {error.strerror or error}.\n"
-            "Name a folder whose parent exists, has room, and can be written to by every worker."
-        ) from None
+        with _worded(path, advice):
+            draft.mkdir()
+            yield draft
+            # Windows renames nothing onto a folder, however empty.
+            with suppress(FileNotFoundError):
+                target.rmdir()
+            draft.rename(target)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
@@ -95,12 +96,9 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _worded(path: str | os.PathLike[str]) -> Iterator[None]:
+def _worded(path: str | os.PathLike[str], advice: str = _FOR_A_FILE) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise PlainfitError(
-            f"Cannot write {os.fspath(path)}: {error.strerror or error}.\n"
-            "Name a file in a folder that exists, has room and can be written to, and that no "
-            "other program holds open."
-        ) from None
+        reason = error.strerror or error
+        raise PlainfitError(f"Cannot write {os.fspath(path)}: {reason}.\n{advice}") from None

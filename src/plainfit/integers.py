@@ -118,6 +118,23 @@ def to_polars(values: NDArray[Any]) -> pl.Series:
     return pl.Series(series).set(pl.Series(np.isnan(values)), None)
 
 
+def is_exactly_whole(numbers: pl.Series) -> bool:
+    """Whether they are integers, or floats that each stand for just one."""
+    if not numbers.dtype.is_float():
+        return numbers.dtype.is_integer()
+    return ((numbers == numbers.floor()) & (numbers.abs() < LONG)).all()
+
+
+def concatenated(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """As np.concatenate, which would round long integers beside a part that has gaps."""
+    kinds = {(type(part), part.dtype) for part in parts}
+    if (len(kinds) > 1 or isinstance(parts[0], LongIntegers)) and any(map(reaches_long, parts)):
+        series = list(map(to_polars, parts))
+        if all(map(is_exactly_whole, series)):
+            return from_polars(pl.concat([each.cast(pl.Int128) for each in series]))
+    return np.concatenate(parts)
+
+
 def array_of(numbers: Sequence[Any]) -> NDArray[Any]:
     """From Python's numbers, with None or NaN for a gap."""
     rounded = np.array(numbers, dtype=np.float64)

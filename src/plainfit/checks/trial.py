@@ -11,9 +11,8 @@ from math import inf, sqrt
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, rows_at
+from plainfit.blocks import Block, Codes, joined, rows_at
 from plainfit.data.held import held
-from plainfit.data.panel import joined
 from plainfit.design.plan import plan_for
 from plainfit.errors import PlainfitError
 from plainfit.estimators import chosen_estimator

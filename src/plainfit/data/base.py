@@ -28,6 +28,11 @@ def block_rows(columns: int) -> int:
     return max(8_192, min(1_000_000, BLOCK_CELLS // max(columns, 1)))
 
 
+def sample_rows(rows: int) -> slice:
+    """Up to SAMPLE_ROWS of them, evenly spaced."""
+    return slice(0, rows, max(1, -(-rows // SAMPLE_ROWS)))
+
+
 class Series(NamedTuple):
     """The columns by which a lag finds its row. With no time, the rows' order serves."""
 

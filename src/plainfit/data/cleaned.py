@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from plainfit.blocks import Codes, ColumnType, Values
 from plainfit.data.base import MissingColumn, Request, Source, Table, with_restarts
 from plainfit.data.text.convert import as_text
-from plainfit.dates import MIXED, microseconds
+from plainfit.dates import MIXED, datetimes
 from plainfit.errors import PlainfitError
-from plainfit.integers import LONG, to_polars
+from plainfit.integers import is_exactly_whole, to_polars
 from plainfit.tables import unnamed
 
 # What pandas and Dask call a stored index that has no name.
@@ -49,7 +49,7 @@ def series_of(name: str, values: Values, type_: ColumnType) -> pl.Series:
 
 
 def _dates(days: NDArray[Any], zone: str | None) -> pl.Series:
-    times = pl.Series(microseconds(days), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
+    times = datetimes(days)
     if zone is None:
         return times if (np.nan_to_num(days) % 1).any() else times.cast(pl.Date)
     # Polars has no zone for an offset that is not a whole hour.
@@ -59,16 +59,11 @@ def _dates(days: NDArray[Any], zone: str | None) -> pl.Series:
 
 def joined(parts: Sequence[pl.Series], type_: ColumnType) -> pl.Series:
     name, parts = parts[0].name, list(map(unnamed, parts))
-    if type_.kind == "number" and not type_.single and any(part.count() for part in parts):
-        whole = [_whole(part) for part in parts]
-        parts = whole if all(part.dtype.is_integer() for part in whole) else parts
+    has_numbers = type_.kind == "number" and not type_.single and any(p.count() for p in parts)
+    if has_numbers and all(map(is_exactly_whole, parts)):
+        parts = [part.cast(pl.Int64) if part.dtype.is_float() else part for part in parts]
     column = pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series()
     if type_.levels is not None:
         levels = dict.fromkeys([*type_.levels, *column.drop_nulls().unique().sort()])
         column = column.cast(pl.Enum(list(levels)))
     return column.alias(name)
-
-
-def _whole(part: pl.Series) -> pl.Series:
-    is_exact = part.dtype.is_float() and ((part == part.floor()) & (part.abs() < LONG)).all()
-    return part.cast(pl.Int64) if is_exact else part

@@ -21,7 +21,7 @@ from plainfit.blocks import Codes, ColumnType
 from plainfit.data.base import SAMPLE_ROWS
 from plainfit.data.grid import BOOLEAN, CATEGORY, DATE, NUMBER, SINGLE, Cells, Unusable
 from plainfit.data.text.labels import compacted, label_of, number_text
-from plainfit.dates import zone_of
+from plainfit.dates import MONTHS, zone_of
 from plainfit.integers import array_of, from_polars, reaches_long, with_gaps
 from plainfit.linalg import Floats, Mask
 
@@ -30,9 +30,8 @@ EPOCH = np.datetime64(0, "D")
 _SHARED_ROWS = 4_096
 TEXT_TYPES = frozenset({pl.String, pl.Categorical, pl.Enum})
 _VIEWED = frozenset({pl.Float64, pl.Int64})
-_MONTHS = {"M": 1, "Q": 3, "Y": 12, "A": 12}
+_MONTHS_IN = {"M": 1, "Q": 3, "Y": 12, "A": 12}
 _SECONDS = {"D": 86_400, "h": 3_600, "H": 3_600, "min": 60, "T": 60, "s": 1, "S": 1}
-_MONTH_NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _DAY_NAMES = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 
 
@@ -344,8 +343,8 @@ def decoded(series: pl.Series, is_judged: bool = False) -> pl.Series:
 def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
     """pandas counts periods from 1970, and names where years and weeks end: Q-MAR, W-SUN."""
     unit, _, end = re.sub(r"^\d+", "", frequency).partition("-")
-    if unit in _MONTHS:
-        months = pl.lit(ordinals) * _MONTHS[unit] + (_MONTH_NAMES.index(end or "DEC") - 11)
+    if unit in _MONTHS_IN:
+        months = pl.lit(ordinals) * _MONTHS_IN[unit] + (MONTHS.index(end.lower() or "dec") - 11)
         starts = pl.select(pl.date(1970 + months // 12, months % 12 + 1, 1)).to_series()
         return starts.alias(ordinals.name)
     if unit == "W":

@@ -81,7 +81,7 @@ class FrameGrid(Grid):
         if self.rows <= base.SAMPLE_ROWS:
             return self._load(columns, slice(0, self.rows))
         # The last row stays out, since it may be a totals row.
-        return self._load(columns, slice(0, self.rows - 1, -(-self.rows // base.SAMPLE_ROWS)))
+        return self._load(columns, slice(0, self.rows - 1, base.sample_rows(self.rows).step))
 
     def chunks(
         self, columns: Sequence[int], bare: Bare = NO_TYPES, span: Span | None = None

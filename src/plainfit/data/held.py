@@ -19,8 +19,7 @@ class HeldTable(Table):
         self._block, self.types, self.header, self.rows = block, types, header, block.rows
 
     def sample(self) -> Block:
-        rows = self._block.rows
-        return rows_at(self._block, np.arange(0, rows, -(-rows // base.SAMPLE_ROWS) or 1))
+        return rows_at(self._block, np.r_[base.sample_rows(self._block.rows)])
 
     def blocks(self) -> Iterator[Callable[[], Block]]:
         return map(loader_of, pieces(self._block, base.block_rows(len(self.types))))

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, ColumnType, Values, rows_at, taken
+from plainfit.blocks import Block, Codes, ColumnType, Values, joined, rows_at, taken
 from plainfit.data import base
 from plainfit.data.base import MissingColumn, Request, Series, Source, Table
 from plainfit.data.formats.header import positions_of
-from plainfit.data.panel import Panel, joined
+from plainfit.data.panel import Panel
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.threads import in_order
 from plainfit.data.periods import Timeline, distinct, refuse_as_time
@@ -165,12 +165,16 @@ def _gathered(data: Dataset, names: Sequence[str]) -> tuple[Block, Block, Indice
     # Any block before the first that has rows has none, so the sample's places are the table's.
     first, sample = next((each for each in found if each[0].rows), found[0])
     assert sample is not None
-    return Block(starts[-1], columns, empty=tuple(blank)), sample, _spaced(first.rows)
+    return (
+        Block(starts[-1], columns, empty=tuple(blank)),
+        sample,
+        np.r_[base.sample_rows(first.rows)],
+    )
 
 
 def _picked(names: Sequence[str], block: Block) -> tuple[Block, Block]:
     columns = {name: block.columns[name] for name in names}
-    sample = rows_at(block, _spaced(block.rows))
+    sample = rows_at(block, np.r_[base.sample_rows(block.rows)])
     return Block(block.rows, columns, empty=block.totals + block.empty), sample
 
 
@@ -182,10 +186,6 @@ def _listed(_: int, results: Iterator[tuple[Block, Block]]) -> list[tuple[Block,
         found.append((block, None if has_sample else sample))
         has_sample = has_sample or bool(block.rows)
     return found
-
-
-def _spaced(rows: int) -> Indices:
-    return np.arange(0, rows, max(1, -(-rows // base.SAMPLE_ROWS)))
 
 
 def _lined_up(

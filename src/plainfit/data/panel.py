@@ -10,20 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from plainfit.blocks import Codes, ColumnType, Values, positions
+from plainfit.blocks import Codes, ColumnType, Values, joined
 from plainfit.data.periods import Timeline, shown
 from plainfit.errors import PlainfitError
-from plainfit.integers import (
-    LONG,
-    LongIntegers,
-    from_polars,
-    reaches_long,
-    to_polars,
-    unrounded,
-)
+from plainfit.integers import unrounded
 from plainfit.linalg import Indices
 
 
@@ -92,23 +84,3 @@ def line_of(rows: int, units: NDArray[Any] | None, ticks: Indices | None, reach:
 def unit_keys(units: Values) -> NDArray[Any]:
     """Numbers that are equal where the units are. None may be missing."""
     return units.codes if isinstance(units, Codes) else unrounded(units)
-
-
-def joined(parts: list[Values]) -> Values:
-    """One column from its blocks."""
-    if len(parts) == 1:
-        return parts[0]
-    if categories := [part for part in parts if isinstance(part, Codes)]:
-        labels = tuple(dict.fromkeys(label for part in categories for label in part.labels))
-        everyones = positions([label for part in categories for label in part.labels], labels)
-        places = np.split(everyones, np.cumsum([len(part.labels) for part in categories]))
-        pairs = zip(places, categories, strict=False)
-        return Codes(np.concatenate([np.append(new, -1)[old.codes] for new, old in pairs]), labels)
-    arrays = [part for part in parts if not isinstance(part, Codes)]
-    kinds = {(type(part), part.dtype) for part in arrays}
-    if (len(kinds) > 1 or isinstance(arrays[0], LongIntegers)) and any(map(reaches_long, arrays)):
-        # Beside a block that has gaps, long whole numbers would be rounded.
-        series = [to_polars(part) for part in arrays]
-        if all(e.dtype.is_integer() or ((e == e.floor()) & (e.abs() < LONG)).all() for e in series):
-            return from_polars(pl.concat([each.cast(pl.Int128) for each in series]))
-    return np.concatenate(arrays)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import Codes, ColumnType, Period, Values, taken
-from plainfit.dates import MICROSECONDS_A_DAY, iso_labels, microseconds, wall_clock
+from plainfit.dates import MICROSECONDS_A_DAY, microseconds, wall_clock
 from plainfit.errors import PlainfitError, counted
 from plainfit.formula.levels import as_codes
 from plainfit.integers import LONG
@@ -50,9 +50,10 @@ class Timeline:
         if uneven.any():
             pair, step = timeline._pair(int(uneven.argmax())), timeline._period_in_words()
             whose = "the model's period" if type_.period else "the smallest step"
+            advice = "Give times that are whole periods apart" if type_.period else _INSTEAD
             raise PlainfitError(
                 f"The times in {name} are uneven: {pair} is no whole multiple of {whose}, {step}.\n"
-                + ("Give times that are whole periods apart." if type_.period else _advice())
+                f"{advice.capitalize()}."
             )
         return timeline
 
@@ -64,7 +65,7 @@ class Timeline:
             yield Note("One period of {} is {}.", self.name, step)
         steps = np.diff(self.ticks)
         if len(gaps := np.flatnonzero(steps > 1)):
-            start, end = "{0} has {1}, where periods are skipped", f". {_advice('If none are, ')}"
+            start, end = "{0} has {1}, where periods are skipped", f". If none are, {_INSTEAD}."
             values = self.name, counted(len(gaps), "gap"), self._pair(gaps[0]), int(steps[gaps[0]])
             yield Note(
                 start + ": {2} counts as {3:,} periods" + end, *values, shareable=start + end
@@ -82,15 +83,11 @@ class Timeline:
         return next(counted(int(step // n), span) for span, n in _SPANS.items() if not step % n)
 
 
-def _advice(opening: str = "") -> str:
-    return f"{opening}{_INSTEAD}." if opening else f"{_INSTEAD.capitalize()}."
-
-
 def refuse_as_time(name: str, type_: ColumnType) -> None:
     if type_.kind == "category":
         raise PlainfitError(
             f"The time must be numbers or dates, but {name!r} is text, which has no order.\n"
-            + _advice("Write it as dates such as 2024-04-01, ")
+            f"Write it as dates such as 2024-04-01, {_INSTEAD}."
         )
 
 
@@ -165,9 +162,7 @@ def shown(values: Values, type_: ColumnType, row: int) -> str:
     value = taken(values, slice(row, row + 1))
     if isinstance(value, Codes):
         return repr(value.labels[value.codes[0]])
-    if type_.kind == "date":
-        return iso_labels(value, type_.zone)[0]
-    return as_codes(value, type_.kind).labels[0]
+    return as_codes(value, type_.kind, type_.zone).labels[0]
 
 
 def distinct(times: NDArray[Any]) -> NDArray[Any]:

@@ -55,7 +55,7 @@ class TypedTable(Table):
         return TypedTable(grid, places, types)
 
     def sample(self) -> Block:
-        return self._block(slice(0, self.rows, -(-self.rows // base.SAMPLE_ROWS)))
+        return self._block(base.sample_rows(self.rows))
 
     def blocks(self) -> Iterator[Callable[[], Block]]:
         if self._whole and self.rows <= base.block_rows(len(self.types)):

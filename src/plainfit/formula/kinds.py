@@ -17,6 +17,7 @@ from plainfit.formula.nodes import (
     columns_of,
     constant_of,
     is_call,
+    label_chain,
     without_wrapper,
 )
 from plainfit.formula.spelling import spell
@@ -64,9 +65,8 @@ def declared_order(node: Node, types: Types) -> tuple[str, ...] | None:
 
 def label_source(node: Node) -> Node:
     """What a category's labels come from: the node under any calls that pass them on."""
-    while isinstance(node, Call) and node.transform.passes_labels:
-        node = node.arguments[0]
-    return node
+    calls = list(label_chain(node))
+    return calls[-1].arguments[0] if calls else node
 
 
 def text_of(node: Node) -> str | None:

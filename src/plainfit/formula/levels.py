@@ -32,12 +32,8 @@ def as_codes(values: NDArray[Any], kind: Kind, zone: str | None = None) -> Codes
     else:
         codes = np.full(len(values), -1, dtype=np.intp)
         distinct, codes[present] = _distinct(unrounded(values)[present])
-    labels = labels_of(distinct, kind, zone)
-    if len(set(labels)) == len(labels):
-        return Codes(codes, tuple(labels))
     # Times less than a microsecond apart share a label.
-    merged, renumbered = np.unique(labels, return_inverse=True)
-    return Codes(np.append(renumbered, -1)[codes], tuple(merged.tolist()))
+    return Codes.merging(codes, labels_of(distinct, kind, zone))
 
 
 def rows_by_level(category: Codes) -> Counter[str]:

@@ -8,10 +8,9 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from plainfit.blocks import Block, Codes, Values, rows_at, taken
+from plainfit.blocks import Block, Codes, Values, joined, rows_at, taken
 from plainfit.data.base import Request, Source, Table
 from plainfit.data.held import HeldTable
-from plainfit.data.panel import joined
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import rows_of
 from plainfit.groups.keys import By, Keyed

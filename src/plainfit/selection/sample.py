@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from plainfit.blocks import Block, Codes, Values, rows_at
+from plainfit.blocks import Block, Codes, Values, joined, rows_at
 from plainfit.data import base
-from plainfit.data.panel import joined
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
 from plainfit.design.plan import Plan

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Codes, Values, positions
+from plainfit.blocks import Codes, Values, united_labels
 from plainfit.integers import reaches_long, unrounded, whole_span
 from plainfit.linalg import Floats, Indices
 
@@ -55,11 +54,7 @@ def united(every: Sequence[Keys]) -> tuple[Keys, list[Indices]]:
     """All the keys, and where those of each part are among them."""
     first = every[0]
     if isinstance(first, tuple):
-        if all(keys == first for keys in every[1:]):
-            return first, [np.arange(len(first))] * len(every)
-        labels = tuple(dict.fromkeys(chain.from_iterable(every)))
-        places = positions(list(chain.from_iterable(every)), labels)
-        return labels, np.split(places, np.cumsum(list(map(len, every[:-1]))))
+        return united_labels(cast(Sequence[tuple[str, ...]], every))
     # A stable sort merges sorted runs in one sweep.
     both = np.concatenate(every)
     is_mixed = any(np.asarray(keys).dtype != first.dtype for keys in every)

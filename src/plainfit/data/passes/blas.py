@@ -21,9 +21,6 @@ class _Limit:
         self.users = 0
         self.before: list[tuple[Any, int]] = []
 
-    def restore(self) -> None:
-        _set(self.before)
-
 
 _limit = _Limit()
 
@@ -58,7 +55,7 @@ class one_blas_thread:
         with self._limit.lock:
             self._limit.users -= 1
             if not self._limit.users:
-                self._limit.restore()
+                _set(self._limit.before)
 
 
 def blas_for(cells: int, columns: float = inf) -> AbstractContextManager[None]:
@@ -71,7 +68,7 @@ def _forget_other_threads() -> None:
     global _limit
     inherited, _limit = _limit, _Limit()
     if inherited.users:
-        inherited.restore()
+        _set(inherited.before)
 
 
 if hasattr(os, "register_at_fork"):

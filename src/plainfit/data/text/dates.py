@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from plainfit.dates import moments
+from plainfit.dates import MONTHS, moments
 from plainfit.linalg import Floats
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
@@ -130,7 +129,7 @@ def _fields(text: pl.Series) -> dict[str, NDArray[Any]]:
     hours, minutes = (pl.col(name).cast(pl.Float64) for name in ("zone_hour", "zone_minute"))
     sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     east = (hours * 60 + minutes.fill_null(0)) * sign
-    months = {name: float(number) for number, name in enumerate(_MONTHS, 1)}
+    months = {name: float(number) for number, name in enumerate(MONTHS, 1)}
     fields = parts.select(
         pl.exclude("half", "sign", "utc", "zone_hour", "zone_minute").cast(
             pl.Float64, strict=False

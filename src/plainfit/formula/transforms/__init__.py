@@ -1,6 +1,7 @@
 """Every function and operator that a formula may use. A new one needs only a place here."""
 
 from plainfit.formula.transforms import (
+    aliases,
     calendar,
     categories,
     centering,
@@ -10,7 +11,6 @@ from plainfit.formula.transforms import (
     gaps,
     order,
     pooling,
-    powers,
     splines,
 )
 from plainfit.formula.transforms.base import Transform
@@ -37,7 +37,7 @@ TRANSFORMS: dict[str, Transform] = {
         splines.BSpline(),
         pooling.Lump(),
         *order.FUNCTIONS,
-        *powers.FUNCTIONS,
+        *aliases.FUNCTIONS,
         *calendar.FUNCTIONS,
     )
 }

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from plainfit.blocks import Codes, Kind, Values, positions
+from plainfit.blocks import Codes, Kind, Values
 from plainfit.formula.evaluation import Evaluation, State, in_every_row
 from plainfit.formula.kinds import Types, wrong_kind
 from plainfit.formula.levels import level_named
@@ -83,8 +83,7 @@ class Indicators(Categorical):
         types = evaluation.scope.types
         first, *others = (level_named(each, subject, types) for each in self.references(call))
         merged = [first if level in others else level for level in found.labels]
-        labels = tuple(dict.fromkeys(merged))
-        return Codes(np.append(positions(merged, labels), -1)[found.codes], labels)
+        return Codes.merging(found.codes, merged)
 
     def baseline(self, call: Call) -> Literal | None:
         return next(iter(self.references(call)), None)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainfit.blocks import Block, Kind, Values, positions
+from plainfit.blocks import Block, Kind, Values
 from plainfit.formula.evaluation import Evaluation, Scope, State
 from plainfit.formula.kinds import Types
 from plainfit.formula.levels import order_levels, rows_by_level
@@ -67,7 +67,7 @@ class SumCoding(Transform):
 
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         found, levels = evaluation.codes(call.arguments[0]), self.levels(evaluation.state(call))
-        codes = np.append(positions(found.labels, list(levels)), -1)[found.codes]
+        codes = found.among(list(levels))
         columns = np.asarray(np.arange(len(levels) - 1)[:, None] == codes, dtype=np.float64)
         columns[:, codes == len(levels) - 1], columns[:, codes < 0] = -1.0, np.nan
         return columns

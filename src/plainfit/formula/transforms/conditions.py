@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainfit.blocks import Codes, Kind, Values, as_seen, positions
+from plainfit.blocks import Codes, Kind, Values, as_seen
 from plainfit.dates import is_date, moment_of
 from plainfit.errors import in_quotes, suggestion
 from plainfit.formula.evaluation import Evaluation, by_label, unknown_where_missing
@@ -138,7 +138,7 @@ class IfElse(Transform):
             return unknown_where_missing(np.where(test == 1, yes, no), test)
         sides = list(map(evaluation.codes, branches))
         labels = tuple(dict.fromkeys(level for side in sides for level in side.labels))
-        first, second = (np.append(positions(e.labels, labels), -1)[e.codes] for e in sides)
+        first, second = (side.among(labels) for side in sides)
         return Codes(np.where(test == 1, first, np.where(test == 0, second, -1)), labels)
 
     def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:

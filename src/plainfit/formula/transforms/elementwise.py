@@ -9,7 +9,7 @@ import numpy as np
 from plainfit.blocks import Kind, Values
 from plainfit.formula.evaluation import Evaluation, unknown_where_missing
 from plainfit.formula.kinds import Types, check_numbers, with_quoted_dates
-from plainfit.formula.nodes import Call, Column, Literal, Named, Node, constant_of, without_wrapper
+from plainfit.formula.nodes import Call, Column, Literal, Named, Node, constant_of
 from plainfit.formula.spelling import spell
 from plainfit.formula.transforms.base import Transform
 from plainfit.linalg import Floats
@@ -89,34 +89,6 @@ class AsNumber(Elementwise):
     is_linear = True
 
 
-class Power(Transform):
-    """NumPy's spelling of `I(x^2)`."""
-
-    name, example = "power", "power(x, 2) or I(x^2)"
-    parameters: tuple[str, ...] = ("x", "exponent")
-    required = 2
-
-    def stored(self, call: Call) -> Node:
-        base, exponent, *_ = *map(without_wrapper, call.arguments), Literal(2.0)
-        return Call("I", (Call("^", (base, exponent), (), call.place),), (), call.place)
-
-
-class Square(Power):
-    name, example = "square", "square(x) or I(x^2)"
-    parameters, required = ("x",), 1
-
-
-class Quoted(Transform):
-    """Patsy's spelling of back-ticks."""
-
-    name, example = "Q", 'Q("floor area")'
-
-    def stored(self, call: Call) -> Node:
-        if not (isinstance(name := constant_of(call.arguments[0]), str) and name):
-            raise self.misuse(call.place, "needs a column's name in quotes")
-        return Column(name, call.place)
-
-
 class Identity(Transform):
     name, example = "I", "I(x + 1)"
     passes_labels = is_linear = True
@@ -176,9 +148,6 @@ def _log(x: Floats, base: Floats | None = None) -> Floats:
 
 FUNCTIONS = (
     Identity(),
-    Power(),
-    Square(),
-    Quoted(),
     AsNumber("as.numeric", np.positive, lambda x: [1.0]),
     Logit(
         "logit", lambda p: np.log(p / (1 - p)), lambda p: [1 / (p * (1 - p))], "{0} > 0 and {0} < 1"

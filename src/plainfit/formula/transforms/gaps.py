@@ -51,10 +51,8 @@ class Fill(Transform):
                 return _filled_wholes(wholes, gaps, int(exact(value)))
             filled = np.where(gaps, evaluation.numbers(filler, call), values)
             return filled.astype(np.float64, copy=False)
-        text = evaluation.codes(filler).labels[:1]
-        labels = tuple(dict.fromkeys((*values.labels, *text)))
-        code = labels.index(text[0]) if text else -1
-        return Codes(np.where(values.codes < 0, np.intp(code), values.codes), labels)
+        text = evaluation.codes(filler).labels
+        return values.filled(text[0]) if text else values
 
     def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
         return np.where(is_missing(evaluation.of(call.arguments[0])), 0.0, 1.0)

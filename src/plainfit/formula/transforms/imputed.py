@@ -72,8 +72,7 @@ class Blank(Transform):
     def apply(self, call: Call, evaluation: Evaluation) -> Values:
         found = evaluation.unmarked(call.arguments[0])
         assert isinstance(found, Codes)
-        labels = tuple(dict.fromkeys((*found.labels, "")))
-        return Codes(np.where(found.codes < 0, np.intp(labels.index("")), found.codes), labels)
+        return found.filled("")
 
     def replaced(self, call: Call, evaluation: Evaluation) -> Iterator[Replaced]:
         gaps = is_missing(evaluation.unmarked(call.arguments[0]))

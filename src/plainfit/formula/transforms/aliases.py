@@ -1,7 +1,35 @@
-"""R packages' names for powers. Each is stored as the arithmetic that it stands for."""
+"""Other tools' spellings. Each is stored as the expression that it stands for."""
 
-from plainfit.formula.nodes import Call, Literal, Node, constant_of, without_wrapper
+from plainfit.formula.nodes import Call, Column, Literal, Node, constant_of, without_wrapper
 from plainfit.formula.transforms.base import Transform
+
+
+class Power(Transform):
+    """NumPy's spelling of `I(x^2)`."""
+
+    name, example = "power", "power(x, 2) or I(x^2)"
+    parameters: tuple[str, ...] = ("x", "exponent")
+    required = 2
+
+    def stored(self, call: Call) -> Node:
+        base, exponent, *_ = *map(without_wrapper, call.arguments), Literal(2.0)
+        return Call("I", (Call("^", (base, exponent), (), call.place),), (), call.place)
+
+
+class Square(Power):
+    name, example = "square", "square(x) or I(x^2)"
+    parameters, required = ("x",), 1
+
+
+class Quoted(Transform):
+    """Patsy's spelling of back-ticks."""
+
+    name, example = "Q", 'Q("floor area")'
+
+    def stored(self, call: Call) -> Node:
+        if not (isinstance(name := constant_of(call.arguments[0]), str) and name):
+            raise self.misuse(call.place, "needs a column's name in quotes")
+        return Column(name, call.place)
 
 
 class Inverse(Transform):
@@ -34,4 +62,4 @@ class BoxCox(Transform):
         return Call("I", (node,), (), call.place)
 
 
-FUNCTIONS = (Inverse(), BoxCox())
+FUNCTIONS = (Power(), Square(), Quoted(), Inverse(), BoxCox())
