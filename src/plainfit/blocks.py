@@ -145,6 +145,11 @@ def taken(values: V, rows: NDArray[np.intp] | slice | None) -> V:
     return values[..., rows]  # type: ignore[return-value]
 
 
+def without_unused_labels(values: Codes) -> Codes:
+    used, codes = np.unique(np.append(values.codes, -1), return_inverse=True)
+    return Codes(codes[:-1] - 1, tuple(values.labels[code] for code in used[1:].tolist()))
+
+
 def rows_at(block: Block, index: NDArray[np.intp]) -> Block:
     """A copy of these rows, which does not keep the block alive."""
     return Block(len(index), {name: taken(values, index) for name, values in block.columns.items()})

@@ -1,7 +1,7 @@
 """The kinds of standard errors. Each is a `Covariance`, registered here."""
 
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 
 from plainfit.errors import PlainfitError, require_among
 from plainfit.fitting.estimator import Ability
@@ -10,14 +10,14 @@ from plainfit.fitting.standard_errors import Covariance, ErrorOptions, StandardE
 
 # By name: the class, imported when it is needed, and the values of `std_errors` that choose it.
 _COVARIANCES = {
-    "classical": ("classical.Classical", ("classical",)),
-    "native": ("classical.Native", ()),
-    "robust": ("robust.Robust", ("HC0", "HC1", "HC2", "HC3")),
-    "clustered": ("cluster.Clustered", ()),
-    "multiway": ("multiway.Multiway", ()),
-    "bootstrap": ("bootstrap.Bootstrap", ("bootstrap",)),
-    "newey_west": ("newey_west.NeweyWest", ("HAC",)),
-    "driscoll_kraay": ("driscoll_kraay.DriscollKraay", ("DK",)),
+    "classical": ("classical:Classical", ("classical",)),
+    "native": ("classical:Native", ()),
+    "robust": ("robust:Robust", ("HC0", "HC1", "HC2", "HC3")),
+    "clustered": ("cluster:Clustered", ()),
+    "multiway": ("multiway:Multiway", ()),
+    "bootstrap": ("bootstrap:Bootstrap", ("bootstrap",)),
+    "newey_west": ("newey_west:NeweyWest", ("HAC",)),
+    "driscoll_kraay": ("driscoll_kraay:DriscollKraay", ("DK",)),
 }
 _USES = {
     "cluster": "Leave out one of them. To keep the lags within each unit of a panel, give unit.",
@@ -28,8 +28,7 @@ _BY_KIND = {kind: name for name, (_, kinds) in _COVARIANCES.items() for kind in 
 
 @cache
 def covariance_named(name: str) -> type[Covariance]:
-    module, _, class_ = _COVARIANCES[name][0].partition(".")
-    found: type[Covariance] = getattr(import_module(f"{__name__}.{module}"), class_)
+    found: type[Covariance] = resolve_name(f"{__name__}.{_COVARIANCES[name][0]}")
     return found
 
 

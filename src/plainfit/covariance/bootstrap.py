@@ -15,9 +15,8 @@ from plainfit.covariance.cluster_scores import refuse_one_cluster
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.covariance.cr2 import products_by_cluster
 from plainfit.covariance.nesting import Nesting, nesting
-from plainfit.covariance.sandwich import PURPOSE, finished
+from plainfit.covariance.sandwich import PURPOSE, finished, with_columns
 from plainfit.data import base
-from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.groups import cells_with
@@ -60,13 +59,7 @@ class Bootstrap(Covariance):
 
     def errors(self, fit: Fit) -> StandardErrors:
         scanner = fit.scanner(PURPOSE).in_order()
-        if self.column is None:
-            return _errors(fit, self, scanner)
-
-        def of(data: Dataset) -> StandardErrors:
-            return _errors(fit, self, replace(scanner, data=data))
-
-        return scanner.data.with_column(self.column).with_restarts(of)
+        return with_columns(scanner, self.columns, partial(_errors, fit, self))
 
     @property
     def arguments(self) -> Mapping[str, object]:

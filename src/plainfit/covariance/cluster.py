@@ -16,9 +16,10 @@ from plainfit.covariance import cr2
 from plainfit.covariance.cluster_scores import ClusterScores, cluster_scores
 from plainfit.covariance.contrasts import coefficient_directions, coordinates
 from plainfit.covariance.nesting import Nesting, nesting
-from plainfit.covariance.sandwich import PURPOSE, finished
+from plainfit.covariance.sandwich import PURPOSE, finished, with_columns
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.scan import Scanner
 from plainfit.fitting.standard_errors import (
     Covariance,
     ErrorOptions,
@@ -54,9 +55,11 @@ class Clustered(Covariance):
         return cls(options.clusters[0], None if kind == "classical" else kind)
 
     def errors(self, fit: Fit) -> StandardErrors:
-        return finished(
-            fit, *errors_from(fit, self, cluster_scores(fit, fit.scanner(PURPOSE), self.columns)[0])
-        )
+        def measured(scanner: Scanner) -> StandardErrors:
+            (scores,) = cluster_scores(fit, scanner, self.columns)
+            return finished(fit, *errors_from(fit, self, scores))
+
+        return with_columns(fit.scanner(PURPOSE), self.columns, measured)
 
     @property
     def arguments(self) -> Mapping[str, object]:

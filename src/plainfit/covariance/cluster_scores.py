@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from plainfit.blocks import Codes
 from plainfit.covariance.robust import products_of_scores
 from plainfit.data import base, label_notes
-from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.hat import Hat, Split
@@ -86,14 +85,9 @@ def cluster_scores(
     fit: Fit, scanner: Scanner, clusters: Sequence[str], finer: Sequence[LevelsOf] = ()
 ) -> list[ClusterScores]:
     """For each column, and then for the `finer` groupings, of which only the middle is known."""
-    split, data = fit.split(fit.solution.whitener), scanner.data
-    function, hat = partial(_of_block, clusters, finer), Hat.of(fit.solution.whitener, split)
-
-    def gather(data: Dataset) -> tuple[list[_Sums], Scanner]:
-        reopened = replace(scanner, data=data)
-        return replace(reopened, hat=hat).run(function, _merged), reopened
-
-    found, scanner = reduce(Dataset.with_column, clusters, data).with_restarts(gather)
+    split = fit.split(fit.solution.whitener)
+    with_hat = replace(scanner, hat=Hat.of(fit.solution.whitener, split))
+    found = with_hat.run(partial(_of_block, clusters, finer), _merged)
     names = [*clusters, *[""] * len(finer)]
     return [_scores(fit, scanner, split, *pair) for pair in zip(found, names, strict=True)]
 
@@ -169,7 +163,7 @@ def _sums(
     sums[:, 2:] = sums_by_group(whitened, scale, codes, count)
     if rows.hat is None or rows.hat.coded_inverse is None:
         return _Sums(Groups(keys, sums), ())
-    sizes = _coded_sums(matrix.coded_only().absolute(), np.ones(len(codes)), codes, count)
+    sizes = _coded_sums(matrix.absolute(), np.ones(len(codes)), codes, count)
     return _Sums(Groups(keys, sums), (_coded_sums(matrix, scale, codes, count), sizes))
 
 

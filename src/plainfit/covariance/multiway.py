@@ -6,7 +6,7 @@ that by year, less that by firm and year together, whose pairs of rows were coun
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from itertools import combinations
 from typing import Self
 
@@ -16,8 +16,7 @@ from plainfit.covariance.cluster import Clustered, errors_from, small_sample_fac
 from plainfit.covariance.cluster_scores import ClusterScores, LevelsOf, cluster_scores
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.covariance.nesting import nesting
-from plainfit.covariance.sandwich import PURPOSE, finished
-from plainfit.data.passes.dataset import Dataset
+from plainfit.covariance.sandwich import PURPOSE, finished, with_columns
 from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.groups import cells_with
@@ -66,12 +65,7 @@ class Multiway(Covariance):
         return cls(options.clusters, None if kind == "classical" else kind)
 
     def errors(self, fit: Fit) -> StandardErrors:
-        scanner = fit.scanner(PURPOSE)
-
-        def of(data: Dataset) -> StandardErrors:
-            return _errors(fit, self, replace(scanner, data=data))
-
-        return reduce(Dataset.with_column, self.names, scanner.data).with_restarts(of)
+        return with_columns(fit.scanner(PURPOSE), self.names, partial(_errors, fit, self))
 
     @property
     def arguments(self) -> Mapping[str, object]:

@@ -2,32 +2,31 @@
 
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 
 from plainfit.errors import PlainfitError, listed, require_among
 from plainfit.fitting.estimator import Estimator
 
 # By name: the class, imported when it is needed, and the argument of `fit` that chooses it.
 _ESTIMATORS = {
-    "squared": ("least_squares.LeastSquares", "loss"),
-    "huber": ("huber.Huber", "loss"),
-    "exact": ("least_squares.LeastSquares", "solver"),
-    "gradient": ("descent.GradientDescent", "solver"),
-    "quantile": ("quantile.Quantile", None),
-    "auto": ("auto.Auto", None),
-    "absorbed": ("absorbed.Absorbed", None),
-    "instrumented": ("instruments.TwoStage", None),
-    "select": ("subsets.Subsets", None),
-    "lasso": ("penalized.Lasso", None),
-    "ridge": ("penalized.Ridge", None),
-    "elastic_net": ("penalized.ElasticNet", None),
+    "squared": ("least_squares:LeastSquares", "loss"),
+    "huber": ("huber:Huber", "loss"),
+    "exact": ("least_squares:LeastSquares", "solver"),
+    "gradient": ("descent:GradientDescent", "solver"),
+    "quantile": ("quantile:Quantile", None),
+    "auto": ("auto:Auto", None),
+    "absorbed": ("absorbed:Absorbed", None),
+    "instrumented": ("instruments:TwoStage", None),
+    "select": ("subsets:Subsets", None),
+    "lasso": ("penalized:Lasso", None),
+    "ridge": ("penalized:Ridge", None),
+    "elastic_net": ("penalized:ElasticNet", None),
 }
 
 
 @cache
 def estimator_named(name: str) -> type[Estimator]:
-    module, _, class_ = _ESTIMATORS[name][0].partition(".")
-    found: type[Estimator] = getattr(import_module(f"{__name__}.{module}"), class_)
+    found: type[Estimator] = resolve_name(f"{__name__}.{_ESTIMATORS[name][0]}")
     return found
 
 

@@ -6,7 +6,7 @@ cross products are the plain ones less what the effects explain.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import nan
 
 from plainfit.covariance.classical import classical_errors
@@ -15,7 +15,11 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.design.absorbed import factor_name
 from plainfit.design.plan import Plan
 from plainfit.errors import listed
-from plainfit.estimators.least_squares import LeastSquares, explained_squares
+from plainfit.estimators.least_squares import (
+    LeastSquares,
+    explained_squares,
+    with_shares,
+)
 from plainfit.estimators.survey import surveyed
 from plainfit.estimators.within import WithinProblem
 from plainfit.fitting.absorbed import effects_solver
@@ -62,18 +66,6 @@ def leverage_limit(advice: str) -> str:
         f"those of the largest factor, and {leverage.MOST_CELLS:,} for the two counts multiplied."
         f"\n{advice}"
     )
-
-
-def with_shares(fit: Fit, stats: Stats, within: float) -> Stats:
-    """R², against the response's own variation."""
-    sums, constant = fit.overall_sums, fit.design.plan.terms.has_constant
-    total = float(sums.centred(-1)[-1])
-    if not constant:
-        total += sums.weight * (fit.design.shifts.response + sums.totals[-1] / sums.weight) ** 2
-    if not total > 1e-14 * sums.squares[-1]:
-        return replace(stats, r2=nan, adj_r2=nan)
-    adjusted = 1 - fit.residual_variance / total * (stats.n - constant)
-    return replace(stats, r2=1 - stats.sse / total, adj_r2=adjusted, within_r2=within)
 
 
 def absorbed_fit(plan: Plan, notes: list[Note], data: Dataset) -> Fit:

@@ -18,9 +18,9 @@ from plainfit.errors import PlainfitError, counted, listed, require_text
 from plainfit.estimators.chosen import ChosenTerms, Path, naive
 from plainfit.estimators.least_squares import effects, explained_squares, solved
 from plainfit.fitting.estimator import Ability, Estimator, Stats
-from plainfit.fitting.first_pass import bind, gather, learn, rows_used, unfit_for_dot
+from plainfit.fitting.first_pass import bind, gather, learn, unfit_for_dot
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.folds import dealt, with_places
+from plainfit.fitting.folds import with_places
 from plainfit.formula import (
     Column,
     Node,
@@ -50,6 +50,7 @@ class Auto(ChosenTerms):
     abilities = frozenset({Ability.MEAN, Ability.CHECKS})
     method = "Linear regression, on terms that a search found"
     family = "a model that auto found"
+    fitted = "Found by auto, and fitted"
     path_columns = ("step", "held_out_rmse", "std_error", "chosen")
     shrinkage: tuple[float, ...] = ()
     """The way from least squares to its coefficients, along the whitened columns."""
@@ -63,10 +64,6 @@ class Auto(ChosenTerms):
     @property
     def arguments(self) -> Mapping[str, object]:
         return self.fold_arguments
-
-    @property
-    def fitted(self) -> str:
-        return "Found by auto, and fitted"
 
     def suits(self, fit: Fit) -> bool:
         is_whole = len(self.shrinkage) in (0, fit.solution.rank)
@@ -87,7 +84,7 @@ class Auto(ChosenTerms):
 
     def _bound(self, spec: Spec, data: Dataset) -> Fit:
         skipped = unfit_for_dot(data) if data.request.everything else {}
-        beside = [name for name in (self.folds, self.by) if isinstance(name, str)]
+        beside = self.fold_columns
         plan, narrowed, _ = bind(spec, data, beside)
         _refuse_other_parts(plan)
         skipped = {n: why for n, why in skipped.items() if n not in (*plan.types, *beside)}
@@ -96,8 +93,9 @@ class Auto(ChosenTerms):
     def _searched(self, plan: Plan, skipped: Mapping[str, str], data: Dataset) -> Fit:
         spec, response = plan.spec, plan.terms.response
         bare = plan_for(replace(spec, formula=f"{spell(response)} ~ 1"), data.table.types)
-        scope, by = Scope(bare.types), None if isinstance(self.folds, str) else self.groups_in(bare)
-        folds, grouped = dealt(data, self.folds, by, partial(rows_used, bare, scope))
+        scope = Scope(bare.types)
+        folds, grouped = self.dealt(bare, scope, data)
+        by = None if isinstance(self.folds, str) else folds.column
         sample = drawn(bare, grouped)
         if not self.is_repeat:
             _refuse_few(sample.tally.used, data.source.name)

@@ -1,4 +1,4 @@
-"""A formula's terms as a `Pool`, in which any subset gives the fit that its own formula would.
+"""A formula's terms as a `TermPool`, in which any subset gives the fit that its own formula would.
 
 The sums are of shifted columns: for `x + I(x^2)`, of x - 5 and (x - 5)². Without x, that square is
 not the user's, so 10 x is put back into it. `x:z` is never taken without x and z, so it keeps its
@@ -6,11 +6,10 @@ shifts, and its digits.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpstrf
 
 from plainfit.design.cells import relabelled
 from plainfit.design.design import Design
@@ -22,7 +21,8 @@ from plainfit.fitting.first_pass import Gathered
 from plainfit.formula import Node
 from plainfit.formula.kinds import check
 from plainfit.linalg import Floats, Indices, Mask
-from plainfit.linalg.subsets.pool import Pool, Subset, independent
+from plainfit.linalg.cholesky import pivoted
+from plainfit.linalg.subsets.pool import Subset, TermPool, independent
 
 # A smaller part in a repetition among columns is rounding.
 _NO_PART = 1e-10
@@ -33,7 +33,7 @@ _UNSEEN = 1e-13
 @dataclass(frozen=True, eq=False)
 class Candidates:
     design: Design
-    pool: Pool
+    pool: TermPool
     mixes: Floats
     """The pool's columns and then its response, as sums of the shifted ones."""
     rank: int
@@ -53,8 +53,8 @@ class Candidates:
         columns = root[intercept:, intercept:] @ mixes[intercept:]
         if intercept:
             mixes[0] = -root[0, 1:] @ mixes[1:] / root[0, 0]
-        useful = _useful(Pool(columns[:, :-1], columns[:, -1], owners, needs))
-        pool = Pool(columns[:, :-1][:, useful], columns[:, -1], owners[useful], needs)
+        useful = _useful(TermPool(columns[:, :-1], columns[:, -1], owners, needs))
+        pool = TermPool(columns[:, :-1][:, useful], columns[:, -1], owners[useful], needs)
         return Candidates(design, pool, mixes[:, np.append(useful, True)], len(root) - 1, sse)
 
     def squared_errors(self, subsets: list[Subset], other: Gathered) -> Floats:
@@ -76,11 +76,10 @@ def _plain_root(gram: Floats, intercept: int) -> Floats:
     first = gram[:intercept] / np.sqrt(gram[0, 0])
     lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
     left = (gram - first.T @ first) / lengths / lengths[:, None]
-    factor, order, rank, _ = dpstrf(left[:-1, :-1], tol=_UNSEEN)
-    rank *= bool(left.diagonal()[:-1].max() > _UNSEEN)
-    root = np.zeros((rank + 1, len(gram)))
-    root[:-1, order - 1] = np.triu(factor[:rank])
-    root[:-1, -1] = solve_triangular(factor[:rank, :rank], left[order[:rank] - 1, -1], trans="T")
+    upper, order = pivoted(left[:-1, :-1].copy(), _UNSEEN)
+    root = np.zeros(((rank := len(upper)) + 1, len(gram)))
+    root[:-1, order] = np.triu(upper)
+    root[:-1, -1] = solve_triangular(upper[:, :rank], left[order[:rank], -1], trans="T")
     root[-1, -1] = max(left[-1, -1] - root[:, -1] @ root[:, -1], 0.0) ** 0.5
     return np.vstack([first, root * np.sqrt(gram.diagonal())])
 
@@ -88,16 +87,11 @@ def _plain_root(gram: Floats, intercept: int) -> Floats:
 def _exact_root(design: Design, problem: RowProblem) -> Floats:
     """A square root of the cross products, from the exact fit of all the columns."""
     solution, lengths = solution_of(design, problem), np.sqrt(problem.sums.squares[:-1])
-    kept, rank, null = solution.kept, solution.rank, solution.null
+    null = solution.null
     parts = np.abs(null) * lengths[:, None]
     noise = _NO_PART * parts.max(axis=0, initial=0.0) + problem.slack[:-1] @ np.abs(null)
-    on_kept = np.zeros((rank, len(kept) + 1))
-    on_kept[np.arange(rank), np.flatnonzero(kept)] = 1.0
-    on_kept[:, np.flatnonzero(~kept)] = (null * (parts > noise))[kept] / -null[~kept].diagonal()
-    on_kept[:, -1] = solution.shifted[kept]
-    root = np.zeros((rank + 1, len(kept) + 1))
-    root[:-1], root[-1, -1] = solve_triangular(solution.whitener[kept], on_kept), solution.sse**0.5
-    return root
+    cleaned = null * (parts > noise) / null[~solution.kept].diagonal()
+    return replace(solution, null=cleaned).factor().T
 
 
 def _has_levels(plan: Plan, node: Node) -> bool:
@@ -154,7 +148,7 @@ def _with_company(design: Design, own: list[Floats]) -> Iterator[list[Floats]]:
         yield [columns[:, :0]] if term in added else [columns, *company]
 
 
-def _useful(pool: Pool) -> Mask:
+def _useful(pool: TermPool) -> Mask:
     """False for a column that repeats its own term and those it needs, as an empty cell does."""
     useful = np.ones(len(pool.owners), dtype=bool)
     for term, own in enumerate(pool.places):

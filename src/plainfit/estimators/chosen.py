@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import nan
 from typing import ClassVar, TypeAlias
 
@@ -15,10 +16,12 @@ from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError
 from plainfit.estimators.least_squares import LeastSquares
 from plainfit.fitting.estimator import Ability, Estimator, Stats
+from plainfit.fitting.first_pass import rows_used
 from plainfit.fitting.fit import Fit, result
-from plainfit.fitting.folds import USUAL_FOLDS
+from plainfit.fitting.folds import USUAL_FOLDS, Folds, dealt
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.formula import columns_of
+from plainfit.formula.evaluation import Scope
 from plainfit.linalg import Floats
 from plainfit.linalg.solve import Solution
 
@@ -52,6 +55,15 @@ class Chosen(Estimator):
         """Those that are not the defaults."""
         given = {"folds": None if self.folds == USUAL_FOLDS else self.folds, "by": self.by}
         return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def fold_columns(self) -> list[str]:
+        return [name for name in (self.folds, self.by) if isinstance(name, str)]
+
+    def dealt(self, plan: Plan, scope: Scope, data: Dataset) -> tuple[Folds, Dataset]:
+        """Its folds, with the data that they need."""
+        by = None if isinstance(self.folds, str) else self.groups_in(plan)
+        return dealt(data, self.folds, by, partial(rows_used, plan, scope))
 
     def suits(self, fit: Fit) -> bool:
         return (
@@ -118,10 +130,6 @@ class ChosenTerms(Chosen):
 
     def least_squares(self, fit: Fit) -> Solution:
         return fit.solution
-
-    def fitted_to(self, spec: Spec, data: Dataset) -> Fit:
-        """`spec` has the terms that were found, and `data` has their columns among others."""
-        return self.finished(LeastSquares().fit(spec, data))
 
 
 def _fits_column(name: str, cell: object) -> bool:

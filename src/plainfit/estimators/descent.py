@@ -13,7 +13,7 @@ from plainfit.estimators.least_squares import LeastSquares, digits_of, unshifted
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.linalg import Floats, Indices
-from plainfit.linalg.descent import Bowl, descend
+from plainfit.linalg.descent import Quadratic, descend
 from plainfit.linalg.solve import row_lengths
 from plainfit.notes import Note
 
@@ -26,7 +26,7 @@ _USE_EXACT = "Leave out solver to get the exact fit."
 
 
 @dataclass(frozen=True)
-class Path:
+class DescentPath:
     """The first steps are all here; later ones are ever further apart."""
 
     steps: Indices
@@ -48,7 +48,7 @@ class _Standardized:
     columns: Indices
     means: Floats
     scales: Floats
-    bowl: Bowl
+    loss: Quadratic
 
     @staticmethod
     def of(fit: Fit) -> "_Standardized":
@@ -61,8 +61,8 @@ class _Standardized:
         covariances = products - np.outer(means[chosen], means[chosen])
         scales = np.sqrt(covariances.diagonal()[:-1])
         scaled = covariances[:-1] / scales[:, None]
-        bowl = Bowl.of(scaled[:, :-1] / scales, scaled[:, -1])
-        return _Standardized(fit, columns, means, scales, bowl)
+        loss = Quadratic.of(scaled[:, :-1] / scales, scaled[:, -1])
+        return _Standardized(fit, columns, means, scales, loss)
 
     @property
     def most_steps(self) -> int:
@@ -105,9 +105,9 @@ class GradientDescent(LeastSquares):
 def _descended(fit: Fit) -> Fit:
     """The same fit with the coefficients that descent reached, checked against the exact ones."""
     space = _Standardized.of(fit)
-    if space.bowl.steps_needed > space.most_steps:
+    if space.loss.steps_needed > space.most_steps:
         raise _too_slow(space)
-    found = descend(space.bowl, 2 * space.most_steps)
+    found = descend(space.loss, 2 * space.most_steps)
     shifted = space.shifted(found.coefficients[-1:])[:, 0]
     exact = fit.solution.estimates
     errors = np.nan_to_num(row_lengths(fit.solution.root) * fit.residual_variance**0.5)
@@ -126,32 +126,32 @@ def _descended(fit: Fit) -> Fit:
         )
     note = Note(
         f"Gradient descent on the standardized columns took {steps} of size "
-        f"{space.bowl.step_size:.3g}, and stopped when the gradient was zero but for rounding."
+        f"{space.loss.step_size:.3g}, and stopped when the gradient was zero but for rounding."
     )
     solution = replace(fit.solution, estimates=estimates, shifted=shifted, digits=digits)
     return replace(fit, solution=solution, notes=(*fit.notes, note))
 
 
 @shared_result
-def descent_path(fit: Fit) -> Path:
+def descent_path(fit: Fit) -> DescentPath:
     """Gradient descent on any least-squares fit, whether or not it gets there. It reads no rows."""
     fit.estimator.require(Ability.SUMS_OF_SQUARES, "Gradient descent")
     space = _Standardized.of(fit)
-    finishes = space.bowl.steps_needed <= space.most_steps
-    found = descend(space.bowl, 2 * space.most_steps if finishes else space.most_steps // _GLIMPSE)
+    finishes = space.loss.steps_needed <= space.most_steps
+    found = descend(space.loss, 2 * space.most_steps if finishes else space.most_steps // _GLIMPSE)
     coefficients = unshifted(fit.design, fit.solution, space.shifted(found.coefficients)).T
-    return Path(
+    return DescentPath(
         steps=found.steps,
         loss=space.sse(found.coefficients) / fit.sums.rows,
         coefficients=np.where(fit.solution.kept, coefficients, np.nan),
         least_loss=fit.solution.sse / fit.sums.rows,
-        step_size=space.bowl.step_size,
+        step_size=space.loss.step_size,
         converged=found.converged,
     )
 
 
 def _too_slow(space: _Standardized) -> PlainfitError:
-    needed, names = space.bowl.steps_needed, space.fit.design.layout.names
+    needed, names = space.loss.steps_needed, space.fit.design.layout.names
     amount = f"about {float(f'{needed:.2g}'):,.0f}" if isfinite(needed) else "endless"
     inflation = np.linalg.norm(space.fit.solution.whitener[space.columns], axis=1) * space.scales
     worst = [names[at] for at in space.columns[inflation >= inflation.max() / 3].tolist()]

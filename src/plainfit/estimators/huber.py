@@ -57,6 +57,7 @@ class Huber(Estimator):
     abilities = frozenset({Ability.WALD_TESTS})
     method = "Robust regression"
     family = "a Huber fit"
+    fitted = "Fitted by Huber's loss"
     statistic = "typical value"
     scale: float = nan
     downweighted: int = 0
@@ -73,10 +74,6 @@ class Huber(Estimator):
     @property
     def arguments(self) -> Mapping[str, object]:
         return {"loss": "huber"}
-
-    @property
-    def fitted(self) -> str:
-        return "Fitted by Huber's loss"
 
     def statistics(self, fit: Fit) -> HuberStats:
         stats = vars(super().statistics(fit))

@@ -10,12 +10,13 @@ from scipy.special import fdtrc
 
 from plainfit import formatting
 from plainfit.covariance.classical import Classical, classical_errors
+from plainfit.covariance.sandwich import PURPOSE
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.design import Design
 from plainfit.design.plan import Plan
 from plainfit.design.spec import Spec
 from plainfit.errors import listed
-from plainfit.estimators.least_squares import LeastSquares, explained_squares
+from plainfit.estimators.least_squares import LeastSquares, explained_squares, with_shares
 from plainfit.estimators.stages import Stages, stages, stages_of
 from plainfit.fitting.estimator import Ability, Estimator, Stats
 from plainfit.fitting.fit import Fit
@@ -31,6 +32,7 @@ class TwoStage(Estimator):
     abilities = frozenset({Ability.MEAN, Ability.SANDWICH, Ability.WALD_TESTS})
     method = "Two-stage least squares"
     family = "a fit with instruments"
+    fitted = "Fitted by two-stage least squares"
     first_stages: tuple[FirstStage, ...] = ()
     """Under classical errors, which need no rows."""
 
@@ -40,10 +42,6 @@ class TwoStage(Estimator):
     @property
     def arguments(self) -> Mapping[str, object]:
         return {}
-
-    @property
-    def fitted(self) -> str:
-        return "Fitted by two-stage least squares"
 
     def refusal(self, ability: Ability, advice: str) -> str:
         instead = "To test terms, use test(). For fitted values, use predict(data)."
@@ -56,7 +54,7 @@ class TwoStage(Estimator):
         """Scores are the first stages' fitted values times the residuals of the actual columns."""
         if covariance == Classical():
             return replace(covariance.errors(fit), first_stages=self.first_stages)
-        data = fit.scanner("A new kind of standard errors").data
+        data = fit.scanner(PURPOSE).data
         found = stages(fit).with_data(data)
         errors = covariance.errors(found.second_stage())
         if (small := errors.small_sample) is not None:
@@ -66,7 +64,6 @@ class TwoStage(Estimator):
 
     def statistics(self, fit: Fit) -> Stats:
         """R² may be negative, and F is Wald's. There is no likelihood."""
-        from plainfit.estimators.absorbed import with_shares
 
         stats, variance = super().statistics(fit), fit.residual_variance
         within, total = nan, float(fit.sums.squares[-1])

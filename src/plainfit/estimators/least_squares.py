@@ -129,6 +129,23 @@ def explained_squares(fit: Fit) -> float:
     return float(beyond @ beyond)
 
 
+def total_squares(fit: Fit, about_mean: bool) -> float:
+    """The response's, before any effects are absorbed."""
+    sums = fit.overall_sums
+    mean = 0.0 if about_mean else fit.design.shifts.response + sums.totals[-1] / sums.weight
+    return float(sums.centred(-1)[-1] + sums.weight * mean**2)
+
+
+def with_shares(fit: Fit, stats: Stats, within: float) -> Stats:
+    """R², against the response's own variation."""
+    constant = fit.design.plan.terms.has_constant
+    total = total_squares(fit, constant)
+    if not total > 1e-14 * fit.overall_sums.squares[-1]:
+        return replace(stats, r2=nan, adj_r2=nan)
+    adjusted = 1 - fit.residual_variance / total * (stats.n - constant)
+    return replace(stats, r2=1 - stats.sse / total, adj_r2=adjusted, within_r2=within)
+
+
 def _bind(spec: Spec, data: Dataset) -> Fit:
     plan, narrowed, notes = bind(spec, data)
     if narrowed is data:

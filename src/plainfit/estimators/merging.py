@@ -13,38 +13,19 @@ from plainfit.design.design import Design
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.notes import solution_notes
 from plainfit.fitting.sums import Sums
-from plainfit.linalg import ROUNDOFF, Floats, Mask
-from plainfit.linalg.accuracy import Noise
+from plainfit.linalg import ROUNDOFF, Floats
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.extended import Extended, row_products
-from plainfit.linalg.solve import Solution, Unshift, digits_within, solve
+from plainfit.linalg.solve import Problem, Solution, Unshift, digits_within, solve
 
 
 @dataclass
-class _Merged:
-    """The `Problem` of linalg.solve."""
-
+class _Merged(Problem):
     precise: Extended
     rows: int
     gram: Floats
     slack: Floats
     unshift: Unshift
-    least_weight: float = 0.0
-
-    def indicators(self) -> Mask:
-        return np.zeros(len(self.gram), dtype=bool)
-
-    def dense(self) -> Mask:
-        return ~self.indicators()
-
-    def most_roundoffs(self) -> None:
-        return None
-
-    def noise(self) -> Noise:
-        return Noise(0.0)
-
-    def read_again(self, basis: Floats, mixed: Mask) -> None:
-        return None
 
     def read_precisely(self) -> Extended:
         return self.precise

@@ -24,15 +24,14 @@ from plainfit.linalg.accuracy import Noise, Summation, Ties
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.extended import Extended
 from plainfit.linalg.matrix import Matrix
+from plainfit.linalg.solve import Problem
 from plainfit.linalg.strips import longest_sum
 
 # Sums this short lose too little for ties among the values to matter.
 _SHORT_SUM = 16
 
 
-class RowProblem:
-    """The `Problem` of linalg.solve."""
-
+class RowProblem(Problem):
     def __init__(self, design: Design, found: Gathered, sample: Selection, data: Dataset) -> None:
         self._design, self._sample, self._data = design, sample.few, data
         layout, tally = design.layout, found.tally

@@ -21,7 +21,7 @@ from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.linalg import ROUNDOFF, Floats
 from plainfit.linalg.quantile.density import bandwidth, spread
 from plainfit.linalg.quantile.interior import Cases, Minimum
-from plainfit.linalg.quantile.search import Search, Unsolved
+from plainfit.linalg.quantile.search import QuantileSearch, Unsolved
 from plainfit.notes import Note
 
 # Nearer than this to 0 or 1, the sums that prove a minimum are lost in rounding.
@@ -157,7 +157,7 @@ def _solved(fit: Fit, quantile: float) -> Fit:
         return replace(fit, estimator=found, errors=errors)
 
     fit = recentred(fit, cases, centre)
-    search = Search(cases, quantile, bandwidth(quantile, fit.sums.rows))
+    search = QuantileSearch(cases, quantile, bandwidth(quantile, fit.sums.rows))
     minima = search.central_minima()
     coefficients = np.mean([each.coefficients for each in minima], axis=0)
     errors = _errors(fit, basis, search)
@@ -209,7 +209,7 @@ def _rounding(
     return moves + 2 * ROUNDOFF * parts[:-1]
 
 
-def _errors(fit: Fit, basis: Basis, search: Search) -> StandardErrors:
+def _errors(fit: Fit, basis: Basis, search: QuantileSearch) -> StandardErrors:
     to_whitened, root = basis.to_whitened(fit.solution.whitener), fit.solution.root
     found = spread(search, to_whitened.T @ to_whitened)
     middle = to_whitened @ found.covariance @ to_whitened.T

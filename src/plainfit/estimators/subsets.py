@@ -18,17 +18,16 @@ from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, listed, require_among
 from plainfit.estimators.candidates import Candidates
 from plainfit.estimators.chosen import ChosenTerms, Path
-from plainfit.estimators.least_squares import measures_of_fit, problem_of
+from plainfit.estimators.least_squares import LeastSquares, measures_of_fit, problem_of
 from plainfit.estimators.problem import RowProblem
 from plainfit.fitting.first_pass import (
     bind,
     gather,
     learn,
-    rows_used,
     without_each_fold,
 )
 from plainfit.fitting.fit import Fit, shared_result
-from plainfit.fitting.folds import Folds, check_folds, dealt, pooled_error
+from plainfit.fitting.folds import Folds, check_folds, pooled_error
 from plainfit.formula import Term, parse
 from plainfit.formula.evaluation import Scope
 from plainfit.formula.spelling import spell_model, spell_term, term_label
@@ -81,10 +80,9 @@ class Subsets(ChosenTerms):
         return self if "held_out_rmse" in self.path else replace(self, path=_whole_path(fit))
 
     def _bound(self, spec: Spec, data: Dataset) -> Fit:
-        beside = [name for name in (self.folds, self.by) if isinstance(name, str)]
-        plan, narrowed, notes = bind(spec, data, beside)
+        plan, narrowed, notes = bind(spec, data, self.fold_columns)
         refuse_response_as_predictor(plan.terms)
-        for name in beside:
+        for name in self.fold_columns:
             # The folds may not be dealt until later, and a slip in a name should not wait.
             narrowed.with_column(name)
         return narrowed.with_restarts(
@@ -98,7 +96,7 @@ class Subsets(ChosenTerms):
         formula = spell_model(plan.terms, map(spell_term, search.terms(search.subsets[at])))
         path["chosen"] = tuple(each == at for each in range(len(search.subsets)))
         estimator = replace(self, candidates=plan.without_dot, path=path)
-        fit = estimator.fitted_to(replace(plan.spec, formula=formula), data)
+        fit = estimator.finished(LeastSquares().fit(replace(plan.spec, formula=formula), data))
         return replace(fit, notes=(*notes, *search.notes(at, fit.sums.rows), *fit.notes))
 
 
@@ -126,8 +124,7 @@ class _Search:
         self._options, self._plan = options, plan
         scope, folds = Scope(plan.types, learnt), None
         if with_folds:
-            by = None if isinstance(options.folds, str) else options.groups_in(plan)
-            folds, data = dealt(data, options.folds, by, partial(rows_used, plan, scope))
+            folds, data = options.dealt(plan, scope, data)
         shifts, sample, self._found = gather(plan, scope, data, folds)
         design, problem = problem_of(plan, learnt, shifts, sample, self._found, data)
         self._rows, self._intercept = problem.rows, int(plan.terms.intercept)
@@ -237,6 +234,5 @@ class _Search:
                 "All the rows used are in one fold, so there is nothing to hold out.\n"
                 "Give more rows, or other folds."
             )
-        mean, error = pooled_error(squares, weights)
-        rmse = np.sqrt(mean)
-        return {"held_out_rmse": rmse, "std_error": error / np.where(rmse > 0, 2 * rmse, 1.0)}
+        rmse, std_error = pooled_error(squares, weights)
+        return {"held_out_rmse": rmse, "std_error": std_error}

@@ -28,7 +28,7 @@ from plainfit.linalg.accuracy import SAFETY, Noise, Ties
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.extended import Extended
 from plainfit.linalg.piece import Piece
-from plainfit.linalg.solve import Solution, row_lengths, solve
+from plainfit.linalg.solve import Problem, Solution, row_lengths, solve
 from plainfit.linalg.strips import longest_sum
 from plainfit.summaries.levels import LevelSums
 
@@ -51,9 +51,7 @@ class _Read(NamedTuple):
         return _Read(*map(operator.add, self[:3], later[:3]), sums)  # type: ignore[call-arg]
 
 
-class WithinProblem:
-    """The `Problem` of linalg.solve."""
-
+class WithinProblem(Problem):
     def __init__(self, survey: Survey, data: Dataset) -> None:
         self._survey, self._data, design = survey, data, survey.design
         self.rows, self.least_weight = survey.rows - survey.solver.rank, survey.tally.least_weight
@@ -100,15 +98,6 @@ class WithinProblem:
             )
             digits = min(digits, digits_of(SAFETY * spreads, 0 * sizes + 1, 0 * sizes))
         return replace(found, digits=min(found.digits, digits))
-
-    def indicators(self) -> Mask:
-        return np.zeros(len(self.gram), dtype=bool)
-
-    def dense(self) -> Mask:
-        return ~self.indicators()
-
-    def most_roundoffs(self) -> None:
-        return None
 
     def noise(self) -> Noise:
         """A level's sums run through all its rows in a piece, and are taken from the squares."""

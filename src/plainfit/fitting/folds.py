@@ -18,6 +18,7 @@ from plainfit.data.passes.loop import Pass
 from plainfit.errors import PlainfitError, require_text
 from plainfit.formula.evaluation import is_missing
 from plainfit.linalg import Floats, Indices
+from plainfit.linalg.kernel import order_by_key
 from plainfit.summaries.groups import Keys, keys_and_codes, united
 from plainfit.summaries.levels import Index
 from plainfit.summaries.sampling import hashed
@@ -93,19 +94,19 @@ def dealt(
 
 def rows_by_fold(folds: Indices, count: int) -> Iterator[Indices]:
     """The places of each fold's rows."""
-    # NumPy sorts small integers by radix, which is much faster.
-    order = folds.astype(np.min_scalar_type(count), copy=False).argsort(kind="stable")
+    order = order_by_key(folds, count)
     return iter(np.split(order, np.bincount(folds, minlength=count).cumsum()[:-1]))
 
 
 def pooled_error(squares: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The mean squared error and its standard error, as in glmnet. Folds are the last axis."""
+    """The RMSE, and its standard error from glmnet's for the MSE. Folds are the last axis."""
     used = weights > 0
     means, shares = squares[..., used] / weights[used], weights[used] / weights.sum()
     mean: Floats = means @ shares
     # These are fourth powers of the response, which could overflow or vanish if formed.
     spread = np.hypot.reduce((means - mean[..., None]) * np.sqrt(shares), axis=-1, initial=0.0)
-    return mean, spread / max(used.sum() - 1, 1) ** 0.5
+    rmse = np.sqrt(mean)
+    return rmse, spread / max(used.sum() - 1, 1) ** 0.5 / np.where(rmse, 2 * rmse, 1.0)
 
 
 def _of_groups(folds: int | str, seed: int, column: str, groups: Index, has_gaps: bool) -> Folds:

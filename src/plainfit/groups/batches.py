@@ -63,9 +63,9 @@ def batches(plan: Plan, sums: GroupSums) -> Iterator[Batch]:
         rows, intercept = sums.counts[1, groups].astype(np.intp), plan.terms.intercept
         tolerances, steps = layout.shifting.tolerances, np.where(steps > 1, steps, 0.0)
         found = solve_each(products.taken(groups, columns), rows, intercept, tolerances, steps)
-        if (kept := found.settled).any():
+        if (kept := found.accurate).any():
             design, logs = Design(plan, {}, no_shifts(plan), levels), sums.counts[2, groups[kept]]
-            yield Batch(design, groups[kept], rows[kept], logs, found.only_settled())
+            yield Batch(design, groups[kept], rows[kept], logs, found.only_accurate())
 
 
 def levels_in_use(plan: Plan, sums: GroupSums) -> list[Mask]:

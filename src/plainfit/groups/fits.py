@@ -30,7 +30,7 @@ from plainfit.formula.levels import order_levels
 from plainfit.formula.terms import refuse_response_as_predictor
 from plainfit.groups.batches import Batch, batches, levels_in_use, levels_where
 from plainfit.groups.keys import By, key_names, key_text, with_keys
-from plainfit.groups.rows import HeldRows, held_rows
+from plainfit.groups.rows import GroupedRows, grouped_rows
 from plainfit.groups.sums import GroupSums, group_sums, no_shifts, refuse_too_many
 from plainfit.lazy import lazy
 from plainfit.linalg import Indices
@@ -62,7 +62,7 @@ class GroupFits:
     refused: dict[int, str] = field(default_factory=dict)
     own_notes: dict[int, list[str]] = field(default_factory=dict)
     _on_demand: dict[int, Fit] = field(default_factory=dict)
-    _held: tuple[HeldRows, dict[int, int]] | None = None
+    _held: tuple[GroupedRows, dict[int, int]] | None = None
 
     def fit_of(self, group: int) -> Fit:
         if group in self.refused:
@@ -83,12 +83,12 @@ class GroupFits:
         """Gather, in one pass, the rows that `fit_of` will need for these groups."""
         if not all(map(self._is_ready, groups)):
             places = {group: at for at, group in enumerate(groups)}
-            self._held = held_rows(self.data, self.by, self.keys[list(groups)]), places
+            self._held = grouped_rows(self.data, self.by, self.keys[list(groups)]), places
 
     def name_of(self, group: int) -> str:
         return f"The group {key_text(self.shown.row(group))}"
 
-    def fit_alone(self, held: HeldRows, groups: list[int]) -> None:
+    def fit_alone(self, held: GroupedRows, groups: list[int]) -> None:
         if len(groups) > _MOST_ALONE:
             raise PlainfitError(
                 f"by={list(self.by.types)} makes {len(groups):,} groups that each need a fit of "
@@ -106,7 +106,7 @@ class GroupFits:
             else:
                 refuse_too_many(len(self.alone), fit.design.layout.width + 1, self.by)
 
-    def _fitted(self, held: HeldRows, at: int, group: int) -> Fit:
+    def _fitted(self, held: GroupedRows, at: int, group: int) -> Fit:
         spec = self.plan.spec
         request = spec.request_among(self.plan.types)
         fit = self.estimator.fit(spec, held.dataset(at, request, self._source_of(group)))
@@ -174,7 +174,7 @@ def _fit_groups(
         and (sums := group_sums(plan, by, data))
     ):
         return _from_sums(begun(sums.keys, sums.counts[0].astype(np.intp), sums.keyless), sums)
-    held = held_rows(data, by)
+    held = grouped_rows(data, by)
     found = begun(held.keys, np.diff(held.edges), held.keyless)
     refuse_too_many(len(held.keys), len(plan.recipes[()]) + 2, by)
     found.fit_alone(held, list(range(len(held.keys))))
@@ -197,7 +197,7 @@ def _from_sums(found: GroupFits, sums: GroupSums) -> GroupFits:
     for batch in found.batches:
         is_left[batch.groups] = False
     if left := np.flatnonzero(is_left).tolist():
-        found.fit_alone(held_rows(found.data, found.by, found.keys[left]), left)
+        found.fit_alone(grouped_rows(found.data, found.by, found.keys[left]), left)
     return found
 
 

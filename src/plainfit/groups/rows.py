@@ -8,17 +8,18 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from plainfit.blocks import Block, Codes, Values, joined, rows_at, taken
+from plainfit.blocks import Block, Codes, Values, joined, rows_at, taken, without_unused_labels
 from plainfit.data.base import Request, Source, Table
 from plainfit.data.held import HeldTable
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import rows_of
 from plainfit.groups.keys import By, Keyed
 from plainfit.linalg import Indices
+from plainfit.linalg.kernel import order_by_key
 
 
 @dataclass(frozen=True)
-class HeldRows:
+class GroupedRows:
     data: Dataset
     """All the rows, with the `by` columns."""
     by: By
@@ -45,7 +46,7 @@ class HeldRows:
         return HeldTable(replace(block, columns=columns), types, _header(self.data))
 
 
-def held_rows(data: Dataset, by: By, wanted: pl.DataFrame | None = None) -> HeldRows:
+def grouped_rows(data: Dataset, by: By, wanted: pl.DataFrame | None = None) -> GroupedRows:
     """The groups with these keys, in this order; or else all of them, sorted."""
     found, blocks = zip(*data.stream(partial(_wanted_rows, by, wanted)), strict=True)
     if wanted is None:
@@ -58,13 +59,12 @@ def held_rows(data: Dataset, by: By, wanted: pl.DataFrame | None = None) -> Held
         codes = np.concatenate([each.codes for each in found])
     order, edges = by_group(codes, len(wanted))
     keyless = sum(each.keyless for each in found)
-    return HeldRows(data, by, wanted, stacked(blocks, order), edges, keyless)
+    return GroupedRows(data, by, wanted, stacked(blocks, order), edges, keyless)
 
 
 def by_group(codes: Indices, count: int) -> tuple[Indices, Indices]:
     """The rows in the order of their groups, and where each group starts and the last one ends."""
-    order = codes.astype(np.min_scalar_type(count)).argsort(kind="stable")
-    return order, np.append(0, np.bincount(codes, minlength=count).cumsum())
+    return order_by_key(codes, count), np.append(0, np.bincount(codes, minlength=count).cumsum())
 
 
 def stacked(blocks: Sequence[Block], order: Indices) -> Block:
@@ -96,8 +96,7 @@ def _header(data: Dataset) -> tuple[str, ...]:
 def _own(values: Values) -> Values:
     if not isinstance(values, Codes):
         return values[np.arange(len(values))]
-    used, codes = np.unique(np.append(values.codes, -1), return_inverse=True)
-    return Codes(codes[:-1] - 1, tuple(values.labels[code] for code in used[1:].tolist()))
+    return without_unused_labels(values)
 
 
 class _GroupSource(Source):
@@ -114,7 +113,7 @@ class _GroupSource(Source):
         # What the request leaves open stays as it was, so that the rows and their lags do too.
         stated = {name: value for name, value in vars(keyed).items() if value is not None}
         data = Dataset.open(self._data.source, replace(self._data.request, **stated))
-        held = data.with_restarts(lambda each: held_rows(each, self._by, self._key))
+        held = data.with_restarts(lambda each: grouped_rows(each, self._by, self._key))
         table = held.table(0, request)
         table.header = _header(self._data)
         return table

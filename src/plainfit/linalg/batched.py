@@ -1,7 +1,7 @@
 """Least squares for many keys at once: the first level of `solve`, with keys along the last axis.
 
 It decides nothing that is close. A key with a column that may be redundant, a fit that may be
-exact, or too few digits is not `settled`, and is left to `solve`.
+exact, or too few digits is not `accurate`, and is left to `solve`.
 """
 
 from dataclasses import dataclass
@@ -24,9 +24,9 @@ _SLACK_MARGIN, _LEAST_T = 8.0, 1e-6
 
 @dataclass(frozen=True)
 class Solutions:
-    """The figures of a key that is not settled mean nothing."""
+    """The figures of a key that is not accurate mean nothing."""
 
-    settled: Mask
+    accurate: Mask
     estimates: Floats
     std_errors: Floats
     sse: Floats
@@ -34,8 +34,8 @@ class Solutions:
     """The model's sum of squares, beyond the intercept's."""
     digits: Floats
 
-    def only_settled(self) -> "Solutions":
-        return Solutions(*(each[..., self.settled] for each in vars(self).values()))
+    def only_accurate(self) -> "Solutions":
+        return Solutions(*(each[..., self.accurate] for each in vars(self).values()))
 
 
 @np.errstate(all="ignore")
@@ -84,10 +84,10 @@ def solve_each(
     errors = np.maximum(moves / np.maximum(np.abs(estimates), std_errors), spreads)
     digits = np.floor(-10 * np.log10(errors.max(axis=0))) / 10
 
-    settled = (digits >= LEAST_DIGITS) & (rows > len(root)) & (squares > floor).all(axis=0)
-    settled &= (np.abs(estimates) > _LEAST_T * std_errors).all(axis=0)
+    accurate = (digits >= LEAST_DIGITS) & (rows > len(root)) & (squares > floor).all(axis=0)
+    accurate &= (np.abs(estimates) > _LEAST_T * std_errors).all(axis=0)
     explained = (along**2 * squares[:-1])[int(intercept) :].sum(axis=0)
-    return Solutions(settled, estimates, std_errors, sse, explained, digits)
+    return Solutions(accurate, estimates, std_errors, sse, explained, digits)
 
 
 def _eliminated(gram: Floats) -> tuple[Floats, Floats, Floats]:

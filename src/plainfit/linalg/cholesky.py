@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrs, dpstrf
+from scipy.linalg.lapack import dpotrf, dpotrs, dpstrf
 
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.kernel import products_of
@@ -12,6 +12,30 @@ from plainfit.linalg.matrix import Matrix
 # A column is dependent when earlier ones leave less than this share of its square.
 _DEPENDENT = 1e-13
 _NONE = np.empty(0, dtype=np.intp)
+
+
+def pivoted(gram: Floats, dependent: float) -> tuple[Floats, Indices]:
+    """For columns of length 1 at most: the rows of Cholesky's upper factor, and its columns' order.
+
+    It stops where no column has over `dependent` of its square left. It may overwrite `gram`.
+    Only the upper triangle has any meaning.
+    """
+    # LAPACK holds every pivot to the tolerance but the first.
+    if not gram.diagonal().max(initial=0.0) > dependent:
+        return gram[:0], np.arange(len(gram))
+    lower, order, rank, _ = dpstrf(gram.T, tol=dependent, lower=True, overwrite_a=True)
+    return lower.T[:rank], order - 1
+
+
+def damped(gram: Floats, ridge: float) -> Floats:
+    """Cholesky's upper factor, with a ridge, and as little more as a singular matrix needs."""
+    diagonal = gram.diagonal() + ridge
+    for damping in (0.0, 1e-14, 1e-12, 1e-9, 1e-3):
+        gram.flat[:: len(gram) + 1] = diagonal * (1 + damping)
+        upper, failure = dpotrf(gram.T)
+        if not failure:
+            return upper  # type: ignore[no-any-return]
+    return np.diag(np.full(len(gram), np.inf))
 
 
 def factored(matrix: Matrix, weights: Floats, dependent: float = _DEPENDENT) -> "Factor":
@@ -44,12 +68,9 @@ class Factor:
         rows, lengths = gram[rest], np.sqrt(squares[rest])
         on_apart = rows[:, apart] / squares[apart]
         left = (rows[:, rest] - on_apart @ rows[:, apart].T) / lengths / lengths[:, None]
-        # LAPACK holds every pivot to the tolerance but the first.
-        if not left.diagonal().max(initial=0) > dependent:
-            return Factor(gram, apart, rest[:0], on_apart[:0], left[:0, :0])
-        lower, order, rank, _ = dpstrf(left.T, tol=dependent, lower=True, overwrite_a=True)
-        chosen = order[:rank] - 1
-        lower = np.asfortranarray(lower[:rank, :rank] * lengths[chosen, None])
+        upper, order = pivoted(left, dependent)
+        chosen = order[: len(upper)]
+        lower = np.asfortranarray(upper.T[: len(upper)] * lengths[chosen, None])
         return Factor(gram, apart, rest[chosen], on_apart[chosen], lower)
 
     @property

@@ -130,11 +130,11 @@ class CrossProducts:
         return gram
 
 
-def joined(parts: list[Any], axis: int = -1) -> Any:
+def joined(parts: list[Any]) -> Any:
     """Floats or Extended, end to end."""
     if not isinstance(parts[0], Extended):
-        return np.concatenate(parts, axis)
-    return Extended(joined([p.high for p in parts], axis), joined([p.low for p in parts], axis))
+        return np.concatenate(parts)
+    return Extended(joined([p.high for p in parts]), joined([p.low for p in parts]))
 
 
 def _each(values: Any, exact: Callable[[Floats], Floats]) -> Any:

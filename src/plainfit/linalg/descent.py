@@ -19,7 +19,7 @@ _RECORDED = 32
 
 
 @dataclass(frozen=True)
-class Bowl:
+class Quadratic:
     """The squared error as a function of the standardized coefficients."""
 
     correlations: Floats
@@ -29,11 +29,11 @@ class Bowl:
     """The least and the greatest curvature, in any direction."""
 
     @staticmethod
-    def of(correlations: Floats, covariances: Floats) -> "Bowl":
+    def of(correlations: Floats, covariances: Floats) -> "Quadratic":
         curvatures = np.linalg.eigvalsh(correlations) if len(covariances) else np.ones(1)
         steepest = float(curvatures[-1])
         flattest = max(float(curvatures[0]), ROUNDOFF * steepest)
-        return Bowl(correlations, covariances, flattest, steepest)
+        return Quadratic(correlations, covariances, flattest, steepest)
 
     @property
     def step_size(self) -> float:
@@ -62,14 +62,14 @@ class Descent:
     converged: bool
 
 
-def descend(bowl: Bowl, most_steps: int) -> Descent:
+def descend(loss: Quadratic, most_steps: int) -> Descent:
     """From zero, until the gradient is lost in rounding."""
-    coefficients = np.zeros(len(bowl.covariances))
-    scaled, aim = bowl.step_size * bowl.correlations, bowl.step_size * bowl.covariances
+    coefficients = np.zeros(len(loss.covariances))
+    scaled, aim = loss.step_size * loss.correlations, loss.step_size * loss.covariances
     steps, path = [0], [coefficients.copy()]
     while True:
-        gradient = bowl.correlations @ coefficients - bowl.covariances
-        converged = bool(np.linalg.norm(gradient) <= bowl.floor * np.linalg.norm(coefficients))
+        gradient = loss.correlations @ coefficients - loss.covariances
+        converged = bool(np.linalg.norm(gradient) <= loss.floor * np.linalg.norm(coefficients))
         if converged or steps[-1] >= most_steps:
             return Descent(np.array(steps), np.array(path), converged)
         stride = min(steps[-1] // _RECORDED + 1, most_steps - steps[-1])

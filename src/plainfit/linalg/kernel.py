@@ -98,10 +98,14 @@ def products_of(matrix: Matrix, weights: Floats | None, ones: Sequence[int] = ()
     return cross_products(piece).select(chosen)
 
 
+def order_by_key(keys: Indices, count: int) -> Indices:
+    """What sorts keys below `count`, stably. NumPy sorts small integers by radix, much faster."""
+    return keys.astype(np.min_scalar_type(count), copy=False).argsort(kind="stable")
+
+
 def products_by_key(columns: Floats, keys: Indices, count: int) -> Floats:
     """The cross products of dense columns among the rows of each of `count` keys."""
-    # NumPy sorts small integers by radix, which is much faster.
-    order = keys.astype(np.min_scalar_type(count)).argsort(kind="stable")
+    order = order_by_key(keys, count)
     by_row, sizes = np.ascontiguousarray(columns.T), np.bincount(keys, minlength=count)
     starts, sums = sizes.cumsum() - sizes, np.zeros((count, len(columns), len(columns)))
     # Keys with as many rows stack into one product, and few sizes can occur.

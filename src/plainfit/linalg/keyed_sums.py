@@ -75,7 +75,7 @@ def _in_lanes(piece: Piece, keys: Indices, sizes: Indices) -> ShiftedSums:
     lanes = np.int32(1) << np.frexp((sizes - 1) // _RUN_ROWS)[1]
     firsts = lanes.cumsum(dtype=np.int32) - lanes
     slots = (lanes - 1).take(keys, mode="wrap")
-    slots &= np.resize(_haphazard(), piece.rows)
+    slots &= np.resize(_random_lanes(), piece.rows)
     slots += firsts.take(keys, mode="wrap")
     ones = np.ones(piece.rows)
     # Its product with a column multiplies and sums in one sweep: twice as fast as `bincount`.
@@ -91,7 +91,7 @@ def _in_lanes(piece: Piece, keys: Indices, sizes: Indices) -> ShiftedSums:
 
 
 @cache
-def _haphazard() -> Indices:
+def _random_lanes() -> Indices:
     """Dealt in turn, keys that recur in a cycle would each fill one lane."""
     return np.random.default_rng(0).integers(0, 2**30, 65_521, np.int32)
 
@@ -118,8 +118,7 @@ def _in_runs(piece: Piece, keys: Indices, sizes: Indices) -> ShiftedSums:
     With runs of 3, keys with rows (0, 2, 3, 5) and (1, 4) become `0 2 3 | 5 0 0 | 1 4 1`. The row
     that is the key's shift fills its last run, where it adds nothing.
     """
-    # NumPy sorts small integers by radix, which is much faster.
-    order = keys.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+    order = kernel.order_by_key(keys, len(sizes))
     starts, width, columns = sizes.cumsum() - sizes, piece.width, _Columns(piece)
     length = min(int(sizes.mean() / 2) + 1, max(_RUN_ROWS, 4 * width))
     runs = -(-sizes // length)

@@ -7,9 +7,9 @@ There are three levels, each the same elimination on a better Gram matrix:
 3. the precise products, turned into those of the residuals in extended precision.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from math import log10, sqrt
-from typing import Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -75,30 +75,37 @@ class Unshift:
         return result
 
 
-class Problem(Protocol):
+class Problem(ABC):
     """The columns are the model's shifted ones, and then the shifted response."""
 
     rows: int
     gram: Floats
     slack: Floats
+    """The size of the rounding that each column may have brought with it."""
     unshift: Unshift
-    least_weight: float
+    least_weight: float = 0.0
 
     def indicators(self) -> Mask:
         """The columns that hold only zeros and ones."""
+        return np.zeros(len(self.gram), dtype=bool)
 
     def dense(self) -> Mask:
         """The columns, other than the intercept, that involve no category."""
+        return ~self.indicators()
 
     def most_roundoffs(self) -> float | None:
         """A quick bound on what any sum in `gram` is off by, if there is one."""
+        return None
 
     def noise(self) -> Noise:
         """What `gram` may be off by."""
+        return Noise(0.0)
 
     def read_again(self, basis: Floats, mixed: Mask) -> tuple[Floats, Noise] | None:
         """The Gram matrix of the columns times `basis`, which changes only `mixed`, if it can."""
+        return None
 
+    @abstractmethod
     def read_precisely(self) -> Extended: ...
 
 
@@ -168,7 +175,7 @@ def solve(problem: Problem, enough: float = MOST_DIGITS) -> Solution:
     proven = None
     if np.count_nonzero(found.undecided):
         proven = whole_number_dependencies(found, problem.indicators(), problem.least_weight)
-    if _is_settled(found):
+    if _is_decided(found):
         is_usual = not is_textbook and found.kept[-1] and size <= SMALL_COLUMNS
         if is_usual and (roundoffs := problem.most_roundoffs()) is not None:
             solution, _, digits = _solution(problem, found, roundoffs, "plain")
@@ -193,7 +200,7 @@ def solve(problem: Problem, enough: float = MOST_DIGITS) -> Solution:
             if not (again := problem.read_again(basis, mixed)):
                 break
             found = eliminate(again[0], basis, problem.slack, rows, proven)
-            if _is_settled(found):
+            if _is_decided(found):
                 solution, _, digits = _solution(problem, found, again[1], "reread")
                 if digits >= wanted:
                     return solution
@@ -205,7 +212,7 @@ def solve(problem: Problem, enough: float = MOST_DIGITS) -> Solution:
         half = product(precise, Extended.of(basis), scale)
         gram = product(Extended.of(basis.T * scale), half, np.ones(size)).high
         found = eliminate(gram, basis, problem.slack, rows, proven)
-        if _is_settled(found) and _is_orthogonal(found):
+        if _is_decided(found) and _is_orthogonal(found):
             break
     return _solution(problem, found, Noise.precise(basis, lengths), "precise")[0]
 
@@ -230,7 +237,7 @@ def _stale(found: Elimination) -> Mask:
     return stale
 
 
-def _is_settled(found: Elimination) -> bool:
+def _is_decided(found: Elimination) -> bool:
     if np.count_nonzero(found.undecided):
         return False
     return found.basis is None or not _stale(found).any()

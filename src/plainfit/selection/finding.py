@@ -28,7 +28,7 @@ _ROOM = {Stage.LINES: 0.5, Stage.CURVES: 0.7, Stage.PRODUCTS: 1.0}
 _LOG_MUST_GAIN = 1.15
 
 
-class Path(NamedTuple):
+class HeldOutPath(NamedTuple):
     """The model with none of its terms, and then with each in turn."""
 
     terms: list[str]
@@ -41,7 +41,7 @@ class Path(NamedTuple):
 class Found(NamedTuple):
     response: Node
     formula: str
-    path: Path
+    path: HeldOutPath
     columns: Floats
     """The search's own, in the sample, times the `roots` of its weights."""
     roots: Floats
@@ -101,9 +101,8 @@ def _found(scale: _Scale, actual: Floats, by_fold: list[Indices]) -> Found:
     pairs = zip(_held_out(scale, by_fold), by_fold, strict=True)
     squares = np.array([(fitted - actual[at]) ** 2 @ pool.roots[at] ** 2 for fitted, at in pairs]).T
     weights = np.array([np.sum(pool.roots[rows] ** 2) for rows in by_fold])
-    mean, error = pooled_error(squares, weights)
     terms = {slot: structure.spelled(slot, scale.is_log) for slot in structure.levels}
-    path = Path([*terms.values()], widths, np.sqrt(mean), error / np.sqrt(4 * mean + 1e-300))
+    path = HeldOutPath([*terms.values()], widths, *pooled_error(squares, weights))
     right = " + ".join(terms[slot] for slot in sorted(terms, key=len)) or "1"
     formula = f"{spell(scale.node)} ~ {right}"
     return Found(scale.node, formula, path, pool.columns[columns], pool.roots, penalties)

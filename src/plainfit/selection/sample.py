@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from plainfit.blocks import Block, Codes, Values, joined, rows_at
+from plainfit.blocks import Block, Codes, Values, joined, rows_at, without_unused_labels
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
@@ -85,5 +85,4 @@ def _compact(values: Values) -> Values:
     """Free text would otherwise pile up labels."""
     if not isinstance(values, Codes) or len(values.labels) <= len(values.codes):
         return values
-    used, codes = np.unique(np.append(values.codes, -1), return_inverse=True)
-    return Codes(codes[:-1] - 1, tuple(values.labels[code] for code in used[1:].tolist()))
+    return without_unused_labels(values)

@@ -5,7 +5,7 @@ block that the rows show clearly keeps its size, and a faint one is shrunk. A mo
 how likely it makes the data, which comes to a misfit of `n log(SSE + penalty) + log det`.
 
 In each round the residuals suggest moves, whose columns join the pool. The best is then made,
-for as long as any gains more than a toll, which allows for the many that were tried.
+for as long as any gains more than a cost, which allows for the many that were tried.
 """
 
 import heapq
@@ -26,20 +26,20 @@ from plainfit.selection.variables import Variable
 from plainfit.summaries.groups import sums_by_group
 
 MOST_TERMS, _SPARE_TERMS = 40, 8
-# For a term of one, two and three variables: the toll on the term, and on each of its blocks.
-_TERM_TOLL = (-1, 5.0, 9.0)
-_BLOCK_TOLL = (1.5, 1.0, 2.0)
+# For a term of one, two and three variables: the cost on the term, and on each of its blocks.
+_TERM_COST = (-1, 5.0, 9.0)
+_BLOCK_COST = (1.5, 1.0, 2.0)
 # However many the rows, a term must remove this share of the SSE, and a block a third of it.
 _SLIGHT = 0.0007
 # An unclipped base must gain this much, and remove this share, where a column has wild values.
-_RISKY_TOLL, _RISKY_SHARE = 8, 0.05
+_RISKY_COST, _RISKY_SHARE = 8, 0.05
 # Even unshrunk, no new row may get a variance from a term of over this many residual variances.
 _MOST_VARIANCE = 1_000
 _WILD_RESIDUAL = 3
 # A block's variance is drawn towards this share of the residuals', as if by so many coefficients.
 _USUAL_VARIANCE, _USUAL_WEIGHT = 0.02, 2
 _MOST_ROUNDS = 10
-# A move that loses this share of a term's least toll is not tried again in the same stage.
+# A move that loses this share of a term's least cost is not tried again in the same stage.
 _HOPELESS = 0.8
 # The variances that a new block may have, over the residuals'.
 _VARIANCES = np.logspace(-5, 2, 15)[:, None]
@@ -67,28 +67,28 @@ class Search:
         self.fit = self._plain = Submodel.of(pool.gram, np.zeros(1, dtype=np.intp), response, 0.0)
         # Among more candidates than rows, some look good by chance alone.
         self._crowding = 2 * log(1 + 10 * (len(variables) / pool.rows) ** 2)
-        self._groups, self._is_tamed = groups, False
+        self._groups, self._is_winsorized = groups, False
         self._actual = pool.columns[response].copy()
         self._floor = 1e-13 * pool.rows
-        self._settled: set[Move] = set()
+        self._rejected: set[Move] = set()
 
     def run(self, stage: Stage, most_width: int, progress: Progress) -> None:
         pool = self.pool
-        self._settled.clear()
+        self._rejected.clear()
         for _ in range(_MOST_ROUNDS):
             if self.fit.sse <= self._floor:
                 break
-            residuals = self._tamed(_WILD_RESIDUAL if stage > Stage.LINES else inf)
+            residuals = self._winsorized(_WILD_RESIDUAL if stage > Stage.LINES else inf)
             moves = suggested(self.variables, self.structure, pool, residuals, stage)
             gain = self._descend(self._admitted(moves, most_width))
             self._retune()
             progress.tell(counted(len(self.structure.levels), "term"))
             if gain <= 3 * max(_SLIGHT * pool.rows, 1):
                 break
-        if self._is_tamed:
-            self._tamed(inf)
+        if self._is_winsorized:
+            self._winsorized(inf)
 
-    def _tamed(self, bound: float) -> Floats:
+    def _winsorized(self, bound: float) -> Floats:
         """The residuals, with the response drawn in to within so many of their usual size.
 
         Otherwise terms would join only to reach a few wild rows.
@@ -99,9 +99,9 @@ class Search:
             for _ in range(2):
                 reach = bound * np.sqrt(np.mean(residuals**2))
                 residuals = residuals.clip(-reach, reach)
-        if bound < inf or self._is_tamed:
+        if bound < inf or self._is_winsorized:
             self.pool.replace(self.response, fitted + residuals)
-            self.fit, self._is_tamed = self.fit.changed(_NONE, _NONE, 0.0), bound < inf
+            self.fit, self._is_winsorized = self.fit.changed(_NONE, _NONE, 0.0), bound < inf
         return residuals
 
     def prune(self) -> None:
@@ -120,7 +120,7 @@ class Search:
         new: dict[Key, None] = {}
         room, admitted = most_width - self.pool.width, []
         for move in dict.fromkeys(moves):
-            if move in self._settled or (found := self.structure.after(move)) is None:
+            if move in self._rejected or (found := self.structure.after(move)) is None:
                 continue
             keys = (key for slot in found[1] for key in found[0].keys(slot))
             lacking = [key for key in keys if key not in self.pool.places and key not in new]
@@ -136,7 +136,7 @@ class Search:
         tried = [(step.gain, at) for at, move in enumerate(moves) if (step := self._tried(move))]
         heap, total = sorted((-gain, at) for gain, at in tried if gain > 0), 0.0
         far = _HOPELESS * max(_SLIGHT * self.pool.rows, 10)
-        self._settled.update(moves[at] for gain, at in tried if gain < -far)
+        self._rejected.update(moves[at] for gain, at in tried if gain < -far)
         while heap:
             move = moves[at := heapq.heappop(heap)[1]]
             if (step := self._tried(move)) is None or step.gain <= 0:
@@ -147,13 +147,13 @@ class Search:
                 self._take(step)
                 total += step.gain
             else:
-                self._settled.add(move)
+                self._rejected.add(move)
         return total
 
     def _tried(self, move: Move) -> _Step | None:
         if (found := self.structure.after(move)) is None or not (change := self._change(*found)):
             return None
-        (toll, joining, leaving), structure, rows = change, found[0], self.pool.rows
+        (cost, joining, leaving), structure, rows = change, found[0], self.pool.rows
         is_full = len(structure.levels) > MOST_TERMS + _SPARE_TERMS
         if len(joining) > len(leaving) and (
             is_full or 2 * (len(self.penalties) + len(joining)) > rows
@@ -166,13 +166,13 @@ class Search:
         if len(leaving):
             shares = self.fit.inverse[leaving[:, None], leaving] * self.penalties[leaving]
             misfit += np.linalg.slogdet(shares)[1]
-        gain = rows * log(max(self.fit.sse, self._floor)) - misfit - toll
+        gain = rows * log(max(self.fit.sse, self._floor)) - misfit - cost
         return _Step(gain, structure, joining, leaving, penalties)
 
     def _change(self, after: Structure, slots: list[Slot]) -> tuple[float, Indices, Indices] | None:
-        """The toll, and the columns that join and leave. None if the pool lacks some."""
+        """The cost, and the columns that join and leave. None if the pool lacks some."""
         places, slight = self.pool.places, _SLIGHT * self.pool.rows
-        toll, joining, leaving = 0.0, [_NONE], [_NONE]
+        cost, joining, leaving = 0.0, [_NONE], [_NONE]
         for slot in slots:
             old, new, order = self.structure.keys(slot), after.keys(slot), len(slot) - 1
             for sign, keys, others, columns in ((1, new, old, joining), (-1, old, new, leaving)):
@@ -180,21 +180,21 @@ class Search:
                 if not all(map(places.__contains__, own)):
                     return None
                 columns += map(places.__getitem__, own)
-                toll += sign * len(own) * (_BLOCK_TOLL[order] + slight / 3)
+                cost += sign * len(own) * (_BLOCK_COST[order] + slight / 3)
                 if keys:
                     is_risky = not order and keys[0][0][0].is_risky
-                    toll += sign * (
-                        _TERM_TOLL[order]
+                    cost += sign * (
+                        _TERM_COST[order]
                         + self._crowding
                         + slight
-                        + max(_RISKY_TOLL, _RISKY_SHARE * self.pool.rows) * is_risky
+                        + max(_RISKY_COST, _RISKY_SHARE * self.pool.rows) * is_risky
                     )
         gone = _NONE
         if leaving[1:]:
             gone = np.flatnonzero(
                 (self.fit.columns == np.concatenate(leaving)[:, None]).any(axis=0)
             )
-        return toll, np.concatenate(joining), gone
+        return cost, np.concatenate(joining), gone
 
     def _likeliest(self, left: Floats, sizes: Floats) -> tuple[float, Floats]:
         """The misfit with some new columns, and their penalties, at the best of the variances."""

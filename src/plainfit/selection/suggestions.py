@@ -34,7 +34,7 @@ def suggested(
         yield Move(slot, None)
         lowered = ((*own[:at], level - 1, *own[at + 1 :]) for at, level in enumerate(own) if level)
         yield from (Move(slot, levels) for levels in lowered)
-    # With many rows, a term that is worth its toll shows more clearly.
+    # With many rows, a term that is worth its cost shows more clearly.
     allowance = min(pool.rows / 10_000, 2)
     signs = [_unevenness(bases[0], residuals) - allowance for bases in variables]
     for at in np.argsort(signs)[::-1].tolist():

@@ -12,7 +12,7 @@ from sklearn.utils import column_or_1d
 from plainfit.errors import PlainfitError
 from plainfit.linalg import Floats
 from plainfit.linalg.penalized.path import held_out_squares, solved
-from plainfit.linalg.penalized.problem import Problem
+from plainfit.linalg.penalized.problem import PenalizedProblem
 from plainfit.sklearn.linear import Linear
 from plainfit.sklearn.penalized import Arrays, alphas_of
 
@@ -99,7 +99,7 @@ class LassoCV(Linear):
         self.n_iter_ = 1
         return self
 
-    def _grid(self, problem: Problem) -> Floats:
+    def _grid(self, problem: PenalizedProblem) -> Floats:
         if not isinstance(self.alphas, Integral):
             return np.sort(alphas_of("alphas", self.alphas))[::-1]
         count, share = int(alphas_of("alphas", self.alphas, False)[0]), self.eps

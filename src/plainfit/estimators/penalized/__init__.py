@@ -17,6 +17,7 @@ from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import Spec
 from plainfit.errors import PlainfitError, counted, one_or_several, require_among
 from plainfit.estimators.chosen import Chosen, Path
+from plainfit.estimators.least_squares import total_squares
 from plainfit.estimators.penalized import strengths
 from plainfit.estimators.penalized.solution import penalized_fit
 from plainfit.estimators.penalized.training import Training, read, standardized_again
@@ -120,9 +121,8 @@ class Penalized(Chosen):
         return spell_model(terms, map(spell_term, used))
 
     def statistics(self, fit: Fit) -> PenalizedStats:
-        stats, sums, intercept = super().statistics(fit), fit.sums, fit.design.plan.terms.intercept
-        mean = 0.0 if intercept else fit.design.shifts.response + sums.totals[-1] / sums.weight
-        total = float(sums.centred(-1)[-1] + sums.weight * mean**2)
+        stats, intercept = super().statistics(fit), fit.design.plan.terms.intercept
+        total = total_squares(fit, intercept)
         r2 = nan if total <= 0 else 1 - stats.sse / total if stats.df_model else 0.0
         found = vars(replace(stats, r2=r2, df_model=self.effective - intercept))
         return PenalizedStats(**found, strength=self.strength, l1_ratio=self.l1_ratio)
@@ -162,28 +162,19 @@ class Penalized(Chosen):
 @dataclass(frozen=True)
 class Lasso(Penalized):
     name, method, family = "lasso", "Lasso regression", "a lasso fit"
-
-    @property
-    def fitted(self) -> str:
-        return "Fitted by the lasso"
+    fitted = "Fitted by the lasso"
 
 
 @dataclass(frozen=True)
 class Ridge(Penalized):
     name, method, family = "ridge", "Ridge regression", "a ridge fit"
-
-    @property
-    def fitted(self) -> str:
-        return "Fitted by ridge regression"
+    fitted = "Fitted by ridge regression"
 
 
 @dataclass(frozen=True)
 class ElasticNet(Penalized):
     name, method, family = "elastic_net", "Elastic net regression", "an elastic net"
-
-    @property
-    def fitted(self) -> str:
-        return "Fitted by the elastic net"
+    fitted = "Fitted by the elastic net"
 
 
 @shared_result

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import sqrt
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dtrtri
 
 from plainfit.covariance.classical import classical_errors
 from plainfit.estimators.least_squares import LeastSquares
@@ -15,6 +15,7 @@ from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
 from plainfit.fitting.sums import Sums
 from plainfit.linalg import Floats, Indices, kernel
+from plainfit.linalg.cholesky import damped
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.penalized.active_set import TIED
 from plainfit.linalg.solve import MOST_DIGITS, Solution, digits_within
@@ -69,14 +70,7 @@ def _inverse_root(training: Training, active: Indices, l2: float) -> tuple[Float
         return np.sqrt(leverage / len(active) / gram.squares()[active]), leverage
     if not len(active):
         return np.empty((0, 0)), 0.0
-    square = gram.among(active)
-    diagonal = square.diagonal() + l2
-    for damping in (0.0, 1e-13, 1e-6):
-        np.fill_diagonal(square, diagonal * (1 + damping))
-        upper, failure = dpotrf(square)
-        if not failure:
-            break
-    inner = dtrtri(upper)[0]
+    inner = dtrtri(damped(gram.among(active), l2))[0]
     return inner, max(len(active) - l2 * float(np.square(inner).sum()), 0.0)
 
 

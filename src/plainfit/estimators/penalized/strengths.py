@@ -11,7 +11,7 @@ from plainfit.estimators.penalized.training import Training
 from plainfit.fitting.folds import pooled_error
 from plainfit.linalg import Floats
 from plainfit.linalg.penalized.path import held_out_squares, paths
-from plainfit.linalg.penalized.problem import Problem, Standardized
+from plainfit.linalg.penalized.problem import PenalizedProblem, Standardized
 from plainfit.notes import Note
 
 Columns: TypeAlias = dict[str, tuple[Any, ...]]
@@ -25,7 +25,7 @@ _RIDGE_SHARE, _LEAST_EIGENVALUE = 1e-3, 1e-6
 _TIED = 1e-10
 
 
-def grid(problem: Problem, l1_ratio: float, is_wide: bool) -> Floats:
+def grid(problem: PenalizedProblem, l1_ratio: float, is_wide: bool) -> Floats:
     """Falling in equal ratios, from a fit of next to nothing to one near least squares."""
     if not l1_ratio:
         values = problem.gram.spectrum()[0]
@@ -46,15 +46,11 @@ def validated(
     splits = ((Standardized.of(others, shift), own) for others, own in training.splits())
     squares, weights = held_out_squares(splits, strengths, l1_ratio)
     ((_, overall),) = paths([training.whole], strengths, l1_ratio)
-    # In the response's units, the squares of squared errors could overflow.
-    unit = training.whole.problem.response_size or 1.0
-    errors, spreads = pooled_error(squares / unit**2, weights)
-    best = int((errors <= errors.min() * (1 + _TIED)).argmax())
-    if rule == "1se":
-        best = int((errors <= errors[best] + spreads[best]).argmax())
-    rmse = np.sqrt(errors)
-    std_error = spreads / np.where(rmse, 2 * rmse, 1.0)
-    return _path(strengths, overall, unit * rmse, unit * std_error, best), overall[best]
+    rmse, std_error = pooled_error(squares, weights)
+    best = int((rmse**2 <= rmse.min() ** 2 * (1 + _TIED)).argmax())
+    if rule == "1se":  # of the MSE, as in glmnet
+        best = int((rmse**2 <= rmse[best] ** 2 + 2 * rmse[best] * std_error[best]).argmax())
+    return _path(strengths, overall, rmse, std_error, best), overall[best]
 
 
 def alone(strength: float, coefficients: Floats) -> Columns:

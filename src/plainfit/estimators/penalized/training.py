@@ -15,9 +15,9 @@ from plainfit.errors import PlainfitError, counted
 from plainfit.estimators.chosen import Chosen
 from plainfit.estimators.least_squares import levels_of
 from plainfit.estimators.problem import refuse_out_of_range, sums_of
-from plainfit.fitting.first_pass import Gathered, bind, gather, learn, rows_used, without_each_fold
+from plainfit.fitting.first_pass import Gathered, bind, gather, learn, without_each_fold
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.folds import Folds, dealt
+from plainfit.fitting.folds import Folds
 from plainfit.fitting.notes import row_notes
 from plainfit.fitting.rows import FittedRows
 from plainfit.fitting.scan import Scanner
@@ -54,19 +54,16 @@ class Training:
 
 
 def read(spec: Spec, data: Dataset, options: Chosen, is_validated: bool) -> Training:
-    folds, by = options.folds, options.by
-
     def bound(data: Dataset) -> Training:
-        plan, data, notes = bind(spec, data, [e for e in (folds, by) if isinstance(e, str)])
+        plan, data, notes = bind(spec, data, options.fold_columns)
         refuse_response_as_predictor(plan.terms)
-        groups = None if isinstance(folds, str) else options.groups_in(plan)
-        if column := folds if isinstance(folds, str) else groups:
+        if column := options.folds if isinstance(options.folds, str) else options.groups_in(plan):
             data = data.with_column(column)
 
         def revised(data: Dataset) -> Training:
             types = {name: data.table.types[name] for name in plan.types}
-            asked = (folds, groups) if is_validated else None
-            return _read(plan_for(spec, types, plan.dot), data, notes, asked)
+            validating = options if is_validated else None
+            return _read(plan_for(spec, types, plan.dot), data, notes, validating)
 
         return data.with_restarts(revised)
 
@@ -81,13 +78,11 @@ def standardized_again(fit: Fit) -> Standardized:
     return Standardized.of(gram, _shift(fit.design))
 
 
-def _read(
-    plan: Plan, data: Dataset, notes: list[Note], asked: tuple[int | str, str | None] | None
-) -> Training:
+def _read(plan: Plan, data: Dataset, notes: list[Note], validating: Chosen | None) -> Training:
     plan, learnt = learn(plan, data)
     scope, folds = Scope(plan.types, learnt), None
-    if asked is not None:
-        folds, data = dealt(data, *asked, partial(rows_used, plan, scope))
+    if validating is not None:
+        folds, data = validating.dealt(plan, scope, data)
         if not plan.spec.where and (data.table.rows or 0) > 2 * plan.width:
             _refuse_too_large(folds, plan.width - 1)
     is_hopeful = folds is not None and folds.count * plan.width**2 <= _HOPEFUL_CELLS

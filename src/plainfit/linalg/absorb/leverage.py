@@ -117,7 +117,7 @@ def is_affordable(solver: "Solver") -> bool:
 
 
 def null_effects(solver: "Solver") -> tuple[Floats, ...]:
-    """Haphazard effects that add up to zero in every row of the data.
+    """Random effects that add up to zero in every row of the data.
 
     They could be added to any solution. So a new row is determined only if they cancel in it too.
     """

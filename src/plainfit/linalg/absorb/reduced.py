@@ -13,12 +13,13 @@ from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf, dtrtri
+from scipy.linalg.lapack import dtrtri
 from scipy.sparse import csr_array, diags_array
 
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats
 from plainfit.linalg.absorb.tables import LevelTables, Table
+from plainfit.linalg.cholesky import pivoted
 
 # A level is fixed by the others where they leave less than this share of its weight.
 _DEPENDENT = 1e-11
@@ -115,13 +116,10 @@ class Reduced:
     def whitener(self) -> Floats:
         """L, with a column for each independent level, and `L' S L` the identity."""
         lengths = np.sqrt(self.weights)
-        scaled = self.written_out() / lengths / lengths[:, None]
-        # LAPACK holds every pivot to the tolerance but the first.
-        if not scaled.diagonal().max(initial=0.0) > _DEPENDENT:
-            return np.zeros((self.size, 0))
-        upper, order, rank, _ = dpstrf(scaled, tol=_DEPENDENT)
-        result = np.zeros((self.size, rank))
-        result[order[:rank] - 1] = np.triu(dtrtri(upper[:rank, :rank])[0])
+        upper, order = pivoted(self.written_out() / lengths / lengths[:, None], _DEPENDENT)
+        result = np.zeros((self.size, rank := len(upper)))
+        if rank:
+            result[order[:rank]] = np.triu(dtrtri(upper[:, :rank])[0])
         result /= lengths[:, None]
         return result
 

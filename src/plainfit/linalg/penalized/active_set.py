@@ -15,14 +15,14 @@ Each step lowers the loss, so no guess returns (Lee, Battle, Raina and Ng, 2006)
 import numpy as np
 
 from plainfit.linalg import Floats, Indices
-from plainfit.linalg.penalized.problem import Problem
+from plainfit.linalg.penalized.problem import PenalizedProblem
 
 # Pulls within this share of each other are tied, and the earlier column is preferred.
 TIED = 1e-10
 _MOST_REFINEMENTS, _FEWEST_ENTERING = 4, 8
 
 
-def minimum(problem: Problem, l1: float, l2: float, start: Floats) -> Floats:
+def minimum(problem: PenalizedProblem, l1: float, l2: float, start: Floats) -> Floats:
     found, solves = start.copy(), 0
     for _ in range(100 + 20 * len(found)):
         signs, pulls, noise = np.sign(found), problem.pulls(found, l2), problem.noise(found)
@@ -61,7 +61,7 @@ def _entering(excess: Floats, l1: float, active: int | None) -> Indices:
 
 
 def _short_of(
-    problem: Problem, l1: float, l2: float, start: Floats, active: Indices, step: Floats
+    problem: PenalizedProblem, l1: float, l2: float, start: Floats, active: Indices, step: Floats
 ) -> Floats:
     """Up to the first crossing; or all the way, with each crossing held at 0, if that is lower."""
     before = start[active]

@@ -5,10 +5,10 @@ from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dpotrs
 
 from plainfit.linalg import ROUNDOFF, Floats, Indices
-from plainfit.linalg.cholesky import Factor
+from plainfit.linalg.cholesky import Factor, damped
 
 # Columns whose squares differ by more than this would hide each other's eigenvalues.
 _UNEVEN = 1e3
@@ -129,10 +129,4 @@ def _spectrum(root: Floats, tolerance: float) -> tuple[Floats, Floats]:
 
 def _solved(square: Floats, ridge: float, right: Floats) -> Floats:
     """If it is singular, the answer is a very long step along a mix that changes no fit."""
-    diagonal = square.diagonal() + ridge
-    for damping in (0.0, 1e-14, 1e-12, 1e-9, 1e-3) if len(square) else ():
-        square.flat[:: len(square) + 1] = diagonal * (1 + damping)
-        _, found, failure = dposv(square.T, right)
-        if not failure:
-            return found  # type: ignore[no-any-return]
-    return np.zeros(len(right))
+    return dpotrs(damped(square, ridge), right)[0] if len(square) else right

@@ -19,7 +19,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from plainfit.linalg import Floats
-from plainfit.linalg.penalized.problem import Problem
+from plainfit.linalg.penalized.problem import PenalizedProblem
 
 # A column that keeps a smaller share of its square beside the active ones only repeats them.
 _REPEATED = 1e-11
@@ -27,12 +27,12 @@ _REPEATED = 1e-11
 _PREFERENCE = 1e-12
 
 
-def most_steps(problem: Problem) -> int:
+def most_steps(problem: PenalizedProblem) -> int:
     return 3 * problem.gram.most_rank + 30
 
 
 @np.errstate(all="ignore")
-def lasso_paths(problems: Sequence[Problem], strengths: Floats) -> Floats:
+def lasso_paths(problems: Sequence[PenalizedProblem], strengths: Floats) -> Floats:
     """By problem, strength and column. The strengths must fall."""
     count, width, each = len(problems), len(problems[0].target), np.arange(len(problems))
     squares = np.array([problem.gram.squares() for problem in problems])

@@ -10,7 +10,7 @@ from plainfit.linalg import Floats
 from plainfit.linalg.penalized.active_set import minimum
 from plainfit.linalg.penalized.gram import Gram
 from plainfit.linalg.penalized.homotopy import lasso_paths, most_steps
-from plainfit.linalg.penalized.problem import Problem, Standardized
+from plainfit.linalg.penalized.problem import PenalizedProblem, Standardized
 
 # The problems that take their steps together may keep this many numbers.
 _MOST_CELLS = 6_000_000
@@ -63,7 +63,7 @@ def solved(task: Standardized, strength: float, l1_ratio: float) -> Floats:
     return polished(problem, strength, l1_ratio, start)
 
 
-def polished(problem: Problem, strength: float, l1_ratio: float, start: Floats) -> Floats:
+def polished(problem: PenalizedProblem, strength: float, l1_ratio: float, start: Floats) -> Floats:
     if l1_ratio or problem.positive:
         return minimum(problem, strength * l1_ratio, strength * (1 - l1_ratio), start)
     if not strength:
@@ -76,7 +76,7 @@ def polished(problem: Problem, strength: float, l1_ratio: float, start: Floats) 
     return found
 
 
-def _lasso(problems: list[Problem], strengths: Floats) -> Floats:
+def _lasso(problems: list[PenalizedProblem], strengths: Floats) -> Floats:
     if not len(problems[0].target):
         return np.zeros((len(problems), len(strengths), 0))
     found, l1 = lasso_paths(problems, strengths), strengths[:, None]
@@ -90,14 +90,14 @@ def _lasso(problems: list[Problem], strengths: Floats) -> Floats:
     return found
 
 
-def _elastic_net(problem: Problem, strengths: Floats, l1_ratio: float) -> Floats:
+def _elastic_net(problem: PenalizedProblem, strengths: Floats, l1_ratio: float) -> Floats:
     found = np.zeros((len(strengths), len(problem.target)))
     for at, strength in enumerate(strengths.tolist()):
         found[at] = polished(problem, strength, l1_ratio, found[at - 1])
     return found
 
 
-def _ridge(problem: Problem, strengths: Floats) -> Floats:
+def _ridge(problem: PenalizedProblem, strengths: Floats) -> Floats:
     values, vectors = problem.gram.spectrum()
     found: Floats = (vectors @ problem.target / (values + strengths[:, None])) @ vectors
     return found * (problem.sizes > 0)

@@ -15,11 +15,11 @@ from plainfit.linalg.penalized.gram import Gram
 
 # A column never varies if its spread is under this share of its shifted size, which is all that
 # the sums can tell; or under the second of its own size, which is the data's rounding.
-_BLURRED, _ROUNDED = 1e-6, 1e-14
+_UNRESOLVED, _ROUNDED = 1e-6, 1e-14
 
 
 @dataclass(frozen=True)
-class Problem:
+class PenalizedProblem:
     gram: Gram
     target: Floats
     sizes: Floats
@@ -60,7 +60,7 @@ class Shift:
 class Standardized:
     """Vectors run over the columns, and some go on to the response and the constant."""
 
-    problem: Problem
+    problem: PenalizedProblem
     shift: Shift
     weight: float
     scales: Floats
@@ -84,26 +84,26 @@ class Standardized:
         sizes += sizes[rows] @ np.abs(additions)
         spread_of = centred if to_unit_spread else own
         spreads = np.sqrt(np.maximum(spread_of.squares(), 0.0) / weight)
-        varies = spreads > np.maximum(_BLURRED * sizes, _ROUNDED * np.abs(means))
+        varies = spreads > np.maximum(_UNRESOLVED * sizes, _ROUNDED * np.abs(means))
         scales = varies[:-2] / np.where(varies & to_unit_spread, spreads, 1.0)[:-2]
         target = own.row(-2)[:-2] * scales / weight
         if shift.intercept and not varies[-2]:
             target[:] = 0.0
         gram = own.scaled(scales / sqrt(weight))
-        problem = Problem(gram, target, sizes[:-2] * scales, float(sizes[-2]))
+        problem = PenalizedProblem(gram, target, sizes[:-2] * scales, float(sizes[-2]))
         return cls(problem, shift, weight, scales, shifted_means, means)
 
-    def estimates(self, coefficients: Floats, response: float = 1.0) -> Floats:
-        """The user's, for a vector or each row. A change in coefficients has `response` 0."""
+    def estimates(self, coefficients: Floats) -> Floats:
+        """The user's, for a vector or each row."""
         found = coefficients * self.scales + 0.0
         if self.shift.intercept:
-            found[..., 0] = response * self.means[-2] - found @ self.means[:-2]
+            found[..., 0] = self.means[-2] - found @ self.means[:-2]
         return found
 
-    def residual_mixes(self, coefficients: Floats, response: float = 1.0) -> Floats:
-        """The shifted coefficients, then `-response` and 0: the mix that is less the residual."""
+    def residual_mixes(self, coefficients: Floats) -> Floats:
+        """The shifted coefficients, then -1 and 0: the mix that is minus the residual."""
         mixes = np.zeros((*coefficients.shape[:-1], len(self.means)))
-        mixes[..., :-2], mixes[..., -2] = coefficients * self.scales, -response
+        mixes[..., :-2], mixes[..., -2] = coefficients * self.scales, -1.0
         mixes[..., self.shift.rows] += mixes @ self.shift.additions.T
         if self.shift.intercept:
             mixes[..., 0] = 0.0

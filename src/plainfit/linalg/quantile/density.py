@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from plainfit.linalg import Floats
 from plainfit.linalg.cholesky import Factor, factored
 from plainfit.linalg.kernel import products_of
-from plainfit.linalg.quantile.search import Search
+from plainfit.linalg.quantile.search import QuantileSearch
 
 # Two fits that pass through one row differ there by their rounding, which is far below this.
 _SAME_FIT = 1e-11
@@ -38,7 +38,7 @@ def bandwidth(quantile: float, rows: int) -> float:
     return width
 
 
-def spread(search: Search, gram: Floats) -> NidCovariance:
+def spread(search: QuantileSearch, gram: Floats) -> NidCovariance:
     """The search's reach is the bandwidth, and `gram` is Z'WZ."""
     cases, quantile, width = search.cases, search.quantile, search.reach
     lower, upper = search.minimum(quantile - width), search.minimum(quantile + width)

@@ -66,7 +66,7 @@ class _Band:
 
 
 @dataclass(frozen=True)
-class Search:
+class QuantileSearch:
     """For the fits of one quantile and of others within `reach` of it."""
 
     cases: Cases

@@ -15,7 +15,7 @@ import numpy as np
 
 from plainfit.linalg import Floats, Indices, Mask
 from plainfit.linalg.subsets.dropping import Fits
-from plainfit.linalg.subsets.pool import Pool, Subset
+from plainfit.linalg.subsets.pool import Subset, TermPool
 from plainfit.linalg.subsets.stepwise import backward, forward
 
 # A subset is the bits of one integer.
@@ -37,14 +37,14 @@ class _Batch(NamedTuple):
     fits: Fits
     lost: Indices
     """The bits of the terms taken out."""
-    doomed: Indices
+    excluded: Indices
     """Those, and the terms that need them."""
 
 
 class _Records:
     """For each rank, the least SSE of any subset with no more than that."""
 
-    def __init__(self, pool: Pool, most: int) -> None:
+    def __init__(self, pool: TermPool, most: int) -> None:
         self.sse, self._least = np.full(most + 1, np.inf), pool.least_sse
         self.terms = np.zeros(most + 1, dtype=np.intp)
 
@@ -61,7 +61,7 @@ class _Records:
         return sse < bars.take(ranks, mode="clip")
 
 
-def best(pool: Pool, price: float, most: int, budget: float) -> list[Subset]:
+def best(pool: TermPool, price: float, most: int, budget: float) -> list[Subset]:
     """By rank, up to `most`. A rank is left out if a smaller one does as well.
 
     `budget` counts the numbers worked on, so it does not depend on the machine.
@@ -76,20 +76,20 @@ def best(pool: Pool, price: float, most: int, budget: float) -> list[Subset]:
     shares, none = _shares(root, pool.widths[order]), np.zeros(1, dtype=np.intp)
     waiting = [_Batch(0, root, none, none)] if order else []
     while waiting:
-        depth, fits, lost, doomed = waiting.pop()
+        depth, fits, lost, excluded = waiting.pop()
         if (budget := budget - fits.rows.size - _OVERHEAD) < 0:
             raise OverBudget
         term, width = order[depth], pool.widths[order[depth]]
         is_live = _is_promising(fits, shares[depth], records)
-        may_keep = is_live & (doomed & bits[term] == 0)
+        may_keep = is_live & (excluded & bits[term] == 0)
         kept = _Batch(
-            depth + 1, fits.taken(may_keep, np.s_[width:]), lost[may_keep], doomed[may_keep]
+            depth + 1, fits.taken(may_keep, np.s_[width:]), lost[may_keep], excluded[may_keep]
         )
         after, lost = fits.taken(is_live).without_first(width), lost[is_live] | bits[term]
-        doomed = doomed[is_live] | bits[term] | bits[pool.needs[:, term]].sum()
-        records.offer(~lost, after.rank, np.where(lost == doomed, after.sse, np.inf))
+        excluded = excluded[is_live] | bits[term] | bits[pool.needs[:, term]].sum()
+        records.offer(~lost, after.rank, np.where(lost == excluded, after.sse, np.inf))
         if depth + 1 < len(order):
-            waiting += _batched(_Batch(depth + 1, after, lost, doomed), kept)
+            waiting += _batched(_Batch(depth + 1, after, lost, excluded), kept)
     winners = (np.flatnonzero(bits & each).tolist() for each in dict.fromkeys(records.terms))
     return [pool.nested(terms, len(terms))[0] for terms in winners]
 
@@ -128,5 +128,5 @@ def _batched(first: _Batch, second: _Batch) -> Iterator[_Batch]:
     elif len(first.lost):
         rows, sse = np.concatenate([one.rows, other.rows]), np.append(one.sse, other.sse)
         rank = np.append(one.rank, other.rank)
-        lost, doomed = map(np.concatenate, zip(first[2:], second[2:], strict=True))
-        yield _Batch(first.depth, Fits(rows, sse, rank, one.repetitions), lost, doomed)
+        lost, excluded = map(np.concatenate, zip(first[2:], second[2:], strict=True))
+        yield _Batch(first.depth, Fits(rows, sse, rank, one.repetitions), lost, excluded)

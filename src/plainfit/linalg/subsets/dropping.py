@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from plainfit.linalg import Floats, Indices, Mask
-from plainfit.linalg.subsets.pool import REPEATED, Pool
+from plainfit.linalg.subsets.pool import REPEATED, TermPool
 
 # A smaller squared share in the repetitions is rounding.
 _NO_SHARE = 1e-15
@@ -30,7 +30,7 @@ class Fits:
     repetitions: int
 
     @staticmethod
-    def of(pool: Pool) -> "Fits":
+    def of(pool: TermPool) -> "Fits":
         """One fit, of every column."""
         basis, factor, order = qr(pool.columns, mode="economic", pivoting=True)
         width, rank = len(order), int(np.count_nonzero(np.abs(factor.diagonal()) > REPEATED))

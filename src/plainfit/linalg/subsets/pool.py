@@ -30,7 +30,7 @@ class Subset(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class TermPool:
     columns: Floats
     """Each has a length of about 1 at most."""
     response: Floats

@@ -9,12 +9,12 @@ from scipy.linalg.blas import dger
 
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.subsets.dropping import Fits
-from plainfit.linalg.subsets.pool import REPEATED, Pool, independent
+from plainfit.linalg.subsets.pool import REPEATED, TermPool, independent
 
 _TIE = 1e-10
 
 
-def forward(pool: Pool, price: float, most: int) -> list[int]:
+def forward(pool: TermPool, price: float, most: int) -> list[int]:
     """The terms as they are added, until none adds anything within a rank of `most`."""
     left, residual = pool.columns.copy("F"), pool.response.copy()
     order, rank, count = list[int](), 0, len(pool.needs)
@@ -45,7 +45,7 @@ def forward(pool: Pool, price: float, most: int) -> list[int]:
     return order
 
 
-def backward(pool: Pool, price: float) -> list[int]:
+def backward(pool: TermPool, price: float) -> list[int]:
     """The terms, from the last to go to the first."""
     fit, owners, count = Fits.of(pool), pool.owners, len(pool.needs)
     order, is_in, every = list[int](), pool.widths > 0, slice(None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from plainfit.errors import PlainfitError, counted
 from plainfit.estimators.chosen import naive
-from plainfit.estimators.descent import Path, descent_path
+from plainfit.estimators.descent import DescentPath, descent_path
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
@@ -214,7 +214,7 @@ def descent(fit: Fit, chart: Chart, of: str = "loss") -> None:
         chart.ax.xaxis.set_major_formatter("{x:,.0f}")
 
 
-def _coefficient_paths(fit: Fit, chart: Chart, path: Path, shown: slice) -> None:
+def _coefficient_paths(fit: Fit, chart: Chart, path: DescentPath, shown: slice) -> None:
     x = path.steps[shown]
     chart.axes("step", "coefficient ÷ its exact value", whole="x")
     moving = np.flatnonzero(fit.solution.estimates)
