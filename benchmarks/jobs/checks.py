@@ -26,7 +26,7 @@ def fit_and_rows(formula, table):
     return plainfit.fit(formula, table).rows()
 
 
-def statsmodels(frame, names, work, *, timing_the_fit):
+def statsmodels(frame, names, work, calls, *, timing_the_fit):
     def prepare():
         from statsmodels.regression.linear_model import OLS
 
@@ -36,7 +36,7 @@ def statsmodels(frame, names, work, *, timing_the_fit):
             return lambda: work(OLS(y, X, hasconst=True).fit())
         return partial(work, OLS(y, X, hasconst=True).fit())
 
-    return prepared_call("statsmodels", prepare, dict, slow=True)
+    return prepared_call("statsmodels", prepare, dict, calls=calls, slow=calls == 1)
 
 
 def statsmodels_rows(result):
@@ -78,12 +78,13 @@ def rows_answer(table):
     return {"studentized": studentized[studentized.abs().arg_max()], **largest}
 
 
-def check_entries(scale, *, troubled=False):
-    frame, names = data.table(data.scaled(1_000_000, scale), 10), data.predictors(10)
+def check_entries(rows, calls, scale, *, troubled=False):
+    frame, names = data.table(data.scaled(rows, scale), 10), data.predictors(10)
     if troubled:
-        skewed = 5 * np.random.default_rng(1).exponential(size=len(frame))
-        spread = np.exp(0.35 * (frame[names[0]] - frame[names[0]].mean()) / frame[names[0]].std())
-        frame = frame.with_columns(y=frame["y"] + spread * skewed)
+        # A bend, a long tail and a growing spread: a curve, logs and the median are all tried.
+        z = (frame[names[0]] - frame[names[0]].mean()) / frame[names[0]].std()
+        skewed = 40 * np.random.default_rng(1).exponential(size=len(frame))
+        frame = frame.with_columns(y=frame["y"] + 30 * z**2 + np.exp(0.35 * z) * skewed)
     fitted = plainfit.fit(data.formula(names), frame)
     # The fit is timed as a yardstick only. Its answer is the checks', worked out untimed.
     fit = call(
@@ -91,45 +92,49 @@ def check_entries(scale, *, troubled=False):
         lambda: plainfit.fit(data.formula(names), frame).coefficients(),
         lambda _: check_answer(fitted.check().table()),
     )
+    models = {name: plainfit.fit(data.formula(names), table) for name, table in tables(frame)}
     return Entries(
         ours=[
-            call(
-                name, partial(check_afresh, plainfit.fit(data.formula(names), table)), check_answer
-            )
-            for name, table in tables(frame)
+            call(name, partial(check_afresh, model), check_answer, calls=calls)
+            for name, model in models.items()
         ],
-        peers=[statsmodels(frame, names, statsmodels_checks, timing_the_fit=False), fit],
+        peers=[statsmodels(frame, names, statsmodels_checks, calls, timing_the_fit=False), fit],
     )
 
 
-def rows_entries(scale):
+def rows_entries(rows, calls, scale):
     """The fit is timed too, since statsmodels does most of the work for leverage in its fit."""
-    frame, names = data.table(data.scaled(1_000_000, scale), 10), data.predictors(10)
+    frame, names = data.table(data.scaled(rows, scale), 10), data.predictors(10)
     return Entries(
         ours=[
-            call(name, partial(fit_and_rows, data.formula(names), table), rows_answer)
+            call(name, partial(fit_and_rows, data.formula(names), table), rows_answer, calls=calls)
             for name, table in tables(frame)
         ],
-        peers=[statsmodels(frame, names, statsmodels_rows, timing_the_fit=True)],
+        peers=[statsmodels(frame, names, statsmodels_rows, calls, timing_the_fit=True)],
     )
 
 
-CHECK_TARGETS = [
-    Target(10, "the same checks", ["statsmodels"]),
-    Target(1 / 6, "within 6 fits", ["the fit itself"]),
-]
+LARGE, SMALL = (1_000_000, 1), (500, 10)
+TWICE = Target(2, "the same values", ["statsmodels"])
+TEN_TIMES = Target(10, "the same checks", ["statsmodels"])
 JOBS = [
-    Job("check", "check() on a fitted model, 1,000,000 rows x 10", check_entries, CHECK_TARGETS),
     Job(
-        "troubled-check",
-        "check() on 1,000,000 rows x 10, with skewed errors whose spread grows",
-        partial(check_entries, troubled=True),
-        CHECK_TARGETS,
+        "check",
+        "check() on a fitted model, 1,000,000 rows x 10",
+        partial(check_entries, *LARGE),
+        [TEN_TIMES, Target(1 / 6, "within 6 fits", ["the fit itself"])],
     ),
     Job(
-        "rows",
-        "a fit and its rows(), 1,000,000 rows x 10",
-        rows_entries,
-        [Target(2, "the same values", ["statsmodels"])],
+        "troubled-check",
+        "check() on 1,000,000 rows x 10, with faults whose advice it tries",
+        partial(check_entries, *LARGE, troubled=True),
+        [TWICE],
+    ),
+    Job("check-small", "check() on 500 rows x 10", partial(check_entries, *SMALL), [TWICE]),
+    Job(
+        "rows", "a fit and its rows(), 1,000,000 rows x 10", partial(rows_entries, *LARGE), [TWICE]
+    ),
+    Job(
+        "rows-small", "a fit and its rows(), 500 rows x 10", partial(rows_entries, *SMALL), [TWICE]
     ),
 ]
