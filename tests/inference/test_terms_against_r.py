@@ -112,10 +112,21 @@ def test_vif_of_redundant_lone_and_absent_terms():
     assert plainfit.fit("mpg ~ 1", CARS).vif().schema == table.schema
 
 
-@pytest.mark.parametrize("options", [{"quantile": 0.5}, {"loss": "huber"}])
-def test_vif_is_for_least_squares(options):
-    with pytest.raises(PlainfitError, match="tests the assumptions of squared error"):
-        plainfit.fit("mpg ~ wt + hp", CARS, **options).vif()
+def test_vif_is_that_of_the_predictors_in_every_kind_of_fit():
+    formula = "mpg ~ wt + C(cyl) + hp"
+    expected = plainfit.fit(formula, CARS).vif()
+    hp = 1 / (1 - plainfit.fit("hp ~ wt + C(cyl)", CARS).stats.r2)
+    assert expected["vif"][-1] == approx(hp)
+    for model in (
+        plainfit.fit(formula, CARS, quantile=0.5),
+        plainfit.fit(formula, CARS, loss="huber"),
+        plainfit.fit("mpg ~ wt + C(cyl) | hp ~ disp + qsec", CARS),
+        plainfit.ridge(formula, CARS, strength=1),
+        plainfit.lasso(formula, CARS, strength=3),
+    ):
+        assert_frame_equal(model.vif(), expected)
+    powers = "mpg ~ wt + I(wt^2) + hp"
+    assert_frame_equal(plainfit.ridge(powers, CARS).vif(), plainfit.fit(powers, CARS).vif())
 
 
 def test_full_rows_are_streamed_and_written(tmp_path, monkeypatch):

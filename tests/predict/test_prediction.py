@@ -345,3 +345,26 @@ def test_the_score_on_new_rows_counts_those_that_have_an_answer():
     ]:
         with pytest.raises(PlainfitError, match=message):
             model.score(data, where)
+
+
+def test_a_blank_that_fill_fills_is_noted():
+    model = plainfit.fit("y ~ fill(x, mean(x)) + fill(g, 'a')", DATA)
+    assert model.predict({"x": [None, 4, 4], "g": ["b", None, "b"]})["note"].to_list() == [
+        "x is missing, so it counts as mean(x).",
+        'g is missing, so it counts as "a".',
+        None,
+    ]
+
+
+def test_a_refused_range_names_those_that_work():
+    model = plainfit.fit("y ~ 1 | x ~ z", DATA)
+    with pytest.raises(PlainfitError, match=r"Leave out interval.*'confidence'"):
+        model.predict(NEW, interval="prediction")
+    assert np.isfinite([ranges(model, kind) for kind in ("calibrated", "confidence")]).all()
+
+
+def test_the_advice_on_an_ambiguous_comma_works():
+    model, new = plainfit.fit("y ~ x", DATA), {"x": "1,500"}
+    with pytest.raises(PlainfitError, match=r"leave the comma out.*read\(rows, decimal='.'\)"):
+        model.predict(new)
+    assert model.predict(plainfit.read(new, decimal=".")).equals(model.predict({"x": 1500}))

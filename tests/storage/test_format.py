@@ -52,6 +52,14 @@ def test_files_of_version_2_still_open(name):
     assert str(model) and str(model.explain())
 
 
+def test_every_estimator_and_covariance_has_a_file_of_version_2():
+    records = list(map(record_of, MAKER["MODELS"]))
+    registered = {estimators.estimator_named(name).name for name in estimators._ESTIMATORS}
+    assert {each["estimator"]["name"] for each in records} == registered
+    saved = {each["std_errors"]["covariance"]["name"] for each in records}
+    assert saved == set(covariance._COVARIANCES)
+
+
 def test_a_category_of_one_level_has_no_pairs_and_still_loads():
     model = plainfit.fit("y ~ x + g", {"x": [1, 2, 3, 4], "y": [2, 1, 5, 4], "g": ["a"] * 4})
     assert str(plainfit.Model(storage.loads(storage.dumps(model._fit)))) == str(model)

@@ -19,11 +19,11 @@ from plainfit.checks import remedies
 from plainfit.checks.finding import Advice, Finding, multiple, percent, unchecked
 from plainfit.checks.proposals import Need, Proposal
 from plainfit.errors import listed
-from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.formula import Term, columns_of
 from plainfit.formula.spelling import term_label
-from plainfit.linalg import Floats, Indices
+from plainfit.linalg import Floats, Indices, Mask
+from plainfit.linalg.elimination import eliminate
 from plainfit.tables import frame
 
 _NAME = "collinearity"
@@ -63,7 +63,6 @@ class Inflation:
 
 def vif_table(fit: Fit) -> pl.DataFrame:
     """A wholly redundant term has no value, and the others' are those of the model without it."""
-    fit.estimator.require(Ability.CHECKS, "vif(), like check(),")
     found = {each.term: (each.gvif, len(each.columns)) for each in inflations(*slopes(fit))}
     terms = fit.design.plan.terms.terms
     vifs, df = np.array([found.get(term, (nan, 0)) for term in terms]).reshape(-1, 2).T
@@ -113,10 +112,10 @@ def _among_kept(fit: Fit) -> Finding:
 
 def slopes(fit: Fit) -> tuple[Floats, list[tuple[Term, Indices]]]:
     """A triangular root of V, with rows of length 1, and each term's rows in it."""
-    plan, kept = fit.design.plan, fit.solution.kept.copy()
+    plan, (root, kept) = fit.design.plan, _least_squares_root(fit)
     intercept = int(plan.terms.intercept)
     kept[:intercept] = False
-    root = fit.solution.root[kept, intercept:]
+    root = root[kept, intercept:]
     root /= np.sqrt(np.vecdot(root, root))[:, None]
     places, terms = kept.cumsum() - 1, []
     for at, term in enumerate(plan.terms.terms):
@@ -124,6 +123,18 @@ def slopes(fit: Fit) -> tuple[Floats, list[tuple[Term, Indices]]]:
         if kept[columns].any():
             terms.append((term, places[columns[kept[columns]]]))
     return root, terms
+
+
+def _least_squares_root(fit: Fit) -> tuple[Floats, Mask]:
+    """Of the inverse of X'WX, with the columns that are not redundant."""
+    if fit.solution.method != "penalized" and not fit.design.plan.terms.instruments:
+        return fit.solution.root, fit.solution.kept.copy()
+    # Their own roots have the penalty, or the instruments, in them.
+    gram = fit.sums.products.gram()[:-1, :-1]
+    found = eliminate(gram, None, np.zeros(len(gram)), fit.sums.rows)
+    kept = np.flatnonzero(found.kept[:-1])
+    whitener = found.residuals[:, kept] / np.sqrt(found.squares[kept])
+    return fit.design.unshift().plain(whitener)[:-1], found.kept[:-1]
 
 
 def inflations(root: Floats, terms: Sequence[tuple[Term, Indices]]) -> list[Inflation]:

@@ -47,6 +47,10 @@ UNDETERMINED = (
 )
 _TEXTBOOK = "This is the textbook range: the model kept no rows to calibrate it with."
 _WITHOUT_ROWS = "The default range needs those rows. With interval=None, predict does not."
+_OTHER_RANGES = (
+    "Leave out interval: the default range is for a new row too, and comes from the residuals "
+    "themselves. For the uncertainty of the prediction alone, set interval to 'confidence'."
+)
 _UNCHECKED = "Not checked against the range of the data, which has changed or gone."
 NOVEL = "This combination of values is outside the data, though no one value is (high leverage)."
 
@@ -63,7 +67,8 @@ class PredictOptions:
         if not isinstance(self.mean, bool | np.bool_):
             raise PlainfitError(f"mean is {self.mean!r}, but must be True or False.")
         if self.interval == "prediction":
-            fit.estimator.require(Ability.SUMS_OF_SQUARES, "The textbook prediction interval")
+            purpose = "The textbook prediction interval"
+            fit.estimator.require(Ability.SUMS_OF_SQUARES, purpose, _OTHER_RANGES)
         if self.interval == "confidence" and fit.estimator.is_chosen:
             fit.estimator.require(Ability.WALD_TESTS, "A confidence interval")
         if self.mean:

@@ -12,7 +12,6 @@ from plainfit.formatting import percent
 from plainfit.formula import columns_of
 from plainfit.predict.cases import Case, at_fault, one_case
 from plainfit.predict.prediction import PredictOptions, predictor
-from plainfit.predict.profile import predictor_columns
 from plainfit.present.labels import Labels
 from plainfit.present.prose import explained
 from plainfit.present.prose.instruments import structural
@@ -105,14 +104,6 @@ class FormPage:
         ]
         words = case_words(self._fit, case, _OPTIONS, self._labels)
         notes, blanks = _notes_and_blanks(case.note or "", row)
-        if not isnan(case.prediction):
-            # `predict` has no note for a gap that the formula itself fills.
-            blanks += [
-                f"{name} is missing, so the model's own rule for a blank is used."
-                for name in predictor_columns(self._fit.design.plan)
-                if row.get(name, "") is None
-                and not any(each.startswith(f"{name} is missing") for each in blanks)
-            ]
         answer = Answer(named, words, notes, blanks, _bar(case))
         return Filled(texts, errors, answer, is_example)
 

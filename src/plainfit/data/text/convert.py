@@ -226,6 +226,12 @@ def _number_trouble(cell: str, rule: Rule) -> str:
         return f", but other cells are in {rule.symbol}. Put the whole column in one unit."
     if form in ("point?", "comma?"):
         mark = "comma" if form == "comma?" else "point"
+        if rule.remembered:
+            return (
+                f", and nothing in it or in the fitted data shows whether the {mark} marks "
+                f"decimals or thousands.\nIf thousands, leave the {mark} out. Or name the decimal "
+                f"mark: give plainfit.read(rows, decimal='.'), or with the command --decimal \".\"."
+            )
         return (
             f", and nothing shows whether the {mark} marks decimals or thousands. Say which is "
             f"the decimal mark: {spelled('decimal', '.')} or {spelled('decimal', ',')}."

@@ -1,6 +1,6 @@
 """Functions that see missing values, and take markers such as NA for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from plainfit.blocks import Codes, Kind, Values
 from plainfit.formula.evaluation import Evaluation, is_missing
 from plainfit.formula.kinds import Types, check_alike
 from plainfit.formula.nodes import Call, Node, row_columns
-from plainfit.formula.transforms.base import Transform
+from plainfit.formula.spelling import label
+from plainfit.formula.transforms.base import Replaced, Transform
 from plainfit.integers import exact, unrounded, with_gaps
 from plainfit.linalg import Floats, Mask
 
@@ -29,7 +30,7 @@ class Missing(Transform):
 class Fill(Transform):
     name, example = "fill", 'fill(x, 0), fill(x, mean(x)) or fill(x, "none")'
     parameters, required = ("x", "value"), 2
-    sees_gaps = passes_labels = True
+    sees_gaps = passes_labels = replaces = True
 
     def argument(self, parameter: str, node: Node) -> Node:
         node = super().argument(parameter, node)
@@ -53,6 +54,11 @@ class Fill(Transform):
             return filled.astype(np.float64, copy=False)
         text = evaluation.codes(filler).labels
         return values.filled(text[0]) if text else values
+
+    def replaced(self, call: Call, evaluation: Evaluation) -> Iterator[Replaced]:
+        subject, filler = call.arguments
+        gaps = is_missing(evaluation.unmarked(subject))
+        yield Replaced(gaps, f"{label(subject)} is missing, so it counts as {label(filler)}.")
 
     def derivative(self, call: Call, evaluation: Evaluation, at: int) -> Floats | float:
         return np.where(is_missing(evaluation.of(call.arguments[0])), 0.0, 1.0)
