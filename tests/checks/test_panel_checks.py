@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import plainfit
 from benchmarks import check_rates
-from plainfit.checks.sums import neighbours
+from plainfit.checks.sums import unit_steps
 from plainfit.data import base
 
 FOLDER = Path(__file__).parents[1] / "r"
@@ -91,8 +91,8 @@ def test_neighbours_are_those_in_time_whatever_the_blocks(order, as_text, monkey
     ordered = data.with_columns(model.rows()["residual"]).sort("firm", "year")
     steps = ordered.select(pl.col("residual").diff().over("firm") ** 2).sum().item()
     monkeypatch.setattr(base, "block_rows", lambda width: 23)
-    sums = neighbours.unit_sums(model._fit, "year", "firm")
-    assert sums[neighbours.STEPS].sum() == pytest.approx(steps)
+    sums = unit_steps.unit_sums(model._fit, "year", "firm")
+    assert sums[unit_steps.STEPS].sum() == pytest.approx(steps)
     found = model.check().records()[1]
     assert found["verdict"] == "problem"
     assert found["statistic"] == pytest.approx(steps / model.stats.sse)

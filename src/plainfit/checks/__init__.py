@@ -10,7 +10,7 @@ from plainfit.checks.finding import Advice, Finding, lowered, named_rows
 from plainfit.checks.independence import by_order, independence
 from plainfit.checks.linearity import linearity
 from plainfit.checks.normality import normality
-from plainfit.checks.outliers import influence, steering
+from plainfit.checks.outliers import fits_without_outliers, influence
 from plainfit.checks.proposals import tried
 from plainfit.checks.sums.diagnostics import Diagnostics, diagnostics
 from plainfit.checks.suspects import with_labels, with_placeholders
@@ -76,7 +76,7 @@ def _net_of_far_rows(
     doubted = [at for at, finding in enumerate(found) if finding.looks_like]
     result = list(found)
     blamed: tuple[int, ...] = ()
-    for far, without in steering(fit, sums) if doubted else ():
+    for far, without in fits_without_outliers(fit, sums) if doubted else ():
         rows, them = named_rows(far).lower(), "them" if far[1:] else "it"
         again = {at: _RESIDUAL_CHECKS[at](without, diagnostics(without)) for at in doubted}
         exact = not without.solution.sse

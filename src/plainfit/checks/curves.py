@@ -58,10 +58,10 @@ def curves(design: Design, variable: Node, trial: Trial) -> Iterator[str]:
                 yield remedies.with_terms(plan, changed)
 
 
-def tamed(plan: Plan, trial: Trial, entry: Entry) -> list[Term]:
+def with_far_values_bounded(plan: Plan, trial: Trial, entry: Entry) -> list[Term]:
     """The terms, with a log or a clip for each column whose far values pull on that entry."""
 
-    def held_in(node: Node) -> Node:
+    def bounded(node: Node) -> Node:
         variable = variable_of(node)
         clipped = _clipped(plan, variable, trial)
         if clipped is None or not trial.pull(entry, columns_of(variable)[0], clipped) > 1:
@@ -71,7 +71,7 @@ def tamed(plan: Plan, trial: Trial, entry: Entry) -> list[Term]:
             return replace(node, arguments=(form, *node.arguments[1:]))
         return form
 
-    return [tuple(held_in(unimputed(node)) for node in term) for term in plan.terms.terms]
+    return [tuple(bounded(unimputed(node)) for node in term) for term in plan.terms.terms]
 
 
 def _own_terms(design: Design, variable: Node) -> dict[int, int]:

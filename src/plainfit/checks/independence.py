@@ -25,7 +25,7 @@ from plainfit.checks.likeness import Likeness, as_clusters, columns_in_runs, lik
 from plainfit.checks.remedies import ErrorChange, error_change
 from plainfit.checks.serial import HIGHEST_CORRELATION, LARGE_CORRELATION, NAME, TEST, alike
 from plainfit.checks.sums.diagnostics import ALPHA, REPEATED, RESIDUAL, Diagnostics
-from plainfit.checks.sums.row_order import RowOrder, needs_lags
+from plainfit.checks.sums.row_order import RowOrder, order_matters
 from plainfit.checks.sums.spread import exogenous_view
 from plainfit.checks.sums.unit_scores import variance_ratio
 from plainfit.covariance import with_covariance
@@ -230,7 +230,7 @@ def _correlation(fit: Fit, sums: Diagnostics) -> float:
 
 def _expected(fit: Fit, order: RowOrder) -> float:
     """The statistic's mean for independent errors. Sorted predictors raise it above 2."""
-    model_steps = order.model_steps if needs_lags(fit) else 2 * fit.solution.rank
+    model_steps = order.model_steps if order_matters(fit) else 2 * fit.solution.rank
     return (2 * (fit.sums.rows - 1) - model_steps) / fit.df_residual
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import fdtrc, ndtr
 
 from plainfit.blocks import Block, Codes, Values, rows_at, taken
+from plainfit.checks.panel import scanned_with
 from plainfit.data.passes.dataset import Dataset
 from plainfit.description import oddities
 from plainfit.errors import PlainfitError
@@ -72,10 +73,8 @@ class _GroupSums:
 @shared_result
 def likeness(fit: Fit, cluster: str) -> Likeness | None:
     """None if the column has gaps, or only one value."""
-    scanner = fit.scanner("check()")
-    found = scanner.data.with_column(cluster).with_restarts(
-        lambda data: replace(scanner, data=data).run(partial(_sums, cluster), _GroupSums.merge)
-    )
+    summed = partial(_sums, cluster)
+    found = scanned_with(fit.scanner("check()"), [cluster], summed, _GroupSums.merge)
     counts, weights, totals = found.groups.sums[found.groups.sums[:, 0] > 0].T
     rows, groups = fit.sums.rows, len(weights)
     if counts.sum() < rows or groups < 2:

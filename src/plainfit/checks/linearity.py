@@ -148,8 +148,8 @@ def _named(bends: list[_Bend], chief: _Bend, alpha: float) -> list[_Bend]:
 
 def _bends(fit: Fit, sums: Diagnostics) -> list[_Bend]:
     along, left = sums.beside_model(fit)
-    leaning = sums.with_first[:, RESIDUAL] / sums.squares[RESIDUAL] ** 0.5
-    shares = leaning[POWERS:] ** 2 / left[POWERS:]
+    with_residuals = sums.with_first[:, RESIDUAL] / sums.squares[RESIDUAL] ** 0.5
+    shares = with_residuals[POWERS:] ** 2 / left[POWERS:]
     bends = [
         _Bend.of(fit, "F", (power,), [share])
         for power, share in zip(sums.powers, shares.tolist(), strict=True)
@@ -157,19 +157,19 @@ def _bends(fit: Fit, sums: Diagnostics) -> list[_Bend]:
     ]
     pair = slice(FITTED_2, POWERS)
     squares, absorbed = sums.squares[pair], sums.absorbed[pair]
-    reset = _in_turn(leaning[pair], squares, absorbed, sums.fitted_cross, along[pair])
+    reset = _in_turn(with_residuals[pair], squares, absorbed, sums.fitted_cross, along[pair])
     return [*bends, _Bend.of(fit, "RESET F", (), reset)] if reset else bends
 
 
 def _in_turn(
-    leaning: Floats, squares: Floats, absorbed: Floats, cross: float, along: Floats
+    with_residuals: Floats, squares: Floats, absorbed: Floats, cross: float, along: Floats
 ) -> list[float]:
     """What the first of two columns removes, and then the second, where each is new.
 
-    `leaning` is their products with the residuals scaled to length 1. Absorbed effects explain
-    some of their `squares`, and are already out of their `cross` product.
+    `with_residuals` is for residuals scaled to length 1. Absorbed effects explain some
+    of their `squares`, and are already out of their `cross` product.
     """
-    first, second = leaning
+    first, second = with_residuals
     first_left, second_left = squares - absorbed - np.vecdot(along, along)
     shares = []
     if first_left > REPEATED * squares[0]:
@@ -187,7 +187,7 @@ def _hints_at_s_shape(sums: Diagnostics) -> bool:
 
     Each variable's orthonormal polynomials come from the three-term recurrence.
     """
-    sample = np.concatenate(sums.spot_trends, axis=1)
+    sample = np.concatenate(sums.sample_variables, axis=1)
     z, roots, x = sample[0], sample[1], sample[2:]
     wanted = np.array([power.degree + 1 for power in sums.powers], dtype=np.intp)
     column, before, left = roots, np.zeros(1), z @ z
@@ -218,8 +218,11 @@ def _two_powers(fit: Fit) -> list[_Bend]:
         absorbed = explained.diagonal().reshape(-1, 2)
         found[:, 0, 2] -= explained.diagonal(1)[::2]
     for pair, own, taken in zip(pairs, found, absorbed, strict=True):
-        leaning, along = own[:, 0] / fit.solution.sse**0.5, own[:, 3:] @ fit.solution.whitener
-        if len(shares := _in_turn(leaning, own[:, 1], taken, own[0, 2], along)) == len(pair):
+        with_residuals, along = (
+            own[:, 0] / fit.solution.sse**0.5,
+            own[:, 3:] @ fit.solution.whitener,
+        )
+        if len(shares := _in_turn(with_residuals, own[:, 1], taken, own[0, 2], along)) == len(pair):
             bends.append(_Bend.of(fit, "F", pair, shares))
     return _ranked(bends)
 
@@ -251,8 +254,8 @@ def _intercept(fit: Fit) -> _Bend | None:
     along = totals[:-1] @ fit.solution.whitener
     if (left := weight - along @ along) <= REPEATED * weight:
         return None
-    leaning = totals[-1] - totals[:-1] @ fit.solution.shifted
-    return _Bend.of(fit, "F", (), [leaning**2 / left / fit.solution.sse])
+    with_residuals = totals[-1] - totals[:-1] @ fit.solution.shifted
+    return _Bend.of(fit, "F", (), [with_residuals**2 / left / fit.solution.sse])
 
 
 def _beats(fit: Fit, curve: _Bend, level: _Bend) -> bool:

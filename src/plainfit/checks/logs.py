@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from plainfit.checks import remedies
-from plainfit.checks.curves import WIDE_RANGE, tamed
+from plainfit.checks.curves import WIDE_RANGE, with_far_values_bounded
 from plainfit.checks.finding import Advice, Finding
 from plainfit.checks.proposals import Need, Proposal
 from plainfit.checks.sums.diagnostics import Diagnostics
@@ -67,6 +67,6 @@ def _formulas(plan: Plan, response: str, trial: Trial) -> Iterator[str]:
 
     yield (plain := logged(one_line(plan.spec.formula)))
     if (entry := trial.entry(plain)) is not None:
-        terms = tamed(plan, trial, entry)
+        terms = with_far_values_bounded(plan, trial, entry)
         if terms != [tuple(map(unimputed, term)) for term in plan.terms.terms]:
             yield logged(remedies.with_terms(plan, terms))

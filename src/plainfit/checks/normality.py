@@ -59,7 +59,7 @@ def normality(fit: Fit, sums: Diagnostics) -> Finding:
     if result == "ok":
         return Finding(_NAME, result, f"No clear sign of skew or heavy tails {figures}.", *values)
     if _is_only_outliers(sums):
-        outliers = counted(sums.standouts.outliers, "outlier")
+        outliers = counted(sums.extremes.outliers, "outlier")
         size = f"Apart from {outliers} (see influence), the residuals look close to normal."
         return Finding(_NAME, "note", size, *values)
     below, above = (percent(count / shape.rows) for count in sums.beyond.tolist())
@@ -73,9 +73,9 @@ def normality(fit: Fit, sums: Diagnostics) -> Finding:
 
 
 def _is_only_outliers(sums: Diagnostics) -> bool:
-    if not 0 < sums.standouts.outliers <= _FEW_OUTLIERS:
+    if not 0 < sums.extremes.outliers <= _FEW_OUTLIERS:
         return False
-    rest = _Shape.of(sums.tame)
+    rest = _Shape.of(sums.inlier_moments)
     return rest is None or rest.p_value >= ALPHA or not rest.is_large(0.5)
 
 

@@ -26,7 +26,7 @@ from plainfit.checks.finding import (
     unchecked,
 )
 from plainfit.checks.sums.diagnostics import ALPHA, Diagnostics
-from plainfit.checks.sums.influence import RawColumns, Standouts, numeric_columns, studentized
+from plainfit.checks.sums.influence import ExtremeRows, RawColumns, numeric_columns, studentized
 from plainfit.errors import PlainfitError, counted
 from plainfit.estimators.least_squares import LeastSquares
 from plainfit.fitting.estimator import Ability
@@ -55,19 +55,19 @@ _TELLING_COLUMNS = 8
 
 def influence(fit: Fit, sums: Diagnostics, blamed: tuple[int, ...]) -> Finding:
     """`blamed` are the rows that other checks have put their findings down to."""
-    standouts = sums.standouts
-    t, p_value = _outlier_test(fit, standouts)
-    adjusted = None if isnan(t) else bonferroni(p_value, fit.sums.rows - standouts.pinned, "rows")
-    return replace(_judged(fit, standouts, blamed, (_TEST, t, p_value)), adjusted=adjusted)
+    extremes = sums.extremes
+    t, p_value = _outlier_test(fit, extremes)
+    adjusted = None if isnan(t) else bonferroni(p_value, fit.sums.rows - extremes.pinned, "rows")
+    return replace(_judged(fit, extremes, blamed, (_TEST, t, p_value)), adjusted=adjusted)
 
 
 def _judged(
-    fit: Fit, standouts: Standouts, blamed: tuple[int, ...], values: tuple[str, float, float]
+    fit: Fit, extremes: ExtremeRows, blamed: tuple[int, ...], values: tuple[str, float, float]
 ) -> Finding:
     if reason := obstacle(fit):
         return unchecked(_NAME, reason, *values)
-    outlying, pinned = _outlying(fit, standouts), _pinned(fit, standouts)
-    pulling, named = _pulling(fit, standouts), {*(outlying or _NONE)[2], *(pinned or _NONE)[2]}
+    outlying, pinned = _outlying(fit, extremes), _pinned(fit, extremes)
+    pulling, named = _pulling(fit, extremes), {*(outlying or _NONE)[2], *(pinned or _NONE)[2]}
     if not named.issuperset(blamed):
         verb = "together tilt" if blamed[1:] else "tilts"
         words = f"{named_rows(blamed)} {verb} the fit, and would lie far from that of the others."
@@ -76,14 +76,14 @@ def _judged(
     if not parts:
         size = "No row is a clear outlier."
         if fit.solution.rank:
-            largest = standouts.rows["pull"].max(initial=0) / fit.solution.rank
+            largest = extremes.rows["pull"].max(initial=0) / fit.solution.rank
             size = f"No row is a clear outlier, and the largest {_cooks(fit)} is {largest:.2g}."
         return Finding(_NAME, "ok", size, *values)
     advice: list[Advice] = []
     if outlying and outlying[0] == "problem":
         which = "these rows" if outlying[2][1:] else "that row"
         advice += [Advice(f"Look for a mistake in {which}, counting the first row of data as 1.")]
-        odds = standouts.rows["odds"][np.isin(standouts.rows["place"] + 1, outlying[2])]
+        odds = extremes.rows["odds"][np.isin(extremes.rows["place"] + 1, outlying[2])]
         if odds.sum() < _OUTWEIGHS:
             words = "Compare with the median, which outliers pull less"
             advice += remedies.median_fit(fit, words)
@@ -95,23 +95,23 @@ def _judged(
     return Finding(_NAME, result, size, *values, tuple(advice), rows=rows)
 
 
-def _outlier_test(fit: Fit, standouts: Standouts) -> tuple[float, float]:
+def _outlier_test(fit: Fit, extremes: ExtremeRows) -> tuple[float, float]:
     """The studentized residual of largest size, and its own p-value."""
-    scaled = standouts.rows["scaled"]
+    scaled = extremes.rows["scaled"]
     if not scaled.any() or fit.df_residual < 2:
         return nan, nan
     t = float(studentized(scaled, fit.df_residual)[np.abs(scaled).argmax()])
     return t, 2 * float(stdtr(fit.df_residual - 1, -abs(t)))
 
 
-def _outlying(fit: Fit, standouts: Standouts) -> _Part | None:
-    if not standouts.outliers:
+def _outlying(fit: Fit, extremes: ExtremeRows) -> _Part | None:
+    if not extremes.outliers:
         return None
-    rows = _by_pull(standouts.rows[standouts.rows["outlier"]])
+    rows = _by_pull(extremes.rows[extremes.rows["outlier"]])
     numbers, move = _numbers(rows), sqrt(rows["pull"][0])
-    one = standouts.outliers == 1
+    one = extremes.outliers == 1
     words = (
-        f"{named_rows(numbers, standouts.outliers)} {'lies' if one else 'lie'} far from the fit. "
+        f"{named_rows(numbers, extremes.outliers)} {'lies' if one else 'lie'} far from the fit. "
     )
     words += "It" if one else f"Row {numbers[0]}"
     words += (
@@ -124,8 +124,8 @@ def _outlying(fit: Fit, standouts: Standouts) -> _Part | None:
     return "problem", f"{words}{multiple(move)} standard errors ({cooks_d}).", numbers
 
 
-def _pinned(fit: Fit, standouts: Standouts) -> _Part | None:
-    rows = standouts.rows[standouts.rows["pinned"]]
+def _pinned(fit: Fit, extremes: ExtremeRows) -> _Part | None:
+    rows = extremes.rows[extremes.rows["pinned"]]
     if not rows.size:
         return None
     setting = rows[rows["sets"] >= 0]
@@ -133,21 +133,19 @@ def _pinned(fit: Fit, standouts: Standouts) -> _Part | None:
         name = fit.design.layout.names[numeric_columns(fit)[setting["sets"][0]]]
         numbers = _numbers(setting)
         words = f"Row {numbers[0]} alone sets the coefficient of {name} (leverage 1)."
-        if standouts.pinned > 1:
-            words += (
-                f" The fit is also forced through {counted(standouts.pinned - 1, 'other row')}."
-            )
+        if extremes.pinned > 1:
+            words += f" The fit is also forced through {counted(extremes.pinned - 1, 'other row')}."
         return "problem", words, numbers
-    numbers, one = _numbers(rows), standouts.pinned == 1
+    numbers, one = _numbers(rows), extremes.pinned == 1
     words = (
-        f"{named_rows(numbers, standouts.pinned)} {'has' if one else 'have'} leverage 1, as the "
+        f"{named_rows(numbers, extremes.pinned)} {'has' if one else 'have'} leverage 1, as the "
         f"only row of a level does, so an error in {'it' if one else 'them'} would not show."
     )
     return "note", words, numbers
 
 
-def _pulling(fit: Fit, standouts: Standouts) -> _Part | None:
-    rows = standouts.rows
+def _pulling(fit: Fit, extremes: ExtremeRows) -> _Part | None:
+    rows = extremes.rows
     large = rows["pull"] > _LARGE_COOKS_D * fit.solution.rank
     rows = _by_pull(rows[large & ~rows["outlier"]])
     if not rows.size:
@@ -171,12 +169,12 @@ def _numbers(rows: NDArray[np.void]) -> list[int]:
     return [int(place) + 1 for place in rows["place"][:_MOST_NAMED]]
 
 
-def steering(fit: Fit, sums: Diagnostics) -> Iterator[tuple[tuple[int, ...], Fit]]:
+def fits_without_outliers(fit: Fit, sums: Diagnostics) -> Iterator[tuple[tuple[int, ...], Fit]]:
     """The row of most pull, and then all the suspects, if they lie far from the others' fit.
 
     Each time, their numbers among the input rows, from 1, and that fit.
     """
-    suspects = _suspects(fit, sums.standouts.rows)
+    suspects = _suspects(fit, sums.extremes.rows)
     for count in sorted({min(len(suspects), 1), len(suspects)} - {0}):
         without = _without(fit, suspects[:count])
         if without is not None and _are_outliers(fit, without):

@@ -1,8 +1,9 @@
 """A fit's time and unit, and which likeness of rows its standard errors allow for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial, reduce
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,9 +13,12 @@ from plainfit.description import oddities
 from plainfit.design.absorbed import as_it_stands
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
+from plainfit.fitting.scan import Scanner
 from plainfit.formula import Column
 from plainfit.formula.nodes import unimputed
 from plainfit.summaries.levels import CellCounts, Cells, Index
+
+T = TypeVar("T")
 
 
 def time_of(fit: Fit) -> str | None:
@@ -35,11 +39,11 @@ def _unit_column(fit: Fit) -> str | None:
         return own.unit
     if given is not None:
         return given
-    levels = {name: len(index) for name, index in absorbed_columns(fit) if not is_time(fit, name)}
+    levels = {name: len(index) for name, index in absorbed_columns(fit) if not _is_time(fit, name)}
     return max(levels, key=levels.__getitem__, default=None)
 
 
-def is_time(fit: Fit, name: str) -> bool:
+def _is_time(fit: Fit, name: str) -> bool:
     is_date = fit.design.plan.types[name].kind == "date"
     return is_date or name == time_of(fit) or oddities.is_named_as_time(name)
 
@@ -104,11 +108,21 @@ def numbered(fit: Fit, name: str) -> Index:
     return cells.indexes[0].taken(np.flatnonzero(np.bincount(cells.codes[0])))
 
 
-def _cells_of(fit: Fit, *names: str) -> Cells:
-    scanner, function = fit.scanner("check()"), partial(_cells, names)
+def scanned_with(
+    scanner: Scanner,
+    names: Iterable[str],
+    function: Callable[[FittedRows], T],
+    merge: Callable[[T, T], T],
+) -> T:
+    """A pass that also reads these columns of groups."""
     return reduce(Dataset.with_column, names, scanner.data).with_restarts(
-        lambda data: replace(scanner, data=data).run(function, CellCounts.merge).joined()
+        lambda data: replace(scanner, data=data).run(function, merge)
     )
+
+
+def _cells_of(fit: Fit, *names: str) -> Cells:
+    function = partial(_cells, names)
+    return scanned_with(fit.scanner("check()"), names, function, CellCounts.merge).joined()
 
 
 def _cells(names: tuple[str, ...], rows: FittedRows) -> CellCounts:

@@ -12,8 +12,8 @@ from scipy.special import ndtr
 
 from plainfit.checks.finding import Finding, obstacle, unchecked, verdict
 from plainfit.checks.panel import fits_each_mean
-from plainfit.checks.sums import neighbours
 from plainfit.checks.sums.diagnostics import ALPHA
+from plainfit.checks.sums.unit_steps import unit_sums
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label
 
@@ -29,7 +29,7 @@ def by_neighbours(fit: Fit, time: str | None, unit: str | None) -> tuple[Finding
     """With their correlation. With no time, the order is the table's."""
     if reason := obstacle(fit):
         return unchecked(NAME, reason), 0.0
-    rows, weight, squares, steps, root_steps, rises, falls = neighbours.unit_sums(fit, time, unit)
+    rows, weight, squares, steps, root_steps, rises, falls = unit_sums(fit, time, unit)
     same = f" of the same {unit}" if unit else ""
     if time and rises.sum() < rows.sum() - len(rows):
         reason = f"several rows{same} share a {time}, so they have no order"

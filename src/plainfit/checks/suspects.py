@@ -30,7 +30,7 @@ def with_labels(fit: Fit, sums: Diagnostics, finding: Finding) -> Finding:
         node = Column(name)
         if not (oddities.is_named_as_label(name) and node in map(unimputed, plan.variables)):
             continue
-        values = np.concatenate([spots[:, at] for spots in sums.spots])
+        values = np.concatenate([sample[:, at] for sample in sums.sample])
         identifier = oddities.is_identifier(name, values)
         if not (identifier or oddities.is_code(name, values)):
             continue
@@ -60,8 +60,8 @@ def with_placeholders(
     """Point out numbers such as -999: under linearity, or under normality for the response."""
     raw, plan = RawColumns.of_fit(fit), fit.design.plan
     # Placeholders too rare for the sample are among the rows that stand out.
-    far = sums.standouts.rows["values"][~sums.standouts.rows["spotted"]]
-    columns = np.concatenate([part.T for part in (*sums.spots, far)], axis=1)
+    far = sums.extremes.rows["values"][~sums.extremes.rows["in_sample"]]
+    columns = np.concatenate([part.T for part in (*sums.sample, far)], axis=1)
     samples = dict(zip(raw.names, columns, strict=True))
     found = oddities.placeholders_in(samples)
     if not found:

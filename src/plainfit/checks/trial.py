@@ -98,7 +98,7 @@ class Trial:
         self._weights = np.ones(self.block.rows)
         if weights is not None:
             self._weights = self._weights * fit.design.numbers(weights, self.block)
-        self._beyond = _beyond(self.block, columns_of(*self._plan.variables), least)
+        self._extrapolated = _extrapolated(self.block, columns_of(*self._plan.variables), least)
         self._entries: dict[object, Entry | None] = {}
 
     def entry(self, formula: str, quantile: float | None = None) -> Entry | None:
@@ -175,7 +175,7 @@ class Trial:
             fitted[rows.index] = rows.selection.response - rows.residuals / room
         response = fit.design.response
         as_fitted = fitted - fit.design.numbers(plan.terms.response, self.block)
-        far = response.undo(as_new(fit, self._beyond)[0])
+        far = response.undo(as_new(fit, self._extrapolated)[0])
         low, high = self._outcome.min(), self._outcome.max()
         overshoot = np.fmax.reduce(np.maximum(far - high, low - far) / (high - low), initial=0.0)
         return Entry(
@@ -228,7 +228,7 @@ def _merged(a: _Drawn, b: _Drawn) -> _Drawn:
     return a[0] + b[0], {name: min(value, b[1][name]) for name, value in a[1].items()}
 
 
-def _beyond(block: Block, names: tuple[str, ...], least: Mapping[str, float]) -> Block:
+def _extrapolated(block: Block, names: tuple[str, ...], least: Mapping[str, float]) -> Block:
     """The rows at each end of each column of numbers, with that value moved further out."""
     moves = []
     for name in (name for name in names if name in least):

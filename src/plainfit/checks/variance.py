@@ -97,7 +97,7 @@ def _robust(fit: Fit) -> tuple[Advice, ...]:
 
 def _hc3(fit: Fit, sums: Diagnostics) -> StandardErrors:
     """Rows with leverage 1, and many levels, take a pass of their own."""
-    if sums.hc3 is None or sums.standouts.pinned:
+    if sums.hc3 is None or sums.extremes.pinned:
         return with_covariance(fit, Robust("HC3")).errors
     return without_noise(fit, StandardErrors(Robust("HC3"), "HC3", sums.hc3, fit.df_residual))
 

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from plainfit.blocks import Block, rows_at
-from plainfit.effects.changes import Rows
-from plainfit.effects.table import figures_of, table, with_percentages
+from plainfit.effects.changes import Dependents, VariedRows
+from plainfit.effects.table import table, with_percentages
 from plainfit.effects.variables import (
     MOST_SETTINGS,
     Choices,
@@ -59,6 +59,7 @@ class _Question:
     at: Choices
     by: By | None
     most_groups: int
+    dependents: Dependents
 
 
 class _Sums(NamedTuple):
@@ -95,7 +96,7 @@ def effects(
         scanner = replace(scanner, data=with_keys(scanner.data, keys, {}))
         grouping = By({name: scanner.data.table.types[name] for name in keys})
     most_groups = min(_MOST_GROUPS, most // max(cases * len(labels), 1))
-    question = _Question(subjects, settings, grouping, most_groups)
+    question = _Question(subjects, settings, grouping, most_groups, Dependents(fit.design.plan))
     found = scanner.run(partial(_of_block, question), partial(_merged, question))
 
     sums, key_columns = found.values, []
@@ -111,7 +112,7 @@ def effects(
         rows = sums[:-1] / sums[-1] * scale
     result = linear_combination(fit, Matrix.of(rows[:-1]), rows[-1], grid.without)
     result = result._replace(estimate=result.estimate / scale, std_error=result.std_error / scale)
-    figures = with_percentages(figures_of(result, level), fit.design.response)
+    figures = with_percentages(result.figures(level), fit.design.response)
     return table(key_columns, labels * (len(scale) // max(len(labels), 1)), figures)
 
 
@@ -144,7 +145,7 @@ def _of_block(question: _Question, fitted: FittedRows) -> _Sums:
         _refuse_groups(question, len(keys))
     count, parts = 1 if keys is None else len(keys), []
     with np.errstate(all="ignore"):
-        rows = _rows(fitted, block, groups, count)
+        rows = _rows(question, fitted, block, groups, count)
         for case in product(*question.at.values()):
             for subject in question.subjects:
                 parts += _changes(question, case, subject, rows)
@@ -152,7 +153,9 @@ def _of_block(question: _Question, fitted: FittedRows) -> _Sums:
     return _Sums(keys, sums[:, :count].swapaxes(0, 1))
 
 
-def _rows(fitted: FittedRows, block: Block, groups: Indices | None, count: int) -> Rows:
+def _rows(
+    question: _Question, fitted: FittedRows, block: Block, groups: Indices | None, count: int
+) -> VariedRows:
     """Rows with no group are put in a spare one, after the others."""
     design, counts = fitted.design, np.array([block.rows])
     offsets = {node: design.numbers(node, block) for node in design.plan.terms.offsets}
@@ -160,11 +163,13 @@ def _rows(fitted: FittedRows, block: Block, groups: Indices | None, count: int) 
         groups = np.where(groups < 0, count, groups)
         counts = np.bincount(groups, minlength=count + 1)
     atoms, sizes = fitted.selection.atoms, counts.astype(np.float64)
-    return Rows(design, block, atoms, fitted.levels, offsets, groups, sizes, 0 * sizes)
+    return VariedRows(
+        design, question.dependents, block, atoms, fitted.levels, offsets, groups, sizes, 0 * sizes
+    )
 
 
 def _changes(
-    question: _Question, case: Sequence[Value], subject: _Subject, rows: Rows
+    question: _Question, case: Sequence[Value], subject: _Subject, rows: VariedRows
 ) -> list[Floats]:
     variable, groups = subject.variable, len(rows.counts)
     rows = reduce(lambda rows, pair: rows.at(*pair), zip(question.at, case, strict=True), rows)

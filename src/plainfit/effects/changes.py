@@ -5,16 +5,16 @@ mean slopes. In `y ~ x + x^2 + z` those are (0, 1, 2 mean(x), 0). Only the colum
 worked out, and what is the same in every row stays one number.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, Values
 from plainfit.design.design import Design
-from plainfit.design.plan import Recipe
+from plainfit.design.plan import Plan, Recipe
 from plainfit.design.shifts import product_of, slope_of_product
 from plainfit.formula import Node, columns_of
 from plainfit.formula.evaluation import Evaluation, evaluate
@@ -26,11 +26,42 @@ from plainfit.predict.grid import InputVariable, Value, typical_rows
 _ONE = np.ones(())
 
 
+# Its categories, its place among their features, and its recipe. Their indicator has none.
+_Feature: TypeAlias = tuple[Factors, int, Recipe | None]
+
+
+class Dependents:
+    """What is made from each variable of a plan. Searching for it would be slow in a wide model."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._atoms: dict[Node, list[tuple[int, int | None]]] = {}
+        for at, atom in enumerate(plan.atoms):
+            self._atoms.setdefault(atom.node, []).append((at, atom.row))
+        self._features: dict[Node, list[_Feature]] = {}
+        for factors, recipes in plan.recipes.items():
+            for feature, recipe in enumerate([None, *recipes]):
+                numbers = [plan.atoms[at].node for at, _ in recipe.monomial] if recipe else []
+                for node in (*numbers, *(plan.factors[at] for at in factors)):
+                    self._features.setdefault(node, []).append((factors, feature, recipe))
+
+    def features(self, variable: InputVariable) -> Iterable[_Feature]:
+        return dict.fromkeys(e for node in variable.variables for e in self._features.get(node, ()))
+
+    def atoms(self, values: Mapping[Node, Any]) -> dict[int, Floats]:
+        """By their places, given the values of some variables."""
+        return {
+            at: own if row is None else own[row]
+            for node, own in values.items()
+            for at, row in self._atoms.get(node, ())
+        }
+
+
 @dataclass(frozen=True)
-class Rows:
+class VariedRows:
     """Each array has a value for each row, or one for them all."""
 
     design: Design
+    dependents: Dependents
     block: Block
     atoms: Sequence[NDArray[Any]]
     levels: Sequence[Indices]
@@ -42,7 +73,7 @@ class Rows:
     unseen: Floats
     """Those that a setting has moved to a level that the data lacks."""
 
-    def at(self, variable: InputVariable, value: Value) -> "Rows":
+    def at(self, variable: InputVariable, value: Value) -> "VariedRows":
         """The same rows, with one variable set."""
         design, plan = self.design, self.design.plan
         one, given = typical_rows([variable], {variable: value})
@@ -55,7 +86,7 @@ class Rows:
             for node in variable.variables
         }
         atoms, levels, unseen = list(self.atoms), list(self.levels), self.unseen
-        for at, own in _of_atoms(design, values).items():
+        for at, own in self.dependents.atoms(values).items():
             atoms[at] = own
         for at, node in enumerate(plan.factors):
             if isinstance(found := values.get(node), Codes):
@@ -66,7 +97,7 @@ class Rows:
             self, block=block, atoms=atoms, levels=levels, offsets=offsets, unseen=unseen
         )
 
-    def without(self, some: Mask) -> "Rows":
+    def without(self, some: Mask) -> "VariedRows":
         """They go to a spare group, after the others."""
         spare = len(self.counts)
         groups = np.where(some, spare, 0 if self.groups is None else self.groups)
@@ -96,7 +127,7 @@ class Rows:
             for node in variable.variables
             if has_slope(node, variable.node, design.plan.types)
         }
-        slopes = _of_atoms(design, found)
+        slopes = self.dependents.atoms(found)
 
         def values(recipe: Recipe | None) -> Floats:
             if recipe is None:
@@ -113,7 +144,7 @@ class Rows:
     ) -> Floats:
         layout = self.design.layout
         sums = np.zeros((len(self.counts), layout.width + 1))
-        for factors, feature, recipe in _moved(self.design, variable):
+        for factors, feature, recipe in self.dependents.features(variable):
             values = values_of(recipe)
             if not factors:
                 columns = np.array(layout.places[(), feature])
@@ -138,26 +169,6 @@ class Rows:
         if self.groups is None:
             return np.array([values.sum()])
         return np.bincount(self.groups, values, len(self.counts)).astype(np.float64)
-
-
-def _moved(design: Design, variable: InputVariable) -> Iterator[tuple[Factors, int, Recipe | None]]:
-    """The features that move with it. A category's own indicator has no recipe."""
-    plan = design.plan
-    atoms = {at for at, atom in enumerate(plan.atoms) if atom.node in variable.variables}
-    for factors, recipes in plan.recipes.items():
-        if is_moved := any(plan.factors[each] in variable.variables for each in factors):
-            yield factors, 0, None
-        for feature, recipe in enumerate(recipes, 1):
-            if is_moved or any(atom in atoms for atom, _ in recipe.monomial):
-                yield factors, feature, recipe
-
-
-def _of_atoms(design: Design, values: Mapping[Node, Any]) -> dict[int, Floats]:
-    return {
-        at: values[atom.node] if atom.row is None else values[atom.node][atom.row]
-        for at, atom in enumerate(design.plan.atoms)
-        if atom.node in values
-    }
 
 
 def _repeated(one: Values, rows: int) -> Values:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from plainfit.effects.table import Figures, figures_of, table, with_own_units, with_percentages
+from plainfit.effects.table import Figures, table, with_own_units, with_percentages
 from plainfit.effects.variables import (
     Choices,
     choices_of,
@@ -28,7 +28,7 @@ from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.groups.keys import key_names
 from plainfit.inference.combination import Combination, linear_combination
-from plainfit.linalg import Floats
+from plainfit.linalg import Floats, Indices
 from plainfit.linalg.matrix import Matrix
 from plainfit.predict.grid import InputVariable, ReferenceGrid, reference_grid
 
@@ -57,13 +57,14 @@ def means(
     shown = {each: values.pop(each) for each in (*groups, subject)}
     refuse_too_many(prod(map(len, shown.values())), _MOST_MEANS, "means", [*by, name])
     cases, labels = crossed(shown), [text_of(subject, each) for each in shown[subject]]
+    families = len(cases[subject]) // len(labels)
+    if pairs:
+        _refuse_pairs(name, len(labels), families)
     rows, constant = _mean_rows(grid, cases, values)
     if any(map(grid.is_absorbed, shown)):
         constant[:] = np.nan
     found = linear_combination(fit, Matrix.of(rows), constant, grid.without)
-    families = len(constant) // len(labels)
     if pairs:
-        _refuse_pairs(name, len(labels), families)
         constant[np.isnan(found.estimate)] = np.nan
         figures = _pairs(grid, rows, constant, len(labels), level)
         figures = with_percentages(figures, fit.design.response)
@@ -71,10 +72,9 @@ def means(
     else:
         if fit.design.absorption is not None:
             # The mean of the effects is uncertain too.
-            found.std_error[:] = np.hypot(
-                found.std_error, sqrt(fit.residual_variance / fit.sums.weight)
-            )
-        figures = with_own_units(figures_of(found, level), fit.design.response)
+            of_effects = sqrt(fit.residual_variance / fit.sums.weight)
+            found.std_error[:] = np.hypot(found.std_error, of_effects)
+        figures = with_own_units(found.figures(level), fit.design.response)
         contrasts = labels
     places = np.arange(families).repeat(len(contrasts)) * len(labels)
     keys = [key_column(each, cases[each])[places] for each in groups]
@@ -128,16 +128,15 @@ def _pairs(
     one, other = ((starts + each).ravel() for each in np.triu_indices(count, 1))
     differences = Matrix.of(rows[:, one] - rows[:, other])
     found = linear_combination(grid.fit, differences, constant[one] - constant[other], grid.without)
-    figures = figures_of(found, level)
+    figures = found.figures(level)
     sizes = np.isfinite(constant).reshape(-1, count).sum(axis=1)[one // count]
     for size in np.unique(sizes[sizes > 2]).tolist():
-        _adjust(
-            figures, found, np.flatnonzero((sizes == size) & (found.std_error > 0)), size, level
-        )
+        tested = np.flatnonzero((sizes == size) & (found.std_error > 0))
+        _adjust(figures, found, tested, size, level)
     return figures
 
 
-def _adjust(figures: Figures, found: Combination, at: Any, size: int, level: float) -> None:
+def _adjust(figures: Figures, found: Combination, at: Indices, size: int, level: float) -> None:
     from plainfit.inference.tukey import tukey_multiplier, tukey_p_values
 
     df = np.broadcast_to(found.df, found.estimate.shape)[at].astype(np.float64)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from plainfit.effects.table import figures_of, table, with_percentages
+from plainfit.effects.table import table, with_percentages
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.inference.coefficients import estimates
@@ -29,7 +29,7 @@ def estimate(fit: Fit, texts: Sequence[str], level: float) -> pl.DataFrame:
     found = linear_combination(fit, Matrix.of(shifted[:-1]), without=tuple(redundant.tolist()))
     # The coefficients keep digits that a sum of shifted ones would lose.
     found.estimate[:], found.std_error[np.isnan(values)] = values, np.nan
-    figures = with_percentages(figures_of(found, level), design.response)
+    figures = with_percentages(found.figures(level), design.response)
     if design.response.is_logged and design.plan.terms.intercept:
         for name in ("percent", "percent_low", "percent_high"):
             figures[name][weights[0] != 0] = np.nan  # a level is no change

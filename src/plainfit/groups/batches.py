@@ -17,7 +17,7 @@ from plainfit.estimators.least_squares import measures_of_fit
 from plainfit.fitting.estimator import Stats
 from plainfit.formula.levels import order_levels
 from plainfit.groups.sums import GroupSums, no_shifts
-from plainfit.inference.coefficients import with_tests
+from plainfit.inference.combination import Combination
 from plainfit.linalg import Floats, Indices, Mask
 from plainfit.linalg.batched import Solutions, solve_each
 
@@ -34,7 +34,7 @@ class Batch:
         """Group after group."""
         found, width = self.solutions, self.design.layout.width
         df = np.repeat(self.rows - width, width)
-        return with_tests(found.estimates.T.ravel(), found.std_errors.T.ravel(), df, level)
+        return Combination(found.estimates.T.ravel(), found.std_errors.T.ravel(), df).figures(level)
 
     def stats(self) -> dict[str, Any]:
         """For each field of `Stats`, a value for each group."""

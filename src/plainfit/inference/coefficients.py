@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dtrtri
 from plainfit.errors import PlainfitError
 from plainfit.fitting.estimator import Ability, Stats
 from plainfit.fitting.fit import Fit, result, shared_result
-from plainfit.inference.combination import Combination, t_multiplier
+from plainfit.inference.combination import Combination
 from plainfit.linalg import Floats
 from plainfit.linalg.penalized.gram import Square
 from plainfit.linalg.solve import row_lengths
@@ -50,21 +50,8 @@ def coefficient_columns(fit: Fit, level: float = 0.95) -> dict[str, Any]:
     """The coefficient table, with NaN for what does not exist."""
     small = fit.errors.small_sample
     df = small.coefficient_df if small and fit.errors.corrected else fit.errors.df
-    figures = with_tests(estimates(fit), std_errors(fit), df, level)
+    figures = Combination(estimates(fit), std_errors(fit), df).figures(level)
     return {"term": fit.design.layout.names, **figures}
-
-
-def with_tests(estimate: Floats, error: Floats, df: Any, level: float) -> dict[str, Floats]:
-    reach = error * t_multiplier(level, df)
-    t, p_value = Combination(estimate, error, df).test()
-    return {
-        "estimate": estimate,
-        "std_error": error,
-        "t": t,
-        "p_value": p_value,
-        "low": estimate - reach,
-        "high": estimate + reach,
-    }
 
 
 def first_stage(fit: Fit) -> pl.DataFrame:

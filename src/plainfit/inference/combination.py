@@ -80,6 +80,18 @@ class Combination(NamedTuple):
         t = self.estimate / (error if all(error.tolist()) else np.where(error, error, np.nan))
         return t, 2 * stdtr(self.df, -np.abs(t))
 
+    def figures(self, level: float) -> dict[str, Floats]:
+        """The columns of a table of estimates."""
+        reach, (t, p_value) = self.std_error * t_multiplier(level, self.df), self.test()
+        return {
+            "estimate": self.estimate,
+            "std_error": self.std_error,
+            "t": t,
+            "p_value": p_value,
+            "low": self.estimate - reach,
+            "high": self.estimate + reach,
+        }
+
     def range(self, level: float) -> Floats:
         """The low ends above the high ones."""
         ends: Floats = _SIDES * (t_multiplier(level, self.df) * self.std_error)
@@ -95,7 +107,7 @@ def linear_combination(
         estimate = rows.times(fit.solution.shifted) + constant
         variance, df = _errors(fit).of(rows, fit.hat.variance(rows))
         unknown = ~np.isfinite(estimate)
-        if (check := _estimability(fit, without)) is not None:
+        if (check := estimability(fit, without)) is not None:
             unknown |= check.undetermined(rows)
         error = np.sqrt(variance)
     estimate[unknown] = error[unknown] = np.nan
@@ -120,4 +132,4 @@ def t_multiplier(level: float, df: float | Floats) -> Any:
 
 _t_quantile = lru_cache(maxsize=64)(stdtrit)
 _errors = result(ContrastErrors)
-_estimability = shared_result(Estimability.of)
+estimability = shared_result(Estimability.of)

@@ -13,7 +13,7 @@ from plainfit.formula.transforms.categories import Indicators
 
 
 @dataclass(frozen=True)
-class Period:
+class EventPeriod:
     label: str
     place: float
     """Its number or date. For text, its place in the order."""
@@ -29,7 +29,7 @@ class EventPath:
     type_: ColumnType
     is_ordered: bool
     """False for text, unless its order was declared."""
-    periods: tuple[Period, ...]
+    periods: tuple[EventPeriod, ...]
     far: tuple[str, ...]
     """References that are codes rather than times, as -1000 is for 'never treated'."""
     by: Term
@@ -48,7 +48,7 @@ class EventPath:
         return [each.label for each in self.periods if each.column is None] + list(self.far)
 
     @property
-    def pivot(self) -> Period | None:
+    def pivot(self) -> EventPeriod | None:
         """The reference that parts before from after: the last that any period follows."""
         if not self.is_ordered:
             return None
@@ -95,7 +95,9 @@ def _path(design: Design, term: Term, node: Call, cell: Cell, columns: dict[str,
         type_, places = ColumnType("category"), list(range(len(labels)))
         is_binned = isinstance(source, Call) and source.transform.is_binning
         is_ordered = is_binned or declared_order(node, plan.types) is not None
-    periods = [Period(each, at, columns.get(each)) for each, at in zip(labels, places, strict=True)]
+    periods = [
+        EventPeriod(each, at, columns.get(each)) for each, at in zip(labels, places, strict=True)
+    ]
     far = _far_references(periods)
     first, at = next(iter(columns.items()))
     by = tuple(each for each in term if each != node)
@@ -115,7 +117,7 @@ def _path(design: Design, term: Term, node: Call, cell: Cell, columns: dict[str,
     )
 
 
-def _far_references(periods: list[Period]) -> list[Period]:
+def _far_references(periods: list[EventPeriod]) -> list[EventPeriod]:
     """Those further from the estimates than the path is long. The nearest always belongs."""
     places = [each.place for each in periods if each.column is not None]
     low, high = min(places), max(places)

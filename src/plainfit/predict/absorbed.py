@@ -22,7 +22,7 @@ _ROUGH = (
 _AS_INDEPENDENT = "The effects' own uncertainty is taken as if the rows were independent and alike."
 
 
-class Placed(NamedTuple):
+class RowLevels(NamedTuple):
     groups: list[Indices]
     """Level 0 stands in for one that is not known."""
     unknown: Mask
@@ -30,14 +30,14 @@ class Placed(NamedTuple):
     """Of each row's effects, over sigma squared."""
 
 
-class Placer:
+class AbsorbedLevels:
     def __init__(self, fit: Fit) -> None:
         assert fit.design.absorption is not None
         self._design, self._groupings = fit.design, fit.design.absorption.groupings
         self._leverage, self._null = effects_leverage(fit), effects_null(fit)
         self._is_classical = fit.errors.is_classical
 
-    def placed(self, block: Block, interval: str | None, notes: Notes) -> Placed:
+    def of(self, block: Block, interval: str | None, notes: Notes) -> RowLevels:
         plan, unknown = self._design.plan, np.zeros(block.rows, dtype=bool)
         values = absorbed_values(plan, self._design.scope, block)
         gaps = dict(zip(plan.absorbed, map(is_missing, values), strict=True))
@@ -60,4 +60,4 @@ class Placer:
             notes.add(~unknown, _ROUGH)
         if interval == "confidence" and not self._is_classical:
             notes.add(~unknown, _AS_INDEPENDENT)
-        return Placed(groups, unknown, self._leverage.variance(groups))
+        return RowLevels(groups, unknown, self._leverage.variance(groups))

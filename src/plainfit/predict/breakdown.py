@@ -24,7 +24,7 @@ from plainfit.blocks import Block, Codes, Values
 from plainfit.design.absorbed import absorbed_values, levels_of
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import columns_of
-from plainfit.inference.combination import Estimability
+from plainfit.inference.combination import estimability
 from plainfit.integers import array_of, unrounded
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.grid import InputVariable, Value, reference_grid
@@ -37,7 +37,7 @@ _MOST_SHARING = 8
 _ROUNDING = 1e-12
 
 
-class Part(NamedTuple):
+class Contribution(NamedTuple):
     values: Mapping[str, Value | None]
     """The case's, by column; None for a gap. Several columns, if they cannot be told apart."""
     typical: Mapping[str, Value]
@@ -50,7 +50,7 @@ class Breakdown:
     """In the response's own units."""
 
     typical: float
-    parts: tuple[Part, ...]
+    parts: tuple[Contribution, ...]
     """The largest first."""
     prediction: float
 
@@ -73,7 +73,9 @@ def of_row(fit: Fit, row: Block, fitted: float, mean: bool) -> Breakdown | None:
     for group, share in shares.items():
         names = sorted(group)
         typical = {name: variables[name].typical for name in names if name not in absorbed}
-        parts.append(Part({name: values[name] for name in names}, typical, share * factor + 0.0))
+        parts.append(
+            Contribution({name: values[name] for name in names}, typical, share * factor + 0.0)
+        )
     parts.sort(key=lambda part: (-float(f"{abs(part.contribution):.9g}"), list(part.values)))
     return Breakdown(start, tuple(parts), prediction)
 
@@ -144,7 +146,7 @@ def _fitted(
     matrix, offset = grid.rows(settings, settings)
     fitted = matrix.times(fit.solution.shifted) + offset
     known = np.isfinite(fitted)
-    if fit.design.absorption is None and (check := Estimability.of(fit, grid.without)):
+    if fit.design.absorption is None and (check := estimability(fit, grid.without)):
         undetermined = check.undetermined(matrix)
         known &= ~undetermined | undetermined[0]
     return fitted, known

@@ -175,9 +175,9 @@ def calibrate(
     fitted, residuals = fitted[order], residuals[order]
     breaks = _breaks(fitted, sigma)
     edges = _edges(breaks, len(fitted) // _GROUP_ROWS)
-    tamed = _tamed(residuals, edges, one_in)
-    knots, means = _means(fitted, edges), _means(tamed, edges)
-    deviations = _means(np.abs(tamed - np.repeat(means, np.diff(edges))), edges)
+    winsorized = _winsorized(residuals, edges, one_in)
+    knots, means = _means(fitted, edges), _means(winsorized, edges)
+    deviations = _means(np.abs(winsorized - np.repeat(means, np.diff(edges))), edges)
     centres, scales = _smoothed(means), np.maximum(_smoothed(deviations), 1e-9 * sigma)
     growth = _growth(knots, scales)
     beyond = growth @ np.maximum([knots[0] - fitted, fitted - knots[-1]], 0.0)
@@ -227,7 +227,7 @@ def _means(values: Floats, edges: Indices) -> Floats:
     return np.add.reduceat(values, edges[:-1]) / np.diff(edges)
 
 
-def _tamed(residuals: Floats, edges: Indices, one_in: int) -> Floats:
+def _winsorized(residuals: Floats, edges: Indices, one_in: int) -> Floats:
     """Wild values are pulled in, or one of them would set its group's centre and scale."""
     low, high = np.array([_bulk(residuals[a:b], one_in) for a, b in pairwise(edges)]).T
     widths = np.maximum(high - low, np.median(high - low))

@@ -14,7 +14,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.formula import Node
 from plainfit.predict.breakdown import Breakdown, of_row
 from plainfit.predict.prediction import PredictOptions, predictor
-from plainfit.predict.verdict import Actual, Judge, answerer, verdicts
+from plainfit.predict.verdict import Actual, Judge, predictor_for, verdicts
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def one_case(
     fit: Fit, new: Any, options: PredictOptions, actual: Actual | None = None, reasons: bool = False
 ) -> Case:
     """With `reasons`, it has its `breakdown`."""
-    judge = answerer(fit, options, actual)
+    judge = predictor_for(fit, options, actual)
     row = None if isinstance(actual, str) else predictor(fit).lone_block(new)
     row = row or judge.open(new).with_restarts(only_row)
     found = predictor(fit).predicted(options, row)
@@ -51,7 +51,7 @@ def one_case(
         case = replace(case, breakdown=of_row(fit, row, found.fitted[0], options.mean))
     if not isinstance(judge, Judge):
         return case
-    (value,), shares = judge.placed(row, found)
+    (value,), shares = judge.ranked(row, found)
     least, most = judge.typical_range(row, found)
     return replace(
         case,

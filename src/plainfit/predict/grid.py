@@ -37,7 +37,7 @@ from plainfit.formula.kinds import check, label_source
 from plainfit.formula.levels import value_of
 from plainfit.formula.nodes import has_several_columns
 from plainfit.formula.spelling import state_name
-from plainfit.inference.combination import Estimability
+from plainfit.inference.combination import estimability
 from plainfit.integers import array_of
 from plainfit.lazy import lazy
 from plainfit.linalg import Floats
@@ -128,7 +128,7 @@ def reference_grid(fit: Fit) -> "ReferenceGrid":
 
 @result
 def _grid(fit: Fit, lacks_profile: bool) -> "ReferenceGrid":
-    """Rows that had gone may come back, and then there is another."""
+    """`lacks_profile` is only a key: rows that could not be read may be attached later."""
     try:
         return ReferenceGrid(fit, profile_for_predicting(fit))
     except KeyError:
@@ -190,6 +190,8 @@ class ReferenceGrid:
         return tuple(e for e in self.inputs if e.columns and e.varies and not self._moves_alone(e))
 
     def is_absorbed(self, predictor: InputVariable) -> bool:
+        if not self.absorbed:
+            return False
         own = set(columns_of(predictor.node))
         readers = [each for each in self.inputs if own.issubset(columns_of(each.node))]
         return bool(readers) and all(each in self.absorbed for each in readers)
@@ -203,7 +205,7 @@ class ReferenceGrid:
         values: list[Value] = list(input_.levels or input_.stops)
         with np.errstate(all="ignore"):
             rows, _ = self.contrast((1, {input_: values[1:]}), (-1, {input_: values[:-1]}))
-            check = Estimability.of(self.fit, self.without)
+            check = estimability(self.fit, self.without)
             return check is None or not check.undetermined(rows).all()
 
     def predicted(

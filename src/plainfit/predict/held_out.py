@@ -15,7 +15,7 @@ from plainfit.fitting.first_pass import rows_used
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.folds import USUAL_FOLDS, Folds, dealt, rows_by_fold
 from plainfit.fitting.rows import FittedRows
-from plainfit.inference.combination import Estimability
+from plainfit.inference.combination import estimability
 from plainfit.linalg import Floats
 from plainfit.predict.calibration import MOST_POINTS
 from plainfit.summaries import merged_fields
@@ -150,20 +150,20 @@ def fitted_in_folds(fit: Fit, block: Block, count: int, by: str | None) -> Float
 
 def as_new(fit: Fit, block: Block) -> tuple[Floats, Floats]:
     """Fitted values, NaN where the fit has none, and their variance over sigma squared."""
-    placed = None
+    absorbed = None
     if fit.design.absorption is not None:
-        from plainfit.predict.absorbed import Placer
+        from plainfit.predict.absorbed import AbsorbedLevels
         from plainfit.predict.cautions import Notes
 
-        placed = Placer(fit).placed(block, None, Notes(block.rows))
-    new = fit.design.new_rows(block, groups=placed.groups if placed else ())
+        absorbed = AbsorbedLevels(fit).of(block, None, Notes(block.rows))
+    new = fit.design.new_rows(block, groups=absorbed.groups if absorbed else ())
     fitted = new.matrix.times(fit.solution.shifted) + fit.design.shifts.response
     fitted += 0.0 if new.offset is None else new.offset
-    for unknown in (*(levels < 0 for levels in new.levels), *([placed.unknown] if placed else [])):
+    for unknown in (
+        *(levels < 0 for levels in new.levels),
+        *([absorbed.unknown] if absorbed else []),
+    ):
         fitted[unknown] = np.nan
-    if (check := _estimability(fit)) is not None:
+    if (check := estimability(fit)) is not None:
         fitted[check.undetermined(new.matrix)] = np.nan
-    return fitted, fit.hat.variance(new.matrix) + (placed.variance if placed else 0.0)
-
-
-_estimability = shared_result(Estimability.of)
+    return fitted, fit.hat.variance(new.matrix) + (absorbed.variance if absorbed else 0.0)

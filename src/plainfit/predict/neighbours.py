@@ -31,9 +31,9 @@ from plainfit.summaries.spreads import Spread
 from plainfit.tables import frame
 
 # Each new row is compared with every training row.
-MOST_NEW_ROWS = 1_000
-TIE_COLUMNS = ("tied", "tied_q1", "tied_median", "tied_q3")
-_OWN_COLUMNS = ("new_row", "row", "distance", *TIE_COLUMNS)
+_MOST_NEW_ROWS = 1_000
+_TIE_COLUMNS = ("tied", "tied_q1", "tied_median", "tied_q3")
+_OWN_COLUMNS = ("new_row", "row", "distance", *_TIE_COLUMNS)
 
 Point = tuple[float | str | None, ...]
 # Distances that agree to about nine digits tie, so 0.1 and 0.3 are equally far from 0.2.
@@ -47,7 +47,7 @@ class Neighbours:
     outcome: Node
     """The response in its own units, whose quartiles the ties have."""
     measures: list[pl.DataFrame]
-    """For each new row: `row, distance` and the TIE_COLUMNS of its neighbours."""
+    """For each new row: `row, distance` and the _TIE_COLUMNS of its neighbours."""
     cells: list[pl.DataFrame]
     """For each new row: its neighbours' columns."""
     differences: list[dict[str, Floats]]
@@ -234,9 +234,9 @@ def _points(
     points: list[Point] = []
     for load in open_new(replace(plan, types=types), source, names).table.blocks():
         block = load()
-        if len(points) + block.rows > MOST_NEW_ROWS:
+        if len(points) + block.rows > _MOST_NEW_ROWS:
             raise PlainfitError(
-                f"There are more than {MOST_NEW_ROWS:,} rows in {source.name}, which is the "
+                f"There are more than {_MOST_NEW_ROWS:,} rows in {source.name}, which is the "
                 "most that similar() compares at once.\nGive it fewer at a time."
             )
         points += zip(*(_listed(block.columns[name]) for name in names), strict=True)
@@ -298,7 +298,7 @@ def _measures(found: _Nearest) -> pl.DataFrame:
         outcomes = [found.outcomes[starts[group] :][: shown[group]]]
         outcomes += found.overflow if tied[group] > shown[group] else ()
         quartiles[:, group] = np.quantile(np.concatenate(outcomes), [0.25, 0.5, 0.75])
-    ties = zip(TIE_COLUMNS, (tied, *quartiles), strict=True)
+    ties = zip(_TIE_COLUMNS, (tied, *quartiles), strict=True)
     return frame(
         {"row": found.rows + 1, "distance": np.sqrt(found.squares[starts]).repeat(shown)}
         | {name: values.repeat(shown) for name, values in ties}

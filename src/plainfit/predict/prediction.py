@@ -1,6 +1,6 @@
 """Predictions for new rows, each with its range and its note."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from math import isfinite, isnan, sqrt
@@ -19,7 +19,7 @@ from plainfit.errors import PlainfitError, require_among
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import Column, columns_of, label
-from plainfit.inference.combination import Combination, Estimability, check_level
+from plainfit.inference.combination import Combination, check_level, estimability
 from plainfit.linalg import Floats, Mask
 from plainfit.predict.calibration import Band, Calibration
 from plainfit.predict.cautions import Inputs, Limits, Notes, note_filter
@@ -119,7 +119,7 @@ def predictor(fit: Fit) -> "Predictor":
 
 @result
 def _predictor(fit: Fit, lacks_profile: bool) -> "Predictor":
-    """Rows that had gone may come back, and then there is another."""
+    """`lacks_profile` is only a key: rows that could not be read may be attached later."""
     return Predictor(fit)
 
 
@@ -129,7 +129,7 @@ class Predictor:
     If `averaged`, rows need no absorbed levels, and get the mean of the effects.
     """
 
-    def __init__(self, fit: Fit, without: Sequence[int] = (), averaged: bool = False) -> None:
+    def __init__(self, fit: Fit, without: tuple[int, ...] = (), averaged: bool = False) -> None:
         self.fit = fit.with_data(None)
         self.profile = found = profile_for_predicting(fit)
         self._calibrated = known_profile(fit) is not None
@@ -139,11 +139,11 @@ class Predictor:
         self._stand_ins = stand_ins(fit, found)
         self._every_column = predictor_columns(plan) if averaged else needed_columns(plan)
         self.columns = tuple(name for name in self._every_column if name not in self._stand_ins)
-        self._is_mixed, self._placer = len(predictor_columns(plan)) > 1, None
+        self._has_several_columns, self._absorbed = len(predictor_columns(plan)) > 1, None
         if plan.absorbed and not averaged:
-            from plainfit.predict.absorbed import Placer
+            from plainfit.predict.absorbed import AbsorbedLevels
 
-            self._placer = Placer(fit)
+            self._absorbed = AbsorbedLevels(fit)
         self._weights = plan.weights
         filtered = () if plan.where is None else columns_of(plan.where)
         self._optional = [name for name in filtered if name not in columns_of(plan.terms.response)]
@@ -154,7 +154,7 @@ class Predictor:
         is_simple = self._calibrated and Shortcut.suits(fit)
         self._shortcut = Shortcut(fit, found, self._projection) if is_simple else None
         self.inputs = Inputs(fit.design, found)
-        self.estimability = Estimability.of(fit, without)
+        self.estimability = estimability(fit, without)
         self.rarity = rarities(fit)
         self.rounding = 1e-6 * (abs(float(found.novelty[-1])) + 1 / fit.sums.weight)
         outcome = self.response.outcome
@@ -226,16 +226,15 @@ class Predictor:
             return Predicted(_EMPTY, _EMPTY, _EMPTY, notes, _EMPTY, _EMPTY)
         block = self.completed(block)
         with np.errstate(all="ignore"):
-            placer = self._placer
-            placed = None if placer is None else placer.placed(block, options.interval, notes)
-            new = self.fit.design.new_rows(block, groups=placed.groups if placed else ())
+            levels = self._absorbed and self._absorbed.of(block, options.interval, notes)
+            new = self.fit.design.new_rows(block, groups=levels.groups if levels else ())
             shifted, within = self._projection.of(new.matrix)
-            fitted = self._fitted(shifted, block, new, placed.unknown if placed else None, notes)
+            fitted = self._fitted(shifted, block, new, levels.unknown if levels else None, notes)
             self.inputs.replaced(block, notes)
             self._note_extrapolation(block, new, fitted, within, notes)
             variance = within
             if self.fit.design.absorption is not None:
-                variance = within + (placed.variance if placed else 1 / self.fit.sums.weight)
+                variance = within + (levels.variance if levels else 1 / self.fit.sums.weight)
             prediction = self.in_own_units(fitted, options.mean)
             self.prediction_limits[bool(options.mean)].check(prediction, notes)
             low, high = self._range(options, block, new, fitted, within, variance, notes)
@@ -288,11 +287,13 @@ class Predictor:
     ) -> Floats:
         if not self._calibrated:
             notes.add(None, _TEXTBOOK)
-        reach, absent = self._reach(block, variance, notes)
-        if absent is None or absent.all():
-            return self._banded(level, fitted, reach, has_weight=absent is None)
-        ends = self._banded(level, fitted, reach)
-        ends[:, absent] = self._banded(level, fitted[absent], reach[absent], has_weight=False)
+        parts = self._reaches(block, variance, notes)
+        if len(parts) == 1:
+            ((_, has_weight, reach),) = parts
+            return self._banded(level, fitted, reach, has_weight)
+        ends = np.empty((2, block.rows))
+        for rows, has_weight, reach in parts:
+            ends[:, rows] = self._banded(level, fitted[rows], reach, has_weight)
         return ends
 
     def _banded(
@@ -312,23 +313,24 @@ class Predictor:
         self, block: Block, variance: Floats
     ) -> Iterator[tuple[Mask | slice, Calibration, Floats]]:
         """Some of the rows, their calibration, and what its quantiles are multiplied by."""
-        reach, absent = self._reach(block, variance, Notes(block.rows))
-        if absent is None or absent.all():
-            yield slice(None), self.calibration(has_weight=absent is None), reach
-        else:
-            yield ~absent, self.calibration(has_weight=True), reach[~absent]
-            yield absent, self.calibration(has_weight=False), reach[absent]
+        for rows, has_weight, reach in self._reaches(block, variance, Notes(block.rows)):
+            yield rows, self.calibration(has_weight), reach
 
-    def _reach(self, block: Block, variance: Floats, notes: Notes) -> tuple[Floats, Mask | None]:
-        """What the calibration's quantiles are multiplied by, and any rows with no weight."""
+    def _reaches(
+        self, block: Block, variance: Floats, notes: Notes
+    ) -> list[tuple[Mask | slice, bool, Floats]]:
+        """The rows with a weight and those without, each with what multiplies their quantiles."""
         own, absent = self._inverse_weights(block, notes)
         squares = variance + own
         if absent is not None:
             np.copyto(squares, variance * mean_weight(self.fit) + 1, where=absent)
-        return np.sqrt(squares), absent
+        reach = np.sqrt(squares, out=squares)
+        if absent is None or absent.all():
+            return [(slice(None), absent is None, reach)]
+        return [(~absent, True, reach[~absent]), (absent, False, reach[absent])]
 
     def _fitted(
-        self, shifted: Floats, block: Block, new: NewRows, unplaced: Mask | None, notes: Notes
+        self, shifted: Floats, block: Block, new: NewRows, unknown_levels: Mask | None, notes: Notes
     ) -> Floats:
         fitted = shifted + self.fit.design.shifts.response
         if new.offset is not None:
@@ -340,11 +342,9 @@ class Predictor:
             notes.add(overflowed, "The values are too large to work with.")
             unusable |= overflowed
             fitted[unusable] = np.nan
-        if unplaced is not None:
-            fitted[unplaced], unusable = (
-                np.nan,
-                unplaced if unusable is None else unplaced | unusable,
-            )
+        if unknown_levels is not None:
+            fitted[unknown_levels] = np.nan
+            unusable = unknown_levels if unusable is None else unknown_levels | unusable
         if self.estimability is not None:
             undetermined = self.estimability.undetermined(new.matrix)
             notes.add(undetermined if unusable is None else undetermined & ~unusable, UNDETERMINED)
@@ -358,7 +358,7 @@ class Predictor:
             notes.add(None, _UNCHECKED)
             return
         outside = self.inputs.outside(block, notes)
-        if not self._is_mixed:
+        if not self._has_several_columns:
             return
         values = novelty(variance, new.levels, self.rarity)
         novel = unseen(values, self.profile.novelty, self.rounding)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from plainfit.blocks import Block
-from plainfit.data import as_source
 from plainfit.data.base import Series
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.spec import conditions
@@ -23,7 +22,7 @@ from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import check_condition
 from plainfit.formula.lags import lags_in
 from plainfit.predict.held_out import held_out
-from plainfit.predict.new_rows import open_new
+from plainfit.predict.new_rows import named_source, open_new
 from plainfit.predict.prediction import PredictOptions, Predictor, predictor
 from plainfit.predict.profile import (
     SCORED_LEVEL,
@@ -141,7 +140,9 @@ def _score(misses: Misses, coverage: float, median: float, wanted: int) -> Score
 def _on_new_rows(fit: Fit, data: Any, where: str | None) -> Score:
     model, plan = predictor(fit), fit.design.plan
     names = (*columns_of(model.response.outcome), *model.columns)
-    opened = open_new(plan, as_source(data), names, plan.weight_columns, every_row=False)
+    opened = open_new(
+        plan, named_source(data, plan.types), names, plan.weight_columns, every_row=False
+    )
     condition = None if where is None else parse_condition(where)
     filtered = () if condition is None else columns_of(condition)
     wanted = tuple(dict.fromkeys([*opened.request.names, *filtered]))

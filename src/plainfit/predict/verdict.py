@@ -41,7 +41,7 @@ def verdicts(shares: Floats) -> pl.Series:
 
 
 def judged(fit: Fit, new: Any, options: PredictOptions, actual: Actual) -> pl.DataFrame:
-    judge = answerer(fit, options, actual)
+    judge = predictor_for(fit, options, actual)
     return whole_table(judge.open(new), partial(judge.frame, options))
 
 
@@ -55,7 +55,7 @@ def read_actual(fit: Fit, new: Any) -> float:
     return value
 
 
-def answerer(fit: Fit, options: PredictOptions, actual: Actual | None) -> "Predictor | Judge":
+def predictor_for(fit: Fit, options: PredictOptions, actual: Actual | None) -> "Predictor | Judge":
     """What opens new rows, and makes the table for each block of them."""
     options.check(fit)
     return predictor(fit) if actual is None else Judge.of(fit, actual)
@@ -98,7 +98,7 @@ class Judge:
         parts = []
         for piece in self.model.pieces(block):
             found = self.model.predicted(options, piece)
-            actual, shares = self.placed(piece, found)
+            actual, shares = self.ranked(piece, found)
             if piece.rows:
                 self.limits.check(actual, found.notes)
             added = frame({"actual": actual, "percentile": 100 * shares})
@@ -109,7 +109,7 @@ class Judge:
     def limits(self) -> Limits:
         return self.model.outcome_limits(f"The actual {self.model.response.name}")
 
-    def placed(self, block: Block, found: Predicted) -> tuple[Floats, Floats]:
+    def ranked(self, block: Block, found: Predicted) -> tuple[Floats, Floats]:
         """Each row's actual value, and the share of such cases that lie below it."""
         actual, response = self._values(block), self.model.response
         shares = np.full(block.rows, np.nan)
@@ -118,8 +118,8 @@ class Judge:
                 fitted = found.fitted[rows]
                 residuals = (response.apply(actual[rows]) - fitted) / reach
                 own = calibration.shares_below(fitted, residuals)
-                if (pins := self._pins(calibration, fitted)) is not None:
-                    own = _stretched(own, *pins)
+                if (anchors := self._anchors(calibration, fitted)) is not None:
+                    own = _stretched(own, *anchors)
                 shares[rows] = 1 - own if response.falls else own
         # A range may reach below zero, but where no row did, no case is taken to.
         if self.model.profile.outcome.min >= 0 and self.model.outcome_type.kind != "date":
@@ -131,14 +131,14 @@ class Judge:
         shares, ends = np.array([LOW, HIGH]), np.full(2, np.nan)
         with np.errstate(all="ignore"):
             for _, calibration, reach in self.model.calibrations(row, found.variance):
-                if (pins := self._pins(calibration, found.fitted)) is not None:
-                    shares = _stretched(shares, *reversed(pins))
+                if (anchors := self._anchors(calibration, found.fitted)) is not None:
+                    shares = _stretched(shares, *reversed(anchors))
                 if np.isfinite(shares).all():
                     ends = calibration.band(*shares).at(found.fitted)[:, 0] * reach + found.fitted
             low, high = sorted(self.model.response.undo(ends).tolist())
         return low, high
 
-    def _pins(self, calibration: Calibration, fitted: Floats) -> tuple[Floats, Floats] | None:
+    def _anchors(self, calibration: Calibration, fitted: Floats) -> tuple[Floats, Floats] | None:
         """The share that the residuals put below a median or a quantile, and the one it claims."""
         fit = self.model.fit
         if not (claimed := 0.5 if fit.predicts_median else fit.estimator.fitted_quantile):

@@ -25,7 +25,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.integers import reaches_long, unrounded
 from plainfit.predict.prediction import PredictOptions, Predictor
-from plainfit.predict.verdict import COLUMNS, Actual, Judge, answerer
+from plainfit.predict.verdict import COLUMNS, Actual, Judge, predictor_for
 
 T = TypeVar("T")
 
@@ -73,7 +73,7 @@ class Batch:
         keep: Sequence[str] = (),
         actual: Actual | None = None,
     ) -> "Batch":
-        model, names = answerer(fit, options, actual), tuple(dict.fromkeys(keep))
+        model, names = predictor_for(fit, options, actual), tuple(dict.fromkeys(keep))
         for name in keep:
             if name in _OWN_COLUMNS or (actual is not None and name in COLUMNS):
                 raise PlainfitError(
@@ -200,7 +200,7 @@ def write_predictions(
     options: PredictOptions,
     actual: Actual | None = None,
 ) -> None:
-    model = answerer(fit, options, actual)
+    model = predictor_for(fit, options, actual)
 
     def write(data: Dataset) -> None:
         with atomic_folder(folder) as draft:

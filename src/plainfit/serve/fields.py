@@ -222,7 +222,7 @@ def _level_fields(fit: Fit) -> Iterator[FormField]:
 def _field(fit: Fit, variable: InputVariable, required: bool) -> FormField:
     name, kind, spread, labels = variable.name, variable.kind, variable.spread, variable.labels
     type_ = fit.design.plan.types[name]
-    if labels == ("",):
+    if variable.is_free_text:
         return FormField(name, type_, "text", hint="Any text", required=required)
     if kind == "category" or variable.factor is not None or (labels and not spread.count):
         default = labels[list(variable.levels).index(variable.typical)]

@@ -15,10 +15,10 @@ from math import inf, nan, sqrt
 import numpy as np
 from scipy.special import stdtrit
 
-from plainfit.checks.sums.effects import ByLevel, cautious_hat, unshrunk
-from plainfit.checks.sums.influence import RawColumns, Standouts, numeric_leaning
+from plainfit.checks.sums.effects import ByLevel, lower_bound_hat, standardized
+from plainfit.checks.sums.influence import ExtremeRows, RawColumns, coefficient_moves
 from plainfit.checks.sums.powers import NextPower, next_powers, write_powers
-from plainfit.checks.sums.row_order import RowOrder, needs_lags
+from plainfit.checks.sums.row_order import RowOrder, order_matters
 from plainfit.covariance.robust import score_products
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit, shared_result
@@ -31,7 +31,7 @@ from plainfit.summaries import merged_fields
 # Five tests at 0.05 would alarm on a fifth of clean data sets.
 ALPHA = 0.005
 # A normal variable lies beyond this, on either side, 5% of the time.
-NORMAL_REACH = 1.959963984540054
+_NORMAL_95 = 1.959963984540054
 
 ONE, RESIDUAL, SQUARED, FITTED_2, FITTED_3, POWERS = range(6)
 # A column with less than this share of its squares left is one that the model already has.
@@ -53,23 +53,23 @@ class Diagnostics:
     fitted_cross: float
     """fitted² times fitted³, less what absorbed effects explain."""
     moments: Floats
-    """Sums of z to the powers 0 to 4. With absorbed effects, z is `unshrunk`."""
-    tame: Floats
+    """Sums of z to the powers 0 to 4. With absorbed effects, z is `standardized`."""
+    inlier_moments: Floats
     """The same without the outliers."""
     beyond: Floats
     """How many rows lie below, and above, a normal 95% range."""
     least: float
     most: float
     """The response's range."""
-    spots: tuple[Floats, ...]
+    sample: tuple[Floats, ...]
     """Runs of the `RawColumns` of about 2,000 rows, or of all if there are no more."""
-    spot_trends: tuple[Floats, ...]
+    sample_variables: tuple[Floats, ...]
     """For the same rows: z, the root of the weight, and the variable of each of `powers`."""
     hc3: Floats | None
     """The middle of HC3's sandwich, where the whitened rows were at hand."""
     order: RowOrder
     powers: tuple[NextPower, ...]
-    standouts: Standouts
+    extremes: ExtremeRows
 
     def beside_model(self, fit: Fit) -> tuple[Floats, Floats]:
         """Each extra column along the model's orthonormal ones, and the squares that are left.
@@ -82,7 +82,7 @@ class Diagnostics:
 
 
 @dataclass(frozen=True)
-class _Probe:
+class _Setup:
     """What a block needs to know of the fit."""
 
     sigma: float
@@ -90,9 +90,9 @@ class _Probe:
     fitted_scale: float
     powers: tuple[NextPower, ...]
     outlier_square: float
-    leaning: Floats
+    moves: Floats
     raw: RawColumns
-    lags: Hat | None
+    order_hat: Hat | None
     """The hat, if the order of the predictors matters."""
 
 
@@ -104,17 +104,17 @@ def diagnostics(fit: Fit, purpose: str = "check()") -> Diagnostics:
 
 @shared_result
 def _diagnostics(fit: Fit) -> Diagnostics:
-    probe = _probe(fit)
-    scanner = fit.scanner("check()", cautious_hat(fit)).in_order()
-    sums: Diagnostics = scanner.run(partial(_of_block, probe), partial(_merge, probe.lags))
+    setup = _setup(fit)
+    scanner = fit.scanner("check()", lower_bound_hat(fit)).in_order()
+    sums: Diagnostics = scanner.run(partial(_of_block, setup), partial(_merge, setup.order_hat))
     if sums.by_level.factors:
         explained = sums.by_level.explained(fit, sums.squares[FITTED_2:])
         absorbed = np.pad(explained.diagonal(), (FITTED_2, 0))
         sums = replace(sums, absorbed=absorbed, fitted_cross=sums.fitted_cross - explained[0, 1])
-    return replace(sums, by_level=ByLevel(), standouts=sums.standouts.pruned())
+    return replace(sums, by_level=ByLevel(), extremes=sums.extremes.pruned())
 
 
-def _probe(fit: Fit) -> _Probe:
+def _setup(fit: Fit) -> _Setup:
     sums, centre, is_plain = fit.overall_sums, 0.0, fit.design.absorption is None
     if not is_plain:
         centre = float(sums.totals[-1]) / sums.weight
@@ -122,16 +122,16 @@ def _probe(fit: Fit) -> _Probe:
         centre = float(sums.totals[:-1] @ fit.solution.shifted) / sums.weight
     total = sums.squares[-1] / sums.weight
     variance = total - fit.solution.sse / sums.weight - centre**2
-    return _Probe(
+    return _Setup(
         # Dividing by infinity clears an exact fit's rounding, and fitted values that never vary.
         sigma=sqrt(fit.residual_variance) if fit.solution.sse else inf,
         fitted_centre=centre,
         fitted_scale=sqrt(variance) if variance > 1e-12 * total else inf,
         powers=next_powers(fit.design),
         outlier_square=_outlier_square(fit),
-        leaning=numeric_leaning(fit),
+        moves=coefficient_moves(fit),
         raw=RawColumns.of_fit(fit),
-        lags=fit.hat if is_plain and needs_lags(fit) else None,
+        order_hat=fit.hat if is_plain and order_matters(fit) else None,
     )
 
 
@@ -142,30 +142,32 @@ def _outlier_square(fit: Fit) -> float:
     return df * t * t / (df - 1 + t * t)
 
 
-def _of_block(probe: _Probe, rows: FittedRows) -> Diagnostics:
+def _of_block(setup: _Setup, rows: FittedRows) -> Diagnostics:
     roots = None if rows.weights is None else np.sqrt(rows.weights)
     # First, so that the extras can reuse the memory that this frees.
     is_split = rows.hat is not None and rows.hat.coded_inverse is not None
     has_effects = rows.design.absorption is not None
     hc3 = None if is_split or has_effects else score_products(rows, "HC3").gram()
-    leverage, extras = rows.leverage, _extras(probe, rows, roots)
+    leverage, extras = rows.leverage, _extras(setup, rows, roots)
     z, squared = extras[RESIDUAL], extras[SQUARED]
     # np.dot lets other threads run, where `@` with a small result holds them up.
     with_first = np.array([np.dot(extras, column) for column in extras[:FITTED_2]]).T
-    spots = rows.drawn(probe.raw.sampler)
-    standouts, outliers = Standouts.of(
-        rows, z, squared, leverage, probe.outlier_square, probe.leaning, probe.raw, spots
+    sample = rows.drawn(setup.raw.sampler)
+    extremes, outliers = ExtremeRows.of(
+        rows, z, squared, leverage, setup.outlier_square, setup.moves, setup.raw, sample
     )
     even, moments = z, _moments(with_first)
     if has_effects:
-        even = unshrunk(z, rows)
+        even = standardized(z, rows)
         moments = _power_sums(even[leverage < 1])
     # Summed afresh, since a wild row's fourth power can swamp all the others.
-    tame = _power_sums(np.delete(even, outliers)) if outliers.size else moments
+    inlier_moments = _power_sums(np.delete(even, outliers)) if outliers.size else moments
     weighted = extras if roots is None else extras * roots
     response = rows.selection.response
-    scales = np.ones(len(spots)) if roots is None else roots[spots]
-    trends = np.array([z[spots], scales, *(power.variable(rows, spots) for power in probe.powers)])
+    scales = np.ones(len(sample)) if roots is None else roots[sample]
+    trends = np.array(
+        [z[sample], scales, *(power.variable(rows, sample) for power in setup.powers)]
+    )
     return Diagnostics(
         with_model=with_model(rows.matrix, weighted),
         with_first=with_first,
@@ -174,31 +176,31 @@ def _of_block(probe: _Probe, rows: FittedRows) -> Diagnostics:
         absorbed=np.zeros(len(extras)),
         by_level=ByLevel.of(rows, weighted[FITTED_2:]),
         moments=moments,
-        tame=tame,
-        beyond=np.array(list(map(np.count_nonzero, (even < -NORMAL_REACH, even > NORMAL_REACH)))),
+        inlier_moments=inlier_moments,
+        beyond=np.array(list(map(np.count_nonzero, (even < -_NORMAL_95, even > _NORMAL_95)))),
         least=float(response.min()) if rows.count else inf,
         most=float(response.max()) if rows.count else -inf,
-        spots=(probe.raw.of(rows, spots),),
-        spot_trends=(trends,),
+        sample=(setup.raw.of(rows, sample),),
+        sample_variables=(trends,),
         hc3=hc3,
-        order=RowOrder.of(rows, z, roots, probe.lags),
-        powers=probe.powers,
-        standouts=standouts,
+        order=RowOrder.of(rows, z, roots, setup.order_hat),
+        powers=setup.powers,
+        extremes=extremes,
     )
 
 
-def _extras(probe: _Probe, rows: FittedRows, roots: Floats | None) -> Floats:
-    extras = np.empty((POWERS + len(probe.powers), rows.count))
+def _extras(setup: _Setup, rows: FittedRows, roots: Floats | None) -> Floats:
+    extras = np.empty((POWERS + len(setup.powers), rows.count))
     extras[ONE] = 1.0
-    z = np.multiply(rows.residuals, 1 / probe.sigma, out=extras[RESIDUAL])
+    z = np.multiply(rows.residuals, 1 / setup.sigma, out=extras[RESIDUAL])
     if rows.design.absorption is None:
-        fitted = rows.shifted_fit - probe.fitted_centre
+        fitted = rows.shifted_fit - setup.fitted_centre
     else:
-        fitted = rows.net_response - rows.design.shifts.response - probe.fitted_centre
+        fitted = rows.net_response - rows.design.shifts.response - setup.fitted_centre
         fitted -= rows.residuals
-    fitted *= 1 / probe.fitted_scale
+    fitted *= 1 / setup.fitted_scale
     np.multiply(np.square(fitted, out=extras[FITTED_2]), fitted, out=extras[FITTED_3])
-    write_powers(probe.powers, rows, extras[POWERS:])
+    write_powers(setup.powers, rows, extras[POWERS:])
     if roots is not None:
         z *= roots
         extras[FITTED_2:] *= roots
@@ -229,7 +231,7 @@ def with_model(matrix: Matrix, extras: Floats) -> Floats:
     return result
 
 
-def _merge(lags: Hat | None, a: Diagnostics, b: Diagnostics) -> Diagnostics:
+def _merge(hat: Hat | None, a: Diagnostics, b: Diagnostics) -> Diagnostics:
     hc3 = None if a.hc3 is None or b.hc3 is None else a.hc3 + b.hc3
-    least, most, order = min(a.least, b.least), max(a.most, b.most), a.order.merge(b.order, lags)
+    least, most, order = min(a.least, b.least), max(a.most, b.most), a.order.merge(b.order, hat)
     return merged_fields(a, b, least=least, most=most, hc3=hc3, order=order, powers=a.powers)

@@ -35,14 +35,14 @@ class ByLevel:
         return effects_solver(fit).solve(totals, np.sqrt(squares)).explained
 
 
-def cautious_hat(fit: Fit) -> Hat:
+def lower_bound_hat(fit: Fit) -> Hat:
     """Where leverage is not exact it is never too high, so no residual is scaled up too far."""
     hat = fit.hat
     return hat if hat.effects is None else replace(hat, effects=replace(hat.effects, rest=0.0))
 
 
-def unshrunk(values: Floats, rows: FittedRows) -> Floats:
-    """Residuals with their errors' spread: a level of two rows halves the variance of each.
+def standardized(values: Floats, rows: FittedRows) -> Floats:
+    """Residuals over the root of 1 - leverage: a level of two rows halves the variance of each.
 
     Where leverage is 1 there is nothing to restore, and they are 0.
     """

@@ -36,13 +36,13 @@ from plainfit.tables import frame
 _ALL_THE_ERROR = 1e-14
 # Two gigabytes.
 _MOST_DFBETAS = 250_000_000
-_SPOT_ROWS = 2_000
+_SAMPLE_ROWS = 2_000
 # How many rows of each kind are kept.
-MOST = 20
+_MOST_KEPT = 20
 # Pruning after every block would hold up the other threads.
 _MOST_CARRIED = 500
 # A row that moves a coefficient by less than this, in the column's own lengths, does not set it.
-_NO_LEAN = 1e-5
+_NO_MOVE = 1e-5
 
 _FIELDS = [
     ("place", np.int64),  # Among the input rows, from 0.
@@ -51,7 +51,7 @@ _FIELDS = [
     ("odds", np.float64),  # leverage / (1 - leverage), or 0 if it is pinned.
     ("outlier", np.bool_),
     ("pinned", np.bool_),  # Its leverage is 1.
-    ("spotted", np.bool_),  # It is also in the sample of `RawColumns`.
+    ("in_sample", np.bool_),  # It is also in the sample of `RawColumns`.
     ("sets", np.int64),  # The numeric column whose coefficient it alone sets, or -1.
 ]
 
@@ -164,7 +164,7 @@ class RawColumns:
         plan = fit.design.plan
         names = columns_of(plan.terms.response, *plan.variables, *plan.terms.offsets)
         numeric = tuple(name for name in names if plan.types[name].kind == "number")
-        return cls(numeric, Sampler(fit.sums.rows, _SPOT_ROWS))
+        return cls(numeric, Sampler(fit.sums.rows, _SAMPLE_ROWS))
 
     def of(self, rows: FittedRows, at: Indices) -> Floats:
         """A row for each of these, which are counted among the rows in use."""
@@ -176,7 +176,7 @@ class RawColumns:
 
 
 @dataclass(frozen=True)
-class Standouts:
+class ExtremeRows:
     rows: NDArray[np.void]
     """In input order. Each has `_FIELDS`, and the `values` of its `RawColumns`."""
     outliers: int
@@ -190,10 +190,10 @@ class Standouts:
         squared: Floats,
         leverage: Floats,
         outlier_square: float,
-        leaning: Floats,
+        moves: Floats,
         raw: RawColumns,
-        spots: Indices,
-    ) -> tuple["Standouts", Indices]:
+        sample: Indices,
+    ) -> tuple["ExtremeRows", Indices]:
         """Those of one block, and the places of all its outliers."""
         pinned = np.flatnonzero(leverage == 1)
         free = 1 - leverage
@@ -210,20 +210,20 @@ class Standouts:
         found["scaled"], found["pull"] = z[at] / np.sqrt(free[at]), pull[at]
         found["outlier"], found["pinned"] = squares[at] > outlier_square, leverage[at] == 1
         found["sets"] = -1
-        found["spotted"] = spots.searchsorted(at, "right") > spots.searchsorted(at)
-        if pinned.size and leaning.any():
-            lean = np.abs(rows.matrix.times(leaning)[:, pinned])
+        found["in_sample"] = sample.searchsorted(at, "right") > sample.searchsorted(at)
+        if pinned.size and moves.any():
+            moved = np.abs(rows.matrix.times(moves)[:, pinned])
             if rows.weights is not None:
-                lean *= np.sqrt(rows.weights[pinned])
-            sets = np.where(lean.max(axis=0) > _NO_LEAN, lean.argmax(axis=0), -1)
+                moved *= np.sqrt(rows.weights[pinned])
+            sets = np.where(moved.max(axis=0) > _NO_MOVE, moved.argmax(axis=0), -1)
             found["sets"][found["pinned"]] = sets
         return cls(_bounded(found), len(outliers), len(pinned)), outliers
 
-    def merge(self, later: "Standouts") -> "Standouts":
+    def merge(self, later: "ExtremeRows") -> "ExtremeRows":
         return merged_fields(self, later, rows=_bounded(np.concatenate([self.rows, later.rows])))
 
-    def pruned(self) -> "Standouts":
-        """The MOST of each kind, which do not depend on where the blocks ended."""
+    def pruned(self) -> "ExtremeRows":
+        """The _MOST_KEPT of each kind, which do not depend on where the blocks ended."""
         return replace(self, rows=_pruned(self.rows))
 
 
@@ -236,7 +236,7 @@ def numeric_columns(fit: Fit) -> Indices:
     return np.flatnonzero([any(is_number[atom] for atom, _ in monomial) for monomial in plain])
 
 
-def numeric_leaning(fit: Fit) -> Floats:
+def coefficient_moves(fit: Fit) -> Floats:
     """Times a row, how far its response moves the coefficients of `numeric_columns`."""
     whitener, columns = fit.solution.whitener, numeric_columns(fit)
     return whitener @ (whitener[columns].T * np.sqrt(fit.sums.squares[columns]))
@@ -244,12 +244,14 @@ def numeric_leaning(fit: Fit) -> Floats:
 
 def _top(values: Floats) -> Indices:
     """The places of the largest values above zero. Of equals, the first are taken."""
-    if len(values) <= MOST:
+    if len(values) <= _MOST_KEPT:
         return np.flatnonzero(values > 0)
-    # The least of MOST values cannot exceed the MOST-th largest, and maxima are cheap to find.
-    floor = values[: len(values) // MOST * MOST].reshape(MOST, -1).max(axis=1).min()
+    # The least of k values cannot exceed the k-th largest, and maxima are cheap to find.
+    floor = (
+        values[: len(values) // _MOST_KEPT * _MOST_KEPT].reshape(_MOST_KEPT, -1).max(axis=1).min()
+    )
     places = np.flatnonzero(values >= floor if floor > 0 else values > 0)
-    return places[np.argsort(-values[places], kind="stable")[:MOST]]
+    return places[np.argsort(-values[places], kind="stable")[:_MOST_KEPT]]
 
 
 def _first(values: Floats) -> Indices:
@@ -268,5 +270,5 @@ def _pruned(rows: NDArray[np.void]) -> NDArray[np.void]:
         keep[_top(values)] = True
     keep[_first(rows["odds"])] = True
     for marked in (rows["pinned"], rows["sets"] >= 0):
-        keep[np.flatnonzero(marked)[:MOST]] = True
+        keep[np.flatnonzero(marked)[:_MOST_KEPT]] = True
     return rows[keep]

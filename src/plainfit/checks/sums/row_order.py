@@ -13,7 +13,7 @@ from plainfit.linalg.matrix import Coded, Matrix
 from plainfit.summaries import merged_fields
 
 
-def needs_lags(fit: Fit) -> bool:
+def order_matters(fit: Fit) -> bool:
     """Whether the order of the predictors could move Durbin-Watson's z-score by 0.05 or more."""
     return 400 * fit.solution.rank**2 > fit.sums.rows
 
@@ -29,7 +29,7 @@ class RowOrder:
     steps: float = 0.0
     """The sum of squared steps from one scaled residual to the next."""
     model_steps: float = 0.0
-    """The same for the model's orthonormal columns, if `needs_lags`."""
+    """The same for the model's orthonormal columns, if `order_matters`."""
     rises: int = 0
     falls: int = 0
     """How often the response goes up, and down, from one row to the next."""

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from plainfit.checks.sums.effects import cautious_hat, unshrunk
+from plainfit.checks.sums.effects import lower_bound_hat, standardized
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
 from plainfit.linalg import Floats, Indices
@@ -36,7 +36,7 @@ def exogenous_view(fit: Fit) -> tuple[Fit, Indices]:
 
 
 def spread_sums(fit: Fit, columns: Indices) -> SpreadSums:
-    hat = None if fit.design.absorption is None else cautious_hat(fit)
+    hat = None if fit.design.absorption is None else lower_bound_hat(fit)
     # Columns of about size 1, whose fourth powers are safe.
     scales = np.sqrt(fit.sums.weight / fit.sums.squares[columns])[:, None]
     function = partial(_of_block, columns, scales, fit.residual_variance**-0.5)
@@ -49,7 +49,7 @@ def _of_block(columns: Indices, scales: Floats, precision: float, rows: FittedRo
     if (absorption := rows.design.absorption) is not None:
         for effects, levels in zip(absorption.effects, rows.selection.groups, strict=True):
             plain += effects[np.ix_(columns, levels)]
-        z, counted = unshrunk(z, rows), (rows.leverage < 1).astype(float)
+        z, counted = standardized(z, rows), (rows.leverage < 1).astype(float)
     weights = [] if rows.weights is None else [np.log(rows.weights)]
     every = np.vstack([counted, rows.weighted(z * z), plain * scales, *weights]) * counted
     squares = rows.weighted(np.square(within * scales)) * counted

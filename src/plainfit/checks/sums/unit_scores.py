@@ -5,15 +5,14 @@ coefficient's clustered variance, over its robust one, is still about 1 if the r
 and varies like a chi-squared over its degrees of freedom. Those are Satterthwaite's.
 """
 
-from dataclasses import replace
 from functools import partial
 from math import nan
 
 import numpy as np
 from scipy.special import chdtrc
 
-from plainfit.checks.panel import numbered
-from plainfit.checks.sums.effects import cautious_hat, unshrunk
+from plainfit.checks.panel import numbered, scanned_with
+from plainfit.checks.sums.effects import lower_bound_hat, standardized
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
@@ -26,11 +25,9 @@ def variance_ratio(fit: Fit, cluster: str) -> tuple[float, float, int]:
     contrasts = fit.solution.whitener @ coefficient_directions(fit)[fit.solution.kept].T
     if not (count := contrasts.shape[1]):
         return nan, nan, 0
-    scanner, index = fit.scanner("check()", cautious_hat(fit)), numbered(fit, cluster)
+    scanner, index = fit.scanner("check()", lower_bound_hat(fit)), numbered(fit, cluster)
     function = partial(_of_block, cluster, index, contrasts / fit.residual_variance**0.5)
-    sums = scanner.data.with_column(cluster).with_restarts(
-        lambda data: replace(scanner, data=data).run(function, LevelSums.merge).total()
-    )
+    sums = scanned_with(scanner, [cluster], function, LevelSums.merge).total()
     together, apart = sums[:, :count], sums[:, count:]
     if not (totals := apart.sum(axis=0)).all():
         return nan, nan, 0
@@ -43,5 +40,5 @@ def variance_ratio(fit: Fit, cluster: str) -> tuple[float, float, int]:
 
 def _of_block(cluster: str, index: Index, contrasts: Floats, rows: FittedRows) -> LevelSums:
     scores = rows.matrix.times(contrasts) * rows.scores()
-    both = np.vstack([scores, np.square(unshrunk(scores, rows))])
+    both = np.vstack([scores, np.square(standardized(scores, rows))])
     return LevelSums.of(len(index), index.find(rows.grouping(cluster)), both)

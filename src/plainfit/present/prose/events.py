@@ -8,7 +8,7 @@ from plainfit.fitting.fit import Fit
 from plainfit.formatting import capitalized, number, p_phrase
 from plainfit.formula.kinds import check
 from plainfit.inference.coefficients import coefficient_columns
-from plainfit.inference.events import EventPath, Period
+from plainfit.inference.events import EventPath, EventPeriod
 from plainfit.inference.hypotheses import joint_test
 from plainfit.predict.grid import reference_grid
 from plainfit.predict.profile import profile_for_predicting
@@ -83,7 +83,7 @@ def _without_main_effect(fit: Fit, path: EventPath) -> Iterator[str]:
 
 
 def _before(
-    fit: Fit, path: EventPath, before: dict[Period, Estimate], words: Wording
+    fit: Fit, path: EventPath, before: dict[EventPeriod, Estimate], words: Wording
 ) -> Iterator[str]:
     if not before:
         return

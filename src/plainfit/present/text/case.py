@@ -13,7 +13,7 @@ import polars as pl
 from plainfit.errors import counted, listed
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import ABSENT, percent
-from plainfit.predict.breakdown import Breakdown, Part
+from plainfit.predict.breakdown import Breakdown, Contribution
 from plainfit.predict.cases import Case
 from plainfit.predict.prediction import PredictOptions, predictor
 from plainfit.predict.verdict import HIGH, LOW
@@ -191,7 +191,7 @@ def main_reasons(fit: Fit, found: Breakdown, labels: Labels, most: int) -> tuple
     )
 
 
-def _described(part: Part, labels: Labels) -> tuple[str, str, str]:
+def _described(part: Contribution, labels: Labels) -> tuple[str, str, str]:
     own = (labels.value(name, value) for name, value in part.values.items())
     usual = (labels.value(name, value) for name, value in part.typical.items())
     names = listed(list(map(labels.name, part.values)), most=len(part.values))

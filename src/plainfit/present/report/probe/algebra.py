@@ -9,7 +9,7 @@ from plainfit.design.plan import Recipe
 from plainfit.fitting.fit import Fit
 from plainfit.formula import columns_of
 from plainfit.linalg import Floats
-from plainfit.predict.absorbed import Placer
+from plainfit.predict.absorbed import AbsorbedLevels
 from plainfit.predict.cautions import Notes
 from plainfit.predict.grid import reference_grid
 from plainfit.predict.prediction import NOVEL, UNDETERMINED, PredictOptions
@@ -36,7 +36,7 @@ def effects_of(fit: Fit, case: Block | None) -> Effects:
     absorption, parts = fit.design.absorption, np.zeros((fit.design.layout.width + 1, 1))
     if absorption is None:
         return Effects(parts[:, 0])
-    placed = None if case is None else Placer(fit).placed(case, None, Notes(1))
+    placed = None if case is None else AbsorbedLevels(fit).of(case, None, Notes(1))
     if placed is None or placed.unknown[0]:
         words = f"{effects_in_words(fit)} at their mean"
         return Effects(absorption.means, 1 / fit.sums.weight, words)
