@@ -17,7 +17,7 @@ from scipy.special import stdtr, stdtrit
 from plainfit.covariance.contrasts import ContrastErrors
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit, result, shared_result
-from plainfit.linalg import Floats, Mask
+from plainfit.linalg import Floats, Indices, Mask
 from plainfit.linalg.matrix import Matrix
 
 _SIDES = np.array([[-1.0], [1.0]])
@@ -72,7 +72,7 @@ class Combination(NamedTuple):
     """NaN where the data cannot determine it."""
     std_error: Floats
     """NaN there too, and where the residuals cannot measure it."""
-    df: float | Floats
+    df: float | Floats | Indices
 
     def test(self) -> tuple[Floats, Floats]:
         """t, and its two-sided p-value. An exact fit has errors of zero, and nothing to test."""
@@ -119,7 +119,7 @@ def check_level(level: float) -> None:
         raise PlainfitError(f"level is {level!r}, but must lie between 0 and 1, such as 0.95.")
 
 
-def t_multiplier(level: float, df: float | Floats) -> Any:
+def t_multiplier(level: float, df: float | Floats | Indices) -> Any:
     """How many standard errors an interval reaches on each side."""
     check_level(level)
     tail = (1 - level) / 2

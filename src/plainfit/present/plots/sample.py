@@ -91,12 +91,12 @@ class _Picked:
 
 def _sample(fit: Fit, along: Floats | None) -> PlotSample:
     complete, has_leverage = fit.sums.rows <= SAMPLE_ROWS, fit.supports(Ability.LEVERAGE)
-    extremes = np.empty(0, dtype=np.intp)
+    standouts = np.empty(0, dtype=np.intp)
     if fit.supports(Ability.CHECKS) and not complete:
-        extremes = diagnostics(fit).extremes.rows["place"]
+        standouts = diagnostics(fit).extremes.rows["place"]
     # Where rows are left out, chance decides how many are drawn, so there are some to spare.
     size = SAMPLE_ROWS if fit.sums.rows == fit.sums.rows_read else SAMPLE_ROWS * 9 // 8
-    pick = partial(_picked, Sampler(fit.sums.rows, size), extremes, along)
+    pick = partial(_picked, Sampler(fit.sums.rows, size), standouts, along)
     picked = fit.scanner("plot()").in_order().run(pick, _Picked.merge)
     found = [*picked.wanted, *dict.fromkeys(picked.ends)]
     places, first = np.unique(np.concatenate([each.places for each in found]), return_index=True)
@@ -106,7 +106,7 @@ def _sample(fit: Fit, along: Floats | None) -> PlotSample:
     # Some rows were the farthest only within their own block.
     extreme = np.zeros(len(places), dtype=bool)
     extreme[_ends(along, fit.rows_in(replace(block, start=0)))[0]] = True
-    kept = np.flatnonzero(extreme | drawn | np.isin(places, extremes))
+    kept = np.flatnonzero(extreme | drawn | np.isin(places, standouts))
     block, extreme = rows_at(block, kept), extreme[kept]
     rows = fit.rows_in(block, fit.hat if has_leverage else None)
     measures = {"fitted": rows.fitted, "residual": rows.residuals}
@@ -130,7 +130,9 @@ def _sample(fit: Fit, along: Floats | None) -> PlotSample:
     )
 
 
-def _picked(sampler: Sampler, extremes: Indices, along: Floats | None, rows: FittedRows) -> _Picked:
+def _picked(
+    sampler: Sampler, standouts: Indices, along: Floats | None, rows: FittedRows
+) -> _Picked:
     if not rows.count:
         return _Picked([], [], np.empty(0))
     places, drawn = rows.places(np.arange(rows.count)), rows.drawn(sampler)
@@ -138,7 +140,7 @@ def _picked(sampler: Sampler, extremes: Indices, along: Floats | None, rows: Fit
     def some(at: Indices, are_drawn: Mask) -> _Some:
         return _Some(places[at], are_drawn, rows_at(rows.block, rows.index[at]))
 
-    own = extremes[(places[0] <= extremes) & (extremes <= places[-1])]
+    own = standouts[(places[0] <= standouts) & (standouts <= places[-1])]
     at, (ends, reach) = np.union1d(drawn, places.searchsorted(own)), _ends(along, rows)
     wanted = [some(at, np.isin(at, drawn))] if len(at) else []
     return _Picked(wanted, [some(ends, np.zeros(len(ends), dtype=bool))] * len(ends), reach)
