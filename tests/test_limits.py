@@ -31,6 +31,16 @@ def test_formulas(terms, limit, monkeypatch):
         plainfit.fit(f"y ~ {terms}", TABLE, time="t")
 
 
+def test_many_way_interactions_and_their_advice():
+    names = "abcdefghij"
+    table = TABLE | {name: _random.choice(["no", "yes"], 300) for name in names}
+    with pytest.raises(PlainfitError, match="59,048 combinations of levels"):  # 3^10 - 1
+        plainfit.fit("y ~ " + " * ".join(names), table)
+    flags = plainfit.fit("y ~ " + " * ".join(f'I({g} == "yes")' for g in names[:4]), table)
+    levels = plainfit.fit("y ~ a * b * c * d", table)
+    assert list(flags.coef.values()) == pytest.approx(list(levels.coef.values()))
+
+
 @pytest.mark.parametrize(
     ("call", "limit"),
     [

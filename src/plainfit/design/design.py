@@ -1,6 +1,6 @@
 """A plan with all that it learnt: the model's columns, and the way to make them from any block."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import comb, hypot, prod
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from plainfit.blocks import Block, Codes, Values, positions
 from plainfit.design.absorbed import AbsorbedScope, Absorption, factor_name
 from plainfit.design.cells import Labels
-from plainfit.design.columns import Monomial, lower_monomials
+from plainfit.design.columns import Monomial
 from plainfit.design.layout import Layout, layout_for
 from plainfit.design.plan import Plan, Recipe
 from plainfit.design.response import Response, response_of
@@ -155,7 +155,7 @@ class Design:
         high, low = shifting.signs * self.column_shifts, np.zeros(shifting.signs.shape)
         entries: dict[tuple[int, int], Fraction | int] = {}
         for recipe, places in shifting.expanded:
-            for lower, weight in self._expansion(recipe):
+            for lower, weight in _expansion(recipe, self.shifts.atoms):
                 for at in places:
                     for row, sign in layout.sum_for(lower, at).items():
                         entries[row, at] = entries.get((row, at), 0) + sign * weight
@@ -180,17 +180,6 @@ class Design:
         unshifted = lengths + np.abs(self.column_shifts) * np.sqrt(cell_weights)
         return np.where(steps > 1, steps * unshifted, lengths)
 
-    def _expansion(self, recipe: Recipe) -> Iterator[tuple[Monomial, Fraction | int]]:
-        """The lower monomials that the shifts add to a product, each with its exact weight."""
-        for lower in lower_monomials(recipe.monomial, recipe.shifted):
-            left = dict(lower)
-            weights = (
-                comb(power, left.get(atom, 0))
-                * Fraction(-self.shifts.atoms[atom]) ** (power - left.get(atom, 0))
-                for atom, power in recipe.monomial
-            )
-            yield lower, prod(weights)
-
     def _hidden_size(self, recipe: Recipe) -> float:
         """How much of a product's size its atoms' shifts hide."""
         size, shifts, spreads = 0.0, self.shifts.atoms, self.shifts.spreads
@@ -201,3 +190,17 @@ class Design:
                 hidden *= prod([typical] * (power - (atom == moved)))
             size += hidden
         return size
+
+
+def _expansion(recipe: Recipe, shifts: Sequence[float]) -> list[tuple[Monomial, Fraction | int]]:
+    """The lower monomials that the shifts add to a product, each with its exact weight."""
+    terms: list[tuple[Monomial, Fraction | int]] = [((), 1)]
+    for atom, power in recipe.monomial:
+        lost = range(1, power + 1) if atom in recipe.shifted else ()
+        binomial = [(power - k, comb(power, k) * Fraction(-shifts[atom]) ** k) for k in lost]
+        terms = [((*monomial, (atom, power)), weight) for monomial, weight in terms] + [
+            ((*monomial, (atom, left)) if left else monomial, weight * factor)
+            for monomial, weight in terms
+            for left, factor in binomial
+        ]
+    return terms[1:]

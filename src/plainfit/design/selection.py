@@ -15,6 +15,7 @@ from plainfit.design.absorbed import AbsorbedScope, absorbed_values, as_it_stand
 from plainfit.design.columns import Levels, Numbers
 from plainfit.design.plan import MOST_COLUMNS, Plan, too_wide
 from plainfit.design.tally import Fault, Tally
+from plainfit.errors import PlainfitError
 from plainfit.formula import Call, Column, Literal, Node, columns_of, label, learners
 from plainfit.formula.evaluation import Scope, evaluate, is_missing
 from plainfit.formula.spelling import spell_model, spell_term
@@ -24,6 +25,8 @@ from plainfit.linalg import Floats, Indices, Mask
 # Above this many labels, it pays to find out which of them a block uses.
 _MANY_LABELS = 64
 _FEW_ROWS = 128
+# With baselines, a term that crosses two categories has up to four times its columns.
+_MOST_CELLS = 5 * MOST_COLUMNS
 
 
 @dataclass
@@ -93,8 +96,10 @@ def select(plan: Plan, scope: Scope, block: Block, hopeful: bool = False) -> Sel
     numbers, offsets = rest[: len(plan.variables)], rest[len(rest) - len(terms.offsets) :]
     factors = [_in_use(each) for each in rest if isinstance(each, Codes)]
     counts = [len(factor.labels) for factor in factors]
-    if prod(counts) > MOST_COLUMNS and _columns(plan, counts) > MOST_COLUMNS:
-        refuse_too_many_levels(plan, [len(np.unique(factor.codes)) for factor in factors])
+    if factors and _is_too_wide(plan, tuple(counts)):
+        counts = [len(np.unique(factor.codes)) for factor in factors]
+        refuse_too_many_levels(plan, counts)
+        _refuse_too_many_cells(plan, counts)
 
     tally = sieve.tally(block.rows if index is None else len(index))
     if index is not None and factors:
@@ -295,6 +300,26 @@ def refuse_too_many_levels(plan: Plan, counts: Sequence[int]) -> None:
         node = plan.factors[most]
         cause = f"{label(node)} has {counts[most]:,} levels or more"
         raise too_wide(columns, cause, _advice_to_absorb(plan, node))
+
+
+@lru_cache(maxsize=64)
+def _is_too_wide(plan: Plan, counts: tuple[int, ...]) -> bool:
+    return _columns(plan, counts) > MOST_COLUMNS or _cells(plan, counts) > _MOST_CELLS
+
+
+def _refuse_too_many_cells(plan: Plan, counts: Sequence[int]) -> None:
+    """The sums have a column for each baseline too, which many-way interactions multiply."""
+    if (cells := _cells(plan, counts)) > _MOST_CELLS:
+        raise PlainfitError(
+            f"The terms have {cells:,} combinations of levels in all, and the limit is "
+            f"{_MOST_CELLS:,}.\nLeave out the highest interactions, as (a + b + c)^2 does. Or "
+            'write each category of two levels as true or false: I(g == "yes").'
+        )
+
+
+def _cells(plan: Plan, counts: Sequence[int]) -> int:
+    groups = plan.recipes.items()
+    return sum(prod(counts[at] for at in each) * (len(own) + 1) for each, own in groups if each)
 
 
 def _advice_to_absorb(plan: Plan, node: Node) -> str:

@@ -157,8 +157,8 @@ def _days(field: dict[str, NDArray[Any]], order: str, first_year: int | None) ->
     year = np.where(short, start + (year - start) % 100, year)
     month = np.where(month_first, a, b)
     day = np.where(year_first, c, np.where(month_first, b, a))
-    months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
-    first, following = (m.astype("M8[D]").astype(np.int64) for m in (months, months + 1))
+    months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64)
+    first, following = np.array([months, months + 1]).astype("M8[M]").astype("M8[D]").view(np.int64)
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     valid &= ~field["rewritten"] | ((year >= _LIKELY_YEARS[0]) & (year <= _LIKELY_YEARS[1]))
     if first_year is None:
