@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from rational import least_squares
 
 import plainfit
 from plainfit import PlainfitError
@@ -45,7 +46,8 @@ def assert_fits(data, rows, formula="y ~ x", **options):
     model = plainfit.fit(formula, data, **options)
     _, x, y = zip(*rows, strict=True)
     assert model.stats.n == len(rows)
-    assert list(model.coef.values()) == pytest.approx(np.polyfit(x, y, 1)[::-1], rel=1e-7)
+    exact = least_squares([np.ones(len(x)), np.array(x, float)], np.array(y, float))[0]
+    assert list(model.coef.values()) == pytest.approx(exact, rel=1e-7)
     return model
 
 
