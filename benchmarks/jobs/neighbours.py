@@ -1,5 +1,7 @@
 """The five rows nearest to a new one, on standardized columns."""
 
+from functools import partial
+
 import numpy as np
 
 import plainfit
@@ -11,18 +13,20 @@ K = 5
 PEER = "scikit-learn NearestNeighbors"
 
 
-def entries(scale):
+def entries(points, scale):
     """From the table to the answer, so plainfit's time includes a fit that the peer skips."""
     names = data.predictors(10)
     frame = data.table(data.scaled(1_000_000, scale), len(names))
-    new = data.table(1, len(names), part=1).select(names)
+    new = data.table(points, len(names), part=1).select(names)
 
     def ours(name, table):
         def work():
             return plainfit.fit(data.formula(names), table).similar(new, K)
 
         return call(
-            f"plainfit, {name}", work, lambda found: answer(found["row"], found["distance"])
+            f"plainfit, {name}",
+            work,
+            lambda found: answer(found["row"][-K:], found["distance"][-K:]),
         )
 
     def scikit_learn():
@@ -31,7 +35,7 @@ def entries(scale):
 
         X, point = frame.select(names).to_numpy(order="c"), new.to_numpy()
 
-        # For one question a tree never pays, and NumPy scales faster than StandardScaler.
+        # For so few questions a tree never pays, and NumPy scales faster than StandardScaler.
         def work():
             centre = X.mean(axis=0)
             scaled = X - centre
@@ -40,7 +44,7 @@ def entries(scale):
             with config_context(assume_finite=True, skip_parameter_validation=True):
                 search = NearestNeighbors(n_neighbors=K, algorithm="brute").fit(scaled)
                 distances, rows = search.kneighbors((point - centre) / spread)
-            return answer(rows[0] + 1, distances[0])
+            return answer(rows[-1] + 1, distances[-1])
 
         return work
 
@@ -57,9 +61,10 @@ def answer(rows, distances):
 
 JOBS = [
     Job(
-        "similar",
-        "1,000,000 rows x 10, the 5 nearest to one",
-        entries,
+        name,
+        f"1,000,000 rows x 10, the 5 nearest to {points} new",
+        partial(entries, points),
         [Target(2, "scikit-learn", [PEER])],
     )
+    for name, points in [("similar", 1), ("similar-many", 100)]
 ]

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import plainfit
@@ -23,9 +24,10 @@ PEER = "Flask + statsmodels"
 CALLS = 100
 
 
-def entries(scale):
+def entries(rows, scale):
     fitted = data.table(3_000, 2, {"town": 28})
-    body = json.dumps(fitted.drop("y").row(0, named=True)).encode()
+    new = data.table(rows, 2, {"town": 28}, part=1).drop("y").to_dicts()
+    body = json.dumps(new if rows > 1 else new[0]).encode()
 
     def ours(folder):
         plainfit.fit(FORMULA, fitted).save(folder / "model.json")
@@ -35,7 +37,7 @@ def entries(scale):
         fitted.write_csv(folder / "rows.csv")
         return [__name__, folder / "rows.csv"]
 
-    calls = max(2, round(CALLS * min(scale, 1)))
+    calls = max(2, round(CALLS * min(scale, 1) / rows))
     return Entries(
         ours=[served("plainfit serve", ours, body, calls)],
         peers=[served(PEER, peer, body, calls, needs=["statsmodels"])],
@@ -52,9 +54,13 @@ def served(name, arguments, body, calls, needs=()):
 
             def work():
                 server.request("POST", "/predict", body, {"Content-Type": "application/json"})
-                return {"prediction": json.load(server.getresponse())["prediction"]}
+                return server.getresponse().read()
 
-            with call(name, work, dict, calls=calls).ready() as measure:
+            def answer(text):
+                found = json.loads(text)
+                return {"prediction": (found[-1] if type(found) is list else found)["prediction"]}
+
+            with call(name, work, answer, calls=calls).ready() as measure:
                 # The memory that this process gains says nothing of the server's.
                 yield lambda: replace(measure(), megabytes=None)
 
@@ -83,6 +89,10 @@ def serve_statsmodels(path):
 
     @app.post("/predict")
     def predict():
+        if type(flask.request.json) is list:
+            found = result.get_prediction(pd.DataFrame(flask.request.json))
+            table = pd.DataFrame(found.conf_int(obs=True), columns=["low", "high"])
+            return table.assign(prediction=found.predicted_mean).to_json(orient="records")
         found = result.get_prediction({name: [v] for name, v in flask.request.json.items()})
         low, high = found.conf_int(obs=True)[0]
         return {"prediction": found.predicted_mean[0], "low": low, "high": high}
@@ -96,9 +106,15 @@ JOBS = [
     Job(
         "serve",
         "One request for a prediction with its range, under Waitress",
-        entries,
+        partial(entries, 1),
         [Target(2, PEER, [PEER])],
-    )
+    ),
+    Job(
+        "serve-batch",
+        "The same for 10,000 rows",
+        partial(entries, 10_000),
+        [Target(2, PEER, [PEER])],
+    ),
 ]
 
 if __name__ == "__main__":

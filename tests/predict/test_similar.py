@@ -142,3 +142,19 @@ def test_it_needs_rows_and_something_to_compare():
         plainfit.fit("price ~ 1", AMES).similar(HOUSE)
     with pytest.raises(PlainfitError, match="needs the rows"):
         pickle.loads(pickle.dumps(plainfit.fit("price ~ area", AMES))).similar(HOUSE)
+
+
+def test_many_new_rows_get_what_each_would_alone():
+    """Many are screened by a matrix product, which ties, gaps and wild values must not mislead."""
+    rng = np.random.default_rng(0)
+    a, b, c = 1e9 + rng.integers(0, 9, 2_000) / 10, *rng.normal(size=(2, 2_000))
+    c[::7] = np.nan
+    rows = pl.DataFrame({"y": b + 1, "a": a, "b": b.round(), "c": c, "g": ["p", "q"] * 1_000})
+    model = plainfit.fit("y ~ a + b + g", rows)
+    near = rows.drop_nans()[:4]
+    for new in (near, pl.concat([near[:1].with_columns(b=1e200), near])):
+        for on in (None, ["a", "c"]):
+            together = model.similar(new, 3, on).drop("new_row")
+            assert together.equals(
+                pl.concat(model.similar(row, 3, on) for row in new.iter_slices(1))
+            )

@@ -16,6 +16,7 @@ from plainfit.data.held import held
 from plainfit.design.plan import plan_for
 from plainfit.errors import PlainfitError
 from plainfit.estimators import chosen_estimator
+from plainfit.estimators.least_squares import LeastSquares
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
@@ -161,8 +162,10 @@ class Trial:
         # The rows have passed `where` already.
         spec = replace(self._plan.spec, formula=formula, where=None)
         plan = plan_for(spec, self._data.table.types, self._plan.dot)
-        estimator = chosen_estimator(quantile, "squared", "exact")
-        fit = estimator.fit(replace(spec, formula=plan.without_dot), self._data)
+        fit = LeastSquares().fit(replace(spec, formula=plan.without_dot), self._data)
+        if quantile is not None:
+            # Only the folds are fitted so, since it is slow. The same terms extrapolate alike.
+            fit = replace(fit, estimator=chosen_estimator(quantile, "squared", "exact"))
         if by in columns_of(*plan.factors, *plan.absorbed):
             by, folds = None, 0
         if not (folds or fit.supports(Ability.LEVERAGE)):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from math import inf
+from math import inf, isfinite, nan
 
 import numpy as np
 
@@ -127,18 +127,19 @@ def _sums(response: str | None, shift: float, size: int, block: Block) -> TableS
 
 
 def _column_sums(values: Values, outcome: Floats | None, size: int) -> ColumnSums:
-    usable = values.codes >= 0 if isinstance(values, Codes) else np.isfinite(values)
+    ends = (nan, nan) if isinstance(values, Codes) else _ends(values)
     index, missing, lost = None, 0, 0
-    if not usable.all():
-        index, missing = np.flatnonzero(usable), int(np.count_nonzero(is_missing(values)))
-        lost = 0 if outcome is None else int(np.count_nonzero(np.isfinite(outcome) & ~usable))
+    if not isfinite(sum(ends)):
+        usable = values.codes >= 0 if isinstance(values, Codes) else np.isfinite(values)
+        if not usable.all():
+            index, missing = np.flatnonzero(usable), int(np.count_nonzero(is_missing(values)))
+            lost = 0 if outcome is None else int(np.count_nonzero(np.isfinite(outcome) & ~usable))
     present, numbers = taken(values, index), None
     if not isinstance(values, Codes):
         assert not isinstance(present, Codes)
         numbers = NumberSums(
             Pairs.of([values] if outcome is None else [values, outcome]),
-            float(present.min()) if len(present) else inf,
-            float(present.max()) if len(present) else -inf,
+            *(ends if index is None else _ends(present)),
             present.dtype.kind != "f"
             or all((part == np.rint(part)).all() for part in (present[:64], present)),
             Sample.of(present, size),
@@ -148,6 +149,10 @@ def _column_sums(values: Values, outcome: Floats | None, size: int) -> ColumnSum
             return ColumnSums(missing, lost, numbers, None)
     levels = _levels(present, None if outcome is None else taken(outcome, index))
     return ColumnSums(missing, lost, numbers, levels)
+
+
+def _ends(values: Floats) -> tuple[float, float]:
+    return (float(values.min()), float(values.max())) if len(values) else (inf, -inf)
 
 
 def _levels(values: Values, outcome: Floats | None) -> Groups | None:

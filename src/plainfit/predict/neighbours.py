@@ -1,8 +1,9 @@
 """The training rows that are most like a new one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from math import inf, isfinite
 from numbers import Integral
 from typing import Any
@@ -12,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, ColumnType, Values, taken
+from plainfit.data import base
 from plainfit.data.cleaned import series_of
 from plainfit.data.passes.dataset import Dataset
 from plainfit.design.absorbed import as_it_stands
@@ -39,6 +41,9 @@ Point = tuple[float | str | None, ...]
 # Distances that agree to about nine digits tie, so 0.1 and 0.3 are equally far from 0.2.
 _IGNORED_BITS = 22
 _BEYOND_A_TIE = 1 + 2.0 ** (_IGNORED_BITS - 50)
+# Wider than a tie and a product's rounding together.
+_SLACK = 1e-7
+_BATCH = 8
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,8 @@ class _Metric:
         else:
             squares *= 1 / self.sd
         squares *= squares
+        if self.gap < inf:
+            squares[np.isnan(squares)] = self.gap
         return squares
 
 
@@ -94,9 +101,9 @@ class _Nearest:
 
     @staticmethod
     def of(block: Block, index: Indices, squares: Floats, outcomes: Floats, k: int) -> "_Nearest":
-        """`squares` and `outcomes` are for the block's rows at `index`."""
-        reach = np.partition(squares, k - 1)[k - 1] * _BEYOND_A_TIE if k < len(squares) else np.inf
-        near = np.flatnonzero(squares <= min(reach, np.finfo(np.float64).max))
+        """`squares` and `outcomes` are for the block's rows at `index`. NaN is never near."""
+        reach = np.fmin(_at_least_kth(squares, k) * _BEYOND_A_TIE, np.finfo(np.float64).max)
+        near = np.flatnonzero(squares <= reach)
         best, tied = (near[places] for places in _ranked(squares[near], k))
         cells = {name: _cells(values, index[best]) for name, values in block.columns.items()}
         rows = (block.start or 0) + index[best]
@@ -174,7 +181,9 @@ def _search(
     scanner = Scanner(fit.design, fit.sums, data)
     outcome = fit.design.response.outcome
     job = _Query(_metrics(fit, scanner, names, scale), points, outcome, k)
-    found = scanner.in_order().run(job.nearest, job.merge)
+    # Each point has a cost for each piece, so many points get long pieces.
+    most_rows = base.block_rows(len(types)) if len(points) > _BATCH else None
+    found = scanner.in_order().run(job.nearest, job.merge, most_rows)
     cells = [
         pl.DataFrame([_series(name, each.cells[name], types[name]) for name in types])
         for each in found
@@ -205,20 +214,53 @@ class _Query:
         columns = [rows.column(metric.name) for metric in self.metrics]
         block, index, outcomes = rows.block, rows.index, rows.values(self.outcome)
         found = []
-        for point in self.points:
-            total = np.zeros(rows.count)
-            with np.errstate(all="ignore"):
+        every = [slice(None)] * len(self.points)
+        candidates = self._candidates(columns, rows.count) if len(self.points) > 2 else every
+        with np.errstate(all="ignore"):
+            for point, near in zip(self.points, candidates, strict=True):
+                total = np.zeros(len(own := outcomes[near]))
                 for metric, values, wanted in zip(self.metrics, columns, point, strict=True):
-                    squares = metric.squares(values, wanted)
-                    if metric.gap < inf:
-                        squares[np.isnan(squares)] = metric.gap
-                    total += squares
-            total[np.isnan(total)] = inf
-            found.append(_Nearest.of(block, index, total, outcomes, self.k))
+                    total += metric.squares(taken(values, near), wanted)
+                found.append(_Nearest.of(block, index[near], total, own, self.k))
         return found
+
+    def _candidates(self, columns: list[Values], count: int) -> Iterator[Indices]:
+        """For each point, a few rows among which its nearest must be.
+
+        |x - p|² = |x|² - 2 x·p + |p|² takes one product for many points. It loses digits, so it
+        only rules rows out.
+        """
+        plain = [at for at, each in enumerate(self.metrics) if each.sd and each.gap == inf]
+        others = sorted(set(range(len(columns))).difference(plain))
+        scales = np.array([self.metrics[at].sd for at in plain], dtype=np.float64) ** -1
+        points = np.array([[point[at] for at in plain] for point in self.points], dtype=np.float64)
+        x = np.empty((len(plain), count))
+        for out, at, origin in zip(x, plain, points[0], strict=True):
+            np.subtract(np.asarray(columns[at]), origin, out=out, dtype=np.float64)
+        x *= scales[:, None]
+        points, lengths = (points - points[0]) * scales, np.einsum("ij,ij->j", x, x)
+        products = (-2 * points[at : at + _BATCH] @ x for at in range(0, len(points), _BATCH))
+        for point, own, rough in zip(
+            self.points, points, chain.from_iterable(products), strict=True
+        ):
+            rough += lengths
+            for at in others:
+                rough += self.metrics[at].squares(columns[at], point[at])
+            # `rough` lacks |p|², which is the same for every row.
+            bound = _at_least_kth(rough, self.k)
+            yield np.flatnonzero(~(rough > bound + _SLACK * (abs(bound) + own @ own)))
 
     def merge(self, earlier: list[_Nearest], later: list[_Nearest]) -> list[_Nearest]:
         return [a.merge(b, self.k) for a, b in zip(earlier, later, strict=True)]
+
+
+def _at_least_kth(values: Floats, k: int) -> float:
+    """No less than the k-th smallest, for less than it takes to find that. NaN sorts last."""
+    width = max(k, 512)
+    if len(values) < width:
+        return inf
+    least = np.fmin.reduce(values[: len(values) // width * width].reshape(-1, width))
+    return float(np.partition(least, k - 1)[k - 1])
 
 
 def _may_be_missing(plan: Plan) -> set[str]:

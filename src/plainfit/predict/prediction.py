@@ -39,6 +39,7 @@ from plainfit.predict.profile import (
 from plainfit.predict.shortcut import Projection, Shortcut
 
 _INTERVALS = ("calibrated", "prediction", "confidence", None)
+_MANY_ROWS = 2_048
 _EMPTY = np.empty(0)
 _NUMBER = ColumnType("number")
 UNDETERMINED = (
@@ -160,7 +161,7 @@ class Predictor:
         outcome = self.response.outcome
         self.outcome_type = plan.types[outcome.name] if isinstance(outcome, Column) else _NUMBER
         self.prediction_limits = {mean: self._limits(mean) for mean in (False, True)}
-        self._most_rows = max(2_048, min(65_536, base.CACHED_CELLS // (plan.width + 4)))
+        self._most_rows = max(_MANY_ROWS, min(65_536, base.CACHED_CELLS // (plan.width + 4)))
 
     def open(
         self, new: Any, texts: tuple[str, ...] = (), also: Mapping[str, ColumnType] | None = None
@@ -224,7 +225,7 @@ class Predictor:
         notes = Notes(block.rows)
         if not block.rows:
             return Predicted(_EMPTY, _EMPTY, _EMPTY, notes, _EMPTY, _EMPTY)
-        block = self.completed(block)
+        block = self.completed(block if block.rows < _MANY_ROWS else _contiguous(block))
         with np.errstate(all="ignore"):
             levels = self._absorbed and self._absorbed.of(block, options.interval, notes)
             new = self.fit.design.new_rows(block, groups=levels.groups if levels else ())
@@ -418,6 +419,17 @@ class Predictor:
         spread = self.profile.outcome
         margin = 1e-9 * (spread.max - spread.min) + 1e-14 * abs(spread.max)
         return Limits.of(subject, spread, self.outcome_type, margin)
+
+
+def _contiguous(block: Block) -> Block:
+    """Each column is read three times, which is slow for those of a C-ordered array."""
+    columns = {
+        name: values.copy()
+        if type(values) is np.ndarray and not values.flags.contiguous
+        else values
+        for name, values in block.columns.items()
+    }
+    return replace(block, columns=columns)
 
 
 def _is_lone(new: Any) -> bool:
