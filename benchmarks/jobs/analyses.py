@@ -124,6 +124,6 @@ JOBS = [
     *(
         job
         for name in QUESTIONS
-        for job in both_sizes(name, f"a fit and {name}", partial(against_r, name), "R", 200_000)
+        for job in both_sizes(name, f"a fit and {name}", partial(against_r, name), "R", 100_000)
     ),
 ]

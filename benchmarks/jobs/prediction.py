@@ -124,7 +124,7 @@ def points(rows, calls, scale):
 
 def to_file(scale):
     """Whole processes. The peer reads a fitted model too, and gives the textbook range."""
-    rows, small = data.scaled(2_000_000, scale), data.csv_file(1_000, 8, 50)
+    rows, small = data.scaled(1_000_000, scale), data.csv_file(1_000, 8, 50)
     formula, folder = data.formula([*data.predictors(8), "g"]), data.cache_folder()
     model, out = folder / "predicting.json", folder / "predictions.csv"
     plainfit.fit(formula, small).save(model)
@@ -180,7 +180,7 @@ JOBS = [
     Job("points-small", "Fitted values, 100 x 10", partial(points, 100, CALLS), SCIKIT_LEARN),
     Job(
         "predict-file",
-        "From a CSV file of 2,000,000 rows x 8 and 50 levels, to another",
+        "From a CSV file of 1,000,000 rows x 8 and 50 levels, to another",
         to_file,
         [Target(2, "R", ["fread and fixest"])],
     ),

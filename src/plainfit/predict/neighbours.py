@@ -1,6 +1,6 @@
 """The training rows that are most like a new one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -214,8 +214,9 @@ class _Query:
         columns = [rows.column(metric.name) for metric in self.metrics]
         block, index, outcomes = rows.block, rows.index, rows.values(self.outcome)
         found = []
-        every = [slice(None)] * len(self.points)
-        candidates = self._candidates(columns, rows.count) if len(self.points) > 2 else every
+        candidates: Iterable[Indices | slice] = [slice(None)] * len(self.points)
+        if len(self.points) > 2:
+            candidates = self._candidates(columns, rows.count)
         with np.errstate(all="ignore"):
             for point, near in zip(self.points, candidates, strict=True):
                 total = np.zeros(len(own := outcomes[near]))
