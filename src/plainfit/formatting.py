@@ -1,6 +1,7 @@
 """Numbers as people read them. What does not exist (NaN, None) is written as ABSENT."""
 
 import math
+import unicodedata
 
 ABSENT = "–"
 
@@ -99,6 +100,31 @@ def _to_place(value: float, place: int) -> str:
     if value == 0 and place < -_MOST_DECIMALS:
         return "0"
     return f"{value:z,.{max(-place, 0)}f}"
+
+
+def number_or_year(value: float, digits: int = 4) -> str:
+    """Four digits get no comma: '1950', but '19,500'."""
+    return number(value, digits).replace(",", "" if abs(value) < 1e4 else ",")
+
+
+def with_noun(text: str, noun: str) -> str:
+    """After a number that is already written: '1 day', '1.5 days'."""
+    return f"{text} {noun}{'' if text in ('1', '-1') else 's'}"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def display_width(text: str) -> int:
+    """Two for a Chinese or Japanese character, none for a combining accent, and one for others."""
+    if text.isascii():
+        return len(text)
+    return sum(
+        1 + (unicodedata.east_asian_width(letter) in "WF")
+        for letter in text
+        if not unicodedata.combining(letter)
+    )
 
 
 def capitalized(text: str) -> str:

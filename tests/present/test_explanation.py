@@ -14,6 +14,7 @@ from plainfit.predict.grid import reference_grid
 from plainfit.present.prose import explained
 from plainfit.present.prose.effects import effects
 from plainfit.present.prose.wording import bare_name
+from plainfit.present.ranking import importance
 
 EIGHT = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [3, 5, 4, 8, 9, 12, 11, 15], "g": list("aabbccab")}
 
@@ -586,3 +587,57 @@ def test_a_chosen_step(table):
     ):
         with pytest.raises(plainfit.PlainfitError, match=message):
             stepped("y ~ x + g", **step)
+
+
+@pytest.mark.parametrize(
+    ("condition", "step", "change"),
+    [
+        ("x > 55", 10, "490 more in y, counting the jump at 55."),
+        ("x >= 60", 10, "490 more in y, counting the jump at 60."),
+        ("x > 60", 10, "10 less in y."),
+        ("x > 50", 10, "490 more in y, counting the jump at 50."),
+        ("x >= 50", 10, "10 less in y."),
+        ("x == 55", 10, "10 less in y."),
+        ("x == 55", 5, "495 more in y, counting the jump at 55."),
+    ],
+)
+def test_a_figure_says_which_jumps_it_counts(condition, step, change):
+    x = np.arange(101.0)
+    y = 500 * eval(condition) - x
+    model = plainfit.fit(f"y ~ x + I({condition})", {"x": x, "y": y})
+    text = " ".join(model.explain(step={"x": step}).text(100).split())
+    assert f"from 50 to {50 + step} goes with {change}" in text
+
+
+def test_money_has_its_sign_and_its_true_cents():
+    # Each pair of rows lies 20.07 to each side of the line 31.04 + 12.03 x.
+    x, misses = np.repeat(np.arange(4), 2), np.tile([20.07, -20.07], 4)
+    data = {"x": [f"{v}%" for v in x], "y": [f"${v:.2f}" for v in 31.04 + 12.03 * x + misses]}
+    text = words(plainfit.fit("y ~ x", data))
+    assert "increase of 1 point in x goes with $12.03 more in y" in text
+    assert "where x is 0%: $31.04 (" in text
+    assert "A typical miss is $20.07:" in text and "(RMSE) is $20.07," in text
+    for options in ({"quantile": 0.5}, {"loss": "huber"}):
+        text = words(plainfit.fit("log(y) ~ x", data, **options))
+        assert "miss is $" in text and not re.search(r"\$[\d.]+ in log\(y\)", text)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ g + x + I(2 * x) + g:z + e", {}),
+        ("y ~ g + z | h", {}),
+        ("y ~ g | x ~ gaps", {}),
+        ("y ~ g + x", {"quantile": 0.5}),
+        ("y ~ g + x", {"loss": "huber"}),
+    ],
+)
+def test_importance_is_the_wald_form_of_its_columns(table, formula, options):
+    fit = plainfit.fit(formula, table.with_columns(gaps=pl.col("x") + pl.col("e")), **options)._fit
+    solution = fit.solution
+    for each in reference_grid(fit).inputs:
+        kept = [at for at in each.columns if solution.kept[at]]
+        rows, b = solution.whitener[kept], solution.shifted[kept]
+        chance = len(kept) * solution.sse / fit.df_residual
+        expected = b @ np.linalg.solve(rows @ rows.T, b) - chance
+        assert importance(fit, each.columns) == approx(expected, rel=1e-9)

@@ -11,12 +11,12 @@ rooms  -29,149
 
 import re
 import textwrap
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from plainfit.console import printable
+from plainfit.formatting import display_width
 from plainfit.present.escaping import for_html, for_latex, for_markdown, for_terminal
 
 GAP_ROW = "…"
@@ -96,7 +96,7 @@ class Tabular:
 
 def wrapped(text: str, width: int) -> list[str]:
     """Broken at spaces only, so that a name or a number can be copied whole."""
-    if _width(text) <= width:
+    if display_width(text) <= width:
         return [text]
     return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
@@ -113,8 +113,8 @@ def wrapped_formula(formula: str, width: int) -> list[str]:
         depth += bare.count("(") - bare.count(")")
     lines: list[str] = []
     for words in terms:
-        for piece in [term] if _width(term := " ".join(words)) <= width else words:
-            if lines and _width(f"{lines[-1]} {piece}") <= width:
+        for piece in [term] if display_width(term := " ".join(words)) <= width else words:
+            if lines and display_width(f"{lines[-1]} {piece}") <= width:
                 lines[-1] += f" {piece}"
             else:
                 lines.append(piece)
@@ -169,19 +169,8 @@ def _part(rows: Sequence[Sequence[str]], part: Sequence[int], keys: int) -> list
     return [header, *body]
 
 
-def _width(text: str) -> int:
-    """Terminal cells: two for a Chinese character, none for a combining accent."""
-    if text.isascii():
-        return len(text)
-    return sum(
-        1 + (unicodedata.east_asian_width(letter) in "WF")
-        for letter in text
-        if not unicodedata.combining(letter)
-    )
-
-
 def _padded(cell: str, width: int, side: str) -> str:
-    space = " " * (width - _width(cell))
+    space = " " * (width - display_width(cell))
     return cell + space if side == "l" else space + cell
 
 
@@ -196,7 +185,7 @@ def _columns(rows: Sequence[Sequence[str]], sides: str) -> list[list[str]]:
 
 
 def _widths(rows: Sequence[Sequence[str]], sides: str) -> list[int]:
-    return [max(map(_width, column), default=0) for column in _columns(rows, sides)]
+    return [max(map(display_width, column), default=0) for column in _columns(rows, sides)]
 
 
 def _total(widths: Sequence[int]) -> int:
@@ -232,7 +221,9 @@ def _narrowed(rows: Sequence[Sequence[str]], sides: str, width: int) -> list[int
     """Column widths, the widest columns of words giving way until the table fits or none can."""
     widths = _widths(rows, sides)
     least = {
-        at: max([_NARROWEST_WRAPPED, *(_width(word) for cell in column for word in cell.split())])
+        at: max(
+            [_NARROWEST_WRAPPED, *(display_width(word) for cell in column for word in cell.split())]
+        )
         for at, column in enumerate(_columns(rows, sides))
         if sides[at] == "l"
     }
@@ -249,7 +240,7 @@ def _lines(row: Sequence[str], widths: Sequence[int], sides: str, width: int) ->
     pieces = list(map(wrapped, cells, widths))
     # Beside figures alone, a name that wrapped would look like two rows.
     name = pieces[0] if pieces and "l" in sides[1:] else cells[:1]
-    if len(row) > 1 and max(map(_width, name), default=0) > widths[0]:
+    if len(row) > 1 and max(map(display_width, name), default=0) > widths[0]:
         return [*_own_lines(row[0], width), *_lines(["", *row[1:]], widths, sides, width)]
     if remark is not None:
         room = width - _total([*widths[: len(cells)], 0])

@@ -2,27 +2,31 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from math import floor, isfinite, log10
+from math import floor, isfinite, isnan, log10
 from typing import TypeAlias
 
 import numpy as np
 
 from plainfit.blocks import ColumnType
-from plainfit.dates import iso_labels
+from plainfit.dates import iso_labels, wall_clock
 from plainfit.errors import PlainfitError, suggestion
 from plainfit.fitting.fit import Fit
-from plainfit.formatting import ABSENT, number
+from plainfit.formatting import ABSENT, number, with_noun
 from plainfit.formula import columns_of
+from plainfit.lazy import lazy
 from plainfit.predict.profile import known_profile
+from plainfit.summaries.spreads import Spread
 
 # Each column's name, or its name and its unit.
 GivenLabels: TypeAlias = Mapping[str, str | tuple[str, str]]
+# Writes a number to so many digits.
+Write: TypeAlias = Callable[[float, int], str]
 _NUMBER = ColumnType("number")
-# Days past this are beyond the calendar.
-_LAST_DAY = 1e6
+# Within this many days of 1970, a date has a year of at most four digits, and of our era.
+LAST_DAY = 700_000
 # In a sentence, a word that follows one of these is English, even if a column has that name.
 _NOT_AFTER = "".join(rf"(?<!\b{word} )" for word in ("[Aa]", "[Aa]n", "[Tt]he", "its", "each"))
 _ENGLISH = frozenset({"a", "A", "F", "p", "t", "in", "is", "of", "row", "rows", "fit", "model"})
@@ -59,14 +63,19 @@ class Labels:
         if value is None or not isfinite(value):
             return ABSENT
         type_ = self._type(column)
-        if type_.kind == "date" and abs(value) <= _LAST_DAY:
-            from plainfit.present.prose.wording import day_of
-
+        if type_.kind == "date" and abs(value) <= LAST_DAY:
             return day_of(value, type_.zone)
-        text = number(value, digits + self._lacks_cent(column, value, digits))
-        return _with_unit(
-            text.replace(",", "") if self._is_year(column) else text, self.unit(column)
-        )
+        text = self.figure(column, value, digits)
+        return text.replace(",", "") if self._is_year(column) else text
+
+    def figure(
+        self, column: str, value: float, digits: int, write: Write = number, is_change: bool = False
+    ) -> str:
+        """With the column's unit. Money that would stop at the tenths gets its true cent."""
+        if not isfinite(value):
+            return write(value, digits)
+        text = write(value, digits + self._lacks_cent(column, value, digits))
+        return self.around(column, text, is_change)
 
     def value(self, column: str, value: float | str | None) -> str:
         """A row's own value, in full."""
@@ -75,7 +84,7 @@ class Labels:
             return value or "blank"
         if type_.kind == "boolean" and value in (0, 1):
             return "yes" if value else "no"
-        if type_.kind == "date" and abs(value) <= _LAST_DAY:
+        if type_.kind == "date" and abs(value) <= LAST_DAY:
             return iso_labels(np.array([float(value)]), type_.zone)[0]
         if isinstance(value, int) and abs(value) >= 10**15:
             return str(value)
@@ -90,11 +99,10 @@ class Labels:
 
     def change(self, column: str, value: float, digits: int = 4, signed: bool = False) -> str:
         """A difference of two amounts: '$12,300', '+3 days'."""
-        text = number(value, digits)
         if self._type(column).kind == "date":
-            text += " day" if text in ("1", "-1") else " days"
+            text = with_noun(number(value, digits), "day")
         else:
-            text = self.around(column, text, is_change=True)
+            text = self.figure(column, value, digits, is_change=True)
         return "+" * (signed and value > 0) + text
 
     def title(self, column: str) -> str:
@@ -105,25 +113,33 @@ class Labels:
     def around(self, column: str, text: str, is_change: bool = False) -> str:
         """A number that is already written, with the column's unit."""
         unit = self.unit(column)
-        return _with_unit(text, "points" if is_change and unit == "%" else unit)
+        return with_noun(text, "point") if is_change and unit == "%" else _with_unit(text, unit)
 
     def in_terms(self, text: str) -> str:
         """A term, or a list of them, with readable names: 'log(Living area):Zone[A]'."""
-        return self._renamed(text, "", frozenset())
+        return self._renamed(text, self._in_terms) if self._given else text
 
     def in_sentences(self, text: str) -> str:
         """The same, for sentences that were written with the columns' own names."""
-        return self._renamed(text, _NOT_AFTER, _ENGLISH)
+        return self._renamed(text, self._in_sentences) if self._given else text
 
-    def _renamed(self, text: str, guard: str, skipped: frozenset[str]) -> str:
-        if not self._given:
-            return text
+    def _renamed(self, text: str, pattern: re.Pattern[str]) -> str:
+        return pattern.sub(lambda found: self.name(found[2]), text)
+
+    @lazy
+    def _in_terms(self) -> re.Pattern[str]:
+        return self._pattern("", frozenset())
+
+    @lazy
+    def _in_sentences(self) -> re.Pattern[str]:
+        return self._pattern(_NOT_AFTER, _ENGLISH)
+
+    def _pattern(self, guard: str, skipped: frozenset[str]) -> re.Pattern[str]:
         # Other columns and the labels match too, and stay: `area` is not found in `lot area`.
         known = {*self._types, *self._given, *map(self.name, self._given)}
         columns = sorted(known - skipped, key=len, reverse=True)
         names = "|".join(map(re.escape, columns)) or "(?!)"
-        pattern = rf"""{guard}(?<![\w\['"])(`?)({names})\1(?![\w(])"""
-        return re.sub(pattern, lambda found: self.name(found[2]), text)
+        return re.compile(rf"""{guard}(?<![\w\['"])(`?)({names})\1(?![\w(])""")
 
     def refuse_unknown(self) -> None:
         """A slip in a column's name would otherwise go unnoticed."""
@@ -154,12 +170,12 @@ class Labels:
         return self._types.get(column, _NUMBER)
 
     def _is_year(self, column: str) -> bool:
-        """Whole four-digit values that keep close together usually are. So may a level be."""
+        """An absorbed level may be one, and its spread is not known."""
         if column in self._absorbed:
             return True
         profile = known_profile(self._fit)
         spread = profile.numbers.get(column) if profile and not self.unit(column) else None
-        return bool(spread and spread.whole and 1_000 <= spread.min <= spread.max < 2_200)
+        return bool(spread and spread.whole and are_years(spread))
 
 
 def labels_in_use() -> Labels | None:
@@ -174,8 +190,24 @@ def titled(term: str) -> str:
     return labels.title(term) if (labels := _IN_USE.get()) else term
 
 
-def in_units(column: str, text: str, is_change: bool = False) -> str:
-    return labels.around(column, text, is_change) if (labels := _IN_USE.get()) else text
+def in_units(
+    column: str, value: float, digits: int, write: Write = number, is_change: bool = False
+) -> str:
+    labels = _IN_USE.get()
+    return (
+        labels.figure(column, value, digits, write, is_change) if labels else write(value, digits)
+    )
+
+
+def are_years(spread: Spread) -> bool:
+    """Four-digit values that keep close together usually are."""
+    return 1_000 <= spread.min <= spread.max < 2_200
+
+
+def day_of(moment: float, zone: str | None) -> str:
+    if isnan(moment):
+        return ABSENT
+    return iso_labels(np.floor(wall_clock(np.array([moment]), zone)))[0]
 
 
 def _pair(column: object, given: object) -> tuple[str, str]:

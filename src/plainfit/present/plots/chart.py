@@ -1,7 +1,6 @@
 """One set of axes in plainfit's style. It sets nothing global, and reads no name as mathematics."""
 
 import textwrap
-import unicodedata
 from collections import Counter
 from os.path import commonprefix
 from typing import Any, TypeAlias
@@ -12,6 +11,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from plainfit.fitting.fit import Fit
+from plainfit.formatting import display_width
 from plainfit.linalg import Floats
 from plainfit.present.escaping import for_terminal
 from plainfit.present.labels import titled
@@ -81,7 +81,7 @@ class Chart:
         """A row for each name, from the top down."""
         shown = told_apart(names, longest)
         self.ax.set_yticks(range(len(names)), shown, color=INK, **_AS_TYPED)
-        self._longest_level = max(map(breadth, shown))
+        self._longest_level = max(map(display_width, shown))
         self.ax.set_ylim(len(names) - 0.4, -0.6)
         self.ax.grid(axis="x", color=RULE, linewidth=0.7)
         self.height = max(0.19 * len(names), min(1.1 + 0.35 * len(names), 3.5))
@@ -89,7 +89,7 @@ class Chart:
     def columns(self, places: list[float], names: list[str]) -> None:
         """Names along the bottom: all of them, or as many as there is room for."""
         shown = told_apart(names, 16)
-        each = (max(map(breadth, shown)) + 2) * CHARACTER * 1.15
+        each = (max(map(display_width, shown)) + 2) * CHARACTER * 1.15
         step = int(len(shown) * each / self.width()) + 1
         self.ax.set_xticks(places[::step], shown[::step], **_AS_TYPED)
 
@@ -184,7 +184,7 @@ class Chart:
         self.ax.set_title(title, loc="left", pad=pad, y=1, **style)
 
     def _fits(self, names: tuple[str, ...], columns: int) -> bool:
-        parts = np.array_split(list(map(breadth, names)), columns)
+        parts = np.array_split(list(map(display_width, names)), columns)
         return bool(sum(part.max() * CHARACTER + 30 for part in parts) <= self.width())
 
     def width(self) -> float:
@@ -194,17 +194,12 @@ class Chart:
         return float(width * 72 / self.ax.figure.dpi - taken)
 
 
-def breadth(words: str) -> int:
-    """In characters of the mean width. A Chinese or Japanese one is as wide as two."""
-    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in words)
-
-
 def cut(words: str, most: int) -> str:
     """From the middle, since names that begin alike differ at their ends."""
     words, half = for_terminal(words), max(most // 2, 8)
-    if breadth(words) <= 2 * half:
+    if display_width(words) <= 2 * half:
         return words
-    half = half * len(words) // breadth(words)
+    half = half * len(words) // display_width(words)
     return f"{words[: half - 1]}…{words[-half:]}"
 
 

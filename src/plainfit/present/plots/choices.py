@@ -8,7 +8,7 @@ from plainfit.blocks import Block, Codes, positions
 from plainfit.dates import iso_labels
 from plainfit.errors import PlainfitError, in_quotes, listed, suggestion
 from plainfit.fitting.fit import Fit
-from plainfit.formatting import number
+from plainfit.formatting import number_or_year
 from plainfit.formula import Column, Node, label
 from plainfit.formula.nodes import unimputed
 from plainfit.linalg import Floats
@@ -108,8 +108,7 @@ def setting_in_words(variable: InputVariable, setting: Value, digits: int = 15) 
     if variable.kind == "date":
         moment = np.array([round(value) if variable.spread.whole else value])
         return iso_labels(moment, variable.zone)[0]
-    # Years are written without a comma.
-    return number(value, digits).replace(",", "" if abs(value) < 1e4 else ",")
+    return number_or_year(value, digits)
 
 
 def held_in_words(fit: Fit, free: Collection[str], most: int = 8) -> str:

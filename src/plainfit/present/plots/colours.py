@@ -14,7 +14,7 @@ from plainfit.dates import iso_labels
 from plainfit.errors import PlainfitError
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.rows import FittedRows
-from plainfit.formatting import number
+from plainfit.formatting import number_or_year
 from plainfit.formula import Column, Node, columns_of, label, learners, parse_expression
 from plainfit.formula.evaluation import Scope, evaluate
 from plainfit.formula.kinds import Types, check, zone_in
@@ -23,7 +23,7 @@ from plainfit.formula.nodes import has_several_columns
 from plainfit.linalg import Floats, Indices, Mask
 from plainfit.present.plots.chart import Chart
 from plainfit.present.plots.choices import chosen
-from plainfit.present.plots.sample import PlotSample, joined, plot_sample
+from plainfit.present.plots.sample import PlotSample, joined_blocks, plot_sample
 
 OTHERS = "#a9b2bd"
 # None is the blue of a fit or the amber of a trend.
@@ -87,7 +87,9 @@ def shown(fit: Fit, option: str, text: object) -> Shown:
 def _again(fit: Fit, sample: PlotSample, data: Dataset) -> tuple[Block, Types]:
     """The sample's rows, with all the columns of `data`."""
     scanner = replace(fit.scanner("plot()"), data=data).in_order()
-    return joined(scanner.run(partial(_wanted, sample.row_numbers - 1), add)), data.table.types
+    return joined_blocks(
+        scanner.run(partial(_wanted, sample.row_numbers - 1), add)
+    ), data.table.types
 
 
 def _wanted(places: Indices, rows: FittedRows) -> list[Block]:
@@ -136,8 +138,6 @@ def _quarters(values: Floats, type_: ColumnType) -> Codes:
     labels = []
     for code in range(codes.max() + 1):
         ends = np.array([values[codes == code].min(), values[codes == code].max()])
-        # Years are written without a comma.
-        words = [number(end).replace(",", "" if abs(end) < 1e4 else ",") for end in ends]
-        words = list(iso_labels(ends, type_.zone)) if type_.kind == "date" else words
+        words = iso_labels(ends, type_.zone) if type_.kind == "date" else map(number_or_year, ends)
         labels.append(" to ".join(dict.fromkeys(words)))
     return Codes(codes, tuple(labels))

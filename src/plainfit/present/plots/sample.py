@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, Values, rows_at, taken
+from plainfit.blocks import Block, Codes, joined, rows_at, taken
 from plainfit.checks.sums.diagnostics import diagnostics
 from plainfit.checks.sums.influence import Influence
 from plainfit.fitting.estimator import Ability
@@ -101,7 +101,7 @@ def _sample(fit: Fit, along: Floats | None) -> PlotSample:
     found = [*picked.wanted, *dict.fromkeys(picked.ends)]
     places, first = np.unique(np.concatenate([each.places for each in found]), return_index=True)
     drawn = np.concatenate([each.drawn for each in found])
-    block, drawn = rows_at(joined([each.block for each in found]), first), drawn[first]
+    block, drawn = rows_at(joined_blocks([each.block for each in found]), first), drawn[first]
     drawn = np.isin(np.arange(len(drawn)), _evenly(np.flatnonzero(drawn), SAMPLE_ROWS))
     # Some rows were the farthest only within their own block.
     extreme = np.zeros(len(places), dtype=bool)
@@ -167,19 +167,6 @@ def _ends(along: Floats | None, rows: FittedRows) -> tuple[Indices, Floats]:
     return np.array(at), np.array(reach)
 
 
-def joined(blocks: Sequence[Block]) -> Block:
-    columns = {name: _joined([each.columns[name] for each in blocks]) for name in blocks[0].columns}
+def joined_blocks(blocks: Sequence[Block]) -> Block:
+    columns = {name: joined([each.columns[name] for each in blocks]) for name in blocks[0].columns}
     return Block(sum(each.rows for each in blocks), columns)
-
-
-def _joined(parts: Sequence[Values]) -> Values:
-    categories = [part for part in parts if isinstance(part, Codes)]
-    if not categories:
-        return np.concatenate([np.asarray(part) for part in parts])
-    labels: dict[str, int] = {}
-    codes = [
-        labels.setdefault(part.labels[code], len(labels)) if code >= 0 else -1
-        for part in categories
-        for code in part.codes.tolist()
-    ]
-    return Codes(np.array(codes, dtype=np.intp), tuple(labels))

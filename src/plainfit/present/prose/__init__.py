@@ -12,7 +12,7 @@ from plainfit.formula import is_call
 from plainfit.predict.grid import InputVariable, reference_grid
 from plainfit.present.document import Bullets, Document, Element, Equation, Heading, Paragraph
 from plainfit.present.equation import equation
-from plainfit.present.labels import labels_in_use
+from plainfit.present.labels import Labels, labels_in_use
 from plainfit.present.prose import overall
 from plainfit.present.prose.effects import MOST_INPUTS, Steps, effects
 from plainfit.present.prose.intercept import intercept_in_words
@@ -71,6 +71,12 @@ def _unlabelled(fit: Fit) -> Explanation:
 
 
 def _explained(fit: Fit, steps: Steps) -> Explanation:
+    # Even with no labels given, a column has the sign that it was read with, such as $.
+    with (labels_in_use() or Labels(fit)).in_use():
+        return _in_words(fit, steps)
+
+
+def _in_words(fit: Fit, steps: Steps) -> Explanation:
     if is_no_better(fit):
         return Explanation(
             equation(fit), (), "", "", overall.fit_in_words(fit), "", (no_tests(fit),)

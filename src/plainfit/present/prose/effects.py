@@ -28,7 +28,7 @@ from plainfit.present.prose.curves import (
     places_rows_take,
     places_to_read,
 )
-from plainfit.present.prose.ranking import by_importance
+from plainfit.present.ranking import by_importance
 
 LEVEL = 0.95
 MOST_INPUTS = 15
@@ -76,6 +76,22 @@ class Move:
     start: Value
     end: Value
     change: Estimate
+
+
+@dataclass(frozen=True)
+class Jump:
+    at: float
+    change: Estimate
+    is_exact: bool
+    """Only that value stands out, as for `x == 5`."""
+    is_closed: bool
+    """That value is already past the jump, as for `x >= 5` but not `x > 5`."""
+
+    def lies_in(self, move: Move) -> bool:
+        start, end = float(move.start), float(move.end)
+        if self.is_exact:
+            return self.at in (start, end)
+        return start < self.at <= end if self.is_closed else start <= self.at < end
 
 
 @dataclass(frozen=True)
@@ -133,8 +149,7 @@ class Effect:
     """Redundant inputs that move with it."""
     course: Course | None = None
     doubted_turns: Sequence[float] = ()
-    jumps: Sequence[Move] = ()
-    """Each ends at a threshold, and starts there too unless only that one value stands out."""
+    jumps: Sequence[Jump] = ()
     missing: Move | None = None
     """From the typical value to none, where the formula gives gaps a value."""
     reversal: Reversal | None = None
@@ -142,7 +157,7 @@ class Effect:
     @property
     def changes(self) -> list[Estimate]:
         varied = (change for each in self.moderations for _, change in each.changes)
-        moves = (*self.moves, *self.jumps, *filter(None, [self.missing]))
+        moves: list[Move | Jump] = [*self.moves, *self.jumps, *filter(None, [self.missing])]
         return [*(move.change for move in moves), *varied]
 
 
@@ -244,10 +259,10 @@ def _with_course(grid: ReferenceGrid, effect: Effect) -> Effect:
         return replace(effect, course=course_in_steps(x, _heights(grid, input_, x)))
     read = x if is_parabola else places_rows_take(input_, x)
     # The course is what is left without the jumps, so each is read from just past it.
-    is_jump = np.isin(read, [jump.end for jump in effect.jumps])
-    y = _heights(grid, input_, read + _hair(input_) * is_jump)
+    is_jump = np.isin(read, [jump.at for jump in effect.jumps])
+    y = _heights(grid, input_, read + _epsilon(input_) * is_jump)
     for jump in effect.jumps:
-        y -= jump.change.value * (read >= float(jump.end)) * (jump.start == jump.end)
+        y -= jump.change.value * (read >= jump.at) * (not jump.is_exact)
     if effect.jumps and np.ptp(y) <= EXACT * max(abs(e.change.value) for e in effect.jumps):
         return replace(effect, course=Course((x[0], x[-1]), [(0, x[-1])], "flat"))
     course = course_of(input_, x, np.interp(x, read, y), is_parabola)
@@ -329,26 +344,31 @@ def _moderation(
     return Moderation(moderators, move, changes, bool(gaps) and all(e.is_open for e in gaps))
 
 
-def _hair(input_: InputVariable) -> float:
+def _epsilon(input_: InputVariable) -> float:
+    """A step that crosses a threshold, and is too small to move a smooth curve."""
     spread = input_.spread
     return max(1e-9 * spread.sd, 1e-14 * max(abs(spread.min), abs(spread.max)))
 
 
-def _jumps(grid: ReferenceGrid, input_: InputVariable) -> list[Move]:
-    spread, hair = input_.spread, _hair(input_)
-    pairs: list[tuple[Value, Value]] = []
-    shown = []
-    for at, is_exact in shapes.thresholds(input_):
-        before, after = max(at - hair, spread.min), min(at + hair, spread.max)
-        pairs.append((before if before < at else after, at) if is_exact else (before, after))
-        shown.append((nan if is_exact else at, at))
-    if not pairs:
+def _jumps(grid: ReferenceGrid, input_: InputVariable) -> list[Jump]:
+    spread, epsilon, thresholds = input_.spread, _epsilon(input_), shapes.thresholds(input_)
+    if not thresholds:
         return []
-    # Across a hair's breadth, a mere bend moves the fit by far less than this.
-    least = 1e3 * hair / spread.sd * grid.fit.sums.response_size
-    moves = zip(shown, _moves(grid, input_, pairs), strict=True)
-    jumps = (Move(*ends, move.change) for ends, move in moves)
-    return [jump for jump in jumps if abs(jump.change.value) > least][:MOST_LEVELS]
+    pairs: list[tuple[Value, Value]] = []
+    for at, is_exact in thresholds:
+        before, after = max(at - epsilon, spread.min), min(at + epsilon, spread.max)
+        across = (before if before < at else after, at) if is_exact else (before, after)
+        pairs += [across, (before, at)]
+    changes = [move.change for move in _moves(grid, input_, pairs)]
+    # Over so small a step, a mere bend moves the fit by far less than this.
+    least = 1e3 * epsilon / spread.sd * grid.fit.sums.response_size
+    return [
+        Jump(at, whole, is_exact, abs(up_to.value) > least)
+        for (at, is_exact), whole, up_to in zip(
+            thresholds, changes[::2], changes[1::2], strict=True
+        )
+        if abs(whole.value) > least
+    ][:MOST_LEVELS]
 
 
 def _missing(grid: ReferenceGrid, input_: InputVariable) -> Move | None:

@@ -9,12 +9,12 @@ from plainfit.design.design import Design
 from plainfit.errors import listed
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
-from plainfit.formatting import number
 from plainfit.formula import Call, Column, Literal, Node, calls_in, columns_of, label, spell
 from plainfit.formula.nodes import unimputed
 from plainfit.inference.coefficients import coefficient_columns
 from plainfit.predict.grid import InputVariable, ReferenceGrid, Settings, Value, reference_grid
 from plainfit.predict.summed import values_at
+from plainfit.present.labels import in_units
 from plainfit.present.prose import shapes
 from plainfit.present.prose.effects import LEVEL, Estimate, estimated
 from plainfit.present.prose.wording import Wording, named, setting, shown
@@ -88,7 +88,9 @@ def _lone_intercept(fit: Fit, estimate: Estimate, words: Wording) -> str:
 def _runs(input_: InputVariable, origin: Value) -> str:
     """An end that would read as the origin, which lies beyond it, keeps its digits."""
     low, high = (
-        number(end, 10) if shown(input_, end) == shown(input_, origin) else shown(input_, end)
+        in_units(input_.name, end, 10)
+        if shown(input_, end) == shown(input_, origin)
+        else shown(input_, end)
         for end in (input_.spread.min, input_.spread.max)
     )
     return f"{named(input_)} runs from {low} to {high}"

@@ -11,7 +11,7 @@ from plainfit.formatting import capitalized, p_phrase, percent, rounded, share
 from plainfit.formula import label, spell
 from plainfit.inference.coefficients import statistics
 from plainfit.predict.profile import known_profile, profile_for_predicting
-from plainfit.present.labels import relabelled
+from plainfit.present.labels import in_units, relabelled
 from plainfit.present.prose.effects import LEVEL, Estimate
 from plainfit.present.prose.wording import RANGE, Wording, effects_in_words, grouped
 from plainfit.present.text.chosen import is_no_better, no_tests, stated_score, verdict
@@ -48,8 +48,8 @@ def _held_out(fit: Fit, words: Wording) -> Iterator[str]:
         yield "Only other rows can show how well a chosen model predicts, and it has none to try."
         return
     name, lead = grouped(words.response.outcome), "In rows that had no part in choosing it,"
-    sizes = f"typical miss is {words.size(found.median_error)}, and the root mean square error "
-    sizes += f"(RMSE) is {words.size(found.rmse)}"
+    sizes = f"typical miss is {words.miss(found.median_error)}, and the root mean square error "
+    sizes += f"(RMSE) is {words.miss(found.rmse)}"
     if is_no_better(fit):
         figure = f" (R² = {share(found.r2, 3)})" if isfinite(found.r2) else ""
         yield f"In held-out rows, a {sizes}{figure}."
@@ -104,25 +104,25 @@ def _typical_miss(fit: Fit, words: Wording) -> Iterator[str]:
     if miss == 0:
         yield "A typical miss is 0: the fit passes through over half of the rows."
     elif isfinite(miss):
-        yield f"A typical miss is {words.size(miss)}{units}: half of the rows miss by less."
+        yield f"A typical miss is {words.miss(miss)}{units}: half of the rows miss by less."
 
 
 def _rmse(fit: Fit, stats: Stats, rmse: float, words: Wording) -> str:
     plan = fit.design.plan
     weighted = "weighted " if plan.spec.weights else ""
-    sentence = f"The {weighted}root mean square error (RMSE) is {words.size(rmse, as_fitted=True)}"
+    sentence = f"The {weighted}root mean square error (RMSE) is {words.size(rmse)}"
     sentence += words.scale
     if plan.terms.has_constant and not stats.df_model:
         return f"{sentence}, which is the mark for a model with predictors to beat."
     guess = "the offset plus a constant" if plan.terms.offsets else "the mean"
     if plan.terms.absorbed:
-        alone = words.size(sqrt(fit.sums.squares[-1] / fit.sums.weight), as_fitted=True)
+        alone = words.size(sqrt(fit.sums.squares[-1] / fit.sums.weight))
         return f"{sentence}, against {alone} from the effects alone."
     if plan.terms.intercept and fit.supports(Ability.SUMS_OF_SQUARES):
         squares = explained_squares(fit) + fit.solution.sse
     else:
         squares = max(fit.sums.centred(-1)[-1], 0.0)
-    size = words.size(sqrt(squares / fit.sums.weight), as_fitted=True)
+    size = words.size(sqrt(squares / fit.sums.weight))
     return f"{sentence}, against {size} from guessing {guess} for every row."
 
 
@@ -133,8 +133,8 @@ def _new_rows(fit: Fit, own_rmse: float, words: Wording) -> Iterator[str]:
     weighted = fit.design.plan.spec.weights
     is_larger = typical > _LARGER * found.typical_miss if weighted else rmse > _LARGER * own_rmse
     if isfinite(rmse) and (words.response.curve or is_larger):
-        sizes = [f"a typical miss is {words.size(typical)}"] if isfinite(typical) else []
-        sizes.append(f"the {'unweighted ' if weighted else ''}RMSE is {words.size(rmse)}")
+        sizes = [f"a typical miss is {words.miss(typical)}"] if isfinite(typical) else []
+        sizes.append(f"the {'unweighted ' if weighted else ''}RMSE is {words.miss(rmse)}")
         units = f", in {grouped(words.response.outcome)}" if words.response.curve else ""
         yield f"When each row is predicted from the others, {listed(sizes)}{units}."
 
@@ -152,14 +152,15 @@ def regression_to_the_mean(fit: Fit) -> str:
         return ""
     divisor = sums.weight * (sums.rows - 1) / sums.rows
     column_sd, response_sd = sqrt(sums.centred(1)[1] / divisor), sqrt(total / divisor)
-    size, written, column = share(r, 2), Wording(fit).written, relabelled(layout.names[1])
+    words, size, column = Wording(fit), share(r, 2), relabelled(layout.names[1])
+    across = in_units(layout.names[1], column_sd, 3, rounded, is_change=True)
     weighted = "weighted " if fit.design.plan.spec.weights else ""
     return (
         f"The {weighted}correlation is r = {'' if rises else '-'}{size}. So a row that is "
-        f"one standard deviation ({rounded(column_sd)}) above the mean in {column} is "
-        f"predicted to be only {size} of one ({rounded(r * response_sd)}) "
-        f"{'above' if rises else 'below'} the mean in {written}. This is regression to the "
-        "mean: rows that are extreme in one tend to be less extreme in the other."
+        f"one standard deviation ({across}) above the mean in {column} is "
+        f"predicted to be only {size} of one ({words.size(r * response_sd)}) "
+        f"{'above' if rises else 'below'} the mean in {words.written}. This is regression to "
+        "the mean: rows that are extreme in one tend to be less extreme in the other."
     )
 
 

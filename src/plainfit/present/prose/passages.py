@@ -162,7 +162,9 @@ def subject(effect: Effect, move: Move) -> str:
     if effect.shape == "line" and input_.kind == "date":
         return f"each {PERIODS.get(effect.step, f'{number(effect.step, 15)} days')} later in {name}"
     if effect.shape == "line":
-        return f"each increase of {in_units(input_.name, number(effect.step, 15), True)} in {name}"
+        return (
+            f"each increase of {in_units(input_.name, effect.step, 15, is_change=True)} in {name}"
+        )
     if effect.shape == "log" and effect.step == 2:
         return f"each doubling of {name}"
     if effect.shape == "log":
@@ -190,8 +192,17 @@ def _one_move(effect: Effect, words: Wording) -> str:
         these, those = _groups(effect.input, move)
         sentence = f"{these} tend to have {words.change(move.change, than=those)}."
     else:
-        sentence = f"{subject(effect, move)} goes with {words.change(move.change)}."
+        sentence = f"{subject(effect, move)} goes with {words.change(move.change)}"
+        sentence += f"{_counting(effect, move)}."
     return sentence + " The data leaves the direction open." * move.change.is_open
+
+
+def _counting(effect: Effect, move: Move) -> str:
+    """The course leaves out the jumps, but a move is between two predictions, which have them."""
+    places = dict.fromkeys(shown(effect.input, e.at) for e in effect.jumps if e.lies_in(move))
+    if not places or isnan(move.change.value):
+        return ""
+    return f", counting the jump{'s' * (len(places) > 1)} at {listed(list(places), most=4)}"
 
 
 def _course(effect: Effect, course: Course, words: Wording) -> str:
@@ -213,9 +224,7 @@ def _course(effect: Effect, course: Course, words: Wording) -> str:
     else:
         told = last + _PACES[course.pace]
         told += ", in percentage terms" * bool(course.pace and words.is_ratio)
-    jumps = [
-        each for each in effect.jumps if course.stops[0] <= float(each.end) <= course.stops[-1]
-    ]
+    jumps = [each for each in effect.jumps if course.stops[0] <= each.at <= course.stops[-1]]
     if jumps and course.pace != "steps":
         which = "jumps" if jumps[1:] else "a jump"
         told = f"{told}, apart from {which}"
@@ -230,9 +239,10 @@ def _along_curve(effect: Effect, words: Wording) -> str:
         return _capital(usual, _one_move(effect, words))
     rest = (
         f"; from there to {shown(input_, move.end)}, {outcome(move.change, words)}"
+        + _counting(effect, move)
         for move in later
     )
-    change = outcome(first.change, words, with_name=True)
+    change = outcome(first.change, words, with_name=True) + _counting(effect, first)
     return _capital(usual, f"{subject(effect, first)} goes with {change}{''.join(rest)}.")
 
 
@@ -242,7 +252,7 @@ def _moves(effect: Effect, words: Wording, has_counts: bool) -> tuple[str, list[
         lead = f"here is how {words.changed} changes as {name} rises:"
         return lead, [
             f"From {shown(input_, move.start)} to {shown(input_, move.end)}: "
-            f"{outcome(move.change, words, with_name=True)}."
+            f"{outcome(move.change, words, with_name=True)}{_counting(effect, move)}."
             for move in effect.moves
         ]
 
@@ -296,9 +306,9 @@ def _features(effect: Effect, words: Wording) -> Iterator[str]:
         low, high = (shown(input_, each) for each in effect.bounds)
         yield f"That holds for {named(input_)} from {low} to {high}."
     for jump in effect.jumps:
-        name, at_text = named(input_), shown(input_, jump.end)
-        place = f"As {name} passes" if jump.start == jump.end else f"Where {name} is exactly"
-        yield f"{place} {at_text}, there is a jump: {words.change(jump.change)}."
+        name = named(input_)
+        place = f"Where {name} is exactly" if jump.is_exact else f"As {name} passes"
+        yield f"{place} {shown(input_, jump.at)}, there is a jump: {words.change(jump.change)}."
     if effect.missing is not None:
         than = f"rows where it is {shown(input_, effect.missing.start)}"
         yield (
@@ -354,8 +364,10 @@ def _remarks(fit: Fit, effect: Effect, words: Wording) -> Iterator[str]:
             )
     for node in input_.variables if effect.shape == "line" else ():
         if is_call(node, "scale") and unimputed(node.arguments[0]) == input_.node:
-            sd = fit.design.learnt[spell(node)][1]
-            yield f"The coefficient of {spell(node)} is per standard deviation: {rounded(sd)}."
+            sd = in_units(
+                input_.name, fit.design.learnt[spell(node)][1], 3, rounded, is_change=True
+            )
+            yield f"The coefficient of {spell(node)} is per standard deviation: {sd}."
     if (turned := effect.reversal) is not None:
         alone = words.change(Estimate(turned.alone), named=False)
         yield (

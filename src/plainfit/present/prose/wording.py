@@ -9,19 +9,17 @@ from plainfit.dates import iso_labels, wall_clock
 from plainfit.errors import listed
 from plainfit.fitting.estimator import Ability
 from plainfit.fitting.fit import Fit
-from plainfit.formatting import ABSENT, number, percent, rounded
+from plainfit.formatting import number, percent, rounded, shortened, with_noun
 from plainfit.formula import Call, Literal, Node, is_call, label, spell, without_wrapper
 from plainfit.formula.kinds import check, zone_in
 from plainfit.formula.nodes import as_written
 from plainfit.predict.grid import InputVariable, Value
-from plainfit.present.labels import in_units, relabelled
+from plainfit.present.labels import LAST_DAY, are_years, day_of, in_units, relabelled
 from plainfit.present.prose.effects import LEVEL, Estimate
 from plainfit.summaries.spreads import Spread
 
 RANGE = f"{percent(LEVEL)} range"
 _LONGEST_LEVEL = 60
-# Beyond this many days from 1970, a date has no four-digit year.
-_LAST_DAY = 700_000
 
 
 class Wording:
@@ -48,7 +46,7 @@ class Wording:
 
     def change(self, estimate: Estimate, *, named: bool = True, than: str = "") -> str:
         """'29,100 less in price (95% range: 26,500 to 31,800 less)'."""
-        value, *ends = map(self._in_units, (estimate.value, estimate.low, estimate.high))
+        value, *ends = map(self._as_told, (estimate.value, estimate.low, estimate.high))
         near, far = sorted(ends, key=abs)
         digits = max(self._least_digits, _digits(value, near, far))
         text = f"{self._amount(value, digits)} {_side(value)}" if value else "no difference"
@@ -73,22 +71,29 @@ class Wording:
             value, *ends = (values if as_fitted else self.response.undo(values)).tolist()
         low, high = sorted(ends)
         digits = max(self._least_digits, _digits(value, low, high))
-        texts = [self._with_unit(rounded(each, digits), as_fitted) for each in (value, low, high)]
+        texts = [self._figure(each, digits, as_fitted) for each in (value, low, high)]
         if self._is_share and not as_fitted:
             texts = [percent(each, digits) for each in (value, low, high)]
-        if self.is_date and not as_fitted and not any(abs(values) > _LAST_DAY):
+        if self.is_date and not as_fitted and not any(abs(values) > LAST_DAY):
             texts = [day_of(each, self._zone) for each in (value, low, high)]
         return f"{texts[0]} ({RANGE}: {texts[1]} to {texts[2]})" if low < high else texts[0]
 
-    def size(self, miss: float, *, as_fitted: bool = False) -> str:
-        text = rounded(miss)
-        return f"{text} days" if self.is_date else self._with_unit(text, as_fitted, is_change=True)
+    def size(self, value: float, *, as_fitted: bool = True) -> str:
+        """A distance along the response."""
+        if self.is_date:
+            return with_noun(rounded(value), "day")
+        return self._figure(value, 3, as_fitted, is_change=True)
 
-    def _with_unit(self, text: str, as_fitted: bool, is_change: bool = False) -> str:
-        is_transformed = as_fitted and self.response.curve
-        return text if is_transformed else in_units(self.response.name, text, is_change)
+    def miss(self, value: float) -> str:
+        """The same in the response's own units, where the fit is of a curve of it."""
+        return self.size(value, as_fitted=False)
 
-    def _in_units(self, change: float) -> float:
+    def _figure(self, value: float, digits: int, as_fitted: bool, is_change: bool = False) -> str:
+        if as_fitted and self.response.curve:
+            return rounded(value, digits)
+        return in_units(self.response.name, value, digits, rounded, is_change)
+
+    def _as_told(self, change: float) -> float:
         if not self.is_ratio:
             return change
         with np.errstate(all="ignore"):
@@ -99,9 +104,11 @@ class Wording:
             return "vastly"
         if self.is_ratio:
             return percent(float(f"{abs(value):.{digits}g}") if value > 0 else -value, digits)
-        text = rounded(abs(value) * (100 if self._is_share else 1), digits)
-        unit = " percentage points" if self._is_share else " days" if self.is_date else ""
-        return text + unit * with_unit if unit else self._with_unit(text, True, is_change=True)
+        if not (self._is_share or self.is_date):
+            return self._figure(abs(value), digits, as_fitted=True, is_change=True)
+        scale, unit = (100, "percentage point") if self._is_share else (1, "day")
+        text = rounded(abs(value) * scale, digits)
+        return with_noun(text, unit) if with_unit else text
 
     def _logged(self) -> str:
         """What the percentages are of: what is logged, but for any constant factor."""
@@ -132,32 +139,30 @@ def truth(condition: Node) -> str:
 
 def shown(input_: InputVariable, value: Value) -> str:
     if isinstance(value, str):
-        return value if len(value) <= _LONGEST_LEVEL else f"{value[: _LONGEST_LEVEL - 1]}…"
+        return shortened(value, _LONGEST_LEVEL)
     if isnan(value):
         return "missing"
     if input_.kind == "boolean":
         return "true" if value else "false"
-    if input_.kind == "date" and abs(value) < _LAST_DAY:
+    if input_.kind == "date" and abs(value) < LAST_DAY:
         unit = 1 if input_.spread.sd > 5 or input_.spread.whole else 86_400
         clock = wall_clock(np.array([value]), input_.zone)
         return iso_labels(np.rint(clock * unit) / unit)[0]
-    return in_units(input_.name, among(value, input_.spread))
+    digits = digits_among(value, input_.spread)
+    text = in_units(input_.name, value, digits)
+    is_bare = text == number(value, digits)
+    return text.replace(",", "") if is_bare and are_years(input_.spread) else text
 
 
-def day_of(moment: float, zone: str | None) -> str:
-    if isnan(moment):
-        return ABSENT
-    return iso_labels(np.floor(wall_clock(np.array([moment]), zone)))[0]
+def digits_among(value: float, spread: Spread) -> int:
+    """As many as it takes to place it among these values."""
+    if not (value and spread.sd > 0):
+        return 15
+    return min(15, max(1, floor(log10(abs(value))) - floor(log10(spread.sd)) + 3))
 
 
 def among(value: float, spread: Spread) -> str:
-    """With the digits it takes to place it among these values."""
-    digits = 15
-    if value and spread.sd > 0:
-        digits = min(15, max(1, floor(log10(abs(value))) - floor(log10(spread.sd)) + 3))
-    text = number(value, digits)
-    # Four-digit values that keep close together are usually years.
-    return text.replace(",", "") if 1_000 <= spread.min <= spread.max < 2_200 else text
+    return number(value, digits_among(value, spread))
 
 
 def setting(input_: InputVariable, value: Value) -> str:

@@ -15,7 +15,7 @@ from plainfit.predict.neighbours import neighbours
 from plainfit.predict.new_rows import source_of
 from plainfit.predict.prediction import PredictOptions, predictor
 from plainfit.present.labels import Labels
-from plainfit.present.prose.ranking import by_importance
+from plainfit.present.ranking import by_importance
 from plainfit.present.report.pictures import Picture, picture
 from plainfit.present.report.probe.fields import level_in
 from plainfit.present.text.case import CaseWords, case_words
@@ -56,7 +56,7 @@ def subject(fit: Fit, new: Any, labels: Labels) -> Subject:
     actual = read[0] if read and set(read) <= set(header) else None
     case = one_case(fit, new, options, actual, reasons=True)
     words = case_words(fit, case, options, labels, _MOST_REASONS)
-    said = meaning(fit, options).partition(" For a mean,")[0] if words.prediction else ""
+    said = meaning(fit, options) if words.prediction else ""
     typical = case.breakdown.typical if case.breakdown else None
     return Subject(
         row,

@@ -10,8 +10,8 @@ from plainfit.predict.grid import InputVariable, Value, reference_grid
 from plainfit.predict.profile import profile_for_predicting
 from plainfit.present.labels import relabelled
 from plainfit.present.prose.effects import Estimate, estimated
-from plainfit.present.prose.ranking import by_importance, importance
 from plainfit.present.prose.wording import Wording, bare_name, grouped, names, shown
+from plainfit.present.ranking import by_importance, importance
 from plainfit.present.report.reliance import can_rely, cannot_rely
 from plainfit.present.text.chosen import is_no_better, stated_score
 
@@ -112,11 +112,11 @@ def _miss(fit: Fit) -> tuple[str, str]:
     rows += "" if score is None else ", each predicted by a model that had not seen it"
     name = grouped(fit.design.response.outcome)
     if not (miss and fit.solution.sse):
-        return words.size(0.0), f"It predicts {name} exactly in over half of the {rows}."
+        return words.miss(0.0), f"It predicts {name} exactly in over half of the {rows}."
     about = f"Half of the predictions of {name} were closer than this, in the {rows}."
     outcome = known.outcome
     if outcome.min > 0 and not words.is_date and miss > 0.005 * outcome.mean:
         about += f" It is {percent(miss / outcome.mean)} of the average {name}."
     if score is None and known.left_out_miss > _LARGER * miss:
-        about += f" For a new case, expect about {words.size(known.left_out_miss)}."
-    return words.size(miss), about
+        about += f" For a new case, expect about {words.miss(known.left_out_miss)}."
+    return words.miss(miss), about

@@ -12,9 +12,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from plainfit.fitting.fit import Fit
+from plainfit.formatting import display_width
 from plainfit.present.labels import labels_in_use
 from plainfit.present.plots import KINDS
-from plainfit.present.plots.chart import CHARACTER, Chart, breadth
+from plainfit.present.plots.chart import CHARACTER, Chart
 from plainfit.present.plots.sample import plot_sample
 
 # In points. At this width the words are over 10 pixels high on a phone.
@@ -60,7 +61,9 @@ def _lay_out(figure: Figure, chart: Chart, width: int) -> None:
     """From the lengths of the labels, since a layout engine would draw everything twice."""
     ax = chart.ax
     labels = ax.yaxis.get_major_formatter().format_ticks(list(ax.yaxis.get_majorticklocs()))
-    left = max(map(breadth, labels), default=0) * CHARACTER * 1.15 + (26 if ax.get_ylabel() else 12)
+    left = max(map(display_width, labels), default=0) * CHARACTER * 1.15 + (
+        26 if ax.get_ylabel() else 12
+    )
     right = _RIGHT + chart.beside * CHARACTER * 1.15
     inner = chart.height * 72 if chart.height > 3.5 else min(chart.height * 72, _TALLEST)
     height = inner + _BOTTOM + chart.add_key() + 10

@@ -28,7 +28,7 @@ from plainfit.present.plots.ticks import amount, signed
 from plainfit.present.prose import explained
 from plainfit.present.report.pictures import Picture, picture
 from plainfit.present.report.reliance import made_checks
-from plainfit.present.text.checks import described, pasted, title
+from plainfit.present.text.checks import evidence, pasted, title, unseen
 from plainfit.present.text.chosen import is_no_better, stated_score
 from plainfit.present.text.summary import summary
 
@@ -53,7 +53,7 @@ def sections(fit: Fit, labels: Labels) -> dict[str, Any]:
     terms, why_no_terms = _terms(fit)
     explanation = explained(fit)
     return {
-        "formula": " ".join(fit.design.plan.spec.formula.split()),
+        "formula": formatting.one_line(fit.design.plan.spec.formula),
         "method": fit.estimator.method,
         "family": fit.estimator.family,
         "setting": setting,
@@ -73,6 +73,7 @@ def sections(fit: Fit, labels: Labels) -> dict[str, Any]:
         "terms": terms,
         "why_no_terms": why_no_terms,
         "checks": [_check(naive(fit), each, labels) for each in made_checks(fit)],
+        "unseen": unseen(made_checks(fit)),
         "unchecked": [picture(fit, kind) for kind in unchecked],
         "has_rows": fit.data is not None,
         "rows_used": f"{fit.sums.rows:,}",
@@ -206,12 +207,12 @@ def _check(fit: Fit, finding: Finding, labels: Labels) -> dict[str, Any]:
         "title": title(finding),
         "verdict": finding.verdict if finding.made else "not checked",
         "words": words if finding.made else _capitalized(words),
-        "evidence": _capitalized(described(finding).removeprefix(finding.size)[2:-1]),
+        "evidence": _capitalized(evidence(finding)),
         "advice": [
             (labels.in_sentences(each.words), pasted(each) if each.option else "")
             for each in finding.advice
         ],
-        "picture": _evidence(fit, finding) if finding.made else None,
+        "picture": _check_picture(fit, finding) if finding.made else None,
     }
 
 
@@ -219,7 +220,7 @@ def _capitalized(words: str) -> str:
     return words if words.startswith("p ") else formatting.capitalized(words)
 
 
-def _evidence(fit: Fit, finding: Finding) -> Picture | None:
+def _check_picture(fit: Fit, finding: Finding) -> Picture | None:
     if finding.check == "collinearity":
         # The largest classical error, in standard deviations, belongs to the largest VIF.
         errors = standardized(with_covariance(fit, Classical()), 0.95).drop_nulls("std_error")

@@ -5,6 +5,7 @@ from typing import Any
 
 from plainfit.errors import counted
 from plainfit.fitting.fit import Fit
+from plainfit.formatting import one_line
 from plainfit.formula import label
 from plainfit.present.document import Document, Element, Heading, Paragraph
 from plainfit.present.steps import stages
@@ -14,7 +15,7 @@ from plainfit.present.steps.workings import Step, Workings, workings
 
 def steps(fit: Fit, new: Any = None) -> Document:
     found = workings(fit)
-    formula = " ".join(fit.design.plan.spec.formula.split())
+    formula = one_line(fit.design.plan.spec.formula)
     parts: list[Element] = [Paragraph(" ".join(_symbols(found)))]
     last = [] if new is None else [prediction(found, new)]
     for number, (title, content) in enumerate([*_steps(found), *last], 1):

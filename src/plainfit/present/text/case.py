@@ -19,7 +19,7 @@ from plainfit.predict.prediction import PredictOptions, predictor
 from plainfit.predict.verdict import HIGH, LOW
 from plainfit.present.document import Bullets, Document, Element, Paragraph, Tabular
 from plainfit.present.labels import Labels
-from plainfit.present.text.prediction import digits_for, meaning, without_hairs
+from plainfit.present.text.prediction import digits_for, meaning, snapped_to_zero
 from plainfit.tables import frame
 
 TYPICAL_ROW = "typical row"
@@ -83,7 +83,7 @@ def case_words(
     if isnan(case.prediction):
         return CaseWords(predicted=f"There is no prediction of {name} for this case.")
     amounts = _Amounts(labels, column, digits_for(case.prediction, case.low, case.high))
-    prediction, low, high = map(amounts.of, without_hairs(case.prediction, case.low, case.high))
+    prediction, low, high = map(amounts.of, snapped_to_zero(case.prediction, case.low, case.high))
     words = CaseWords(prediction, f"The predicted {name} is {prediction}.")
     if options.interval is not None and ABSENT not in (low, high):
         level = percent(options.level, 6)
@@ -141,7 +141,7 @@ def _judged(
         )
     if case.verdict is None:
         return "", "as predicted" if is_same else distance, ""
-    _, *ends = without_hairs(case.prediction, case.typical_low, case.typical_high)
+    _, *ends = snapped_to_zero(case.prediction, case.typical_low, case.typical_high)
     is_typical = case.verdict == "typical"
     low, high = (amounts.of(end) if is_typical else amounts.apart(end, case.actual) for end in ends)
     sentences = [
@@ -223,7 +223,7 @@ def case_in_words(
         rows = [list(reason[:4]) for reason in words.reasons]
         parts.append(Tabular(["", "this case", "usual", "adds"], rows, "lllr"))
     notes = [
-        words.prediction and meaning(fit, options),
+        words.prediction and meaning(fit, options, command_line=True),
         case.note,
         unused and f"The model does not use {listed(unused)}.",
     ]

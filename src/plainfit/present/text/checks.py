@@ -70,7 +70,7 @@ class Checks:
 
     def document(self, *, command_line: bool = False) -> Document:
         """With `command_line`, advice is spelled for `plainfit fit`, not for Python."""
-        rows = [(title(each), each.verdict, described(each)) for each in self.findings]
+        rows = [(title(each), each.verdict, _described(each)) for each in self.findings]
         parts: list[Element] = [Heading(f"Checks: {self._tally()}"), Tabular((), rows, "lll")]
         if advice := self._distinct_advice():
             parts.append(Heading("What to try, one change at a time", level=2))
@@ -120,17 +120,21 @@ def title(finding: Finding) -> str:
     return finding.check.replace("_", " ").capitalize()
 
 
-def described(finding: Finding) -> str:
-    """The size, and then the test behind it."""
+def evidence(finding: Finding) -> str:
+    """The test behind its size; empty if there is none."""
     if not finding.made or math.isnan(finding.statistic):
-        return finding.size
+        return ""
     # A balanced design can leave a statistic that is zero but for rounding.
-    evidence = f"{finding.test} {formatting.number(round(finding.statistic, 12), 3)}"
+    words = f"{finding.test} {formatting.number(round(finding.statistic, 12), 3)}"
     if not math.isnan(finding.p_value):
-        evidence += f", {formatting.p_phrase(finding.p_value)}"
+        words += f", {formatting.p_phrase(finding.p_value)}"
     if adjusted := finding.adjusted:
-        evidence += f"; adjusted for {adjusted.reason}, {formatting.p_phrase(adjusted.p_value)}"
-    return f"{finding.size} [{evidence}]"
+        words += f"; adjusted for {adjusted.reason}, {formatting.p_phrase(adjusted.p_value)}"
+    return words
+
+
+def _described(finding: Finding) -> str:
+    return f"{finding.size} [{test}]" if (test := evidence(finding)) else finding.size
 
 
 def pasted(advice: Advice, *, command_line: bool = False) -> str:

@@ -43,8 +43,7 @@ def _summary_row(record: dict[str, Any], zone: str | None) -> list[str]:
     levels = "" if record["levels"] is None else f"{record['levels']:,}"
     row = [record["column"], record["kind"], f"{record['missing']:,}", levels]
     if (label := record["commonest"]) is not None:
-        short = label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
-        return [*row, f"commonest: {short}"]
+        return [*row, f"commonest: {formatting.shortened(label, _LONGEST_LABEL)}"]
     if record["mean"] is None:
         return [*row, ""]
     if record["kind"] == "date":

@@ -135,7 +135,9 @@ def _described_dates(table: pl.DataFrame, cells: dict[str, list[str]]) -> dict[s
             if kind == "date" and isinstance(days, float):
                 is_span = name == "sd"
                 found[name][at] = (
-                    f"{cell(name, days)} days" if is_span else iso_labels(np.floor([days]))[0]
+                    formatting.with_noun(cell(name, days), "day")
+                    if is_span
+                    else iso_labels(np.floor([days]))[0]
                 )
     return found
 
@@ -149,4 +151,4 @@ def _as_stored(value: Any) -> str:
     if value is None:
         return formatting.ABSENT
     text = f"{value:.15g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
+    return formatting.shortened(text, _LONGEST_VALUE)

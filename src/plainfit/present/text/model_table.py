@@ -349,7 +349,7 @@ def comparison_document(comparison: "NestedTests") -> Document:
 
 def _row(record: dict[str, Any]) -> list[str]:
     model = [
-        " ".join(record["formula"].split()),
+        formatting.one_line(record["formula"]),
         f"{record['parameters']:,}",
         formatting.number(record["sse"], 6),
         f"{record['df_residual']:,}",

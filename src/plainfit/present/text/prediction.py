@@ -17,18 +17,17 @@ from plainfit.formula.kinds import zone_in
 from plainfit.predict.neighbours import Neighbours, neighbours
 from plainfit.predict.prediction import PredictOptions, predictor
 from plainfit.present.document import Document, Element, Heading, Paragraph, Tabular
-from plainfit.present.labels import Labels
+from plainfit.present.labels import LAST_DAY, Labels, day_of
 from plainfit.present.prediction_files import Written
-from plainfit.present.prose.wording import day_of
 
 # Beyond the response and the columns that are compared, others fill the table up to this many.
 _MOST_COLUMNS = 8
 _LONGEST_TEXT = 40
 
 
-def meaning(fit: Fit, options: PredictOptions) -> str:
+def meaning(fit: Fit, options: PredictOptions, *, command_line: bool = False) -> str:
     """What a prediction is, where it is not the mean that people take it for."""
-    statistic = _statistic(fit, options)
+    statistic = _statistic(fit, options, command_line)
     if not fit.design.plan.terms.instruments:
         return statistic
     from plainfit.present.prose.instruments import structural
@@ -36,7 +35,7 @@ def meaning(fit: Fit, options: PredictOptions) -> str:
     return f"{structural(fit)} {statistic}".rstrip()
 
 
-def _statistic(fit: Fit, options: PredictOptions) -> str:
+def _statistic(fit: Fit, options: PredictOptions, command_line: bool) -> str:
     model, quantile = predictor(fit), fit.estimator.fitted_quantile
     written = label(fit.design.plan.terms.response)
     if quantile is not None:
@@ -52,9 +51,10 @@ def _statistic(fit: Fit, options: PredictOptions) -> str:
         return ""
     if options.mean:
         return f"The model is of {written}; its prediction is scaled to a mean, to suit totals."
+    advice = " For a mean, which totals need, add --mean." * command_line
     return (
         f"The model is of {written}, so it predicts a median: about half of such cases lie above "
-        "it. For a mean, which totals need, add --mean."
+        f"it.{advice}"
     )
 
 
@@ -64,7 +64,9 @@ def rows_in_words(fit: Fit, options: PredictOptions, written: Written, path: str
         sentences.append(f"With a note: {written.noted:,}.")
     if written.unanswered:
         sentences.append(f"With no prediction: {written.unanswered:,}.")
-    return Document(Paragraph(" ".join([*sentences, meaning(fit, options)]).rstrip()))
+    return Document(
+        Paragraph(" ".join([*sentences, meaning(fit, options, command_line=True)]).rstrip())
+    )
 
 
 def first_rows(fit: Fit, options: PredictOptions, table: pl.DataFrame, more: bool) -> Document:
@@ -74,13 +76,13 @@ def first_rows(fit: Fit, options: PredictOptions, table: pl.DataFrame, more: boo
     for row in table.iter_rows():
         *values, note = row[first : first + 4]
         cells = [ABSENT if cell is None else str(cell) for cell in row[:first]]
-        cells += shown(fit, *(np.nan if value is None else value for value in values))
+        cells += _with_range(fit, *(np.nan if value is None else value for value in values))
         if judged:
             actual, percentile, verdict = row[-3:]
             own = Labels(fit).amount(fit.design.response.name, actual, 12)
             cells += own, formatting.fixed(percentile, 1), verdict or ABSENT
         rows.append([*cells, note or ""])
-    remarks = [meaning(fit, options)]
+    remarks = [meaning(fit, options, command_line=True)]
     if more:
         remarks.append(f"These are the first {len(rows)} rows. For all of them, add --out FILE.")
     names = [*table.columns[: first + 3], *judged, "note"]
@@ -88,15 +90,15 @@ def first_rows(fit: Fit, options: PredictOptions, table: pl.DataFrame, more: boo
     return Document(grid, *map(Paragraph, filter(None, remarks)))
 
 
-def shown(fit: Fit, prediction: float, low: float, high: float) -> list[str]:
+def _with_range(fit: Fit, prediction: float, low: float, high: float) -> list[str]:
     """With enough digits that the three never read the same."""
     values = (prediction, low, high)
     outcome, types = fit.design.response.outcome, fit.design.plan.types
     is_date = isinstance(outcome, Column) and types[outcome.name].kind == "date"
-    if is_date and not any(abs(value) > 1e6 for value in values):
+    if is_date and not any(abs(value) > LAST_DAY for value in values):
         return [day_of(value, zone_in(outcome, types)) for value in values]
     digits = digits_for(*values)
-    return [number(value, digits) for value in without_hairs(*values)]
+    return [number(value, digits) for value in snapped_to_zero(*values)]
 
 
 def digits_for(prediction: float, low: float, high: float) -> int:
@@ -105,10 +107,10 @@ def digits_for(prediction: float, low: float, high: float) -> int:
     return min(15, max(4, floor(log10(abs(prediction)) - log10(high - low)) + 3))
 
 
-def without_hairs(prediction: float, low: float, high: float) -> list[float]:
-    """An end at a value that many rows share, such as zero, lies a hair beyond it."""
-    hair = 1e-9 * (high - low)
-    return [0.0 if abs(value) < hair else value for value in (prediction, low, high)]
+def snapped_to_zero(prediction: float, low: float, high: float) -> list[float]:
+    """An end at a value that many rows share, such as zero, lies just beyond it."""
+    least = 1e-9 * (high - low)
+    return [0.0 if abs(value) < least else value for value in (prediction, low, high)]
 
 
 def comparables(
@@ -175,5 +177,4 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         # No thousands marks, which would disfigure a year or an identifier.
         return formatting.number(value, 6).replace(",", "")
-    text = str(value)
-    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"
+    return formatting.shortened(str(value), _LONGEST_TEXT)

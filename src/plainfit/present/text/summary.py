@@ -9,7 +9,6 @@ from plainfit.fitting.estimator import Ability, Stats, against_zero
 from plainfit.fitting.fit import Fit
 from plainfit.formula import label
 from plainfit.inference.coefficients import coefficient_columns, statistics
-from plainfit.inference.wald import overall_test
 from plainfit.present.document import (
     Bullets,
     Document,
@@ -121,9 +120,11 @@ def _least_squares_rows(fit: Fit, stats: Stats) -> Iterator[tuple[str, str]]:
     rmse = formatting.number(math.sqrt(stats.sse / fit.sums.weight))
     yield "Weighted RMSE" if weighted else "RMSE", f"{rmse} (SSE {formatting.number(stats.sse)})"
     if math.isfinite(stats.f):
-        errors = fit.errors
-        is_clustered = errors.cluster or errors.covariance.corrects_tests
-        df = overall_test(fit).df_residual if is_clustered else errors.df
+        errors, df = fit.errors, float(fit.errors.df)
+        if errors.cluster or errors.covariance.corrects_tests:
+            from plainfit.inference.wald import overall_test
+
+            df = overall_test(fit).df_residual
         degrees = f"{stats.df_model:,} and {formatting.number(round(df, 1), 15)} degrees of freedom"
         text = f"{formatting.number(stats.f)} on {degrees}, {formatting.p_phrase(stats.p_value)}"
         name = "Wald F" if terms.instruments else "F"

@@ -71,7 +71,7 @@ def _lesser(fit: Fit, places: Mapping[int, Sequence[int]]) -> set[int]:
     terms = [term for term in places if term >= 0]
     if not fit.estimator.is_chosen or len(terms) <= _MOST_CHOSEN_TERMS:
         return set()
-    from plainfit.present.prose.ranking import importance  # slow to import
+    from plainfit.present.ranking import importance  # slow to import
 
     terms.sort(key=lambda term: -importance(fit, places[term]))
     return set(terms[_CHOSEN_TERMS_SHOWN:])

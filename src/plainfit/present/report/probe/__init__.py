@@ -20,7 +20,7 @@ from plainfit.present.plots.choices import (
     predictors,
     redundant_in_words,
 )
-from plainfit.present.prose.ranking import by_importance
+from plainfit.present.ranking import by_importance
 from plainfit.present.report.axes import SIDE, drawn
 from plainfit.present.report.probe.algebra import algebra, effects_of
 from plainfit.present.report.probe.fields import Field, field_of, record_of
@@ -137,7 +137,7 @@ def _about(
     is_case: bool,
     is_rough: bool,
 ) -> str:
-    statistic = meaning(fit, PredictOptions()).partition(" For a mean,")[0]
+    statistic = meaning(fit, PredictOptions())
     words = list(map(labels.in_sentences, (statistic, redundant_in_words(fit))))
     words.append(effects and f"Predictions and points are with {effects}.")
     texts = [each for each in predictors(fit).values() if each.is_free_text]

@@ -10,7 +10,7 @@ from plainfit.blocks import Block, Codes, Values, rows_at
 from plainfit.fitting.fit import Fit
 from plainfit.predict.cautions import Notes
 from plainfit.predict.grid import InputVariable, reference_grid, typical_rows
-from plainfit.present.plots.sample import joined
+from plainfit.present.plots.sample import joined_blocks
 from plainfit.present.report.probe.lookup import compact
 
 _MOST_LEVELS = 200
@@ -54,7 +54,7 @@ def field_of(variable: InputVariable, start: Block) -> Field:
     rows, _ = typical_rows([variable], {variable: levels})
     if (level := level_in(value)) not in levels:
         # The case's own level is offered too, though it is rare, new or missing.
-        rows, levels = joined([rows, own]), [*levels, level]
+        rows, levels = joined_blocks([rows, own]), [*levels, level]
         labels.append(
             level if isinstance(level, str) else "(missing)" if isnan(level) else str(level)
         )

@@ -114,7 +114,7 @@ function probe(model) {
     if (field.levels || Number.isNaN(values[at])) return "";
     const change = inOwnUnits(model, fittedAt(model, changed(at, values[at] + field.unit)).fitted) - prediction;
     if (!Number.isFinite(change)) return "";
-    const size = Math.abs(change) <= 1e-8 * Math.abs(prediction) ? "nothing" : inUnits(response.change, Math.abs(change), 3).replace(/^1 days$/, "1 day");
+    const size = Math.abs(change) <= 1e-8 * Math.abs(prediction) ? "nothing" : inUnits(response.change, Math.abs(change), 3).replace(/^(1 day|1 point)s$/, "$1");
     return `${field.oneMore} ${change < 0 && size !== "nothing" ? "takes away" : "adds"} ${size}.`;
   }
 
