@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from math import ceil, floor, log10, prod
 
-from plainfit.fitting.fit import Fit
+from plainfit.fitting.fit import Fit, result
 from plainfit.formatting import number
 from plainfit.formula import Node, columns_of, label
 from plainfit.present.collapsed import is_spline
@@ -93,6 +93,7 @@ def _aligned(plain: Iterable[str], maths: Iterable[str]) -> Equation:
     return Equation("\n".join(plain), f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}")
 
 
+@result
 def equation_digits(fit: Fit) -> int:
     """Enough that terms which nearly cancel, as the powers of a year do, still give the fit."""
     shifts, columns = fit.design.shifts, fit.design.layout.columns

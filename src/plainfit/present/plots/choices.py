@@ -82,8 +82,9 @@ def predictors(fit: Fit) -> dict[str, InputVariable]:
 
 def movable(fit: Fit) -> list[InputVariable]:
     """The predictors along which the fit can be drawn."""
-    varying = (each for each in predictors(fit).values() if each.varies and not each.is_redundant)
-    return [each for each in varying if not reference_grid(fit).is_absorbed(each)]
+    varying = [each for each in predictors(fit).values() if each.varies and not each.is_redundant]
+    grid = reference_grid(fit)
+    return [each for each in varying if not grid.is_absorbed(each)] if grid.absorbed else varying
 
 
 def places_along(fit: Fit, variable: InputVariable, block: Block) -> Floats:

@@ -109,11 +109,11 @@ def _centering(
         ranges = [f"{ranges[0]}, for one"]
     yield f"That lies outside the data ({'; '.join(ranges)}), so it only anchors the equation."
     design = grid.fit.design
-    if not all(_can_be_centred(each, design) for each in outside):
-        return
-    far = [e for e in origin if not e.levels and abs(e.spread.mean) > 2 * e.spread.sd]
-    centres = {e: e.typical for e in origin if e in (*outside, *far) and _can_be_centred(e, design)}
-    if isnan((moved := _net(grid, origin | centres)).value):
+    far = {e for e in origin if not e.levels and abs(e.spread.mean) > 2 * e.spread.sd}.union(
+        outside
+    )
+    centres = {each: each.typical for each in _centrable([e for e in origin if e in far], design)}
+    if not centres.keys() >= set(outside) or isnan((moved := _net(grid, origin | centres)).value):
         return
     if len(centres) > _MOST_NAMED:
         yield "Wrap the numeric terms in center() to move it among the rows, with the same fit."
@@ -156,8 +156,9 @@ def _origin(input_: InputVariable, design: Design) -> Value | None:
         return next(iter(input_.levels))
     if not isinstance(node, Column):
         return 0.0
-    atoms = [each for each in input_.variables if each in plan.variables]
-    atoms = [each for each in atoms if columns_of(each) == (node.name,)]
+    columns = (design.layout.columns[at] for at in input_.columns)
+    numeric = {plan.atoms[atom].node for column in columns for atom, _ in column.monomial}
+    atoms = [e for e in input_.variables if e in numeric and columns_of(e) == (node.name,)]
     stops = input_.stops
     for value in (0.0, 1.0, *(_roots(atoms[0], stops, design) if atoms else ())):
         found = [values_at(e, [value, stops[0], stops[-1]], design).tolist() for e in atoms]
@@ -179,18 +180,21 @@ def _roots(node: Node, stops: tuple[float, ...], design: Design) -> list[float]:
     return roots
 
 
-def _can_be_centred(input_: InputVariable, design: Design) -> bool:
-    """Moving its zero must leave the same model, as it does where every lower term is present."""
+def _centrable(inputs: list[InputVariable], design: Design) -> Iterator[InputVariable]:
+    """Moving a zero must leave the same model, as it does where every lower term is present."""
     plan = design.plan
-    only_logs = all(
-        call.transform.is_logarithm for call in calls_in(*map(unimputed, input_.variables))
-    )
-    is_polynomial = any(isfinite(shapes.degree(input_, design, in_log=b)) for b in (False, True))
-    if not is_polynomial or not only_logs or len(input_.variables) > 1:
-        return False
-    return all(
-        atom in recipe.shifted
+    unshifted = {
+        plan.atoms[atom].node
         for recipe in plan.all_recipes
         for atom, _ in recipe.monomial
-        if plan.atoms[atom].node in input_.variables
-    )
+        if atom not in recipe.shifted
+    }
+    for each in inputs:
+        calls = calls_in(*map(unimputed, each.variables))
+        if (
+            len(each.variables) == 1
+            and unshifted.isdisjoint(each.variables)
+            and all(call.transform.is_logarithm for call in calls)
+            and any(isfinite(shapes.degree(each, design, in_log=b)) for b in (False, True))
+        ):
+            yield each

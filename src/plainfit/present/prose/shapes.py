@@ -5,6 +5,7 @@ from math import inf
 
 from plainfit.dates import days_of
 from plainfit.design.design import Design
+from plainfit.design.plan import Atom
 from plainfit.formula import (
     AsCategory,
     Call,
@@ -35,13 +36,10 @@ def degree(
         return inf
     subject = {unimputed(input_.node), *same}
     degrees = {node: _degree(unimputed(node), subject, in_log) for node in input_.variables}
-    of_atoms = {
-        at: degrees[atom.node] if atom.row is None else _column_degree(atom.node, atom.row, degrees)
-        for at, atom in enumerate(plan.atoms)
-        if atom.node in degrees
-    }
-    monomials = {column.monomial for column in design.layout.columns}
-    of_terms = [sum(of_atoms.get(at, 0) * power for at, power in each) for each in monomials]
+    of_terms = [
+        sum(_atom_degree(plan.atoms[atom], degrees) * power for atom, power in monomial)
+        for monomial in {design.layout.columns[at].monomial for at in input_.columns}
+    ]
     return max([0, *of_terms, *(degrees.get(node, 0) for node in plan.terms.offsets)])
 
 
@@ -97,10 +95,13 @@ def is_sum(node: Node, one: Node, other: Node) -> bool:
     return is_linear and all(is_sum(part, one, other) for part in moving)
 
 
-def _column_degree(node: Node, row: int, degrees: Mapping[Node, float]) -> float:
+def _atom_degree(atom: Atom, degrees: Mapping[Node, float]) -> float:
     """Where several columns make a polynomial, they rise evenly to its degree."""
+    node, whole = atom.node, degrees.get(atom.node, 0)
+    if atom.row is None:
+        return whole
     assert isinstance(node, Call)
-    return degrees[node] / len(node.transform.columns(node)) * (row + 1)
+    return whole / len(node.transform.columns(node)) * (atom.row + 1)
 
 
 def _degree(node: Node, subject: Collection[Node], in_log: bool) -> float:

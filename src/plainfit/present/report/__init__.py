@@ -86,7 +86,8 @@ def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {name: _with_texts(each, change) for name, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_with_texts(each, change) for each in value]
+        # Most of them are the points' places.
+        return [each if type(each) is int else _with_texts(each, change) for each in value]
     if isinstance(value, float) and not isfinite(value):
         return None
     return change(value) if isinstance(value, str) else value

@@ -1,10 +1,10 @@
 """The explorers' axes and points. The page is given places along an axis, not values."""
 
 from dataclasses import dataclass
-from math import isfinite
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
 from plainfit.fitting.fit import Fit
@@ -42,9 +42,8 @@ class Axis:
         return (np.asarray(values, dtype=np.float64) - self.low) / (self.high - self.low) * SIDE
 
     def places(self, values: ArrayLike) -> list[int | None]:
-        """None for a gap. What lies far off the stage is brought nearer."""
-        rounded = np.rint(np.clip(self.exact(values), -9 * SIDE, 10 * SIDE))
-        return [int(place) if isfinite(place) else None for place in rounded.tolist()]
+        """What lies far off the stage is brought nearer."""
+        return whole_numbers(np.clip(self.exact(values), -9 * SIDE, 10 * SIDE))
 
     def record(self) -> dict[str, Any]:
         is_date, zone = self.is_date, self.zone
@@ -53,15 +52,18 @@ class Axis:
         return {"name": relabelled(self.name), "title": titled(self.name), "ticks": list(ticks)}
 
 
+def whole_numbers(values: Floats) -> list[int | None]:
+    """None for a gap."""
+    found: list[int | None] = pl.Series(np.rint(values)).cast(pl.Int64, strict=False).to_list()
+    return found
+
+
 def stage(across: Axis, up: Axis, x: Floats, y: Floats) -> dict[str, Any]:
     known = np.isfinite(x) & np.isfinite(y)
+    points = np.array([across.places(x[known]), up.places(y[known])])
     # In the rows' own order, the stages together would tell which values belong to one row.
-    pairs = sorted(zip(across.places(x[known]), up.places(y[known]), strict=True))
-    return {
-        "x": across.record(),
-        "y": up.record(),
-        "points": [[x for x, _ in pairs], [y for _, y in pairs]],
-    }
+    points = points[:, np.lexsort(points[::-1])]
+    return {"x": across.record(), "y": up.record(), "points": points.tolist()}
 
 
 def drawn(fit: Fit) -> tuple[PlotSample, Indices]:

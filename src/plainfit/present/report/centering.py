@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from plainfit.fitting.fit import Fit
+from plainfit.design.design import NewRows
+from plainfit.fitting.fit import Fit, result
 from plainfit.formatting import number, with_error
 from plainfit.formula import columns_of
 from plainfit.inference.coefficients import coefficient_columns
@@ -42,9 +43,14 @@ def centrable(fit: Fit) -> list[tuple[int, int]]:
     ]
 
 
+@result
+def _typical_row(fit: Fit) -> NewRows:
+    return fit.design.new_rows(typical_rows(predictors(fit).values(), {})[0])
+
+
 def intercepts(fit: Fit, atom: int, column: int, centres: Floats) -> Combination:
     """At each centre of one variable, with the other predictors centred at typical values."""
-    typical = fit.design.new_rows(typical_rows(predictors(fit).values(), {})[0])
+    typical = _typical_row(fit)
     rows = typical.matrix.taken(np.zeros(len(centres), dtype=np.intp))
     rows.dense[rows.dense_columns == column] += centres - typical.atoms[atom][0]
     # Like the table's intercept, these are of the model without any of its redundant columns.
@@ -85,14 +91,14 @@ def _centring(fit: Fit, atom: int, column: int) -> dict[str, Any] | None:
     curves = np.array([found.estimate, *found.range(0.95)])
     if not np.isfinite(found.estimate).all():
         return None
+    mean, slope = int(np.searchsorted(centres, spread.mean)), fit.solution.estimates[column]
     x = y = np.empty(0)
     if fit.data is not None:
         sample, at = drawn(fit)
         x = fit.design.numbers(node, sample.block)[at]
-        y = intercepts(fit, atom, column, x).estimate + sample.residual[at]
+        y = found.estimate[mean] + slope * (x - spread.mean) + sample.residual[at]
     across = Axis.of(fit, node, centres)
     up = Axis.of(fit, fit.design.plan.terms.response, curves, y)
-    mean = int(np.searchsorted(centres, spread.mean))
     variable = InputVariable(node, "date" if dates else "number", spread.mean, spread, across.zone)
     values = [setting_in_words(variable, centre) for centre in centres.tolist()]
     values[mean] = setting_in_words(variable, spread.mean, _digits(spread.mean, span))
@@ -107,7 +113,7 @@ def _centring(fit: Fit, atom: int, column: int) -> dict[str, Any] | None:
         "curves": list(map(up.places, curves)),
         "data": across.places([spread.min, spread.max]),
         "outside": ((centres < spread.min) | (centres > spread.max)).astype(int).tolist(),
-        "slope": number(fit.solution.estimates[column]),
+        "slope": number(slope),
         "intercepts": list(map(_with_interval, *curves.tolist())),
     }
 

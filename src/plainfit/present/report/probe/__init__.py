@@ -21,7 +21,7 @@ from plainfit.present.plots.choices import (
     redundant_in_words,
 )
 from plainfit.present.ranking import by_importance
-from plainfit.present.report.axes import SIDE, drawn
+from plainfit.present.report.axes import SIDE, drawn, whole_numbers
 from plainfit.present.report.probe.algebra import algebra, effects_of
 from plainfit.present.report.probe.fields import Field, field_of, record_of
 from plainfit.present.report.probe.lookup import rounded
@@ -78,7 +78,7 @@ def _field(fit: Fit, labels: Labels, field: Field, start: Block, place: int) -> 
         x = places_along(fit, variable, sample.block)[at] - spread.min
         x = np.rint(SIDE * x / (spread.max - spread.min))
         # By residual, since the rows' own order would tell which values belong to one row.
-        record["points"] = rounded(x[np.lexsort((x, _residual_places(fit)[0]))])
+        record["points"] = whole_numbers(x[np.lexsort((x, _residual_places(fit)[0]))])
     ends = (labels.amount(column, end, 5) for end in (spread.min, spread.max))
     unit = labels.change(column, record["unit"])
     return record | {
@@ -107,7 +107,7 @@ def _residual_places(fit: Fit) -> tuple[Floats, float]:
 
 def _residuals(fit: Fit) -> dict[str, Any]:
     places, unit = _residual_places(fit)
-    return {"unit": unit, "places": rounded(np.sort(places))}
+    return {"unit": unit, "places": whole_numbers(np.sort(places))}
 
 
 def _terms(fit: Fit) -> list[str]:

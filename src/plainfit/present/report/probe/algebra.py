@@ -1,5 +1,6 @@
 """The sums and products that take the formula's variables to a prediction and its range."""
 
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -121,9 +122,15 @@ def _leverage(fit: Fit) -> dict[str, Any] | None:
     """The two parts of `Hat`, with the zeros at the start of each row left out."""
     whitener, coded = fit.hat.whitener, fit.hat.coded_inverse
     coded = np.zeros((0, 0)) if coded is None else coded
-    sizes = np.sqrt(coded.diagonal())
-    pairs = np.argwhere(np.triu(np.abs(coded) > 1e-9 * np.outer(sizes, sizes)))
-    if np.count_nonzero(whitener) + 2 * len(pairs) > _MOST_FOR_LEVERAGE:
+    sizes, room = np.sqrt(coded.diagonal()), (_MOST_FOR_LEVERAGE - np.count_nonzero(whitener)) // 2
+    # Row by row, since the whole may hold 25 million numbers.
+    linked = (
+        (at, at + after)
+        for at, row in enumerate(coded)
+        for after in np.flatnonzero(np.abs(row[at:]) > 1e-9 * sizes[at] * sizes[at:]).tolist()
+    )
+    pairs = np.array(list(islice(linked, max(room + 1, 0))), dtype=np.intp).reshape(-1, 2)
+    if len(pairs) > room:
         return None
     doubled = coded[*pairs.T] * np.where(pairs[:, 0] == pairs[:, 1], 1, 2)
     return {
