@@ -103,8 +103,8 @@ def test_the_sums_are_those_of_dense_algebra(data, formula, columns, weights, mo
     assert found.first.numbers.tolist() == [2, 3, 5, 6, 7, 8]
     assert found.first.residuals == approx((y - fitted)[:6])
     assert found.products == approx((both * w) @ both.T)
-    assert found.pulls[0] == approx(np.maximum(X[:5] * w * (y - fitted), 0).sum(axis=1))
-    assert found.pulls[1] == approx(-found.pulls[0])
+    assert found.signed_products[0] == approx(np.maximum(X[:5] * w * (y - fitted), 0).sum(axis=1))
+    assert found.signed_products[1] == approx(-found.signed_products[0])
     assert found.sse == approx(w @ (y - fitted) ** 2)
     assert found.total_squares == approx(w @ (y - centre) ** 2)
     assert found.model_squares == approx(w @ (fitted - centre) ** 2)

@@ -191,10 +191,10 @@ class Document:
         )
         return printable(text.rstrip("\n"))
 
-    def html(self, *, styled: bool = True) -> str:
-        """A fragment. A page with a style sheet of its own passes `styled=False`."""
+    def html(self) -> str:
+        """A fragment, with its style."""
         body = "\n".join(part.html() for part in self.parts)
-        return f'<div class="plainfit {_NO_MATH}">{_STYLE if styled else ""}\n{body}\n</div>'
+        return f'<div class="plainfit {_NO_MATH}">{_STYLE}\n{body}\n</div>'
 
     def markdown(self) -> str:
         return "\n\n".join(part.markdown() for part in self.parts)

@@ -88,7 +88,9 @@ class Batch:
     def head(self, rows: int | None = None) -> pl.DataFrame:
         """The first rows, or all of them."""
         wanted = inf if rows is None else rows
-        return self._settled(lambda batch, data: next(_gathered(batch.frames(data), wanted))[:rows])
+        return self._with_restarts(
+            lambda batch, data: next(_gathered(batch.frames(data), wanted))[:rows]
+        )
 
     def write(self, path: str | os.PathLike[str]) -> Written:
         writer = _WRITERS.get(as_path(path).suffix.lower())
@@ -103,14 +105,14 @@ class Batch:
                 writer(map(written.counted, batch.frames(data)), file)
             return written
 
-        return self._settled(write)
+        return self._with_restarts(write)
 
-    def _settled(self, work: Callable[["Batch", Dataset], T]) -> T:
+    def _with_restarts(self, work: Callable[["Batch", Dataset], T]) -> T:
         """Late rows can change how a column is read or written, and then the work starts again."""
         try:
             return self.data.with_restarts(partial(work, self))
         except _LongIntegers as found:
-            return replace(self, as_digits=self.as_digits.union(found.args))._settled(work)
+            return replace(self, as_digits=self.as_digits.union(found.args))._with_restarts(work)
 
     def _frame(self, data: Dataset, block: Block) -> pl.DataFrame:
         table, types = self.model.frame(self.options, block), data.table.types
@@ -128,16 +130,16 @@ class Batch:
 def _as_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
     for at, frame in enumerate(frames):
         if not at:
-            header = _inert(pl.Series(frame.columns)).to_list()
+            header = _escaped(pl.Series(frame.columns)).to_list()
             pl.DataFrame([header], orient="row").write_csv(file, include_header=False)
-        inert = (_inert(column) if column.dtype == pl.String else column for column in frame)
-        pl.DataFrame(list(inert)).write_csv(file, include_header=False)
+        escaped = (_escaped(column) if column.dtype == pl.String else column for column in frame)
+        pl.DataFrame(list(escaped)).write_csv(file, include_header=False)
 
 
-def _inert(text: pl.Series) -> pl.Series:
+def _escaped(text: pl.Series) -> pl.Series:
     """An apostrophe makes a spreadsheet show a cell as text."""
-    live = (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
-    return text.zip_with(~live, "'" + text) if live.any() else text
+    is_formula = (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
+    return text.zip_with(~is_formula, "'" + text) if is_formula.any() else text
 
 
 def _as_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:

@@ -64,7 +64,7 @@ class PlotFigure(Figure):
         pyplot.show()
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        showing.excuse(self)
+        showing.withhold(self)
         super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:

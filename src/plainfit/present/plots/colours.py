@@ -32,7 +32,7 @@ _LEVELS = ("#009e73", "#7a4fb5", "#cc79a7", "#56b4e9", "#a08500", "#8c2d19")
 _SHADES = ("#e6ab02", "#35a873", "#2a6f9e", "#440154")
 
 
-class Shown(NamedTuple):
+class SampledColumn(NamedTuple):
     name: str
     type_: ColumnType
     values: Values
@@ -70,21 +70,21 @@ def node_named(fit: Fit, option: str, text: object) -> Node:
     return node
 
 
-def shown(fit: Fit, option: str, text: object) -> Shown:
+def sampled_column(fit: Fit, option: str, text: object) -> SampledColumn:
     node, sample = node_named(fit, option, text), plot_sample(fit)
     block, types = sample.block, fit.design.plan.types
     if outside := [name for name in columns_of(node) if name not in block.columns]:
         data = fit.scanner("plot()").data
         request = replace(data.request, names=(*data.request.names, *outside))
         block, found = data.reopened(request, [str(text)]).with_restarts(
-            partial(_again, fit, sample)
+            partial(_with_more_columns, fit, sample)
         )
         types = {**found, **types}
     type_ = ColumnType(check(node, types), zone=zone_in(node, types))
-    return Shown(label(node), type_, evaluate(node, block, Scope(types, fit.design.learnt)))
+    return SampledColumn(label(node), type_, evaluate(node, block, Scope(types, fit.design.learnt)))
 
 
-def _again(fit: Fit, sample: PlotSample, data: Dataset) -> tuple[Block, Types]:
+def _with_more_columns(fit: Fit, sample: PlotSample, data: Dataset) -> tuple[Block, Types]:
     """The sample's rows, with all the columns of `data`."""
     scanner = replace(fit.scanner("plot()"), data=data).in_order()
     return joined_blocks(
@@ -105,7 +105,7 @@ def dots_by(
     if by is None:
         chart.dots(x[drawn], y[drawn])
         return
-    name, type_, values = shown(fit, "by", by)
+    name, type_, values = sampled_column(fit, "by", by)
     colours: tuple[str, ...] = _LEVELS
     if isinstance(values, Codes):
         groups = values

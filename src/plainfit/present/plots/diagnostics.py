@@ -19,7 +19,7 @@ from plainfit.present.plots.choices import (
     response_dates,
     response_name,
 )
-from plainfit.present.plots.colours import dots_by, shown
+from plainfit.present.plots.colours import dots_by, sampled_column
 from plainfit.present.plots.fitted import level_dots, shown_levels
 from plainfit.present.plots.sample import PlotSample
 
@@ -44,7 +44,7 @@ def residuals(fit: Fit, chart: Chart, x: str | None = None, by: str | None = Non
         places = _along_fitted(fit, chart, sample, name)
         chart.title = "Residuals" + " against fitted values" * (places is sample.fitted)
     elif not is_predictor(fit, x):
-        term, type_, found = shown(fit, "x", x)
+        term, type_, found = sampled_column(fit, "x", x)
         if isinstance(found, Codes):
             raise PlainfitError(
                 f"x is {x!r}, which holds labels, and is no predictor of the model.\n"

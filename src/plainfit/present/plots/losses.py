@@ -16,16 +16,17 @@ from plainfit.formatting import number
 from plainfit.linalg import Floats
 from plainfit.present.plots.chart import AMBER, BLUE, INK, SERIES, Chart
 from plainfit.present.plots.choices import chosen, response_dates, response_name
-from plainfit.present.plots.sample import plot_sample
 from plainfit.present.plots.ticks import amount, signed
-from plainfit.summaries.median import middle
+from plainfit.summaries import merged_fields
+from plainfit.summaries.median import middles
+from plainfit.summaries.sampling import Sample
 from plainfit.summaries.spreads import Spread
 
 # Past the step at which this share of the first gap is left, the curve looks flat.
-_SETTLED = 1e-6
+_CONVERGED = 1e-6
 _FEWEST_FOR_BELL = 20
 _MOST_BARS = 50
-_EDGES = 201
+_EDGES, _SAMPLE_SIZE = 201, 1 << 14
 
 
 @dataclass(frozen=True)
@@ -52,34 +53,37 @@ class Distribution:
         return self.squares + self.weight * (constants - self.mean) ** 2
 
 
+@dataclass(frozen=True)
+class _Survey:
+    spread: Spread
+    sample: Sample
+    total: float
+
+    merge = merged_fields
+
+
 @shared_result
 def distribution(fit: Fit, of_residuals: bool) -> Distribution:
-    sample, scanner = plot_sample(fit), fit.scanner("plot()")
-    spread = scanner.run(partial(_spread, of_residuals), Spread.merge)
-    bar_edges, origin = _bar_edges(spread), spread.mean
-    if fit.design.plan.weights is not None:
-        origin += scanner.run(partial(_total, of_residuals, origin), add) / fit.sums.weight
-    drawn = sample.residual if of_residuals else sample.response
-    quantiles = np.quantile(drawn, np.linspace(0, 1, _EDGES))
+    scanner, weight = fit.scanner("plot()"), fit.sums.weight
+    survey = scanner.run(partial(_survey, of_residuals), _Survey.merge)
+    spread, sample = survey.spread, survey.sample
+    sides = middles(scanner.run, partial(_values, of_residuals), {"": (weight, sample)})[""]
+    bar_edges, median = _bar_edges(spread), sum(sides) / 2
+    origin = min(max(survey.total / weight, spread.min), spread.max)
+    quantiles = np.quantile(sample.values, np.linspace(0, 1, _EDGES))
     even = np.linspace(bar_edges[0], bar_edges[-1], _EDGES)
-    edges = np.unique(np.concatenate([bar_edges, even, quantiles, [origin]]))
-    cells = scanner.run(partial(_cells, of_residuals, edges, origin), add)
-    under, sums, squares = cells.cumsum(axis=1)
+    edges = np.unique(np.concatenate([bar_edges, even, quantiles, [origin, median]]))
+    under, sums, squares = scanner.run(partial(_below, of_residuals, edges, origin), add)
     weight, total = float(under[-1]), float(sums[-1])
-    mean = origin + total / weight
-    loss = total - 2 * sums[:-1] + (edges - origin) * (2 * under[:-1] - weight)
-    halfway = middle(scanner.run, partial(_values, of_residuals), fit.sums.weight, mean)
-    place = int(np.searchsorted(edges, halfway.median))
-    bars = np.diff(np.append(under[np.searchsorted(edges, bar_edges[:-1])], weight))
     return Distribution(
         weight=weight,
-        mean=mean,
-        median=halfway.median,
+        mean=origin + total / weight,
+        median=median,
         squares=max(float(squares[-1]) - total * total / weight, 0.0),
         bar_edges=bar_edges,
-        bars=bars,
-        constants=np.insert(edges, place, halfway.median),
-        absolute_loss=np.insert(loss, place, halfway.absolute_about_median),
+        bars=np.diff(np.append(under[np.searchsorted(edges, bar_edges[:-1])], weight)),
+        constants=edges,
+        absolute_loss=total - 2 * sums[:-1] + (edges - origin) * (2 * under[:-1] - weight),
     )
 
 
@@ -97,25 +101,27 @@ def _bar_edges(spread: Spread) -> Floats:
     return edges
 
 
-def _values(of_residuals: bool, rows: FittedRows) -> Floats:
-    return rows.residuals if of_residuals else np.asarray(rows.selection.response, np.float64)
+def _values(of_residuals: bool, rows: FittedRows, _: str = "") -> tuple[Floats, Floats | None]:
+    """With their weights."""
+    values = rows.residuals if of_residuals else np.asarray(rows.selection.response, np.float64)
+    return values, rows.weights
 
 
-def _spread(of_residuals: bool, rows: FittedRows) -> Spread:
-    return Spread.of(_values(of_residuals, rows))
+def _survey(of_residuals: bool, rows: FittedRows) -> _Survey:
+    values, weights = _values(of_residuals, rows)
+    total = float(rows.weighted(values).sum())
+    return _Survey(Spread.of(values), Sample.of(values, _SAMPLE_SIZE, weights), total)
 
 
-def _total(of_residuals: bool, origin: float, rows: FittedRows) -> float:
-    return float(rows.weighted(_values(of_residuals, rows) - origin).sum())
-
-
-def _cells(of_residuals: bool, edges: Floats, origin: float, rows: FittedRows) -> Floats:
-    """The weight, sum and squares of the values from each edge up to the next."""
-    values = _values(of_residuals, rows)
-    cells, apart = np.searchsorted(edges, values, side="right"), values - origin
-    weights = rows.weights_or_ones
+def _below(of_residuals: bool, edges: Floats, origin: float, rows: FittedRows) -> Floats:
+    """The weight, sum and squares of the values below each edge, and last of them all."""
+    values, weights = _values(of_residuals, rows)
+    # Sorting is several times quicker than finding each value's place among the edges.
+    weights = np.ones(len(values)) if weights is None else weights[values.argsort()]
+    values = np.sort(values)
+    apart, counts = values - origin, np.append(values.searchsorted(edges), len(values))
     parts = (weights, weights * apart, weights * apart * apart)
-    return np.array([np.bincount(cells, part, len(edges) + 1) for part in parts], dtype=np.float64)
+    return np.array([np.append(0.0, part.cumsum())[counts] for part in parts])
 
 
 def histogram(fit: Fit, chart: Chart, of: str = "residuals") -> None:
@@ -134,7 +140,7 @@ def histogram(fit: Fit, chart: Chart, of: str = "residuals") -> None:
     sd = (found.squares / found.weight) ** 0.5
     for value, colour, word, dashes in ((mean, BLUE, "mean", "-"), (median, AMBER, "median", "--")):
         line = chart.ax.axvline(value, color=colour, linewidth=2, linestyle=dashes)
-        chart.key(line, f"{word} {_beside(value, sd)}")
+        chart.key(line, f"{word} {_among(value, sd)}")
     if not of_residuals:
         chart.title = f"How {name} is spread"
         chart.reading = "It need not be a bell. A long tail would pull the mean from the median."
@@ -166,17 +172,17 @@ def loss(fit: Fit, chart: Chart) -> None:
     near = slice(max(first - 1, 0), last + 1)
     guesses, least = found.constants[near], found.absolute_loss.min()
     even = np.linspace(guesses[0], guesses[-1], 200)
-    key = f"squared error: {amount(found.squares)} at the mean, {_beside(found.mean, sd)}"
+    key = f"squared error: {amount(found.squares)} at the mean, {_among(found.mean, sd)}"
     chart.line(even, found.squared_loss(even) / found.squares, BLUE, key)
-    key = f"absolute error: {amount(least)} at the median, {_beside(found.median, sd)}"
+    key = f"absolute error: {amount(least)} at the median, {_among(found.median, sd)}"
     chart.line(guesses, found.absolute_loss[near] / least, AMBER, key)
     side = 1 if found.mean >= found.median else -1
-    for value, colour, word, lean in (
+    for value, colour, word, towards in (
         (found.mean, BLUE, "mean", side),
         (found.median, AMBER, "median", -side),
     ):
         chart.marks([value], [1], colour, markeredgecolor="white", markersize=8)
-        chart.note(word, (value, 1), (lean, -7), color=colour)
+        chart.note(word, (value, 1), (towards, -7), color=colour)
     chart.ax.margins(y=0.1)
 
 
@@ -190,7 +196,7 @@ def descent(fit: Fit, chart: Chart, of: str = "loss") -> None:
             "no step.\nAdd a predictor to the formula, or look at plot('loss')."
         )
     gaps = path.loss - path.least_loss
-    shown = slice(max(int((gaps > _SETTLED * gaps[0]).sum()) + 1, 2))
+    shown = slice(max(int((gaps > _CONVERGED * gaps[0]).sum()) + 1, 2))
     steps = counted(int(path.steps[-1]), "step")
     chart.title = "Gradient descent, step by step"
     chart.reading = (
@@ -227,7 +233,7 @@ def _coefficient_paths(fit: Fit, chart: Chart, path: DescentPath, shown: slice) 
     chart.guide(x[[0, -1]], [1, 1], "exact")
 
 
-def _beside(value: float, sd: float) -> str:
+def _among(value: float, sd: float) -> str:
     """With the digits that matter beside this spread, so rounding noise reads as zero."""
     text = number(round(value, 3 - int(np.floor(np.log10(sd)))), 15) if sd else number(value)
     return signed(text)

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from plainfit.errors import counted
 from plainfit.estimators.chosen import path_of
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import number
@@ -33,8 +34,7 @@ def path(fit: Fit, chart: Chart) -> None:
         chart.segments([x, x], ends, BLUE, key, alpha=0.45, linewidth=1.5)
         chart.line(x, rmse, linewidth=1.5, marker="o", markersize=4)
     for at in np.flatnonzero(columns["chosen"]).tolist():
-        size = f", {columns['coefficients'][at]} coefficients" if "coefficients" in columns else ""
-        key = (
-            f"chosen: {along} {number(x[at], 3)}{size.replace(' 1 coefficients', ' 1 coefficient')}"
-        )
+        key = f"chosen: {along} {number(x[at], 3)}"
+        if "coefficients" in columns:
+            key += f", {counted(int(columns['coefficients'][at]), 'coefficient')}"
         chart.marks([x[at]], [rmse[at]], AMBER, key, markersize=9, markeredgecolor="white")

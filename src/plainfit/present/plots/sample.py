@@ -66,7 +66,7 @@ def _usual_sample(fit: Fit) -> PlotSample:
 
 
 @dataclass(frozen=True, eq=False)
-class _Some:
+class _Rows:
     """A copy of some rows of one block."""
 
     places: Indices
@@ -76,8 +76,8 @@ class _Some:
 
 @dataclass(frozen=True)
 class _Picked:
-    wanted: list[_Some]
-    ends: list[_Some]
+    wanted: list[_Rows]
+    ends: list[_Rows]
     """For each end of each axis, rows among which is the farthest."""
     reach: Floats
 
@@ -137,13 +137,13 @@ def _picked(
         return _Picked([], [], np.empty(0))
     places, drawn = rows.places(np.arange(rows.count)), rows.drawn(sampler)
 
-    def some(at: Indices, are_drawn: Mask) -> _Some:
-        return _Some(places[at], are_drawn, rows_at(rows.block, rows.index[at]))
+    def copied(at: Indices, are_drawn: Mask) -> _Rows:
+        return _Rows(places[at], are_drawn, rows_at(rows.block, rows.index[at]))
 
     own = standouts[(places[0] <= standouts) & (standouts <= places[-1])]
     at, (ends, reach) = np.union1d(drawn, places.searchsorted(own)), _ends(along, rows)
-    wanted = [some(at, np.isin(at, drawn))] if len(at) else []
-    return _Picked(wanted, [some(ends, np.zeros(len(ends), dtype=bool))] * len(ends), reach)
+    wanted = [copied(at, np.isin(at, drawn))] if len(at) else []
+    return _Picked(wanted, [copied(ends, np.zeros(len(ends), dtype=bool))] * len(ends), reach)
 
 
 def _ends(along: Floats | None, rows: FittedRows) -> tuple[Indices, Floats]:

@@ -39,7 +39,7 @@ def show_once(figure: Figure) -> None:
     vars(figure).update(_ipython_display_=partial(_display, figure), show=partial(show, figure))
 
 
-def excuse(figure: Figure) -> None:
+def withhold(figure: Figure) -> None:
     """A loop that saves a thousand figures does not want to see them."""
     if figure in _due:
         _due[figure] = False
@@ -80,7 +80,7 @@ def _publish(figure: Figure) -> None:
     if "_ipython_display_" in vars(figure):
         hook["_ipython_display_"] = vars(figure).pop("_ipython_display_")
         _shown.add(figure)
-    excuse(figure)
+    withhold(figure)
     # In the formats that the user has set, if any. The hook would lead back here.
     data, metadata = shell.display_formatter.format(figure)
     vars(figure).update(hook)

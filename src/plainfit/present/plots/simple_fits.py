@@ -46,8 +46,8 @@ class SimpleFit:
         return self.slope * sqrt(self.sxx / self.syy) if self.sxx > 0 and self.syy > 0 else nan
 
     def sse_of(self, intercept: float, slope: float) -> float:
-        gap, turn = intercept + slope * self.x_mean - self.y_mean, slope - self.slope
-        return self.sse + self.weight * gap * gap + self.sxx * turn * turn
+        gap, correction = intercept + slope * self.x_mean - self.y_mean, slope - self.slope
+        return self.sse + self.weight * gap * gap + self.sxx * correction * correction
 
     def z_scores(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         degrees = self.weight * (1 - 1 / self.rows)
@@ -84,12 +84,12 @@ def simple_fits(fit: Fit, xs: tuple[Node, ...], y: Node) -> list[SimpleFit]:
     for x_origin, y_origin, slope, x, e, xx, xe, ee in np.hstack([pilots, totals]).tolist():
         x, e = x / sums.weight, e / sums.weight
         sxx, sxe, see = xx - sums.weight * x * x, xe - sums.weight * x * e, ee - sums.weight * e * e
-        turn = sxe / sxx if sxx > 0 else 0.0
-        sse = see - turn * sxe
-        if sse < _ROUNDING * (slope + turn) ** 2 * sxx:
+        correction = sxe / sxx if sxx > 0 else 0.0
+        sse = see - correction * sxe
+        if sse < _ROUNDING * (slope + correction) ** 2 * sxx:
             sse = 0.0
         means = (x_origin + x, y_origin + slope * x + e)
-        found.append(SimpleFit(sums.rows, sums.weight, *means, sxx, slope + turn, sse))
+        found.append(SimpleFit(sums.rows, sums.weight, *means, sxx, slope + correction, sse))
     return found
 
 

@@ -14,7 +14,7 @@ from plainfit.present.document import Bullets, Document, Element, Equation, Head
 from plainfit.present.equation import equation
 from plainfit.present.labels import Labels, labels_in_use
 from plainfit.present.prose import overall
-from plainfit.present.prose.effects import MOST_INPUTS, Steps, effects
+from plainfit.present.prose.effects import MOST_INPUTS, StepSizes, effects
 from plainfit.present.prose.intercept import intercept_in_words
 from plainfit.present.prose.passages import Joint, Passage, passage
 from plainfit.present.prose.wording import bare_name, names
@@ -70,13 +70,13 @@ def _unlabelled(fit: Fit) -> Explanation:
     return _explained(fit, {})
 
 
-def _explained(fit: Fit, steps: Steps) -> Explanation:
+def _explained(fit: Fit, steps: StepSizes) -> Explanation:
     # Even with no labels given, a column has the sign that it was read with, such as $.
     with (labels_in_use() or Labels(fit)).in_use():
         return _in_words(fit, steps)
 
 
-def _in_words(fit: Fit, steps: Steps) -> Explanation:
+def _in_words(fit: Fit, steps: StepSizes) -> Explanation:
     if is_no_better(fit):
         return Explanation(
             equation(fit), (), "", "", overall.fit_in_words(fit), "", (no_tests(fit),)
@@ -101,7 +101,7 @@ def _in_words(fit: Fit, steps: Steps) -> Explanation:
     )
 
 
-def _steps_of(fit: Fit, step: Mapping[str, float]) -> Steps:
+def _steps_of(fit: Fit, step: Mapping[str, float]) -> StepSizes:
     example = 'Write it like step={"income": 1000}.'
     if not isinstance(step, Mapping):
         raise PlainfitError(f"step is {step!r:.60}, but must map predictors to sizes.\n{example}")
@@ -120,7 +120,7 @@ def _steps_of(fit: Fit, step: Mapping[str, float]) -> Steps:
     return steps
 
 
-def _joint_passages(fit: Fit, steps: Steps) -> list[Joint]:
+def _joint_passages(fit: Fit, steps: StepSizes) -> list[Joint]:
     """Those that only absorbed effects or an `i()` call for. Other fits do not import them."""
     plan = fit.design.plan
     if not (plan.absorbed or any(is_call(node, "i") for node in plan.factors)):

@@ -54,7 +54,7 @@ _NOISE = 1e-10
 
 Shape: TypeAlias = Literal["line", "log", "curve", "levels", "constant", "redundant", "absorbed"]
 # The steps that a reader chose.
-Steps: TypeAlias = Mapping[InputVariable, float]
+StepSizes: TypeAlias = Mapping[InputVariable, float]
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class Effect:
     held: Sequence[InputVariable] = ()
     moderators: Sequence[InputVariable] = ()
     moderations: Sequence[Moderation] = ()
-    dragged: Sequence[InputVariable] = ()
+    tied: Sequence[InputVariable] = ()
     """Redundant inputs that move with it."""
     course: Course | None = None
     doubted_turns: Sequence[float] = ()
@@ -162,7 +162,7 @@ class Effect:
 
 
 def effects(
-    fit: Fit, told: Collection[InputVariable] = (), steps: Steps | None = None
+    fit: Fit, told: Collection[InputVariable] = (), steps: StepSizes | None = None
 ) -> tuple[list[Effect], list[InputVariable]]:
     """The effects of the inputs that matter most, in that order, and the inputs left unexplained.
 
@@ -209,7 +209,7 @@ def _effect(grid: ReferenceGrid, input_: InputVariable, chosen_step: float | Non
         held=[other for other in others if other not in moderators],
         moderators=moderators,
         moderations=_moderations(grid, input_, lead, moderators),
-        dragged=tuple(_dragged(grid, input_, lead)),
+        tied=tuple(_tied(grid, input_, lead)),
         missing=_missing(grid, input_),
         reversal=_reversal(grid, input_, lead) if len(moves) == 1 and not effect.course else None,
     )
@@ -386,7 +386,7 @@ def _difference(grid: ReferenceGrid, input_: InputVariable, start: Value, end: V
         return grid.contrast((1, {input_: end}), (-1, {input_: start}))[0]
 
 
-def _dragged(grid: ReferenceGrid, input_: InputVariable, move: Move) -> Iterator[InputVariable]:
+def _tied(grid: ReferenceGrid, input_: InputVariable, move: Move) -> Iterator[InputVariable]:
     """The redundant inputs that cannot stay put during the move."""
     row = _difference(grid, input_, move.start, move.end) if grid.without else None
     for each in grid.inputs:
@@ -416,8 +416,8 @@ def _reversal(grid: ReferenceGrid, input_: InputVariable, move: Move) -> Reversa
     if not slope * distance * change.value < 0:
         return None
     products = fit.sums.centred(at)[:-1]
-    pulls = np.sign(slope) * products * fit.solution.shifted
-    reason, direction = max(others, key=lambda other: pulls[other.columns].sum()), 0
+    parts = np.sign(slope) * products * fit.solution.shifted
+    reason, direction = max(others, key=lambda other: parts[other.columns].sum()), 0
     if len(reason.columns) == 1 and not (reason.levels or input_.levels):
         rise = _difference(grid, reason, reason.stops[0], reason.stops[-1]).to_dense()[:, 0]
         direction = int(np.sign((products * rise)[reason.columns[0]] * distance))

@@ -21,7 +21,7 @@ from plainfit.present.prose.effects import (
     MOST_LEVELS,
     Estimate,
     Move,
-    Steps,
+    StepSizes,
     comparisons,
     estimated,
 )
@@ -38,7 +38,7 @@ class _Step:
     words: str
 
 
-def interactions(fit: Fit, told: Collection[int], sizes: Steps) -> Iterator[Joint]:
+def interactions(fit: Fit, told: Collection[int], sizes: StepSizes) -> Iterator[Joint]:
     """`told` are the columns that other passages speak of."""
     grid = reference_grid(fit)
     movers: dict[int, tuple[InputVariable, ...]] = {}
@@ -59,7 +59,7 @@ def _interaction(
     grid: ReferenceGrid,
     group: tuple[InputVariable, ...],
     every: set[tuple[InputVariable, ...]],
-    sizes: Steps,
+    sizes: StepSizes,
 ) -> Joint | None:
     steps = [_steps(grid, each, sizes.get(each)) for each in group]
     cases = list(islice(product(*steps), MOST_LEVELS))

@@ -349,9 +349,9 @@ def _figure(effect: Effect, move: Move) -> str:
 
 def _remarks(fit: Fit, effect: Effect, words: Wording) -> Iterator[str]:
     input_, name = effect.input, named(effect.input)
-    if effect.dragged:
-        verb = "moves" if len(effect.dragged) == 1 else "move"
-        yield f"That includes the part of {listed(names(effect.dragged))}, which {verb} with it."
+    if effect.tied:
+        verb = "moves" if len(effect.tied) == 1 else "move"
+        yield f"That includes the part of {listed(names(effect.tied))}, which {verb} with it."
     # Where changes are not in the outcome's own terms, a pair of predictions shows their size.
     is_indirect = words.response.curve and not (words.is_ratio and words.response.line)
     if is_indirect and not isnan((move := effect.moves[0]).change.value):

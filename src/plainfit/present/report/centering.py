@@ -26,20 +26,28 @@ _FARTHEST_ZERO = 8
 _FEWEST_STOPS = 40
 
 
-def centrable(fit: Fit) -> list[tuple[int, int]]:
-    """The atom and the column of each variable that has one slope, which no other term shares."""
-    plan, columns = fit.design.plan, fit.design.layout.columns
-    nodes = (*(atom.node for atom in plan.atoms), *plan.factors, *plan.terms.offsets)
-    readers = Counter(name for node in nodes for name in set(columns_of(node)))
-    users = Counter(atom for column in columns for atom, _ in column.monomial)
+def linear_columns(fit: Fit) -> list[tuple[int, int]]:
+    """The atom and the column of each estimated slope on one number."""
+    atoms = fit.design.plan.atoms
     return [
         (atom, at)
-        for at, column in enumerate(columns if plan.terms.intercept else ())
+        for at, column in enumerate(fit.design.layout.columns)
         if fit.solution.kept[at] and not column.cell and len(column.monomial) == 1
         for atom, power in column.monomial
-        if power == users[atom] == 1
-        and plan.atoms[atom].row is None
-        and all(readers[name] == 1 for name in columns_of(plan.atoms[atom].node))
+        if power == 1 and atoms[atom].row is None
+    ]
+
+
+def centrable(fit: Fit) -> list[tuple[int, int]]:
+    """Those of the `linear_columns` whose variable no other term shares."""
+    plan = fit.design.plan
+    nodes = (*(atom.node for atom in plan.atoms), *plan.factors, *plan.terms.offsets)
+    readers = Counter(name for node in nodes for name in set(columns_of(node)))
+    users = Counter(atom for column in fit.design.layout.columns for atom, _ in column.monomial)
+    return [
+        (atom, at)
+        for atom, at in (linear_columns(fit) if plan.terms.intercept else ())
+        if users[atom] == 1 and all(readers[n] == 1 for n in columns_of(plan.atoms[atom].node))
     ]
 
 

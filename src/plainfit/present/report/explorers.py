@@ -17,7 +17,7 @@ from plainfit.present.plots.simple_fits import SimpleFit
 from plainfit.present.plots.ticks import amount
 from plainfit.present.prose.wording import shown
 from plainfit.present.report.axes import SIDE, Axis, drawn, stage
-from plainfit.present.report.centering import centrings
+from plainfit.present.report.centering import centrings, linear_columns
 from plainfit.present.report.probe import probe
 from plainfit.summaries.spreads import Spread
 
@@ -44,13 +44,7 @@ def _lines(fit: Fit) -> list[dict[str, Any]]:
     is_least = is_least and solution.sse <= naive(fit).solution.sse * (1 + 1e-9)
     if fit.data is None or not (is_least and plan.spans_constant):
         return []
-    lines = [
-        (plan.atoms[atom].node, _line(fit, at))
-        for at, column in enumerate(fit.design.layout.columns)
-        if solution.kept[at] and not column.cell and len(column.monomial) == 1
-        for atom, power in column.monomial
-        if power == 1 and plan.atoms[atom].row is None
-    ]
+    lines = [(plan.atoms[atom].node, _line(fit, at)) for atom, at in linear_columns(fit)]
     lines.sort(key=lambda each: -(each[1].slope ** 2) * each[1].sxx)
     return [_line_to_drag(fit, *each) for each in lines[:_MOST_LINES] if each[1].sxx > 0]
 

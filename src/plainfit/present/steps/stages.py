@@ -246,7 +246,7 @@ def residuals(found: Workings) -> Step:
 def orthogonality(found: Workings, symbols: Sequence[str]) -> Step:
     fit = found.fit
     rows = []
-    for symbol, (up, down) in zip(symbols, found.pulls.T.tolist(), strict=True):
+    for symbol, (up, down) in zip(symbols, found.signed_products.T.tolist(), strict=True):
         total = up + down if abs(up + down) > up * 10**-DIGITS else 0.0
         products = " ".join(filter(None, ["Σ", found.w.strip(), symbol, "e"]))
         rows.append([products, figure(up), figure(down), figure(total)])

@@ -52,8 +52,8 @@ class _BlockSums:
     first: FirstRows
     products: Floats
     centred: Floats
-    pulls: Floats
-    leans: Floats
+    signed_products: Floats
+    residual_products: Floats
     fitted_squares: float
 
 
@@ -79,7 +79,7 @@ class Workings:
     """Of y, likewise."""
     r_fitted: float
     """The correlation of y with the fitted values."""
-    pulls: Floats
+    signed_products: Floats
     """Each column times the residual: the sum of the positive products, then of the negative."""
     largest_cosine: float
     """Between the residuals and any of the model's shifted columns."""
@@ -141,7 +141,7 @@ def workings(fit: Fit) -> Workings:
     varies = fitted > _ROUNDING * about[3, 3] and syy > 0 and len(columns) > intercept
     mean = fit.design.shifts.response + float(sums.totals[-1]) / sums.weight
     lengths = np.sqrt(sums.squares[:-1] * sse)[fit.solution.kept]
-    cosines = np.abs(found.leans[fit.solution.kept]) / np.where(lengths, lengths, 1.0)
+    cosines = np.abs(found.residual_products[fit.solution.kept]) / np.where(lengths, lengths, 1.0)
     model = float(about[3, 3]) if intercept else found.fitted_squares
     total = syy if intercept else float(found.products[-1, -1])
     is_mean, y = intercept and len(columns) == 1, attrgetter("net_response")
@@ -158,7 +158,7 @@ def workings(fit: Fit) -> Workings:
         model_squares=0.0 if is_mean or model < _NO_SQUARES * total else model,
         total_squares=total,
         r_fitted=float(about[2, 3]) / sqrt(syy) / sqrt(fitted) if varies else nan,
-        pulls=found.pulls,
+        signed_products=found.signed_products,
         largest_cosine=float(cosines.max(initial=0.0)),
         middle=middle(scanner.run, y, sums.weight, mean) if is_mean else None,
     )
@@ -183,14 +183,19 @@ def _part(fit: Fit, columns: Indices, wanted: int, rows: FittedRows) -> _BlockSu
     centred[3], centred[4] = centred[2] - residuals, residuals
 
     weighted = weights * residuals
-    pulls, fitted = written[:-1] * weighted, written[-1] - residuals
+    signed_products, fitted = written[:-1] * weighted, written[-1] - residuals
     at = np.arange(min(wanted, rows.count))
     shown = (*written[:, at][[len(columns) - 1, -1]], weights[at], *centred[:, at][[1, 2, 4]])
     return _BlockSums(
         FirstRows(rows.places(at) + 1, *shown),
         np.vecdot(written[:, None], rows.weighted(written)),
         np.vecdot(centred[:, None], rows.weighted(centred)),
-        np.array([np.maximum(pulls, 0.0).sum(axis=1), np.minimum(pulls, 0.0).sum(axis=1)]),
+        np.array(
+            [
+                np.maximum(signed_products, 0.0).sum(axis=1),
+                np.minimum(signed_products, 0.0).sum(axis=1),
+            ]
+        ),
         rows.matrix.transposed_times(weighted),
         float((weights * fitted) @ fitted),
     )

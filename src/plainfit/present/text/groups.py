@@ -12,6 +12,7 @@ from plainfit.errors import counted, listed
 from plainfit.groups.fits import GroupFits
 from plainfit.groups.tables import all_notes, coefficient_table, stats_table
 from plainfit.present.document import Bullets, Document, Element, Heading, Paragraph, Tabular
+from plainfit.present.text.summary import where_and_weights
 
 _MOST_GROUPS, _GROUPS_SHOWN = 30, 10
 _MOST_TERMS = 20
@@ -42,11 +43,7 @@ def _setting(fits: GroupFits, rows: int) -> str:
     if fits.refused:
         groups = f"{len(fits.keys) - len(fits.refused):,} of {groups}"
     sentence = f"{fits.estimator.fitted} to {groups}, with {counted(rows, 'row')} of "
-    sentence += fits.data.source.name
-    if spec.where:
-        sentence += f" where {formatting.one_line(spec.where)}"
-    if spec.weights:
-        sentence += f", weighted by {spec.weights}"
+    sentence += fits.data.source.name + where_and_weights(spec)
     labels = dict.fromkeys(fit.errors.label for fit in fits.alone.values())
     errors = next(iter(labels), "classical")
     if len(labels) > 1:  # they count each group's clusters, or its lags

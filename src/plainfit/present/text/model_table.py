@@ -40,7 +40,7 @@ _MOST_LEVELS = 40
 _HEADER = ("model", "parameters", "SSE", "df left", "df", "PRE", "F", "p")
 
 
-class Shown(str):
+class TableText(str):
     """A string that a prompt or a notebook shows as it reads, with no quotes or escapes."""
 
     html: str | None = None
@@ -65,7 +65,7 @@ def model_table(
         raise PlainfitError("table() needs at least one model: table(first, second).")
     document = _document(fits, intervals, *_misses(fits, folds, by))
     text = _FORMATS[format](document)
-    shown = Shown(printable(text, markup=True) if format in ("markdown", "html") else text)
+    shown = TableText(printable(text, markup=True) if format in ("markdown", "html") else text)
     if format in ("text", "html"):
         shown.html = document.html()
     return shown

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from plainfit import formatting
+from plainfit.design.spec import Spec
 from plainfit.errors import counted, listed
 from plainfit.fitting.estimator import Ability, Stats, against_zero
 from plainfit.fitting.fit import Fit
@@ -62,13 +63,16 @@ def _title(fit: Fit) -> list[Element]:
     ]
 
 
+def where_and_weights(spec: Spec) -> str:
+    """What follows the name of the data."""
+    where = f" where {formatting.one_line(spec.where)}" if spec.where else ""
+    return f"{where}, weighted by {spec.weights}" if spec.weights else where
+
+
 def _setting(fit: Fit) -> str:
     spec = fit.design.plan.spec
     sentence = f"{fit.estimator.fitted} to {counted(fit.sums.rows, 'row')} of {fit.source_name}"
-    if spec.where:
-        sentence += f" where {formatting.one_line(spec.where)}"
-    if spec.weights:
-        sentence += f", weighted by {spec.weights}"
+    sentence += where_and_weights(spec)
     roles = (("time", spec.time), ("unit", spec.unit))
     panel = listed([f"the {role} is {name}" for role, name in roles if name is not None])
     return f"{sentence}; {panel}." if panel else f"{sentence}."

@@ -24,7 +24,6 @@ from plainfit.present.ranking import by_importance
 from plainfit.present.report.axes import SIDE, drawn, whole_numbers
 from plainfit.present.report.probe.algebra import algebra, effects_of
 from plainfit.present.report.probe.fields import Field, field_of, record_of
-from plainfit.present.report.probe.lookup import rounded
 from plainfit.present.report.probe.steps import Steps, Untabulated
 from plainfit.present.text.prediction import meaning
 

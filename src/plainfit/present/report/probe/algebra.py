@@ -16,15 +16,15 @@ from plainfit.predict.grid import reference_grid
 from plainfit.predict.prediction import NOVEL, UNDETERMINED, PredictOptions
 from plainfit.predict.profile import mean_weight, predictor_columns
 from plainfit.present.prose.wording import effects_in_words
-from plainfit.present.report.probe.lookup import compact, rounded, tabulated
+from plainfit.present.report.probe.lookup import compact, compacted, tabulated
 from plainfit.present.report.probe.steps import Steps
 
 # Past this many numbers, each case is given the leverage of the one that the page starts with.
 _MOST_FOR_LEVERAGE = 40_000
 
 
-class Effects(NamedTuple):
-    """The absorbed ones."""
+class AbsorbedParts(NamedTuple):
+    """What absorbed effects add to one case."""
 
     parts: Floats
     """What they take from each column, and from the response."""
@@ -32,21 +32,23 @@ class Effects(NamedTuple):
     words: str = ""
 
 
-def effects_of(fit: Fit, case: Block | None) -> Effects:
+def effects_of(fit: Fit, case: Block | None) -> AbsorbedParts:
     """The case's own, so that Probe starts at its prediction; or else their mean."""
     absorption, parts = fit.design.absorption, np.zeros((fit.design.layout.width + 1, 1))
     if absorption is None:
-        return Effects(parts[:, 0])
+        return AbsorbedParts(parts[:, 0])
     placed = None if case is None else AbsorbedLevels(fit).of(case, None, Notes(1))
     if placed is None or placed.unknown[0]:
         words = f"{effects_in_words(fit)} at their mean"
-        return Effects(absorption.means, 1 / fit.sums.weight, words)
+        return AbsorbedParts(absorption.means, 1 / fit.sums.weight, words)
     absorption.take_from(parts, placed.groups)
     words = f"{effects_in_words(fit)} as in the case"
-    return Effects(-parts[:, 0], float(placed.variance[0]), words)
+    return AbsorbedParts(-parts[:, 0], float(placed.variance[0]), words)
 
 
-def algebra(fit: Fit, steps: Steps, start_variance: float, effects: Effects) -> dict[str, Any]:
+def algebra(
+    fit: Fit, steps: Steps, start_variance: float, effects: AbsorbedParts
+) -> dict[str, Any]:
     design, model = fit.design, reference_grid(fit).predictor
     plan, weights = design.plan, design.plan.weights
     atoms = [steps.number(atom.node) + (atom.row or 0) for atom in plan.atoms]
@@ -70,8 +72,8 @@ def algebra(fit: Fit, steps: Steps, start_variance: float, effects: Effects) -> 
         "mixes": check and {name: _listed(values.T) for name, values in vars(check).items()},
         "undetermined": UNDETERMINED,
         "novelty": {
-            "rarity": [[levels[at], rounded(parts)] for at, parts in model.rarity.items()],
-            "most": rounded(novelty) if len(predictor_columns(plan)) > 1 else [],
+            "rarity": [[levels[at], compacted(parts)] for at, parts in model.rarity.items()],
+            "most": compacted(novelty) if len(predictor_columns(plan)) > 1 else [],
             "rounding": compact(model.rounding),
             "note": NOVEL,
         },
@@ -79,7 +81,9 @@ def algebra(fit: Fit, steps: Steps, start_variance: float, effects: Effects) -> 
 
 
 def _listed(values: Floats, digits: int = 12) -> list[Any]:
-    return rounded(values, digits) if values.ndim == 1 else [_listed(row, digits) for row in values]
+    return (
+        compacted(values, digits) if values.ndim == 1 else [_listed(row, digits) for row in values]
+    )
 
 
 def _columns(
@@ -122,7 +126,8 @@ def _leverage(fit: Fit) -> dict[str, Any] | None:
     """The two parts of `Hat`, with the zeros at the start of each row left out."""
     whitener, coded = fit.hat.whitener, fit.hat.coded_inverse
     coded = np.zeros((0, 0)) if coded is None else coded
-    sizes, room = np.sqrt(coded.diagonal()), (_MOST_FOR_LEVERAGE - np.count_nonzero(whitener)) // 2
+    sizes = np.sqrt(coded.diagonal())
+    room = (_MOST_FOR_LEVERAGE - int(np.count_nonzero(whitener))) // 2
     # Row by row, since the whole may hold 25 million numbers.
     linked = (
         (at, at + after)
@@ -135,8 +140,8 @@ def _leverage(fit: Fit) -> dict[str, Any] | None:
     doubled = coded[*pairs.T] * np.where(pairs[:, 0] == pairs[:, 1], 1, 2)
     return {
         "axes": whitener.shape[1],
-        "rows": [rounded(np.trim_zeros(row, "f"), 10) for row in whitener],
-        "pairs": [*pairs.T.tolist(), rounded(doubled, 10)],
+        "rows": [compacted(np.trim_zeros(row, "f"), 10) for row in whitener],
+        "pairs": [*pairs.T.tolist(), compacted(doubled, 10)],
     }
 
 

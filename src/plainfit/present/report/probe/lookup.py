@@ -31,7 +31,7 @@ _FITTER = np.linalg.pinv(_POWERS)
 
 
 @dataclass(frozen=True)
-class Table:
+class Piecewise:
     starts: Floats
     """With the end of the last piece."""
     pieces: Floats
@@ -49,11 +49,11 @@ def compact(value: float) -> float | None:
     return int(value) if float(value).is_integer() and abs(value) < 1e15 else float(value)
 
 
-def rounded(values: Iterable[float], digits: int = 12) -> list[float | None]:
+def compacted(values: Iterable[float], digits: int = 12) -> list[float | None]:
     return [compact(float(f"{value:.{digits}g}")) for value in values]
 
 
-def listed_table(function: Function, starts: Floats) -> Table | None:
+def listed_table(function: Function, starts: Floats) -> Piecewise | None:
     """For a function that changes only at these values. None if it changes too often."""
     values = _finite(function(starts))
     return _merged(starts, values[:, :, None], float(starts[-1]) + 1e-6)
@@ -61,7 +61,7 @@ def listed_table(function: Function, starts: Floats) -> Table | None:
 
 def tabulated(
     function: Function, low: float, high: float, corners: Iterable[float], is_stepwise: bool
-) -> Table | None:
+) -> Piecewise | None:
     """`corners` are where it may bend or jump. None if it takes too many pieces."""
     at = np.array([0.0, *corners])
     evenly = np.linspace(low, high, _FIRST_STEPS if is_stepwise else 2)
@@ -99,20 +99,22 @@ def _fitted(function: Function, starts: Floats, ends: Floats, is_stepwise: bool)
     pieces = rises @ _FITTER.T
     miss = np.abs(pieces @ _POWERS.T - rises).max(axis=(0, 2))
     # Far from zero, a narrow piece's own points are rounded by a share of its width.
-    blur = 4 * np.spacing(np.abs(x).max(axis=1)) / (ends - starts) * np.abs(rises).max(axis=(0, 2))
-    is_close = (miss <= _TOLERANCE * size + blur) & ~np.isnan(y).any(axis=(0, 2))
+    rounding = (
+        4 * np.spacing(np.abs(x).max(axis=1)) / (ends - starts) * np.abs(rises).max(axis=(0, 2))
+    )
+    is_close = (miss <= _TOLERANCE * size + rounding) & ~np.isnan(y).any(axis=(0, 2))
     pieces[np.abs(pieces) < 1e-12 * size[:, None]] = 0.0
     pieces[..., :1] += first
     return pieces, is_flat | is_close
 
 
-def _merged(starts: Floats, pieces: Floats, end: float) -> Table | None:
+def _merged(starts: Floats, pieces: Floats, end: float) -> Piecewise | None:
     """Neighbours that hold the same constant become one piece."""
     is_flat = np.count_nonzero(pieces[..., 1:], axis=(0, 2)) == 0
     first = np.nan_to_num(pieces[..., 0], nan=np.inf)
     repeats = is_flat[1:] & is_flat[:-1] & (first[:, 1:] == first[:, :-1]).all(axis=0)
     kept = np.append(True, ~repeats)
-    table = Table(np.append(starts[kept], end), pieces[:, kept])
+    table = Piecewise(np.append(starts[kept], end), pieces[:, kept])
     return table if kept.sum() <= _MOST_PIECES else None
 
 
@@ -123,4 +125,4 @@ def _finite(values: Floats) -> Floats:
 def _piece(powers: list[float]) -> Any:
     while len(powers) > 1 and not powers[-1]:
         powers.pop()
-    return compact(powers[0]) if len(powers) == 1 or isnan(powers[0]) else rounded(powers)
+    return compact(powers[0]) if len(powers) == 1 or isnan(powers[0]) else compacted(powers)

@@ -23,7 +23,13 @@ from plainfit.formula.nodes import walk
 from plainfit.formula.transforms.calendar import DatePart
 from plainfit.linalg import Floats
 from plainfit.present.report.probe.fields import Field
-from plainfit.present.report.probe.lookup import Function, Table, compact, listed_table, tabulated
+from plainfit.present.report.probe.lookup import (
+    Function,
+    Piecewise,
+    compact,
+    listed_table,
+    tabulated,
+)
 
 # How far past the data a table goes, in its spans: the first of these that is not too long.
 _REACHES = (10.0, 1.0, 0.25)
@@ -149,7 +155,7 @@ class Steps:
         with np.errstate(all="ignore"):
             return _Given(block, self._design.scope, given).of(node)
 
-    def _table(self, node: Node, operand: Node, function: Function) -> Table | None:
+    def _table(self, node: Node, operand: Node, function: Function) -> Piecewise | None:
         if self._has_levels(operand):
             field = self._fields[columns_of(operand)[0]]
             return listed_table(function, np.arange(float(len(field.labels))))
