@@ -25,7 +25,10 @@ _CACHED_CELLS = 300_000
 
 @dataclass(frozen=True)
 class Pairs:
-    """Entry (i, j) is about column i, in the rows where columns i and j are both finite."""
+    """Entry (i, j) is about column i, in the rows where columns i and j are both finite.
+
+    With no gaps, all but the `products` are the same along a row, and have one column.
+    """
 
     origins: Floats
     """A typical value of each column, which its means are measured from."""
@@ -45,7 +48,7 @@ class Pairs:
             sums = values.sum(axis=1, keepdims=True)
             if np.isfinite(sums).all():
                 products = np.dot(values, values.T)
-                count = np.full(products.shape, float(values.shape[1]))
+                count = np.full((len(values), 1), float(values.shape[1]))
                 squares = products.diagonal()[:, None]
             else:
                 finite = np.isfinite(values)
@@ -55,27 +58,36 @@ class Pairs:
             means = sums / np.maximum(count, 1.0)
             spread = squares - sums * means
             spread[spread < _CONSTANT * squares] = 0.0
-            return cls(origins, count, means, spread, products - sums * means.T)
+            products -= sums * means.T
+            return cls(origins, count, means, spread, products)
 
     def merge(self, later: "Pairs") -> "Pairs":
-        origins = np.where(self.count.diagonal(), self.origins, later.origins)
+        origins = np.where(self.count.any(axis=1), self.origins, later.origins)
         count = self.count + later.count
         share = later.count / np.maximum(count, 1.0)
         with np.errstate(all="ignore"):
             step = (later.origins - origins)[:, None] + later.means - self.means
             weighted = step * self.count * share
             squares = self.squares + later.squares + weighted * step
-            products = self.products + later.products + weighted * step.T
+            products = weighted * step.T
+            products += self.products
+            products += later.products
             means = self.means + step * share
             squares[squares < _CONSTANT**2 * count * means * means] = 0.0
         return Pairs(origins, count, means, squares, products)
+
+    def in_full(self) -> "Pairs":
+        """With an entry for every pair, at no cost in memory."""
+        return Pairs(
+            self.origins, *np.broadcast_arrays(self.count, self.means, self.squares, self.products)
+        )
 
     def correlations(self) -> Floats:
         """NaN where either column never varies."""
         varies = np.isfinite(self.squares) & (self.squares > 0)
         lengths = np.sqrt(np.where(varies, self.squares, np.nan))
-        result: Floats = np.clip(self.products / (lengths * lengths.T), -1.0, 1.0)
-        result = (result + result.T) / 2
+        result: Floats = self.products / (lengths * lengths.T)
+        result = np.clip((result + result.T) / 2, -1.0, 1.0)
         np.fill_diagonal(result, np.rint(result.diagonal()))
         return result
 

@@ -221,10 +221,10 @@ def _is_uneven(sums: ColumnSums) -> bool:
 
 
 def _by_line(numbers: NumberSums) -> _Removed:
-    pairs = numbers.pairs
+    pairs = numbers.pairs.in_full()
     if not (numbers.squarable and 0 < pairs.squares[1, 0] < inf):
         return _Removed()
-    r, rows = float(pairs.correlations()[0, 1]), int(pairs.count[0, 1])
+    r, rows = float(numbers.pairs.correlations()[0, 1]), int(pairs.count[0, 1])
     return _Removed(0.0, 0, rows) if isnan(r) else _Removed(r * r, 1, rows)
 
 
@@ -251,7 +251,7 @@ class _Line:
 
     @classmethod
     def of(cls, numbers: NumberSums, shift: float) -> "_Line":
-        pairs = numbers.pairs
+        pairs = numbers.pairs.in_full()
         means = pairs.origins + np.array([pairs.means[0, 1], pairs.means[1, 0] + shift])
         sxx, syy = float(pairs.squares[0, 1]), float(pairs.squares[1, 0])
         slope = float(pairs.products[0, 1]) / sxx if sxx else 0.0

@@ -96,7 +96,7 @@ def effects(
         scanner = replace(scanner, data=with_keys(scanner.data, keys, {}))
         grouping = By({name: scanner.data.table.types[name] for name in keys})
     most_groups = min(_MOST_GROUPS, most // max(cases * len(labels), 1))
-    question = _Question(subjects, settings, grouping, most_groups, Dependents(fit.design.plan))
+    question = _Question(subjects, settings, grouping, most_groups, Dependents(fit.design))
     found = scanner.run(partial(_of_block, question), partial(_merged, question))
 
     sums, key_columns = found.values, []

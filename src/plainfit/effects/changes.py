@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, Values
 from plainfit.design.design import Design
-from plainfit.design.plan import Plan, Recipe
+from plainfit.design.plan import Recipe
 from plainfit.design.shifts import product_of, slope_of_product
 from plainfit.formula import Node, columns_of
 from plainfit.formula.evaluation import Evaluation, evaluate
@@ -31,12 +31,16 @@ _Feature: TypeAlias = tuple[Factors, int, Recipe | None]
 
 
 class Dependents:
-    """What is made from each variable of a plan. Searching for it would be slow in a wide model."""
+    """What is made from each variable. Searching for it would be slow in a wide model."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, design: Design) -> None:
+        plan = design.plan
         self._atoms: dict[Node, list[tuple[int, int | None]]] = {}
         for at, atom in enumerate(plan.atoms):
             self._atoms.setdefault(atom.node, []).append((at, atom.row))
+        self.factors = {node: at for at, node in enumerate(plan.factors)}
+        centred = (recipe for recipe in plan.all_recipes if recipe.centred)
+        self.centres = dict(zip(centred, design.shifts.centres, strict=True))
         self._features: dict[Node, list[_Feature]] = {}
         for factors, recipes in plan.recipes.items():
             for feature, recipe in enumerate([None, *recipes]):
@@ -75,7 +79,7 @@ class VariedRows:
 
     def at(self, variable: InputVariable, value: Value) -> "VariedRows":
         """The same rows, with one variable set."""
-        design, plan = self.design, self.design.plan
+        design = self.design
         one, given = typical_rows([variable], {variable: value})
         columns = {name: _repeated(each, self.block.rows) for name, each in one.columns.items()}
         block = Block(self.block.rows, {**self.block.columns, **columns})
@@ -88,8 +92,9 @@ class VariedRows:
         atoms, levels, unseen = list(self.atoms), list(self.levels), self.unseen
         for at, own in self.dependents.atoms(values).items():
             atoms[at] = own
-        for at, node in enumerate(plan.factors):
-            if isinstance(found := values.get(node), Codes):
+        for node, found in values.items():
+            if isinstance(found, Codes):
+                at = self.dependents.factors[node]
                 levels[at] = design.level_number(at, found)
                 unseen = unseen + self._by_group(np.where(levels[at] < 0, 1.0, 0.0))
         offsets = {node: np.asarray(values.get(node, own)) for node, own in self.offsets.items()}
@@ -106,9 +111,7 @@ class VariedRows:
 
     def sums(self, variable: InputVariable) -> Floats:
         """For each group: the sums of the columns that it moves, then of the offsets it moves."""
-        shifts = self.design.shifts
-        centred = (recipe for recipe in self.design.plan.all_recipes if recipe.centred)
-        centres = dict(zip(centred, shifts.centres, strict=True))
+        shifts, centres = self.design.shifts, self.dependents.centres
 
         def values(recipe: Recipe | None) -> Any:
             if recipe is None:

@@ -34,6 +34,8 @@ from plainfit.predict.grid import InputVariable, ReferenceGrid, reference_grid
 
 _MOST_MEANS = _MOST_PAIRS = 10_000
 _MOST_CELLS = 2_000_000
+# The variables that one column reads.
+_Group = tuple[InputVariable, ...]
 
 
 def means(
@@ -89,26 +91,40 @@ def _mean_rows(grid: ReferenceGrid, cases: Choices, others: Choices) -> tuple[Fl
     """
     design, count = grid.fit.design, len(next(iter(cases.values())))
     varied = [each for each, values in others.items() if len(values) > 1]
-    readers: list[tuple[InputVariable, ...]] = [()] * design.layout.width
+    readers: list[_Group] = [()] * design.layout.width
     for each in varied:
         for at in each.columns:
             readers[at] += (each,)
     offsets = set(design.plan.terms.offsets)
     in_offsets = tuple(each for each in varied if not offsets.isdisjoint(each.variables))
-    rows, constant = np.empty((len(readers), count)), np.empty(count)
-    for group in dict.fromkeys([*readers, in_offsets]):
-        size, names = prod(len(others[each]) for each in group), [e.name for e in (*cases, *group)]
+    rows = np.empty((len(readers), count))
+    for size, groups in [*_side_by_side(readers, others), *_side_by_side([in_offsets], others)]:
+        names = [each.name for each in (*cases, *groups[0])]
         refuse_too_many(size * count, _MOST_CELLS, "cells to average", names)
         settings = {each: values[:1] for each, values in others.items()}
         settings |= {each: [v for v in own for _ in range(size)] for each, own in cases.items()}
-        cells = crossed({each: others[each] for each in group})
-        settings |= {each: values * count for each, values in cells.items()}
+        for group in groups:
+            cells = crossed({each: others[each] for each in group})
+            settings |= {each: values * count for each, values in cells.items()}
         matrix, offset = grid.rows(settings, among=settings)
-        own = [at for at, each in enumerate(readers) if each == group]
+        wanted = set(groups)
+        own = [at for at, each in enumerate(readers) if each in wanted]
         rows[own] = matrix.mean_of_each(count)[own]
-        if group == in_offsets:
-            constant = offset.reshape(count, size).mean(axis=1) + design.shifts.response
-    return rows, constant
+    # The offsets came last.
+    return rows, offset.reshape(count, size).mean(axis=1) + design.shifts.response
+
+
+def _side_by_side(groups: list[_Group], others: Choices) -> list[tuple[int, list[_Group]]]:
+    """Groups with as many cells, and no variable in common, are averaged in the same rows."""
+    batches: list[tuple[int, list[_Group], set[InputVariable]]] = []
+    for group in dict.fromkeys(groups):
+        size = prod(len(others[each]) for each in group)
+        fitting = (each for each in batches if each[0] == size and each[2].isdisjoint(group))
+        if (batch := next(fitting, None)) is None:
+            batches.append(batch := (size, [], set()))
+        batch[1].append(group)
+        batch[2].update(group)
+    return [(size, members) for size, members, _ in batches]
 
 
 def _refuse_pairs(name: str, count: int, families: int) -> None:

@@ -102,5 +102,6 @@ def _after_all(fit: Fit) -> Iterator[_Hypothesis]:
     layout, submodels, coding = fit.design.layout, Submodels(fit), sum_coding(fit.design)
     for term in range(len(fit.design.plan.terms.terms)):
         own = layout.columns_of_term(term)
-        directions = submodels.lost_under(coding, np.isin(np.arange(layout.width), own))
-        yield _Hypothesis(directions, 0, np.unique(coding[own].indices))
+        mixes, columns = coding[np.sort(own)], np.zeros(layout.width, dtype=bool)
+        columns[own] = True
+        yield _Hypothesis(submodels.lost_under(mixes, columns), 0, np.unique(mixes.indices))

@@ -95,13 +95,12 @@ def _checked(equations: list[Constraint]) -> list[Constraint]:
 def _independent(equations: Iterable[Constraint]) -> list[Constraint]:
     by_first: dict[int, Constraint] = {}
     for equation in equations:
-        while equation and (first := min(equation)) in by_first:
-            equation = _sum(equation, by_first[first], -equation[first])
-        if not equation:
-            continue
-        if first == CONSTANT:
-            raise PlainfitError("The hypotheses contradict each other. Leave one of them out.")
-        by_first[first] = _sum({}, equation, 1 / equation[first])
+        while equation:
+            if (first := min(equation)) == CONSTANT:
+                raise PlainfitError("The hypotheses contradict each other. Leave one of them out.")
+            # The newer one stays, or a = b, a = c, a = d, ... would each pass through all before.
+            earlier, by_first[first] = by_first.get(first), _sum({}, equation, 1 / equation[first])
+            equation = _sum(earlier, by_first[first], -1) if earlier else {}
     return [by_first[first] for first in sorted(by_first)]
 
 

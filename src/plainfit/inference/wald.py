@@ -92,9 +92,8 @@ class Submodels:
                 return _beside_those_staying(whole[solution.kept], going)
         return self._estimable(whole[columns], null, columns)
 
-    def lost_under(self, coding: "csr_array", columns: Mask) -> Floats:
-        """The same, once the model is coded so that its coefficients are `coding` times these."""
-        mixes = coding[np.flatnonzero(columns)]
+    def lost_under(self, mixes: "csr_array", columns: Mask) -> Floats:
+        """The same, once the model is coded so that these columns' coefficients are `mixes`."""
         if mixes.nnz == columns.sum():
             return self.lost_without(columns)
         null = _unless_cancelled(

@@ -20,7 +20,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, Values
+from plainfit.blocks import Block, Codes, Values, taken
 from plainfit.design.absorbed import absorbed_values, levels_of
 from plainfit.fitting.fit import Fit, result
 from plainfit.formula import columns_of
@@ -93,7 +93,8 @@ def _shares(fit: Fit, values: Mapping[str, Value | None]) -> dict[Group, float] 
     values = {**typical, **values}
     groups = {frozenset([name]) for name in typical if values[name] != typical[name]}
     while True:
-        terms = {frozenset(g for g in groups if g & term) for term in _terms(fit)}
+        group_of = {name: group for group in groups for name in group}
+        terms = {frozenset(filter(None, map(group_of.get, term))) for term in _terms(fit)}
         if len(joined := max(terms, key=len, default=frozenset())) <= _MOST_SHARING:
             mixes = sorted({frozenset(), *(s for term in terms for s in _subsets(term))}, key=len)
             fitted, known = _fitted(fit, values, [frozenset().union(*mix) for mix in mixes])
@@ -137,8 +138,12 @@ def _fitted(
 ) -> tuple[Floats, Mask]:
     """A row for each mix: typical, but for those columns. Also which of them the data determine."""
     grid = reference_grid(fit)
+    is_own = {name: np.zeros(len(mixes), dtype=np.intp) for name in grid.predictors}
+    for row, mix in enumerate(mixes):
+        for name in mix:
+            is_own[name][row] = 1
     settings = {
-        each: _either(each, values[name], [name in mix for mix in mixes])
+        each: taken(_typical_and_own(each, values[name]), is_own[name])
         for name, each in grid.predictors.items()
     }
     if not settings:
@@ -152,11 +157,11 @@ def _fitted(
     return fitted, known
 
 
-def _either(variable: InputVariable, own: Value | None, is_own: list[bool]) -> Values:
+def _typical_and_own(variable: InputVariable, own: Value | None) -> Values:
     if variable.kind != "category":
-        return array_of([own if each else variable.typical for each in is_own])
+        return array_of([variable.typical, own])
     labels = tuple(str(v) for v in dict.fromkeys((variable.typical, own)) if v is not None)
-    return Codes(np.where(is_own, -1 if own is None else len(labels) - 1, 0), labels)
+    return Codes(np.array([0, -1 if own is None else len(labels) - 1]), labels)
 
 
 def _absorbed(fit: Fit, row: Block) -> Iterable[tuple[Group, float]]:

@@ -7,6 +7,7 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 from flask import Flask, Response, abort, render_template, request
 from markupsafe import Markup
 from werkzeug.exceptions import HTTPException
@@ -134,6 +135,9 @@ def _options(query: Mapping[str, str]) -> PredictOptions:
 
 
 def _parsed(body: bytes) -> Any:
+    # Python's own reader is slower, but takes NaN and other encodings, and words the refusals.
+    with suppress(ValueError, RecursionError, msgspec.DecodeError):
+        return msgspec.json.decode(body)
     try:
         return json.loads(body)
     except RecursionError:
@@ -162,7 +166,8 @@ def _columns(fit: Fit, rows: Sequence[Any], actual: str | None) -> dict[str, lis
                 f"give null for a value that is missing. {advice}".rstrip()
             )
     known = dict.fromkeys([*fit.design.plan.types, *filter(None, [actual])])
-    names = [name for name in known if name in required or any(name in row for row in rows)]
+    given = required.union(*rows)
+    names = [name for name in known if name in given]
     columns = {name: [row.get(name) for row in rows] for name in names}
     for name, values in columns.items():
         _check_values(name, values)
@@ -171,12 +176,14 @@ def _columns(fit: Fit, rows: Sequence[Any], actual: str | None) -> dict[str, lis
 
 
 def _check_values(name: str, values: Sequence[Any]) -> None:
-    if not SINGLE_VALUES.issuperset(map(type, values)):
+    if not (types := set(map(type, values))) <= SINGLE_VALUES:
         number = next(at for at, v in enumerate(values, 1) if type(v) not in SINGLE_VALUES)
         raise PlainfitError(
             f"Row {number:,} has an array or an object for {name!r}, where one value belongs.\n"
             "For several rows, send an array of objects."
         )
+    if str not in types:
+        return
     try:
         "".join(value for value in values if type(value) is str).encode()
     except UnicodeEncodeError:
