@@ -1,6 +1,7 @@
 """Correct digits, against NIST's certified values and exact arithmetic."""
 
 import json
+from fractions import Fraction
 
 import numpy as np
 import polars as pl
@@ -143,3 +144,31 @@ def test_digits_hold_where_values_repeat_in_runs_as_long_as_the_samples_step(see
     model = plainfit.fit_arrays(columns.T, y)
     estimates, std_errors, _ = least_squares([np.ones(len(y)), *columns], y, None)
     assert 12 <= model.stats.digits <= correct_digits(model, estimates, std_errors)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ g + x"])
+@pytest.mark.parametrize("spread", [1.0, 1e-2])
+def test_many_levels_have_the_digits_that_they_claim(formula, spread):
+    rng, levels, size = np.random.default_rng(0), 700, 3
+    x = rng.normal(50, 10, (levels, 1)) + spread * rng.normal(size=(levels, size))
+    y = x + rng.normal(size=(levels, 1)) + rng.normal(size=(levels, size))
+    labels = np.repeat([f"a{at:03}" for at in range(levels)], size)
+    model = plainfit.fit(formula, {"y": y.ravel(), "x": x.ravel(), "g": labels})
+
+    x, y = (np.vectorize(Fraction)(each) for each in (x, y))
+    x_means, y_means = x.sum(axis=1) / size, y.sum(axis=1) / size
+    x, y = x - x_means[:, None], y - y_means[:, None]
+    squares = (x * x).sum()
+    slope = (x * y).sum() / squares
+    variance = ((y - slope * x) ** 2).sum() / (x.size - levels - 1)
+    apart = (x_means - x_means[0])[1:]
+    estimates = ((y_means - y_means[0])[1:] - slope * apart).astype(float)
+    errors = np.sqrt((variance * (Fraction(2, size) + apart**2 / squares)).astype(float))
+
+    found = model.coefficients().filter(pl.col("term").str.starts_with("g"))
+    allowed = 10**-model.stats.digits
+    assert model.stats.digits >= 10
+    assert (
+        abs(found["estimate"] - estimates) <= allowed * np.maximum(abs(estimates), errors)
+    ).all()
+    assert (abs(found["std_error"] / errors - 1) <= allowed).all()

@@ -17,6 +17,9 @@ RESOLVED = 1e-12
 NOISE = 1e-13
 # A response is called exact on stricter terms than a predictor is called redundant.
 RESPONSE_STRICTNESS = 0.2
+_MANY_LEVELS = 256
+# A level that keeps less of its squares may be redundant, which Cholesky's method must judge.
+_CLEARLY_KEPT = 1e-6
 
 
 @dataclass(slots=True)
@@ -90,6 +93,8 @@ def _allowed(slack: Floats, residuals: Floats) -> Floats:
 
 def _in_order(gram: Floats, floor: Floats) -> tuple[Floats, Floats, Mask]:
     """Cholesky's method, passing over columns whose squared residual is at or below the floor."""
+    if len(gram) > _MANY_LEVELS and (top := _through_levels(gram, floor)):
+        return _after(gram, floor, *top)
     factor, failed = dpotrf(gram.T)
     lengths = factor.diagonal()
     # Past a failure, the diagonal is still the squares, and theirs could overflow.
@@ -101,11 +106,55 @@ def _in_order(gram: Floats, floor: Floats) -> tuple[Floats, Floats, Mask]:
     if len(gram) == 1:
         return np.ones((1, 1)), gram[0].copy(), np.zeros(1, dtype=bool)
     half = len(gram) // 2
-    top, top_squares, top_kept = _in_order(gram[:half, :half], floor[:half])
-    whitener = top[:, top_kept] / np.sqrt(top_squares[top_kept])
-    shared = whitener.T @ gram[:half, half:]
-    low, low_squares, low_kept = _in_order(gram[half:, half:] - shared.T @ shared, floor[half:])
-    inner = np.zeros(gram.shape)
-    inner[:half, :half], inner[half:, half:] = top, low
-    inner[:half, half:] = whitener @ -(shared @ low)
-    return inner, np.concatenate([top_squares, low_squares]), np.concatenate([top_kept, low_kept])
+    return _after(gram, floor, *_in_order(gram[:half, :half], floor[:half]))
+
+
+def _after(
+    gram: Floats, floor: Floats, top: Floats, squares: Floats, kept: Mask
+) -> tuple[Floats, Floats, Mask]:
+    """`_in_order`, given its result for the first columns."""
+    done, scales = len(top), 1 / np.where(kept, squares, np.inf)[:, None] ** 0.5
+    shared = top.T @ gram[:done, done:] * scales
+    low, low_squares, low_kept = _in_order(gram[done:, done:] - shared.T @ shared, floor[done:])
+    inner = np.zeros(gram.shape, order="F")
+    inner[:done, :done], inner[done:, done:] = top, low
+    inner[:done, done:] = top @ -(shared @ low * scales)
+    return inner, np.concatenate([squares, low_squares]), np.concatenate([kept, low_kept])
+
+
+def _through_levels(gram: Floats, floor: Floats) -> tuple[Floats, Floats, Mask] | None:
+    """`_in_order` up to the end of a category with many levels, if only a few columns precede it.
+
+    Levels share no row. So a level's slopes on the first columns need only those columns' products
+    within the earlier levels, and the time grows with the square of the levels, not the cube.
+    """
+    meets = np.append(np.flatnonzero(gram.diagonal(1)[:-1]), len(gram) - 2)
+    edges = np.append(0, meets + 1)
+    start, end = edges[(np.diff(edges) > _MANY_LEVELS).argmax() :][:2].tolist()
+    own, sums = gram.diagonal()[start:end], gram[start:end, :start]
+    if len(own) <= max(_MANY_LEVELS, start**2) or not start or not (own > 0).all():
+        return None
+    if np.count_nonzero(gram[start:end, start:end] != 0) > len(own):
+        return None
+    first, first_squares, first_kept = _in_order(gram[:start, :start], floor[:start])
+    # Made orthonormal, so that their units and their near repeats play no part.
+    whitener = first[:, first_kept] / np.sqrt(first_squares[first_kept])
+    sums = sums @ whitener
+    means = sums / own[:, None]
+    between = np.zeros((len(own), sums.shape[1], sums.shape[1]))
+    between[1:] = sums[:-1, :, None] * means[:-1, None]
+    # Equal levels would all round one way. Short parts add exactly.
+    short = (between + 4.0) - 4.0
+    within = (np.eye(sums.shape[1]) - short.cumsum(axis=0)) - (between - short).cumsum(axis=0)
+    try:
+        slopes = np.linalg.solve(within, sums[..., None])[..., 0]
+    except np.linalg.LinAlgError:
+        return None
+    squares = own - np.vecdot(sums, slopes)
+    if not (squares > np.maximum(floor[start:end], _CLEARLY_KEPT * own)).all():
+        return None
+    inner = np.zeros((end, end), order="F")
+    inner[:start, :start], inner[:start, start:] = first, whitener @ -slopes.T
+    inner[start:, start:] = np.tril(slopes @ means.T, -1).T
+    np.fill_diagonal(inner, 1.0)
+    return inner, np.append(first_squares, squares), np.append(first_kept, squares > 0)

@@ -45,9 +45,7 @@ class Lasso(MultiOutputMixin, Linear):  # type: ignore[misc]
             raise PlainfitError("alpha must be one number. To choose among several, use LassoCV.")
         X, y, weights = self._validated(X, y, sample_weight)
         arrays = Arrays(X, y, weights, self.fit_intercept, self.positive)
-        sums = arrays.sums()
-        tasks = (arrays.task(sums, target) for target in range(arrays.y.shape[1]))
-        estimates = [task.estimates(solved(task, alpha, 1)) for task in tasks]
+        estimates = arrays.estimates(arrays.sums(), alpha, 1)
         self.coef_, self.intercept_ = arrays.attributes(estimates, y)
         self.n_iter_ = 1
         return self

@@ -54,9 +54,10 @@ class Linear(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         _refuse_reordered(X=X, y=y, sample_weight=weights)
         checks = {"dtype": _FLOATS, "ensure_all_finite": False}
         each = (checks | {"accept_sparse": "csr"}, checks | {"ensure_2d": False})
-        if _is_plain(X, 2) and _is_plain(y, 1):
+        if is_first and _is_plain(X, 2) and _is_plain(y, 1):
             # Checking an array takes scikit-learn as long as a small fit takes.
-            validate_data(self, X, reset=is_first, skip_check_array=True, y=y)
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
         else:
             X, y = validate_data(self, X, y, reset=is_first, validate_separately=each)
         if weights is not None:

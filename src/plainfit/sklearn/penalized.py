@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -10,10 +11,16 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 
 from plainfit.data import base
+from plainfit.data.passes.blas import one_blas_thread
+from plainfit.data.passes.loop import merged
+from plainfit.data.passes.threads import SMALL_CELLS, thread_count
 from plainfit.design.plan import MOST_COLUMNS
+from plainfit.design.shifts import out_of_range
 from plainfit.errors import PlainfitError
 from plainfit.linalg import Floats, Indices, kernel
+from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.penalized.gram import Gram, Root, Square
+from plainfit.linalg.penalized.path import solved
 from plainfit.linalg.penalized.problem import Shift, Standardized
 from plainfit.linalg.piece import Piece
 from plainfit.sklearn.linear import refuse_gaps
@@ -28,8 +35,8 @@ class Arrays:
     def __init__(
         self, X: Any, y: Any, weights: Floats | None, intercept: bool, positive: bool = False
     ) -> None:
-        check_consistent_length(X, y, weights)
-        refuse_gaps(X, y)
+        if X.shape[0] != len(y) or weights is not None:
+            check_consistent_length(X, y, weights)
         if weights is not None and (weights.ndim > 1 or weights.min() < 0 or not weights.any()):
             raise PlainfitError(
                 "sample_weight must have one number for each row: none negative, and not all zero."
@@ -39,14 +46,19 @@ class Arrays:
         self.first, self.positive = int(intercept), bool(positive)
         self.is_wide = X.shape[0] < X.shape[1]
         _refuse_too_large(X)
-        counted = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
-        some = counted[:: len(counted) // 128 + 1]
-        self.shifts = np.median(np.hstack([_dense(X[some]), self.y[some]]), axis=0) * intercept
-        self.shifts = self.shifts.astype(np.float64)
+        if self.is_wide:
+            refuse_gaps(X, y)
+        counted = range(len(y)) if weights is None else np.flatnonzero(weights)
+        some = np.array(counted[:: len(counted) // 128 + 1])
+        sample = np.sort(np.hstack([_dense(X[some]), self.y[some]], dtype=np.float64), axis=0)
+        self.shifts = sample[len(some) // 2] if intercept else np.zeros(sample.shape[1])
 
-    def blocks(self) -> Iterator[slice]:
-        step = base.block_rows(self.X.shape[1])
-        return (slice(start, start + step) for start in range(0, len(self.y), step))
+    def blocks(self, rows: int) -> list[slice]:
+        """Equal ones, and if there are several, as many for each thread."""
+        count = -(-rows // base.block_rows(self.X.shape[1])) or 1
+        if rows * self.X.shape[1] > SMALL_CELLS:
+            count += -count % thread_count()
+        return [slice(rows * at // count, rows * (at + 1) // count) for at in range(count)]
 
     def columns(self, rows: Indices | slice) -> Floats:
         """Shifted, and times the roots of the weights."""
@@ -58,11 +70,19 @@ class Arrays:
     def sums(self, rows: Indices | None = None) -> Gram:
         if self.is_wide:
             return Root(self.columns(slice(None) if rows is None else rows))
-        blocks: Any = self.blocks()
+        blocks: Any = self.blocks(len(self.y if rows is None else rows))
         if rows is not None:
-            blocks = (rows[block] for block in blocks if block.start < max(len(rows), 1))
-        products = reduce(operator.add, map(kernel.cross_products, map(self._piece, blocks)))
-        return Square(products.gram()).taken(np.r_[1 - self.first : products.width, 0])
+            blocks = [rows[block] for block in blocks]
+        if len(blocks) == 1:
+            products = self._products(blocks[0])
+        else:
+            with one_blas_thread(), ThreadPoolExecutor(thread_count()) as pool:
+                products = merged(pool.map(self._products, blocks), operator.add)
+        if not products.is_finite():  # so clean rows are read only once
+            refuse_gaps(self.X, self.y)
+            raise out_of_range("X or y", "large")
+        order = np.arange(1 - self.first, products.width + 1) % products.width
+        return Square(products.gram()).taken(order)
 
     def splits(self, splits: Sequence[tuple[Indices, Indices]]) -> Iterator[tuple[Gram, Gram]]:
         """The sums of each one's training and test rows. Folds are read only once."""
@@ -82,12 +102,22 @@ class Arrays:
         features = self.X.shape[1]
         if self.y.shape[1] > 1:
             sums = sums.taken(np.r_[: self.first + features, self.first + features + target, -1])
-        shifts = np.r_[
-            [0.0] * self.first, self.shifts[:features], self.shifts[features + target], 0
-        ]
+        shifts = np.zeros(self.first + features + 2)
+        shifts[self.first : -2], shifts[-2] = self.shifts[:features], self.shifts[features + target]
         shift = Shift(np.arange(self.first), shifts[None][: self.first], bool(self.first))
         task = Standardized.of(sums, shift, to_unit_spread=False)
-        return replace(task, problem=replace(task.problem, positive=self.positive))
+        return (
+            replace(task, problem=replace(task.problem, positive=True)) if self.positive else task
+        )
+
+    def estimates(self, sums: Gram, alphas: Any, l1_ratio: float) -> list[Floats]:
+        """For each target. scikit-learn sets ridge's alpha against the SSE, and not its mean."""
+        found = []
+        for target, alpha in enumerate((alphas * np.ones(self.y.shape[1])).tolist()):
+            task = self.task(sums, target)
+            strength = alpha if l1_ratio else alpha / task.weight
+            found.append(task.estimates(solved(task, strength, l1_ratio)))
+        return found
 
     def attributes(self, estimates: Sequence[Floats], y: Any) -> tuple[Floats, Any]:
         """`coef_` and `intercept_`, from each target's estimates."""
@@ -96,10 +126,11 @@ class Arrays:
         intercept = (heights[0] if y.ndim == 1 else heights) if self.first else 0.0
         return slopes[0] if len(slopes) == 1 else slopes, intercept
 
-    def _piece(self, rows: Indices | slice) -> Piece:
+    @np.errstate(all="ignore")
+    def _products(self, rows: Indices | slice) -> CrossProducts:
         y, weights = self.y[rows], None if self.weights is None else self.weights[rows]
         features = list(zip([*_dense(self.X[rows]).T, *y.T], self.shifts.tolist(), strict=True))
-        return Piece(len(y), features, weights, len(features) + 1)
+        return kernel.cross_products(Piece(len(y), features, weights, len(features) + 1))
 
 
 def alphas_of(name: str, value: Any, may_be_zero: bool = True) -> Floats:

@@ -11,7 +11,6 @@ from sklearn.model_selection import GridSearchCV
 from plainfit.errors import PlainfitError
 from plainfit.linalg import Floats
 from plainfit.linalg.penalized.gram import Gram
-from plainfit.linalg.penalized.path import solved
 from plainfit.sklearn.linear import Linear
 from plainfit.sklearn.penalized import Arrays, alphas_of
 
@@ -42,7 +41,7 @@ class Ridge(MultiOutputMixin, Linear):  # type: ignore[misc]
         arrays = Arrays(X, y, weights, self.fit_intercept, self.positive)
         if len(alphas) not in (1, targets := arrays.y.shape[1]):
             raise PlainfitError(f"alpha has {len(alphas)} values, but y has {targets} targets.")
-        estimates = _estimates(arrays, arrays.sums(), alphas)
+        estimates = arrays.estimates(arrays.sums(), alphas, 0)
         self.coef_, self.intercept_ = arrays.attributes(estimates, y)
         self.n_iter_ = 1
         return self
@@ -81,7 +80,7 @@ class RidgeCV(MultiOutputMixin, Linear):  # type: ignore[misc]
             scores = self._in_folds(X, y, weights, alphas)
         best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
         self.alpha_, self.best_score_ = alphas[best], np.fmax.reduce(scores, axis=0)
-        self.coef_, self.intercept_ = arrays.attributes(_estimates(arrays, sums, self.alpha_), y)
+        self.coef_, self.intercept_ = arrays.attributes(arrays.estimates(sums, self.alpha_, 0), y)
         return self
 
     def _in_folds(self, X: Any, y: Any, weights: Floats | None, alphas: Floats) -> Any:
@@ -127,12 +126,6 @@ class _AsGiven(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return X
 
 
-def _estimates(arrays: Arrays, sums: Gram, alphas: Any) -> list[Floats]:
-    each = np.broadcast_to(alphas, arrays.y.shape[1]).tolist()
-    tasks = ((arrays.task(sums, target), alpha) for target, alpha in enumerate(each))
-    return [task.estimates(solved(task, alpha / task.weight, 0)) for task, alpha in tasks]
-
-
 @np.errstate(all="ignore")
 def _left_out_misses(arrays: Arrays, sums: Gram, alphas: Floats) -> Floats:
     """By row, target and alpha: the weighted residual, over 1 less the leverage.
@@ -149,7 +142,7 @@ def _left_out_misses(arrays: Arrays, sums: Gram, alphas: Floats) -> Floats:
     along = whitener @ (with_targets - task.weight * np.outer(means[width:], means[:width])).T
     rows = len(arrays.y) if arrays.weights is None else np.count_nonzero(arrays.weights)
     misses, has_rest = [], len(values) + arrays.first < rows
-    for block in arrays.blocks():
+    for block in arrays.blocks(len(arrays.y)):
         columns = arrays.columns(block)
         roots, centred = columns[-1], columns[:-1] - np.outer(means, columns[-1])
         axes = (whitener @ centred[:width]).T

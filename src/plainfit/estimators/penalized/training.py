@@ -122,7 +122,7 @@ def _is_wide(design: Design, sums: Sums) -> bool:
 
 def _shift(design: Design) -> Shift:
     unshift = design.unshift()
-    additions = np.pad(unshift.undone(), ((0, 0), (0, 1)))
+    additions = np.column_stack([unshift.undone(), np.zeros(len(unshift.rows))])
     return Shift(unshift.rows, additions, design.plan.terms.intercept)
 
 

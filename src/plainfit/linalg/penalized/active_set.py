@@ -19,11 +19,11 @@ from plainfit.linalg.penalized.problem import PenalizedProblem
 
 # Pulls within this share of each other are tied, and the earlier column is preferred.
 TIED = 1e-10
-_MOST_REFINEMENTS, _FEWEST_ENTERING = 4, 8
+_MOST_REFINEMENTS, _FEWEST_ENTERING = 4, 16
 
 
 def minimum(problem: PenalizedProblem, l1: float, l2: float, start: Floats) -> Floats:
-    found, solves = start.copy(), 0
+    found, solves = start.copy(), int(not start.any())
     for _ in range(100 + 20 * len(found)):
         signs, pulls, noise = np.sign(found), problem.pulls(found, l2), problem.noise(found)
         entering = np.empty(0, dtype=np.intp)
@@ -32,7 +32,8 @@ def minimum(problem: PenalizedProblem, l1: float, l2: float, start: Floats) -> F
             excess = np.where(signs, 0.0, problem.outward(pulls) - l1 * (1 + TIED) - noise)
             if not excess.max(initial=0) > 0:
                 break
-            entering = _entering(excess, l1, int(np.count_nonzero(signs)) if l2 else None)
+            are_distinct = l2 or problem.is_independent
+            entering = _entering(excess, l1, int(np.count_nonzero(signs)) if are_distinct else None)
             signs[entering], solves = np.sign(pulls[entering]), 0
         while True:
             active = np.flatnonzero(signs)
@@ -53,7 +54,7 @@ def minimum(problem: PenalizedProblem, l1: float, l2: float, start: Floats) -> F
 
 
 def _entering(excess: Floats, l1: float, active: int | None) -> Indices:
-    """Without a ridge, only one: several might repeat each other."""
+    """With no count of the `active`, only one: several might repeat each other."""
     if active is None:
         return np.flatnonzero(excess >= max(excess.max() - TIED * l1, excess.max() / 2))[:1]
     count = min(int(np.count_nonzero(excess > 0)), max(_FEWEST_ENTERING, active // 2))
@@ -69,7 +70,7 @@ def _short_of(
     shares = np.divide(-before, step, out=np.full(len(step), np.inf), where=crossing)
     both = np.zeros((2, len(start)))
     both[0, active] = np.where(shares <= shares.min(), 0.0, before + shares.min() * step)
-    if not l2 or np.count_nonzero(crossing) == 1:
+    if np.count_nonzero(crossing) == 1 or not (l2 or problem.is_independent):
         return both[0]  # type: ignore[no-any-return]
     both[1, active] = np.where(crossing, 0.0, before + step)
     smooth = np.vecdot(both, problem.target + problem.pulls(both, l2)) / 2

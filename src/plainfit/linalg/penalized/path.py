@@ -58,7 +58,8 @@ def held_out_squares(
 def solved(task: Standardized, strength: float, l1_ratio: float) -> Floats:
     """At one strength, as exactly as the sums allow."""
     problem, start = task.problem, np.zeros(len(task.scales))
-    if l1_ratio == 1:
+    if l1_ratio == 1 and not problem.is_independent:
+        # Columns must then enter one at a time, which is quicker along the path.
         start = _lasso([problem], np.array([strength]))[0, 0]
     return polished(problem, strength, l1_ratio, start)
 

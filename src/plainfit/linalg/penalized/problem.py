@@ -9,13 +9,17 @@ from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
+from plainfit.lazy import lazy
 from plainfit.linalg import ROUNDOFF, Floats, Indices
 from plainfit.linalg.penalized.gram import Gram
 
 # A column never varies if its spread is under this share of its shifted size, which is all that
 # the sums can tell; or under the second of its own size, which is the data's rounding.
 _UNRESOLVED, _ROUNDED = 1e-6, 1e-14
+# The share of its square that a column must keep beside the earlier ones to be independent.
+_DISTINCT = 1e-5
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,16 @@ class PenalizedProblem:
     response_size: float
     positive: bool = False
     """Whether coefficients below 0 are ruled out."""
+
+    @lazy
+    def is_independent(self) -> bool:
+        """Whether no column comes near to repeating others, so that the minimum is unique."""
+        used = np.flatnonzero(self.sizes)
+        if not 0 < len(used) <= self.gram.most_rank:
+            return False
+        square = self.gram.among(used)
+        upper, failure = dpotrf(square.T)
+        return not failure and bool((upper.diagonal() ** 2 > _DISTINCT * square.diagonal()).all())
 
     def pulls(self, coefficients: Floats, l2: float) -> Floats:
         return self.target - self.gram.times(coefficients) - l2 * coefficients
