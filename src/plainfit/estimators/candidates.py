@@ -7,6 +7,7 @@ shifts, and its digits.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -119,7 +120,8 @@ def _mixes(design: Design, needs: Mask) -> tuple[Floats, Indices]:
     layout, intercept = design.layout, int(design.plan.terms.intercept)
     owners = np.array([column.term - intercept for column in layout.columns], dtype=np.intp)
     # The last row and column are for the response, which can count on the intercept alone.
-    is_sure = np.pad(needs | np.eye(len(needs), dtype=bool), (0, 1))
+    is_sure = np.eye(len(needs) + 1, dtype=bool)
+    is_sure[:-1, :-1] |= needs
     is_sure[:, -1] = True
     unshift, mixes = design.unshift(), np.eye(layout.width + 1)
     added, rows = unshift.additions.high, unshift.rows
@@ -128,9 +130,9 @@ def _mixes(design: Design, needs: Mask) -> tuple[Floats, Indices]:
         among = np.eye(len(rows)) + added[:, rows]
         mixes[rows] -= solve_triangular(among, owed, unit_diagonal=True)
     own = [mixes[:, layout.columns_of_term(at)] for at in range(len(needs))]
-    blocks = [np.hstack(each) for each in _with_company(design, own)]
-    widths = [block.shape[1] for block in blocks]
-    return np.hstack([*blocks, mixes[:, -1:]]), np.repeat(np.arange(len(blocks)), widths)
+    blocks = list(_with_company(design, own))
+    widths = [sum(part.shape[1] for part in block) for block in blocks]
+    return np.hstack([*chain(*blocks), mixes[:, -1:]]), np.repeat(np.arange(len(blocks)), widths)
 
 
 def _with_company(design: Design, own: list[Floats]) -> Iterator[list[Floats]]:
@@ -143,18 +145,15 @@ def _with_company(design: Design, own: list[Floats]) -> Iterator[list[Floats]]:
             constant[0][place] = weight
     added, markers = added_markers(plan), markers_by_term(plan, design.learnt)
     for term, columns, places in zip(plan.terms.terms, own, markers, strict=True):
-        is_category = len(term) == 1 and _has_levels(plan, term[0])
+        is_category = bool(constant) and len(term) == 1 and _has_levels(plan, term[0])
         company = [*(own[at] for at in places), *(constant if is_category else [])]
         yield [columns[:, :0]] if term in added else [columns, *company]
 
 
 def _useful(pool: TermPool) -> Mask:
     """False for a column that repeats its own term and those it needs, as an empty cell does."""
-    useful = np.ones(len(pool.owners), dtype=bool)
-    for term, own in enumerate(pool.places):
-        places = pool.places_of([*np.flatnonzero(pool.needs[term]), term])
-        if len(places) > 1 or not pool.columns[:, own].any():
-            useful[own] = np.isin(
-                own, places[independent(pool.columns[:, places], pool.response)[0]]
-            )
+    useful = np.asarray(pool.columns.any(axis=0))
+    for term in np.flatnonzero(pool.needs @ pool.widths + pool.widths > 1).tolist():
+        own, places = pool.places[term], pool.places_of([*np.flatnonzero(pool.needs[term]), term])
+        useful[own] = np.isin(own, places[independent(pool.columns[:, places], pool.response)[0]])
     return useful

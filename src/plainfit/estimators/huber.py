@@ -164,7 +164,7 @@ def _minimum(cases: Cases) -> _Point | None:
     gram = factored(matrix, cases.weights)
     lengths, some = np.sqrt(gram.gram.diagonal()), np.arange(0, rows, rows // 256 + 1)
     sample = matrix.taken(some)
-    coefficients = gram.solve(matrix.transposed_times(cases.weights * cases.response))
+    coefficients = cases.least_squares(gram)
     residuals = cases.residuals(coefficients) * roots
     # Where most responses are equal, the scale and the coefficients vanish together.
     others = np.abs(cases.response * roots)[cases.response != 0]

@@ -150,9 +150,11 @@ class _Search:
             stats, self._plan.terms.intercept, total - sse, self._found.tally.log_weights
         )
         variance = every.sse / (rows - every.rank) if every.sse and rows > every.rank else nan
+        labels = list(map(term_label, self._plan.terms.terms))
+        named = ([labels[at] for at in every.with_needs(each.terms)] for each in self.subsets)
         columns = {
             "step": np.arange(len(sse)),
-            "terms": np.array([" + ".join(map(term_label, self.terms(s))) for s in self.subsets]),
+            "terms": np.array(list(map(" + ".join, named))),
             "coefficients": sizes,
             **{name: found[name] for name in ("r2", "adj_r2", "aic", "bic")},
             "cp": sse / variance - rows + 2 * sizes,

@@ -11,7 +11,7 @@ from plainfit.linalg.matrix import Matrix
 
 # A column is dependent when earlier ones leave less than this share of its square.
 _DEPENDENT = 1e-13
-_NONE = np.empty(0, dtype=np.intp)
+_NONE, _FEW_CELLS = np.empty(0, dtype=np.intp), 50_000
 
 
 def pivoted(gram: Floats, dependent: float) -> tuple[Floats, Indices]:
@@ -40,6 +40,10 @@ def damped(gram: Floats, ridge: float) -> Floats:
 
 def factored(matrix: Matrix, weights: Floats, dependent: float = _DEPENDENT) -> "Factor":
     """The factor of `Z'WZ`, at little cost for the category with the most levels."""
+    if not matrix.coded and matrix.dense.size <= _FEW_CELLS:
+        # Iterations call this many times, and the kernel's preparations would be most of the cost.
+        columns = matrix.written_out() * np.sqrt(weights)
+        return Factor.of(np.dot(columns, columns.T), _NONE, dependent)
     used = (np.bincount(part.columns)[: matrix.width] for part in matrix.coded)
     apart = max(map(np.flatnonzero, used), key=len, default=_NONE)
     return Factor.of(products_of(matrix, weights).gram(), apart, dependent)
@@ -62,13 +66,16 @@ class Factor:
     @staticmethod
     def of(gram: Floats, apart: Indices = _NONE, dependent: float = _DEPENDENT) -> "Factor":
         squares = gram.diagonal()
-        apart, usable = apart[squares[apart] > 0], squares > 0
+        usable = squares > 0
+        apart = apart[usable[apart]]
         usable[apart] = False
-        rest = np.flatnonzero(usable)
-        rows, lengths = gram[rest], np.sqrt(squares[rest])
-        on_apart = rows[:, apart] / squares[apart]
-        left = (rows[:, rest] - on_apart @ rows[:, apart].T) / lengths / lengths[:, None]
-        upper, order = pivoted(left, dependent)
+        rest = usable.nonzero()[0]
+        rows, lengths = gram.take(rest, 0), np.sqrt(squares[rest])
+        left, on_apart = rows.take(rest, 1), rows.take(apart, 1)
+        if len(apart):
+            shared, on_apart = on_apart, on_apart / squares[apart]
+            left -= on_apart @ shared.T
+        upper, order = pivoted(left / lengths / lengths[:, None], dependent)
         chosen = order[: len(upper)]
         lower = np.asfortranarray(upper.T[: len(upper)] * lengths[chosen, None])
         return Factor(gram, apart, rest[chosen], on_apart[chosen], lower)
@@ -78,12 +85,13 @@ class Factor:
         return len(self.apart) + len(self.others) < len(self.gram)
 
     def solve(self, right: Floats) -> Floats:
-        result, first = np.zeros(right.shape), right[self.apart]
-        if len(self.others):
-            left = right[self.others] - self.on_apart @ first
+        result, left = np.zeros(right.shape), right[self.others]
+        if len(self.apart):
+            left -= self.on_apart @ right[self.apart]
+        if len(left):
             result[self.others] = dpotrs(self.lower, left, lower=True)[0]
         if len(self.apart):
-            alone = (first.T / self.gram.diagonal()[self.apart]).T
+            alone = (right[self.apart].T / self.gram.diagonal()[self.apart]).T
             result[self.apart] = alone - self.on_apart.T @ result[self.others]
         return result
 

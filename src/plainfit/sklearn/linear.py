@@ -57,7 +57,7 @@ class Linear(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if is_first and _is_plain(X, 2) and _is_plain(y, 1):
             # Checking an array takes scikit-learn as long as a small fit takes.
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             X, y = validate_data(self, X, y, reset=is_first, validate_separately=each)
         if weights is not None:

@@ -51,6 +51,10 @@ class Cases:
         fitted = self.matrix.times(coefficients)
         return np.subtract(self.response, fitted, out=fitted)
 
+    def least_squares(self, factor: Factor) -> Floats:
+        """`factor` is that of the weighted cross products."""
+        return factor.solve(self.matrix.transposed_times(self.weights * self.response))
+
     def totals(self, rows: Mask | None = None) -> Floats:
         """Each column's weighted sum, over some rows or all."""
         return self.matrix.transposed_times(self.weights if rows is None else self.weights * rows)

@@ -95,7 +95,9 @@ class QuantileSearch:
     def minimum(self, quantile: float) -> Minimum:
         cases, target = self.cases, self._target(quantile)
         if 3 * self._sample_size > cases.matrix.rows:
-            return _on_all_rows(cases, target, np.zeros(cases.matrix.width))
+            if quantile == self.quantile:
+                return self._without_a_sample
+            return _from(cases, target, self._without_a_sample.coefficients)
         if self._surroundings:
             band, start = self._surroundings
             start = _improved(band.cases, target - band.held, start, _NEWTON_STEPS)
@@ -106,7 +108,17 @@ class QuantileSearch:
         found, rough = self._rough if quantile == self.quantile else self._on_the_sample(quantile)
         if found and _has_ties(found):
             rough = self._with_ties_thinned(quantile, rough)
-        return _exactly(cases, target, _improved(cases, target, rough, _NEWTON_STEPS))
+        return _from(cases, target, rough)
+
+    @lazy
+    def _without_a_sample(self) -> Minimum:
+        """For a small table. The neighbouring quantiles start from it."""
+        cases = self.cases
+        start = cases.least_squares(factored(cases.matrix, cases.weights))
+        # Wild values can drag least squares further from the median than no fit at all.
+        if not cases.loss(cases.residuals(start), 0.5) < 0.99 * cases.loss(cases.response, 0.5):
+            start[:] = 0.0
+        return _from(cases, self._target(self.quantile), start)
 
     def _with_ties_thinned(self, quantile: float, start: Floats) -> Floats:
         """A better start. While the fit stays on a tie, a sample of its rows holds it as well."""
@@ -244,6 +256,12 @@ def _nth(distances: Floats, count: float) -> float:
     stride += stride % 2 == 0
     some, place = distances[::stride], int(count // stride)
     return float(np.partition(some, place)[place])
+
+
+def _from(cases: Cases, target: Floats, rough: Floats) -> Minimum:
+    if cases.matrix.rows <= 2 * _BAND_ROWS:
+        return _on_all_rows(cases, target, rough)
+    return _exactly(cases, target, _improved(cases, target, rough, _NEWTON_STEPS))
 
 
 def _exactly(cases: Cases, target: Floats, start: Floats) -> Minimum:

@@ -21,7 +21,7 @@ from plainfit.linalg.subsets.stepwise import backward, forward
 # A subset is the bits of one integer.
 MOST_TERMS = 50
 # A batch of this many numbers stays in the processor's cache.
-_BATCH = 150_000
+_BATCH = 400_000
 # What a batch costs besides its numbers.
 _OVERHEAD = 20_000
 # To displace a subset, another must be better by more than rounding.
@@ -47,18 +47,21 @@ class _Records:
     def __init__(self, pool: TermPool, most: int) -> None:
         self.sse, self._least = np.full(most + 1, np.inf), pool.least_sse
         self.terms = np.zeros(most + 1, dtype=np.intp)
+        self._bars = np.append(self.sse, -1.0)
+        """What an SSE must be under. The last is for every higher rank."""
 
     def offer(self, terms: Indices, ranks: Indices, sse: Floats) -> None:
         sse = np.maximum(sse, self._least)
-        better = np.flatnonzero(self.may_beat(ranks, sse))
+        if not len(better := np.flatnonzero(self.may_beat(ranks, sse))):
+            return
         better = better[np.lexsort((sse[better], ranks[better]))]
         for at in better[np.diff(ranks[better], prepend=-1) > 0].tolist():
             beaten = (np.arange(len(self.sse)) >= ranks[at]) & (sse[at] < self.sse * _BETTER)
             self.sse[beaten], self.terms[beaten] = sse[at], terms[at]
+        self._bars[:-1] = np.where(self.sse > self._least, self.sse * _BETTER, -1.0)
 
     def may_beat(self, ranks: Indices, sse: Floats) -> Mask:
-        bars = np.append(np.where(self.sse > self._least, self.sse * _BETTER, -1.0), -1.0)
-        return sse < bars.take(ranks, mode="clip")
+        return sse < self._bars.take(ranks, mode="clip")
 
 
 def best(pool: TermPool, price: float, most: int, budget: float) -> list[Subset]:
@@ -81,12 +84,13 @@ def best(pool: TermPool, price: float, most: int, budget: float) -> list[Subset]
             raise OverBudget
         term, width = order[depth], pool.widths[order[depth]]
         is_live = _is_promising(fits, shares[depth], records)
-        may_keep = is_live & (excluded & bits[term] == 0)
+        fits, lost, excluded = fits.taken(is_live), lost[is_live], excluded[is_live]
+        may_keep = slice(None) if (is_free := excluded & bits[term] == 0).all() else is_free
         kept = _Batch(
             depth + 1, fits.taken(may_keep, np.s_[width:]), lost[may_keep], excluded[may_keep]
         )
-        after, lost = fits.taken(is_live).without_first(width), lost[is_live] | bits[term]
-        excluded = excluded[is_live] | bits[term] | bits[pool.needs[:, term]].sum()
+        after, lost = fits.without_first(width), lost | bits[term]
+        excluded = excluded | bits[term] | bits[pool.needs[:, term]].sum()
         records.offer(~lost, after.rank, np.where(lost == excluded, after.sse, np.inf))
         if depth + 1 < len(order):
             waiting += _batched(_Batch(depth + 1, after, lost, excluded), kept)

@@ -56,7 +56,7 @@ class Fits:
         """By fit and column: what the SSE gains if that alone is taken out."""
         vectors = self.rows[..., self.repetitions : -1]
         with np.errstate(all="ignore"):
-            costs: Floats = self.rows[..., -1] ** 2 / np.vecdot(vectors, vectors)
+            costs: Floats = self.rows[..., -1] ** 2 / np.einsum("fij,fij->fi", vectors, vectors)
         return np.where(self.is_spare(), 0.0, costs) if self.repetitions else costs
 
     def without_first(self, count: int) -> "Fits":
@@ -69,7 +69,8 @@ class Fits:
                 is_real = ~replace(fits, rows=fits.rows[:, :1]).is_spare()[:, 0]
                 going[is_real, :extra] = pivot[is_real, :extra] = pivot[~is_real, extra:] = 0.0
             squares = np.vecdot(pivot, pivot)
-            rows = (rest @ (pivot / -squares[:, None])[..., None]) * going[:, None]
+            slopes = (rest @ (pivot / -squares[:, None])[..., None])[..., 0]
+            rows = np.einsum("fi,fj->fij", slopes, going)
             rows += rest
             sse = fits.sse + is_real * going[:, -1] ** 2 / squares
             fits = Fits(rows, sse, fits.rank - is_real, extra)

@@ -50,6 +50,11 @@ class TermPool:
         return np.bincount(self.owners, minlength=len(self.needs))
 
     @lazy
+    def wide_terms(self) -> list[int]:
+        """Those of several columns."""
+        return [term for term, width in enumerate(self.widths.tolist()) if width > 1]
+
+    @lazy
     def least_sse(self) -> float:
         """Exact fits all get this, so that the smallest of them wins."""
         return _EXACT * float(self.response @ self.response) or np.finfo(float).tiny

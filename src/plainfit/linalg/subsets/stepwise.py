@@ -26,7 +26,7 @@ def forward(pool: TermPool, price: float, most: int) -> list[int]:
         is_new = squares > REPEATED**2
         alone = (residual @ left) ** 2 / np.where(is_new, squares, np.inf)
         gains, sizes = (np.bincount(pool.owners, each, count) for each in (alone, is_new))
-        for term in np.flatnonzero(is_open & (sizes > 1)).tolist():
+        for term in (term for term in pool.wide_terms if is_open[term] and sizes[term] > 1):
             kept, factor = independent(left[:, pool.places[term]], residual)
             gains[term], sizes[term] = factor[:-1, -1] @ factor[:-1, -1], len(kept)
         # A term that adds nothing is taken only to make way for its interactions.
@@ -36,7 +36,7 @@ def forward(pool: TermPool, price: float, most: int) -> list[int]:
         scores = np.log(np.maximum(sse - gains, pool.least_sse)) + price * sizes
         term = int(_least(np.where(is_open, scores, np.inf))[0])
         for at in pool.places[term].tolist():
-            if (length := np.linalg.norm(left[:, at])) > REPEATED:
+            if (length := np.dot(left[:, at], left[:, at]) ** 0.5) > REPEATED:
                 unit, rank = left[:, at] / length, rank + 1
                 left = dger(-1.0, unit, unit @ left, a=left, overwrite_a=True)
                 residual -= unit * (unit @ residual)
@@ -53,7 +53,7 @@ def backward(pool: TermPool, price: float) -> list[int]:
         is_open = is_in & ~pool.needs[is_in].any(axis=0)
         sse = fit.sse[0] + np.bincount(owners, fit.costs()[0], count)
         rank = fit.rank[0] - np.bincount(owners, ~fit.is_spare()[0], count)
-        for term in np.flatnonzero(is_open & (pool.widths > 1)).tolist():
+        for term in (term for term in pool.wide_terms if is_open[term]):
             own = np.flatnonzero(owners == term)
             after = fit.taken(every, own).without_first(len(own))
             sse[term], rank[term] = after.sse[0], after.rank[0]
@@ -67,4 +67,4 @@ def backward(pool: TermPool, price: float) -> list[int]:
 
 
 def _least(scores: Floats) -> Indices:
-    return np.flatnonzero(scores <= scores.min() + _TIE)
+    return (scores <= scores.min() + _TIE).nonzero()[0]
