@@ -168,6 +168,22 @@ def test_past_the_limit_only_sound_coefficients_are_tested(monkeypatch):
         model.with_std_errors("HC2", "g")
 
 
+@pytest.mark.parametrize("as_text", [False, True])
+def test_past_the_limit_clusters_with_no_rows_change_nothing(as_text, monkeypatch):
+    monkeypatch.setattr(cr2, "MOST_CELLS", 100)
+    table = panel(range(10, 50), 3).with_columns(number=pl.col("g").rank("dense"))
+    rest = table.filter(pl.col("number") % 9 != 5)
+    expected = plainfit.fit(
+        "y ~ x + d", rest.with_columns(g=pl.col("g").rank("dense")), cluster="g"
+    )
+    table = table.with_columns(g=pl.format("g{}", "number") if as_text else pl.col("number"))
+    where = "number != 5 and number != 14 and number != 23 and number != 32"
+    model = plainfit.fit("y ~ x + d", table, cluster="g", where=where)
+    assert model.coefficients()["std_error"].to_list() == approx(
+        expected.coefficients()["std_error"].to_list()
+    )
+
+
 @pytest.mark.parametrize("formula", ["y ~ d * x", "y ~ x + d:x + C(g)", "y ~ d + C(t)"])
 def test_blocks_order_and_saving_change_nothing(formula, monkeypatch, tmp_path):
     table = panel(range(20, 50), 3).with_columns(t=pl.int_range(pl.len()) % 20)

@@ -117,6 +117,18 @@ def test_the_error_along_the_path_is_that_of_searches_in_the_other_folds(weights
     assert_allclose(path["held_out_rmse"] ** 2, squares / w.sum())
 
 
+@pytest.mark.parametrize("method", ["best", "backward"])
+def test_categories_of_many_levels_go_in_the_order_of_their_fits(method):
+    rng = np.random.default_rng(0)
+    g, h, x = rng.integers(40, size=900), rng.integers(40, size=900), rng.normal(size=900)
+    y = rng.normal(size=40)[g] + 0.3 * rng.normal(size=40)[h] + 0.1 * x + rng.normal(size=900)
+    table = {"y": y, "g": g, "h": h, "x": x}
+    path = plainfit.select("y ~ C(h) + C(g) + x", table, method=method, folds=2).path()
+    assert path["terms"][-2] == "C(h) + C(g)" if method == "best" else "C(g)" in path["terms"][1]
+    for terms, r2 in path.select("terms", "r2")[1:].rows():
+        assert_allclose(r2, plainfit.fit(f"y ~ {terms}", table).stats.r2)
+
+
 def test_more_columns_than_rows():
     data = noise_table(60, 150, real=3)
     model = plainfit.select("y ~ .", data, method="forward", criterion="cv")

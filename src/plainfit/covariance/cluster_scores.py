@@ -20,7 +20,7 @@ from plainfit.linalg import Floats, Indices, Mask
 from plainfit.linalg.cross_products import CrossProducts
 from plainfit.linalg.matrix import Matrix
 from plainfit.notes import Note
-from plainfit.summaries.groups import Groups, Keys, keys_and_codes, sums_by_group
+from plainfit.summaries.groups import Groups, Keys, keys_and_codes, sums_by_group, united
 
 # With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
 _SPARSE_SHARE = 0.04
@@ -33,6 +33,8 @@ LevelsOf: TypeAlias = Callable[[FittedRows], Indices]
 class ClusterScores:
     middle: Floats
     """With no adjustment for small samples."""
+    keys: Keys
+    """The clusters that have rows."""
     leverage: Floats
     """Each cluster's, which is the sum of its rows'."""
     confined: Mask
@@ -49,9 +51,10 @@ class ClusterScores:
         With `probes`, its products of those weights with each probe instead.
         """
         function = partial(_probed, fit.solution.whitener @ contrasts.T, probes, self.cluster)
-        return self.scanner.run(
-            function, Groups.merge, base.block_rows(fit.design.block_width)
-        ).sums
+        found = self.scanner.run(function, Groups.merge, base.block_rows(fit.design.block_width))
+        # This pass has keys with no rows too, and may have met them in another order.
+        _, (own, wanted) = united([found.keys, self.keys])
+        return found.sums.take(own.argsort()[wanted], axis=0)
 
     def shares_missed(self, fit: Fit, contrasts: Floats, tries: int) -> Floats:
         """How much of each variance the fit takes out of the residuals, if all errors are alike.
@@ -112,7 +115,8 @@ def _scores(
     is_new = isinstance(keys, tuple) and cluster not in fit.design.plan.types
     markers = markers_in(Codes(filled, tuple(keys)), None) if is_new else frozenset()
     notes = tuple(map(Note, label_notes(cluster, markers)))
-    return ClusterScores(middle, table[filled, 1], confined, notes, scanner, cluster)
+    keys = tuple(keys[at] for at in filled.tolist()) if isinstance(keys, tuple) else keys[filled]
+    return ClusterScores(middle, keys, table[filled, 1], confined, notes, scanner, cluster)
 
 
 def refuse_one_cluster(cluster: str, count: int) -> None:

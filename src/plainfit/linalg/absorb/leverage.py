@@ -56,7 +56,8 @@ class Directions:
         """A row for each direction."""
         result = sum(self.whitener[own] for own in self._places(codes))
         if self.first >= 0:
-            result -= self._shares[codes[self.first]] @ self.whitener
+            levels, places = np.unique(codes[self.first], return_inverse=True)
+            result -= (self._shares[levels] @ self.whitener)[places]
         return np.transpose(result)
 
     def variance(self, codes: Sequence[Indices]) -> Floats:

@@ -19,6 +19,7 @@ from plainfit.linalg.subsets.pool import REPEATED, TermPool
 
 # A smaller squared share in the repetitions is rounding.
 _NO_SHARE = 1e-15
+_FEW_COLUMNS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,8 @@ class Fits:
 
     def without_first(self, count: int) -> "Fits":
         fits, extra = self, self.repetitions
+        if count > _FEW_COLUMNS and not self.taken(slice(None), slice(count)).is_spare().any():
+            return self._without_many(count)
         for _ in range(count):
             going, rest = fits.rows[:, 0].copy(), fits.rows[:, 1:]
             pivot, is_real = going.copy(), np.ones(len(going), dtype=bool)
@@ -75,3 +78,12 @@ class Fits:
             sse = fits.sse + is_real * going[:, -1] ** 2 / squares
             fits = Fits(rows, sse, fits.rank - is_real, extra)
         return fits
+
+    def _without_many(self, count: int) -> "Fits":
+        """All at once, by LAPACK. No others can stand in for any of them."""
+        extra = self.repetitions
+        going, rows = self.rows[:, :count, extra:], self.rows[:, count:].copy()
+        axes, factor = np.linalg.qr(going[..., :-1].mT)
+        along = np.linalg.solve(factor.mT, going[..., -1:])
+        rows[..., extra:] -= rows[..., extra:-1] @ axes @ np.concatenate([axes.mT, along], axis=2)
+        return Fits(rows, self.sse + np.square(along).sum(axis=(1, 2)), self.rank - count, extra)

@@ -85,7 +85,8 @@ def independent(columns: Floats, last: Floats) -> tuple[Indices, Floats]:
     work, done = np.zeros((max(columns.shape) + 1, len(kept) + 1), order="F"), 0
     work[: len(columns)] = np.column_stack([columns[:, kept], last])
     while True:
-        work[done:, done:] = np.triu(dgeqrf(work[done:, done:])[0])
+        # With SciPy's default room to work in, LAPACK takes one column at a time.
+        work[done:, done:] = np.triu(dgeqrf(work[done:, done:], lwork=64 * work.shape[1])[0])
         work = work[: len(kept) + 1]
         if not len(repeats := np.flatnonzero(np.abs(work.diagonal()[:-1]) <= REPEATED)):
             return kept, work

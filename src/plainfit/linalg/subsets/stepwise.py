@@ -5,7 +5,7 @@ one column that is the least SSE, as in leaps. Terms that tie are kept in the or
 """
 
 import numpy as np
-from scipy.linalg.blas import dger
+from scipy.linalg.blas import dgemm
 
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.subsets.dropping import Fits
@@ -35,11 +35,15 @@ def forward(pool: TermPool, price: float, most: int) -> list[int]:
             break
         scores = np.log(np.maximum(sse - gains, pool.least_sse)) + price * sizes
         term = int(_least(np.where(is_open, scores, np.inf))[0])
-        for at in pool.places[term].tolist():
-            if (length := np.dot(left[:, at], left[:, at]) ** 0.5) > REPEATED:
-                unit, rank = left[:, at] / length, rank + 1
-                left = dger(-1.0, unit, unit @ left, a=left, overwrite_a=True)
-                residual -= unit * (unit @ residual)
+        own = left[:, pool.places[term]]
+        if pool.widths[term] > 1:
+            axes = np.linalg.qr(own[:, independent(own, residual)[0]]).Q
+        else:
+            axes = own / squares[pool.places[term]] ** 0.5 if sizes[term] else own[:, :0]
+        if axes.size:
+            left = dgemm(-1.0, axes, axes.T @ left, 1.0, left, overwrite_c=True)
+            residual -= axes @ (residual @ axes)
+            rank += axes.shape[1]
         order.append(term)
         is_out[term], waits = False, waits - pool.needs[:, term]
     return order
@@ -67,4 +71,4 @@ def backward(pool: TermPool, price: float) -> list[int]:
 
 
 def _least(scores: Floats) -> Indices:
-    return (scores <= scores.min() + _TIE).nonzero()[0]
+    return np.flatnonzero(scores <= scores.min() + _TIE)
