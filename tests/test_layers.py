@@ -31,6 +31,7 @@ DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 BESIDE = {
     ("formula", "linalg"),
     ("blocks", "integers"),
+    ("data", "summaries"),
     ("examples", "errors"),
     ("files", "errors"),
     ("models", "model"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, product
+from itertools import chain, count, product, repeat
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -110,8 +110,8 @@ def united_labels(parts: Sequence[Sequence[str]]) -> tuple[tuple[str, ...], list
 
 def positions(labels: Sequence[str], among: Sequence[str]) -> NDArray[np.intp]:
     """Where each label stands among others, or -1."""
-    place = {label: at for at, label in enumerate(among)}
-    return np.array([place.get(label, -1) for label in labels], dtype=np.intp)
+    place = dict(zip(among, count()))
+    return np.fromiter(map(place.get, labels, repeat(-1)), np.intp, len(labels))
 
 
 # Numbers are read-only views where possible, of any real dtype and stride, with NaN for missing.
@@ -141,7 +141,10 @@ def taken(values: V, rows: NDArray[np.intp] | slice | None) -> V:
     if rows is None:
         return values
     if isinstance(values, Codes):
-        return Codes(values.codes[rows], values.labels)  # type: ignore[return-value]
+        return Codes(taken(values.codes, rows), values.labels)  # type: ignore[return-value]
+    is_plain = type(values) is np.ndarray and values.flags.c_contiguous
+    if is_plain and isinstance(rows, np.ndarray) and rows.dtype.kind == "i":  # twice as fast
+        return values.take(rows, axis=-1)  # type: ignore[return-value]
     return values[..., rows]  # type: ignore[return-value]
 
 

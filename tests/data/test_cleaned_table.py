@@ -95,3 +95,8 @@ def test_a_table_in_memory_takes_reading_options(make):
     for option in ({"sheet": 1}, {"separator": ";"}, {"encoding": "cp1252"}, {"labels": False}):
         with pytest.raises(PlainfitError, match=f"{next(iter(option))} does not apply"):
             plainfit.read(data, **option)
+
+
+def test_a_table_of_over_a_thousand_columns():
+    columns = {f"x{at}": [at + 0.5, 0.0] for at in range(1_001)}
+    assert plainfit.read(columns).table().to_dict(as_series=False) == columns

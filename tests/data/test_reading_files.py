@@ -238,6 +238,16 @@ def test_json_lines_follow_the_rules_for_cells(save):
         columns(save(lines + '{"y": "two"}\n', "t.jsonl"), "y")
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\n \n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_lines_with_any_line_ends_and_blank_lines(save, end, encoding):
+    lines = [f'{{"y": {row}, "g": "é{row % 2}", "tags": [1]}}' for row in range(1_200)]
+    found = columns(save(end.join(lines).encode(encoding), "t.jsonl"))
+    assert found == {"y": list(range(1_200)), "g": ["é0", "é1"] * 600}
+    with pytest.raises(PlainfitError, match="'two' in row 1201"):
+        columns(save(end.join([*lines, '{"y": "two"}']).encode(encoding), "t.jsonl"), "y")
+
+
 def test_standard_input(save, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
     source = read("-")
@@ -337,3 +347,12 @@ def test_stata_and_spss(save, suffix):
     found = columns(path)
     assert found == {"y": [1.5, None, 9], "size": ["big", "small", "big"], "s": ["a", "b", None]}
     assert found.table.types["size"].levels == ("small", "big")
+
+
+def test_stata_columns_that_were_not_named_at_first_are_read_later(tmp_path):
+    frame = pd.DataFrame({"y": [3.0, 5, 4], "x": [1.5, 2, 7], "g": [1.0, 2, 1]})
+    labels = {"g": {1: "a", 2: "b c"}}
+    pyreadstat.write_dta(frame, str(tmp_path / "t.dta"), variable_value_labels=labels)
+    source = read(tmp_path / "t.dta")
+    assert columns(source, "y") == {"y": EXPECTED["y"]}
+    assert columns(source) == EXPECTED

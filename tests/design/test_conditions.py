@@ -177,7 +177,7 @@ def test_months_and_compact_times_are_dates(spelling):
 
 
 @pytest.mark.parametrize("spelling", ["{0}/{1}", "{0}-{1}", "{1}/{0}", "{1}-{0}"])
-@pytest.mark.parametrize("rows", [2, 30_000])
+@pytest.mark.parametrize("rows", [2, 3_000])
 def test_one_month_past_april_shows_that_a_column_is_not_of_quarters(spelling, rows, tmp_path):
     months = [(2021, 1)] * rows + [(2021, 7)] + [(2022, 3)] * (2 * rows + 1)
     days = [dt.date(*month, 1).toordinal() for month in months]

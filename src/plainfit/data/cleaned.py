@@ -36,7 +36,7 @@ def cleaned(source: Source) -> pl.DataFrame:
 def _frame(table: Table) -> pl.DataFrame:
     blocks = (load() for load in table.blocks())
     parts = [[series_of(n, b.columns[n], held) for n, held in table.types.items()] for b in blocks]
-    return pl.DataFrame(map(joined, zip(*parts, strict=True), table.types.values()))
+    return pl.DataFrame(list(map(joined, zip(*parts, strict=True), table.types.values())))
 
 
 def series_of(name: str, values: Values, type_: ColumnType) -> pl.Series:

@@ -27,7 +27,8 @@ from plainfit.linalg import Floats, Mask
 
 DAY = np.timedelta64(1, "D")
 EPOCH = np.datetime64(0, "D")
-_SHARED_ROWS = 4_096
+# Shortcuts for Python objects pay from this many.
+_MANY_OBJECTS = 4_096
 TEXT_TYPES = frozenset({pl.String, pl.Categorical, pl.Enum})
 _VIEWED = frozenset({pl.Float64, pl.Int64})
 _MONTHS_IN = {"M": 1, "Q": 3, "Y": 12, "A": 12}
@@ -246,11 +247,11 @@ def _take_nullable(array: Any, rows: slice) -> Cells:
 
 def _take_text(values: Any, rows: slice) -> Cells:
     run = values[rows]
-    if not (isinstance(run, np.ndarray) and len(run) > _SHARED_ROWS and "pandas" in sys.modules):
+    if not (isinstance(run, np.ndarray) and len(run) > _MANY_OBJECTS and "pandas" in sys.modules):
         return _object_text(run)
     # Readers make one object for each label, and addresses are ten times as quick to code as text.
     addresses = np.frombuffer(run.tobytes(), np.intp)
-    if len(np.unique(addresses[:_SHARED_ROWS])) > 0.9 * _SHARED_ROWS:
+    if len(np.unique(addresses[:_MANY_OBJECTS])) > 0.9 * _MANY_OBJECTS:
         return _object_text(run)
     codes, distinct = sys.modules["pandas"].factorize(addresses)
     holders = np.empty(len(distinct), np.intp)
@@ -262,6 +263,8 @@ def object_column(values: Sequence[Any] | NDArray[np.object_]) -> StoredColumn:
     """Python objects: numbers, booleans or dates if all of them are, and otherwise text."""
     if any(type(value) is str for value in values[:8]):
         return StoredColumn(None, partial(_take_text, values))
+    if (converted := _plain_numbers(values)) is not None:
+        return numpy_column(converted)
     kinds = {kind for kind in set(map(type, values)) if kind.__name__ not in _ABSENT}
     for kind in kinds:
         if issubclass(kind, list | tuple | dict | set | np.ndarray | complex):
@@ -278,6 +281,22 @@ def object_column(values: Sequence[Any] | NDArray[np.object_]) -> StoredColumn:
         if isinstance(zones[0], ZoneInfo) and zones.count(zones[0]) == len(zones):
             return StoredColumn(_date_type(zones[0]), lambda rows: _object_moments(values[rows]))
     return StoredColumn(None, partial(_take_text, values))
+
+
+def _plain_numbers(values: Any) -> NDArray[Any] | None:
+    """Polars checks and converts floats, or integers, six times as fast as Python and NumPy do."""
+    first = next((type(value) for value in values[:SAMPLE_ROWS] if value is not None), None)
+    if len(values) < _MANY_OBJECTS or first not in (float, int):
+        return None
+    cells = values.tolist() if isinstance(values, np.ndarray) else values
+    try:
+        series = pl.Series(cells, dtype=pl.Float64 if first is float else pl.Int64)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    if first is int:
+        return from_polars(series)
+    # Among floats, a long integer would have been rounded.
+    return None if reaches_long(floats := series.to_numpy()) else floats
 
 
 _ABSENT = frozenset({"NoneType", "NAType", "NaTType"})

@@ -109,13 +109,17 @@ class DaskFrameSource(Source):
 
     def open(self, request: Request) -> Table:
         frame, header = self.frame, tuple(map(str, self.frame.columns))
+        options = self.options
+        # A frame's totals are known by their labels, and each look for them is a round trip.
+        if not any(dtype.kind in "OU" for dtype in (*frame.dtypes, frame.index.dtype)):
+            options = replace(options, totals="keep")
         if not request.everything:
             wanted = {tidy(name).casefold() for name in request.names}
             chosen = [name for name in frame.columns if tidy(str(name)).casefold() in wanted]
             # With no column at all, a partition would not know its length.
             frame = frame[chosen or list(frame.columns[:1])]
         partitions = _Partitions(frame.to_delayed(), self.client)
-        look = partitions.first_look(opener := _Opener(request, self.options), header)
+        look = partitions.first_look(opener := _Opener(request, options), header)
         types, text = dict(look.types), []
         for name, position in look.positions.items():
             if position >= len(frame.columns):
@@ -129,7 +133,7 @@ class DaskFrameSource(Source):
                 text.append(name)
         rules = _rules(partitions, opener, text) if text else {}
         held = {name: kind for name, kind in types.items() if name not in rules}
-        opener = _Opener(replace(request, types={**request.types, **held}), self.options, rules)
+        opener = _Opener(replace(request, types={**request.types, **held}), options, rules)
         types |= {name: rule.type for name, rule in rules.items()}
         sample = (partitions.first_look(opener, header) if rules else look).sample
         whole = partitions

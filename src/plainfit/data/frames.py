@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import accumulate, pairwise, starmap
+from itertools import accumulate, chain, pairwise, starmap
 from typing import Any, cast
 
 import numpy as np
@@ -167,6 +167,8 @@ def _may_be_text(values: Any) -> bool:
 def _words(values: Any, rows: slice) -> list[str | None]:
     count = rows.stop - rows.start
     if isinstance(values, pl.Series):
+        if type(values.dtype) not in TEXT_TYPES:
+            return [None] * count
         return [values[rows.start]] if count == 1 else values.slice(rows.start, count).to_list()
     if type(values).__module__.startswith("pyarrow"):
         return list(values[rows].to_pylist())
@@ -279,8 +281,9 @@ def frame_grid(data: Any) -> FrameGrid:
         return frame_grid(data.to_frame())
     if isinstance(data, np.ndarray | np.void) and data.dtype.names:
         return _columns_grid({name: data[name] for name in data.dtype.names})
-    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        names = dict.fromkeys(name for row in data for name in row)
+    kinds = set(map(type, data)) if isinstance(data, list | tuple) else ()
+    if kinds and all(issubclass(each, Mapping) for each in kinds):
+        names = dict.fromkeys(chain.from_iterable(data))
         return _columns_grid({name: [row.get(name) for row in data] for name in names})
     raise PlainfitError(_not_a_table(data))
 

@@ -88,6 +88,8 @@ class Grid(ABC):
     """This many of the last columns are a frame's index, and are opened only by name."""
     headings: Sequence[str] = ()
     """What the frame given to `fit_arrays` called its first columns, if they are renamed."""
+    parses_numbers = False
+    """Its cells are text, but `chunks` can give numbers for the columns that are `bare`."""
     separator: str | None = None
     remarks: Mapping[int, str] = MappingProxyType({})
     """Notes on columns, with {} for the name."""

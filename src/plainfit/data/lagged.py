@@ -7,9 +7,10 @@ by row, and each later block takes its slice of them. All other columns are stil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plainfit.blocks import Block, Codes, ColumnType, Values, joined, rows_at, taken
 from plainfit.data import base
@@ -27,6 +28,7 @@ from plainfit.formula.nodes import required_columns
 from plainfit.integers import unrounded, with_gaps
 from plainfit.linalg import Indices
 from plainfit.notes import Note
+from plainfit.summaries.levels import Index
 
 T = TypeVar("T")
 
@@ -190,31 +192,29 @@ def _listed(_: int, results: Iterator[tuple[Block, Block]]) -> list[tuple[Block,
 
 def _lined_up(
     whole: Block, series: Series, types: Mapping[str, ColumnType], reach: int
-) -> tuple[Timeline | None, Indices, Indices]:
+) -> tuple[Timeline | None, Indices, Index]:
     """The rows that have a place in a series, as `Panel.lined_up` gives them."""
     placed = np.ones(whole.rows, dtype=bool)
     placed[list(whole.empty)] = False
     for name in filter(None, series):
         placed &= ~is_missing(whole.columns[name])
-    rows, (time, unit) = np.flatnonzero(placed), series
+    rows, (time, unit) = None if placed.all() else np.flatnonzero(placed), series
     units = None if unit is None else taken(whole.columns[unit], rows)
-    times: Any = None
-    timeline = None
+    times = timeline = None
     if time is not None:
-        times = taken(whole.columns[time], rows)
-        times = unrounded(times)
+        times = taken(unrounded(cast(NDArray[Any], whole.columns[time])), rows)
         timeline = Timeline.of(time, types[time], distinct(times))
     named = None if unit is None else (unit, types[unit])
-    order, line = Panel(len(rows), units, times).lined_up(timeline, named, reach)
-    return timeline, rows[order], line
+    order, line = Panel(int(np.count_nonzero(placed)), units, times).lined_up(
+        timeline, named, reach
+    )
+    return timeline, order if rows is None else rows[order], Index.of(line)
 
 
-def _rows_at_distance(count: int, rows: Indices, line: Indices, distance: int) -> Indices:
+def _rows_at_distance(count: int, rows: Indices, line: Index, distance: int) -> Indices:
     """For each row of the table, the one that lies so many periods before it, or -1."""
-    wanted = line - distance
-    at = np.minimum(line.searchsorted(wanted), len(line) - 1)
     others = np.full(count, -1, dtype=np.intp)
-    others[rows] = np.where(line[at] == wanted, rows[at], -1)
+    others[rows] = np.append(rows, -1).take(line.find(line.numbers - distance))
     return others
 
 
@@ -228,7 +228,7 @@ def _values(lag: Lagged, whole: Block, scope: Scope, others: Indices) -> Values:
         for name in required_columns(lag.argument):
             undefined &= ~is_missing(whole.columns[name])
         values = np.where(undefined, np.inf, values) if undefined.any() else values
-    earlier = with_gaps(values[others], absent)
+    earlier = with_gaps(taken(values, others), absent)
     if not lag.differenced:
         return earlier
     now, earlier = np.asarray(values, dtype=np.float64), np.asarray(earlier)

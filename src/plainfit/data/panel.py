@@ -17,6 +17,7 @@ from plainfit.data.periods import Timeline, shown
 from plainfit.errors import PlainfitError
 from plainfit.integers import unrounded
 from plainfit.linalg import Indices
+from plainfit.summaries.groups import keys_and_codes
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Panel:
         """The rows by unit and time, and their places on the line."""
         units, ticks = None if self.units is None else unit_keys(self.units), self.ticks(timeline)
         order = _by_unit_and_time(self.rows, units, ticks)
-        units, ticks = (None if keys is None else keys[order] for keys in (units, ticks))
+        units, ticks = (None if keys is None else keys.take(order) for keys in (units, ticks))
         line = line_of(self.rows, units, ticks, reach)
         if timeline is not None and (repeats := line[1:] == line[:-1]).any():
             raise self._repeated(timeline, unit, int(order[repeats.argmax()]))
@@ -66,8 +67,19 @@ class Panel:
 
 
 def _by_unit_and_time(rows: int, units: NDArray[Any] | None, ticks: Indices | None) -> Indices:
-    order = np.arange(rows) if ticks is None else ticks.argsort(kind="stable")
-    return order if units is None else order[units[order].argsort(kind="stable")]
+    keys = [each for each in (units, ticks) if each is not None]
+    if not (keys and rows):
+        return np.arange(rows)
+    # Sorting numbers is several times faster than argsort, so each row's number is packed in too.
+    packed, room = np.zeros(rows, dtype=np.intp), 2**62 // rows
+    for own in keys:
+        distinct, codes = keys_and_codes(own)
+        if not (room := room // len(distinct)):
+            return np.lexsort(keys[::-1])
+        packed *= len(distinct)
+        packed += codes
+    bits = (rows - 1).bit_length()
+    return np.sort(packed << bits | np.arange(rows)) & (1 << bits) - 1
 
 
 def line_of(rows: int, units: NDArray[Any] | None, ticks: Indices | None, reach: int) -> Indices:

@@ -16,8 +16,10 @@ from plainfit.dates import MICROSECONDS_A_DAY, microseconds, wall_clock
 from plainfit.errors import PlainfitError, counted
 from plainfit.formula.levels import as_codes
 from plainfit.integers import LONG
+from plainfit.lazy import lazy
 from plainfit.linalg import Indices, Mask
 from plainfit.notes import Note
+from plainfit.summaries.levels import Index
 
 # Months written to two decimals, as 1950.08 and 1950.17, stray by up to 8% of a period.
 _CLOSE = 0.1
@@ -58,7 +60,11 @@ class Timeline:
         return timeline
 
     def at(self, times: NDArray[Any]) -> Indices:
-        return self.ticks[self.times.searchsorted(times)]
+        return self.ticks.take(self._index.find(times))
+
+    @lazy
+    def _index(self) -> Index:
+        return Index.of(self.times)
 
     def notes(self) -> Iterator[Note]:
         if (step := self._period_in_words()) not in ("1", "1 day"):

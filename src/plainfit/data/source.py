@@ -10,9 +10,10 @@ from plainfit.data.base import MissingColumn, Request, Source, Table
 from plainfit.data.formats.delimited import DelimitedGrid
 from plainfit.data.formats.files import File, renewed
 from plainfit.data.formats.header import explain_absence, headerless, looks_like_data, positions_of
-from plainfit.data.formats.labelled import labelled_grid
+from plainfit.data.formats.labelled import LabelledGrid
 from plainfit.data.formats.paths import with_folder_columns
-from plainfit.data.formats.scans import ColumnarGrid, json_grid
+from plainfit.data.formats.records import json_grid
+from plainfit.data.formats.scans import ColumnarGrid
 from plainfit.data.formats.workbook import workbook_grid
 from plainfit.data.frames import FrameGrid
 from plainfit.data.grid import Grid, Origin, Unusable
@@ -113,7 +114,7 @@ def _grid(file: File, options: Options, names: Sequence[str]) -> Grid:
     if kind == "workbook":
         return workbook_grid(file, options, names)
     if kind in ("stata", "spss"):
-        return labelled_grid(file, "Stata" if kind == "stata" else "SPSS", options)
+        return LabelledGrid(file, "Stata" if kind == "stata" else "SPSS", options, names)
     return ColumnarGrid(file, kind.capitalize())
 
 

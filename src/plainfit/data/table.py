@@ -145,7 +145,7 @@ class GridTable(Table):
         """`others` are more columns to read, and whether each is likely to be plain numbers."""
         grid = self.reading.grids[index]
         bare: dict[int, type[pl.DataType]] = {}
-        if grid.separator:
+        if grid.parses_numbers:
             uses = Counter(field.positions[index] for field in self.fields.values())
             for name, rule in self.rules.items():
                 position = self.fields[name].positions[index]

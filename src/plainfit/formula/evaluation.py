@@ -143,7 +143,7 @@ class Evaluation:
 
 def by_label(category: Codes, answers: Sequence[float]) -> Floats:
     """Each row's answer, from one answer a label. The code -1 picks the NaN at the end."""
-    return np.asarray(np.array([*answers, np.nan])[category.codes])
+    return np.asarray(np.array([*answers, np.nan]).take(category.codes))
 
 
 def unknown_where_missing(values: NDArray[Any], *operands: Floats) -> Floats:

@@ -69,6 +69,11 @@ class Index:
             if values.dtype.kind != "f" or (whole == values).all():
                 whole -= int(keys[0])
                 return whole if len(self._table) == len(keys) else self._table.take(whole)
+        elif self._table is not None:
+            inside = (keys[0] <= values) & (values <= keys[-1])
+            places = np.full(len(values), -1)
+            places[inside] = self._numbers_found(values[inside])
+            return places
         with np.errstate(invalid="ignore", over="ignore"):
             alike = values.astype(keys.dtype, copy=False)
         places = np.minimum(keys.searchsorted(alike), len(keys) - 1)

@@ -4,10 +4,10 @@ import csv
 import gzip
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -19,15 +19,15 @@ from plainfit.data.columns import polars_cells
 from plainfit.data.formats.files import File, damaged
 from plainfit.data.formats.header import HEAD_ROWS, header_of
 from plainfit.data.formats.text import (
+    PIECE_BYTES,
     Rows,
     TextRun,
     blank_rows,
     count_lines,
     count_separators,
-    decoded,
     head_of,
-    lines_before,
-    lines_from,
+    line_breaks,
+    line_reader,
     pieces_of,
     rows_of,
     undecodable,
@@ -37,14 +37,13 @@ from plainfit.data.options import Options
 from plainfit.errors import PlainfitError, counted
 from plainfit.linalg import Indices
 
-PIECE_BYTES = 6_000_000
 PART_BYTES = 64_000_000
 _NEAR_ROWS = 128
 
 
 class DelimitedGrid(Grid):
     separator: str
-    written = True
+    written = parses_numbers = True
 
     def __init__(self, file: File, options: Options, names: Sequence[str]) -> None:
         head = head_of(file, options, HEAD_ROWS + (options.header_row or 0))
@@ -63,11 +62,12 @@ class DelimitedGrid(Grid):
 
     def _offset(self) -> int | None:
         """Where the rows begin, if the bytes can be parsed as they are, with no decoding."""
-        if self.encoding or self.small:
-            return None
         with self.file.open() as stream:
-            start = stream.read(1_000_000)
-            if re.search(rb"\r[^\n]", start):
+            # Unzipping a small file twice would cost more than decoding it.
+            if self.encoding or (self.small and isinstance(stream, gzip.GzipFile)):
+                return None
+            start = stream.read(-1 if self.small else 1_000_000)
+            if b"\r" in start and re.search(rb"\r[^\n]", start):
                 return None
             stream.seek(3 if start.startswith(b"\xef\xbb\xbf") else 0)
             for _ in range(self.first_line - 1):
@@ -77,17 +77,9 @@ class DelimitedGrid(Grid):
     def stored(self, column: int) -> ColumnType | None:
         return None
 
-    @contextmanager
-    def _reader(self, span: Span | None) -> Iterator[Callable[[int], bytes]]:
-        if self.start is None:
-            with decoded(self.file, self.encoding) as text:
-                for _ in islice(text, self.first_line - 1):
-                    pass
-                yield lambda n: ("\n" + text.read(n).lstrip("\ufeff") + text.readline()).encode()
-            return
-        with self.file.open() as stream:
-            stream.seek(span.start if span else self.start)
-            yield partial(lines_from, stream, span.stop if span else None)
+    def _reader(self, span: Span | None) -> AbstractContextManager[Callable[[int], bytes]]:
+        start, stop = span[:2] if span else (self.start, None)
+        return line_reader(self.file, self.encoding, start, stop, self.first_line - 1)
 
     def _pieces(self, size: int, span: Span | None) -> Iterator[tuple[TextRun, bool]]:
         """Each, and whether it is the last. A blank one joins the one before, which has data."""
@@ -142,13 +134,13 @@ class DelimitedGrid(Grid):
         self, piece: TextRun, columns: Sequence[int], bare: Bare, first: bool, last: bool
     ) -> Chunk:
         end = len(self.header) - 1
-        hopeful = self.filled_to_end
-        selected = [*columns, end] if end not in columns and (hopeful or not columns) else columns
+        needs_end = end not in columns and (self.filled_to_end or not columns)
+        selected = [*columns, end] if needs_end else columns
         frame = self._parse(piece.text, selected, bare)
         layout = CheckedRows(piece, self.shape, frame.height)
         notes: tuple[str, ...] = ()
         empty: tuple[int, ...] = ()
-        if not (hopeful and self._is_regular(piece.text, frame)):
+        if not (self.filled_to_end and self._is_regular(piece.text, frame)):
             frame, empty = layout.without_blank_lines(frame)
             notes = layout.check_widths()
         if piece.literal_quote:
@@ -222,7 +214,7 @@ class CheckedRows:
         return f"line {line} of {self.shape.name}"
 
     def lines(self) -> Indices:
-        return self.piece.line + lines_before(self.piece.text, self.rows.starts)
+        return self.piece.line + line_breaks(self.piece.text).searchsorted(self.rows.starts) - 1
 
     def raw(self, rows: range) -> str:
         start, stop = self.rows.starts[rows[0]], self.rows.stops[rows[-1]]
@@ -296,13 +288,16 @@ class CheckedRows:
     def _check_long_rows(self) -> None:
         """Let trailing separators pass, unless a cell may have pushed an empty one outwards."""
         shape, cells = self.shape, self.rows.cells
-        last_bytes = np.frombuffer(self.piece.text, np.uint8)[self.rows.stops - 1]
-        open_ended = last_bytes == ord(shape.separator)
+        data, mark = np.frombuffer(self.piece.text, np.uint8), ord(shape.separator)
+        open_ended = data[self.rows.stops - 1] == mark
         usual = cells == shape.usual_cells
         often_empty = bool((open_ended & usual).any())
-        plainly_trailing = open_ended & (cells == shape.header_cells + 1)
-        if often_empty:
-            plainly_trailing &= usual
+        plainly_trailing = open_ended & usual if often_empty else open_ended.copy()
+        # A row's extra cells are empty if it ends in as many separators.
+        rows, reach = np.flatnonzero(plainly_trailing), 2
+        while len(rows := rows[cells[rows] - shape.header_cells >= reach]):
+            plainly_trailing[rows] &= data[self.rows.stops[rows] - reach] == mark
+            rows, reach = rows[plainly_trailing[rows]], reach + 1
         for row in np.flatnonzero((cells > shape.header_cells) & ~plainly_trailing).tolist():
             shifted = often_empty and cells[row] > shape.usual_cells
             extra = min(shape.header_cells, shape.usual_cells - shifted)

@@ -163,10 +163,13 @@ def empty_file(name: str) -> PlainfitError:
     return PlainfitError(f"{name} is empty. Check the export or the command that made it.")
 
 
+def first_line_of(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:200]
+
+
 def damaged(name: str, kind: str, cause: BaseException) -> PlainfitError:
-    reason = str(cause).strip().partition("\n")[0][:200]
     return PlainfitError(
-        f"Cannot read {name} as {kind}: it may be cut short or damaged ({reason}). "
+        f"Cannot read {name} as {kind}: it may be cut short or damaged ({first_line_of(cause)}). "
         "Save or copy it again."
     )
 

@@ -6,7 +6,7 @@ extract of one survey is read alike.
 
 import io
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,8 +15,9 @@ import polars as pl
 from plainfit.blocks import ColumnType
 from plainfit.data.columns import polars_type
 from plainfit.data.formats.files import File, damaged
+from plainfit.data.formats.header import positions_of
 from plainfit.data.frames import FrameGrid
-from plainfit.data.grid import Grid
+from plainfit.data.grid import LABEL_COLUMNS
 from plainfit.data.options import Options, spelled
 from plainfit.data.text.labels import label_of, tidy
 from plainfit.errors import PlainfitError, listed
@@ -32,54 +33,79 @@ _AS_CATEGORY = (
 
 
 class LabelledGrid(FrameGrid):
-    """Its cells are the codes, and its types say what they stand for."""
+    """Its cells are the codes, and its types say what they stand for.
 
-    def __init__(self, name: str, frame: pl.DataFrame, types: Mapping[int, ColumnType]) -> None:
-        super().__init__(name, frame.columns, frame.height, frame.to_series)
-        self._types = types
+    Surveys have hundreds of columns, and each cell is costly. So the named columns are read at
+    first, with those searched for totals, and all the others when one of them is needed.
+    """
+
+    def __init__(self, file: File, kind: str, options: Options, names: Sequence[str]) -> None:
+        self._file, self._kind, self._options = file, kind, options
+        self._series: dict[int, pl.Series] = {}
+        self._types: dict[int, ColumnType] = {}
+        self.remarks: dict[int, str] = {}
+        about = self._read(metadataonly=True)[1]
+        self.header = header = tuple(about.column_names)
+        self._text_columns = [at for at, name in enumerate(header) if _may_be_text(name, about)]
+        named = [at for name in names for at in positions_of(name, header)]
+        self._load_columns({*named, *self._text_columns[:LABEL_COLUMNS]} or range(len(header)))
+        rows = max(map(len, self._series.values()), default=0)
+        super().__init__(file.name, header, rows, self._fetched)
 
     def stored(self, column: int) -> ColumnType | None:
-        return self._types.get(column) or super().stored(column)
+        stored = super().stored(column)
+        return self._types.get(column, stored)
+
+    def _fetched(self, column: int) -> pl.Series:
+        if column not in self._series:
+            self._load_columns(set(range(len(self.header))) - self._series.keys())
+        return self._series[column]
+
+    def _load_columns(self, columns: Collection[int]) -> None:
+        places = {self.header[at]: at for at in columns}
+        frame, about = self._read(usecols=list(places))
+        for series in frame:
+            at, name = places[series.name], series.name
+            if about.readstat_variable_types[name] == "float" and series.dtype.is_float():
+                series = series.cast(pl.Float32)
+            labels = _labels(series, about.variable_value_labels.get(name, {}))
+            codes = tuple((label_of(code), label) for code, label in labels.items())
+            is_text = series.dtype == pl.String
+            if labels and not self._options.labels:
+                if is_text:  # so that new rows keep their codes too
+                    self._types[at] = ColumnType("category", codes=tuple((c, c) for c, _ in codes))
+            elif labels and (is_text or _is_category(labels, about.variable_measure.get(name))):
+                series, self._types[at] = _as_category(series, labels)
+                self.remarks[at] = _AS_CATEGORY
+            elif labels and (stored := polars_type(series.dtype)):
+                self._types[at] = replace(stored, codes=codes)
+                self.remarks[at] = _number_remark(series, labels, self._options.missing)
+            self._series[at] = series
+
+    def _read(self, **wanted: Any) -> tuple[pl.DataFrame, Any]:
+        name, encoding = self._file.name, self._options.encoding
+        try:
+            import pyreadstat
+        except ImportError:
+            raise PlainfitError(
+                f"Reading {name} needs pyreadstat. Install it with: pip install pyreadstat"
+            ) from None
+        read = pyreadstat.read_dta if self._kind == "Stata" else pyreadstat.read_sav
+        try:
+            # Given a path, it makes system calls for every row.
+            with self._file.open() as stream:
+                content = io.BytesIO(stream.read())
+            data, about = read(content, output_format="polars", encoding=encoding, **wanted)
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+            raise damaged(name, self._kind, error) from None
+        return pl.DataFrame(data), about
 
 
-def labelled_grid(file: File, kind: str, options: Options) -> Grid:
-    frame, about = _read(file, kind, options.encoding)
-    columns, types, remarks = [], {}, {}
-    for at, series in enumerate(frame):
-        if about.readstat_variable_types[series.name] == "float" and series.dtype.is_float():
-            series = series.cast(pl.Float32)
-        labels = _labels(series, about.variable_value_labels.get(series.name, {}))
-        codes = tuple((label_of(code), label) for code, label in labels.items())
-        is_text = series.dtype == pl.String
-        if labels and not options.labels:
-            if is_text:  # so that new rows keep their codes too
-                types[at] = ColumnType("category", codes=tuple((c, c) for c, _ in codes))
-        elif labels and (is_text or _is_category(labels, about.variable_measure.get(series.name))):
-            series, types[at] = _as_category(series, labels)
-            remarks[at] = _AS_CATEGORY
-        elif labels and (stored := polars_type(series.dtype)):
-            types[at] = replace(stored, codes=codes)
-            remarks[at] = _number_remark(series, labels, options.missing)
-        columns.append(series)
-    grid = LabelledGrid(file.name, pl.DataFrame(columns), types)
-    grid.remarks = remarks
-    return grid
-
-
-def _read(file: File, kind: str, encoding: str | None) -> tuple[pl.DataFrame, Any]:
-    try:
-        import pyreadstat
-    except ImportError:
-        raise PlainfitError(
-            f"Reading {file.name} needs pyreadstat. Install it with: pip install pyreadstat"
-        ) from None
-    read = pyreadstat.read_dta if kind == "Stata" else pyreadstat.read_sav
-    location = io.BytesIO(file.location) if isinstance(file.location, bytes) else file.location
-    try:
-        data, about = read(location, output_format="polars", encoding=encoding)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-        raise damaged(file.name, kind, error) from None
-    return pl.DataFrame(data), about
+def _may_be_text(name: str, about: Any) -> bool:
+    codes = sorted(c for c in about.variable_value_labels.get(name, ()) if not isinstance(c, str))
+    if about.readstat_variable_types[name] == "string":
+        return True
+    return bool(codes) and _is_category(codes, about.variable_measure.get(name))
 
 
 def _labels(series: pl.Series, declared: Mapping[Any, str]) -> dict[Any, str]:

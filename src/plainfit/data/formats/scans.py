@@ -1,12 +1,12 @@
-"""What Polars can stream with its types known: Parquet, Arrow, JSON Lines and lazy frames."""
+"""What Polars can stream with its types known: Parquet, Arrow and lazy frames."""
 
-import io
 import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,7 @@ from plainfit.blocks import ColumnType
 from plainfit.data import base
 from plainfit.data.base import SAMPLE_ROWS
 from plainfit.data.columns import TEXT_TYPES, decoded, is_encoded, polars_cells, polars_type
-from plainfit.data.formats import text
 from plainfit.data.formats.files import File, damaged
-from plainfit.data.frames import PolarsGrid
 from plainfit.data.grid import (
     LABEL_COLUMNS,
     NO_TYPES,
@@ -36,8 +34,6 @@ from plainfit.errors import PlainfitError
 from plainfit.lazy import lazy
 
 PART_CELLS = 16_000_000
-# In a large file of JSON Lines, the keys are those of this many records.
-KEYED_RECORDS = 10_000
 _IGNORE_ZONES = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 _OFFSET_ZONE = re.compile(r"time_zone='(?!UTC'|[A-Z]\w*/)")
 _NOT_IN_POLARS = re.compile("ListView|Union|Interval|RunEndEncoded|Decimal256")
@@ -52,7 +48,7 @@ class ScanGrid(Grid):
         self.scan, self.name, self.kind, self.small = scan, name, kind, small
         with _worded(name, kind), _zones_unchecked():
             schema = scan.collect_schema()
-            if kind in ("Parquet", "Arrow"):
+            if kind:
                 self.rows = scan.select(pl.len()).collect().item()
         self.header, self.dtypes = tuple(schema.names()), schema.dtypes()
         self.empty = self.rows == 0
@@ -93,11 +89,11 @@ class ScanGrid(Grid):
                 start += frame.height
 
     def spans(self) -> Sequence[Span | None]:
-        size = max(PART_CELLS // len(self.header), 1)
-        if self.rows is None or self.rows <= size:
+        rows = self.rows or 0
+        if (count := min(-(-rows * len(self.header) // PART_CELLS), rows)) < 2:
             return [None]
-        stops = [*range(size, self.rows, size), self.rows]
-        return [Span(index * size, stop, 0, stop == self.rows) for index, stop in enumerate(stops)]
+        edges = [rows * part // count for part in range(count + 1)]
+        return [Span(start, stop, 0, stop == rows) for start, stop in pairwise(edges)]
 
     def _load(self, frame: pl.DataFrame, columns: Sequence[int], start: int, last: bool) -> Chunk:
         cells = {c: _cells(series) for c, series in zip(columns, frame, strict=False)}
@@ -144,34 +140,9 @@ def _worded(name: str, kind: str | None) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        if kind == "JSON Lines":
-            reason = str(error).partition("\n")[0][:200]
-            raise PlainfitError(
-                f"Cannot read {name} as JSON Lines ({reason}). It may be cut short, or have a bare "
-                "NaN or Infinity, which JSON does not allow: write null instead."
-            ) from None
         if kind:
             raise damaged(name, kind, error) from None
         raise PlainfitError(f"Polars could not compute {name}: {error}") from None
-
-
-def json_grid(file: File, encoding: str | None) -> Grid:
-    """Values are read as text, so that one odd record meets the same rules as one odd cell."""
-    source = file.location
-    with text.decoded(file, encoding) as stream, _worded(file.name, "JSON Lines"):
-        start = stream.read(1_000)
-        is_array = start.lstrip("\ufeff \t\n").startswith("[")
-        if is_array or encoding or file.small or start.startswith("\ufeff"):
-            source = (start + stream.read()).removeprefix("\ufeff").encode()
-            if is_array:
-                frame = pl.read_json(io.BytesIO(source), infer_schema_length=None)
-                return PolarsGrid(frame, file.name)
-        records = None if file.small else KEYED_RECORDS
-        if isinstance(source, str):
-            source = source.replace("[", "[[]")  # this scan always takes its path for a pattern
-        guessed = pl.scan_ndjson(source, infer_schema_length=records).collect_schema()
-        schema = {key: kind if kind.is_nested() else pl.String for key, kind in guessed.items()}
-        return ScanGrid(pl.scan_ndjson(source, schema=schema), file.name, "JSON Lines", file.small)
 
 
 class ColumnarGrid(ScanGrid):

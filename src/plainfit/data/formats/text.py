@@ -16,6 +16,7 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
@@ -29,6 +30,7 @@ from plainfit.linalg import Indices, Mask
 
 SEPARATORS = ",;\t|"
 SNIFFED_CHARACTERS = 16_000
+PIECE_BYTES = 6_000_000
 LONGEST_CELL = 16_000_000
 NEWLINE, RETURN, QUOTE, SPACE, TAB = b'\n\r" \t'
 _STRETCH = 1 << 19
@@ -109,8 +111,26 @@ def _separator(lines: Sequence[str], name: str) -> str:
     return str(dialect.delimiter) if dialect.delimiter in candidates else candidates[0]
 
 
-def lines_from(stream: IO[bytes], stop: int | None, size: int) -> bytes:
-    """A line break, then about `size` bytes up to the end of a line, or up to `stop`."""
+@contextmanager
+def line_reader(
+    file: File, encoding: str | None, start: int | None, stop: int | None = None, skipped: int = 0
+) -> Iterator[Callable[[int], bytes]]:
+    """Gives `read`: `read(n)` is a line break, then about n bytes up to the end of a line.
+
+    UTF-8 is read as it is, from the offset `start`. Other text is decoded, less `skipped` lines.
+    """
+    if encoding or start is None:
+        with decoded(file, encoding) as text:
+            for _ in islice(text, skipped):
+                pass
+            yield lambda n: ("\n" + text.read(n).lstrip("\ufeff") + text.readline()).encode()
+        return
+    with file.open() as stream:
+        stream.seek(start)
+        yield partial(_lines_from, stream, stop)
+
+
+def _lines_from(stream: IO[bytes], stop: int | None, size: int) -> bytes:
     start = stream.tell()
     if stop is not None and start + size >= stop:
         return b"\n" + stream.read(stop - start)
@@ -127,7 +147,7 @@ def lines_from(stream: IO[bytes], stop: int | None, size: int) -> bytes:
 def pieces_of(
     read: Callable[[int], bytes], line: int, size: int, separator: str, name: str
 ) -> Iterator[TextRun]:
-    """`read(n)` gives a line break, then about n bytes up to the end of a line."""
+    """`read` is from `line_reader`."""
     mark = ord(separator)
     while len(text := read(size)) > 1:
         piece = _whole_rows(text, read, line, mark, name)
@@ -200,10 +220,6 @@ def _marks(data: NDArray[np.uint8], byte: int) -> Iterator[tuple[int, Mask]]:
         yield start, data[start : start + _STRETCH] == byte
 
 
-def _offsets(data: NDArray[np.uint8], byte: int) -> Indices:
-    return np.concatenate([marks.nonzero()[0] + start for start, marks in _marks(data, byte)])
-
-
 def _count(text: bytes, byte: int, stop: int | None = None) -> int:
     """As bytes.count, but several times as fast, and letting other threads run."""
     return sum(int(np.count_nonzero(marks)) for _, marks in _marks(_bytes(text)[:stop], byte))
@@ -213,8 +229,9 @@ def count_lines(text: bytes, stop: int | None = None) -> int:
     return _count(text, NEWLINE, stop) - 1
 
 
-def lines_before(text: bytes, offsets: Indices) -> Indices:
-    return _offsets(_bytes(text), NEWLINE).searchsorted(offsets) - 1
+def line_breaks(text: bytes) -> Indices:
+    found = [marks.nonzero()[0] + start for start, marks in _marks(_bytes(text), NEWLINE)]
+    return np.concatenate(found)
 
 
 def _bits(data: NDArray[np.uint8], byte: int) -> NDArray[np.uint64]:
@@ -225,8 +242,8 @@ def _bits(data: NDArray[np.uint8], byte: int) -> NDArray[np.uint64]:
     return words
 
 
-def _in_quotes(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
-    parity = _bits(data, QUOTE)
+def _in_quotes(quotes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    parity = quotes.copy()
     for shift in (1, 2, 4, 8, 16, 32):
         parity ^= parity << np.uint64(shift)
     parity[1:] ^= -np.bitwise_xor.accumulate(parity[:-1] >> np.uint64(63))
@@ -244,15 +261,15 @@ def count_separators(text: bytes, separator: int) -> int:
     if QUOTE not in text:
         return _count(text, separator)
     data = _bytes(text)
-    return int(np.bitwise_count(_bits(data, separator) & ~_in_quotes(data)).sum())
+    return int(np.bitwise_count(_bits(data, separator) & ~_in_quotes(_bits(data, QUOTE))).sum())
 
 
 def rows_of(text: bytes, separator: int) -> Rows:
     data = _bytes(text)
-    breaks = _offsets(data, NEWLINE)
+    breaks = line_breaks(text)
     separators = _bits(data, separator)
     if QUOTE in text:
-        quoted = _in_quotes(data)
+        quoted = _in_quotes(_bits(data, QUOTE))
         separators &= ~quoted
         breaks = breaks[(quoted[breaks >> 6] >> (breaks & 63).astype(np.uint64)) & 1 == 0]
     stops = breaks[1:] - (data[breaks[1:] - 1] == RETURN)
@@ -278,12 +295,16 @@ def blank_rows(text: bytes, rows: Rows, separator: int) -> Mask:
 def _open_quote(text: bytes, separator: int) -> int | None:
     """The offset of a quote left open, -1 if all are closed, or None if some are irregular."""
     data = _bytes(text)
-    quotes = _offsets(data, QUOTE)
-    is_edge = np.zeros(256, np.bool_)
-    is_edge[[separator, NEWLINE, RETURN, QUOTE]] = True
-    if is_edge.take(data[quotes[::2] - 1]).all() and is_edge.take(data[quotes[1::2] + 1]).all():
-        return int(quotes[-1]) if len(quotes) % 2 else -1
-    return None
+    quotes = _bits(data, QUOTE)
+    edges = quotes | _bits(data, separator) | _bits(data, NEWLINE)
+    if RETURN in text:
+        edges |= _bits(data, RETURN)
+    # A quote that opens must come just after an edge, and one that closes just before one.
+    after, before = edges << 1 | np.roll(edges, 1) >> 63, edges >> 1 | np.roll(edges, -1) << 63
+    inside = _in_quotes(quotes)
+    if (quotes & ~(inside & after | ~inside & before)).any():
+        return None
+    return text.rfind(QUOTE) if inside[-1] >> 63 else -1
 
 
 def _requoted(text: bytes, separator: int) -> tuple[bytes, bool]:
@@ -314,7 +335,9 @@ def _single_spaced(text: bytes) -> bytes:
     data = _bytes(text)
     gap = (data == SPACE) | (data == TAB)
     if QUOTE in text:
-        quoted = np.unpackbits(_in_quotes(data).view(np.uint8), count=len(data), bitorder="little")
+        quoted = np.unpackbits(
+            _in_quotes(_bits(data, QUOTE)).view(np.uint8), count=len(data), bitorder="little"
+        )
         gap &= quoted == 0
     data = np.where(gap, np.uint8(SPACE), data)
     kept = ~(gap & np.roll(gap | (data == NEWLINE), 1))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from plainfit.blocks import MARKERS, Codes, ColumnType, Values
 from plainfit.data.grid import Cells, Chunk, Origin, reading_with
 from plainfit.data.options import DATE_ORDERS, spelled
-from plainfit.data.text.dates import POSIX_YEAR, parse_dates
+from plainfit.data.text.dates import POSIX_YEAR, Dates, parse_dates
 from plainfit.data.text.labels import SHORTEST, coded, label_of, relabelled, tidied, twins_of
 from plainfit.data.text.numerals import parse_numbers, symbol_of
 from plainfit.data.text.rules import NUMBER_FORMS, Rule, form_of
@@ -171,12 +171,17 @@ def _date_labels(days: NDArray[Any], zone: str | None) -> tuple[str, ...]:
     return tuple(f"{time}{offset}" for time, offset in zip(times, offsets, strict=True))
 
 
-def _is_ambiguous(cell: str, rule: Rule) -> bool:
-    """Whether a cell that breaks its rule is sound, and only an option or a unit is at issue."""
-    if rule.type.kind != "date":
-        return rule.type.kind != "boolean" and form_of(cell) in NUMBER_FORMS
-    cells = pl.Series([cell])
-    return any(not np.isnan(parse_dates(cells, order, POSIX_YEAR)[0]) for order in DATE_ORDERS)
+def _first_ambiguous(cells: pl.Series, rule: Rule) -> int | None:
+    """Of cells that break their rule: one that is sound, but needs an option or another unit."""
+    if rule.type.kind == "boolean":
+        return None
+    if rule.type.kind == "date":
+        dates = Dates.of(cells)
+        is_date = ~np.isnan([dates.days(order, POSIX_YEAR) for order in DATE_ORDERS]).all(axis=0)
+        sound = (at for at in np.flatnonzero(is_date).tolist() if form_of(cells[at]) != "word")
+    else:
+        sound = (at for at, cell in enumerate(cells) if form_of(cell) in NUMBER_FORMS)
+    return next(sound, None)
 
 
 def _quoted(cell: str) -> str:
@@ -252,7 +257,7 @@ class Strays:
     remembered: bool
     count: int = 0
     place: str = ""
-    examples: dict[str, None] = field(default_factory=dict)
+    examples: list[str] = field(default_factory=list)
     ambiguity: str = ""
     """The complaint about the first cell that is sound, and that only an option can settle."""
 
@@ -260,13 +265,10 @@ class Strays:
         self.count += len(misfit.rows)
         self.place = self.place or chunk.place(int(misfit.rows[0]))
         firsts = misfit.cells.arg_unique()
-        for row, cell in zip(misfit.rows[firsts], misfit.cells[firsts], strict=True):
-            if len(self.examples) < _EXAMPLES:
-                self.examples[cell] = None
-            if self.ambiguity:
-                break
-            if form_of(cell) != "word" and _is_ambiguous(cell, self.rule):
-                self.ambiguity = _complaint(self.name, cell, chunk.place(row), self.rule)
+        rows, cells = misfit.rows[firsts], misfit.cells[firsts]
+        self.examples = [*dict.fromkeys([*self.examples, *cells[:_EXAMPLES]])][:_EXAMPLES]
+        if not self.ambiguity and (at := _first_ambiguous(cells, self.rule)) is not None:
+            self.ambiguity = _complaint(self.name, cells[at], chunk.place(rows[at]), self.rule)
 
     def finding(self) -> str:
         one, many = _KINDS[self.rule.type.kind]

@@ -47,6 +47,11 @@ _REWRITTEN = {
     f"^{_FOUR}[-/ ]?({_MONTH})$": "${2} 1 ${1}",
 }
 _OTHER = "(?i)" + "|".join(_REWRITTEN)
+# Polars reads these by itself, but would also take 24-03-05 for them.
+_ISO_DAY, _ISO_TIME = "^[0-9]{4}-[0-9]{2}-[0-9]{2}", "(?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]$"
+_ISO = {f"{_ISO_DAY}$": "%Y-%m-%d"} | {
+    _ISO_DAY + mark + _ISO_TIME: f"%Y-%m-%d{mark}%H:%M:%S" for mark in " T"
+}
 QUARTER = r"^\s*(?:[0-9]{4}[-/][1-4]|[1-4][-/][0-9]{4})\s*$"
 # With no day, or no marks, only these years tell a date from a part number such as 4711-03.
 _LIKELY_YEARS = (1600, 2199)
@@ -89,12 +94,23 @@ def has_short_year(date: str) -> bool:
     return not re.search("(?<![-+:.0-9])[0-9]{4}|[-.][0-9]{4}(?![0-9])", date.partition(":")[0])
 
 
+def iso_days(text: pl.Series) -> Floats | None:
+    """If every cell is written as 2024-03-05, or every cell as 2024-03-05 14:30:00."""
+    for pattern, form in _ISO.items():
+        if (text[0] is None or re.match(pattern, text[0])) and text.str.contains(pattern).all():
+            times = text.str.to_datetime(form, time_unit="ms", strict=False, cache=False)
+            return np.asarray(times.to_physical().to_numpy() / 86_400_000)
+    return None
+
+
 def parse_dates(
     text: pl.Series, order: str | None, first_year: int | None, zone: str | None = None
 ) -> Floats:
     """NaN where a cell is no date, or with no `order`, where the order would matter."""
     if text.null_count() == len(text):
         return np.full(len(text), np.nan)
+    if (plain := iso_days(text)) is not None:
+        return moments(plain, zone)
     dates = Dates.of(text)
     days = dates.days(order or "dmy", first_year)
     if order is None:

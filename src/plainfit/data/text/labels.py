@@ -125,14 +125,16 @@ def tidied(raw: Codes, missing: Collection[str] = (), version_1: bool = False) -
 def _levels(
     labels: tuple[str, ...], missing: frozenset[str], version_1: bool
 ) -> tuple[tuple[str, ...], NDArray[np.int32] | None]:
-    text = "" if version_1 else "".join(labels)
-    spellings = tuple(map(tidy, labels))
-    if "\0" in text or as_seen(text) != text:
+    text = "".join(labels)
+    # Most text needs only stripping, and there may be a label for every row.
+    spellings = tuple(map(str.strip if text.isascii() and "\r" not in text else tidy, labels))
+    if not version_1 and ("\0" in text or as_seen(text) != text):
         spellings = tuple(tidy(as_seen(label)) for label in spellings)
         missing = frozenset(map(as_seen, missing))
-    levels = tuple(label for label in dict.fromkeys(spellings) if label and label not in missing)
-    if len(levels) == len(spellings):
-        return levels, None
+    kept = set(spellings).difference(missing, [""])
+    if len(kept) == len(spellings):
+        return spellings, None
+    levels = tuple(filter(kept.__contains__, dict.fromkeys(spellings)))
     position = {label: code for code, label in enumerate(levels)}
     return levels, np.array([*(position.get(label, -1) for label in spellings), -1], np.int32)
 

@@ -22,6 +22,7 @@ from plainfit.data.text.dates import (
     QUARTER,
     Dates,
     has_short_year,
+    iso_days,
     looks_like_date,
     offset_changes,
 )
@@ -34,7 +35,7 @@ Tally = Counter[str]
 NUMBER_FORMS = ("whole", "point", "comma", "point?", "comma?")
 # A float64 tells apart every pair of numbers with this many digits.
 SAFE_DIGITS = 15
-_FEW_CELLS = 512
+_NINES = bytes.maketrans(b"12345678", b"9" * 8)
 _STYLES: dict[str, Style] = {".": "point", ",": "comma"}
 # It is saved with a model, so it quotes no cell.
 _TWO_SPELLINGS = (
@@ -99,37 +100,43 @@ def form_of(cell: str) -> str:
 def tally_of(text: pl.Series, missing: Collection[str] = (), as_label: bool = False) -> Tally:
     """For a column of labels, it also has each distinct spelling of a number."""
     tally: Tally = Counter({"as label": 1} if as_label else ())
-    if len(text) <= _FEW_CELLS and not missing:
-        cells = Counter(text.to_list())
-        del cells[None]
-        if all(form_of(cell) == "word" for cell in cells):  # cheaper than one call to Polars
-            return Counter(word=cells.total())
-    text = text.drop_nulls().alias("cell")
+    text = text.drop_nulls() if text.null_count() else text
     if missing:
         marked = text.str.strip_chars().is_in(list(missing))
         tally["missing"] = int(marked.sum())
         text = text.filter(~marked)
-    # A form depends on where the digits are and not on what they are, so few shapes occur.
-    shapes = text.str.replace_all(r"\B0|[1-8]", "9")
-    dated, coded = [], []
-    for shape, count in shapes.value_counts().iter_rows():
-        form = form_of(shape)
+    shapes = _shapes(text)
+    dated, coded = set(), set()
+    for encoded, count in Counter(shapes).items():
+        form = form_of(shape := encoded.decode())
         if form == "date":
-            dated.append(shape)
+            dated.add(encoded)
             tally["short year"] += has_short_year(shape)
             continue
         tally[form] += count
         if form in NUMBER_FORMS:
             tally.update(dict.fromkeys(_traits(shape.strip()), count))
-            coded.append(shape)
+            coded.add(encoded)
+
+    def cells_of(wanted: set[bytes]) -> pl.Series:
+        return text.filter(np.fromiter(map(wanted.__contains__, shapes), bool, len(shapes)))
+
     if dated:
-        tally.update(_date_tally(text.filter(shapes.is_in(dated))))
+        tally.update(_date_tally(cells_of(dated)))
     if as_label and coded and not tally["dressed"] + tally["word"]:
-        spellings = text.filter(shapes.is_in(coded)).unique().str.strip_chars()
-        tally.update(("code " + spellings).to_list())
+        tally.update(("code " + cells_of(coded).unique().str.strip_chars()).to_list())
     return tally
 
 
+def _shapes(text: pl.Series) -> list[bytes]:
+    """With 9 for each digit but a leading zero: a cell keeps its form, and few shapes occur."""
+    if text.is_empty():
+        return []
+    whole = b"\xff".join(text.cast(pl.Binary).to_list())  # UTF-8 never has this byte
+    return re.sub(rb"0(?<=\w0)", b"9", whole.translate(_NINES)).split(b"\xff")
+
+
+@lru_cache(maxsize=1_024)
 def _traits(number: str) -> list[str]:
     if re.fullmatch(r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?", number):
         digits = number.lstrip("+-")
@@ -143,6 +150,8 @@ def _traits(number: str) -> list[str]:
 
 
 def _date_tally(text: pl.Series) -> dict[str, int]:
+    if (plain := iso_days(text)) is not None:
+        return {"date": int((plain == plain).sum()), "word": int(np.isnan(plain).sum())}
     parsed = Dates.of(text)
     days = {order: parsed.days(order, POSIX_YEAR) for order in DATE_ORDERS}
     dmy, mdy, ymd = (~np.isnan(days[order]) for order in ("dmy", "mdy", "ymd"))

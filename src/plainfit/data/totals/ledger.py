@@ -46,7 +46,7 @@ def text_columns(grid: Grid) -> dict[int, bool]:
         with suppress(Unusable):
             grid.stored(at)
             usable.append(at)
-    if not grid.separator:
+    if not grid.parses_numbers:
         return dict.fromkeys(usable, False)
     texts = {at: as_text(cells) for at, cells in grid.sample(usable).cells.items()}
     return {

@@ -16,7 +16,7 @@ from plainfit.formula.transforms.base import Transform, Wanted
 from plainfit.integers import exact
 from plainfit.linalg.order import Quantiles
 
-_MOST_INTERVALS = 1_000
+_MOST_INTERVALS, _FEW_BREAKS = 1_000, 100
 _INTERVAL = re.compile(r"[(\[](-?[0-9]+\.?[0-9]*(?:e[-+][0-9]+)?),.+")
 
 
@@ -128,10 +128,10 @@ class Cut(Transform):
         stored = in_every_row(stored, evaluation.block.rows)
         ends = evaluation.state(call) if self.learns(call) else constant_of(call.arguments[1])
         values, *breaks = evaluation.alike([subject], [stored, *ends])
-        if values.dtype.kind == "f":
+        if values.dtype.kind == "f" and len(breaks) > _FEW_BREAKS:
             codes = np.searchsorted(breaks, values, side="left" if closed_right else "right") - 1
-        else:  # a search would round whole numbers
-            codes = np.full(len(values), -1)
+        else:  # a search is slower, and would round whole numbers
+            codes = np.full(len(values), -1, np.int8 if len(breaks) <= _FEW_BREAKS else np.intp)
             for end in breaks:
                 codes += values > end if closed_right else values >= end
         codes[(codes == len(breaks) - 1) | np.isnan(stored)] = -1

@@ -6,6 +6,7 @@ A condition is 1, 0, or NaN where it is unknown, and follows R: `unknown and fal
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -201,9 +202,12 @@ def _ranks(call: Call, evaluation: Evaluation) -> list[Floats]:
         else evaluation.codes(side)
         for side in call.arguments
     ]
-    order: Sequence[str] = sorted({level for side in sides for level in side.labels})
     if call.function in ORDERINGS:
+        order: Sequence[str] = sorted({level for side in sides for level in side.labels})
         for side in call.arguments:
             order = declared_order(side, evaluation.scope.types) or order
+        absent = np.nan
+    else:  # a label that the shorter side lacks is equal to none of its own
+        order, absent = min((side.labels for side in sides), key=len), -1.0
     rank = {level: position for position, level in enumerate(order)}
-    return [by_label(side, [rank.get(level, np.nan) for level in side.labels]) for side in sides]
+    return [by_label(side, list(map(rank.get, side.labels, repeat(absent)))) for side in sides]
