@@ -94,6 +94,17 @@ def test_sparse_input_and_far_origins_give_the_same_slopes(name):
         assert_allclose(getattr(ours, name)().fit(other, y).coef_, expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize("name", ["Ridge", "RidgeCV", "Lasso"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_matrix_that_stays_sparse_gives_the_dense_answer(name, fit_intercept):
+    X, y, weights = made(300, 60, (2,))
+    X[:, 1:] *= np.random.default_rng(0).random((300, 59)) < 0.015
+    X[:, 0] += 1e3
+    estimator = getattr(ours, name)(fit_intercept=fit_intercept)
+    expected = estimator.fit(X, y, weights).coef_
+    assert_allclose(estimator.fit(sparse.csr_matrix(X), y, weights).coef_, expected, 1e-7, 1e-10)
+
+
 def test_leaving_one_out_holds_for_columns_of_very_different_sizes():
     X, y, _ = made(30, 4)
     X *= [1e9, 1, 1e-1, 1]

@@ -18,12 +18,10 @@ from plainfit.fitting.scan import Scanner
 from plainfit.formula.levels import markers_in
 from plainfit.linalg import Floats, Indices, Mask
 from plainfit.linalg.cross_products import CrossProducts
+from plainfit.linalg.kernel import products_of_sparse
 from plainfit.linalg.matrix import Matrix
 from plainfit.notes import Note
 from plainfit.summaries.groups import Groups, Keys, keys_and_codes, sums_by_group, united
-
-# With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
-_SPARSE_SHARE = 0.04
 
 # Each row's cluster, or -1 where it is alone in one.
 LevelsOf: TypeAlias = Callable[[FittedRows], Indices]
@@ -103,7 +101,7 @@ def _scores(
     if split is not None:
         coded, sizes = sums.coded
         shared = coded.T @ table[:, 2:]
-        middle = np.block([[_squared(coded), shared], [shared.T, middle]])
+        middle = np.block([[products_of_sparse(coded), shared], [shared.T, middle]])
         confined = (sizes > 0).sum(axis=0) == 1
     if sums.alone is not None:
         middle += sums.alone.gram()
@@ -192,18 +190,6 @@ def _probed(weights: Floats, probes: Floats | None, cluster: str, rows: FittedRo
 def _moved(sparse: Any, places: Indices, count: int) -> Any:
     cells = sparse.tocoo()
     return type(sparse)((cells.data, (places[cells.row], cells.col)), (count, sparse.shape[1]))
-
-
-def _squared(sparse: Any) -> Floats:
-    """`sparse.T @ sparse`."""
-    count, width = sparse.shape
-    if sparse.nnz < _SPARSE_SHARE * count * width:
-        return np.asarray((sparse.T @ sparse).toarray())
-    result, step = np.zeros((width, width)), base.BLOCK_CELLS // width
-    for start in range(0, count, step):
-        part = sparse[start : start + step].toarray()
-        result += part.T @ part
-    return result
 
 
 def _coded_sums(matrix: Matrix, scale: Floats, groups: Indices, count: int) -> Any:

@@ -50,7 +50,10 @@ def eliminate(
         floor[redundant] = np.inf
     while True:
         inner, squares, kept = _in_order(gram, floor)
-        residuals = inner if basis is None else basis @ inner
+        residuals = inner
+        if basis is not None:
+            # No residual leans on a column that was not kept, and those may be nearly all.
+            residuals = basis[:, kept] @ inner[kept] + basis * ~kept
         spread = np.vecdot(inner.T * diagonal, inner.T)
         allowed = _allowed(slack, residuals)
         doubtful = kept & (squares <= np.maximum(RESOLVED * spread, allowed))
@@ -103,8 +106,8 @@ def _in_order(gram: Floats, floor: Floats) -> tuple[Floats, Floats, Mask]:
     if not failed and np.count_nonzero(kept) == len(kept):
         factor /= lengths[:, None].copy()
         return dtrtri(factor, unitdiag=1, overwrite_c=1)[0], squares, kept
-    if len(gram) == 1:
-        return np.ones((1, 1)), gram[0].copy(), np.zeros(1, dtype=bool)
+    if len(gram) == 1 or not (gram.diagonal() > floor).any():
+        return np.eye(len(gram), order="F"), gram.diagonal().copy(), np.zeros(len(gram), dtype=bool)
     half = len(gram) // 2
     return _after(gram, floor, *_in_order(gram[:half, :half], floor[:half]))
 
@@ -113,12 +116,13 @@ def _after(
     gram: Floats, floor: Floats, top: Floats, squares: Floats, kept: Mask
 ) -> tuple[Floats, Floats, Mask]:
     """`_in_order`, given its result for the first columns."""
-    done, scales = len(top), 1 / np.where(kept, squares, np.inf)[:, None] ** 0.5
-    shared = top.T @ gram[:done, done:] * scales
+    done, lengths = len(top), np.sqrt(squares[kept])[:, None]
+    used = top if kept.all() else top[:, kept]
+    shared = used.T @ gram[:done, done:] / lengths
     low, low_squares, low_kept = _in_order(gram[done:, done:] - shared.T @ shared, floor[done:])
     inner = np.zeros(gram.shape, order="F")
     inner[:done, :done], inner[done:, done:] = top, low
-    inner[:done, done:] = top @ -(shared @ low * scales)
+    inner[:done, done:] = used @ -(shared @ low / lengths)
     return inner, np.concatenate([squares, low_squares]), np.concatenate([kept, low_kept])
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from plainfit.linalg.strips import NARROW, products_of_parts, strips_for
 _FEW_CELLS = 8_192
 # BLAS makes about this many products in the time that a row takes to be added into one table.
 _PRODUCTS_A_TABLE, _MANY_TABLES, _WRITTEN_ROWS = 60, 100, 2_048
+# With a larger share of its cells filled, a sparse matrix multiplies faster as a dense one.
+SPARSE_SHARE = 0.04
 
 
 def strip_rows(columns: int, largest_table: int) -> int:
@@ -96,6 +99,18 @@ def products_of(matrix: Matrix, weights: Floats | None, ones: Sequence[int] = ()
     chosen = columns[:-1].copy() if coded else np.full(matrix.width, -1)
     chosen[matrix.dense_columns], chosen[list(ones)] = np.arange(1, first), 0
     return cross_products(piece).select(chosen)
+
+
+def products_of_sparse(sparse: Any) -> Floats:
+    """`sparse.T @ sparse`, for one of SciPy's compressed rows."""
+    count, width = sparse.shape
+    if sparse.nnz < SPARSE_SHARE * count * width:
+        return np.asarray((sparse.T @ sparse).toarray())
+    result = np.zeros((width, width))
+    for start in range(0, count, _WRITTEN_ROWS):
+        part = sparse[start : start + _WRITTEN_ROWS].toarray()
+        result += part.T @ part
+    return result
 
 
 def order_by_key(keys: Indices, count: int) -> Indices:

@@ -4,10 +4,12 @@ import operator
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import reduce
+from itertools import accumulate
+from math import prod
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_consistent_length
 
 from plainfit.data import base
@@ -27,6 +29,8 @@ from plainfit.sklearn.linear import refuse_gaps
 
 # Of a sparse matrix with more columns than rows, which is made dense: 400 MB.
 _MOST_SPARSE_CELLS = 50_000_000
+# A sparse product adds its terms one after another, so its blocks are kept short.
+_SPARSE_ROWS = 50_000
 
 
 class Arrays:
@@ -45,6 +49,7 @@ class Arrays:
         self.weights = None if weights is None else weights.astype(np.float64)
         self.first, self.positive = int(intercept), bool(positive)
         self.is_wide = X.shape[0] < X.shape[1]
+        self.is_sparse = sparse.issparse(X) and X.nnz < kernel.SPARSE_SHARE * prod(X.shape)
         _refuse_too_large(X)
         if self.is_wide:
             refuse_gaps(X, y)
@@ -53,9 +58,9 @@ class Arrays:
         sample = np.sort(np.hstack([_dense(X[some]), self.y[some]], dtype=np.float64), axis=0)
         self.shifts = sample[len(some) // 2] if intercept else np.zeros(sample.shape[1])
 
-    def blocks(self, rows: int) -> list[slice]:
+    def blocks(self, rows: int, most_rows: int | None = None) -> list[slice]:
         """Equal ones, and if there are several, as many for each thread."""
-        count = -(-rows // base.block_rows(self.X.shape[1])) or 1
+        count = -(-rows // (most_rows or base.block_rows(self.X.shape[1]))) or 1
         if rows * self.X.shape[1] > SMALL_CELLS:
             count += -count % thread_count()
         return [slice(rows * at // count, rows * (at + 1) // count) for at in range(count)]
@@ -70,7 +75,8 @@ class Arrays:
     def sums(self, rows: Indices | None = None) -> Gram:
         if self.is_wide:
             return Root(self.columns(slice(None) if rows is None else rows))
-        blocks: Any = self.blocks(len(self.y if rows is None else rows))
+        most_rows = _SPARSE_ROWS if self.is_sparse else None
+        blocks: Any = self.blocks(len(self.y if rows is None else rows), most_rows)
         if rows is not None:
             blocks = [rows[block] for block in blocks]
         if len(blocks) == 1:
@@ -90,13 +96,14 @@ class Arrays:
         times, rows = np.zeros(len(self.y), dtype=np.intp), len(self.y)
         for _, test in splits:
             times += np.bincount(test, minlength=rows)
+        squares = [each.values for each in tests if isinstance(each, Square)]
+        before, after = ([*accumulate(s, initial=0.0)] for s in (squares, squares[::-1]))
         for at, (train, test) in enumerate(splits):
-            others = [each.values for each in tests[:at] + tests[at + 1 :] if type(each) is Square]
-            is_rest = np.array_equal(np.bincount(np.r_[train, test], minlength=rows), times)
-            yield (
-                Square(reduce(operator.add, others)) if is_rest and others else self.sums(train),
-                tests[at],
-            )
+            is_rest = np.array_equal(np.bincount(np.append(train, test), minlength=rows), times)
+            if is_rest and squares[1:]:
+                yield Square(np.add(before[at], after[-2 - at])), tests[at]
+            else:
+                yield self.sums(train), tests[at]
 
     def task(self, sums: Gram, target: int = 0) -> Standardized:
         features = self.X.shape[1]
@@ -129,6 +136,13 @@ class Arrays:
     @np.errstate(all="ignore")
     def _products(self, rows: Indices | slice) -> CrossProducts:
         y, weights = self.y[rows], None if self.weights is None else self.weights[rows]
+        if self.is_sparse:
+            # Most columns have a median of 0, and so stay sparse when they are shifted.
+            ones, shifts = sparse.csr_array(np.ones((len(y), 1))), np.append(0, self.shifts)[None]
+            table = sparse.hstack([ones, self.X[rows], sparse.csr_array(y)], "csr")
+            table = sparse.csr_array(table) - ones @ sparse.csr_array(shifts)
+            table = table if weights is None else sparse.diags_array(np.sqrt(weights)) @ table
+            return CrossProducts.of(np.arange(shifts.size), kernel.products_of_sparse(table))
         features = list(zip([*_dense(self.X[rows]).T, *y.T], self.shifts.tolist(), strict=True))
         return kernel.cross_products(Piece(len(y), features, weights, len(features) + 1))
 
@@ -143,12 +157,12 @@ def alphas_of(name: str, value: Any, may_be_zero: bool = True) -> Floats:
 
 
 def _dense(X: Any) -> Floats:
-    return X.toarray() if hasattr(X, "toarray") else X  # type: ignore[no-any-return]
+    return X.toarray() if sparse.issparse(X) else X  # type: ignore[no-any-return]
 
 
 def _refuse_too_large(X: Any) -> None:
     rows, columns = X.shape
-    is_large = hasattr(X, "toarray") and rows < columns and rows * columns > _MOST_SPARSE_CELLS
+    is_large = sparse.issparse(X) and rows < columns and rows * columns > _MOST_SPARSE_CELLS
     if is_large or min(rows, columns) > MOST_COLUMNS:
         raise PlainfitError(
             f"X is {rows:,} by {columns:,}. The limit is {MOST_COLUMNS:,} for the lesser of those, "

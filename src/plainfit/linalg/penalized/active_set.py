@@ -37,7 +37,7 @@ def minimum(problem: PenalizedProblem, l1: float, l2: float, start: Floats) -> F
             signs[entering], solves = np.sign(pulls[entering]), 0
         while True:
             active = np.flatnonzero(signs)
-            step = problem.gram.solve(active, l2, (pulls - l1 * signs)[active])
+            step = problem.gram.solver(active, l2)((pulls - l1 * signs)[active])
             backward = (found[active] == 0) & (step * signs[active] <= 0)
             if not backward.any():
                 break

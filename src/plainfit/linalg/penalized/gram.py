@@ -1,5 +1,6 @@
 """A Gram matrix, written out, or left as its rows where those are fewer than its columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -12,6 +13,8 @@ from plainfit.linalg.cholesky import Factor, damped
 
 # Columns whose squares differ by more than this would hide each other's eigenvalues.
 _UNEVEN = 1e3
+
+Solver: TypeAlias = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -57,19 +60,16 @@ class Square:
         values *= scales[:, None]
         return Square(values)
 
-    def solve(self, columns: Indices, ridge: float, right: Floats) -> Floats:
-        return _solved(self.among(columns), ridge, right)
+    def solver(self, columns: Indices, ridge: float) -> Solver:
+        return _solver(self.among(columns), ridge)
 
     def spectrum(self) -> tuple[Floats, Floats]:
         """The eigenvalues that are not zero, and a row for each one's vector."""
-        squares = self.squares()
-        if squares.max(initial=0) > _UNEVEN * squares.min(initial=np.inf, where=squares > 0):
+        if _is_uneven(self.squares()):
             factor = Factor.of(self.values)
             root: Floats = solve_triangular(factor.lower, self.values[factor.others], lower=True)
             return _spectrum(root, 0.0)
-        values, vectors = np.linalg.eigh(self.values)
-        real = values > 8 * ROUNDOFF * len(values) * values.max(initial=0)
-        return values[real], vectors.T[real]
+        return _eigenpairs(self.values)
 
 
 @dataclass(frozen=True)
@@ -107,18 +107,33 @@ class Root:
     def scaled(self, scales: Floats) -> "Root":
         return Root(self.columns[: len(scales)] * scales[:, None])
 
-    def solve(self, columns: Indices, ridge: float, right: Floats) -> Floats:
+    def solver(self, columns: Indices, ridge: float) -> Solver:
         own = self.columns[columns]
         if not ridge or len(own) <= own.shape[1]:
-            return _solved(own @ own.T, ridge, right)
+            return _solver(own @ own.T, ridge)
         # Woodbury's identity leaves a system of the rows' size.
-        return (right - own @ _solved(own.T @ own, ridge, right @ own)) / ridge
+        among_rows = _solver(own.T @ own, ridge)
+        return lambda right: (right - own @ among_rows(right @ own)) / ridge
 
     def spectrum(self) -> tuple[Floats, Floats]:
-        return _spectrum(self.columns.T, 8 * ROUNDOFF * len(self.columns))
+        if _is_uneven(self.squares()):
+            return _spectrum(self.columns.T, 8 * ROUNDOFF * len(self.columns))
+        # The rows' products with each other have the same eigenvalues.
+        values, vectors = _eigenpairs(self.columns.T @ self.columns)
+        return values, vectors / np.sqrt(values)[:, None] @ self.columns.T
 
 
 Gram: TypeAlias = Square | Root
+
+
+def _is_uneven(squares: Floats) -> bool:
+    return bool(squares.max(initial=0) > _UNEVEN * squares.min(initial=np.inf, where=squares > 0))
+
+
+def _eigenpairs(square: Floats) -> tuple[Floats, Floats]:
+    values, vectors = np.linalg.eigh(square)
+    real = values > 8 * ROUNDOFF * len(values) * values.max(initial=0)
+    return values[real], vectors.T[real]
 
 
 def _spectrum(root: Floats, tolerance: float) -> tuple[Floats, Floats]:
@@ -127,6 +142,9 @@ def _spectrum(root: Floats, tolerance: float) -> tuple[Floats, Floats]:
     return sizes[real] ** 2, vectors.T[real]
 
 
-def _solved(square: Floats, ridge: float, right: Floats) -> Floats:
+def _solver(square: Floats, ridge: float) -> Solver:
     """If it is singular, the answer is a very long step along a mix that changes no fit."""
-    return dpotrs(damped(square, ridge), right)[0] if len(square) else right
+    if not len(square):
+        return np.copy
+    upper = damped(square, ridge)
+    return lambda right: dpotrs(upper, right)[0]

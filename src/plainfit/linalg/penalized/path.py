@@ -70,9 +70,11 @@ def polished(problem: PenalizedProblem, strength: float, l1_ratio: float, start:
     if not strength:
         return _ridge(problem, np.zeros(1))[0]  # type: ignore[no-any-return]
     found, used = start * (problem.sizes > 0), np.flatnonzero(problem.sizes)
+    solve, pulls = problem.gram.solver(used, strength), problem.pulls(found, strength)
     for _ in range(3):
-        found[used] += problem.gram.solve(used, strength, problem.pulls(found, strength)[used])
-        if (np.abs(problem.pulls(found, strength)) <= problem.noise(found)).all():
+        found[used] += solve(pulls[used])
+        pulls = problem.pulls(found, strength)
+        if (np.abs(pulls) <= problem.noise(found)).all():
             break
     return found
 
