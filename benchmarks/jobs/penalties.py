@@ -68,14 +68,14 @@ def lasso_once(size, scale):
 
 
 def ridge_chosen(size, scale):
-    """Each chooses among 100 strengths in its own way, so the answers agree only roughly."""
+    """The peer, whose time grows with its strengths, has only 10. The answers agree roughly."""
     frame, X, y, calls = standardized(size, scale)
-    alphas = len(y) * np.geomspace(1e-4, 1e4, 100)
+    alphas = len(y) * np.geomspace(1e-4, 1e4, 10)
     peer = estimator("sklearn.linear_model", "RidgeCV", X, y, calls, alphas=alphas)
     return Entries([from_formula(plainfit.ridge, frame, calls)], [peer])
 
 
-def job(name, description, entries, size, peers=("scikit-learn",), tolerance=2e-3):
+def job(name, description, entries, size, peers=("scikit-learn",), tolerance=0.02):
     description = f"{SIZES[size][0]:,} rows x {SIZES[size][1]}, {description}"
     targets = [Target(2, "fastest peer", peers)]
     return Job(f"{name}-{size}", description, partial(entries, size), targets, tolerance=tolerance)

@@ -97,11 +97,11 @@ class Arrays:
         for _, test in splits:
             times += np.bincount(test, minlength=rows)
         squares = [each.values for each in tests if isinstance(each, Square)]
-        before, after = ([*accumulate(s, initial=0.0)] for s in (squares, squares[::-1]))
+        before, after = ([*accumulate(s, initial=np.zeros(1))] for s in (squares, squares[::-1]))
         for at, (train, test) in enumerate(splits):
             is_rest = np.array_equal(np.bincount(np.append(train, test), minlength=rows), times)
             if is_rest and squares[1:]:
-                yield Square(np.add(before[at], after[-2 - at])), tests[at]
+                yield Square(before[at] + after[-2 - at]), tests[at]
             else:
                 yield self.sums(train), tests[at]
 
