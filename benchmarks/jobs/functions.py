@@ -20,7 +20,7 @@ def job(name, term, in_r, *, shuffled=False, more="", **options):
             return plainfit.fit(f"y ~ x2 + {term}", frame, **options).coefficients()
 
         ours = call("plainfit", work, lambda table: fits.table_answer(table.filter(term="x2")))
-        return Entries([ours], [fits.fixest(f"y ~ x2 + {in_r}", frame, more=more)])
+        return Entries([ours], [fits.fixest(f"y ~ x2 {in_r}", frame, more=more)])
 
     description = f"{ROWS:,} {'shuffled ' * shuffled}rows, with {term}"
     return Job(name, description, entries, [Target(2, "fixest", ["fixest"])])
@@ -28,13 +28,13 @@ def job(name, term, in_r, *, shuffled=False, more="", **options):
 
 PANEL = {"more": ", panel.id = ~unit + time", "unit": "unit", "time": "time"}
 JOBS = [
-    job("ns", "ns(x1, 5)", "splines::ns(x1, 5)"),
-    job("bs", "bs(x1, 6)", "splines::bs(x1, 6)"),
-    job("poly", "poly(x1, 3)", "poly(x1, 3)"),
-    job("scale", "scale(x1)", "scale(x1)"),
-    job("cut", "cut(x1, 10)", "cut(x1, 10)"),
-    job("clipped", "pmin(x1, quantile(x1, 0.99))", "pmin(x1, quantile(x1, 0.99))"),
-    job("lump", "lump(g, 10000)", "factor(ifelse(tabulate(g)[g] < 10000, 0L, as.integer(g)))"),
-    job("lag", "lag(x1)", "l(x1, 1)", **PANEL),
-    job("lag-shuffled", "lag(x1)", "l(x1, 1)", shuffled=True, **PANEL),
+    job("ns", "ns(x1, 5)", "+ splines::ns(x1, 5)"),
+    job("bs", "bs(x1, 6)", "+ splines::bs(x1, 6)"),
+    job("poly", "poly(x1, 3)", "+ poly(x1, 3)"),
+    job("scale", "scale(x1)", "+ scale(x1)"),
+    job("cut", "cut(x1, 10)", "| cut(x1, 10)"),
+    job("clipped", "pmin(x1, quantile(x1, 0.99))", "+ pmin(x1, quantile(x1, 0.99))"),
+    job("lump", "lump(g, 10000)", "| ifelse(tabulate(g)[g] < 10000, 0L, as.integer(g))"),
+    job("lag", "lag(x1)", "+ l(x1, 1)", **PANEL),
+    job("lag-shuffled", "lag(x1)", "+ l(x1, 1)", shuffled=True, **PANEL),
 ]

@@ -28,7 +28,6 @@ from plainfit.formula.nodes import required_columns
 from plainfit.integers import unrounded, with_gaps
 from plainfit.linalg import Indices
 from plainfit.notes import Note
-from plainfit.summaries.levels import Index
 
 T = TypeVar("T")
 
@@ -192,7 +191,7 @@ def _listed(_: int, results: Iterator[tuple[Block, Block]]) -> list[tuple[Block,
 
 def _lined_up(
     whole: Block, series: Series, types: Mapping[str, ColumnType], reach: int
-) -> tuple[Timeline | None, Indices, Index]:
+) -> tuple[Timeline | None, Indices, Indices]:
     """The rows that have a place in a series, as `Panel.lined_up` gives them."""
     placed = np.ones(whole.rows, dtype=bool)
     placed[list(whole.empty)] = False
@@ -208,13 +207,19 @@ def _lined_up(
     order, line = Panel(int(np.count_nonzero(placed)), units, times).lined_up(
         timeline, named, reach
     )
-    return timeline, order if rows is None else rows[order], Index.of(line)
+    return timeline, order if rows is None else rows[order], line
 
 
-def _rows_at_distance(count: int, rows: Indices, line: Index, distance: int) -> Indices:
+def _rows_at_distance(count: int, rows: Indices, line: Indices, distance: int) -> Indices:
     """For each row of the table, the one that lies so many periods before it, or -1."""
+    # Except near a gap or a unit's end, it lies as many places before on the line.
+    found = np.roll(rows, distance)
+    near_gap = np.flatnonzero(line - np.roll(line, distance) != distance)
+    wanted = line[near_gap] - distance
+    at = np.minimum(line.searchsorted(wanted), len(line) - 1)
+    found[near_gap] = np.where(line[at] == wanted, rows[at], -1)
     others = np.full(count, -1, dtype=np.intp)
-    others[rows] = np.append(rows, -1).take(line.find(line.numbers - distance))
+    others[rows] = found
     return others
 
 

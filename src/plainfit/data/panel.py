@@ -45,8 +45,7 @@ class Panel:
     ) -> tuple[Indices, Indices]:
         """The rows by unit and time, and their places on the line."""
         units, ticks = None if self.units is None else unit_keys(self.units), self.ticks(timeline)
-        order = _by_unit_and_time(self.rows, units, ticks)
-        units, ticks = (None if keys is None else keys.take(order) for keys in (units, ticks))
+        order, (units, ticks) = _sorted_by(self.rows, [units, ticks])
         line = line_of(self.rows, units, ticks, reach)
         if timeline is not None and (repeats := line[1:] == line[:-1]).any():
             raise self._repeated(timeline, unit, int(order[repeats.argmax()]))
@@ -66,20 +65,24 @@ class Panel:
         )
 
 
-def _by_unit_and_time(rows: int, units: NDArray[Any] | None, ticks: Indices | None) -> Indices:
-    keys = [each for each in (units, ticks) if each is not None]
-    if not (keys and rows):
-        return np.arange(rows)
-    # Sorting numbers is several times faster than argsort, so each row's number is packed in too.
-    packed, room = np.zeros(rows, dtype=np.intp), 2**62 // rows
-    for own in keys:
-        distinct, codes = keys_and_codes(own)
-        if not (room := room // len(distinct)):
-            return np.lexsort(keys[::-1])
-        packed *= len(distinct)
-        packed += codes
-    bits = (rows - 1).bit_length()
-    return np.sort(packed << bits | np.arange(rows)) & (1 << bits) - 1
+def _sorted_by(rows: int, keys: list[Any]) -> tuple[Indices, list[Any]]:
+    """The rows in the order of these keys, of which any may be None, and the keys in that order."""
+    coded = {at: keys_and_codes(own) for at, own in enumerate(keys) if own is not None and rows}
+    widths = {at: (len(distinct) - 1).bit_length() for at, (distinct, _) in coded.items()}
+    shift = row_bits = (rows - 1).bit_length()
+    if sum(widths.values()) + row_bits > 63:
+        order = np.lexsort([keys[at] for at in reversed(coded)])
+        return order, [None if own is None else own[order] for own in keys]
+    # Sorting is several times faster than argsort, so a row's keys and number share one integer.
+    packed, found = np.arange(rows), list(keys)
+    for at in reversed(coded):
+        packed |= coded[at][1] << shift
+        shift += widths[at]
+    packed.sort()
+    for at, (distinct, _) in coded.items():
+        shift -= widths[at]
+        found[at] = np.take(distinct, packed >> shift & (1 << widths[at]) - 1)
+    return packed & (1 << row_bits) - 1, found
 
 
 def line_of(rows: int, units: NDArray[Any] | None, ticks: Indices | None, reach: int) -> Indices:

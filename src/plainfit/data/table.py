@@ -93,7 +93,7 @@ class GridTable(Table):
     def sample(self) -> Block:
         if self._sample is None:
             index = self.reading.first_filled
-            chunk = self.reading.grids[index].sample(self._positions(index))
+            chunk = self.reading.sample(self._positions(index))
             self._sample = self._block(index, chunk, sampling=not self._sample_is_all())
         return self._sample
 

@@ -4,7 +4,6 @@ A column's kind follows from what the file declares, and never from its rows, so
 extract of one survey is read alike.
 """
 
-import io
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -90,12 +89,11 @@ class LabelledGrid(FrameGrid):
             raise PlainfitError(
                 f"Reading {name} needs pyreadstat. Install it with: pip install pyreadstat"
             ) from None
-        read = pyreadstat.read_dta if self._kind == "Stata" else pyreadstat.read_sav
+        read: Any = pyreadstat.read_dta if self._kind == "Stata" else pyreadstat.read_sav
         try:
             # Given a path, it makes system calls for every row.
             with self._file.open() as stream:
-                content = io.BytesIO(stream.read())
-            data, about = read(content, output_format="polars", encoding=encoding, **wanted)
+                data, about = read(stream, output_format="polars", encoding=encoding, **wanted)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
             raise damaged(name, self._kind, error) from None
         return pl.DataFrame(data), about

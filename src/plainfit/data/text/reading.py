@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -58,11 +58,19 @@ class Reading:
         self.verdicts: dict[Any, Any] = {}
         """What searches of the whole source found of totals rows, by the columns in use."""
         self._shown: dict[Style, bool] = {}
+        self._samples: dict[frozenset[int], Chunk] = {}
         self.lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         learnt: dict[str, Any] = {"rules": dict(self.rules), "verdicts": dict(self.verdicts)}
         return Reading, (self.grids, self.options), learnt
+
+    def sample(self, columns: Collection[int]) -> Chunk:
+        """Of the first grid with rows. The last is kept, since a table asks for its guess's."""
+        if (chunk := self._samples.get(key := frozenset(columns))) is None:
+            chunk = self.grids[self.first_filled].sample(sorted(key))
+            self._samples = {key: chunk}
+        return chunk
 
     def rules_for(self, fields: dict[str, UsedColumn]) -> dict[str, Rule]:
         stored = {name: self._stored_rule(name, field) for name, field in fields.items()}
@@ -111,7 +119,7 @@ class Reading:
 
     def _guess(self, fields: Sequence[UsedColumn]) -> None:
         index = self.first_filled
-        sample = self.grids[index].sample(sorted({field.positions[index] for field in fields}))
+        sample = self.sample([field.positions[index] for field in fields])
         whole = sample.last and len(self.grids) == 1
         doubtful = []
         for field in fields:
