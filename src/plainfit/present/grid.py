@@ -50,7 +50,7 @@ class Tabular:
     def text(self, width: int) -> str:
         sides = self._sides()
         table = [[printable(for_terminal(c)) for c in row] for row in (self.header, *self.rows)]
-        if _fitted(table, sides, width) or len(sides) <= self.keys + 1:
+        if len(sides) <= self.keys + 1 or _fitted(table, sides, width):
             return _text(table, sides, width)
         return "\n\n".join(
             _text(_part(table, part, self.keys), "".join(sides[at] for at in part), width)
@@ -125,9 +125,9 @@ def _text(table: Sequence[Sequence[str]], sides: str, width: int) -> str:
     """The first row is the header."""
     header, *plain = table
     rows: Sequence[Sequence[str]] = _on_the_point(plain, sides)
-    if _total(_widths([header, *rows], sides)) > width:
+    if _total(widths := _widths([header, *rows], sides)) > width:
         rows = plain
-    widths = _fitted([header, *rows], sides, width) or _narrowed([header, *rows], sides, width)
+        widths = _fitted(table, sides, width) or _narrowed(table, sides, width)
     lines = [*_lines(header, widths, sides, width), "─" * _total(widths)] if header else []
     return "\n".join(lines + [line for r in rows for line in _lines(r, widths, sides, width)])
 
@@ -206,7 +206,8 @@ def _longest_tails(rows: Sequence[Sequence[str]], sides: str) -> list[int]:
 
 def _shortfall(cell: str, longest_tail: int) -> int:
     """The space after a number that lines its point up with the others'."""
-    return max(longest_tail - len(_tail(cell)), 0) if _NUMBER.fullmatch(cell) else 0
+    found = longest_tail and _NUMBER.fullmatch(cell)
+    return max(longest_tail - len(found[1]), 0) if found else 0
 
 
 def _on_the_point(rows: Sequence[Sequence[str]], sides: str) -> list[list[str]]:
@@ -219,7 +220,8 @@ def _on_the_point(rows: Sequence[Sequence[str]], sides: str) -> list[list[str]]:
 
 def _narrowed(rows: Sequence[Sequence[str]], sides: str, width: int) -> list[int]:
     """Column widths, the widest columns of words giving way until the table fits or none can."""
-    widths = _widths(rows, sides)
+    if _total(widths := _widths(rows, sides)) <= width:
+        return widths
     least = {
         at: max(
             [_NARROWEST_WRAPPED, *(display_width(word) for cell in column for word in cell.split())]

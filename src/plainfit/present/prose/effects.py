@@ -412,9 +412,9 @@ def _reversal(grid: ReferenceGrid, input_: InputVariable, move: Move) -> Reversa
     if any(at in other.columns for other in others):
         return None
     slope = _clear_slope(fit, at)
-    distance = _difference(grid, input_, move.start, move.end).to_dense()[at].item()
-    if not slope * distance * change.value < 0:
+    if not (change.value and slope * fit.solution.shifted[at] < 0):
         return None
+    distance = change.value / fit.solution.shifted[at]
     products = fit.sums.centred(at)[:-1]
     parts = np.sign(slope) * products * fit.solution.shifted
     reason, direction = max(others, key=lambda other: parts[other.columns].sum()), 0
