@@ -40,9 +40,9 @@ def statsmodels(frame, show, formulas=(WHOLE,)):
     return prepared_call("statsmodels", prepare, dict)
 
 
-def r(frame, show, packages=(), fitting=f"lm({WHOLE}, d)", last="m", setup=""):
+def r(frame, show, packages=(), fitting=f"lm({WHOLE}, d)", last="m", **options):
     work = f"m <- {fitting}; {show}; coef({last})['x1']"
-    return r_call("R", packages, frame, work, "result", setup=setup)
+    return r_call("R", packages, frame, work, "result", **options)
 
 
 def summary(frame):
@@ -68,7 +68,7 @@ def table(frame):
 
 
 def prose(frame):
-    """No peer writes sentences or working, so these are set against a summary."""
+    """No peer writes sentences or working, so a summary is only a yardstick."""
     shows = {"explain": lambda m: str(m.explain()), "steps": lambda m: str(m.steps())}
     named = [ours(frame, show, name=f"plainfit, {name}") for name, show in shows.items()]
     return Entries(named, summary(frame).peers)
@@ -91,8 +91,10 @@ def plots(frame):
         save(qqplot(model.resid, line="q", ax=second))
 
     in_r = "for (k in 1:2) { png(file, 700, 500); plot(m, which = k); dev.off() }"
-    peers = [statsmodels(frame, with_statsmodels)]
-    peers += [r(frame, in_r, setup="file <- tempfile()")] if len(frame) <= 10_000 else []
+    peers = [
+        statsmodels(frame, with_statsmodels),
+        r(frame, in_r, setup="file <- tempfile()", slow=len(frame) > 10_000),
+    ]
     return Entries([ours(frame, lambda m: [save(m.plot(k)) for k in ("residuals", "qq")])], peers)
 
 
@@ -101,12 +103,12 @@ def entries(make, rows, scale):
 
 
 JOBS = [
-    Job(f"{name}{size}", f"{what}, {rows:,} rows x 10", partial(entries, make, rows), PEERS)
-    for name, make, what in (
-        ("summary", summary, "a fit and its printed summary"),
-        ("table", table, "three fits, side by side"),
-        ("prose", prose, "a fit and explain(), or steps()"),
-        ("plots", plots, "a fit and two plots of its residuals"),
+    Job(f"{name}{size}", f"{what}, {rows:,} rows x 10", partial(entries, make, rows), targets)
+    for name, make, what, targets in (
+        ("summary", summary, "a fit and its printed summary", PEERS),
+        ("table", table, "three fits, side by side", PEERS),
+        ("prose", prose, "a fit and explain(), or steps()", ()),
+        ("plots", plots, "a fit and two plots of its residuals", PEERS),
     )
     for size, rows in (("-small", 3_000), ("", 300_000))
 ]

@@ -45,7 +45,7 @@ function residuals({ stage, part, say }) {
     const [gap, slopeGap] = [lift * unit[1], (turn * unit[1]) / unit[0]];
     const excess = fit.weight * gap ** 2 + fit.sxx * slopeGap ** 2;
     const slope = turn === -bestSlope ? 0 : fit.slope + slopeGap;
-    const tail = ` ${slope < 0 ? "−" : "+"} ${written(Math.abs(slope))} × ${view.x.name}`;
+    const tail = ` ${slope < 0 ? "−" : "+"} ${written(Math.abs(slope))} × ${view.term}`;
     say("line", `Your line: ${view.y.name} = ${written(fit.y_mean + gap - slope * fit.x_mean)}${tail}`);
     say("sse", written(fit.sse + excess));
     part("sse").dataset.value = fit.sse + excess;

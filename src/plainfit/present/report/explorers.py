@@ -15,7 +15,7 @@ from plainfit.present.labels import Labels
 from plainfit.present.plots.losses import distribution
 from plainfit.present.plots.simple_fits import SimpleFit
 from plainfit.present.plots.ticks import amount
-from plainfit.present.prose.wording import shown
+from plainfit.present.prose.wording import grouped, shown
 from plainfit.present.report.axes import SIDE, Axis, drawn, stage
 from plainfit.present.report.centering import centrings, linear_columns
 from plainfit.present.report.probe import probe
@@ -65,6 +65,7 @@ def _line_to_drag(fit: Fit, node: Node, line: SimpleFit) -> dict[str, Any]:
     up = Axis.of(fit, fit.design.plan.terms.response, y, line.y_mean)
     return {
         **stage(across, up, x, y),
+        "term": grouped(node),
         "alone": fit.solution.rank <= 2 and not fit.design.plan.terms.offsets,
         "mean": [float(across.exact(line.x_mean)), float(up.exact(line.y_mean))],
         "unit": [(axis.high - axis.low) / SIDE for axis in (across, up)],

@@ -1,5 +1,6 @@
 """Variables that models side by side measure from different values, so that they share a row."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,13 +18,9 @@ class Centre(NamedTuple):
 def centres(fits: Sequence[Fit]) -> list[dict[str, Centre]]:
     """For each model, by the name of the variable. Only those whose centres differ are there."""
     found = list(map(_centres, fits))
-    differing = {
-        name
-        for each in found
-        for name in each
-        if len({other[name].written for other in found if name in other}) > 1
-    }
-    return [{name: each[name] for name in each if name in differing} for each in found]
+    distinct = {(name, centre.written) for each in found for name, centre in each.items()}
+    forms = Counter(name for name, _ in distinct)
+    return [{name: each[name] for name in each if forms[name] > 1} for each in found]
 
 
 def _centres(fit: Fit) -> dict[str, Centre]:
