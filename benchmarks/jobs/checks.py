@@ -81,7 +81,7 @@ def rows_answer(table):
 def check_entries(rows, calls, scale, *, troubled=False):
     frame, names = data.table(data.scaled(rows, scale), 10), data.predictors(10)
     if troubled:
-        # A bend, a long tail and a growing spread: a curve, logs and the median are all tried.
+        # A bend, a long tail and a growing spread, so curves and logs are tried.
         z = (frame[names[0]] - frame[names[0]].mean()) / frame[names[0]].std()
         skewed = 40 * np.random.default_rng(1).exponential(size=len(frame))
         frame = frame.with_columns(y=frame["y"] + 30 * z**2 + np.exp(0.35 * z) * skewed)

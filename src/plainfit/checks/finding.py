@@ -92,7 +92,7 @@ def lowered(words: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Two digits, and never a false 100%."""
+    """Rougher than `formatting.percent`: two digits, and never a false 100%."""
     if 0.995 <= share < 1:
         return "over 99%"
     return f"{float(f'{100 * share:.2g}'):g}%"

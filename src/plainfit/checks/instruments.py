@@ -13,13 +13,14 @@ from plainfit.covariance.f_tests import JointTest
 from plainfit.errors import listed
 from plainfit.estimators.stages import Stages, stages
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.standard_errors import WEAK_F
 from plainfit.formatting import number
 from plainfit.formula import Term
 from plainfit.formula.spelling import spell_model, spell_term
 
-# Staiger and Stock's (1997) rule of thumb. And with one instrument, the F from which a 5% t test
-# holds its size whatever the endogeneity (Lee, McCrary, Moreira and Porter, 2022).
-_WEAK, _STRONG = 10, 104.7
+# With one instrument, the F from which a 5% t test holds its size whatever the endogeneity (Lee,
+# McCrary, Moreira and Porter, 2022).
+_STRONG = 104.7
 # Papers report these tests at this level, so a reader will take a lower p-value for a finding.
 _CUSTOMARY = 0.05
 # Instruments disagree by little if their own estimates lie within this share of the model's.
@@ -44,12 +45,12 @@ def _strength(name: str, fit: Fit, _: Stages) -> Finding:
         return unchecked(name, _NO_TEST)
     weakest, terms = min(every, key=lambda each: each.f), fit.design.plan.terms
     values = ("conditional F" if every[1:] else "first-stage F", weakest.f, weakest.p_value)
-    subject = listed([each.endogenous for each in every if each.f < _WEAK] or [weakest.endogenous])
+    subject = listed([each.endogenous for each in every if each.f < WEAK_F] or [weakest.endogenous])
     given = ", given the other endogenous terms" if every[1:] else ""
-    if weakest.f < _WEAK:
+    if weakest.f < WEAK_F:
         size = (
-            f"The instruments are weak for {subject}{given}: F is under {_WEAK}. Estimates lean "
-            "towards those of least squares, and their intervals cannot be trusted."
+            f"The instruments are weak for {subject}{given}: F is under {WEAK_F}. Estimates "
+            "lean towards those of least squares, and their intervals cannot be trusted."
         )
         words = "To test for any effect, however weak the instruments, test them in this model"
         formula = _uninstrumented(fit, (*terms.terms[: terms.exogenous], *terms.instruments))
@@ -57,11 +58,11 @@ def _strength(name: str, fit: Fit, _: Stages) -> Finding:
         return Finding(name, "problem", size, *values, (advice, Advice(words, "formula", formula)))
     if weakest.f < _STRONG and weakest.df == 1 and not every[1:]:
         size = (
-            f"The instrument for {subject} passes the usual F of {_WEAK}. But below {_STRONG}, its "
-            "interval may be somewhat too narrow."
+            f"The instrument for {subject} passes the usual F of {WEAK_F}. But below {_STRONG}, "
+            "its interval may be somewhat too narrow."
         )
         return Finding(name, "note", size, *values)
-    size = f"The instruments predict {subject} well{given}: F is over {_WEAK}."
+    size = f"The instruments predict {subject} well{given}: F is over {WEAK_F}."
     if weakest.f == inf:
         size = f"The instruments give {subject} exactly, so this is least squares."
     return Finding(name, "ok", size, *values)
@@ -84,7 +85,7 @@ def _endogeneity(name: str, fit: Fit, found: Stages) -> Finding:
     if test.p_value < _CUSTOMARY:
         gap += ". That is more than chance, so if the instruments are valid, they are needed."
         return Finding(name, "note", gap, *values)
-    if any(each.f < _WEAK for each in fit.errors.first_stages):
+    if any(each.f < WEAK_F for each in fit.errors.first_stages):
         gap += ". With weak instruments, the test cannot tell whether it is biased."
         return Finding(name, "note", gap, *values)
     words = "Compare with least squares, which is more precise if it is unbiased"

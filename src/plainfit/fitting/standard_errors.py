@@ -159,6 +159,10 @@ class Covariance(ABC):
         return ""
 
 
+# Staiger and Stock's (1997) rule of thumb: instruments are weak below this first-stage F.
+WEAK_F = 10
+
+
 @dataclass(frozen=True)
 class FirstStage:
     """The test that the instruments say nothing of one endogenous column."""

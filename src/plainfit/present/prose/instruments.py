@@ -5,11 +5,9 @@ from math import isnan
 
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit
+from plainfit.fitting.standard_errors import WEAK_F
 from plainfit.formatting import number
 from plainfit.formula.spelling import term_label
-
-# Staiger and Stock's (1997) rule of thumb for the first-stage F.
-_WEAK = 10
 
 
 def assumptions(fit: Fit) -> Iterator[str]:
@@ -29,10 +27,10 @@ def assumptions(fit: Fit) -> Iterator[str]:
         f"Second, {instruments} must be linked to {response} in no other way, beyond what is held "
         "fixed (the exclusion restriction). No data can show that: it has to be argued."
     )
-    if weak := [each.endogenous for each in stages if each.f < _WEAK]:
+    if weak := [each.endogenous for each in stages if each.f < WEAK_F]:
         yield (
-            f"The instruments are weak for {listed(weak)}, as F is under {_WEAK}. The estimate may "
-            "be far off, and its range and p-value cannot be trusted."
+            f"The instruments are weak for {listed(weak)}, as F is under {WEAK_F}. The estimate "
+            "may be far off, and its range and p-value cannot be trusted."
         )
     if terms.exogenous:
         yield "What is said of the other predictors is an association, not a cause."
