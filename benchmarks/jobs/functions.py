@@ -26,6 +26,7 @@ def job(name, term, in_r, *, shuffled=False, more="", **options):
     return Job(name, description, entries, [Target(2, "fixest", ["fixest"])])
 
 
+RARE = "as.integer(g) %in% which(tabulate(g) < 10000)"
 PANEL = {"more": ", panel.id = ~unit + time", "unit": "unit", "time": "time"}
 JOBS = [
     job("ns", "ns(x1, 5)", "+ splines::ns(x1, 5)"),
@@ -34,7 +35,7 @@ JOBS = [
     job("scale", "scale(x1)", "+ scale(x1)"),
     job("cut", "cut(x1, 10)", "| cut(x1, 10)"),
     job("clipped", "pmin(x1, quantile(x1, 0.99))", "+ pmin(x1, quantile(x1, 0.99))"),
-    job("lump", "lump(g, 10000)", "| ifelse(tabulate(g)[g] < 10000, 0L, as.integer(g))"),
+    job("lump", "lump(g, 10000)", f"| ifelse({RARE}, 0L, as.integer(g))"),
     job("lag", "lag(x1)", "+ l(x1, 1)", **PANEL),
     job("lag-shuffled", "lag(x1)", "+ l(x1, 1)", shuffled=True, **PANEL),
 ]

@@ -1,8 +1,8 @@
 """Every kind of input as re-readable blocks of typed columns.
 
-files, frames  ->  Grid   stored cells, a chunk at a time    delimited, scans, workbook, frames
-                   Rule   what a text column means           rules, numerals, dates, reading
-                   Table  chunks through rules into blocks   table, convert, ledger
+files, frames  ->  Grid   stored cells, a chunk at a time    formats/, frames
+                   Rule   what a text column means           text/
+                   Table  chunks through rules into blocks   table, totals/
 """
 
 import os

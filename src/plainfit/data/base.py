@@ -59,7 +59,7 @@ class Request:
     """The job numbers no rows, so blocks may go without totals and empty rows."""
     where: tuple[Condition, ...] = ()
     """Nothing is refused in the rows that these exclude."""
-    watchful: bool = False
+    finds_outliers: bool = False
     """The job's own sums show if a row dwarfs the others, so a long table need not look for one."""
     in_use: frozenset[str] | None = None
     """The columns by which totals are judged, if not simply the requested ones."""
@@ -100,7 +100,7 @@ class Table(ABC):
         """The table of a Revised, which may have come from another process."""
         return table or self
 
-    def unwatched(self) -> "Table | None":
+    def searching_for_outliers(self) -> "Table | None":
         """The same, looking for a row that dwarfs the others, if that was left to the job."""
         return None
 

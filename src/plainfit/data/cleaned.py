@@ -36,7 +36,7 @@ def cleaned(source: Source) -> pl.DataFrame:
 def _frame(table: Table) -> pl.DataFrame:
     blocks = (load() for load in table.blocks())
     parts = [[series_of(n, b.columns[n], held) for n, held in table.types.items()] for b in blocks]
-    return pl.DataFrame(list(map(joined, zip(*parts, strict=True), table.types.values())))
+    return pl.DataFrame(list(map(joined_series, zip(*parts, strict=True), table.types.values())))
 
 
 def series_of(name: str, values: Values, type_: ColumnType) -> pl.Series:
@@ -57,7 +57,7 @@ def _dates(days: NDArray[Any], zone: str | None) -> pl.Series:
     return times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone if is_known else "UTC")
 
 
-def joined(parts: Sequence[pl.Series], type_: ColumnType) -> pl.Series:
+def joined_series(parts: Sequence[pl.Series], type_: ColumnType) -> pl.Series:
     name, parts = parts[0].name, list(map(unnamed, parts))
     has_numbers = type_.kind == "number" and not type_.single and any(p.count() for p in parts)
     if has_numbers and all(map(is_exactly_whole, parts)):

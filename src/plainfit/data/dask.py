@@ -22,7 +22,7 @@ from plainfit.data.text.convert import Strays
 from plainfit.data.text.labels import tidy
 from plainfit.data.text.numerals import Style
 from plainfit.data.text.reading import Reading
-from plainfit.data.text.rules import Rule, Setting, Tally, decide, kind_of, shown_style
+from plainfit.data.text.rules import FormCounts, Rule, Setting, decide, kind_of, shown_style
 from plainfit.data.totals import suspicion
 from plainfit.data.totals.ledger import Verdict
 from plainfit.errors import PlainfitError
@@ -189,10 +189,10 @@ class _Opener:
         positions = {name: each.positions[0] for name, each in table.fields.items()}
         return _Look(dict(table.types), positions, table.sample())
 
-    def tallies(self, names: Sequence[str], partition: Any, at: int) -> list[Tally]:
+    def tallies(self, names: Sequence[str], partition: Any, at: int) -> list[FormCounts]:
         table = self.table(partition, at)
         reading, fields = table.reading, [table.fields[name] for name in names]
-        tallies: list[Tally] = [Counter() for _ in names]
+        tallies: list[FormCounts] = [Counter() for _ in names]
         for load in reading.grids[0].chunks([each.positions[0] for each in fields]):
             chunk = load()
             for tally, each in zip(tallies, fields, strict=True):

@@ -67,7 +67,7 @@ def _split(request: Request, header: tuple[str, ...]) -> tuple[list[Lagged], Req
     names += filter(None, request.series if lags else ())
     types = {name: replace(type_, period=None) for name, type_ in request.types.items()}
     # Totals must be known before the lags are, so the job's sums cannot be waited for.
-    plain = replace(request, types=types, series=None, watchful=False)
+    plain = replace(request, types=types, series=None, finds_outliers=False)
     if request.in_use is not None:
         sources = sources_of(*(lag for name, lag in lags.items() if name in request.in_use))
         plain = replace(plain, in_use=request.in_use.union(sources))
@@ -75,7 +75,7 @@ def _split(request: Request, header: tuple[str, ...]) -> tuple[list[Lagged], Req
 
 
 @dataclass(frozen=True)
-class Held:
+class LagColumns:
     """The lags of every row."""
 
     columns: Mapping[str, Values]
@@ -104,7 +104,7 @@ class LaggedTable(Table):
     request: Request
     lags: Sequence[Lagged]
     types: Mapping[str, ColumnType]
-    held: Held
+    held: LagColumns
     _sample: Block
 
     def __post_init__(self) -> None:
@@ -152,7 +152,7 @@ def _worked_out(request: Request, lags: Sequence[Lagged], plain: Dataset) -> Lag
         if lag.name not in request.names:
             del types[lag.name]
     kept = {lag.name: columns[lag.name] for lag in lags if lag.name in types}
-    held = Held(kept, whole.rows, tuple(timeline.notes()) if timeline else ())
+    held = LagColumns(kept, whole.rows, tuple(timeline.notes()) if timeline else ())
     return LaggedTable(plain, request, lags, types, held, held.added_to(sample, sampled))
 
 

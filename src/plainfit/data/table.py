@@ -79,16 +79,21 @@ class GridTable(Table):
         self.reading.verdicts.update(table.reading.verdicts)
         return replace(table, reading=self.reading)
 
-    def unwatched(self) -> Table | None:
+    def searching_for_outliers(self) -> Table | None:
         grid = self.reading.grids[0]
-        if self._is_watched(grid) and self.in_use and self.verdict is None and grid.text_columns():
-            return replace(self, request=replace(self.request, watchful=False))
+        if (
+            self._job_finds_outliers(grid)
+            and self.in_use
+            and self.verdict is None
+            and grid.text_columns()
+        ):
+            return replace(self, request=replace(self.request, finds_outliers=False))
         return None
 
-    def _is_watched(self, grid: Grid) -> bool:
+    def _job_finds_outliers(self, grid: Grid) -> bool:
         """In a long table in memory, one more look at each number would slow the fit."""
         held = self.origin == "frame" and not grid.scanned
-        return self.request.watchful and held and (grid.rows or 0) > SEARCHED_ROWS
+        return self.request.finds_outliers and held and (grid.rows or 0) > SEARCHED_ROWS
 
     def sample(self) -> Block:
         if self._sample is None:
@@ -241,11 +246,11 @@ class GridTable(Table):
         if any(misfit.cells.str.contains(totals.MARK).any() for misfit in misfits.values()):
             return True
         if self.origin == "partition":
-            return suspicion.has_giant(numbers)
+            return suspicion.has_outlier(numbers)
         if suspicion.at_the_ends(grid, chunk, numbers, self.origin == "file"):
             return True
         coded = [values for values in columns.values() if isinstance(values, Codes)]
-        return suspicion.within(grid, chunk, numbers, coded, self._is_watched(grid))
+        return suspicion.within(grid, chunk, numbers, coded, self._job_finds_outliers(grid))
 
     def _revise_for_totals(self) -> None:
         """Earlier blocks may have held totals, so the job starts again, unless there are none."""

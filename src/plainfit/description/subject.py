@@ -58,7 +58,7 @@ def opened(source: Source, response: str | None, where: str | None) -> tuple[Dat
     else:
         left = spell(Column(response)) if is_name else response
     spec, texts = Spec(f"{left} ~ 1", where), [text for text in (response, where) if text]
-    request = replace(spec.request, everything=True, data_only=True, watchful=False)
+    request = replace(spec.request, everything=True, data_only=True, finds_outliers=False)
     if response is None:
         request = replace(request, as_labels=request.from_every_cell)
     data = Dataset.open(source, request, texts)

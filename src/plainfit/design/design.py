@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plainfit.blocks import Block, Codes, Values, positions
+from plainfit.blocks import Block, Codes, Values
 from plainfit.design.absorbed import AbsorbedScope, Absorption, factor_name
 from plainfit.design.cells import Labels
 from plainfit.design.columns import Monomial
@@ -124,7 +124,7 @@ class Design:
         return [self.level_number(*each) for each in enumerate(factors)]
 
     def level_number(self, factor: int, values: Codes) -> Indices:
-        return np.append(positions(values.labels, self.levels[factor]), -1).take(values.codes)
+        return values.among(self.levels[factor])
 
     def matrix(
         self, groups: Mapping[Factors, Sequence[Feature]], levels: Sequence[Indices], rows: int

@@ -155,7 +155,7 @@ def _request(spec: Spec, weights: tuple[str, ...]) -> Request:
         as_labels=frozenset(labels.difference([*weights, spec.time, *sources])),
         from_every_cell=frozenset(codes),
         where=conditions(spec.where),
-        watchful=not parsed.absorbed,
+        finds_outliers=not parsed.absorbed,
         series=Series(spec.time, spec.unit) if sources else None,
     )
     # Totals wait until it is known which columns the dot stands for.

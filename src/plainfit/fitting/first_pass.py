@@ -150,7 +150,7 @@ def gather(
         found = data.run(Pass(function, partial(_merge, plan), base.block_rows(plan.width)))
     if (
         found.tally.used
-        and (table := data.table.unwatched())
+        and (table := data.table.searching_for_outliers())
         and _may_hold_total(plan, shifts, sample.thinned(base.SAMPLE_ROWS), found.products.dense)
     ):
         counting = Pass(operator.attrgetter("rows"), operator.add, base.block_rows(1))

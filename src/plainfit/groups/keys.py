@@ -10,7 +10,7 @@ import polars as pl
 
 from plainfit.blocks import Block, Codes, ColumnType, Values, taken
 from plainfit.data.base import Request
-from plainfit.data.cleaned import joined, series_of
+from plainfit.data.cleaned import joined_series, series_of
 from plainfit.data.grid import CATEGORY
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.table import GridTable
@@ -114,7 +114,7 @@ class By:
 
     def _stacked(self, tables: Sequence[pl.DataFrame], in_declared_order: bool) -> pl.DataFrame:
         return pl.DataFrame(
-            joined(
+            joined_series(
                 [table[name] for table in tables],
                 type_ if in_declared_order else replace(type_, levels=None),
             )
@@ -141,7 +141,9 @@ def with_keys(data: Dataset, names: Sequence[str], schema: Mapping[str, pl.DataT
     request = data.request
     added = [name for name in names if name not in request.names]
     labels = request.as_labels.union(added)
-    request = replace(request, names=(*request.names, *added), as_labels=labels, watchful=False)
+    request = replace(
+        request, names=(*request.names, *added), as_labels=labels, finds_outliers=False
+    )
     opened = data.reopened(request)
     only_labels = labels.intersection(names) - request.from_every_cell
     texts = {name: CATEGORY for name in only_labels if _is_read_as_other(opened, name, schema)}

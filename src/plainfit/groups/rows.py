@@ -109,7 +109,7 @@ class _GroupSource(Source):
         names = tuple(dict.fromkeys([*request.names, *self._by.types]))
         labels = request.as_labels.union(names[len(request.names) :])
         types = {**request.types, **self._by.types}
-        keyed = replace(request, names=names, as_labels=labels, types=types, watchful=False)
+        keyed = replace(request, names=names, as_labels=labels, types=types, finds_outliers=False)
         # What the request leaves open stays as it was, so that the rows and their lags do too.
         stated = {name: value for name, value in vars(keyed).items() if value is not None}
         data = Dataset.open(self._data.source, replace(self._data.request, **stated))

@@ -1,4 +1,4 @@
-"""The rules for a source's columns: guessed from a sample, then settled by a census if need be."""
+"""The rules for a source's columns: guessed from a sample, then from every cell if need be."""
 
 import threading
 from collections import Counter
@@ -16,9 +16,9 @@ from plainfit.data.text.convert import as_text, markers_for
 from plainfit.data.text.labels import SHORTEST, tidied
 from plainfit.data.text.numerals import Style
 from plainfit.data.text.rules import (
+    FormCounts,
     Rule,
     Setting,
-    Tally,
     decide,
     form_of,
     is_doubtful,
@@ -128,17 +128,17 @@ class Reading:
             if not whole and (field.from_every_cell or is_doubtful(tally, rule)):
                 doubtful.append(field)
         if doubtful:
-            self._census(doubtful)
+            self._decide_from_all(doubtful)
 
     def settle(self, field: UsedColumn) -> Rule:
         """The rule that every cell of the column leads to."""
         with self.lock:
             if not self.rules[field].final:
-                self._census([field])
+                self._decide_from_all([field])
             return self.rules[field]
 
-    def _census(self, fields: Sequence[UsedColumn]) -> None:
-        tallies: dict[UsedColumn, Tally] = {field: Counter() for field in fields}
+    def _decide_from_all(self, fields: Sequence[UsedColumn]) -> None:
+        tallies: dict[UsedColumn, FormCounts] = {field: Counter() for field in fields}
         for index, grid in enumerate(self.grids):
             for load in grid.chunks(sorted({field.positions[index] for field in fields})):
                 chunk = load()
@@ -147,7 +147,7 @@ class Reading:
         for field, tally in tallies.items():
             self.rules[field] = self._decide(field, tally, whole=True)
 
-    def tally(self, chunk: Chunk, field: UsedColumn, index: int) -> Tally:
+    def tally(self, chunk: Chunk, field: UsedColumn, index: int) -> FormCounts:
         cells, stored = chunk.cells[field.positions[index]], field.stored[index]
         if isinstance(cells, np.ndarray):
             form = "whole" if (stored or NUMBER).kind == "number" else (stored or NUMBER).kind
@@ -158,7 +158,7 @@ class Reading:
         missing = markers_for(field.remembered, self.options.missing)
         return tally_of(text, missing, field.as_label and not field.remembered)
 
-    def _decide(self, field: UsedColumn, tally: Tally, whole: bool) -> Rule:
+    def _decide(self, field: UsedColumn, tally: FormCounts, whole: bool) -> Rule:
         kind = field.remembered or kind_of(tally, field.as_label)
         setting = Setting(self.options, self.grids[0].separator, self._shows)
         return decide(tally, kind, setting, final=whole)

@@ -30,7 +30,7 @@ from plainfit.data.text.labels import shared_pattern, type_of_codes
 from plainfit.data.text.numerals import Style, number_form, symbol_of
 from plainfit.dates import MIXED, offset_text, zone_with
 
-Tally = Counter[str]
+FormCounts = Counter[str]
 
 NUMBER_FORMS = ("whole", "point", "comma", "point?", "comma?")
 # A float64 tells apart every pair of numbers with this many digits.
@@ -47,7 +47,7 @@ _TWO_SPELLINGS = (
 class Rule(NamedTuple):
     type: ColumnType
     final: bool = True
-    """Drawn from every cell, so that a cell which breaks it is an error and not news."""
+    """Drawn from every cell, so that a cell which breaks it is an error, and changes nothing."""
     style: Style = "plain"
     symbol: str = ""
     date_order: str | None = None
@@ -97,9 +97,9 @@ def form_of(cell: str) -> str:
     return number_form(cell) or ("date" if looks_like_date(cell) else "word")
 
 
-def tally_of(text: pl.Series, missing: Collection[str] = (), as_label: bool = False) -> Tally:
+def tally_of(text: pl.Series, missing: Collection[str] = (), as_label: bool = False) -> FormCounts:
     """For a column of labels, it also has each distinct spelling of a number."""
-    tally: Tally = Counter({"as label": 1} if as_label else ())
+    tally: FormCounts = Counter({"as label": 1} if as_label else ())
     text = text.drop_nulls() if text.null_count() else text
     if missing:
         marked = text.str.strip_chars().is_in(list(missing))
@@ -173,11 +173,11 @@ def _date_tally(text: pl.Series) -> dict[str, int]:
     }
 
 
-def _under(tally: Tally, prefix: str) -> dict[str, int]:
+def _under(tally: FormCounts, prefix: str) -> dict[str, int]:
     return {key.removeprefix(prefix): n for key, n in tally.items() if key.startswith(prefix)}
 
 
-def kind_of(tally: Tally, as_label: bool) -> ColumnType:
+def kind_of(tally: FormCounts, as_label: bool) -> ColumnType:
     """With no notation yet: `decide` finds that."""
     numbers = sum(tally[form] for form in NUMBER_FORMS)
     filled = numbers + tally["date"] + tally["boolean"] + tally["word"]
@@ -195,14 +195,14 @@ def kind_of(tally: Tally, as_label: bool) -> ColumnType:
     return ColumnType(kind, notation=None)
 
 
-def shown_style(tally: Tally) -> Style | None:
+def shown_style(tally: FormCounts) -> Style | None:
     """The decimal mark that most of the cells which show one have."""
     if not tally["point"] + tally["comma"]:
         return None
     return "comma" if tally["comma"] > tally["point"] else "point"
 
 
-def is_doubtful(tally: Tally, rule: Rule) -> bool:
+def is_doubtful(tally: FormCounts, rule: Rule) -> bool:
     """Whether these cells already give reason to look at the whole column."""
     if rule.type.kind == "date":
         unsettled = rule.date_order is None and tally["either order"]
@@ -217,7 +217,7 @@ def is_doubtful(tally: Tally, rule: Rule) -> bool:
     return bool(rule.type.codes)
 
 
-def decide(tally: Tally, kind: ColumnType, setting: Setting, final: bool) -> Rule:
+def decide(tally: FormCounts, kind: ColumnType, setting: Setting, final: bool) -> Rule:
     """The rule for a column. It is `final` if the tally is of every cell.
 
     An option comes first, then what the cells show, and then what a model remembers.
@@ -250,7 +250,7 @@ def with_options(type_: ColumnType, options: Options) -> ColumnType:
     return replace(type_, notation=notation)
 
 
-def _number_rule(tally: Tally, kind: ColumnType, setting: Setting, final: bool) -> Rule:
+def _number_rule(tally: FormCounts, kind: ColumnType, setting: Setting, final: bool) -> Rule:
     symbols = _under(tally, "symbol ")
     shown = max(symbols, key=symbols.__getitem__, default="")
     symbol, usual = (kind.notation.sign, kind.notation.decimal) if kind.notation else (shown, None)
@@ -280,7 +280,7 @@ def _number_rule(tally: Tally, kind: ColumnType, setting: Setting, final: bool) 
 
 
 def _style(
-    tally: Tally, symbol: str, usual: str | None, setting: Setting, final: bool
+    tally: FormCounts, symbol: str, usual: str | None, setting: Setting, final: bool
 ) -> tuple[Style, tuple[str, ...]]:
     """`usual` is the decimal mark that a model remembers."""
     if setting.options.decimal:
@@ -307,7 +307,7 @@ def _style(
     return "plain" if point and not continental else "whole", ()
 
 
-def _date_rule(tally: Tally, kind: ColumnType, options: Options, final: bool) -> Rule:
+def _date_rule(tally: FormCounts, kind: ColumnType, options: Options, final: bool) -> Rule:
     usual = kind.notation or Notation(first_year=POSIX_YEAR if kind.version_1 else None)
     order, first_year = usual.date_order, options.first_year or usual.first_year
     # 24/03/05 seems to show that the day comes first, unless the year is known to.

@@ -70,9 +70,9 @@ def _first_is_marked(grid: Grid, chunk: Chunk, numbers: Numbers) -> bool:
 
 
 def within(
-    grid: Grid, chunk: Chunk, numbers: Numbers, coded: Sequence[Codes], is_watched: bool
+    grid: Grid, chunk: Chunk, numbers: Numbers, coded: Sequence[Codes], finds_outliers: bool
 ) -> bool:
-    """`coded` are the categories in use. If the job `is_watched`, it finds the peaks itself."""
+    """`coded` are the categories in use. A job that `finds_outliers` needs no search here."""
     if not (chunk.rows and (width := len(grid.text_columns()))):
         return False
     is_whole, is_wide = chunk.first and chunk.last, chunk.all_words and width > LABEL_COLUMNS
@@ -80,7 +80,7 @@ def within(
         return False
     if any(map(_has_mark, chain(coded, chunk.texts()))):
         return True
-    if is_watched:
+    if finds_outliers:
         return False
     rows = {*_peaks(numbers, 2, totals.ROUNDING / 4), *(_adding_up(numbers) if is_whole else ())}
     chunk = chunk._replace(words=chunk.all_words or chunk.words)
@@ -125,7 +125,7 @@ def _adding_up(numbers: Numbers) -> set[int]:
     return rows | {row} if is_mean else rows
 
 
-def has_giant(numbers: Numbers) -> bool:
+def has_outlier(numbers: Numbers) -> bool:
     """For a chunk whose labels are out of reach: whether some row could be the sum of the rest."""
     return any(
         abs(2 * values.item(row)) * (1 + totals.ROUNDING) >= abs(np.nansum(values))

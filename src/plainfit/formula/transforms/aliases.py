@@ -4,7 +4,7 @@ from plainfit.formula.nodes import Call, Column, Literal, Node, constant_of, wit
 from plainfit.formula.transforms.base import Transform
 
 
-class Power(Transform):
+class PowerFunction(Transform):
     """NumPy's spelling of `I(x^2)`."""
 
     name, example = "power", "power(x, 2) or I(x^2)"
@@ -16,7 +16,7 @@ class Power(Transform):
         return Call("I", (Call("^", (base, exponent), (), call.place),), (), call.place)
 
 
-class Square(Power):
+class Square(PowerFunction):
     name, example = "square", "square(x) or I(x^2)"
     parameters, required = ("x",), 1
 
@@ -62,4 +62,4 @@ class BoxCox(Transform):
         return Call("I", (node,), (), call.place)
 
 
-FUNCTIONS = (Power(), Square(), Quoted(), Inverse(), BoxCox())
+FUNCTIONS = (PowerFunction(), Square(), Quoted(), Inverse(), BoxCox())

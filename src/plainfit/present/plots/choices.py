@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, positions
+from plainfit.blocks import Block, Codes
 from plainfit.dates import iso_labels
 from plainfit.errors import PlainfitError, in_quotes, listed, suggestion
 from plainfit.fitting.fit import Fit
@@ -93,7 +93,7 @@ def places_along(fit: Fit, variable: InputVariable, block: Block) -> Floats:
     if variable.factor is not None:
         values = fit.rows_in(block).levels[variable.factor]
     elif isinstance(values, Codes):
-        values = np.append(positions(values.labels, variable.labels), -1)[values.codes]
+        values = values.among(variable.labels)
     elif variable.levels:
         matches = np.equal.outer(values, np.array(list(variable.levels), dtype=np.float64))
         values = np.where(matches.any(axis=1), matches.argmax(axis=1), -1)
