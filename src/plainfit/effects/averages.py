@@ -31,7 +31,7 @@ from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Column
 from plainfit.formula.evaluation import is_missing
 from plainfit.formula.slopes import has_slope
-from plainfit.groups.keys import By, key_names, with_keys
+from plainfit.groups.keys import By, KeyColumns, key_names, with_keys
 from plainfit.inference.combination import check_level, linear_combination
 from plainfit.linalg import Floats, Indices
 from plainfit.linalg.matrix import Matrix
@@ -63,7 +63,7 @@ class _Question:
 
 
 class _Sums(NamedTuple):
-    keys: pl.DataFrame | None
+    keys: KeyColumns | None
     values: Floats
     """By group, setting and contrast: of each column, of the offset, and then the count of rows."""
 
@@ -101,8 +101,9 @@ def effects(
 
     sums, key_columns = found.values, []
     if grouping is not None and found.keys is not None:
-        order = grouping.order(found.keys)
-        sums, key_columns = sums[order], found.keys[order.repeat(cases * len(labels))].get_columns()
+        groups, order = grouping.sorted(found.keys)
+        repeated = np.arange(len(order)).repeat(cases * len(labels))
+        sums, key_columns = sums[order], groups[repeated].get_columns()
     places = np.tile(np.arange(cases).repeat(len(labels)), len(sums))
     key_columns += [key_column(*each)[places] for each in crossed(settings).items()]
     units = [_unit(grid, each) for each in subjects for _ in each.contrasts]

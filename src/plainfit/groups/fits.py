@@ -171,9 +171,10 @@ def _fit_groups(
     if (
         is_plain
         and not (estimator.arguments or covariance.arguments)
-        and (sums := group_sums(plan, by, data))
+        and (summed := group_sums(plan, by, data))
     ):
-        return _from_sums(begun(sums.keys, sums.counts[0].astype(np.intp), sums.keyless), sums)
+        keys, sums = summed
+        return _from_sums(begun(keys, sums.counts[0].astype(np.intp), sums.keyless), sums)
     held = grouped_rows(data, by)
     found = begun(held.keys, np.diff(held.edges), held.keyless)
     refuse_too_many(len(held.keys), len(plan.recipes[()]) + 2, by)

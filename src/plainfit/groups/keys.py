@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from plainfit import blocks
 from plainfit.blocks import Block, Codes, ColumnType, Values, taken
 from plainfit.data.base import Request
 from plainfit.data.cleaned import joined_series, series_of
@@ -25,10 +26,20 @@ from plainfit.tables import unnamed
 _TRIED_ROWS = 1_024
 
 
+@dataclass(frozen=True)
+class KeyColumns:
+    """Distinct keys as a pass holds them. A Polars table for each block would slow its threads."""
+
+    columns: Sequence[Values]
+
+    def __len__(self) -> int:
+        return _count(self.columns[0])
+
+
 class Keyed(NamedTuple):
     """The groups of one block."""
 
-    keys: pl.DataFrame
+    keys: KeyColumns
     codes: Indices
     """Each row's place among the keys; -1 if it has none."""
     sizes: Indices
@@ -73,29 +84,26 @@ class By:
             used = np.flatnonzero(sizes)
             distinct, codes = [taken(e, used) for e in distinct], ((sizes > 0).cumsum() - 1)[codes]
             sizes = sizes[used]
-        keys = pl.DataFrame(list(map(series_of, self.types, distinct, self.types.values())))
-        return Keyed(keys, codes, sizes)
+        return Keyed(KeyColumns(distinct), codes, sizes)
 
-    def united(self, tables: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, list[Indices]]:
-        """The keys of all the tables, in no set order, and where each table's have gone."""
-        if all(table.schema == tables[0].schema and table.equals(tables[0]) for table in tables):
-            return tables[0], [np.arange(len(tables[0]))] * len(tables)
-        both = self._stacked(tables, in_declared_order=False)
-        places = _ranks(both)
-        holders = np.empty(places.max(initial=-1) + 1, np.intp)
-        holders[places] = np.arange(len(places))
-        return both[holders], np.split(places, np.cumsum(list(map(len, tables)))[:-1])
+    def united(self, parts: Sequence[KeyColumns]) -> tuple[KeyColumns, list[Indices]]:
+        """The keys of all the parts, in no set order, and where each part's have gone."""
+        columns = zip(*(part.columns for part in parts), strict=True)
+        found = self._of_rows(list(map(blocks.joined, columns)))
+        return found.keys, np.split(found.codes, np.cumsum(list(map(len, parts)))[:-1])
 
-    def places(self, keys: pl.DataFrame, among: pl.DataFrame) -> Indices:
+    def sorted(self, keys: KeyColumns) -> tuple[pl.DataFrame, Indices]:
+        """Their table, and the order that sorts them. A category keeps any declared order."""
+        table = self._table(keys)
+        order = _ranks(self._stacked([table], in_declared_order=True)).argsort()
+        return table[order], order
+
+    def places(self, keys: KeyColumns, among: pl.DataFrame) -> Indices:
         """Where each key stands among others, or -1."""
-        both, (theirs, own) = self.united([among, keys])
-        places = np.full(len(both), -1)
-        places[theirs] = np.arange(len(among))
-        return places[own]
-
-    def order(self, keys: pl.DataFrame) -> Indices:
-        """What sorts them. A category that declares an order keeps it."""
-        return _ranks(self._stacked([keys], in_declared_order=True)).argsort()
+        ranks = _ranks(self._stacked([among, self._table(keys)], in_declared_order=False))
+        places = np.full(len(ranks), -1)
+        places[ranks[: len(among)]] = np.arange(len(among))
+        return places[ranks[len(among) :]]
 
     def as_given(self, keys: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
         """With the dtypes of the user's frame, where it has any, so that the two can be joined."""
@@ -111,6 +119,9 @@ class By:
     def keyless_notes(self, rows: int) -> list[str]:
         names = listed(list(self.types), "or")
         return [f"Left out {counted(rows, 'row')} with a missing value in {names}."] * bool(rows)
+
+    def _table(self, keys: KeyColumns) -> pl.DataFrame:
+        return pl.DataFrame(list(map(series_of, self.types, keys.columns, self.types.values())))
 
     def _stacked(self, tables: Sequence[pl.DataFrame], in_declared_order: bool) -> pl.DataFrame:
         return pl.DataFrame(

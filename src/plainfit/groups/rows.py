@@ -51,9 +51,8 @@ def grouped_rows(data: Dataset, by: By, wanted: pl.DataFrame | None = None) -> G
     found, blocks = zip(*data.stream(partial(_wanted_rows, by, wanted)), strict=True)
     if wanted is None:
         keys, places = by.united([each.keys for each in found])
-        order = by.order(keys)
+        wanted, order = by.sorted(keys)
         ranks = order.argsort()
-        wanted = keys[order]
         codes = np.concatenate([ranks[p][k.codes] for p, k in zip(places, found, strict=True)])
     else:
         codes = np.concatenate([each.codes for each in found])

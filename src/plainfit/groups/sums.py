@@ -1,12 +1,12 @@
 """One pass that sums each group's cross products."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from plainfit.blocks import Block, rows_at
+from plainfit.blocks import Block, rows_at, taken
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
@@ -18,7 +18,7 @@ from plainfit.design.tally import Tally
 from plainfit.errors import PlainfitError
 from plainfit.fitting.first_pass import with_markers
 from plainfit.formula.evaluation import Scope, is_missing
-from plainfit.groups.keys import By, Keyed
+from plainfit.groups.keys import By, KeyColumns, Keyed
 from plainfit.linalg import Floats
 from plainfit.linalg.keyed import KeyedProducts, keyed_products
 
@@ -30,7 +30,7 @@ _MOST_WITH_DUMMIES = 128
 
 @dataclass(frozen=True)
 class GroupSums:
-    keys: pl.DataFrame
+    keys: KeyColumns
     counts: Floats
     """Four rows: the rows read, the rows used, the logs of their weights, and `suspects`."""
     labels: Labels
@@ -45,17 +45,18 @@ class GroupSums:
         return self.counts[3]  # type: ignore[no-any-return]
 
 
-def group_sums(plan: Plan, by: By, data: Dataset) -> GroupSums | None:
-    """With the keys sorted. None if the categories have too many levels among all the groups."""
+def group_sums(plan: Plan, by: By, data: Dataset) -> tuple[pl.DataFrame, GroupSums] | None:
+    """In the order of the table of keys. None if the categories have too many levels in all."""
     # If the sample has no gaps, each block is first summed on the chance that it has none.
     hopeful = not any(is_missing(each).any() for each in data.table.sample().columns.values())
     function, merge = partial(_of_block, plan, by, hopeful), partial(_merged, plan, by)
     found = data.run(Pass(function, merge, base.block_rows(plan.width)))
     if found is None:
         return None
-    order = by.order(found.keys)
-    keys, counts, products = found.keys[order], found.counts[:, order], found.products.taken(order)
-    return GroupSums(keys, counts, found.labels, products, found.tally, found.keyless)
+    table, order = by.sorted(found.keys)
+    keys = KeyColumns([taken(each, order) for each in found.keys.columns])
+    counts, products = found.counts[:, order], found.products.taken(order)
+    return table, replace(found, keys=keys, counts=counts, products=products)
 
 
 def no_shifts(plan: Plan) -> Shifts:
