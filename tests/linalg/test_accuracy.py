@@ -172,3 +172,20 @@ def test_many_levels_have_the_digits_that_they_claim(formula, spread):
         abs(found["estimate"] - estimates) <= allowed * np.maximum(abs(estimates), errors)
     ).all()
     assert (abs(found["std_error"] / errors - 1) <= allowed).all()
+
+
+@pytest.mark.parametrize("gap", [1e-5, 1e-7, 1e-9])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sums_of_squares_keep_their_digits_beside_near_twins(gap, weighted):
+    rng = np.random.default_rng(5)
+    x, z, noise, apart = rng.normal(size=(4, 300))
+    columns = {"x": x + 50, "twin": x + 50 + gap * apart, "z": z}
+    y, w = x + z + apart + noise, rng.uniform(1, 3, 300) if weighted else None
+    data = columns | {"y": y} | ({"w": w} if weighted else {})
+    model = plainfit.fit("y ~ x + twin + z", data, weights="w" if weighted else None)
+    matrix = [np.ones(300), *columns.values()]
+    left = np.array([least_squares(matrix[:k], y, w)[2] for k in range(1, 5)])
+    assert model.stats.r2 == pytest.approx(1 - left[-1] / left[0], rel=1e-12, abs=0)
+    assert model.anova(1)["sum_sq"][:-1].to_list() == pytest.approx(
+        -np.diff(left), rel=1e-11, abs=0
+    )

@@ -38,6 +38,7 @@ from plainfit.notes import Note
 # on spinning through the next pass.
 _THREADED_BLAS = range(24, 3_000)
 _MOST_FOLD_CELLS = 10_000_000
+_CANCELLING = 100
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,14 @@ def effects(fit: Fit) -> Floats:
         return solution.estimates[:0]
     shifted = solution.shifted[solution.kept]
     result: Floats = solve_triangular(solution.whitener[solution.kept], shifted)
+    lengths = np.sqrt(fit.sums.squares)
+    parts = lengths[:-1][solution.kept] * np.abs(shifted)
+    if parts.sum() > _CANCELLING * lengths[-1] and fit.supports(Ability.SUMS_OF_SQUARES):
+        # Near twins have huge coefficients, whose rounding falls on the effects before them.
+        # The response's own products are free of it, and each effect takes the surer route.
+        reach = lengths[:-1] @ np.abs(solution.whitener) * lengths[-1]
+        is_surer = parts[::-1].cumsum()[::-1] > _CANCELLING * reach
+        result[is_surer] = fit.sums.with_response[:-1] @ solution.whitener[:, is_surer]
     if fit.design.plan.terms.intercept:
         result[0] += fit.design.shifts.response * sqrt(fit.sums.weight)
     else:

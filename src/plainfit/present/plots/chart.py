@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -209,7 +209,8 @@ def told_apart(names: list[str], most: int) -> list[str]:
     for text in [text for text, count in Counter(shown).items() if count > 1]:
         alike = {at: names[at] for at, each in enumerate(shown) if each == text}
         if len(set(alike.values())) > 1:
-            shared = commonprefix(list(alike.values()))  # noqa: RUF071
+            first, last = min(alike.values()), max(alike.values())
+            shared = first[: sum(takewhile(bool, map(str.__eq__, first, last)))]
             start = max(shared.rfind(" ") + 1, len(shared) - 4)
             for at, name in alike.items():
                 shown[at] = cut(f"…{name[start:]}", most)
