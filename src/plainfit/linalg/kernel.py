@@ -126,7 +126,7 @@ def products_by_key(columns: Floats, keys: Indices, count: int) -> Floats:
     # Keys with as many rows stack into one product, and few sizes can occur.
     for size in np.unique(sizes[sizes > 0]).tolist():
         these = np.flatnonzero(sizes == size)
-        stack = by_row[order[starts[these, None] + np.arange(size)]]
+        stack = by_row.take(order.take(starts[these, None] + np.arange(size)), axis=0)
         sums[these] = stack.mT @ stack
     return sums
 
