@@ -214,6 +214,8 @@ def test_a_quick_fit_imports_nothing_slow_that_it_does_not_use():
     log = subprocess.run([*command, "--quick"], capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     slow = {"matplotlib", "pandas", "rich", "scipy.sparse", "unittest", "numpy.f2py.rules"}
+    if version("scipy") < "1.17":  # its `linalg` imports `sparse`
+        slow.remove("scipy.sparse")
     assert "polars" in imported and not imported & {*slow, "plainfit.present.prose"}
 
 

@@ -202,6 +202,7 @@ class PandasGrid(FrameGrid):
         if self.rows * len(self._types) > COPIED_CELLS:
             return None
         whole = self._frame.to_numpy().T
+        whole.setflags(write=False)  # before pandas 3, it is a writable view of the user's rows
         return [whole[at] for at in columns]
 
     @lazy
