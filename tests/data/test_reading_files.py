@@ -143,6 +143,15 @@ def test_a_quote_inside_a_cell_swallows_no_rows(save, lead):
     assert "quote inside a cell" in found.notes
 
 
+@pytest.mark.parametrize("gap", [" ", "\t"])
+def test_aligned_text_with_no_header_is_told_both_options(save, gap):
+    path = save("".join(f'{k * k}.0   {k}  7{k}{gap}"car {k}"\n' for k in range(1, 6)))
+    with pytest.raises(PlainfitError, match=r"looks like data.*names=.*separator=' '"):
+        plainfit.fit("mpg ~ size", path)
+    named = plainfit.read(path, separator=" ", names=["mpg", "size", "year", "name"])
+    assert plainfit.fit("mpg ~ size", named).coef["size"] == pytest.approx(6)
+
+
 def test_with_no_names_to_go_by_data_is_not_silently_taken_for_the_header(save):
     with pytest.raises(PlainfitError, match="Too many cells in line 2"):
         columns(save("y,x\na,3,4\nb,5,6\n"))

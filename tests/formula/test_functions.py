@@ -312,3 +312,10 @@ def test_groups_take_weights_as_an_expression():
 def test_bad_weights_are_refused(weights, words):
     with pytest.raises(PlainfitError, match=words):
         plainfit.fit("y ~ x", TABLE, weights=weights)
+
+
+def test_the_pooled_level_is_not_taken_for_a_misspelt_label():
+    table = {"y": [1, 4, 2, 8, 5, 7], "g": ["Other", "Other", "z", "z", "a", "b"]}
+    assert "letter case" not in " ".join(plainfit.fit("y ~ lump(g, 2)", table).notes)
+    table["g"][4:] = "other", "other"
+    assert "'Other' / 'other'" in " ".join(plainfit.fit("y ~ lump(g, 2)", table).notes)

@@ -104,6 +104,7 @@ def test_awkward_names(term, name):
         (["xx = 0"], "no coefficient named 'xx'"),
         (["g = 0"], r"Name its coefficients, 'g\[b\]' and 'g\[c\]'"),
         (["g[a] = 0"], r"no coefficient named 'g\[a\]'"),
+        (["g[b] = g[a]"], "If 'a' is the baseline, write 0 in its place"),
         (["x > 0"], "linear equation"),
         (["x * z = 1"], "not linear"),
         (["x / 0 = 1"], "divides by zero"),

@@ -11,7 +11,10 @@ from plainfit.design.imputation import imputation_notes
 from plainfit.design.tally import Tally
 from plainfit.errors import counted, listed
 from plainfit.fitting.sums import Sums
-from plainfit.formula import columns_of, label
+from plainfit.formula import Node, columns_of, label
+from plainfit.formula.nodes import label_chain
+from plainfit.formula.spelling import state_name
+from plainfit.formula.transforms.pooling import Lump, Pool
 from plainfit.linalg import Floats
 from plainfit.linalg.solve import Solution, Unshift
 from plainfit.notes import Note
@@ -41,10 +44,17 @@ def row_notes(design: Design, tally: Tally) -> Iterator[Note]:
             yield Note("With the rows left out, {} lost {}.", name, counted(len(lost), "level"))
         if len(levels) == 1:
             yield Note("{} never varies: it is {!r} in every row used.", name, levels[0])
-        yield from map(Note, label_notes(name, levels))
+        yield from map(Note, label_notes(name, {*levels} - _pooled_levels(node, design)))
     for name in sorted({name for name, _ in tally.markers}):
         markers = [level for each, level in tally.markers if each == name]
         yield from map(Note, label_notes(name, markers))
+
+
+def _pooled_levels(node: Node, design: Design) -> set[str]:
+    """Those that are not the user's own labels."""
+    calls = (call for call in label_chain(node) if isinstance(call.transform, Lump))
+    pools = (Pool.of(design.learnt[state_name(call)]) for call in calls)
+    return {pool.others for pool in pools if pool.has_level}
 
 
 def solution_notes(

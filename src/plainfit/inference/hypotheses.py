@@ -139,6 +139,10 @@ def _unknown(text: str, start: int, names: Sequence[str]) -> PlainfitError:
     advice = suggestion(name, names) or f"The coefficients are {in_quotes(names)}."
     if levels := [repr(other) for other in names if other.startswith(f"{name}[")]:
         advice = f"Name its coefficients, {listed(levels)}, or test the whole term with anova()."
+    elif (part := re.fullmatch(r"(.+\[)([^][]*)\]", name)) and any(
+        other.startswith(part[1]) for other in names
+    ):
+        advice = f"If {part[2]!r} is the baseline, write 0 in its place. {advice}"
     return error_at(place, f"The model has no coefficient named {name!r}.", advice)
 
 

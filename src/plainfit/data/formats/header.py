@@ -111,9 +111,17 @@ def explain_absence(name: str, header: Sequence[str], file: str) -> None:
                 f"{file} was read as one column, {header[0][:60]!r}. If that is several, read it "
                 f"with {spelled('separator', 'tab' if mark == chr(9) else mark)}."
             )
-    words = sum(form_of(held) == "word" for held in header)
-    if looks_like_data(header) and 2 * words < len(header):
+    if _is_mostly_data(header):
         raise PlainfitError(f"No column named {name!r}. {headerless(header, file)}")
+    if _is_mostly_data(spaced := " ".join(header).split()):
+        raise PlainfitError(
+            f"No column named {name!r}. {headerless(spaced, file)} If spaces separate its cells, "
+            f"also give {spelled('separator', ' ')}."
+        )
+
+
+def _is_mostly_data(row: Sequence[str]) -> bool:
+    return looks_like_data(row) and 2 * sum(form_of(cell) == "word" for cell in row) < len(row)
 
 
 def headerless(header: Sequence[str], file: str) -> str:
