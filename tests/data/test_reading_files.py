@@ -15,6 +15,7 @@ import pytest
 import xlsxwriter
 from reading_support import Read, columns
 
+import plainfit
 from plainfit.blocks import ColumnType
 from plainfit.data import base, read
 from plainfit.data.base import MissingColumn
