@@ -26,6 +26,8 @@ def clustering(fit: Fit, column: str, words: str) -> tuple[Advice, ...]:
     """Beside any clusters that the model has and that this column's do not hold."""
     kept = [each for each in clusters_of(fit) if not is_nested(fit, each, column)]
     names, own = (*kept[: MOST_WAYS - 1], column), fit.errors.covariance
+    if any(columns_of(node) == (column,) for node in fit.design.plan.factors):
+        words += ", though its own levels then lose their errors"
     advice = Advice(words, "cluster", names if kept else column)
     kind = own.arguments.get("std_errors")
     if kind in (None, "HC0", "HC1") or _tried(fit, ErrorOptions(str(kind), names)):

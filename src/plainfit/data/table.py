@@ -305,7 +305,8 @@ class GridTable(Table):
         found = [strays for strays in self.strays.values() if strays.count]
         if refused := [s for s in found if s.name in asked and (refuse or s.ambiguity)]:
             # A lone row has nothing left if its cell goes, so it gets no advice on options.
-            raise PlainfitError(refusal(refused, "arrays" if self.rows == 1 else self.origin))
+            origin = "arrays" if self.rows == 1 else self.origin
+            raise PlainfitError(refusal(refused, origin, self.request.everything))
         return [
             strays.note() + ("" if name in asked else f" {strays.ambiguity or strays.finding()}")
             for name in names

@@ -199,6 +199,8 @@ def open_new(
         advice = suggestion(absent.name, [name for name in absent.available if name not in names])
         if absent.name in names:
             advice = f"The model needs {listed(names, most=20)}. {advice}"
+            if plan.spec.impute:
+                advice = f"{advice.rstrip()}\nGive one that you do not know as blank: None, or name=."
         elif series and absent.name not in (*texts, *(also or ())):
             lacking = [name for name in names if name not in absent.available]
             advice = f"{_ways_to_give_lags(lacking, series)} {advice}"

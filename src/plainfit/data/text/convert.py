@@ -293,7 +293,7 @@ class Strays:
         return f"In {self.name}, {cells} that cannot be read as {many} {counts} as missing."
 
 
-def refusal(found: list[Strays], origin: Origin) -> str:
+def refusal(found: list[Strays], origin: Origin, has_dot: bool) -> str:
     for strays in found:
         if strays.ambiguity:
             return strays.ambiguity
@@ -303,5 +303,5 @@ def refusal(found: list[Strays], origin: Origin) -> str:
         advice.append(f"{reading_with('stray', 'missing', origin)} to count {them} as missing")
         if not first.remembered:
             term = first.name if first.name.isidentifier() else f"`{first.name}`"
-            advice.append(f"write C({term}) if the column holds labels")
+            advice.append(f"write {'y ~ . + ' * has_dot}C({term}) if the column holds labels")
     return "\n".join([*(strays.finding() for strays in found), "; or ".join(advice) + "."])

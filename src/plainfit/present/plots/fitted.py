@@ -365,6 +365,8 @@ def _by_group(fit: Fit, chart: Chart, axis: _Axis, group: InputVariable, bands: 
             f"Of {len(group.levels):,} levels, the {len(named)} commonest are in colour and "
             f"{others} in grey."
         )
+    if bands := bands and len(drawn) <= 3:
+        chart.remarks.append("Each band is the 95% range of its line.")
     levels = group.levels_at(np.repeat(drawn, len(grid)))
     curves = _curve(fit, {variable: np.tile(grid, len(drawn)), group: levels})
     for level, curve in zip(drawn, curves.reshape(len(drawn), -1), strict=True):
@@ -373,7 +375,7 @@ def _by_group(fit: Fit, chart: Chart, axis: _Axis, group: InputVariable, bands: 
             continue
         colour = SERIES[named.index(level)]
         chart.line(places, curve, colour, group.labels[level])
-        if bands and len(drawn) <= 3:
+        if bands:
             settings: Settings = {variable: grid, group: group.levels_at([level])}
             chart.band(places, _range(fit, settings, "confidence"), colour, 0.2)
     if fit.data is not None:
