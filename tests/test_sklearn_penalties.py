@@ -110,3 +110,33 @@ def test_leaving_one_out_holds_for_columns_of_very_different_sizes():
     X *= [1e9, 1, 1e-1, 1]
     found = ours.RidgeCV([1.0], store_cv_results=True).fit(X, y).cv_results_[0, 0]
     assert found == pytest.approx((ours.Ridge().fit(X[1:], y[1:]).predict(X[:1])[0] - y[0]) ** 2)
+
+
+def by_svd(X, y, alpha):
+    left, sizes, right = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    real = sizes > 1e-13 * sizes[0]
+    return (left[:, real].T @ (y - y.mean()) * sizes[real] / (sizes[real] ** 2 + alpha)) @ right[
+        real
+    ]
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+@pytest.mark.parametrize("kind", ["amounts", "shared factor", "wild row", "repeated columns"])
+def test_ridge_keeps_its_digits_where_the_penalty_is_slight(kind, alpha):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 400))
+    y = X[:, :20].sum(axis=1) + rng.normal(size=50)
+    X = {
+        "amounts": np.exp(14 + X),
+        "shared factor": X + 1e5 * rng.normal(size=(50, 1)),
+        "wild row": np.vstack([1e5 * rng.uniform(1, 2, 400), X[1:]]),
+        "repeated columns": 1e7 * X[:, [0, 1, 2, 0]],
+    }[kind]
+    expected = by_svd(X, y, alpha)
+    assert_allclose(ours.Ridge(alpha).fit(X, y).coef_, expected, 0, 1e-9 * abs(expected).max())
+
+
+def test_wide_ridge_in_large_units_fits_with_positive_coefficients_too():
+    rng = np.random.default_rng(0)
+    X, y = rng.lognormal(14, 1, (50, 400)), rng.normal(size=50)
+    assert ours.Ridge(positive=True).fit(X, y).score(X, y) == pytest.approx(1, abs=1e-9)

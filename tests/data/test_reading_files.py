@@ -153,6 +153,10 @@ def test_aligned_text_with_no_header_is_told_both_options(save, gap):
     assert plainfit.fit("mpg ~ size", named).coef["size"] == pytest.approx(6)
 
 
+def test_a_byte_order_mark_may_follow_the_header(save):
+    assert columns(save("y,x\n\ufeff1,2\n3,4\n"))["y"] == [1, 3]
+
+
 def test_with_no_names_to_go_by_data_is_not_silently_taken_for_the_header(save):
     with pytest.raises(PlainfitError, match="Too many cells in line 2"):
         columns(save("y,x\na,3,4\nb,5,6\n"))

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pytest
 from reading_support import Read, columns
 
+import plainfit
 from plainfit.blocks import ColumnType
 from plainfit.data import array_source, as_source, base, label_notes
 from plainfit.data.base import MissingColumn, Request
@@ -226,3 +227,9 @@ def test_label_notes():
     assert "'St' / 'St.' / 'st'" in note
     (note,) = label_notes("weight", [f"{k}.5 kg" for k in range(9)])
     assert "have a unit" in note
+
+
+@pytest.mark.parametrize("rows", [600, 5_000])
+def test_long_ids_in_a_list_with_gaps_stay_apart(rows):
+    ids = [10**18 + k % 100 if k % 501 else None for k in range(rows)]
+    assert plainfit.read({"id": ids}).table()["id"].to_list() == ids

@@ -65,7 +65,7 @@ def numpy_column(array: NDArray[Any]) -> StoredColumn:
         stored = numpy_column(array.data).stored
         return StoredColumn(stored, partial(_take_masked, array, stored))
     if kind in "fiub":
-        view = array.view(np.uint8) if kind == "b" else array.view()
+        view = array.view(np.uint8) if kind == "b" else array[:]  # keeps long integers
         view.setflags(write=False)
         number = SINGLE if kind == "f" and array.itemsize < 8 else NUMBER
         return StoredColumn(BOOLEAN if kind == "b" else number, view.__getitem__)

@@ -200,7 +200,9 @@ def open_new(
         if absent.name in names:
             advice = f"The model needs {listed(names, most=20)}. {advice}"
             if plan.spec.impute:
-                advice = f"{advice.rstrip()}\nGive one that you do not know as blank: None, or name=."
+                advice = (
+                    f"{advice.rstrip()}\nGive one that you do not know as blank: None, or name=."
+                )
         elif series and absent.name not in (*texts, *(also or ())):
             lacking = [name for name in names if name not in absent.available]
             advice = f"{_ways_to_give_lags(lacking, series)} {advice}"

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -69,10 +70,11 @@ class DelimitedGrid(Grid):
             start = stream.read(-1 if self.small else 1_000_000)
             if b"\r" in start and re.search(rb"\r[^\n]", start):
                 return None
-            stream.seek(3 if start.startswith(b"\xef\xbb\xbf") else 0)
+            stream.seek(0)
             for _ in range(self.first_line - 1):
                 stream.readline()
-            return stream.tell()
+            # The mark may follow a header that was put before an export.
+            return stream.tell() + 3 * (stream.read(3) == BOM_UTF8)
 
     def stored(self, column: int) -> ColumnType | None:
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +14,10 @@ from plainfit.linalg.cholesky import Factor, damped
 
 # Columns whose squares differ by more than this would hide each other's eigenvalues.
 _UNEVEN = 1e3
+# A smaller share of the largest eigenvalue keeps under ten digits.
+_BLURRED = 1e-6
+# A penalty under this share of the trace may keep under eight.
+_SLIGHT = 1e-8
 
 Solver: TypeAlias = Callable[[Floats], Floats]
 
@@ -111,19 +116,37 @@ class Root:
         own = self.columns[columns]
         if not ridge or len(own) <= own.shape[1]:
             return _solver(own @ own.T, ridge)
+        if is_slight(ridge, whole := Root(own)):
+            return partial(_by_spectrum, *whole.spectrum(), ridge)
         # Woodbury's identity leaves a system of the rows' size.
         among_rows = _solver(own.T @ own, ridge)
         return lambda right: (right - own @ among_rows(right @ own)) / ridge
 
     def spectrum(self) -> tuple[Floats, Floats]:
-        if _is_uneven(self.squares()):
-            return _spectrum(self.columns.T, 8 * ROUNDOFF * len(self.columns))
-        # The rows' products with each other have the same eigenvalues.
-        values, vectors = _eigenpairs(self.columns.T @ self.columns)
-        return values, vectors / np.sqrt(values)[:, None] @ self.columns.T
+        tolerance = 8 * ROUNDOFF * len(self.columns)
+        if not _is_uneven(self.squares()):
+            # The rows' products have the same eigenvalues, but blur the small ones.
+            values, vectors = np.linalg.eigh(self.columns.T @ self.columns)
+            mixes, largest = vectors.T @ self.columns.T, values.max(initial=0)
+            clear = values > _BLURRED * largest
+            if np.square(mixes[~clear]).sum() <= tolerance**2 * largest:
+                return values[clear], mixes[clear] / np.sqrt(values[clear])[:, None]
+        return _spectrum(self.columns.T, tolerance)
 
 
 Gram: TypeAlias = Square | Root
+
+
+def is_slight(ridge: float, gram: Gram) -> bool:
+    """Whether the Gram matrix's rounding would blur a penalty this small."""
+    return bool(ridge < _SLIGHT * gram.squares().sum())
+
+
+def _by_spectrum(values: Floats, vectors: Floats, ridge: float, right: Floats) -> Floats:
+    rest = right - (along := vectors @ right) @ vectors
+    # The rest is magnified, so none of its rounding may lie where it would change the fit.
+    rest -= vectors @ rest @ vectors
+    return along / (values + ridge) @ vectors + rest / ridge  # type: ignore[no-any-return]
 
 
 def _is_uneven(squares: Floats) -> bool:

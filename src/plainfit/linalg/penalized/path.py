@@ -8,7 +8,7 @@ import numpy as np
 
 from plainfit.linalg import Floats
 from plainfit.linalg.penalized.active_set import minimum
-from plainfit.linalg.penalized.gram import Gram
+from plainfit.linalg.penalized.gram import Gram, is_slight
 from plainfit.linalg.penalized.homotopy import lasso_paths, most_steps
 from plainfit.linalg.penalized.problem import PenalizedProblem, Standardized
 
@@ -67,9 +67,10 @@ def solved(task: Standardized, strength: float, l1_ratio: float) -> Floats:
 def polished(problem: PenalizedProblem, strength: float, l1_ratio: float, start: Floats) -> Floats:
     if l1_ratio or problem.positive:
         return minimum(problem, strength * l1_ratio, strength * (1 - l1_ratio), start)
-    if not strength:
-        return _ridge(problem, np.zeros(1))[0]  # type: ignore[no-any-return]
     found, used = start * (problem.sizes > 0), np.flatnonzero(problem.sizes)
+    if not strength or (is_slight(strength, problem.gram) and not problem.is_independent):
+        # Solving would put rounding, over the strength, along the mixes that change no fit.
+        return _ridge(problem, np.array([strength]))[0]  # type: ignore[no-any-return]
     solve, pulls = problem.gram.solver(used, strength), problem.pulls(found, strength)
     for _ in range(3):
         found[used] += solve(pulls[used])
