@@ -174,7 +174,7 @@ def saving(scale):
     )
 
 
-SCIKIT_LEARN = [Target(1, "scikit-learn", ["scikit-learn"])]
+SCIKIT_LEARN = [Target(2, "scikit-learn", ["scikit-learn"])]
 JOBS = [
     Job("points", "Fitted values, 1,000,000 x 10", partial(points, 1_000_000, 1), SCIKIT_LEARN),
     Job("points-small", "Fitted values, 100 x 10", partial(points, 100, CALLS), SCIKIT_LEARN),
