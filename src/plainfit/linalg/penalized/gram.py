@@ -146,7 +146,7 @@ def _by_spectrum(values: Floats, vectors: Floats, ridge: float, right: Floats) -
     rest = right - (along := vectors @ right) @ vectors
     # The rest is magnified, so none of its rounding may lie where it would change the fit.
     rest -= vectors @ rest @ vectors
-    return along / (values + ridge) @ vectors + rest / ridge  # type: ignore[no-any-return]
+    return along / (values + ridge) @ vectors + rest / ridge
 
 
 def _is_uneven(squares: Floats) -> bool:
