@@ -429,3 +429,11 @@ def test_estimates_with_no_error_are_not_drawn_as_exact(many):
     assert "no standard error" in words(clustered.plot("coefficients"))
     assert "no standard error" not in words(clustered.plot("coefficients", terms="x"))
     assert not clustered.plot("fit", by="g").axes[0].collections
+
+
+@pytest.mark.parametrize(("function", "bands"), [("fit", 2), ("select", 0), ("lasso", 0)])
+def test_the_caption_speaks_of_bands_only_where_they_are_drawn(function, bands):
+    model = getattr(plainfit, function)("height ~ father + sex", plainfit.example("galton"))
+    figure = model.plot("fit", x="father", by="sex")
+    assert len(figure.axes[0].collections) == bands
+    assert any("Each band" in text.get_text() for text in figure.findobj(Text)) == bool(bands)

@@ -134,7 +134,7 @@ def fit(
     elif lines is not None:
         _with_candidates(fit, chart, _Axis(variable, term), _candidates(lines, group), colour)
     elif group is not None:
-        _by_group(fit, chart, _Axis(variable, term), group, bands)
+        _by_group(fit, chart, _Axis(variable, term), group, "confidence" in ranges)
     else:
         _along(fit, chart, _Axis(variable, term), ranges, colour)
 
