@@ -167,3 +167,13 @@ def joined(parts: Sequence[Values]) -> Values:
         pairs = zip(places, categories, strict=True)
         return Codes(np.concatenate([np.append(new, -1)[old.codes] for new, old in pairs]), labels)
     return concatenated([part for part in parts if not isinstance(part, Codes)])
+
+
+def joined_blocks(blocks: Sequence[Block]) -> Block:
+    """Their columns alone, end to end."""
+    columns = {name: joined([each.columns[name] for each in blocks]) for name in blocks[0].columns}
+    return Block(sum(each.rows for each in blocks), columns)
+
+
+def row_count(values: Values) -> int:
+    return len(values.codes if isinstance(values, Codes) else values)

@@ -13,7 +13,6 @@ import numpy as np
 from scipy.special import fdtrc, ndtr
 
 from plainfit.blocks import Block, Codes, Values, rows_at, taken
-from plainfit.checks.panel import scanned_with
 from plainfit.data.passes.dataset import Dataset
 from plainfit.description import oddities
 from plainfit.errors import PlainfitError
@@ -73,8 +72,8 @@ class _GroupSums:
 @shared_result
 def likeness(fit: Fit, cluster: str) -> Likeness | None:
     """None if the column has gaps, or only one value."""
-    summed = partial(_sums, cluster)
-    found = scanned_with(fit.scanner("check()"), [cluster], summed, _GroupSums.merge)
+    scanner, summed = fit.scanner("check()"), partial(_sums, cluster)
+    found = scanner.with_columns([cluster], lambda each: each.run(summed, _GroupSums.merge))
     counts, weights, totals = found.groups.sums[found.groups.sums[:, 0] > 0].T
     rows, groups = fit.sums.rows, len(weights)
     if counts.sum() < rows or groups < 2:

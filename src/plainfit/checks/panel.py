@@ -1,24 +1,18 @@
 """A fit's time and unit, and which likeness of rows its standard errors allow for."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from functools import partial, reduce
-from typing import TypeVar
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from plainfit.covariance.bartlett import Bartlett
-from plainfit.data.passes.dataset import Dataset
 from plainfit.description import oddities
 from plainfit.design.absorbed import as_it_stands
 from plainfit.fitting.fit import Fit, shared_result
 from plainfit.fitting.rows import FittedRows
-from plainfit.fitting.scan import Scanner
 from plainfit.formula import Column
 from plainfit.formula.nodes import unimputed
 from plainfit.summaries.levels import CellCounts, Cells, Index
-
-T = TypeVar("T")
 
 
 def time_of(fit: Fit) -> str | None:
@@ -108,21 +102,9 @@ def numbered(fit: Fit, name: str) -> Index:
     return cells.indexes[0].taken(np.flatnonzero(np.bincount(cells.codes[0])))
 
 
-def scanned_with(
-    scanner: Scanner,
-    names: Iterable[str],
-    function: Callable[[FittedRows], T],
-    merge: Callable[[T, T], T],
-) -> T:
-    """A pass that also reads these columns of groups."""
-    return reduce(Dataset.with_column, names, scanner.data).with_restarts(
-        lambda data: replace(scanner, data=data).run(function, merge)
-    )
-
-
 def _cells_of(fit: Fit, *names: str) -> Cells:
-    function = partial(_cells, names)
-    return scanned_with(fit.scanner("check()"), names, function, CellCounts.merge).joined()
+    scanner, function = fit.scanner("check()"), partial(_cells, names)
+    return scanner.with_columns(names, lambda each: each.run(function, CellCounts.merge)).joined()
 
 
 def _cells(names: tuple[str, ...], rows: FittedRows) -> CellCounts:

@@ -11,7 +11,7 @@ from math import inf, sqrt
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, joined, rows_at
+from plainfit.blocks import Block, Codes, joined_blocks, rows_at
 from plainfit.data.held import held
 from plainfit.design.plan import plan_for
 from plainfit.errors import PlainfitError
@@ -78,17 +78,13 @@ class Trial:
     """Holds the rows of a fit, or a seeded sample of them, with any `others` of its columns."""
 
     def __init__(self, fit: Fit, groups: str | None, others: tuple[str, ...] = ()) -> None:
-        scanner = fit.scanner("check()")
-        data = scanner.data
-        for name in (*others, *filter(None, [groups])):
-            data = data.with_column(name)
         sampler = Sampler(fit.sums.rows, max(_ROWS, _ROWS_EACH * fit.design.layout.width))
         drawing = partial(_drawn, sampler)
-        data, (blocks, least) = data.with_restarts(
-            lambda each: (each, replace(scanner, data=each).in_order().run(drawing, _merged))
+        data, (blocks, least) = fit.scanner("check()").with_columns(
+            (*others, *filter(None, [groups])),
+            lambda each: (each.data, each.in_order().run(drawing, _merged)),
         )
-        columns = {name: joined([b.columns[name] for b in blocks]) for name in blocks[0].columns}
-        self.block = Block(sum(block.rows for block in blocks), columns)
+        self.block = joined_blocks(blocks)
         self.least: Mapping[str, float] = least
         """Of each column of numbers, in all the fit's rows."""
         self.is_sample = not sampler.is_whole

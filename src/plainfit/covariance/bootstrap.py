@@ -15,7 +15,7 @@ from plainfit.covariance.cluster_scores import refuse_one_cluster
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.covariance.cr2 import products_by_cluster
 from plainfit.covariance.nesting import Nesting, nesting
-from plainfit.covariance.sandwich import PURPOSE, finished, with_columns
+from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.data import base
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.fit import Fit, shared_result
@@ -59,7 +59,7 @@ class Bootstrap(Covariance):
 
     def errors(self, fit: Fit) -> StandardErrors:
         scanner = fit.scanner(PURPOSE).in_order()
-        return with_columns(scanner, self.columns, partial(_errors, fit, self))
+        return scanner.with_columns(self.columns, partial(_errors, fit, self))
 
     @property
     def arguments(self) -> Mapping[str, object]:

@@ -16,7 +16,7 @@ from plainfit.covariance import cr2
 from plainfit.covariance.cluster_scores import ClusterScores, cluster_scores
 from plainfit.covariance.contrasts import coefficient_directions, coordinates
 from plainfit.covariance.nesting import Nesting, nesting
-from plainfit.covariance.sandwich import PURPOSE, finished, with_columns
+from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.errors import PlainfitError, counted
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.scan import Scanner
@@ -59,7 +59,7 @@ class Clustered(Covariance):
             (scores,) = cluster_scores(fit, scanner, self.columns)
             return finished(fit, *errors_from(fit, self, scores))
 
-        return with_columns(fit.scanner(PURPOSE), self.columns, measured)
+        return fit.scanner(PURPOSE).with_columns(self.columns, measured)
 
     @property
     def arguments(self) -> Mapping[str, object]:

@@ -16,7 +16,7 @@ from plainfit.covariance.cluster import Clustered, errors_from, small_sample_fac
 from plainfit.covariance.cluster_scores import ClusterScores, LevelsOf, cluster_scores
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.covariance.nesting import nesting
-from plainfit.covariance.sandwich import PURPOSE, finished, with_columns
+from plainfit.covariance.sandwich import PURPOSE, finished
 from plainfit.errors import PlainfitError, listed
 from plainfit.fitting.fit import Fit
 from plainfit.fitting.groups import cells_with
@@ -65,7 +65,7 @@ class Multiway(Covariance):
         return cls(options.clusters, None if kind == "classical" else kind)
 
     def errors(self, fit: Fit) -> StandardErrors:
-        return with_columns(fit.scanner(PURPOSE), self.names, partial(_errors, fit, self))
+        return fit.scanner(PURPOSE).with_columns(self.names, partial(_errors, fit, self))
 
     @property
     def arguments(self) -> Mapping[str, object]:

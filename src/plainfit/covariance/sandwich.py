@@ -1,24 +1,17 @@
 """What robust and clustered errors share: which of them are only rounding, and their digits."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
 from math import sqrt
-from typing import TypeVar
 
 import numpy as np
 
 from plainfit.covariance.contrasts import coefficient_directions
-from plainfit.data.passes.dataset import Dataset
 from plainfit.errors import listed
 from plainfit.fitting.fit import Fit
-from plainfit.fitting.scan import Scanner
 from plainfit.fitting.standard_errors import StandardErrors
 from plainfit.linalg import ROUNDOFF, accuracy
 from plainfit.linalg.solve import digits_within, row_lengths
 from plainfit.notes import Note
-
-T = TypeVar("T")
 
 # The share of a coefficient's classical variance below which there is only rounding.
 _NO_VARIANCE = 1e-14
@@ -26,12 +19,6 @@ PURPOSE = "A new kind of standard errors"
 # These kinds divide each residual, and so its rounding, by this power of one less the leverage.
 _POWERS = {"HC2": 0.5, "CR2": 0.5, "HC3": 1.0, "CR3": 1.0}
 _ROUNDING_MARGIN, _MOST_ROUNDING = 1_000, 1e-9
-
-
-def with_columns(scanner: Scanner, names: Sequence[str], work: Callable[[Scanner], T]) -> T:
-    """Do some work with a scanner that also reads these columns, which group the rows."""
-    data = reduce(Dataset.with_column, names, scanner.data)
-    return data.with_restarts(lambda each: work(replace(scanner, data=each)))
 
 
 def finished(fit: Fit, errors: StandardErrors, leverage: float) -> StandardErrors:

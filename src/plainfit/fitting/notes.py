@@ -13,7 +13,6 @@ from plainfit.errors import counted, listed
 from plainfit.fitting.sums import Sums
 from plainfit.formula import Node, columns_of, label
 from plainfit.formula.nodes import label_chain
-from plainfit.formula.spelling import state_name
 from plainfit.formula.transforms.pooling import Lump, Pool
 from plainfit.linalg import Floats
 from plainfit.linalg.solve import Solution, Unshift
@@ -53,7 +52,7 @@ def row_notes(design: Design, tally: Tally) -> Iterator[Note]:
 def _pooled_levels(node: Node, design: Design) -> set[str]:
     """Those that are not the user's own labels."""
     calls = (call for call in label_chain(node) if isinstance(call.transform, Lump))
-    pools = (Pool.of(design.learnt[state_name(call)]) for call in calls)
+    pools = (Pool.of(design.learnt[call.state_name]) for call in calls)
     return {pool.others for pool in pools if pool.has_level}
 
 

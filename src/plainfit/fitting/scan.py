@@ -1,7 +1,7 @@
 """Later passes over a fit's rows, which refuse data that has changed since the first."""
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Generic, TypeVar
@@ -49,6 +49,11 @@ class Scanner:
     def in_order(self) -> "Scanner":
         """For a pass whose rows must know their `places`."""
         return replace(self, data=replace(self.data, ordered=True))
+
+    def with_columns(self, names: Iterable[str], work: Callable[["Scanner"], T]) -> T:
+        """Do some work with a scanner that also reads these columns, which group the rows."""
+        data = reduce(Dataset.with_column, names, self.data)
+        return data.with_restarts(lambda each: work(replace(self, data=each)))
 
     @property
     def piece_rows(self) -> int:

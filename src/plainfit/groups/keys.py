@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from plainfit import blocks
-from plainfit.blocks import Block, Codes, ColumnType, Values, taken
+from plainfit.blocks import Block, Codes, ColumnType, Values, row_count, taken
 from plainfit.data.base import Request
 from plainfit.data.cleaned import joined_series, series_of
 from plainfit.data.grid import CATEGORY
@@ -33,7 +33,7 @@ class KeyColumns:
     columns: Sequence[Values]
 
     def __len__(self) -> int:
-        return _count(self.columns[0])
+        return row_count(self.columns[0])
 
 
 class Keyed(NamedTuple):
@@ -67,7 +67,7 @@ class By:
     def _of_rows(self, columns: Sequence[Values]) -> Keyed:
         if (starts := _stretches(columns)) is not None:
             found = self._of_rows([taken(each, starts) for each in columns])
-            lengths = np.diff(starts, append=_count(columns[0]))
+            lengths = np.diff(starts, append=row_count(columns[0]))
             sizes = np.bincount(found.codes, lengths).astype(np.intp)
             return Keyed(found.keys, found.codes.repeat(lengths), sizes)
         first, *others = (
@@ -75,11 +75,11 @@ class By:
         )
         distinct, codes = [first[0]], first[1]
         for values, own in others:
-            count = max(_count(values), 1)
+            count = max(row_count(values), 1)
             pairs, codes = keys_and_codes(codes * count + own)
             earlier, latest = np.divmod(np.asarray(pairs), count)
             distinct = [*(taken(each, earlier) for each in distinct), taken(values, latest)]
-        sizes = np.bincount(codes, minlength=_count(distinct[0]))
+        sizes = np.bincount(codes, minlength=row_count(distinct[0]))
         if not sizes.all():
             used = np.flatnonzero(sizes)
             distinct, codes = [taken(e, used) for e in distinct], ((sizes > 0).cumsum() - 1)[codes]
@@ -207,7 +207,3 @@ def _distinct(values: Values, type_: ColumnType) -> tuple[Values, Indices]:
     if keys.dtype == object:  # whole numbers of over 64 bits
         return from_polars(pl.Series(keys.tolist(), dtype=pl.Int128)), codes
     return keys, codes
-
-
-def _count(values: Values) -> int:
-    return len(values.codes if isinstance(values, Codes) else values)

@@ -36,6 +36,15 @@ class Case:
     """Whether `actual` lies beyond every fitted row's."""
     breakdown: Breakdown | None = None
 
+    def places(self) -> dict[str, float]:
+        """Its known values along a line, from 0 to 1. It needs a range."""
+        names = ["low", "high", "prediction", "typical_low", "typical_high"]
+        # A value far outside the data would shrink all else to a dot.
+        names += [] if self.is_outside else ["actual"]
+        values = {name: value for name in names if isfinite(value := getattr(self, name))}
+        least, most = min(values.values()), max(values.values())
+        return {name: (value - least) / (most - least) for name, value in values.items()}
+
 
 def one_case(
     fit: Fit, new: Any, options: PredictOptions, actual: Actual | None = None, reasons: bool = False

@@ -5,7 +5,6 @@ import numpy as np
 from plainfit.blocks import Codes, Values
 from plainfit.fitting.fit import Fit
 from plainfit.formula import calls_in, columns_of, variables_of
-from plainfit.formula.spelling import state_name
 from plainfit.formula.transforms.pooling import Lump, Pool
 from plainfit.integers import LONG
 from plainfit.predict.profile import Profile, predictor_columns
@@ -25,7 +24,7 @@ def stand_ins(fit: Fit, profile: Profile) -> dict[str, Values]:
     commonest = {name: max(r, key=r.__getitem__) for name, r in profile.categories.items() if r}
     for call in calls_in(*plan.factors):
         if isinstance(call.transform, Lump):
-            pool = Pool.of(fit.design.learnt[state_name(call)])
+            pool = Pool.of(fit.design.learnt[call.state_name])
             commonest |= zip(columns_of(call), pool.kept[:1], strict=False)
     values: dict[str, Values] = {}
     for name in (name for name in predictor_columns(plan) if name not in needed):

@@ -17,7 +17,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, ColumnType, Kind, Values, taken
+from plainfit.blocks import Block, Codes, ColumnType, Kind, Values, row_count, taken
 from plainfit.dates import moments, wall_clock
 from plainfit.design.absorbed import as_it_stands
 from plainfit.design.columns import Levels
@@ -40,7 +40,7 @@ from plainfit.formula.spelling import state_name
 from plainfit.inference.combination import estimability
 from plainfit.integers import array_of
 from plainfit.lazy import lazy
-from plainfit.linalg import Floats
+from plainfit.linalg import Floats, Indices
 from plainfit.linalg.matrix import Coded, Matrix
 from plainfit.predict.prediction import Predicted, PredictOptions, Predictor, predictor
 from plainfit.predict.profile import (
@@ -217,13 +217,17 @@ class ReferenceGrid:
 
     def contrast(self, *parts: tuple[float, Settings]) -> tuple[Matrix, Floats]:
         """A weighted sum of rows at settings of the `inputs`, as `linear_combination` takes it."""
-        dense, coded, added = [], [], []
+        dense, added, sums = [], [], dict[bytes, tuple[Indices, Floats]]()
         for weight, settings in parts:
             matrix, offset = self.rows(settings)
             dense.append(weight * matrix.dense)
             added.append(weight * offset)
             weights = np.full(matrix.rows, float(weight))
-            coded += [Coded(part.columns, part.times(weights)) for part in matrix.coded]
+            for part in matrix.coded:
+                _, total = sums.setdefault(part.columns.tobytes(), (part.columns, 0 * weights))
+                total += part.times(weights)
+        # Categories that are held cancel, and a variance takes time for each pair of those left.
+        coded = [Coded(columns, total) for columns, total in sums.values() if total.any()]
         shift = sum(weight for weight, _ in parts) * self.fit.design.shifts.response
         whole = replace(matrix, dense=np.sum(dense, axis=0), coded=coded)
         return whole, np.sum(added, axis=0) + shift
@@ -266,7 +270,7 @@ def typical_rows(
 ) -> tuple[Block, dict[Node, Values]]:
     """A block of those that are columns, and the values of them all."""
     given = {each.node: _encoded(each, settings.get(each, each.typical)) for each in variables}
-    sizes = {node: len(v.codes if isinstance(v, Codes) else v) for node, v in given.items()}
+    sizes = {node: row_count(v) for node, v in given.items()}
     first = np.zeros(max(sizes.values(), default=1), dtype=np.intp)
     given |= {node: taken(given[node], first) for node, size in sizes.items() if size < len(first)}
     columns = {node.name: values for node, values in given.items() if isinstance(node, Column)}

@@ -3,7 +3,6 @@
 from plainfit.fitting.fit import Fit
 from plainfit.formatting import rounded
 from plainfit.formula import Call, Node
-from plainfit.formula.transforms import TRANSFORMS
 
 # A short spline's few coefficients are still worth checking against another program's.
 _MOST_OF_A_SPLINE = 4
@@ -11,7 +10,7 @@ _MOST_CHOSEN = 20
 
 
 def is_spline(node: Node) -> bool:
-    return isinstance(node, Call) and getattr(TRANSFORMS.get(node.function), "is_spline", False)
+    return isinstance(node, Call) and node.transform.is_spline
 
 
 def collapsed(fit: Fit) -> dict[int, str]:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from plainfit.blocks import Block, Codes, Values, joined, rows_at, without_unused_labels
+from plainfit.blocks import Block, Codes, Values, joined_blocks, rows_at, without_unused_labels
 from plainfit.data import base
 from plainfit.data.passes.dataset import Dataset
 from plainfit.data.passes.loop import Pass
@@ -67,9 +67,8 @@ def _of_block(plan: Plan, size: int, block: Block) -> Sample:
 
 
 def _merged(size: int, a: Sample, b: Sample) -> Sample:
-    columns = {name: joined([own, b.block.columns[name]]) for name, own in a.block.columns.items()}
     least = min(a.least, b.least)
-    block, draws = Block(a.block.rows + b.block.rows, columns), np.append(a.draws, b.draws)
+    block, draws = joined_blocks([a.block, b.block]), np.append(a.draws, b.draws)
     return _thinned(size, Sample(block, draws, a.tally.merge(b.tally), least))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import isfinite, isnan, nan
+from math import isnan, nan
 from typing import Any
 
 from plainfit.errors import PlainfitError, counted
@@ -122,22 +122,11 @@ class FormPage:
 def _bar(case: Case) -> Bar | None:
     if not case.low < case.high:
         return None
-    values: tuple[float, ...] = (
-        case.low,
-        case.high,
-        case.prediction,
-        case.typical_low,
-        case.typical_high,
-    )
-    # A value far outside the data would shrink all else to a dot.
-    values += (nan if case.is_outside else case.actual,)
-    known = [value for value in values if isfinite(value)]
-    start, length = min(known), max(known) - min(known)
-    places = (round(8 + 84 * (value - start) / length, 2) for value in values)
-    low, high, prediction, first, last, actual = places
-    if not isfinite(first + last + actual):
-        return Bar((low, high), prediction)
-    return Bar((low, high), prediction, (first, last), actual)
+    at = {name: round(8 + 84 * place, 2) for name, place in case.places().items()}
+    ends, prediction = (at.get("low", nan), at.get("high", nan)), at.get("prediction", nan)
+    if not at.keys() >= {"typical_low", "typical_high", "actual"}:
+        return Bar(ends, prediction)
+    return Bar(ends, prediction, (at["typical_low"], at["typical_high"]), at["actual"])
 
 
 def _notes_and_blanks(note: str, row: Mapping[str, object]) -> tuple[str, list[str]]:

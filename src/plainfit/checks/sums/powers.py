@@ -12,7 +12,6 @@ import numpy as np
 from plainfit.design.design import Design
 from plainfit.fitting.rows import FittedRows
 from plainfit.formula import Call, Node
-from plainfit.formula.spelling import state_name
 from plainfit.linalg import Floats, Indices
 
 # Between these, a column's fourth power neither overflows nor underflows.
@@ -108,7 +107,7 @@ def next_powers(design: Design) -> tuple[NextPower, ...]:
         if isinstance(node, Call) and plan.atoms[first].row is not None:
             if (argument := node.transform.curve_of(node)) is None:
                 continue
-            if knots := tuple(node.transform.knots(design.learnt.get(state_name(node), ()))):
+            if knots := tuple(node.transform.knots(design.learnt.get(node.state_name, ()))):
                 powers.append(NextWave(node, len(others) + 2, (), argument=argument, knots=knots))
                 continue
             # An orthogonal polynomial's first column times its last is of one degree more.

@@ -11,7 +11,7 @@ from math import nan
 import numpy as np
 from scipy.special import chdtrc
 
-from plainfit.checks.panel import numbered, scanned_with
+from plainfit.checks.panel import numbered
 from plainfit.checks.sums.effects import lower_bound_hat, standardized
 from plainfit.covariance.contrasts import coefficient_directions
 from plainfit.fitting.fit import Fit
@@ -27,7 +27,7 @@ def variance_ratio(fit: Fit, cluster: str) -> tuple[float, float, int]:
         return nan, nan, 0
     scanner, index = fit.scanner("check()", lower_bound_hat(fit)), numbered(fit, cluster)
     function = partial(_of_block, cluster, index, contrasts / fit.residual_variance**0.5)
-    sums = scanned_with(scanner, [cluster], function, LevelSums.merge).total()
+    sums = scanner.with_columns([cluster], lambda each: each.run(function, LevelSums.merge)).total()
     together, apart = sums[:, :count], sums[:, count:]
     if not (totals := apart.sum(axis=0)).all():
         return nan, nan, 0

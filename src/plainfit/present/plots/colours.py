@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, ColumnType, Values, rows_at
+from plainfit.blocks import Block, Codes, ColumnType, Values, joined_blocks, rows_at
 from plainfit.data.passes.dataset import Dataset
 from plainfit.dates import iso_labels
 from plainfit.errors import PlainfitError
@@ -23,7 +23,7 @@ from plainfit.formula.nodes import has_several_columns
 from plainfit.linalg import Floats, Indices, Mask
 from plainfit.present.plots.chart import Chart
 from plainfit.present.plots.choices import chosen
-from plainfit.present.plots.sample import PlotSample, joined_blocks, plot_sample
+from plainfit.present.plots.sample import PlotSample, plot_sample
 
 OTHERS = "#a9b2bd"
 # None is the blue of a fit or the amber of a trend.

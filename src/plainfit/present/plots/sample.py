@@ -1,12 +1,11 @@
 """The rows that plots draw: a fixed sample, the rows that stand out, and the ends of each axis."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, joined, rows_at, taken
+from plainfit.blocks import Block, Codes, joined_blocks, rows_at, taken
 from plainfit.checks.sums.diagnostics import diagnostics
 from plainfit.checks.sums.influence import Influence
 from plainfit.fitting.estimator import Ability
@@ -165,8 +164,3 @@ def _ends(along: Floats | None, rows: FittedRows) -> tuple[Indices, Floats]:
         at += [low, high]
         reach += [-float(values[low]), float(values[high])]
     return np.array(at), np.array(reach)
-
-
-def joined_blocks(blocks: Sequence[Block]) -> Block:
-    columns = {name: joined([each.columns[name] for each in blocks]) for name in blocks[0].columns}
-    return Block(sum(each.rows for each in blocks), columns)

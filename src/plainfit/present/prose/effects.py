@@ -16,8 +16,8 @@ from plainfit.fitting.fit import Fit
 from plainfit.formula import calls_in, is_call
 from plainfit.formula.nodes import unimputed
 from plainfit.inference.combination import Estimability, linear_combination, t_multiplier
-from plainfit.linalg import Floats, Indices
-from plainfit.linalg.matrix import Coded, Matrix
+from plainfit.linalg import Floats
+from plainfit.linalg.matrix import Matrix
 from plainfit.predict.grid import InputVariable, ReferenceGrid, Settings, Value, reference_grid
 from plainfit.present.prose import shapes
 from plainfit.present.prose.curves import (
@@ -434,21 +434,11 @@ def _clear_slope(fit: Fit, at: int) -> float:
     return xy / xx if abs(xy / xx) > t_multiplier(LEVEL, df) * error else 0.0
 
 
-def _without_cancelled(rows: Matrix) -> Matrix:
-    """Categories that are held cancel, and a variance takes time for each pair of those left."""
-    sums: dict[bytes, tuple[Indices, Floats]] = {}
-    for part in rows.coded:
-        _, total = sums.setdefault(part.columns.tobytes(), (part.columns, np.zeros(rows.rows)))
-        total += part.times(np.ones(rows.rows))
-    return replace(rows, coded=[Coded(at, total) for at, total in sums.values() if total.any()])
-
-
 def estimated(grid: ReferenceGrid, *parts: tuple[float, Settings]) -> list[Estimate]:
     """For each row, the sum of the parts' fitted values, each with its sign."""
     fit = grid.fit
     with np.errstate(all="ignore"):
         rows, constant = grid.contrast(*parts)
-        rows = _without_cancelled(rows)
         found = linear_combination(fit, rows, constant, grid.without)
         if fit.supports(Ability.SUMS_OF_SQUARES):
             rounding = _NOISE * np.sqrt(fit.hat.variance(rows) * fit.residual_variance)

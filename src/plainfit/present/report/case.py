@@ -74,14 +74,7 @@ def _gauge(fit: Fit, case: Case, labels: Labels) -> dict[str, Any] | None:
     """Places on a line, in per cent: the range, its typical part, and the two values."""
     if not (case.high > case.low and isfinite(case.prediction)):
         return None
-    names = "low", "high", "prediction", "actual", "typical_low", "typical_high"
-    values = {name: value for name in names if isfinite(value := getattr(case, name))}
-    if case.is_outside:  # It is not ranked, and could shrink the range to a dot.
-        values.pop("actual", None)
-    least, most = min(values.values()), max(values.values())
-    gauge: dict[str, Any] = {
-        name: round(100 * (value - least) / (most - least), 1) for name, value in values.items()
-    }
+    gauge: dict[str, Any] = {name: round(100 * at, 1) for name, at in case.places().items()}
     column = fit.design.response.name
     return gauge | {"own": labels.value(column, case.actual) if "actual" in gauge else ""}
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, Values, rows_at
+from plainfit.blocks import Block, Codes, Values, joined_blocks, row_count, rows_at
 from plainfit.fitting.fit import Fit
 from plainfit.predict.cautions import Notes
 from plainfit.predict.grid import InputVariable, reference_grid, typical_rows
-from plainfit.present.plots.sample import joined_blocks
 from plainfit.present.report.probe.lookup import compact
 
 _MOST_LEVELS = 200
@@ -93,7 +92,7 @@ def record_of(fit: Fit, field: Field, start: Block) -> dict[str, Any]:
 
 def _notes(fit: Fit, variable: InputVariable, values: Values, start: Block) -> list[str]:
     """What `predict` says where one value counts as another."""
-    count = len(values.codes if isinstance(values, Codes) else values)
+    count = row_count(values)
     rows, notes = rows_at(start, np.zeros(count, dtype=np.intp)), Notes(count)
     rows = replace(rows, columns={**rows.columns, variable.name: values})
     reference_grid(fit).predictor.inputs.replaced(rows, notes, variable.name)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from plainfit.blocks import Block, Codes, Values, rows_at, taken
+from plainfit.blocks import Block, Codes, Values, row_count, rows_at, taken
 from plainfit.design.design import Design
 from plainfit.formula import Call, Column, Literal, Node, calls_in, columns_of, without_wrapper
 from plainfit.formula.evaluation import Evaluation, in_every_row
@@ -182,8 +182,7 @@ class Steps:
         draws, given = np.random.default_rng(0), dict[Node, Values]()
         for field in fields:
             tried = field.tried(reach)
-            count = len(tried.codes if isinstance(tried, Codes) else tried)
-            given[field.variable.node] = taken(tried, draws.permutation(4_000) % count)
+            given[field.variable.node] = taken(tried, draws.permutation(4_000) % row_count(tried))
         values = np.asarray(self._evaluated(operand, given, 4_000), dtype=np.float64)
         known = values[np.isfinite(values)]
         low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
